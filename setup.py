@@ -25,7 +25,7 @@ SHARED = Path("src/ufim/_cyutility.c")
 
 
 def instruction_sets() -> dict[str, list[str]]:
-    """The kernel modules that _platform.h can choose on this target, with their flags."""
+    """The kernel modules that platform.h can choose on this target, with their flags."""
     if not X86:
         return {"baseline": []}
     if MSVC:
@@ -47,7 +47,7 @@ def extension(source: Path, flags: list[str]) -> Extension:
         module_name(source),
         [source.as_posix()],
         include_dirs=["src/ufim"],
-        depends=[header.as_posix() for header in Path("src/ufim").glob("*.h")],
+        depends=[header.as_posix() for header in Path("src/ufim").rglob("*.h")],
         extra_compile_args=COMMON + flags,
         define_macros=[("Py_LIMITED_API", "0x030B0000")] if ABI3 else [],
         py_limited_api=ABI3,

@@ -9,27 +9,27 @@ SEARCH = "differential mining differential_medium limits"
 
 # For each file under src/ufim: the tests to try, and for each fault the text and its replacement.
 FAULTS = {
-    ("_verdict/sketch.pyx", VERDICT): {
+    ("_stats/sketch.pyx", VERDICT): {
         "bound: half the remainder": ("[i] = power / (c * c)", "[i] = 0.5 * power / (c * c)"),
         "bound: no dropped terms": ("= log(period / (2 * i + 1)) / 2", "= 0"),
         "bound: too short a period": ("period = reach + ", "period = "),
         "bound: ignored below": ("at - series.error >= level", "at >= level"),
         "bound: ignored above": ("above + series.error < level", "above < level"),
     },
-    ("_verdict/criterion.pyx", VERDICT): {
+    ("_stats/criterion.pyx", VERDICT): {
         "ties: no allowance": ("allowance = 1e-10 *", "allowance = 0 *"),
         "ties: twice the allowance": ("allowance = 1e-10 *", "allowance = 2e-10 *"),
         "ties: absolute allowance": ("1e-10 * min(tau, 1 - tau)", "1e-10 * (tau < 1)"),
         "ties: none for means": ("return least_tie(m)", "return m * (1 - 1e-16)"),
         "floor: median for any tau": ("m - 1 if rule.tau >= 0.5", "m - 1 if rule.tau >= 0.05"),
     },
-    ("_verdict/judge.pyx", VERDICT): {
+    ("_stats/judge.pyx", VERDICT): {
         "bounds: Cantelli overstated": ("+ shortfall * shortfall", "+ 2 * shortfall * shortfall"),
         "bounds: median off by one": ("and surplus >= 1", "and surplus >= 0"),
         "closed: Berry-Esseen left out": ("BERRY_ESSEEN = 0.56", "BERRY_ESSEEN = -1"),
         "closed: floor too high": ("least = m - 1  #", "least = m  #"),
     },
-    ("_verdict/band.pyx", VERDICT): {
+    ("_stats/band.pyx", VERDICT): {
         "band: cut too early": ("return 1e-23 *", "return 1e-11 *"),
         "band: leaked": ("    release(&stack.operand)\n", ""),
     },
@@ -75,13 +75,13 @@ FAULTS = {
         "screen: gives up too soon": ("unseen_mass >= job.floor", "unseen_mass * 0.9 >= job.floor"),
         "screen: too little slack": ("(1 + 1e-9) - job.floor", "(1 - 1e-3) - job.floor"),
     },
-    ("search/level_wise.py", SEARCH): {
+    ("_search/level_wise.py", SEARCH): {
         "closed: level-wise as maximal": ('if self._query.target == "closed":', "if False:"),
     },
-    ("search/normal.py", SEARCH): {
+    ("_search/normal.py", SEARCH): {
         "normal: subsets unchecked": ("if doubtful.size:", "if False:"),
     },
-    ("query.py", "mining"): {
+    ("_search/query.py", "mining"): {
         "ties: a binary fraction": ("Fraction(str(min_support))", "Fraction(float(min_support))"),
     },
 }

@@ -104,7 +104,7 @@ def cluster_of(n_workers):
         ) as cluster,
         Client(cluster) as client,
     ):
-        client.run(exec, "import ufim.dask, ufim.search.executor")  # not part of any timing
+        client.run(exec, "import ufim.dask, ufim._backends.executor")  # not part of any timing
         workers = set(client.nthreads())
         yield client
         if set(client.nthreads()) != workers:

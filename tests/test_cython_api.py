@@ -204,7 +204,7 @@ print(native_thread.statuses(p, [len(p), len(p), 10]))
 @pytest.mark.skipif(sys.platform != "linux", reason="caps memory as Linux does")
 @pytest.mark.skipif("san" in os.getenv("LD_PRELOAD", ""), reason="sanitizers need address space")
 def test_lack_of_memory_is_a_status_in_any_thread(built):
-    shutil.copy(Path(__file__).with_name("native_thread.pyx"), built)
+    shutil.copy(Path(__file__).parent / "helpers" / "native_thread.pyx", built)
     build(built, "-m", "Cython.Build.Cythonize", "--inplace", "native_thread.pyx")
     run = subprocess.run([sys.executable, "-c", OUT_OF_MEMORY, built], capture_output=True)
     assert (run.stdout, run.stderr) == (b"0.75\n[-2, -2, 0]\n", b"")

@@ -4,18 +4,18 @@ from importlib import import_module as _import_module
 from types import ModuleType as _ModuleType
 
 from ufim import plot
-from ufim.apriori import apriori_gen
-from ufim.config import __version__, show_config
-from ufim.database import Database
-from ufim.distribution import frequentness, probabilistic_support, support_distribution
-from ufim.evaluation import evaluate
-from ufim.io import read
-from ufim.itemsets import Itemset, Itemsets
-from ufim.mining import apriori_approx, count, mine, pfcim, pfim, stream
-from ufim.progress import Progress
-from ufim.rule_search import TooManyRulesError
-from ufim.rules import Rule, Rules, association_rules
-from ufim.search.limits import TooManyItemsetsError
+from ufim._analysis.evaluation import evaluate
+from ufim._analysis.mining import apriori_approx, count, mine, pfcim, pfim, stream
+from ufim._analysis.rule_search import TooManyRulesError
+from ufim._base.progress import Progress
+from ufim._data.database import Database
+from ufim._kernels.config import __version__, show_config
+from ufim._readers import read
+from ufim._results.itemsets import Itemset, Itemsets
+from ufim._results.rules import Rule, Rules, association_rules
+from ufim._search.apriori import apriori_gen
+from ufim._search.limits import TooManyItemsetsError
+from ufim._stats.distribution import frequentness, probabilistic_support, support_distribution
 
 __all__ = [
     "Database",

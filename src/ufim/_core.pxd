@@ -1,6 +1,6 @@
 from ufim._kernels.types cimport Stats
-from ufim._runtime cimport Buffer, Pace
-from ufim._verdict.criterion cimport Rule
+from ufim._base.runtime cimport Buffer, Pace
+from ufim._stats.criterion cimport Rule
 
 cdef int run_recurrence(
     const double* p, Py_ssize_t n, Py_ssize_t n_certain, const Rule* rule, double min_count,

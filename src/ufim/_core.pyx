@@ -8,8 +8,8 @@ memory; the rows between them, a strip at a time, exist only in vector registers
 
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport STRIP
-from ufim._runtime cimport reserve, spend
-from ufim._verdict.criterion cimport reaches
+from ufim._base.runtime cimport reserve, spend
+from ufim._stats.criterion cimport reaches
 
 
 cdef int run_recurrence(

@@ -8,9 +8,9 @@ from libc.string cimport memcpy, memset
 
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport MAX_ORDER, PAD, Series, Sketch as Moments, Stats, Vector
-from ufim._verdict.criterion cimport PROBABILISTIC, SUPPORT, make_rule
-from ufim._verdict.single cimport Single, frequentness_of, release_single, support_of
-from ufim._verdict.sketch cimport (
+from ufim._stats.criterion cimport PROBABILISTIC, SUPPORT, make_rule
+from ufim._stats.single cimport Single, frequentness_of, release_single, support_of
+from ufim._stats.sketch cimport (
     invert, merge_sketches, negligible_beyond, rounding_of, settle_by_sketch,
 )
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim.database import Database, as_database
-from ufim.intake.arrays import BLOCK_CELLS, from_blocks
-from ufim.intake.limits import check_size
-from ufim.intake.rows import Policy
+from ufim._data.arrays import BLOCK_CELLS, from_blocks
+from ufim._data.database import Database, as_database
+from ufim._data.limits import check_size
+from ufim._data.rows import Policy
 
 __all__ = ["make_baskets", "with_beta", "with_gaussian"]
 

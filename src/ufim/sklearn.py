@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim.database import Database, as_database
-from ufim.features import PrefixTree
-from ufim.itemsets import Itemsets
-from ufim.mining import mine
-from ufim.threads import Threads, thread_count
+from ufim._analysis.features import PrefixTree
+from ufim._analysis.mining import mine
+from ufim._base.threads import Threads, thread_count
+from ufim._data.database import Database, as_database
+from ufim._results.itemsets import Itemsets
 
 try:
     from scipy.sparse import csc_array, issparse

@@ -13,12 +13,12 @@ from contents import contents
 
 with atheris.instrument_imports(include=["ufim"]):
     import ufim
-    import ufim.intake.layout
-    import ufim.io.delimited
-    import ufim.io.reader
-    from ufim.intake.rows import Policy
-    from ufim.io.detect import LINE_STYLES, LineDialect
-    from ufim.io.lines import read_lines
+    import ufim._data.tables.layout
+    import ufim._readers.delimited
+    import ufim._readers.reader
+    from ufim._data.rows import Policy
+    from ufim._readers.detect import LINE_STYLES, LineDialect
+    from ufim._readers.lines import read_lines
 
 PLAIN_PAIRS = re.compile(r"(?: *(?:[a-z]+:[0-9]*\.?[0-9]+(?:e-?[0-9]+)?(?: +|(?=\n)))*\n)*")
 

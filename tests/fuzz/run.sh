@@ -19,13 +19,13 @@ PYTHONPATH=src CC=clang LDSHARED="clang -shared" CFLAGS="$flags" \
     cythonize -q -i -3 -X wraparound=False,cdivision=True,auto_pickle=False \
     -X show_performance_hints=False src/ufim/io/*.pyx src/ufim/intake/*.pyx
 
-export PYTHONPATH="src:../../tests"
+export PYTHONPATH="src:../../tests/helpers"
 python - "corpus-$target" <<'PYTHON'
 import ast, gzip, io, pathlib, sys
 import numpy
 
 # Every text in the readers' tests is a seed, behind a byte that chooses the options.
-tests = ast.parse(pathlib.Path("../../tests/test_read.py").read_text("utf-8"))
+tests = ast.parse(pathlib.Path("../../tests/readers/test_read.py").read_text("utf-8"))
 texts = {node.value for node in ast.walk(tests) if isinstance(node, ast.Constant)}
 seeds = sorted(text.encode() for text in texts if isinstance(text, str) and "\n" in text)
 numpy.save(matrix := io.BytesIO(), numpy.eye(2))

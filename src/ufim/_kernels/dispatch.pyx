@@ -5,7 +5,7 @@ from importlib import import_module
 
 from libc.stdint cimport uintptr_t
 
-cdef extern from "_platform.h":
+cdef extern from "_base/platform.h":
     bint has_avx2 "ufim_has_avx2"()
     bint has_avx512 "ufim_has_avx512"()
 

@@ -1,4 +1,4 @@
-cdef extern from "_simd.h" nogil:
+cdef extern from "_kernels/simd.h" nogil:
     # Declared a double so that Cython passes its arithmetic through to C.
     ctypedef double vec "ufim_vec"
     enum:

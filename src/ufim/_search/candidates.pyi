@@ -1,9 +1,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._runtime import Signals
+from ufim._base.runtime import Signals
 from ufim._search.root import Root
-from ufim._verdict.criterion import Criterion
+from ufim._stats.criterion import Criterion
 
 def judge_candidates(
     root: Root,

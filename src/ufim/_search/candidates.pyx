@@ -12,7 +12,7 @@ from libc.string cimport memcpy
 
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport MAX_ORDER, Column, Sketch, Vector
-from ufim._runtime cimport (
+from ufim._base.runtime cimport (
     Buffer, Signals, begin_work, end_work, extend, release, reserve, spend,
 )
 from ufim._search.columns cimport project_columns
@@ -20,12 +20,12 @@ from ufim._search.node cimport DENSE, SPARSE, Node, free_node, new_node, read_co
 from ufim._search.root cimport Root
 from ufim._search.rows cimport project_rows
 from ufim._search.workspace cimport Request, Workspace, release_workspace, with_margin
-from ufim._verdict.band cimport Band, cutoff_for
-from ufim._verdict.criterion cimport (
+from ufim._stats.band cimport Band, cutoff_for
+from ufim._stats.criterion cimport (
     EVERYTHING, FREQUENTNESS, Criterion, Want, may_flush_denormals,
 )
-from ufim._verdict.judge cimport Judge, full_band, is_frequent, release_judge
-from ufim._verdict.sketch cimport sketch_from_moments
+from ufim._stats.judge cimport Judge, full_band, is_frequent, release_judge
+from ufim._stats.sketch cimport sketch_from_moments
 
 cdef enum:
     TILE = 2048  # rows

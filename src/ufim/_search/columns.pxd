@@ -1,5 +1,5 @@
 from ufim._kernels.types cimport Column, Vector
-from ufim._runtime cimport Pace
+from ufim._base.runtime cimport Pace
 from ufim._search.node cimport Node
 from ufim._search.workspace cimport Request, Workspace
 

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, uint64_t
 
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport PAD, Screen, forget_moments, padded
-from ufim._runtime cimport reserve, spend
+from ufim._base.runtime cimport reserve, spend
 from ufim._search.node cimport BITS, Layout
 from ufim._search.workspace cimport is_wanted
 

@@ -2,7 +2,7 @@ from libc.stdint cimport int32_t
 
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport Column, Entries, Vector
-from ufim._runtime cimport Buffer
+from ufim._base.runtime cimport Buffer
 
 cdef enum Layout:
     SPARSE  # rows: a header (length, weight), then entries (slot, value) in order of slot

@@ -6,7 +6,7 @@ from libc.string cimport memcpy, memset
 
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport PAD, Occurrence, forget_moments, pad, padded
-from ufim._runtime cimport release, reserve
+from ufim._base.runtime cimport release, reserve
 
 cdef enum:
     ALWAYS_AFFORDABLE = 32 << 20  # bytes

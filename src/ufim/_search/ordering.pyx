@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from ufim._runtime cimport prefetch
+from ufim._base.runtime cimport prefetch
 
 cdef enum:
     ROWS_AHEAD = 16

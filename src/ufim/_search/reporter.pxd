@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t
 
 from ufim._kernels.types cimport Stats
-from ufim._runtime cimport Buffer
+from ufim._base.runtime cimport Buffer
 
 # The itemsets of one length that have been found.
 cdef struct Shelf:

@@ -8,7 +8,7 @@ import numpy as np
 
 from libc.string cimport memcpy, memset
 
-from ufim._runtime cimport extend, hand_over, release, reserve
+from ufim._base.runtime cimport extend, hand_over, release, reserve
 
 cdef struct Family:
     Py_ssize_t length

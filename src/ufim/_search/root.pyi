@@ -2,9 +2,9 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from ufim._runtime import Signals
+from ufim._base.runtime import Signals
 from ufim._search.node import SharedNode
-from ufim.search.roots import Csr
+from ufim._search.roots import Csr
 
 TOTAL: np.dtype[np.void]
 

@@ -9,7 +9,7 @@ from libc.stdlib cimport qsort
 
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport Column, Entries
-from ufim._runtime cimport Buffer, Pace, Signals, begin_work, release, reserve, spend
+from ufim._base.runtime cimport Buffer, Pace, Signals, begin_work, release, reserve, spend
 from ufim._search.node cimport (
     DENSE, SPARSE, Node, allocate_layout, cheapest_layout, clear_rows, new_node, place_entries,
     set_weights,

@@ -1,4 +1,4 @@
-from ufim._runtime cimport Pace
+from ufim._base.runtime cimport Pace
 from ufim._search.node cimport Node
 from ufim._search.workspace cimport Request, Workspace
 

@@ -6,7 +6,7 @@ from libc.string cimport memset
 
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport PAD, Column, Entries, Occurrence
-from ufim._runtime cimport reserve, spend
+from ufim._base.runtime cimport reserve, spend
 from ufim._search.node cimport (
     SPARSE, allocate_layout, cheapest_layout, clear_rows, place_entries, set_weights,
 )

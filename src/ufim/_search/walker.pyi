@@ -2,11 +2,11 @@ from typing import final
 
 from typing_extensions import disjoint_base
 
-from ufim._runtime import Signals
+from ufim._base.runtime import Signals
 from ufim._search.node import SharedNode
 from ufim._search.reporter import Reporter
 from ufim._search.root import Root
-from ufim._verdict.criterion import Criterion
+from ufim._stats.criterion import Criterion
 
 TARGETS: tuple[str, ...]
 

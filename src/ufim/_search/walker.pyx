@@ -6,7 +6,7 @@ from libc.string cimport memcpy, memmove
 
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport Column, Stats, Vector, pad
-from ufim._runtime cimport (
+from ufim._base.runtime cimport (
     Buffer, Pace, Signals, begin_work, end_work, extend, read_flag, release, reserve, spend,
 )
 from ufim._search.columns cimport project_columns, read_whole_tail, shortlist_witnesses
@@ -17,11 +17,11 @@ from ufim._search.reporter cimport Reporter, insert_item
 from ufim._search.root cimport Root
 from ufim._search.rows cimport project_rows
 from ufim._search.workspace cimport Request, Workspace, release_workspace, with_margin
-from ufim._verdict.criterion cimport (
+from ufim._stats.criterion cimport (
     DECISION, EXPECTED, FREQUENTNESS, NORMAL, SUPPORT, Criterion, Want, least_tie,
     may_flush_denormals,
 )
-from ufim._verdict.judge cimport Judge, is_frequent, least_mean_with_same_support, release_judge
+from ufim._stats.judge cimport Judge, is_frequent, least_mean_with_same_support, release_judge
 
 TARGETS = ("frequent", "closed", "maximal")
 

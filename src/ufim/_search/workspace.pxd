@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t, int64_t
 
-from ufim._runtime cimport Buffer, release
+from ufim._base.runtime cimport Buffer, release
 
 # Which of a node's columns its child keeps.
 cdef struct Request:

@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any
 
 import ufim
+from ufim._analysis.rule_search import TIE
+from ufim._results.output import files
+from ufim._results.output.atomic import check_writable
+from ufim._results.output.escaping import printable
+from ufim._results.result import Result
+from ufim._results.rules import check_rule_options
 from ufim.cli import cluster
 from ufim.cli.options import MEASURE, MINE, READ, RULES, UsageError, flag, given
-from ufim.output import files
-from ufim.output.atomic import check_writable
-from ufim.output.escaping import printable
-from ufim.result import Result
-from ufim.rule_search import TIE
-from ufim.rules import check_rule_options
 
 Options = dict[str, Any]
 

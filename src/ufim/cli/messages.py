@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from ufim._results.output.escaping import printable
 from ufim.cli.options import MINE, READ, RULES, UsageError, flag
-from ufim.output.escaping import printable
 
 _NAMES = [*READ, *MINE, *RULES]
 _VALUE = r"""(?:"[^"]*"|'[^']*'|\.\.\.|-?\w+(?:\.\d+)?)"""

@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 from typing import Any, NoReturn
 
-from ufim.config import __version__
-from ufim.output.files import FORMATS
+from ufim._kernels.config import __version__
+from ufim._results.output.files import FORMATS
 
 
 class UsageError(ValueError):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import ufim
-from ufim.output.tables import Column, aligned, text_table
+from ufim._results.output.tables import Column, aligned, text_table
 
 _STRONGEST_ITEMS = 10
 _RESULT_SIZES = (10, 100, 1_000, 10_000)

@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ufim import answers
+from ufim._analysis import answers
+from ufim._analysis.mining import Call
+from ufim._backends.local import Backend
+from ufim._base.progress import Callback, reporting
+from ufim._base.threads import Threads
+from ufim._data.database import Database
+from ufim._results.itemsets import Itemsets
+from ufim._search.query import Query, check_whole, make_query
 from ufim.dask.partitions import Partitions
-from ufim.database import Database
-from ufim.itemsets import Itemsets
-from ufim.mining import Call
-from ufim.progress import Callback, reporting
-from ufim.query import Query, check_whole, make_query
-from ufim.search.backend import Backend
-from ufim.threads import Threads
 
 _OF_THE_DATA = set(inspect.signature(Partitions).parameters) - {"data", "n_jobs"}
 

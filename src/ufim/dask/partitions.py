@@ -10,18 +10,18 @@ import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
+from ufim._backends.local import expected_supports
+from ufim._backends.partitioned import Partitioned
+from ufim._base.threads import Threads, thread_count
+from ufim._data.database import Database, Duplicates, Missing
+from ufim._data.labels import arrange
+from ufim._data.rows import Policy
+from ufim._data.tables.names import Choice
+from ufim._search.query import check_choice
 from ufim.dask import spanning
-from ufim.dask.backend import Partitioned
 from ufim.dask.passes import Answer, Scheduler, Shards
 from ufim.dask.readers import Labels, Reader, open_partitions
 from ufim.dask.survey import Survey, merge_surveys, survey
-from ufim.database import Database, Duplicates, Missing
-from ufim.intake.labels import arrange
-from ufim.intake.names import Choice
-from ufim.intake.rows import Policy
-from ufim.query import check_choice
-from ufim.search.backend import expected_supports
-from ufim.threads import Threads, thread_count
 
 
 class Partitions:

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import dask
 from dask.base import get_scheduler
 
+from ufim._data.database import Database
 from ufim.dask.readers import Labels
-from ufim.database import Database
 
 Answer = TypeVar("Answer")
 Read = Callable[[Any, int, Labels], Database]

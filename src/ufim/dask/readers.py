@@ -10,17 +10,17 @@ from typing import Any
 import dask
 import pyarrow as pa
 
+from ufim._data.convert import is_instance, to_rows
+from ufim._data.database import Database
+from ufim._data.iterables import from_iterable
+from ufim._data.labels import declared, shown
+from ufim._data.rows import Policy, Rows
+from ufim._data.tables.columns import HEAD, Column, Table
+from ufim._data.tables.conversion import from_long, from_wide
+from ufim._data.tables.frames import as_table
+from ufim._data.tables.layout import column_of_transactions, column_roles
+from ufim._data.tables.names import Choice
 from ufim.dask.parquet import Piece, pieces_of
-from ufim.database import Database
-from ufim.intake.columns import HEAD, Column, Table
-from ufim.intake.convert import is_instance, to_rows
-from ufim.intake.frames import as_table
-from ufim.intake.iterables import from_iterable
-from ufim.intake.labels import declared, shown
-from ufim.intake.layout import column_of_transactions, column_roles
-from ufim.intake.names import Choice
-from ufim.intake.rows import Policy, Rows
-from ufim.intake.tables import from_long, from_wide
 
 Labels = Collection[Any] | None  # the items that are needed, where not all are
 Compute = Callable[[list[Any]], list[Any]]

@@ -19,14 +19,14 @@ import dask
 import numpy as np
 from numpy.typing import NDArray
 
+from ufim._data.csr import group_by_row
+from ufim._data.database import Database
+from ufim._data.encoding import encode_integers
+from ufim._data.labels import native
+from ufim._data.rows import Fault, Policy, Rows, checked_and_sorted
+from ufim._data.tables.frames import as_table
 from ufim.dask.passes import Scheduler, Shards
 from ufim.dask.readers import Labels, Reader
-from ufim.database import Database
-from ufim.intake._csr import group_by_row
-from ufim.intake.encoding import encode_integers
-from ufim.intake.frames import as_table
-from ufim.intake.labels import native
-from ufim.intake.rows import Fault, Policy, Rows, checked_and_sorted
 
 Items = tuple[Any, ...]
 

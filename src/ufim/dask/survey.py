@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._verdict.criterion import Criterion
+from ufim._backends.local import Local
+from ufim._base.threads import Threads
+from ufim._data.database import Database
+from ufim._search.query import LEAST_EXPECTED_SUPPORT
+from ufim._stats.criterion import Criterion
 from ufim.dask.spanning import Extent, extent_of
-from ufim.database import Database
-from ufim.query import LEAST_EXPECTED_SUPPORT
-from ufim.search.backend import Local
-from ufim.threads import Threads
 
 _ORDER = 4
 _ANY_SUPPORT = Criterion("expected", LEAST_EXPECTED_SUPPORT, 1)

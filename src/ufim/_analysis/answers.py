@@ -1,0 +1,92 @@
+"""From a query and a backend to what the caller gets: Itemsets, batches of them, or a count."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ufim._analysis import run, top_k
+from ufim._backends.local import Backend
+from ufim._base.progress import Callback, Progress
+from ufim._results.itemsets import Itemsets
+from ufim._search.levels import SUPPORT, Level, flatten
+from ufim._search.limits import TooManyItemsetsError
+from ufim._search.query import Query
+
+Parameters = dict[str, Any]
+
+
+def all_itemsets(
+    backend: Backend, query: Query, parameters: Parameters, report: Callback | None
+) -> Itemsets:
+    if query.top_k is None:
+        levels = run.collect(backend, query, report)
+    else:
+        query, levels = top_k.collect(backend, _within_limit(backend, query), report)
+        threshold = query.criterion.min_count
+        is_count = parameters["measure"] != "expected"
+        parameters = parameters | {"min_count": int(threshold) if is_count else threshold}
+    if not any(len(level.rows) for level in levels):
+        parameters = parameters | _strongest_item(backend, query)
+    found = _sorted_itemsets(backend, levels, parameters)
+    if query.top_k is None:
+        return found
+    supports = found.columns.get("probabilistic_support", found.expected_support)
+    return found[top_k.ranking(supports, query.criterion)[: query.top_k]]
+
+
+def count_itemsets(
+    backend: Backend, query: Query, parameters: Parameters, report: Callback | None
+) -> int:
+    if query.top_k is None:
+        return run.count(backend, query, report)
+    if backend.is_level_wise:  # which would build whole levels at the lowest threshold
+        return len(all_itemsets(backend, query, parameters, report))
+    return min(run.count(backend, query, report, query.top_k), query.top_k)
+
+
+def batches_of_itemsets(
+    backend: Backend, query: Query, parameters: Parameters, report: Callback | None, size: int
+) -> Iterator[Itemsets]:
+    if query.top_k is not None:
+        yield from _slices(all_itemsets(backend, query, parameters, report), size)
+        return
+    total = 0
+    for batch in run.batches(backend, query, "all", size):
+        total += batch.n_itemsets
+        if report is not None:
+            report(Progress(total + batch.n_pending, batch.fraction))
+        if batch.n_itemsets:
+            yield from _slices(_sorted_itemsets(backend, batch.levels, parameters), size)
+
+
+def _slices(found: Itemsets, size: int) -> Iterator[Itemsets]:
+    for start in range(0, len(found), size):
+        yield found[start : start + size] if len(found) > size else found
+
+
+def _within_limit(backend: Backend, query: Query) -> Query:
+    limit = query.max_itemsets
+    if (query.top_k or 0) > limit and run.count(backend, query, None, limit) > limit:
+        raise TooManyItemsetsError.over(query)
+    return query
+
+
+def _sorted_itemsets(backend: Backend, levels: list[Level], parameters: Parameters) -> Itemsets:
+    has_support = parameters["measure"] != "expected"
+    arrays = flatten(levels, len(backend.source.items), has_support, backend.threads)
+    return Itemsets(backend.source, *arrays, parameters)
+
+
+def _strongest_item(backend: Backend, query: Query) -> Parameters:
+    """What the item with the most expected support reached, for an empty result to show."""
+    means = backend.means.copy()
+    means[query.exclude] = 0
+    if not means.any():
+        return {}
+    code = int(means.argmax())
+    support = float(backend.judge(np.array([[code]], np.int32), query.criterion, True)[0, SUPPORT])
+    is_count = query.criterion.measure != "expected"
+    return {"strongest": (backend.source.items[code], int(support) if is_count else support)}

@@ -1,0 +1,165 @@
+"""The miners."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from ufim._analysis import answers
+from ufim._backends.local import Backend, Local
+from ufim._base.progress import Callback, reporting
+from ufim._base.threads import Threads, thread_count
+from ufim._data.database import as_database
+from ufim._results.itemsets import Itemsets
+from ufim._search.query import Query, check_choice, check_whole, make_query
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+
+class Call:
+    """A miner's arguments, checked. `running` starts what they need, and ends it."""
+
+    def __init__(
+        self,
+        data: Any,
+        min_support: float | None,
+        *,
+        algorithm: str = "auto",
+        n_jobs: int | None = -1,
+        executor: Executor | None = None,
+        progress: bool | Callback | None = None,
+        **options: Any,
+    ) -> None:
+        check_choice("algorithm", algorithm, ("auto", "apriori", "depth-first"))
+        self._algorithm, self._executor, self._progress = algorithm, executor, progress
+        self._n_threads = thread_count(n_jobs)
+        self._prepare(data, min_support, options)
+
+    def _prepare(self, data: Any, min_support: float | None, options: dict[str, Any]) -> None:
+        self._database = as_database(data)
+        self._query, self._parameters = make_query(self._database, min_support, **options)
+
+    def batches(self, size: int) -> Iterator[Itemsets]:
+        with self.running() as arguments:
+            yield from answers.batches_of_itemsets(*arguments, size)
+
+    @contextmanager
+    def running(
+        self, holds_answer: bool = False
+    ) -> Iterator[tuple[Backend, Query, answers.Parameters, Callback | None]]:
+        with reporting(self._progress) as report, Threads(self._n_threads) as threads:
+            arguments = self._database, threads, self._algorithm == "apriori"
+            if self._executor is None:
+                local = Local(*arguments)
+                if holds_answer and self._algorithm == "auto":
+                    local.is_level_wise = local.suits_level_wise(self._query)
+                yield local, self._query, self._parameters, report
+                return
+            from ufim._backends.executor import Spread
+
+            with closing(Spread(self._executor, *arguments)) as backend:
+                yield backend, self._query, self._parameters, report
+
+
+def mine(
+    data: Any,
+    min_support: float | None = None,
+    *,
+    min_count: float | None = None,
+    top_k: int | None = None,
+    tau: float = 0.9,
+    target: str = "frequent",
+    measure: str = "probabilistic",
+    min_len: int = 1,
+    max_len: int | None = None,
+    include: Iterable[Hashable] = (),
+    exclude: Iterable[Hashable] = (),
+    algorithm: str = "auto",
+    method: str = "auto",
+    n_jobs: int | None = -1,
+    executor: Executor | None = None,
+    progress: bool | Callback | None = None,
+    max_itemsets: int | None = 50_000_000,
+) -> Itemsets:
+    """Find the frequent, closed or maximal itemsets of an uncertain database.
+
+    Give exactly one of `min_support`, `min_count` and `top_k`.
+
+    Parameters
+    ----------
+    data : Database, or anything that Database takes
+    min_support : float, optional
+        The least support as a fraction of the transactions, in (0, 1].
+    min_count : int, optional
+        The least support as a number of transactions; fractional only for expected support.
+    top_k : int, optional
+        Return the k itemsets with the highest support. Ties go to the shorter itemset, then to
+        the one whose items come first in ``data.items``.
+    tau : float, default 0.9
+        The probability, in (0, 1], with which an itemset must reach the least support.
+    target : {"frequent", "closed", "maximal"}
+        A closed itemset has no superset with the same support; a maximal one no frequent superset.
+    measure : {"probabilistic", "expected", "normal", "poisson"}
+        The exact distribution of the support, its mean alone, or one of two approximations.
+    min_len, max_len : int, optional
+        Limits on the number of items. They do not change what is closed or maximal.
+    include : iterable of items
+        Keep only itemsets with all of these. It does not change what is closed or maximal.
+    exclude : iterable of items
+        Mine as if these were not in the database.
+    algorithm : {"auto", "depth-first", "apriori"}
+        "apriori" is the papers' level-wise search. The answer is the same.
+    method : {"auto", "dp"}
+        "dp" judges candidates by the papers' recurrence alone. The answer is the same.
+    n_jobs : int, default -1
+        Threads; -1 is one for each CPU that the process may use.
+    executor : concurrent.futures.Executor, optional
+        Spread the search over a process pool, or a cluster (Dask's ``client.get_executor()``).
+        Each task uses one thread.
+    progress : bool or callable, optional
+        True shows a bar on a terminal or in a notebook; a callable is given a `Progress`.
+    max_itemsets : int or None, default 50,000,000
+        Raise `TooManyItemsetsError` rather than hold more.
+
+    Returns
+    -------
+    Itemsets
+        By length, then by the items' order in ``data.items``; under `top_k`, best first.
+    """
+    with Call(**locals()).running(holds_answer=True) as arguments:
+        return answers.all_itemsets(*arguments)
+
+
+def pfim(data: Any, min_support: float | None = None, **options: Any) -> Itemsets:
+    """Find the probabilistic frequent itemsets (Bernecker et al. 2009). See `mine`."""
+    return mine(data, min_support, target="frequent", measure="probabilistic", **options)
+
+
+def pfcim(data: Any, min_support: float | None = None, **options: Any) -> Itemsets:
+    """Find the probabilistic frequent closed itemsets (Tang & Peterson 2011). See `mine`."""
+    return mine(data, min_support, target="closed", measure="probabilistic", **options)
+
+
+def apriori_approx(data: Any, min_support: float | None = None, **options: Any) -> Itemsets:
+    """Find frequent itemsets by the normal approximation (Calders et al. 2010). See `mine`."""
+    return mine(data, min_support, measure="normal", **options)
+
+
+def count(data: Any, min_support: float | None = None, **options: Any) -> int:
+    """Count the itemsets that `mine` would return with these options, without storing them."""
+    with Call(data, min_support, **options).running() as arguments:
+        return answers.count_itemsets(*arguments)
+
+
+def stream(
+    data: Any, min_support: float | None = None, *, batch_size: int = 100_000, **options: Any
+) -> Iterator[Itemsets]:
+    """Yield the itemsets that `mine` would return, at most `batch_size` at a time.
+
+    The search waits between batches, so memory stays bounded however many itemsets there are.
+    Each batch is sorted; which batch an itemset comes in is not defined.
+    """
+    size = check_whole("batch_size", batch_size)
+    return Call(data, min_support, **options).batches(size)

@@ -1,0 +1,25 @@
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import disjoint_base
+
+from ufim._base.runtime import Signals
+from ufim._data.database import Database
+
+@disjoint_base
+class Products:
+    def __init__(
+        self,
+        database: Database,
+        slots: NDArray[np.int32],
+        steps: NDArray[np.int32],
+        start: int,
+        stop: int,
+        signals: Signals,
+    ) -> None: ...
+    def fill_dense(self, out: NDArray[np.float64]) -> None: ...
+    def fill_sparse(
+        self,
+        cursors: NDArray[np.int64],
+        rows: NDArray[np.int32] | None = None,
+        values: NDArray[np.float64] | None = None,
+    ) -> None: ...

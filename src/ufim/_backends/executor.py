@@ -1,0 +1,157 @@
+"""The searches, spread over the workers of a `concurrent.futures.Executor`.
+
+No one can tell beforehand how large a prefix's subtree is. So a task runs for a short time and
+hands back what it did not reach, as new tasks, which are cut further when workers would be idle.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ufim._backends.local import Local
+from ufim._backends.workers import Job, Workers
+from ufim._base.threads import Threads
+from ufim._search.depth_first import DepthFirst, Task
+from ufim._search.levels import Batch, Search, Stats, batch_of
+from ufim._search.normal import Judge
+from ufim._search.query import Codes, Query
+from ufim._search.roots import Csr, Tally
+from ufim._stats.criterion import Criterion
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+# A task's time grows with the run: at first the work must spread quickly, and later each task
+# should repay the pass over the database that opens it.
+_SHARE_OF_THE_RUN = 1 / 16
+_LEAST_SECONDS = 0.1
+_MOST_SECONDS = 5.0
+_LEAST_OPENINGS = 3
+# The itemsets that a task may hold, which also bounds what waits in this process.
+_USUAL_HELD = 1 << 16
+_MOST_HELD = 1 << 20
+_FEWEST_CANDIDATES_PER_JOB = 256
+
+
+class Spread(Local):
+    """A database in this process, searched by an executor's workers."""
+
+    def __init__(
+        self, executor: Executor, database: Csr, threads: Threads, is_level_wise: bool
+    ) -> None:
+        super().__init__(database, threads, is_level_wise)
+        self._workers = Workers(executor, database)
+
+    def close(self) -> None:
+        self._workers.close()
+
+    def depth_first(self, query: Query, output: str) -> Search:
+        with Threads(1) as one_thread:
+            start = DepthFirst(self.tally_with(query.include), query, output, one_thread)
+        return _Tasks(self._workers, query, output, start.take(), start.unfinished())
+
+    def level_judge(self, order: Codes) -> tuple[Judge, int]:
+        return self._judge_on_workers, 1 << 20
+
+    def _judge_on_workers(self, rows: Codes, criterion: Criterion) -> Stats:
+        if len(rows) == 0:
+            return np.empty((0, 4))
+        n_jobs = min(2 * self._workers.width, 1 + len(rows) // _FEWEST_CANDIDATES_PER_JOB)
+        pieces = np.array_split(rows, n_jobs)
+        return np.concatenate(self._workers.map([partial(_judge, p, criterion) for p in pieces]))
+
+
+def _judge(rows: Codes, criterion: Criterion, database: Csr) -> Stats:
+    with Threads(1) as threads:
+        return Local(database, threads).judge(rows, criterion)
+
+
+def _walk(
+    task: Task, query: Query, output: str, size: int, seconds: float, database: Csr
+) -> tuple[list[Batch], list[Task]]:
+    """Work on a task for a while; return what was found, and what is left."""
+    started = time.monotonic()
+    with Threads(1) as threads:
+        search = DepthFirst(Tally(database, threads, task.items), query, output, threads, task)
+        opened = time.monotonic()
+        deadline = opened + max(seconds, _LEAST_OPENINGS * (opened - started))
+        found = []
+        for batch in search.batches(size):
+            found.append(batch)
+            if batch.levels or time.monotonic() > deadline:
+                break
+        return [*found, search.take()], search.unfinished()
+
+
+class _Tasks:
+    """One depth-first run of a query, whose root has been visited."""
+
+    def __init__(
+        self, workers: Workers, query: Query, output: str, at_root: Batch, tasks: list[Task]
+    ) -> None:
+        self._workers, self._query, self._output = workers, query, output
+        self._at_root, self._waiting = at_root, tasks
+        self._n_root_columns = max((len(task.tail) for task in tasks), default=0)
+        self._root_length = min((len(task.items) for task in tasks), default=0)
+        self._fraction = 0.0
+
+    def raise_threshold(self, criterion: Criterion, max_len_at_threshold: int) -> None:
+        self._query = self._query._replace(
+            criterion=criterion, max_len_at_threshold=max_len_at_threshold
+        )
+
+    def batches(self, size: int) -> Iterator[Batch]:
+        yield self._at_root
+        n_found, started = 0, time.monotonic()
+
+        def more_jobs(n: int) -> list[Job]:
+            # A small size lets top-k raise its threshold early; later it would only cost passes.
+            held = min(max(size, min(n_found, _USUAL_HELD)), _MOST_HELD)
+            share = _SHARE_OF_THE_RUN * (time.monotonic() - started)
+            limits = held, min(max(share, _LEAST_SECONDS), _MOST_SECONDS)
+            return [partial(_walk, t, self._query, self._output, *limits) for t in self._take(n)]
+
+        for finished in self._workers.results(more_jobs):
+            found = []
+            for job, (batches, rest) in finished:
+                found += batches
+                self._waiting += rest
+                self._note_progress(job.args[0], batches[-1])  # type: ignore[attr-defined]
+            batch = self._merged(found)
+            n_found += batch.n_itemsets
+            yield batch
+
+    def _take(self, n: int) -> list[Task]:
+        """Up to n tasks, after halving the widest until there are enough."""
+        waiting = self._waiting
+        while 0 < len(waiting) < n:
+            widest = max(range(len(waiting)), key=lambda at: _n_children(waiting[at]))
+            task = waiting[widest]
+            if _n_children(task) < 2:
+                break
+            middle = (task.first + len(task.tail)) // 2
+            waiting[widest] = task._replace(first=middle)
+            waiting.append(task._replace(tail=task.tail[:middle]))
+        # The newest first, as on one machine: the list stays short, and top-k meets its best early.
+        return [waiting.pop() for _ in range(min(n, len(waiting)))]
+
+    def _note_progress(self, task: Task, last: Batch) -> None:
+        if len(task.items) == self._root_length and len(task.tail):
+            self._fraction += (last.fraction or 0) * (len(task.tail) / self._n_root_columns) ** 2
+
+    def _merged(self, batches: list[Batch]) -> Batch:
+        return batch_of(
+            [level for batch in batches for level in batch.levels],
+            longest=max((batch.longest for batch in batches), default=0),
+            fraction=min(self._fraction, 1.0),
+            irregular=any(batch.irregular for batch in batches),
+        )._replace(n_itemsets=sum(batch.n_itemsets for batch in batches))
+
+
+def _n_children(task: Task) -> int:
+    return len(task.tail) - task.first

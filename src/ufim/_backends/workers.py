@@ -1,0 +1,215 @@
+"""Run jobs that need the database on any `concurrent.futures.Executor`.
+
+An executor cannot address one worker, and its workers may share no disk. So a job first goes
+without the database; a worker that lacks it says so, and the job goes again with it. Workers keep
+it while jobs keep coming, and drop it soon after.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from itertools import count
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+from ufim._search.roots import Csr
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+Job = Callable[[Csr], Any]
+
+_SECONDS_KEPT = 5.0
+_SECONDS_BETWEEN_LOOKS = 0.1  # for progress, and for Ctrl-C where a wait cannot be interrupted
+_JOBS_PER_WORKER = 2  # one to run, and one to hide the round trip
+_MOST_SCATTERS = 4
+
+
+class _Arrays:
+    """A database without its labels and ids, which no worker needs and which may not pickle."""
+
+    def __init__(self, database: Csr) -> None:
+        self.indptr, self.indices, self.data = database.indptr, database.indices, database.data
+        self.n_items, self.n_transactions = database.n_items, database.n_transactions
+
+
+class _Kept:
+    """A worker's copy of one call's database. Nobody can tell it that the call has ended."""
+
+    def __init__(self, arrays: _Arrays) -> None:
+        self.arrays = arrays
+        self.running: set[int] = set()
+        self.last_used = time.monotonic()
+        self.call_ended = threading.Event()
+
+    def drop_when_idle(self, call: str) -> None:
+        while not self.call_ended.wait(_SECONDS_KEPT / 5):
+            if not self.running and time.monotonic() > self.last_used + _SECONDS_KEPT:
+                break
+        del _kept[call]
+
+
+_kept: dict[str, _Kept] = {}
+_IMPORT = uuid.uuid4().hex  # with the process id, tells workers apart across machines and forks
+
+
+class _Reply(NamedTuple):
+    process: tuple[str, int]
+    thread: int
+    had_database: bool
+    result: Any = None
+    dask_address: str | None = None
+
+
+def ufim_task(call: str, serial: int, job: Job, arrays: _Arrays | None) -> _Reply:
+    """Run on a worker. `serial` also keeps Dask from answering a job with its earlier reply."""
+    worker = (_IMPORT, os.getpid()), threading.get_ident()
+    if arrays is not None and _kept.setdefault(call, new := _Kept(arrays)) is new:
+        threading.Thread(target=new.drop_when_idle, args=[call], name="ufim", daemon=True).start()
+    if (kept := _kept.get(call)) is None:
+        return _Reply(*worker, False, dask_address=_dask_address())
+    kept.running.add(serial)
+    try:
+        return _Reply(*worker, True, job(cast(Csr, kept.arrays)))
+    finally:
+        kept.last_used = time.monotonic()
+        kept.running.remove(serial)
+
+
+def _dask_address() -> str | None:
+    try:
+        return str(sys.modules["distributed"].get_worker().address)
+    except (KeyError, ValueError):
+        return None
+
+
+class _Courier:
+    """Sends the database along with a job.
+
+    Dask would pass each copy through its scheduler, and hold it there. So there it is scattered
+    once, and the worker that needs it fetches it from its peers.
+    """
+
+    def __init__(self, executor: Executor, database: Csr) -> None:
+        self._arrays = _Arrays(database)
+        self._client: Any = getattr(executor, "_client", None)
+        self._scattered: Any = None
+        self._n_scattered = 0
+
+    def parcel(self, reply: _Reply) -> tuple[Any, dict[str, Any]]:
+        """What to pass for the database, and the options that steer it to the worker."""
+        if reply.dask_address is None or not hasattr(self._client, "scatter"):
+            return self._arrays, {}
+        if self._scattered is None or self.is_lost(self._scattered):
+            self._n_scattered += 1
+            if self._n_scattered > _MOST_SCATTERS:
+                raise MemoryError(
+                    "workers keep dying with the database; if it does not fit in their memory, "
+                    "mine it in partitions with ufim.dask.mine"
+                )
+            self._scattered = self._client.scatter(self._arrays, hash=False)
+        return self._scattered, {"workers": [reply.dask_address], "allow_other_workers": True}
+
+    def is_lost(self, parcel: Any) -> bool:
+        """Whether it died with the only worker that held it."""
+        return parcel is not self._arrays and parcel.status != "finished"
+
+    def close(self) -> None:
+        if self._scattered is not None:
+            self._scattered.release()
+
+
+class Workers:
+    """An executor's workers, for the length of one call."""
+
+    def __init__(self, executor: Executor, database: Csr) -> None:
+        if hasattr(executor, "get_executor"):
+            raise TypeError("executor is a Dask client; pass executor=client.get_executor()")
+        if not hasattr(executor, "submit") or isinstance(executor, type):
+            raise TypeError(
+                "executor must be a concurrent.futures.Executor, such as ProcessPoolExecutor(), "
+                f"not {executor!r}"
+            )
+        self._executor, self._courier = executor, _Courier(executor, database)
+        self._call, self._serials = uuid.uuid4().hex, count()
+        self._seen: set[object] = set()
+        self._outstanding: set[Future[_Reply]] = set()
+
+    @property
+    def width(self) -> int:
+        """How many jobs to keep under way. An executor does not tell its size, so it is learnt."""
+        return _JOBS_PER_WORKER * (len(self._seen) + 1)
+
+    def results(self, more_jobs: Callable[[int], list[Job]]) -> Iterator[list[tuple[Job, Any]]]:
+        """Yield finished jobs with their results, often, until there are no more.
+
+        `more_jobs(n)` gives up to n; it may have new ones after each yield.
+        """
+        running: dict[Future[_Reply], Job] = {}
+        deliveries: dict[Future[_Reply], tuple[_Reply, Any]] = {}  # who asked, and the parcel
+        returned: list[Job] = []
+        finished: list[tuple[Job, Any]] = []
+
+        def deliver(job: Job, request: _Reply) -> None:
+            parcel, options = self._courier.parcel(request)
+            future = self._submit(job, parcel, **options)
+            running[future], deliveries[future] = job, (request, parcel)
+
+        try:
+            while True:
+                jobs = more_jobs(max(self.width - len(running) - len(returned), 0))
+                if finished:  # sent again any sooner, they would come straight back
+                    jobs, returned = returned + jobs, []
+                running |= {self._submit(job, None): job for job in jobs}
+                if not running:
+                    return
+                finished = []
+                for future in wait(running, _SECONDS_BETWEEN_LOOKS, FIRST_COMPLETED).done:
+                    job, delivery = running.pop(future), deliveries.pop(future, None)
+                    self._outstanding.discard(future)
+                    failed = future.cancelled() or future.exception() is not None
+                    if failed and delivery and self._courier.is_lost(delivery[1]):
+                        deliver(job, delivery[0])
+                        continue
+                    reply = future.result()
+                    self._seen.add((reply.process, reply.thread))
+                    if reply.had_database:
+                        finished.append((job, reply.result))
+                    elif any(reply.process == asked.process for asked, _ in deliveries.values()):
+                        returned.append(job)
+                    else:
+                        deliver(job, reply)
+                yield finished
+        finally:
+            self._cancel(set(running))
+
+    def map(self, jobs: list[Job]) -> list[Any]:
+        waiting = jobs[::-1]
+
+        def more_jobs(n: int) -> list[Job]:
+            return [waiting.pop() for _ in range(min(n, len(waiting)))]
+
+        results = dict(pair for finished in self.results(more_jobs) for pair in finished)
+        return [results[job] for job in jobs]
+
+    def close(self) -> None:
+        self._cancel(set(self._outstanding))
+        self._courier.close()
+        if (kept := _kept.get(self._call)) is not None:  # the workers are threads of this process
+            kept.call_ended.set()
+
+    def _submit(self, job: Job, parcel: Any, **options: Any) -> Future[_Reply]:
+        arguments = self._call, next(self._serials), job, parcel
+        future = self._executor.submit(ufim_task, *arguments, **options)
+        self._outstanding.add(future)
+        return future
+
+    def _cancel(self, futures: set[Future[_Reply]]) -> None:
+        self._outstanding -= futures
+        for future in futures:
+            future.cancel()

@@ -1,0 +1,100 @@
+"""The threads of one call."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from ufim._base.runtime import Signals, Stopped
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+_MOST_THREADS = 1024
+
+
+def usable_cpus() -> int:
+    """The processors that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Read `n_jobs` as scikit-learn does: None is 1, -1 is all, -2 is all but one."""
+    if n_jobs is None:
+        return 1
+    if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral):
+        raise TypeError(f"n_jobs must be a whole number, not {n_jobs!r}")
+    if n_jobs == 0 or n_jobs > _MOST_THREADS:
+        raise ValueError(f"n_jobs is from 1 to {_MOST_THREADS}, or -1 for all CPUs, not {n_jobs}")
+    return int(n_jobs) if n_jobs > 0 else max(usable_cpus() + 1 + int(n_jobs), 1)
+
+
+class Threads:
+    """Threads that start when first needed and end with the `with` block.
+
+    The calling thread always takes part, so it is the one that sees Ctrl-C.
+    """
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self.signals = Signals()
+        self._pool: ThreadPoolExecutor | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._pool is not None:
+            self.signals.request_stop()
+            self._pool.shutdown(cancel_futures=True)
+
+    def map(
+        self, function: Callable[[Job], Result], jobs: Sequence[Job], parallel: bool = True
+    ) -> list[Result]:
+        """Apply `function` to every job; a failure stops the others and is raised here."""
+        n_helpers = min(self.count, len(jobs)) - 1
+        if n_helpers < 1 or not parallel:
+            return [function(job) for job in jobs]
+        results: list[Any] = [None] * len(jobs)
+        waiting = list(reversed(range(len(jobs))))
+
+        def work() -> None:
+            try:
+                while (index := _pop(waiting)) is not None:
+                    results[index] = function(jobs[index])
+            except Stopped:
+                pass
+            except BaseException:
+                waiting.clear()
+                self.signals.request_stop()
+                raise
+
+        helpers = [self._start(work) for _ in range(n_helpers)]
+        work()
+        for helper in helpers:
+            helper.result()
+        return results
+
+    def _start(self, work: Callable[[], None]) -> Future[None]:
+        if self._pool is None:
+            from concurrent.futures import ThreadPoolExecutor
+
+            self._pool = ThreadPoolExecutor(self.count - 1, "ufim")
+        try:
+            return self._pool.submit(work)
+        except RuntimeError as error:
+            raise MemoryError("could not start a thread; n_jobs=1 needs none") from error
+
+
+def _pop(indices: list[int]) -> int | None:
+    try:
+        return indices.pop()
+    except IndexError:
+        return None

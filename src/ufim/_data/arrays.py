@@ -1,0 +1,181 @@
+"""Rows from dense matrices, SciPy's sparse ones and bare CSR arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ufim._data.builder import Builder
+from ufim._data.csr import group_by_row
+from ufim._data.encoding import encode_integers, slices
+from ufim._data.labels import declared
+from ufim._data.limits import check_size
+from ufim._data.rows import Csr, Fault, Policy, Rows, checked, row_number
+
+# Matrices are converted a block at a time: the copy stays in the cache, and Ctrl-C is heard.
+BLOCK_CELLS = 1 << 17
+
+
+def from_matrix(matrix: NDArray[Any], items: Iterable[Any] | None, policy: Policy) -> Rows:
+    """Take a dense matrix with a row for each transaction; masked cells are missing."""
+    _check_matrix(matrix)
+    n_rows, n_columns = matrix.shape
+    check_size(n_rows, n_columns)
+    labels = tuple(range(n_columns)) if items is None else declared(items, n_columns)
+    if matrix.dtype == bool and not hasattr(matrix, "filled") and matrix.size:
+        return from_flags(matrix, labels)
+    step = max(BLOCK_CELLS // max(n_columns, 1), 1)
+    blocks = (_floats(matrix[start : start + step]) for start in range(0, n_rows, step))
+    return from_blocks(blocks, n_rows, labels, policy)
+
+
+def from_flags(matrix: NDArray[np.bool_], labels: tuple[Any, ...]) -> Rows:
+    """Take a one-hot matrix, in which NumPy skips the false cells many at a time."""
+    by_columns = matrix.flags.f_contiguous
+    lines = np.asarray(matrix.T if by_columns else matrix)
+    step = max(64 * BLOCK_CELLS // lines.shape[1], 1)
+    outer, inner = [], []
+    for start in range(0, len(lines), step):
+        cells = np.flatnonzero(lines[start : start + step])
+        line = cells // lines.shape[1]
+        outer.append((line + start).astype(np.int32))
+        inner.append((cells - line * lines.shape[1]).astype(np.int32))
+    rows, codes = map(np.concatenate, (inner, outer) if by_columns else (outer, inner))
+    del outer, inner
+    check_size(len(matrix), len(labels), len(rows))
+    return Rows(*group_by_row(rows, codes, np.broadcast_to(1.0, len(rows)), len(matrix)), labels)
+
+
+def from_blocks(
+    blocks: Iterable[NDArray[np.float64]],
+    n_rows: int,
+    labels: tuple[Any, ...],
+    policy: Policy,
+    place: Callable[[Fault], str] = row_number,
+) -> Rows:
+    """Take a dense matrix as consecutive blocks of rows."""
+    blocks = iter(blocks)
+    first = list(islice(blocks, 1))
+    # A generous estimate, since room that is never written costs no memory.
+    per_row = sum(1.5 * int(np.count_nonzero(block)) / len(block) for block in first)
+    expected = min(int(n_rows * per_row) + BLOCK_CELLS, n_rows * len(labels), 1 << 30)
+    builder = Builder(n_rows, expected)
+    valid = True
+    for block in chain(first, blocks):
+        if policy.skip_missing:
+            block = np.where(np.isnan(block), 0.0, block)
+        valid = builder.add_matrix(block)
+        if not valid:
+            break
+    if not valid:
+        return checked(builder.finish(), labels, policy, place)
+    check_size(builder.n_rows, len(labels), builder.n_entries)
+    return Rows(*builder.finish(), labels)
+
+
+def from_sparse(matrix: Any, items: Iterable[Any] | None, policy: Policy) -> Rows:
+    """Take a SciPy sparse matrix or array."""
+    _check_matrix(matrix)
+    n_rows, n_columns = matrix.shape
+    check_size(n_rows)
+    if items is not None:
+        items = declared(items, n_columns)
+    elif n_columns <= max(matrix.nnz, 1 << 20):  # in a wider one, only used columns get a label
+        items = range(n_columns)
+    if matrix.format not in ("coo", "dok"):
+        matrix = matrix.tocsr()
+        return from_csr(matrix.indptr, matrix.indices, matrix.data, items, policy)
+    matrix = matrix.tocoo()  # tocsr() would add repeated entries up
+    codes, labels, order = _encode(matrix.col, items)
+    rows = np.ascontiguousarray(matrix.row, np.int32)
+    csr = group_by_row(rows, codes, _floats(matrix.data), n_rows)
+    return checked(csr, labels, policy, order=order)
+
+
+def from_csr(
+    indptr: ArrayLike,
+    indices: ArrayLike,
+    probabilities: ArrayLike,
+    items: Iterable[Any] | None,
+    policy: Policy,
+) -> Rows:
+    """Take CSR arrays, which are copied."""
+    bounds = _vector(indptr, "indptr", "iu")
+    columns = _vector(indices, "indices", "iu")
+    values = _vector(probabilities, "probabilities", "biuf")
+    check_size(len(bounds) - 1, 0, len(columns))
+    if len(columns) != len(values):
+        raise ValueError(
+            f"there are {len(columns)} indices and {len(values)} probabilities; give one for each"
+        )
+    bounds = bounds.astype(np.int64)
+    if len(bounds) == 0 or bounds[0] != 0 or bounds[-1] != len(columns):
+        span = f"runs from {bounds[0]} to {bounds[-1]}" if len(bounds) else "is empty"
+        raise ValueError(
+            f"indptr {span}; it must run from 0 to the number of entries, {len(columns)}"
+        )
+    if (falls := bounds[1:] < bounds[:-1]).any():
+        raise ValueError(f"indptr decreases at row {falls.argmax()}; it must never decrease")
+    codes, labels, order = _encode(columns, items)
+    csr: Csr = bounds, codes, _copy(values, np.float64)
+    return checked(csr, labels, policy, order=order)
+
+
+def _encode(
+    columns: NDArray[Any], items: Iterable[Any] | None
+) -> tuple[NDArray[np.int32], Any, tuple[tuple[Any, ...], NDArray[np.int32]] | None]:
+    """Return codes in a new array, their labels and, unless they are in order, their order."""
+    if items is not None:
+        labels = tuple(items) if isinstance(items, range) else declared(items)
+        if len(columns) and not 0 <= columns.min() <= columns.max() < len(labels):
+            at = ((columns < 0) | (columns >= len(labels))).argmax()
+            raise ValueError(
+                f"indices[{at}] is {columns[at]}, but there are {len(labels)} items; "
+                "each index must be a position in items"
+            )
+        return _copy(columns, np.int32), labels, None
+    codes, n_distinct, make_distinct, _ = encode_integers([columns])
+    check_size(n_items=n_distinct)
+    distinct = make_distinct()
+    ascending = distinct.argsort()
+    recode = np.empty(len(distinct), np.int32)
+    recode[ascending] = np.arange(len(distinct))
+    return codes, distinct, (tuple(distinct[ascending].tolist()), recode)
+
+
+def _copy(vector: NDArray[Any], dtype: type) -> NDArray[Any]:
+    copy: NDArray[Any] = np.empty(len(vector), dtype)
+    for part, target in slices([vector], copy):
+        target[:] = part
+    return copy
+
+
+def _floats(array: NDArray[Any]) -> NDArray[np.float64]:
+    if hasattr(array, "filled"):
+        array = array.astype(np.float64).filled(np.nan)  # type: ignore[attr-defined]
+    floats = np.asarray(array, np.float64)
+    return floats if floats.flags.aligned else floats.copy()
+
+
+def _vector(values: ArrayLike, name: str, kinds: str) -> NDArray[Any]:
+    vector = np.asarray(values)
+    if vector.ndim != 1:
+        raise ValueError(f"{name} must be 1-D, but has shape {vector.shape}")
+    if len(vector) and vector.dtype.kind not in kinds:
+        wanted = "real numbers" if "f" in kinds else "integers"
+        raise TypeError(f"{name} must hold {wanted}, not {vector.dtype}")
+    return vector
+
+
+def _check_matrix(matrix: Any) -> None:
+    if matrix.ndim != 2:
+        raise ValueError(
+            f"the array has shape {matrix.shape}; it must be 2-D, with a row for each "
+            "transaction and a column for each item"
+        )
+    if matrix.dtype.kind not in "biuf":
+        raise TypeError(f"probabilities must be real numbers or bools, not {matrix.dtype}")

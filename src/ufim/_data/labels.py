@@ -1,0 +1,140 @@
+"""Item labels: their types, their order and how messages show them."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ufim._data.limits import check_size
+
+_INTEGER_OR_EMPTY = re.compile(r"0|-?[1-9][0-9]{0,39}|")
+_PLAIN_BYTES = bytes(range(ord(" "), ord("~") + 1)).replace(b'"', b"\xff")
+
+
+def native(label: Any) -> Any:
+    """Return a NumPy scalar as the Python object that it stands for."""
+    if isinstance(label, np.generic) and not isinstance(label, np.datetime64 | np.timedelta64):
+        return label.item()
+    return label
+
+
+def whole(label: Any) -> Any:
+    """Undo what a missing value does to a column of integers: it turns them into floats."""
+    label = native(label)
+    if isinstance(label, float):
+        return int(label) if label.is_integer() else None if label != label else label
+    return label
+
+
+def shown(value: Any) -> str:
+    """Quote a value for a message: short, and with control characters escaped."""
+    text = repr(native(value))
+    return text if len(text) <= 60 else f"{text[:56]}...{text[-1]}"
+
+
+def listed(values: Sequence[Any]) -> str:
+    """Quote the first few values for a message."""
+    return ", ".join(map(shown, values[:12])) + (", ..." if len(values) > 12 else "")
+
+
+def declared(items: Iterable[Any], n_columns: int | None = None) -> tuple[Any, ...]:
+    """Check labels that come in an order of the caller's own."""
+    if isinstance(items, str | bytes):
+        raise TypeError(f"items must be a list of labels, not the single text {shown(items)}")
+    labels = tuple(map(native, items))
+    check_size(n_items=len(labels))
+    if n_columns is not None and len(labels) != n_columns:
+        raise ValueError(f"items has {len(labels)} labels for {n_columns} columns; give one each")
+    if len(set(labels)) != len(labels):
+        repeated = Counter(labels).most_common(1)[0][0]
+        raise ValueError(f"two items are named {shown(repeated)}; rename or remove one")
+    return labels
+
+
+def arrange(
+    labels: Sequence[Any], items: Iterable[Any] | None = None
+) -> tuple[tuple[Any, ...], NDArray[np.int32]]:
+    """Return the database's items, sorted unless given, and each label's position among them.
+
+    Equal labels share a position, and None has -1.
+    """
+    if items is None:
+        distinct = dict.fromkeys(labels)
+        distinct.pop(None, None)
+        check_size(n_items=len(distinct))
+        ordered = _sorted(distinct)
+    else:
+        ordered = declared(items)
+    position = dict(zip(ordered, range(len(ordered)), strict=True))
+    position[None] = -1
+    try:
+        return ordered, np.fromiter(map(position.__getitem__, labels), np.int32, len(labels))
+    except KeyError as error:
+        raise ValueError(
+            f"the data holds {shown(error.args[0])}, which is not in items; add it there"
+        ) from None
+
+
+def _sorted(labels: Iterable[Any]) -> tuple[Any, ...]:
+    if set(map(type, labels)) in ({int}, {str}):
+        return tuple(sorted(labels))
+    return tuple(sorted(labels, key=_order_across_types))
+
+
+def _order_across_types(label: Any) -> tuple[Any, ...]:
+    if isinstance(label, int | float):
+        return 0, label
+    if isinstance(label, str):
+        return 1, label
+    if isinstance(label, tuple):
+        return 2, [_order_across_types(part) for part in label]
+    return 3, type(label).__name__, str(label)
+
+
+def clean_text(text: str) -> str:
+    """Remove what a reader would not see: padding, and how spaces and accents are stored."""
+    return unicodedata.normalize("NFC", text.strip("\0\ufeff").strip().replace("\xa0", " "))
+
+
+def unquoted(text: str) -> str:
+    """Remove the quotes round a CSV field."""
+    if len(text) > 1 and text[0] == text[-1] == '"':
+        return text[1:-1].replace('""', '"')
+    return text
+
+
+def unpacked(packed: bytes) -> list[str]:
+    """Split UTF-8 texts that native code has ended with the byte 0xFF."""
+    return packed.decode(errors="surrogateescape").split("\udcff")[:-1]
+
+
+def is_clean(packed: bytes) -> bool:
+    """Whether packed texts, already trimmed, are plain ASCII that needs no more cleaning."""
+    return not packed.translate(None, _PLAIN_BYTES)
+
+
+def labels_from_file(packed: bytes) -> list[Any]:
+    """Clean packed texts. They become integers if all are plain ones; an empty one is None."""
+    texts = unpacked(packed)
+    if not is_clean(packed) or b" \xff" in packed or b"\xff " in b"\xff" + packed:
+        texts = [clean_text(unquoted(text.strip())) for text in texts]
+    if all(map(_INTEGER_OR_EMPTY.fullmatch, texts)):
+        return [int(text) if text else None for text in texts]
+    return [text or None for text in texts]
+
+
+def ids_from_file(packed: bytes) -> NDArray[Any]:
+    """Do the same, for transaction ids."""
+    return as_ids(labels_from_file(packed))
+
+
+def as_ids(labels: Sequence[Any]) -> NDArray[Any]:
+    """Put labels in an array of integers if they fit one, and otherwise of objects."""
+    are_integers = all(type(label) is int and abs(label) < 2**63 for label in labels)
+    return np.fromiter(labels, np.int64 if are_integers else object, len(labels))

@@ -1,0 +1,198 @@
+"""Collect transactions that are Python objects into CSR arrays."""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear
+from cpython.list cimport PyList_GetItem
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from libc.math cimport NAN
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdlib cimport free
+
+from ufim._data.builder cimport Builder
+from ufim._data.key_table cimport KeyTable, Slot, fill_slot, find_slot, resize_table
+from ufim._data.text_table cimport Span, Store, TextTable, append, code_of_text, free_table, text
+
+from numbers import Number
+
+import numpy as np
+
+from ufim._data.labels import native, shown
+from ufim._data.limits import check_size
+
+cdef extern from "Python.h":
+    const char* PyUnicode_AsUTF8AndSize(object, Py_ssize_t*)  # NULL for a lone surrogate
+
+cdef object NUMBERS = (float, int, np.bool_, Number)
+cdef object CELLS = (float, bool, np.floating, np.bool_)
+
+
+class NotAnItem(ValueError):
+    """A float or a bool stands where an item should, as in a matrix given as nested lists."""
+
+
+@cython.final
+cdef class Collector(Builder):
+    """Encodes labels in order of first appearance, and leaves the checks of values to `tidy`."""
+
+    cdef readonly list labels
+    cdef readonly bint has_probabilities
+    cdef dict codes
+    cdef KeyTable integers
+    cdef TextTable texts
+    cdef Store text_codes  # each text's code among all the labels
+
+    def __cinit__(self, *_sizes):
+        self.labels = []
+        self.codes = {}
+        resize_table(&self.integers, 256)
+        resize_table(&self.texts.keys, 256)
+
+    def __dealloc__(self):
+        free(self.integers.slots)
+        free_table(&self.texts)
+        free(self.text_codes.content)
+
+    def add_transactions(self, transactions):
+        """Append each transaction: a mapping, or an iterable of items and (item, p) pairs."""
+        cdef int64_t due = 0, n_polls = 0
+        cdef Py_ssize_t at
+        for transaction in transactions:
+            if type(transaction) is list:
+                for at in range(len(<list>transaction)):
+                    self.add_entry(<object>PyList_GetItem(transaction, at))
+            elif type(transaction) is dict:
+                for label, p in (<dict>transaction).items():
+                    self.add_pair(label, p)
+            else:
+                self.add_other(transaction)
+            if self.n_rows >= self.row_capacity:
+                self.reserve(1, 0)
+            self.n_rows += 1
+            self.indptr[self.n_rows] = self.n_entries
+            if self.n_rows + self.n_entries >= due:
+                due = self.n_rows + self.n_entries + 16384
+                n_polls += 1
+                if n_polls % 32 == 0:
+                    with nogil:  # let other threads run now and then
+                        pass
+                PyErr_CheckSignals()
+                check_size(self.n_rows, len(self.labels), self.n_entries)
+
+    cdef int add_other(self, transaction) except -1:
+        if not isinstance(transaction, (tuple, set, frozenset)):
+            if isinstance(transaction, np.ndarray):
+                transaction = transaction.tolist()
+            elif hasattr(transaction, "items"):
+                for label, p in transaction.items():
+                    self.add_pair(label, p)
+                return 0
+            if isinstance(transaction, (str, bytes)) or not np.iterable(transaction):
+                raise TypeError(
+                    f"row {self.n_rows}: {shown(transaction)} is not a transaction; give each as "
+                    "a list of items, a list of (item, probability) pairs or a dict"
+                )
+        for entry in transaction:
+            self.add_entry(entry)
+        return 0
+
+    cdef inline int add_entry(self, entry) except -1:
+        if type(entry) is int:
+            return self.add(self.code_of_integer(entry), 1)
+        if type(entry) is str:
+            return self.add(self.code_of_string(entry), 1)
+        return self.add_rarer_entry(entry)
+
+    cdef int add_rarer_entry(self, entry) except -1:
+        if isinstance(entry, (tuple, list)) and len(entry) == 2 and not names_an_item(entry[1]):
+            return self.add_pair(entry[0], entry[1])
+        if isinstance(entry, CELLS) and entry == entry:
+            raise NotAnItem(f"row {self.n_rows}: {entry} stands where an item should")
+        return self.add(self.code_of(entry), 1)
+
+    cdef int add_pair(self, label, p) except -1:
+        cdef double value = NAN
+        self.has_probabilities = True
+        if type(p) is float:
+            value = p
+        elif p is not None and not is_pandas_null(p):
+            try:
+                if isinstance(p, (str, bytes, np.complexfloating)):
+                    raise TypeError
+                value = float(p)
+            except (TypeError, ValueError, OverflowError):
+                raise ValueError(
+                    f"row {self.n_rows}, item {shown(label)}: {shown(p)} is not a probability; "
+                    "give a number from 0 to 1"
+                ) from None
+        return self.add(self.code_of(label), value)
+
+    cdef inline int add(self, int32_t code, double p) except -1:
+        if self.n_entries >= self.entry_capacity:
+            self.reserve(0, 1)
+        self.indices[self.n_entries] = code
+        self.data[self.n_entries] = p
+        self.n_entries += 1
+        return 0
+
+    cdef inline int32_t code_of(self, label) except -1:
+        if type(label) is int:
+            return self.code_of_integer(label)
+        return self.code_of_string(label) if type(label) is str else self.code_of_object(label)
+
+    cdef inline int32_t code_of_integer(self, label) except -1:
+        cdef int overflow = 0
+        cdef uint64_t key = <uint64_t>PyLong_AsLongLongAndOverflow(label, &overflow)
+        if overflow:
+            return self.code_of_object(label)
+        cdef Slot* slot = find_slot(&self.integers, key)
+        if slot.number:
+            return slot.number - 1
+        self.labels.append(label)
+        fill_slot(&self.integers, slot, key, len(self.labels) - 1)
+        return len(self.labels) - 1
+
+    cdef inline int32_t code_of_string(self, label) except -1:
+        # Faster than a dict for strings that are equal but not the same object.
+        cdef Py_ssize_t size
+        cdef text start = <text>PyUnicode_AsUTF8AndSize(label, &size)
+        if start == NULL:
+            PyErr_Clear()
+            return self.code_of_object(label)
+        cdef int32_t code, number = code_of_text(&self.texts, Span(start, start + size))
+        if number * sizeof(int32_t) == self.text_codes.size:
+            code = len(self.labels)
+            self.labels.append(label)
+            append(&self.text_codes, &code, sizeof(int32_t))
+        return (<int32_t*>self.text_codes.content)[number]
+
+    cdef int32_t code_of_object(self, label) except -1:
+        try:
+            return self.codes[label]
+        except KeyError:
+            pass
+        except TypeError:
+            raise TypeError(
+                f"row {self.n_rows}: {shown(label)} cannot be an item, because it is not "
+                "hashable; use strings, integers or tuples"
+            ) from None
+        if is_pandas_null(label) or (isinstance(label, CELLS) and label != label):
+            return self.code_of(None)
+        # A NumPy scalar may get a second code here; sorting the labels merges the two.
+        self.codes[label] = len(self.labels)
+        self.labels.append(native(label))
+        return len(self.labels) - 1
+
+
+cdef bint is_pandas_null(value) except -1:
+    return type(value).__name__ in ("NAType", "NaTType")
+
+
+cdef bint names_an_item(second) except -1:
+    """Tell ("colour", "red"), which is one label, from an (item, probability) pair."""
+    if isinstance(second, str):
+        try:
+            float(second)
+        except ValueError:
+            return True
+        return False
+    return not (second is None or isinstance(second, NUMBERS) or is_pandas_null(second))

@@ -1,0 +1,129 @@
+"""The checks that every kind of input ends with."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ufim._data.csr import tidy
+from ufim._data.labels import arrange, declared, shown
+from ufim._data.limits import check_size
+
+Csr = tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]
+
+
+class Rows(NamedTuple):
+    """The parts of a Database."""
+
+    indptr: NDArray[np.int64]
+    indices: NDArray[np.int32]
+    data: NDArray[np.float64]
+    items: tuple[Any, ...]
+    # Deferred, because making a Python string per transaction can cost more than the reading.
+    make_ids: Callable[[], NDArray[Any]] | None = None
+
+
+class Policy:
+    """What to do with missing values and repeated items."""
+
+    def __init__(self, missing: str = "error", duplicates: str = "error") -> None:
+        if missing not in ("error", "absent"):
+            raise ValueError(f'missing must be "error" or "absent", not {shown(missing)}')
+        if duplicates not in ("error", "max", "noisy_or"):
+            raise ValueError(
+                f'duplicates must be "error", "max" or "noisy_or", not {shown(duplicates)}'
+            )
+        self.skip_missing = missing == "absent"
+        self.duplicates = str(duplicates)
+
+
+class Fault(NamedTuple):
+    """An entry that cannot be accepted."""
+
+    row: int
+    position: int
+    code: int
+    value: float
+    is_repeat: bool
+
+    def explain(self, place: str, label: Any) -> str:
+        """Give the place, the cause and the remedy."""
+        if label is None:
+            return f'{place}: an item is missing; fill it in, or pass missing="absent" to skip it'
+        if self.is_repeat:
+            cause = (
+                'it occurs twice in one transaction; pass duplicates="max" to keep the higher '
+                'probability, or duplicates="noisy_or" to combine independent sightings'
+            )
+        elif math.isnan(self.value):
+            cause = (
+                "the probability is missing (empty or NaN); fill it in, or pass "
+                'missing="absent" to read it as 0'
+            )
+        else:
+            cause = f"{self.value!r} is not a probability from 0 to 1; " + (
+                "clip rounding errors to that range"
+                if -1e-6 < self.value < 1 + 1e-6
+                else "divide percentages by 100, and turn quantities or scores into probabilities"
+            )
+        return f"{place}, item {shown(label)}: {cause}"
+
+
+class BadEntry(ValueError):
+    """A value in the data is out of range, missing or repeated."""
+
+
+def row_number(fault: Fault) -> str:
+    """Name a fault's place in data that has no line numbers."""
+    return f"row {fault.row}"
+
+
+def checked(
+    csr: Csr,
+    labels: Sequence[Any],
+    policy: Policy,
+    place: Callable[[Fault], str] = row_number,
+    order: tuple[tuple[Any, ...], NDArray[np.int32]] | None = None,
+) -> Rows:
+    """Check and compact arrays that we own, whose indices are positions in `labels`.
+
+    `order` gives the items and each label's position among them; by default they are `labels`.
+    """
+    indptr, indices, data = csr
+    items, recode = order or (tuple(labels), np.arange(len(labels), dtype=np.int32))
+    found = tidy(*csr, recode, len(items), policy.skip_missing, policy.duplicates)
+    if found:
+        fault = Fault(*found)
+        raise BadEntry(fault.explain(place(fault), labels[fault.code]))
+    n_entries = int(indptr[-1])
+    check_size(len(indptr) - 1, len(items), n_entries)
+    if n_entries < len(indices):
+        indices.resize(n_entries, refcheck=False)
+        data.resize(n_entries, refcheck=False)
+    return Rows(indptr, indices, data, items)
+
+
+def checked_and_sorted(
+    csr: Csr,
+    labels: Sequence[Any],
+    policy: Policy,
+    place: Callable[[Fault], str] = row_number,
+    items: Iterable[Any] | None = None,
+) -> Rows:
+    """Do the same for labels in order of appearance, which get sorted unless `items` is given."""
+    return checked(csr, labels, policy, place, arrange(labels, items))
+
+
+def with_items(rows: Rows, items: Iterable[Any] | None) -> Rows:
+    """Apply `items` to labelled rows: it names numbered columns, and orders named ones."""
+    if items is None:
+        return rows
+    items = declared(items)
+    if rows.items == tuple(range(len(items))) and set(items).isdisjoint(rows.items):
+        return rows._replace(items=items)
+    items, recode = arrange(rows.items, items)
+    return rows._replace(indices=recode[rows.indices], items=items)

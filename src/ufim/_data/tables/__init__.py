@@ -1,0 +1,1 @@
+"""Frames and other tables in memory, to transactions."""

@@ -1,0 +1,110 @@
+# A hash table from UTF-8 texts to item codes, which it hands out in order of first appearance.
+
+from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.stdlib cimport free, realloc
+from libc.string cimport memcmp, memcpy
+
+from ufim._data.key_table cimport KeyTable, Slot, fill_slot, find_slot
+
+ctypedef const unsigned char* text
+
+
+cdef struct Span:
+    text start
+    text stop
+
+
+cdef struct Store:
+    char* content
+    size_t size
+    size_t capacity
+
+
+cdef struct TextTable:
+    KeyTable keys
+    Store texts  # each followed by the byte 0xFF, which UTF-8 never holds
+
+
+cdef inline int append(Store* store, const void* content, size_t size) except -1 nogil:
+    cdef char* larger
+    if store.size + size >= store.capacity:
+        larger = <char*>realloc(store.content, 2 * (store.size + size) + 256)
+        if larger == NULL:
+            with gil:
+                raise MemoryError("no memory for the names of items and transactions")
+        store.content, store.capacity = larger, 2 * (store.size + size) + 256
+    memcpy(store.content + store.size, content, size)
+    store.size += size
+    return 0
+
+
+cdef inline int append_text(Store* store, Span span) except -1 nogil:
+    cdef unsigned char end = 0xFF
+    append(store, span.start, span.stop - span.start)
+    return append(store, &end, 1)
+
+
+cdef inline bint holds_text(const Store* store, size_t start, Span span) noexcept nogil:
+    cdef size_t size = span.stop - span.start
+    return (
+        start + size < store.size
+        and <unsigned char>store.content[start + size] == 0xFF
+        and memcmp(store.content + start, span.start, size) == 0
+    )
+
+
+cdef inline bytes stored(const Store* store):
+    """Return a store's texts in the form that `labels.unpacked` takes."""
+    return store.content[:store.size] if store.size else b""
+
+
+cdef inline int32_t code_of_text(TextTable* table, Span label) except -1 nogil:
+    cdef size_t i, size = label.stop - label.start
+    cdef uint64_t key = size, word
+    cdef Slot* slot
+    if size < 8:  # a short text, behind its length, is its own key
+        for i in range(size):
+            key = key << 8 | label.start[i]
+        slot = find_slot(&table.keys, key)
+    else:
+        for i in range(0, size, 8):
+            memcpy(&word, label.start + min(i, size - 8), 8)
+            key = (key ^ key >> 32 ^ word) * 0xD6E8FEB86659FD93ULL
+        while True:
+            key |= 1ULL << 63
+            slot = find_slot(&table.keys, key)
+            if not slot.number or holds_text(&table.texts, slot.note, label):
+                break
+            key += 1
+    return slot.number - 1 if slot.number else add_text(table, slot, key, label)
+
+
+cdef inline int32_t add_text(TextTable* table, Slot* slot, uint64_t key, Span name) except -1 nogil:
+    if table.texts.size > 0xFFFFFFFFU:
+        with gil:
+            raise ValueError("the distinct names take over 4 GiB, which is the limit; shorten them")
+    slot.note = <uint32_t>table.texts.size
+    append_text(&table.texts, name)
+    fill_slot(&table.keys, slot, key, <int32_t>table.keys.n_keys)
+    return <int32_t>table.keys.n_keys - 1
+
+
+cdef inline void free_table(TextTable* table) noexcept nogil:
+    free(table.keys.slots)
+    free(table.texts.content)
+
+
+cdef inline bint is_blank(unsigned char byte) noexcept nogil:
+    return byte == c" " or byte == c"\t"
+
+
+cdef inline unsigned char last_before(text stop) noexcept nogil:
+    return (stop - 1)[0]
+
+
+cdef inline Span trimmed(text start, text stop) noexcept nogil:
+    while start < stop and is_blank(start[0]):
+        start += 1
+    while start < stop and is_blank(last_before(stop)):
+        stop -= 1
+    return Span(start, stop)

@@ -1,0 +1,1 @@
+"""Itemsets and rules, their display and their writers."""

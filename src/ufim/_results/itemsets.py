@@ -1,0 +1,176 @@
+"""The result of mining."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from ufim._base.set_pool import SetPool
+from ufim._results.result import Result, counted, frozen
+from ufim._results.sets import Sets
+
+
+class Source(Protocol):
+    """What itemsets were mined from: a `Database`, or a handle on partitioned data."""
+
+    @property
+    def items(self) -> tuple[Any, ...]: ...
+
+    @property
+    def n_transactions(self) -> int: ...
+
+    def expected_supports(self, rows: np.ndarray) -> np.ndarray: ...
+
+
+class Itemset(NamedTuple):
+    """One row of `Itemsets`; `items` is a tuple of the data's own labels."""
+
+    items: tuple[Any, ...]
+    expected_support: float
+    variance: float
+    probabilistic_support: int | None
+    frequentness: float | None
+
+
+class Itemsets(Result[Itemset]):
+    """Itemsets and their supports, as the miners return them.
+
+    Iterating gives an `Itemset` for each row. Indexing takes a position, a slice, a mask, a list
+    of positions, a column's name, or a set or tuple of labels to look up.
+
+    Attributes
+    ----------
+    itemsets : Sets
+        The items of each row.
+    expected_support, variance : ndarray of float64
+        The mean and variance of each itemset's support, in transactions.
+    probabilistic_support : ndarray of int64 or None
+        The largest count that the support reaches with probability `tau` or more. None under
+        ``measure="expected"``.
+    frequentness : ndarray of float64 or None
+        The probability that the support reaches `min_count`. None under ``measure="expected"``,
+        and from `evaluate` without a threshold.
+    parameters : dict
+        The options in force.
+    source : Database
+        The data that was mined.
+    offsets, codes : ndarray
+        Row i holds ``codes[offsets[i]:offsets[i + 1]]``, ascending positions in ``source.items``.
+    columns : dict of ndarray
+        The four numeric columns above, less those that are None.
+    """
+
+    _row_type = Itemset
+    _row_fields = _shown_fields = ("itemsets", *Itemset._fields[1:])
+    _frame_fields = ("itemsets", "support", *Itemset._fields[1:])
+
+    def __init__(
+        self,
+        source: Source,
+        offsets: np.ndarray,
+        codes: np.ndarray,
+        columns: dict[str, np.ndarray],
+        parameters: dict[str, Any],
+    ) -> None:
+        self.source = source
+        self.offsets = frozen(offsets)
+        self.codes = frozen(codes)
+        self.columns = {name: frozen(column) for name, column in columns.items()}
+        self.parameters = parameters
+        self.expected_support = self.columns["expected_support"]
+        self.variance = self.columns["variance"]
+        self.probabilistic_support = self.columns.get("probabilistic_support")
+        self.frequentness = self.columns.get("frequentness")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Itemsets, (self.source, self.offsets, self.codes, self.columns, self.parameters)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def itemsets(self) -> Sets:
+        """The items of each row."""
+        return Sets(self.source.items, self.offsets, self.codes)
+
+    @property
+    def support(self) -> np.ndarray:
+        """The expected support as a fraction of the transactions, as mlxtend means it."""
+        return self.expected_support / max(self.source.n_transactions, 1)
+
+    def __getitem__(self, key: Any) -> Any:
+        if not isinstance(key, set | frozenset | tuple):
+            return super().__getitem__(key)
+        found = self.get(key)
+        if found is None:
+            raise KeyError(key)
+        return found
+
+    def __contains__(self, itemset: Iterable[Hashable] | Hashable) -> bool:
+        return self.get(itemset) is not None
+
+    def get(self, itemset: Iterable[Hashable] | Hashable) -> Itemset | None:
+        """Return the row that has these items, in any order, or None.
+
+        Parameters
+        ----------
+        itemset : iterable of labels, or one label
+        """
+        code_of, pool, row_of = self._index
+        codes = {code_of.get(label, -1) for label in labels_of(itemset)}
+        number = pool.find(np.array(sorted(codes), np.int32))
+        return None if number < 0 else self[row_of[number]]
+
+    @cached_property
+    def _index(self) -> tuple[dict[Hashable, int], SetPool, np.ndarray]:
+        pool = SetPool()
+        row_of = first_arrivals(pool.add(self.offsets, self.codes))
+        return {label: code for code, label in enumerate(self.source.items)}, pool, row_of
+
+    def _take(self, selection: slice | np.ndarray) -> Itemsets:
+        sets = self.itemsets.take(selection)
+        columns = {name: column[selection] for name, column in self.columns.items()}
+        return Itemsets(self.source, sets.offsets, sets.codes, columns, self.parameters)
+
+    def _spmf_fields(self) -> dict[str, np.ndarray]:
+        return {"SUP": self.columns[self._ranking]}
+
+    @property
+    def _ranking(self) -> str:
+        """The name of the column that thresholds apply to."""
+        return "expected_support" if self.probabilistic_support is None else "probabilistic_support"
+
+    def _title(self) -> str:
+        parameters = self.parameters
+        names = ["top_k", "min_support", "min_count"]
+        names += ["tau"] * (self.probabilistic_support is not None)
+        names += ["measure"] * (parameters.get("measure") != "probabilistic")
+        names += ["min_len"] * (parameters.get("min_len") != 1)
+        noun = f"{parameters.get('target') or ''} itemset".strip()
+        title = (
+            f"{counted(len(self), noun)} in {counted(self.source.n_transactions, 'transaction')} "
+            f"({self._describe(*names, 'max_len', 'include', 'exclude')})"
+        )
+        if "strongest" in parameters:
+            label, support = parameters["strongest"]
+            measure = self._ranking.replace("_", " ")
+            title += f". The strongest item, {label!r}, has {measure} {support:.10g}."
+        return title
+
+
+def labels_of(itemset: Any) -> tuple[Any, ...]:
+    """Return the labels of a row, of a collection, or of one label given alone."""
+    if isinstance(itemset, Itemset):
+        return itemset.items
+    if isinstance(itemset, str | bytes) or not isinstance(itemset, Iterable):
+        return (itemset,)
+    return tuple(itemset)
+
+
+def first_arrivals(numbers: np.ndarray, n_known: int = 0) -> np.ndarray:
+    """Return where each number first occurs that a pool of `n_known` sets has just given out."""
+    highest = np.maximum(np.maximum.accumulate(numbers), n_known - 1)
+    return np.flatnonzero(np.diff(highest, prepend=n_known - 1))

@@ -1,0 +1,91 @@
+"""Results as Arrow data, with no Python object per row.
+
+Arrays are built from buffers because `pyarrow.array` imports pandas wherever it is installed.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from ufim._results.sets import Sets, offsets_of
+
+if TYPE_CHECKING:
+    from ufim._results.result import Result
+
+
+def to_table(result: Result[Any]) -> pa.Table:
+    """Return all of a result."""
+    return pa.Table.from_batches(record_batches([result]))
+
+
+def record_batches(results: Iterable[Result[Any]]) -> Iterator[pa.RecordBatch]:
+    """Yield the rows of results that were mined from the same data."""
+    labels = Labels(typed_labels, is_itemwise=False)
+    for result in results:
+        metadata = {"ufim": json.dumps({**result.parameters, "exact": result.exact}, default=str)}
+        for batch in result._batches():
+            columns = batch._columns(batch._frame_fields)
+            arrays = [
+                labels.lists(c) if isinstance(c, Sets) else numbers(c) for c in columns.values()
+            ]
+            yield pa.RecordBatch.from_arrays(arrays, list(columns), metadata=metadata)
+
+
+class Labels:
+    """Turns the codes of one database into labels, each converted once.
+
+    A conversion is itemwise if what it makes of a label does not depend on the other labels.
+    """
+
+    def __init__(self, convert: Callable[[Sequence[Any]], pa.Array], *, is_itemwise: bool) -> None:
+        self._convert = convert
+        self._is_itemwise = is_itemwise
+        self._labels: pa.Array | None = None
+
+    def lists(self, sets: Sets) -> pa.LargeListArray:
+        """Return each set as a list of converted labels."""
+        sets = sets.take(slice(None))
+        if self._labels is None and self._is_itemwise and len(sets.codes) < len(sets.items):
+            used, positions = sets.vocabulary()
+            values = self._convert(used).take(numbers(positions))
+        else:
+            if self._labels is None:
+                self._labels = self._convert(sets.items)
+            values = self._labels.take(numbers(sets.codes))
+        return pa.LargeListArray.from_arrays(numbers(sets.offsets), values)
+
+
+def numbers(values: np.ndarray) -> pa.Array:
+    """Wrap a NumPy array of integers or floats."""
+    buffer = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+
+
+def strings(texts: Iterable[str]) -> pa.LargeStringArray:
+    """Return text as an Arrow array."""
+    encoded = [text.encode(errors="backslashreplace") for text in texts]
+    offsets = offsets_of(np.fromiter(map(len, encoded), np.int64, len(encoded)))
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers)
+
+
+def typed_labels(items: Sequence[Any]) -> pa.Array:
+    """Return labels in their own type if Arrow has one for them all, and otherwise as text."""
+    kinds = set(map(type, items))
+    if kinds <= {str}:
+        return strings(items)
+    try:
+        if kinds == {int}:
+            return numbers(np.array(items, np.int64))
+        if len(kinds) == 1 and not isinstance(items[0], tuple | frozenset):
+            return pa.array(items)
+    except (OverflowError, pa.ArrowException):
+        pass
+    texts = list(map(str, items))
+    # 7 and "7" are different items.
+    return strings(texts if len(set(texts)) == len(texts) else map(repr, items))

@@ -1,0 +1,106 @@
+"""Results as lines of CSV, TSV, JSON or SPMF's form, assembled a column at a time."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ufim._results.output.arrow import Labels, numbers, strings
+from ufim._results.output.escaping import csv_label, json_label, spmf_label
+from ufim._results.sets import Sets
+
+if TYPE_CHECKING:
+    from ufim._results.result import Result
+
+# A line is its pieces end to end: the same text in every row, or one string for each.
+Pieces = list[str | pa.Array]
+
+_POINT_ZERO = strings(["", ".0"])
+
+
+def encode(results: Iterable[Result[Any]], format: str) -> Iterator[bytes | pa.Buffer]:
+    """Yield a file's UTF-8 bytes, a whole number of lines at a time."""
+    escape, layout, header_separator = _FORMATS[format]
+    labels = Labels(lambda items: strings(map(escape, items)), is_itemwise=True)
+    for result in results:
+        if header_separator:
+            names = result[:0]._columns(result._frame_fields)
+            yield f"{header_separator.join(names)}\n".encode()
+            header_separator = None
+        for batch in filter(len, result._batches()):
+            pieces = [_scalar(p) if isinstance(p, str) else p for p in layout(batch, labels)]
+            lines = pc.binary_join_element_wise(*pieces, _scalar(""))
+            _, offsets, text = lines.buffers()
+            yield text[: np.frombuffer(offsets, np.int64)[len(lines)]]
+
+
+def _delimited(separator: str, batch: Result[Any], labels: Labels) -> Pieces:
+    # A cell that starts with "[" is text to every spreadsheet, whatever the labels in it are.
+    pieces: Pieces = []
+    for column in batch._columns(batch._frame_fields).values():
+        if isinstance(column, Sets):
+            pieces += ['"[', _joined(column, labels, ", "), ']"', separator]
+        else:
+            pieces += [*_decimal(column), separator]
+    return [*pieces[:-1], "\n"]
+
+
+def _json(batch: Result[Any], labels: Labels) -> Pieces:
+    pieces: Pieces = []
+    for name, column in batch._columns(batch._frame_fields).items():
+        pieces.append(f"{',' if pieces else '{'}{json.dumps(name)}:")
+        if isinstance(column, Sets):
+            pieces += ["[", _joined(column, labels, ","), "]"]
+        else:
+            digits, *rest = _decimal(column)
+            if np.isinf(column).any():  # JSON has no infinity
+                digits = pc.if_else(pc.is_inf(numbers(column)), _scalar("null"), digits)
+            pieces += [digits, *rest]
+    return [*pieces, "}\n"]
+
+
+def _spmf(batch: Result[Any], labels: Labels) -> Pieces:
+    pieces: Pieces = []
+    for column in batch._columns(batch._shown_fields).values():
+        if isinstance(column, Sets):
+            pieces += [" ==> " if pieces else "", _joined(column, labels, " ")]
+    for name, values in batch._spmf_fields().items():
+        pieces += [f" #{name}: ", *_decimal(values)]
+    return [*pieces, "\n"]
+
+
+def _joined(sets: Sets, labels: Labels, separator: str) -> pa.Array:
+    return pc.binary_join(labels.lists(sets), _scalar(separator))
+
+
+def _decimal(values: np.ndarray) -> Pieces:
+    """The shortest text that reads back as the same number, of the same type."""
+    digits = pc.cast(numbers(values), pa.large_string())
+    if values.dtype.kind != "f":
+        return [digits]
+    # Arrow writes 1.0 as "1" (and 1e10 as "1e+10"). Readers that infer types from the first rows
+    # would take the column for integers.
+    whole = (values == np.floor(values)) & (np.abs(values) < 1e10)
+    if not whole.any():
+        return [digits]
+    return [digits, _POINT_ZERO.take(numbers(whole.view(np.uint8)))]
+
+
+@cache
+def _scalar(text: str) -> pa.Scalar:
+    return strings([text])[0]
+
+
+_Layout = Callable[["Result[Any]", Labels], Pieces]
+_FORMATS: dict[str, tuple[Callable[[Any], str], _Layout, str | None]] = {
+    "csv": (csv_label, partial(_delimited, ","), ","),
+    "tsv": (csv_label, partial(_delimited, "\t"), "\t"),
+    "jsonl": (json_label, _json, None),
+    "spmf": (spmf_label, _spmf, None),
+}

@@ -1,0 +1,126 @@
+"""A column of sets of items, held as flat arrays of codes."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+
+from ufim._results.frozensets import frozensets
+
+_SETS_AT_ONCE = 1 << 14
+
+
+class Sets:
+    """The sets in a result: its itemsets, antecedents or consequents.
+
+    Iterating and indexing give tuples of labels.
+    """
+
+    def __init__(
+        self,
+        items: tuple[Any, ...],
+        offsets: np.ndarray,
+        codes: np.ndarray,
+        rows: np.ndarray | None = None,
+    ) -> None:
+        # Stored set i is codes[offsets[i]:offsets[i + 1]]. With `rows`, the column is those stored
+        # sets, which lets many rules share one antecedent.
+        self.items = items
+        self.offsets = offsets
+        self.codes = codes
+        self.rows = rows
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1 if self.rows is None else len(self.rows)
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        for part in self._parts():
+            labels = tuple(map(self.items.__getitem__, part.codes.tolist()))
+            yield from [labels[start:stop] for start, stop in pairwise(part.offsets.tolist())]
+
+    def __getitem__(self, position: int) -> tuple[Any, ...]:
+        row = range(len(self))[position] if self.rows is None else self.rows[position]
+        codes = self.codes[self.offsets[row] : self.offsets[row + 1]]
+        return tuple(self.items[code] for code in codes.tolist())
+
+    def __repr__(self) -> str:
+        shown = [repr(self[i]) for i in range(min(len(self), 5))]
+        return f"Sets([{', '.join(shown + ['...'] * (len(self) > 5))}])"
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """The number of items in each set."""
+        if self.rows is None:
+            return np.diff(self.offsets)
+        return self.offsets[1:][self.rows] - self.offsets[self.rows]
+
+    def contains(self, *labels: Hashable) -> np.ndarray:
+        """Return a mask of the sets that hold all of `labels`."""
+        wanted = np.zeros(len(self.items), bool)
+        for label in labels:
+            if label not in self.items:
+                raise ValueError(f"the data has no item {label!r}; give each item as one argument")
+            wanted[self.items.index(label)] = True
+        hits = np.diff(offsets_of(wanted[self.codes])[self.offsets])
+        mask = hits == wanted.sum()
+        return mask if self.rows is None else mask[self.rows]
+
+    def take(self, selection: slice | np.ndarray) -> Sets:
+        """Return the sets in a slice or at non-negative positions, with no `rows`."""
+        if self.rows is not None:
+            selection = self.rows[selection]
+        elif isinstance(selection, slice):
+            chosen = range(len(self))[selection]
+            if chosen.step == 1:
+                offsets = self.offsets[chosen.start : chosen.start + len(chosen) + 1]
+                return Sets(self.items, offsets - offsets[0], self.codes[offsets[0] : offsets[-1]])
+        starts = self.offsets[:-1][selection]
+        offsets, cells = expand(starts, self.offsets[1:][selection] - starts)
+        return Sets(self.items, offsets, self.codes[cells])
+
+    def vocabulary(self) -> tuple[list[Any], np.ndarray]:
+        """Return the labels that are in use, and `codes` as positions among them."""
+        used, positions = renumber(self.codes, len(self.items))
+        return [self.items[code] for code in used.tolist()], positions
+
+    def frozensets(self) -> np.ndarray:
+        """Return an object array of frozensets, each stored set made once."""
+        distinct, positions = self, None
+        if self.rows is not None:
+            used, positions = renumber(self.rows, len(self.offsets) - 1)
+            distinct = Sets(self.items, self.offsets, self.codes, used)
+        lists = (frozensets(part.items, part.offsets, part.codes) for part in distinct._parts())
+        made = np.fromiter(chain.from_iterable(lists), object, len(distinct))
+        return made if positions is None else made[positions]
+
+    def _parts(self) -> Iterator[Sets]:
+        for start in range(0, len(self), _SETS_AT_ONCE):
+            yield self.take(slice(start, start + _SETS_AT_ONCE))
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    """Return 0 and the running totals of `lengths`."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def expand(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Lay the ranges ``starts[i] : starts[i] + lengths[i]`` end to end: their offsets, and them."""
+    offsets = offsets_of(lengths)
+    positions = np.repeat(starts - offsets[:-1], lengths)
+    positions += np.arange(len(positions))
+    return offsets, positions
+
+
+def renumber(numbers: np.ndarray, bound: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct `numbers`, all below `bound`, and each one's position among them."""
+    seen = np.zeros(bound, bool)
+    seen[numbers] = True
+    used = np.flatnonzero(seen)
+    positions = np.empty(bound, np.int32)
+    positions[used] = np.arange(len(used))
+    return used, positions[numbers]

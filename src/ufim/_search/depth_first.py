@@ -1,0 +1,136 @@
+"""The depth-first search, in this process."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ufim._base.threads import Threads
+from ufim._search.levels import Batch, Level, batch_of
+from ufim._search.limits import family_size
+from ufim._search.query import NO_CODES, Codes, Query
+from ufim._search.root import Root
+from ufim._search.roots import Tally
+from ufim._search.team import Team
+from ufim._search.walker import Branch, Walker
+from ufim._stats.criterion import Criterion
+
+
+class Task(NamedTuple):
+    """A part of a search that can be sent to another process.
+
+    It covers `items`, with any of `folded`, and with any of `tail` so long as one of those stands
+    at `first` or later. With no tail it covers `items` with at least one of `folded`.
+    """
+
+    items: Codes
+    folded: Codes
+    tail: Codes
+    first: int
+
+
+class DepthFirst:
+    """One run of a query, or of one task of it.
+
+    The tally is that of the task's items, or else of the query's included ones.
+    `output` is "count", "support" (itemsets without frequentness) or "all".
+    """
+
+    def __init__(
+        self, tally: Tally, query: Query, output: str, threads: Threads, task: Task | None = None
+    ) -> None:
+        if task is not None and len(task.tail) == 0:
+            query = query._replace(min_len=max(query.min_len, len(task.items) + 1))
+        self._query, self._output, self._threads = query, output, threads
+        self._root, first = _plant(tally, query, task)
+        self._team = Team(self._new_walker, Branch(self._root, first, self._root.n_tail), threads)
+        if task is None or len(task.tail) == 0:
+            self._team.walkers[0].visit_root()
+
+    def batches(self, size: int) -> Iterator[Batch]:
+        walkers = self._team.walkers
+        while True:
+            self._team.walk_round(2**62 if self._output == "count" else size)
+            # Itemsets stay with their walker until there are enough, which saves joining them.
+            full = any(walker.reporter.n_held * len(walkers) >= size for walker in walkers)
+            yield self.take(full or self._team.finished)
+            if self._team.finished:
+                return
+
+    def raise_threshold(self, criterion: Criterion, max_len_at_threshold: int) -> None:
+        self._query = self._query._replace(
+            criterion=criterion, max_len_at_threshold=max_len_at_threshold
+        )
+        for walker in self._team.walkers:
+            walker.set_threshold(criterion, max_len_at_threshold)
+
+    def take(self, held_too: bool = True) -> Batch:
+        """What has been found since the last batch."""
+        walkers = self._team.walkers
+        reporters = [walker.reporter for walker in walkers]
+        batch = batch_of(
+            [Level(*level) for reporter in reporters for level in reporter.take()]
+            if held_too and self._output != "count"
+            else [],
+            longest=max(reporter.longest for reporter in reporters),
+            fraction=sum(walker.share_done for walker in walkers),
+            irregular=any(walker.met_small_variance for walker in walkers),
+        )
+        if self._output == "count":
+            counts = (self._count(*reporter.take_counts()) for reporter in reporters)
+            return batch._replace(n_itemsets=sum(counts))
+        return batch._replace(n_pending=sum(reporter.n_held for reporter in reporters))
+
+    def unfinished(self) -> list[Task]:
+        """Between the batches of a one-thread run: the tasks that together make up the rest."""
+        (walker,) = self._team.walkers
+        families: list[tuple[list[int], list[int], list[int], int]] = [
+            (items, folded, [], 0) for items, folded in walker.reporter.unwritten() if folded
+        ]
+        return [
+            Task(np.array(items, np.int32), np.array(folded, np.int32), np.array(tail, np.int32), a)
+            for items, folded, tail, a in families + walker.unvisited()
+        ]
+
+    def _count(self, n_lone: int, families: np.ndarray) -> int:
+        shapes, repeats = np.unique(families[:, 0] << 32 | families[:, 1], return_counts=True)
+        return n_lone + sum(
+            repeat * family_size(shape >> 32, shape & 0xFFFFFFFF, self._query)
+            for shape, repeat in zip(shapes.tolist(), repeats.tolist(), strict=True)
+        )
+
+    def _new_walker(self) -> Walker:
+        query = self._query
+        walker = Walker(
+            self._root,
+            query.criterion,
+            query.target,
+            query.min_len,
+            query.max_len,
+            self._output != "count",
+            self._output == "all",
+            self._threads.signals,
+        )
+        walker.set_threshold(query.criterion, query.max_len_at_threshold)
+        walker.stride = query.stride
+        return walker
+
+
+def _plant(tally: Tally, query: Query, task: Task | None) -> tuple[Root, int]:
+    """The root, and the first of its columns to visit."""
+    items = query.include if task is None else task.items
+    candidates = tally.commonest(query.criterion.mean_floor, items, query.exclude)
+    if task is not None:
+        alive = np.isin(task.tail, candidates)
+        tail, first, folded = task.tail[alive], int(alive[: task.first].sum()), task.folded
+    else:
+        perfect = tally.are_perfect(candidates)
+        tail, first, folded = candidates[~perfect], 0, candidates[perfect]
+    if query.target == "frequent":
+        return tally.root(tail, len(tail), items, folded), first
+    if task is None:
+        return tally.root(tail, len(tail), np.sort(np.concatenate([items, folded]))), first
+    witnesses = candidates[~np.isin(candidates, tail)]
+    return tally.root(np.concatenate([tail, witnesses]), len(tail), items, NO_CODES), first

@@ -1,0 +1,147 @@
+"""Itemsets as the searches hold them: one matrix for each length."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ufim._base.runtime import empty_block
+from ufim._base.threads import Threads
+from ufim._search.ordering import copy_rows, copy_stats, lexicographic_order, mark_items
+from ufim._search.query import Codes
+from ufim._stats.criterion import Criterion
+
+Stats = NDArray[np.float64]
+MEAN, VARIANCE, SUPPORT, FREQUENTNESS = range(4)
+
+_WORTH_THREADS = 20_000  # itemsets to sort
+
+
+class Level(NamedTuple):
+    """Itemsets of one length as rows of items, and a row of stats for each."""
+
+    rows: Codes
+    stats: Stats
+
+    @property
+    def length(self) -> int:
+        return self.rows.shape[1]
+
+    def select(self, chosen: NDArray[Any]) -> Level:
+        """Keep the rows with these indices, or under this mask."""
+        if chosen.dtype == bool:
+            if chosen.all():
+                return self
+            chosen = np.flatnonzero(chosen)
+        return Level(self.rows.take(chosen, axis=0), self.stats.take(chosen, axis=0))
+
+
+class Batch(NamedTuple):
+    """What a search found since its last batch. Rows are ascending codes, in any order."""
+
+    levels: list[Level]  # empty if the search only counts
+    n_itemsets: int
+    longest: int = 0  # the length of some frequent itemset, wanted or not
+    fraction: float | None = None
+    irregular: bool = False  # the normal approximation may not have been anti-monotone
+    n_pending: int = 0  # found, but left for a later batch
+
+
+class Search(Protocol):
+    """One run of a query."""
+
+    def batches(self, size: int) -> Iterator[Batch]:
+        """Yield at about `size` itemsets, and often enough, if empty, to show progress."""
+
+    def raise_threshold(self, criterion: Criterion, max_len_at_threshold: int) -> None:
+        """Between batches: ask for less from now on."""
+
+
+def batch_of(levels: list[Level], **details: Any) -> Batch:
+    return Batch(levels, sum(len(level.rows) for level in levels), **details)
+
+
+def join(parts: list[Level]) -> Level:
+    if len(parts) == 1:
+        return parts[0]
+    return Level(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def order_of(rows: Codes, n_values: int) -> NDArray[np.int64]:
+    """The lexicographic order of rows whose values are below n_values."""
+    return lexicographic_order(rows, np.arange(n_values, dtype=np.int32), n_values.bit_length())
+
+
+def distinct_rows(rows: Codes, n_values: int) -> tuple[Codes, NDArray[np.int64]]:
+    """The distinct rows in lexicographic order, and where each given row went."""
+    order = order_of(rows, n_values)
+    ordered = rows.take(order, axis=0)
+    is_new = np.ones(len(rows), bool)
+    is_new[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
+    places = np.empty_like(order)
+    places[order] = np.cumsum(is_new) - 1
+    return ordered[is_new], places
+
+
+def _drain(parts: list[NDArray[Any]]) -> NDArray[Any]:
+    """Join the parts in reverse, freeing each once it is copied."""
+    if len(parts) == 1:
+        return parts.pop()
+    shape = sum(map(len, parts)), parts[0].shape[1]
+    block = empty_block(sum(part.nbytes for part in parts))
+    joined: NDArray[Any] = np.ndarray(shape, parts[0].dtype, block)
+    start = 0
+    while parts:
+        joined[start : start + len(parts[-1])] = parts[-1]
+        start += len(parts.pop())
+    return joined
+
+
+def flatten(
+    levels: list[Level], n_items: int, has_support: bool, threads: Threads
+) -> tuple[NDArray[np.int64], Codes, dict[str, NDArray[Any]]]:
+    """Offsets, codes and columns, by length and then lexicographically. Empties `levels`."""
+    by_length: dict[int, list[Level]] = {}
+    used = np.zeros(n_items, np.uint8)
+    while levels:
+        level = levels.pop()
+        by_length.setdefault(level.length, []).append(level)
+        mark_items(level.rows, used)
+        del level
+    ranks = np.cumsum(used, dtype=np.int32) - 1
+    rank_bits = int(ranks[-1]).bit_length() if n_items else 0
+
+    jobs = []
+    n_itemsets = n_codes = 0
+    for length, parts in sorted(by_length.items()):
+        size = sum(len(part.rows) for part in parts)
+        jobs.append((size * length, n_itemsets, n_codes, parts))
+        n_itemsets += size
+        n_codes += size * length
+    n_columns = 4 if has_support else 2
+    block = empty_block(8 * (n_columns + 1) * n_itemsets + 8 + 4 * n_codes)
+    table: Stats = np.ndarray((n_columns, n_itemsets), np.float64, block)
+    offsets: NDArray[np.int64] = np.ndarray(n_itemsets + 1, np.int64, block, table.nbytes)
+    codes: Codes = np.ndarray(n_codes, np.int32, block, table.nbytes + offsets.nbytes)
+    offsets[-1] = n_codes
+
+    def write(job: tuple[int, int, int, list[Level]]) -> None:
+        _, first, first_code, parts = job
+        row_parts, stats_parts = [part.rows for part in parts], [part.stats for part in parts]
+        parts.clear()
+        rows = _drain(row_parts)
+        order = lexicographic_order(rows, ranks, rank_bits)
+        copy_rows(rows, order, first, first_code, offsets, codes)
+        del rows
+        copy_stats(_drain(stats_parts), order, first, table)
+
+    jobs.sort(key=lambda job: -job[0])
+    threads.map(write, jobs, n_itemsets > _WORTH_THREADS)
+    columns = {"expected_support": table[MEAN], "variance": table[VARIANCE]}
+    if has_support:
+        columns["probabilistic_support"] = table[SUPPORT].view(np.int64)
+        columns["frequentness"] = table[FREQUENTNESS]
+    return offsets, codes, columns

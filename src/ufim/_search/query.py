@@ -1,0 +1,212 @@
+"""Check a miner's options, and turn them into what the searches need."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterable
+from numbers import Integral, Number
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ufim._search.walker import TARGETS
+from ufim._stats.criterion import MEASURES, Criterion
+
+if TYPE_CHECKING:
+    from fractions import Fraction
+
+Codes = NDArray[np.int32]
+
+NO_LIMIT = 2**31
+NO_CODES: Codes = np.empty(0, np.int32)
+LEAST_TAU = 1e-290
+LEAST_EXPECTED_SUPPORT = 1e-290
+
+
+class Catalogue(Protocol):
+    """What a query needs to know of the data."""
+
+    @property
+    def items(self) -> tuple[Any, ...]: ...
+
+    @property
+    def n_transactions(self) -> int: ...
+
+    def codes(self, labels: Iterable[Hashable]) -> Codes: ...
+
+
+class Query(NamedTuple):
+    """Which itemsets are wanted. Under `top_k` the criterion holds the lowest threshold."""
+
+    criterion: Criterion
+    target: str = "frequent"
+    min_len: int = 1
+    max_len: int = NO_LIMIT
+    include: Codes = NO_CODES
+    exclude: Codes = NO_CODES
+    top_k: int | None = None
+    max_len_at_threshold: int = NO_LIMIT  # for itemsets that only tie with the threshold
+    max_itemsets: int = 2**62
+    stride: int = 1  # a sample, for guessing: only every so many of the first items' branches
+
+
+def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def check_number(name: str, value: Any) -> float:
+    if isinstance(value, bool | complex) or not isinstance(value, Number):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    if isinstance(value, Integral):
+        return float(max(min(int(value), 2**1000), -(2**1000)))
+    # A float32 stands for the decimal that it prints as.
+    number = float(str(value)) if isinstance(value, np.floating) else float(value)  # type: ignore[arg-type]
+    if not math.isfinite(number):
+        raise ValueError(f"{name} must be a finite number, not {value!r}")
+    return number
+
+
+def check_whole(name: str, value: Any, least: int = 1) -> int:
+    number = check_number(name, value)
+    if number < least or not number.is_integer():
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def check_tau(tau: Any) -> float:
+    number = check_number("tau", tau)
+    if not 0 < number <= 1:
+        raise ValueError(f"tau is a probability above 0 and at most 1, such as 0.9, not {tau!r}")
+    if number < LEAST_TAU:
+        raise ValueError(f"tau must be at least {LEAST_TAU}, not {tau!r}")
+    return number
+
+
+def _decimal_fraction(min_support: Any) -> Fraction:
+    from fractions import Fraction
+
+    if not 0 < check_number("min_support", min_support) <= 1:
+        count = f"{check_number('min_support', min_support):.15g}"
+        hint = f"; for a number of transactions, give min_count={count}" * (float(count) > 1)
+        raise ValueError(
+            f"min_support is a fraction above 0 and at most 1, not {min_support!r}{hint}"
+        )
+    return Fraction(str(min_support))
+
+
+def resolve_min_count(n_transactions: int, min_support: Any, min_count: Any, measure: str) -> float:
+    """The absolute threshold, from whichever of the two was given."""
+    if min_support is not None and min_count is not None:
+        raise ValueError("give min_support (a fraction) or min_count (a count), not both")
+    if min_support is not None:
+        count = _decimal_fraction(min_support) * max(n_transactions, 1)
+        return float(count) if measure == "expected" else math.ceil(count)
+    number = check_number("min_count", min_count)
+    if measure == "expected":
+        if number < LEAST_EXPECTED_SUPPORT:
+            raise ValueError(f"min_count must be above 0, not {min_count!r}")
+        return number
+    if 0 < number < 1:
+        raise ValueError(
+            f"min_count is a whole number of transactions, not {min_count!r}; "
+            f"for a fraction of them, give min_support={min_count}"
+        )
+    return check_whole("min_count", min_count)
+
+
+def make_criterion(
+    n_transactions: int, measure: str, min_count: float, tau: float, method: str = "auto"
+) -> Criterion:
+    # Under no measure does anything reach the cap, so a higher threshold changes nothing.
+    return Criterion(measure, min(min_count, 4 * n_transactions + 2000), tau, method == "dp")
+
+
+def _item_codes(catalogue: Catalogue, name: str, labels: Any) -> Codes:
+    if labels is None:
+        return NO_CODES
+    if isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
+        labels = [labels]
+    labels = list(labels)
+    try:
+        return np.unique(catalogue.codes(labels)) if labels else NO_CODES
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
+
+
+def make_query(
+    catalogue: Catalogue,
+    min_support: Any = None,
+    *,
+    min_count: Any = None,
+    top_k: Any = None,
+    tau: Any = 0.9,
+    target: str = "frequent",
+    measure: str = "probabilistic",
+    min_len: Any = 1,
+    max_len: Any = None,
+    include: Any = (),
+    exclude: Any = (),
+    method: str = "auto",
+    max_itemsets: Any = 50_000_000,
+) -> tuple[Query, dict[str, Any]]:
+    """Return the query, and the parameters that its result will show."""
+    check_choice("target", target, TARGETS)
+    check_choice("measure", measure, MEASURES)
+    check_choice("method", method, ("auto", "dp"))
+    if method == "dp" and measure != "probabilistic":
+        raise ValueError(
+            f"method='dp' computes exact frequentness, which measure={measure!r} does not use"
+        )
+    tau = check_tau(tau)
+    min_len = check_whole("min_len", min_len)
+    max_len = None if max_len is None else check_whole("max_len", max_len)
+    if max_len is not None and min_len > max_len:
+        raise ValueError(f"min_len ({min_len}) is above max_len ({max_len}), so nothing can match")
+    max_itemsets = 2**62 if max_itemsets is None else check_whole("max_itemsets", max_itemsets)
+
+    has_threshold = min_support is not None or min_count is not None
+    if has_threshold == (top_k is not None):
+        raise ValueError(
+            "give exactly one of min_support (a fraction of the transactions), "
+            "min_count (a number of them) and top_k (a number of itemsets)"
+        )
+    if has_threshold:
+        min_count = resolve_min_count(catalogue.n_transactions, min_support, min_count, measure)
+    else:
+        top_k = check_whole("top_k", top_k)
+        min_count = LEAST_EXPECTED_SUPPORT if measure == "expected" else 1
+        if target == "maximal":
+            raise ValueError(
+                "top_k has no meaning with target='maximal': which itemsets are maximal "
+                "depends on a threshold, so give min_support or min_count"
+            )
+
+    included = _item_codes(catalogue, "include", include)
+    excluded = _item_codes(catalogue, "exclude", exclude)
+    if both := set(included.tolist()) & set(excluded.tolist()):
+        raise ValueError(f"{catalogue.items[min(both)]!r} is in both include and exclude")
+
+    query = Query(
+        make_criterion(catalogue.n_transactions, measure, min_count, tau, method),
+        target,
+        min(min_len, NO_LIMIT),
+        min(max_len or NO_LIMIT, NO_LIMIT),
+        included,
+        excluded,
+        top_k and min(top_k, 2**62),
+        max_itemsets=max_itemsets,
+    )
+    return query, {
+        "min_support": min_support,
+        "min_count": min_count,
+        "top_k": top_k,
+        "tau": tau,
+        "target": target,
+        "measure": measure,
+        "min_len": min_len,
+        "max_len": max_len,
+        "include": tuple(catalogue.items[code] for code in included.tolist()),
+        "exclude": tuple(catalogue.items[code] for code in excluded.tolist()),
+    }

@@ -1,0 +1,99 @@
+"""Build the node that a search starts from."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ufim._base.threads import Threads
+from ufim._search.query import NO_CODES, Catalogue, Codes
+from ufim._search.root import Root, Rows
+
+_ENTRIES_PER_THREAD = 60_000
+_ROW_ALIGNMENT = 512  # threads must not share a vector of bits
+
+
+class Csr(Catalogue, Protocol):
+    """A `Database`, as the searches see it."""
+
+    @property
+    def indptr(self) -> np.ndarray: ...
+
+    @property
+    def indices(self) -> np.ndarray: ...
+
+    @property
+    def data(self) -> np.ndarray: ...
+
+    @property
+    def n_items(self) -> int: ...
+
+
+def may_reach(means: np.ndarray, floor: float, n_rows: int) -> np.ndarray:
+    """Whether each plain sum over n_rows may be above the floor, given its worst rounding."""
+    return means > floor * (1 - (n_rows + 4000) * 2.3e-16)
+
+
+class _Built(NamedTuple):
+    order: Codes
+    key: tuple[bytes, bytes]
+    root: Root
+
+
+class Tally:
+    """What each item adds up to in the transactions that may hold all of `required`."""
+
+    def __init__(self, database: Csr, threads: Threads, required: Codes = NO_CODES) -> None:
+        self._threads = threads
+        self._last: _Built | None = None
+        self._rows = rows = Rows(database, required, threads.signals)
+        n_entries = len(database.data) * rows.n_rows // max(database.n_transactions, 1)
+        n_parts = min(threads.count, 1 + n_entries // (_ENTRIES_PER_THREAD + 8 * database.n_items))
+        step = (rows.n_rows // n_parts // _ROW_ALIGNMENT + 1) * _ROW_ALIGNMENT
+        starts = range(0, max(rows.n_rows, 1), step)
+        self._spans = [(start, min(start + step, rows.n_rows)) for start in starts]
+        self._parts = threads.map(lambda span: rows.tally(*span, threads.signals), self._spans)
+        self.means, self.counts, self.n_certain = (
+            sum((part[field] for part in self._parts[1:]), self._parts[0][field])
+            for field in ("mean", "count", "n_certain")
+        )
+
+    def commonest(self, floor: float, *left_out: Codes) -> Codes:
+        """The items that may reach this expected support, commonest first."""
+        chosen = may_reach(self.means, floor, self._rows.n_rows)
+        for codes in left_out:
+            chosen[codes] = False
+        items = np.flatnonzero(chosen).astype(np.int32)
+        return items[np.argsort(-self.means[items], kind="stable")]
+
+    def are_perfect(self, items: Codes) -> np.ndarray:
+        """Whether each item is certain in all of the transactions."""
+        return self.n_certain[items] == self._rows.n_rows
+
+    def root(
+        self, order: Codes, n_tail: int, items: Codes = NO_CODES, folded: Codes = NO_CODES
+    ) -> Root:
+        """A root for the itemset `items`, with a column for each of `order`.
+
+        The last root serves again, as it does for top-k, if it only has a few rarer items more.
+        """
+        key = items.tobytes(), folded.tobytes()
+        last, self._last = self._last, None
+        if last is not None and last.key == key and n_tail == len(order):
+            starts_alike = np.array_equal(last.order[:n_tail], order)
+            if starts_alike and len(last.order) == last.root.n_tail <= 4 * n_tail:
+                self._last = last
+                return last.root
+        del last  # before the next takes as much memory
+        counts = self.counts[order].astype(np.int64)
+        certain = bool((counts == self.n_certain[order]).all())
+        root = Root(self._rows, order, n_tail, self.means[order], counts, certain, items, folded)
+        jobs = []
+        earlier = np.zeros(len(order), np.intp)
+        for span, part in zip(self._spans, self._parts, strict=True):
+            jobs.append((*span, earlier, self._threads.signals))
+            earlier = earlier + part["count"][order]
+        self._threads.map(lambda job: root.fill(*job), jobs)
+        self._last = _Built(order, key, root)
+        return root

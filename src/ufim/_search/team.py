@@ -1,0 +1,87 @@
+"""Keep several walkers busy: one that runs out of work is given part of another's."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+
+from ufim._base.threads import Threads
+from ufim._search.walker import Branch, Walker
+
+# Work is counted in rough processor cycles.
+_WORK_BEFORE_THREADS = 1e6
+_WORK_BETWEEN_LOOKS = 1e8
+_SECONDS_PER_THREAD = 2.5e-4  # the team grows with the run, so that short runs stay cheap
+_LONGEST_ROUND = 0.1
+
+
+class Team:
+    """Walks a branch in rounds, between which no thread is running."""
+
+    def __init__(self, new_walker: Callable[[], Walker], branch: Branch, threads: Threads) -> None:
+        self.walkers = [new_walker()]
+        self.walkers[0].assign(branch)
+        self._new_walker = new_walker
+        self._threads = threads
+        self._branches: list[Branch] = []
+        self._changed = threading.Condition()
+        self._seconds = 0.0
+
+    @property
+    def finished(self) -> bool:
+        return not self._branches and all(walker.idle for walker in self.walkers)
+
+    def walk_round(self, most_held: int) -> None:
+        """Return when finished, when about `most_held` itemsets are held, or after a moment."""
+        started = time.perf_counter()
+        self._threads.signals.set_hungry(False)
+        first = self.walkers[0]
+        first.advance(_WORK_BEFORE_THREADS, most_held)
+        if not self.finished and first.reporter.n_held < most_held:
+            size = min(self._threads.count, 2 + int(self._seconds / _SECONDS_PER_THREAD))
+            self.walkers += [self._new_walker() for _ in range(len(self.walkers), size)]
+            seconds = _LONGEST_ROUND if size == self._threads.count else 0.001 + 3 * self._seconds
+            self._deadline = started + min(seconds, _LONGEST_ROUND)
+            self._share = -(-most_held // size)
+            self._n_waiting = 0
+            self._round_over = False
+            # The pool may run fewer threads than there are walkers, so those with work go first.
+            self._unstarted = set(self.walkers)
+            self._threads.map(self._work, sorted(self.walkers, key=lambda walker: walker.idle))
+        self._seconds += time.perf_counter() - started
+
+    def _work(self, walker: Walker) -> None:
+        try:
+            while self._find_work(walker):
+                walker.advance(_WORK_BETWEEN_LOOKS, self._share)
+                if walker.reporter.n_held >= self._share or time.perf_counter() > self._deadline:
+                    break
+        finally:
+            with self._changed:
+                self._round_over = True
+                self._threads.signals.set_hungry(True)  # which makes the others look up
+                self._changed.notify_all()
+
+    def _find_work(self, walker: Walker) -> bool:
+        with self._changed:
+            self._unstarted.discard(walker)
+            while not self._round_over:
+                if walker.idle and self._branches:
+                    walker.assign(self._branches.pop())
+                while self._n_waiting > len(self._branches) and (branch := walker.split()):
+                    self._branches.append(branch)
+                    self._changed.notify()
+                self._threads.signals.set_hungry(
+                    self._n_waiting + walker.idle > len(self._branches)
+                )
+                if not walker.idle:
+                    return True
+                is_last = self._n_waiting + len(self._unstarted) + 1 == len(self.walkers)
+                seconds_left = self._deadline - time.perf_counter()
+                if seconds_left <= 0 or (is_last and all(other.idle for other in self._unstarted)):
+                    break
+                self._n_waiting += 1
+                self._changed.wait(seconds_left)
+                self._n_waiting -= 1
+            return False

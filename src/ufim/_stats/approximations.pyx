@@ -1,0 +1,53 @@
+"""Support and frequentness under the normal and the Poisson approximation."""
+
+from libc.math cimport M_SQRT1_2, erfc, floor, sqrt
+from libc.stdint cimport int64_t
+
+from ufim._stats.criterion cimport EVERYTHING, FREQUENTNESS, reaches
+from ufim._stats.poisson cimport poisson_tails
+
+
+cdef inline bint needs_frequentness(Want want, double support, double min_count) noexcept nogil:
+    return want == EVERYTHING or (want == FREQUENTNESS and support >= min_count)
+
+
+cdef void approximate_by_normal(
+    const Rule* rule, double min_count, Want want, Stats* stats
+) noexcept nogil:
+    cdef double sigma = sqrt(stats.variance), excess = stats.mean - min_count + 0.5
+    stats.support = <int64_t>max(stats.mean + 0.5 - rule.z * sigma, 0.0)
+    if not needs_frequentness(want, stats.support, min_count):
+        return
+    if excess > 8.3 * sigma:  # one, in double precision
+        stats.frequentness = 1
+    else:
+        stats.frequentness = erfc(-excess / sigma * M_SQRT1_2) / 2
+
+
+cdef double poisson_support(const Rule* rule, double mean) noexcept nogil:
+    cdef double upper, lower, z = rule.z
+    cdef double k = max(floor(mean + 0.5 - z * sqrt(mean) + (z * z - 1) / 6), 0.0)
+    cdef double mass = poisson_tails(mean, k, &upper, &lower)
+    if reaches(rule, upper, lower):
+        while True:
+            if rule.tau > 0.5:  # the tail that matters grows, so adding to it loses nothing
+                lower += mass
+                mass *= mean / (k + 1)
+            else:
+                poisson_tails(mean, k + 1, &upper, &lower)
+            if not reaches(rule, upper, lower):
+                return k
+            k += 1
+    while not reaches(rule, upper, lower):
+        k -= 1
+        poisson_tails(mean, k, &upper, &lower)
+    return k
+
+
+cdef void approximate_by_poisson(
+    const Rule* rule, double min_count, Want want, Stats* stats
+) noexcept nogil:
+    cdef double lower
+    stats.support = poisson_support(rule, stats.mean) if stats.mean > 0 else 0
+    if needs_frequentness(want, stats.support, min_count):
+        poisson_tails(stats.mean, min_count, &stats.frequentness, &lower)

@@ -1,0 +1,111 @@
+"""What it takes to be frequent: the threshold, the rule for ties, and the least mean."""
+
+from libc.math cimport M_PI, M_SQRT1_2, erfc, exp, log, sqrt
+
+from ufim._stats.poisson cimport poisson_tails
+
+MEASURES = ("probabilistic", "expected", "normal", "poisson")
+
+
+cdef double normal_deviate(double tail) noexcept nogil:
+    """The z >= 0 that a standard normal variable exceeds with this probability."""
+    tail = min(max(tail, 1e-300), 0.5)  # a tie's allowance can pass 1/2, and tau = 1 gives 0
+    cdef double z = sqrt(-2 * log(2 * tail)), upper, step = 1  # which is at least the answer
+    while step > 1e-9:  # Newton's steps on the concave log tail, which double the digits
+        upper = erfc(z * M_SQRT1_2) / 2
+        step = log(tail / upper) * upper * sqrt(2 * M_PI) * exp(z * z / 2)
+        z -= step
+    return z
+
+
+cdef double least_poisson_mean(const Rule* rule) noexcept nogil:
+    """Just under the mean at which a Poisson count reaches min_count with probability tau."""
+    cdef double middle, upper, lower, low = -745, high = log(4 * rule.min_count + 200)
+    cdef int _step
+    for _step in range(30):
+        middle = (low + high) / 2
+        poisson_tails(exp(middle), rule.min_count, &upper, &lower)
+        if reaches(rule, upper, lower):
+            high = middle
+        else:
+            low = middle
+    return exp(low)
+
+
+cdef double least_mean(const Rule* rule) noexcept nogil:
+    cdef double m = rule.min_count
+    if rule.measure == EXPECTED:
+        return least_tie(m)
+    if rule.measure == POISSON:
+        return least_poisson_mean(rule)
+    if rule.measure == NORMAL:  # the variance lies between 0 and the mean
+        return m - 0.5 if rule.z >= 0 else (rule.z / 2 + sqrt(rule.z**2 / 4 + m - 0.5)) ** 2
+    # Hoeffding (1956): where the mean is at most m - 1, the Poisson tail bounds P(S >= m).
+    if m == 1:
+        return rule.least_upper_tail  # Markov
+    return m - 1 if rule.tau >= 0.5 else min(m - 1, least_poisson_mean(rule))
+
+
+cdef Rule make_rule(Measure measure, double min_count, double tau) noexcept nogil:
+    cdef Rule rule
+    cdef double allowance = 1e-10 * min(tau, 1 - tau)
+    # At tau = 1 only certain transactions count, which leaves nothing to approximate.
+    rule.measure = PROBABILISTIC if tau == 1 and measure != EXPECTED else measure
+    rule.recurrence_only = False
+    rule.min_count = min_count
+    rule.tau = tau
+    rule.least_upper_tail = tau - allowance
+    rule.most_lower_tail = 1 - tau + allowance
+    if tau <= 0.5:
+        rule.z = -normal_deviate(rule.least_upper_tail)
+    else:
+        rule.z = normal_deviate(max(rule.most_lower_tail, 1e-300))
+    rule.mean_floor = least_mean(&rule)
+    return rule
+
+
+cdef class Criterion:
+    """A measure with its thresholds, already checked by the caller."""
+
+    def __init__(self, str measure, double min_count, double tau, bint recurrence_only=False):
+        self.rule = make_rule(<Measure><int>MEASURES.index(measure), min_count, tau)
+        self.rule.recurrence_only = recurrence_only
+
+    def __reduce__(self):
+        return Criterion, (self.measure, self.min_count, self.tau, self.rule.recurrence_only)
+
+    def with_min_count(self, double min_count):
+        return Criterion(self.measure, min_count, self.tau, self.rule.recurrence_only)
+
+    def least_tie(self, support):
+        """The smallest support that counts as reaching this one, or each of an array."""
+        return support * least_tie(1) if self.rule.measure == EXPECTED else support
+
+    @property
+    def measure(self):
+        return MEASURES[self.rule.measure]
+
+    @property
+    def min_count(self):
+        return self.rule.min_count
+
+    @property
+    def least_support(self):
+        """The smallest support that reaches min_count."""
+        return self.least_tie(self.min_count)
+
+    @property
+    def tau(self):
+        return self.rule.tau
+
+    @property
+    def recurrence_only(self):
+        return self.rule.recurrence_only
+
+    @property
+    def z(self):
+        return self.rule.z
+
+    @property
+    def mean_floor(self):
+        return self.rule.mean_floor

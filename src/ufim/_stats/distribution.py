@@ -1,0 +1,62 @@
+"""The Poisson-binomial distribution of one support, or of one for each row of a matrix."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ufim._search.query import check_tau, check_whole
+from ufim._stats.single import Distributions
+
+
+def _distributions(p: ArrayLike) -> tuple[Distributions, bool]:
+    """Also return whether `p` was a single vector."""
+    array = np.asarray(p)
+    if array.dtype.kind not in "fiubO":
+        raise TypeError(f"p must hold real numbers, not {array.dtype}")
+    if array.ndim not in (1, 2):
+        raise ValueError(f"p must be a vector or a matrix, but has shape {array.shape}")
+    array = np.require(array, np.float64, ["C", "A"])
+    if array.size and not (array.min() >= 0 and array.max() <= 1):
+        place = np.argwhere(~((array >= 0) & (array <= 1)))[0].tolist()
+        raise ValueError(f"p{place} is {array[tuple(place)]}, but probabilities are from 0 to 1")
+    return Distributions(np.atleast_2d(array)), array.ndim == 1
+
+
+def frequentness(p: ArrayLike, min_count: int) -> Any:
+    """Return P(S >= min_count), where S counts independent events with probabilities `p`.
+
+    The relative error is under 1e-9 for results down to 1e-300.
+
+    Parameters
+    ----------
+    p : array_like, shape (n,) or (m, n)
+    min_count : int
+
+    Returns
+    -------
+    float, or an array with one for each row
+    """
+    count = check_whole("min_count", min_count, least=0)
+    distributions, single = _distributions(p)
+    tails = distributions.frequentness(min(count, 2**62))
+    return float(tails[0]) if single else tails
+
+
+def probabilistic_support(p: ArrayLike, tau: float = 0.9) -> Any:
+    """Return the largest i with P(S >= i) >= tau, for a vector `p` or for each row of a matrix."""
+    distributions, single = _distributions(p)
+    supports = distributions.supports(check_tau(tau))
+    return int(supports[0]) if single else supports
+
+
+def support_distribution(p: ArrayLike) -> NDArray[np.float64]:
+    """Return P(S = i) for i from 0 to n, for a vector `p` or for each row of a matrix.
+
+    No value is negative, and each is accurate relative to its own size.
+    """
+    distributions, single = _distributions(p)
+    masses = distributions.masses()
+    return masses[0] if single else masses

@@ -1,0 +1,22 @@
+from typing import TypeAlias, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ufim._stats.criterion import Criterion
+
+_Floats: TypeAlias = NDArray[np.float64]
+_Packed: TypeAlias = tuple[NDArray[np.int64], NDArray[np.int64], _Floats]
+
+def order_to_settle(variance: float) -> int: ...
+
+@final
+class Pool:
+    def __init__(self, criterion: Criterion) -> None: ...
+    @property
+    def counts_certain(self) -> bool: ...
+    def settle_sketches(
+        self, sums: _Floats, n_rows: int, infrequent_too: bool
+    ) -> tuple[_Floats, NDArray[np.bool_]]: ...
+    def convolve(self, left: _Packed, right: _Packed) -> _Packed: ...
+    def settle_bands(self, bands: _Packed, stats: _Floats) -> None: ...

@@ -1,0 +1,155 @@
+"""The verdict on itemsets whose transactions lie in several partitions.
+
+No vector is at hand, only what the partitions sent: sketches, which were added, or bands, which
+are convolved here. Many bands travel as (starts, offsets, masses), where band i gives
+P(S = starts[i] + j) as masses[offsets[i] + j].
+"""
+
+import numpy as np
+
+cimport cython
+from libc.stdint cimport int64_t, uint8_t
+from libc.string cimport memcpy
+
+from ufim._kernels.types cimport MAX_ORDER, Column, Sketch, Stats, Vector
+from ufim._base.runtime cimport Buffer, begin_work, extend, hand_over, release, spend
+from ufim._stats.band cimport Band, convolve_bands, cutoff_for, settle_by_band
+from ufim._stats.criterion cimport EVERYTHING, FREQUENTNESS, PROBABILISTIC, Criterion, Want
+from ufim._stats.judge cimport Judge, is_frequent, release_judge
+from ufim._stats.sketch cimport order_for, rounding_of, settle_by_sketch
+
+cdef enum:
+    # Sketches are added in pairs, so a sum is rounded at most 64 more times: as often as in
+    # this many more rows. The mean's own allowance has room for the depth of any real tree.
+    ROWS_FOR_ADDING = 64 * 64
+    LEAST_VARIANCE_TO_INVERT = 3
+
+
+def order_to_settle(double variance):
+    """The order of sketch that usually settles an itemset with this variance."""
+    return order_for(variance)
+
+
+@cython.final
+cdef class Pool:
+    """One thread's scratch space for judging under one criterion."""
+
+    cdef Judge judge
+    cdef Buffer masses
+
+    def __init__(self, Criterion criterion not None):
+        self.judge.rule = criterion.rule
+        begin_work(&self.judge.pace, False)
+
+    def __dealloc__(self):
+        release_judge(&self.judge)
+        release(&self.masses)
+
+    def settle_sketches(
+        self, const double[:, ::1] sums not None, Py_ssize_t n_rows, bint infrequent_too
+    ):
+        """Return stats, and which of them are not proven yet.
+
+        A row of sums has the mean, W_1..W_K and U_1..U_K and, where tau is 1, the number of
+        certain transactions. No partition has more than n_rows.
+        """
+        cdef Py_ssize_t row, order = (sums.shape[1] - 1) // 2
+        if not 1 <= order <= MAX_ORDER or sums.shape[1] != 1 + 2 * order + self.counts_certain:
+            raise ValueError(f"{sums.shape[1]} numbers are no sketch")
+        result = np.zeros((sums.shape[0], 4)), np.zeros(sums.shape[0], np.uint8)
+        cdef double[:, ::1] stats = result[0]
+        cdef uint8_t[::1] unsettled = result[1]
+        cdef double rounding = rounding_of(n_rows + ROWS_FOR_ADDING)
+        cdef Want want = EVERYTHING if infrequent_too else FREQUENTNESS
+        with nogil:
+            for row in range(sums.shape[0]):
+                unsettled[row] = not self.settle(
+                    &sums[row, 0], <int>order, rounding, want, <Stats*>&stats[row, 0]
+                )
+                spend(&self.judge.pace, 1000)
+        return result[0], result[1].view(bool)
+
+    @property
+    def counts_certain(self):
+        """Whether the verdict needs the number of certain transactions, which no sketch shows."""
+        return self.judge.rule.measure == PROBABILISTIC and self.judge.rule.tau == 1
+
+    cdef int settle(
+        self, const double* sums, int order, double rounding, Want want, Stats* stats
+    ) except -1 nogil:
+        cdef double min_count = self.judge.rule.min_count
+        cdef Column column
+        cdef Sketch sketch
+        stats.mean, stats.variance = sums[0], sums[1] / 4
+        if want != EVERYTHING and stats.mean * (1 + rounding) < self.judge.rule.mean_floor:
+            return True
+        if self.judge.rule.measure != PROBABILISTIC or stats.variance == 0:
+            column.stats = stats[0]
+            is_frequent(&self.judge, Vector(NULL, NULL, 0), &column, min_count, want)
+            stats[0] = column.stats
+            return True
+        if self.judge.rule.tau == 1:
+            stats.support = sums[1 + 2 * order]
+            stats.frequentness = 1
+            return want != EVERYTHING or stats.support >= min_count
+        if stats.variance < LEAST_VARIANCE_TO_INVERT:
+            return False
+        sketch.order, sketch.mean = order, stats.mean
+        memcpy(sketch.W, sums + 1, order * sizeof(double))
+        memcpy(sketch.U, sums + 1 + order, order * sizeof(double))
+        return settle_by_sketch(
+            &self.judge.grids, &sketch, rounding, &self.judge.rule, min_count, want, stats
+        )
+
+    def convolve(self, left, right):
+        """The bands of the sums of two partitions' supports."""
+        cdef _Bands a = _Bands(*left), b = _Bands(*right)
+        if a.n != b.n:
+            raise ValueError(f"cannot pair {a.n} bands with {b.n}")
+        result = np.empty(a.n, np.int64), np.zeros(a.n + 1, np.int64)
+        cdef int64_t[::1] starts = result[0], offsets = result[1]
+        cdef double cutoff = cutoff_for(&self.judge.rule)
+        cdef double* masses
+        cdef Py_ssize_t i
+        cdef Band band
+        with nogil:
+            for i in range(a.n):
+                convolve_bands(&self.judge.bands, a.at(i), b.at(i), cutoff, &self.judge.pace, &band)
+                starts[i], offsets[i + 1] = band.start, offsets[i] + band.n
+                masses = <double*>extend(&self.masses, offsets[i + 1] * sizeof(double))
+                memcpy(masses + offsets[i], band.mass, band.n * sizeof(double))
+        block = hand_over(&self.masses, offsets[a.n] * sizeof(double))
+        return *result, np.ndarray(offsets[a.n], np.float64, block)
+
+    def settle_bands(self, bands, double[:, ::1] stats not None):
+        """Complete the stats that `settle_sketches` left, from the bands of all transactions."""
+        cdef _Bands whole = _Bands(*bands)
+        cdef Stats* row
+        cdef Py_ssize_t i
+        cdef double n_certain
+        if stats.shape[0] != whole.n or stats.shape[1] != 4:
+            raise ValueError(f"stats must have a row of 4 for each of {whole.n} bands")
+        with nogil:
+            for i in range(whole.n):
+                row = <Stats*>&stats[i, 0]
+                n_certain = row.support
+                settle_by_band(whole.at(i), &self.judge.rule, self.judge.rule.min_count, row)
+                if self.judge.rule.tau == 1:
+                    row.support = n_certain
+
+
+@cython.final
+cdef class _Bands:
+    cdef const int64_t[::1] starts
+    cdef const int64_t[::1] offsets
+    cdef const double[::1] masses
+    cdef Py_ssize_t n
+
+    def __init__(self, starts, offsets, masses):
+        self.starts, self.offsets, self.masses = starts, offsets, masses
+        self.n = len(starts)
+
+    cdef inline Band at(self, Py_ssize_t i) noexcept nogil:
+        return Band(
+            &self.masses[self.offsets[i]], self.starts[i], self.offsets[i + 1] - self.offsets[i]
+        )

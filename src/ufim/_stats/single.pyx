@@ -1,0 +1,116 @@
+"""The distribution of one vector of probabilities at a time."""
+
+import numpy as np
+
+from libc.math cimport exp
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from ufim._kernels.dispatch cimport kernels
+from ufim._kernels.types cimport PAD, Column, Vector, pad
+from ufim._base.runtime cimport begin_work, release, reserve, spend
+from ufim._stats.band cimport Band, band_tail
+from ufim._stats.criterion cimport EVERYTHING, PROBABILISTIC, SUPPORT, make_rule
+from ufim._stats.judge cimport full_band, is_frequent, release_judge
+
+
+cdef void release_single(Single* single) noexcept nogil:
+    release_judge(&single.judge)
+    release(&single.copy)
+
+
+cdef int measure(
+    Single* single, const double* p, Py_ssize_t n, Vector* vector, Column* column
+) except -1 nogil:
+    cdef double* copy = <double*>reserve(&single.copy, (n + PAD) * sizeof(double))
+    if n:
+        memcpy(copy, p, n * sizeof(double))
+    pad(copy, n)
+    vector[0] = Vector(copy, NULL, n)
+    kernels.measure(vector[0], column)
+    return spend(&single.judge.pace, n + 200)
+
+
+cdef double frequentness_of(
+    Single* single, const double* p, Py_ssize_t n, double min_count
+) except -1 nogil:
+    """P(S >= min_count) to a relative error of 1e-9. The judge's tau is 1/2."""
+    cdef Vector vector
+    cdef Column column
+    cdef Band band
+    if min_count <= 0 or min_count > n:
+        return min_count <= 0
+    measure(single, p, n, &vector, &column)
+    cdef double tail, shortfall = max(min_count - column.stats.mean, 0.0)
+    cdef double variance = column.stats.variance
+    if shortfall * shortfall <= 1.5 * variance:
+        is_frequent(&single.judge, vector, &column, min_count, EVERYTHING)
+        if column.stats.frequentness >= 0.1:  # its absolute error is under 1e-10
+            return column.stats.frequentness
+    # Cut the band far below Bernstein's bound on the tail; where that is loose, cut nothing.
+    cdef double bound = exp(-shortfall * shortfall / (2 * variance + 2 * shortfall / 3 + 1e-300))
+    if bound == 0:
+        return 0
+    full_band(&single.judge, vector, bound * 1e-45, &band)
+    tail = band_tail(band, min_count)
+    if tail < bound * 1e-24:
+        full_band(&single.judge, vector, 0, &band)
+        tail = band_tail(band, min_count)
+    return tail
+
+
+cdef Py_ssize_t support_of(Single* single, const double* p, Py_ssize_t n) except -1 nogil:
+    """The probabilistic support at the judge's tau."""
+    cdef Vector vector
+    cdef Column column
+    measure(single, p, n, &vector, &column)
+    is_frequent(&single.judge, vector, &column, 1, SUPPORT)
+    return <Py_ssize_t>column.stats.support
+
+
+cdef class Distributions:
+    """The support's distribution for each row of a matrix of probabilities."""
+
+    cdef Single single
+    cdef const double[:, ::1] rows
+
+    def __init__(self, const double[:, ::1] rows not None):
+        self.rows = rows
+        begin_work(&self.single.judge.pace, False)
+
+    def __dealloc__(self):
+        release_single(&self.single)
+
+    cdef inline const double* row(self, Py_ssize_t i) noexcept nogil:
+        return &self.rows[i, 0] if self.rows.shape[1] else NULL
+
+    def frequentness(self, double min_count):
+        cdef double[::1] tails = np.empty(self.rows.shape[0])
+        cdef Py_ssize_t i
+        with nogil:
+            self.single.judge.rule = make_rule(PROBABILISTIC, 1, 0.5)
+            for i in range(tails.shape[0]):
+                tails[i] = frequentness_of(&self.single, self.row(i), self.rows.shape[1], min_count)
+        return tails.base
+
+    def supports(self, double tau):
+        cdef int64_t[::1] supports = np.empty(self.rows.shape[0], np.int64)
+        cdef Py_ssize_t i
+        with nogil:
+            self.single.judge.rule = make_rule(PROBABILISTIC, 1, tau)
+            for i in range(supports.shape[0]):
+                supports[i] = support_of(&self.single, self.row(i), self.rows.shape[1])
+        return supports.base
+
+    def masses(self):
+        cdef double[:, ::1] masses = np.zeros((self.rows.shape[0], self.rows.shape[1] + 1))
+        cdef Py_ssize_t i
+        cdef Vector vector
+        cdef Column column
+        cdef Band band
+        with nogil:
+            for i in range(masses.shape[0]):
+                measure(&self.single, self.row(i), self.rows.shape[1], &vector, &column)
+                full_band(&self.single.judge, vector, 0, &band)
+                memcpy(&masses[i, band.start], band.mass, band.n * sizeof(double))
+        return masses.base

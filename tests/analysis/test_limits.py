@@ -1,0 +1,208 @@
+"""Vast answers, long transactions, scarce memory and interruption."""
+
+import math
+import signal
+import subprocess
+import sys
+import threading
+import tracemalloc
+from itertools import islice, product
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cases import medium_database, seeds, tiny_database, tiny_question
+from oracle import Exact, Twin
+
+import ufim
+from ufim._analysis.forecast import Forecast
+from ufim._backends.local import Local
+from ufim._base.threads import Threads
+from ufim._search.query import make_query
+
+ALGORITHMS = ["depth-first", "apriori"]
+
+
+def supports(found):
+    return {s.items: s.probabilistic_support for s in found}
+
+
+@pytest.fixture
+def small_stacks():
+    """As musl gives its threads."""
+    previous = threading.stack_size(128 << 10)
+    yield
+    threading.stack_size(previous)
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("measure", ["probabilistic", "expected", "normal", "poisson"])
+def test_sixty_items_shared_by_all_rows_are_one_closed_set(algorithm, measure):
+    matrix = np.column_stack([np.ones((100, 60)), np.full(100, 0.5)])
+    options = {"algorithm": algorithm, "measure": measure}
+    shared, everything = tuple(range(60)), tuple(range(61))
+    closed = ufim.mine(matrix, 0.3, target="closed", **options)
+    assert list(closed.itemsets) == [shared, everything]
+    assert list(ufim.mine(matrix, 0.3, target="maximal", **options).itemsets) == [everything]
+    assert list(ufim.mine(matrix, top_k=2, measure=measure).itemsets) == [(0,), (1,)]
+
+
+@pytest.mark.usefixtures("small_stacks")
+def test_transactions_of_5000_certain_items():
+    baskets = [range(5000), range(4000), range(1000, 5000), [5000]]
+    closed = {(5000,): 1, tuple(range(5000)): 1, tuple(range(1000, 4000)): 3}
+    closed |= {tuple(range(4000)): 2, tuple(range(1000, 5000)): 2}
+    assert supports(ufim.pfcim(baskets, min_count=1, n_jobs=2)) == closed
+    assert len(ufim.mine(baskets, min_count=1, target="maximal", n_jobs=2)) == 2
+    assert ufim.count(baskets[:1], min_count=1) == 2**5000 - 1
+    assert ufim.count(baskets[:1], min_count=1, max_len=3) == sum(
+        math.comb(5000, k) for k in (1, 2, 3)
+    )
+    assert len(ufim.pfim(baskets, min_count=1, min_len=5000)) == 1
+    with pytest.raises(ufim.TooManyItemsetsError):
+        ufim.pfim(baskets, min_count=1)
+
+
+@pytest.mark.usefixtures("small_stacks")
+def test_a_search_600_levels_deep_needs_no_stack():
+    """Only the itemset with every item is long enough, and no item is ever a perfect extension."""
+    found = []
+    matrix = np.full((3, 600), 1 - 1e-6)
+    thread = threading.Thread(target=lambda: found.extend(ufim.pfim(matrix, 1, min_len=600)))
+    thread.start()
+    thread.join()
+    assert supports(found) == {tuple(range(600)): 3}
+
+
+@pytest.mark.parametrize("target", ["closed", "maximal"])
+def test_copies_of_a_certain_item_stay_together(target):
+    """Long, alike rows have too many frequent sets to walk, but no more closed ones than before."""
+    matrix = medium_database(np.random.default_rng(1), "dense", "certain items")
+    certain = np.flatnonzero(np.isin(matrix, (0, 1)).all(axis=0))
+    originals = np.concatenate([np.arange(matrix.shape[1]), np.tile(certain, 70)])
+    rows = Twin(matrix).answer(0.05, target=target)
+    assert len(rows) > 5
+    assert supports(ufim.mine(matrix[:, originals], 0.05, target=target)) == {
+        tuple(np.flatnonzero(np.isin(originals, row.items)).tolist()): row.support for row in rows
+    }
+
+
+def test_long_alike_rows_that_are_nearly_certain_have_one_maximal_set():
+    matrix = np.full((5, 80), 1 - 1e-5)
+    for target in ("closed", "maximal"):
+        assert supports(ufim.mine(matrix, min_count=3, target=target)) == {tuple(range(80)): 5}
+
+
+def test_an_item_labelled_2_to_the_40_costs_no_more_than_one_labelled_2():
+    def peak(label):
+        tracemalloc.start()
+        try:
+            for db in ([[1, label]], ufim.Database.from_csr([0, 2], [1, label], [1.0, 1.0])):
+                assert supports(ufim.pfim(db, 1)) == {(1,): 1, (label,): 1, (1, label): 1}
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    peak(2**41)  # pays for any lazy import
+    assert peak(2**40) < peak(2) + 100_000
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("target", ["frequent", "closed", "maximal"])
+def test_max_itemsets_refuses_and_never_cuts(algorithm, target):
+    matrix = np.random.default_rng(0).random((60, 9))
+    options = {"min_count": 3, "target": target}
+    n = len(Twin(matrix).answer(**options))
+    options["algorithm"] = algorithm
+    if target == "frequent" or algorithm == "depth-first":  # else whole levels are held as well
+        assert len(ufim.mine(matrix, max_itemsets=n, **options)) == n
+    with pytest.raises(ufim.TooManyItemsetsError, match=r"max_len.*top_k.*stream"):
+        ufim.mine(matrix, max_itemsets=n - 1, **options)
+
+
+def forecast_of(matrix, **options):
+    db = ufim.Database(matrix)
+    return Forecast(Local(db, Threads(1)), make_query(db, **options)[0])
+
+
+@pytest.mark.parametrize("measure", ["probabilistic", "expected", "normal", "poisson"])
+def test_one_long_itemset_proves_that_there_are_too_many(measure):
+    with pytest.raises(ufim.TooManyItemsetsError, match=r"all subsets of one with 26.*closed"):
+        list(forecast_of(np.full((20, 100), 0.99), min_count=2, measure=measure)._steps)
+
+
+@pytest.mark.parametrize("target", ["frequent", "closed", "maximal"])
+def test_a_sample_shows_that_short_itemsets_are_too_many(target):
+    matrix = np.random.default_rng(0).random((1000, 150))
+    with pytest.raises(ufim.TooManyItemsetsError, match="a random sample suggests"):
+        list(forecast_of(matrix, min_count=5, target=target)._steps)
+
+
+def test_a_sample_does_not_refuse_an_answer_that_just_fits():
+    matrix = np.random.default_rng(0).random((100, 12))
+    steps = forecast_of(matrix, min_count=3, max_itemsets=ufim.count(matrix, min_count=3))._steps
+    assert sum(islice(steps, 2000)) == 2000
+
+
+@pytest.mark.parametrize("options", [{}, {"measure": "normal", "target": "closed"}])
+def test_a_threshold_far_too_low_ends_in_advice(options):
+    with pytest.raises(ufim.TooManyItemsetsError, match=r"max_len.*top_k.*stream"):
+        ufim.mine(np.random.default_rng(0).random((5000, 150)), min_count=10, **options)
+
+
+@pytest.mark.parametrize("seed", seeds(15))
+def test_dives_do_not_overestimate_the_answer(seed):
+    """Taking every path once gives the exact mean of the estimate, on which a refusal rests."""
+    random = np.random.default_rng(seed)
+    matrix = tiny_database(random, max_items=4)
+    question = tiny_question(random, matrix)
+    if "top_k" in question:
+        question |= {"top_k": None, "min_count": 1}
+    dives = forecast_of(matrix, **question)
+    estimates = []
+    for draws in product(range(12), range(6), range(2), range(1)):  # fair for any number of ways
+        steps = iter(draws)
+        path = dives._dive(lambda stats, steps=steps: next(steps) % len(stats))
+        estimates.append(sum(weight * wanted for _, weight, wanted in path))
+    beyond_included = [
+        row
+        for row in Exact(matrix).answer(**question)
+        if {*row.items} - {*question.get("include", ())}
+    ]
+    assert np.mean(estimates) <= len(beyond_included) + 1e-9
+    if question["measure"] != "normal":
+        assert np.mean(estimates) == pytest.approx(len(beyond_included))
+
+
+def test_a_stream_begins_although_it_could_never_end():
+    for p in (1, 0.999):
+        batches = ufim.stream(np.full((20, 100), p), 0.1, batch_size=1000)
+        assert len({items for _ in range(20) for items in next(batches).itemsets}) > 1000
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs an interval timer")
+@pytest.mark.parametrize("n_jobs", [1, 3])
+@pytest.mark.parametrize(
+    "options", [{}, {"method": "dp"}, {"target": "closed"}, {"algorithm": "apriori"}]
+)
+def test_ctrl_c_ends_a_search_that_would_take_years(options, n_jobs):
+    db = ufim.Database(np.random.default_rng(0).uniform(0.9, 1, (20_000, 70)))
+    threads = set(threading.enumerate())
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, 0.1)
+            ufim.count(db, 0.3, n_jobs=n_jobs, **options)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+    assert set(threading.enumerate()) <= threads
+    assert float.fromhex("0x1p-1074") * 2 > 0  # denormals are kept again
+    assert len(ufim.pfim(db, 0.94)) == 70
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps the address space as Linux does")
+def test_running_out_of_memory_is_an_error_that_leaves_the_process_sound():
+    script = Path(__file__).parents[1] / "helpers" / "scarce_memory.py"
+    run = subprocess.run([sys.executable, script], capture_output=True, text=True, check=False)
+    assert run.returncode == 0, run.stdout + run.stderr

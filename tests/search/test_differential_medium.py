@@ -1,0 +1,117 @@
+"""Databases large enough for every layout, screen and shortcut, against the long-double twin."""
+
+import numpy as np
+import pytest
+from cases import (
+    SHAPES,
+    TARGETS,
+    TAUS,
+    VALUES,
+    constraints,
+    mean_of_rank,
+    medium_database,
+    medium_question,
+    pick,
+    seeds,
+)
+from oracle import Twin, assert_rows, joined
+
+import ufim
+from ufim._base.threads import Threads
+from ufim._search import team
+from ufim._search.depth_first import DepthFirst
+from ufim._search.query import make_query
+from ufim._search.roots import Tally
+
+
+@pytest.fixture
+def eager_threads(monkeypatch):
+    """Share out even the shortest search, and look for hungry threads at every step."""
+    monkeypatch.setattr(team, "_WORK_BEFORE_THREADS", 1)
+    monkeypatch.setattr(team, "_WORK_BETWEEN_LOOKS", 3000)
+
+
+def check_every_way(random, db, question, rows):
+    assert_rows(ufim.mine(db, **question, n_jobs=1), rows)
+    assert_rows(ufim.mine(db, **question, n_jobs=pick(random, [2, 3, 8])), rows)
+    assert_rows(ufim.mine(db, **question, algorithm="apriori", n_jobs=pick(random, [1, 3])), rows)
+    options = question | {"algorithm": pick(random, ["auto", "auto", "apriori"]), "n_jobs": 3}
+    assert ufim.count(db, **options) == len(rows)
+    batches = list(ufim.stream(db, **options, batch_size=pick(random, [7, 50])))
+    assert_rows(joined(batches), sorted(rows))
+    if question["measure"] == "probabilistic" and len(db) < 5000:
+        assert_rows(ufim.mine(db, **options, method="dp"), rows)
+
+
+@pytest.mark.usefixtures("eager_threads")
+@pytest.mark.parametrize("seed", seeds(27))
+def test_answers_are_those_of_the_twin(seed):
+    random = np.random.default_rng(seed)
+    # Any 54 seeds in a row meet every combination.
+    shape, values = [*SHAPES][seed % len(SHAPES)], [*VALUES][(seed + seed // 18) % len(VALUES)]
+    model = Twin(medium_database(random, shape, values))
+    db = ufim.Database(model.matrix)
+    least_mean = mean_of_rank(model.matrix, 40 if shape == "tall" else 150 + model.n_items)
+    for _ in range(4):
+        question = medium_question(random, model, least_mean)
+        try:
+            check_every_way(random, db, question, model.answer(**question))
+        except Exception as error:
+            error.add_note(f"{shape}, {values}, {model.matrix.shape}, {question}")
+            raise
+
+
+@pytest.mark.parametrize("options", [{"min_len": 3}, {"target": "closed", "top_k": 70}])
+@pytest.mark.parametrize("measure", ["probabilistic", "expected"])
+def test_a_level_wise_top_k_does_not_start_from_the_lowest_threshold(options, measure):
+    matrix = np.zeros((400, 60))
+    matrix[:, :8] = np.random.default_rng(0).uniform(0.7, 1, (400, 8))
+    matrix[0] = 1  # which makes every itemset frequent at the lowest threshold
+    options = {"top_k": 5, "measure": measure} | options
+    level_wise = options | {"algorithm": "apriori", "max_itemsets": 1000}
+    rows = Twin(matrix).answer(**options)
+    assert_rows(ufim.mine(matrix, **level_wise), rows)
+    assert ufim.count(matrix, **level_wise) == len(rows)
+
+
+@pytest.mark.parametrize("seed", seeds(9))
+def test_a_top_k_large_enough_for_a_pilot_run(seed):
+    random = np.random.default_rng(seed)
+    matrix = [*VALUES.values()][seed % len(VALUES)](random, (90, 10))
+    model = Twin(matrix * (random.random(matrix.shape) < 0.85))
+    for measure in ("probabilistic", "expected", pick(random, ["normal", "poisson"])):
+        question = {"top_k": int(random.integers(400, 1100)), "measure": measure}
+        question |= {"tau": pick(random, TAUS), "target": pick(random, ["frequent", "closed"])}
+        rows = model.answer(**question)
+        for algorithm in ("depth-first", "apriori"):
+            assert_rows(ufim.mine(model.matrix, **question, algorithm=algorithm), rows)
+
+
+@pytest.mark.parametrize("seed", seeds(18))
+def test_a_search_cut_short_leaves_tasks_that_make_up_the_rest(seed):
+    random = np.random.default_rng(seed)
+    shape = pick(random, ["dense", "half full", "sparse"])
+    values = pick(random, ["certain", "certain items", "few doubts", "likely"])
+    model = Twin(medium_database(random, shape, values))
+    db, threads = ufim.Database(model.matrix), Threads(1)
+    question = {"min_count": mean_of_rank(model.matrix, 100 + model.n_items) * 0.99 + 0.1}
+    question |= {"measure": "expected", "target": TARGETS[seed % 3], **constraints(random, 5)}
+    query = make_query(db, **question)[0]
+    found, tasks = [], [None]
+    while tasks:
+        task = tasks.pop()
+        tally = Tally(db, threads, query.include if task is None else task.items)
+        search = DepthFirst(tally, query, "all", threads, task)
+        for batch in (next(search.batches(int(random.integers(1, 9)))), search.take()):
+            found += [tuple(row) for level in batch.levels for row in level.rows.tolist()]
+        tasks += search.unfinished()
+    assert sorted(found) == sorted(row.items for row in model.answer(**question))
+
+
+@pytest.mark.parametrize("measure", ["probabilistic", "expected"])
+@pytest.mark.parametrize("target", ["frequent", "closed"])
+def test_a_large_top_k_among_many_items(measure, target):
+    random = np.random.default_rng(0)
+    model = Twin(random.beta(8, 1, (500, 200)) * (random.random((500, 200)) < 0.04))
+    question = {"top_k": 450, "measure": measure, "target": target}
+    assert_rows(ufim.mine(model.matrix, **question), model.answer(**question))
