@@ -3,7 +3,8 @@
 from importlib import import_module as _import_module
 from types import ModuleType as _ModuleType
 
-from ufim import plot
+from ufim import datasets, plot
+from ufim._analysis.association import association_rules
 from ufim._analysis.evaluation import evaluate
 from ufim._analysis.mining import apriori_approx, count, mine, pfcim, pfim, stream
 from ufim._analysis.rule_search import TooManyRulesError
@@ -12,7 +13,7 @@ from ufim._data.database import Database
 from ufim._kernels.config import __version__, show_config
 from ufim._readers import read
 from ufim._results.itemsets import Itemset, Itemsets
-from ufim._results.rules import Rule, Rules, association_rules
+from ufim._results.rules import Rule, Rules
 from ufim._search.apriori import apriori_gen
 from ufim._search.limits import TooManyItemsetsError
 from ufim._stats.distribution import frequentness, probabilistic_support, support_distribution
@@ -31,6 +32,7 @@ __all__ = [
     "apriori_gen",
     "association_rules",
     "count",
+    "datasets",
     "evaluate",
     "frequentness",
     "mine",

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from ufim._data.arrays import BLOCK_CELLS, from_blocks
 from ufim._data.database import Database, as_database
+from ufim._data.entries import SparseEntries
 from ufim._data.limits import check_size
-from ufim._data.rows import Policy
+from ufim._data.validation import Policy
 
 __all__ = ["make_baskets", "with_beta", "with_gaussian"]
 
@@ -98,8 +99,8 @@ def with_gaussian(
         part = drawn[start : start + BLOCK_CELLS]
         means = random.uniform(*mean, len(part))
         part[:] = random.normal(means, random.uniform(*deviation, len(part))).clip(LOWEST, 1)
-    uncertain = Database.from_csr(certain.indptr, certain.indices, drawn, certain.items)
-    return Database._from_rows(uncertain._rows._replace(make_ids=certain._rows.make_ids))
+    entries = SparseEntries(certain.indptr, certain.indices, drawn)
+    return Database._of(certain._transactions._replace(entries=entries))
 
 
 def with_beta(data: Any, *, a: float = 5, b: float = 1, seed: int = 0) -> Database:
@@ -134,8 +135,8 @@ def with_beta(data: Any, *, a: float = 5, b: float = 1, seed: int = 0) -> Databa
             block[present] = drawn[present]
             yield block
 
-    rows = from_blocks(blocks(), n_rows, certain.items, Policy())
-    return Database._from_rows(rows._replace(make_ids=certain._rows.make_ids))
+    entries = from_blocks(blocks(), n_rows, certain.items, Policy()).entries
+    return Database._of(certain._transactions._replace(entries=entries))
 
 
 def _certain(data: Any) -> Database:

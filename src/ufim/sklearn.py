@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Hashable, Iterable
 from numbers import Real
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -147,7 +147,7 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
                 "or tau, or use top_k",
                 stacklevel=3,
             )
-        source = _Forgotten(database.items, len(database))
+        source = _Forgotten(database.items, len(database), database.expected_n_transactions)
         self._tree = PrefixTree(found, np.bincount(database.indices, minlength=database.n_items))
         self.itemsets_ = Itemsets(
             source, found.offsets, found.codes, found.columns, found.parameters
@@ -175,8 +175,9 @@ class _Forgotten(NamedTuple):
 
     items: tuple[Any, ...]
     n_transactions: int
+    expected_n_transactions: float
 
-    def expected_supports(self, rows: np.ndarray) -> np.ndarray:
+    def _backend(self, threads: Threads) -> NoReturn:
         raise ValueError(
             "a fitted transformer does not keep its training data; pass "
             "ufim.evaluate(data, transformer.itemsets_) instead"

@@ -46,7 +46,7 @@ def itemsets(text):
     [
         (options.READ, "read", {"source"}),
         (options.MINE, "mine", {"data", "db", "executor", "progress"}),
-        (options.RULES, "association_rules", {"itemsets"}),
+        (options.RULES, "association_rules", {"itemsets", "n_jobs"}),
     ],
 )
 def test_options_mirror_the_library(table, function, others):

@@ -16,7 +16,7 @@ with atheris.instrument_imports(include=["ufim"]):
     import ufim._data.tables.layout
     import ufim._readers.delimited
     import ufim._readers.reader
-    from ufim._data.rows import Policy
+    from ufim._data.validation import Policy
     from ufim._readers.detect import LINE_STYLES, LineDialect
     from ufim._readers.lines import read_lines
 
@@ -38,7 +38,7 @@ def lines(data):
         assert expected is None
         assert str(error).startswith("line ")
         return
-    found = contents(ufim.Database._from_rows(rows))
+    found = contents(ufim.Database._of(rows))
     assert expected is None or found == expected
 
 

@@ -14,13 +14,16 @@ class Matrix:
         self.p = np.asarray(p, float)
         self.n_transactions, n_items = self.p.shape
         self.items = tuple(range(n_items) if items is None else items)
-        self.n_asked = 0
+        self.expected_n_transactions, self.n_asked = self.n_transactions, 0
 
-    def expected_supports(self, rows):
+    def _backend(self, threads):
+        return self
+
+    def judge(self, rows, criterion, infrequent_too):
         assert rows.dtype == np.int32
         assert rows.flags.c_contiguous
         self.n_asked += len(rows)
-        return np.array([self.p[:, row].prod(axis=1).sum() for row in rows])
+        return np.array([[self.p[:, row].prod(axis=1).sum()] for row in rows])
 
 
 def itemsets_of(source, sets, **parameters):

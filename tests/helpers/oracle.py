@@ -93,6 +93,7 @@ class Model:
     def __init__(self, matrix):
         self.matrix = np.asarray(matrix, dtype=float)
         self.n_rows, self.n_items = self.matrix.shape
+        self.size = self.n_rows  # of which min_support is a share
         self.memory = {}
 
     @remembered
@@ -204,8 +205,11 @@ class Model:
         return [self.row(items, measure, tau, count) for items in best]
 
     def threshold(self, min_support, min_count, measure):
-        count = Fraction(str(min_support)) * self.n_rows if min_count is None else min_count
-        return Fraction(count) if measure == "expected" else max(1, math.ceil(count))
+        if min_count is not None:
+            return Fraction(min_count) if measure == "expected" else min_count
+        if measure == "expected":
+            return Fraction(min_support) * Fraction(self.size)
+        return next(k for k in range(1, self.n_rows + 2) if k / (self.size or 1) >= min_support)
 
     def falling_thresholds(self, measure, tau):
         """Under "normal" the answer depends on the threshold itself, so none is skipped."""

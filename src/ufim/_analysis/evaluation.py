@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._backends.local import Local
+from ufim._base.checks import check_choice, check_tau
+from ufim._base.ragged import Codes
 from ufim._base.threads import Threads, thread_count
 from ufim._data.database import Database, as_database
 from ufim._results.itemsets import Itemsets, labels_of
 from ufim._search.levels import FREQUENTNESS, MEAN, SUPPORT, VARIANCE
-from ufim._search.query import Codes, check_choice, check_tau, make_criterion, resolve_min_count
+from ufim._search.query import make_criterion, resolve_min_count
 from ufim._stats.criterion import MEASURES
 
 
@@ -48,7 +50,9 @@ def evaluate(
     database, tau = as_database(data), check_tau(tau)
     has_threshold = min_support is not None or min_count is not None
     if has_threshold:
-        min_count = resolve_min_count(len(database), min_support, min_count, measure)
+        min_count = resolve_min_count(
+            database.expected_n_transactions, min_support, min_count, measure
+        )
     criterion = make_criterion(len(database), measure, min_count or 1, tau)
     offsets, codes = _encode(database, itemsets)
 

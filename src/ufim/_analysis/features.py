@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._analysis.products import Products
+from ufim._base.ragged import offsets_of
 from ufim._base.threads import Threads
 from ufim._data.database import Database
 from ufim._results.itemsets import Itemsets
-from ufim._results.sets import offsets_of
 
 _WORTH_THREADS = 1_000_000  # tree nodes times transactions
 

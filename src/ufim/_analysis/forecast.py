@@ -97,4 +97,5 @@ class Forecast:
             chosen = ways[choose(stats[ways])]
             weight *= len(ways) / (n_added + 1)  # an itemset is reached in any order of its items
             itemset, support = np.append(itemset, others[chosen]), stats[chosen, SUPPORT]
-            others = np.delete(others, chosen)
+            rivals = query.constraints.rivals_of(itemset[-1:])
+            others = others[(others != itemset[-1]) & ~np.isin(others, rivals)]

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from ufim._analysis import answers
 from ufim._backends.local import Backend, Local
+from ufim._base.checks import check_choice, check_whole
 from ufim._base.progress import Callback, reporting
 from ufim._base.threads import Threads, thread_count
 from ufim._data.database import as_database
 from ufim._results.itemsets import Itemsets
-from ufim._search.query import Query, check_choice, check_whole, make_query
+from ufim._search.query import Query, make_query
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -9,17 +9,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple, NoReturn
 
 import numpy as np
 
+from ufim._backends.local import Backend, backend_of, expected_supports
+from ufim._base.ragged import expand, offsets_of
 from ufim._base.set_pool import SetPool
+from ufim._base.threads import Threads
 from ufim._results.itemsets import Itemsets, first_arrivals
-from ufim._results.sets import expand, offsets_of
-
-# Expected supports this close, relatively, are equal: ties count.
-TIE = 1e-12
+from ufim._results.rules import TIE
 
 _CODES_AT_ONCE = 1 << 19
 _SAMPLES = 1024
@@ -44,15 +45,17 @@ class _Block(NamedTuple):
 class RuleSearch:
     """One search for rules, and every set whose expected support it has needed."""
 
-    def __init__(self, found: Itemsets, min_confidence: float, max_rules: float) -> None:
+    def __init__(
+        self, found: Itemsets, min_confidence: float, max_rules: float, threads: Threads
+    ) -> None:
         self.pool = SetPool()
-        self._source = found.source
+        self._source, self._threads = found.source, threads
         self._min_confidence = min_confidence
         self._max_rules = max_rules
         self._supports = bytearray()  # grows in place, which an array cannot
 
         self.pool.add(np.zeros(2, np.int64), np.zeros(0, np.int32))  # set 0 is the empty set
-        self._supports += np.float64(found.source.n_transactions).data
+        self._supports += np.float64(found.source.expected_n_transactions).data
         self._roots = list(map(self._admit, found._batches()))
 
     def _admit(self, found: Itemsets) -> _Block:
@@ -66,6 +69,10 @@ class RuleSearch:
         whole, start = numbers[rows], found.offsets[rows]
         length = found.offsets[rows + 1] - start
         return _Block(whole, whole, np.zeros_like(whole), found.codes, start, length)
+
+    @cached_property
+    def _backend(self) -> Backend:
+        return backend_of(self._source, self._threads)
 
     @property
     def supports(self) -> np.ndarray:
@@ -132,7 +139,7 @@ class RuleSearch:
             for length in np.flatnonzero(np.bincount(lengths)):
                 alike = np.flatnonzero(lengths == length)
                 rows = codes[starts[alike, None] + np.arange(length)]
-                supports[alike] = self._source.expected_supports(rows)
+                supports[alike] = expected_supports(self._backend, rows)
             self._supports += supports.data
         return toggled
 

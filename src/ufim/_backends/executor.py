@@ -15,12 +15,14 @@ import numpy as np
 
 from ufim._backends.local import Local
 from ufim._backends.workers import Job, Workers
+from ufim._base.ragged import Codes
 from ufim._base.threads import Threads
+from ufim._data.database import Database
 from ufim._search.depth_first import DepthFirst, Task
 from ufim._search.levels import Batch, Search, Stats, batch_of
 from ufim._search.normal import Judge
-from ufim._search.query import Codes, Query
-from ufim._search.roots import Csr, Tally
+from ufim._search.query import Query
+from ufim._search.roots import Tally
 from ufim._stats.criterion import Criterion
 
 if TYPE_CHECKING:
@@ -42,7 +44,7 @@ class Spread(Local):
     """A database in this process, searched by an executor's workers."""
 
     def __init__(
-        self, executor: Executor, database: Csr, threads: Threads, is_level_wise: bool
+        self, executor: Executor, database: Database, threads: Threads, is_level_wise: bool
     ) -> None:
         super().__init__(database, threads, is_level_wise)
         self._workers = Workers(executor, database)
@@ -66,13 +68,13 @@ class Spread(Local):
         return np.concatenate(self._workers.map([partial(_judge, p, criterion) for p in pieces]))
 
 
-def _judge(rows: Codes, criterion: Criterion, database: Csr) -> Stats:
+def _judge(rows: Codes, criterion: Criterion, database: Database) -> Stats:
     with Threads(1) as threads:
         return Local(database, threads).judge(rows, criterion)
 
 
 def _walk(
-    task: Task, query: Query, output: str, size: int, seconds: float, database: Csr
+    task: Task, query: Query, output: str, size: int, seconds: float, database: Database
 ) -> tuple[list[Batch], list[Task]]:
     """Work on a task for a while; return what was found, and what is left."""
     started = time.monotonic()

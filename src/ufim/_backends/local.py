@@ -8,15 +8,18 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from ufim._base.ragged import NO_CODES, Codes
 from ufim._base.threads import Threads
+from ufim._data.database import Database
+from ufim._search.constraints import Constraints
 from ufim._search.depth_first import DepthFirst
 from ufim._search.evaluator import Evaluator, is_tall
 from ufim._search.level_wise import LevelWise, Store, required_items
 from ufim._search.levels import MEAN, Level, Search, Stats, join
 from ufim._search.limits import TooManyItemsetsError
 from ufim._search.normal import Judge
-from ufim._search.query import LEAST_EXPECTED_SUPPORT, NO_CODES, Codes, Query
-from ufim._search.roots import Csr, Tally
+from ufim._search.query import LEAST_EXPECTED_SUPPORT, Query
+from ufim._search.roots import Tally
 from ufim._stats.criterion import Criterion
 
 _TILED_ROWS_PER_CALL = 1 << 14
@@ -38,7 +41,7 @@ class Backend(Protocol):
 
     @property
     def universal(self) -> Codes:
-        """The items that are certain in every transaction."""
+        """The items that are certain in every transaction, and have no rival."""
 
     @property
     def is_level_wise(self) -> bool: ...
@@ -61,7 +64,7 @@ class Local:
 
     is_in_memory = True
 
-    def __init__(self, database: Csr, threads: Threads, is_level_wise: bool = False) -> None:
+    def __init__(self, database: Database, threads: Threads, is_level_wise: bool = False) -> None:
         self.source, self.threads, self.is_level_wise = database, threads, is_level_wise
         self._evaluator: Evaluator | None = None
 
@@ -76,7 +79,8 @@ class Local:
     @cached_property
     def universal(self) -> Codes:
         items = np.arange(self.source.n_items, dtype=np.int32)
-        return items[self.tally.are_perfect(items)]
+        unrivalled = Constraints(self.source._relations, len(items)).are_unrivalled(items)
+        return items[self.tally.are_perfect(items) & unrivalled & (self.source.existence is None)]
 
     def search(self, query: Query, output: str) -> Search:
         if self.is_level_wise:
@@ -146,13 +150,26 @@ class _LocalStore:
         if self.rows_per_call == _TILED_ROWS_PER_CALL:
             return None
         length = len(self.required) + 2
-        query = Query(criterion, "frequent", length, length, self.required, self._query.exclude)
+        query = Query(
+            criterion,
+            "frequent",
+            length,
+            length,
+            self.required,
+            self._query.exclude,
+            constraints=self._query.constraints,
+        )
         parts = [Level(np.empty((0, length), np.int32), np.empty((0, 4)))]
         for batch in self._local.depth_first(query, "all").batches(1 << 22):
             parts += batch.levels
             if sum(len(part.rows) for part in parts) > self._query.max_itemsets:
                 raise TooManyItemsetsError.over(self._query)
         return join(parts)
+
+
+def backend_of(source: Any, threads: Threads) -> Backend:
+    """The backend for a result's source: a database, or a handle on data that is elsewhere."""
+    return Local(source, threads) if isinstance(source, Database) else source._backend(threads)
 
 
 def expected_supports(backend: Backend, rows: Codes) -> NDArray[np.float64]:

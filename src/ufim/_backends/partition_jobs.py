@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._backends.local import Local, expected_supports
+from ufim._base.ragged import Codes
 from ufim._base.threads import Threads
 from ufim._data.database import Database
-from ufim._data.rows import Rows
+from ufim._data.entries import SparseEntries
 from ufim._search.levels import MEAN
-from ufim._search.query import LEAST_EXPECTED_SUPPORT, Codes, Query
+from ufim._search.query import LEAST_EXPECTED_SUPPORT, Query
 from ufim._stats.criterion import Criterion
 from ufim._stats.pooled import Pool
 
@@ -25,7 +26,7 @@ def _with_items(database: Database, labels: list[Any]) -> tuple[Database, Codes]
     """Add the items that this partition lacks, and return the labels' codes."""
     known = set(database.items)
     items = database.items + tuple(label for label in labels if label not in known)
-    database = Database._from_rows(Rows(database.indptr, database.indices, database.data, items))
+    database = Database._of(database._transactions.with_items(items))
     return database, database.codes(labels)
 
 
@@ -45,9 +46,9 @@ def sketches(
 def _certain_part(database: Database) -> Database:
     kept = np.flatnonzero(database.data == 1)
     indptr = np.searchsorted(kept, database.indptr).astype(np.int64, copy=False)
-    return Database._from_rows(
-        Rows(indptr, database.indices[kept], database.data[kept], database.items)
-    )
+    entries = SparseEntries(indptr, database.indices[kept], database.data[kept])
+    existence = None if database.existence is None else np.floor(database.existence)
+    return Database._of(database._transactions._replace(entries=entries, existence=existence))
 
 
 def bands(

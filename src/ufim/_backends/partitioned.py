@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._backends import partition_jobs as jobs
+from ufim._base.ragged import Codes
 from ufim._base.threads import Threads
 from ufim._search.evaluator import VARIANCE_WORTH_A_FULL_SKETCH
 from ufim._search.level_wise import LevelWise, Store, required_items
 from ufim._search.levels import SUPPORT, VARIANCE, Level, Search, Stats
 from ufim._search.limits import TooManyItemsetsError
-from ufim._search.query import Catalogue, Codes, Query
+from ufim._search.query import Catalogue, Query
 from ufim._search.roots import may_reach
 from ufim._stats.criterion import Criterion
 from ufim._stats.pooled import Pool, order_to_settle
@@ -142,6 +143,7 @@ class _PartitionedStore:
         if len(others) < _ITEMS_WORTH_SCREENING:
             return None
         rows = self._backend.possible_pairs(self.required, others, criterion.mean_floor)
+        rows = rows[self._query.constraints.allow(rows)]
         stats = self.judge(rows, criterion)
         level = Level(rows, stats).select(stats[:, SUPPORT] >= criterion.least_support)
         if len(level.rows) > self._query.max_itemsets:

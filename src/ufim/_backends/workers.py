@@ -15,14 +15,14 @@ import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from itertools import count
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ufim._search.roots import Csr
+from ufim._data.database import Database
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-Job = Callable[[Csr], Any]
+Job = Callable[[Database], Any]
 
 _SECONDS_KEPT = 5.0
 _SECONDS_BETWEEN_LOOKS = 0.1  # for progress, and for Ctrl-C where a wait cannot be interrupted
@@ -30,18 +30,18 @@ _JOBS_PER_WORKER = 2  # one to run, and one to hide the round trip
 _MOST_SCATTERS = 4
 
 
-class _Arrays:
-    """A database without its labels and ids, which no worker needs and which may not pickle."""
-
-    def __init__(self, database: Csr) -> None:
-        self.indptr, self.indices, self.data = database.indptr, database.indices, database.data
-        self.n_items, self.n_transactions = database.n_items, database.n_transactions
+def _bare(database: Database) -> Database:
+    """Without its labels, ids and metadata, which no worker needs and which may not pickle."""
+    codes = tuple(range(database.n_items))
+    return Database._of(
+        database._transactions._replace(items=codes, make_ids=None, metadata=None, layout=None)
+    )
 
 
 class _Kept:
     """A worker's copy of one call's database. Nobody can tell it that the call has ended."""
 
-    def __init__(self, arrays: _Arrays) -> None:
+    def __init__(self, arrays: Database) -> None:
         self.arrays = arrays
         self.running: set[int] = set()
         self.last_used = time.monotonic()
@@ -66,7 +66,7 @@ class _Reply(NamedTuple):
     dask_address: str | None = None
 
 
-def ufim_task(call: str, serial: int, job: Job, arrays: _Arrays | None) -> _Reply:
+def ufim_task(call: str, serial: int, job: Job, arrays: Database | None) -> _Reply:
     """Run on a worker. `serial` also keeps Dask from answering a job with its earlier reply."""
     worker = (_IMPORT, os.getpid()), threading.get_ident()
     if arrays is not None and _kept.setdefault(call, new := _Kept(arrays)) is new:
@@ -75,7 +75,7 @@ def ufim_task(call: str, serial: int, job: Job, arrays: _Arrays | None) -> _Repl
         return _Reply(*worker, False, dask_address=_dask_address())
     kept.running.add(serial)
     try:
-        return _Reply(*worker, True, job(cast(Csr, kept.arrays)))
+        return _Reply(*worker, True, job(kept.arrays))
     finally:
         kept.last_used = time.monotonic()
         kept.running.remove(serial)
@@ -95,8 +95,8 @@ class _Courier:
     once, and the worker that needs it fetches it from its peers.
     """
 
-    def __init__(self, executor: Executor, database: Csr) -> None:
-        self._arrays = _Arrays(database)
+    def __init__(self, executor: Executor, database: Database) -> None:
+        self._arrays = _bare(database)
         self._client: Any = getattr(executor, "_client", None)
         self._scattered: Any = None
         self._n_scattered = 0
@@ -127,7 +127,7 @@ class _Courier:
 class Workers:
     """An executor's workers, for the length of one call."""
 
-    def __init__(self, executor: Executor, database: Csr) -> None:
+    def __init__(self, executor: Executor, database: Database) -> None:
         if hasattr(executor, "get_executor"):
             raise TypeError("executor is a Dask client; pass executor=client.get_executor()")
         if not hasattr(executor, "submit") or isinstance(executor, type):

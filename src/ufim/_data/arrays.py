@@ -12,15 +12,17 @@ from numpy.typing import ArrayLike, NDArray
 from ufim._data.builder import Builder
 from ufim._data.csr import group_by_row
 from ufim._data.encoding import encode_integers, slices
+from ufim._data.entries import SparseEntries
 from ufim._data.labels import declared
 from ufim._data.limits import check_size
-from ufim._data.rows import Csr, Fault, Policy, Rows, checked, row_number
+from ufim._data.transactions import Transactions
+from ufim._data.validation import Csr, Fault, Policy, checked, row_number
 
 # Matrices are converted a block at a time: the copy stays in the cache, and Ctrl-C is heard.
 BLOCK_CELLS = 1 << 17
 
 
-def from_matrix(matrix: NDArray[Any], items: Iterable[Any] | None, policy: Policy) -> Rows:
+def from_matrix(matrix: NDArray[Any], items: Iterable[Any] | None, policy: Policy) -> Transactions:
     """Take a dense matrix with a row for each transaction; masked cells are missing."""
     _check_matrix(matrix)
     n_rows, n_columns = matrix.shape
@@ -33,7 +35,7 @@ def from_matrix(matrix: NDArray[Any], items: Iterable[Any] | None, policy: Polic
     return from_blocks(blocks, n_rows, labels, policy)
 
 
-def from_flags(matrix: NDArray[np.bool_], labels: tuple[Any, ...]) -> Rows:
+def from_flags(matrix: NDArray[np.bool_], labels: tuple[Any, ...]) -> Transactions:
     """Take a one-hot matrix, in which NumPy skips the false cells many at a time."""
     by_columns = matrix.flags.f_contiguous
     lines = np.asarray(matrix.T if by_columns else matrix)
@@ -47,7 +49,8 @@ def from_flags(matrix: NDArray[np.bool_], labels: tuple[Any, ...]) -> Rows:
     rows, codes = map(np.concatenate, (inner, outer) if by_columns else (outer, inner))
     del outer, inner
     check_size(len(matrix), len(labels), len(rows))
-    return Rows(*group_by_row(rows, codes, np.broadcast_to(1.0, len(rows)), len(matrix)), labels)
+    csr = group_by_row(rows, codes, np.broadcast_to(1.0, len(rows)), len(matrix))
+    return Transactions(SparseEntries(*csr), labels)
 
 
 def from_blocks(
@@ -56,7 +59,7 @@ def from_blocks(
     labels: tuple[Any, ...],
     policy: Policy,
     place: Callable[[Fault], str] = row_number,
-) -> Rows:
+) -> Transactions:
     """Take a dense matrix as consecutive blocks of rows."""
     blocks = iter(blocks)
     first = list(islice(blocks, 1))
@@ -74,10 +77,10 @@ def from_blocks(
     if not valid:
         return checked(builder.finish(), labels, policy, place)
     check_size(builder.n_rows, len(labels), builder.n_entries)
-    return Rows(*builder.finish(), labels)
+    return Transactions(SparseEntries(*builder.finish()), labels)
 
 
-def from_sparse(matrix: Any, items: Iterable[Any] | None, policy: Policy) -> Rows:
+def from_sparse(matrix: Any, items: Iterable[Any] | None, policy: Policy) -> Transactions:
     """Take a SciPy sparse matrix or array."""
     _check_matrix(matrix)
     n_rows, n_columns = matrix.shape
@@ -102,7 +105,7 @@ def from_csr(
     probabilities: ArrayLike,
     items: Iterable[Any] | None,
     policy: Policy,
-) -> Rows:
+) -> Transactions:
     """Take CSR arrays, which are copied."""
     bounds = _vector(indptr, "indptr", "iu")
     columns = _vector(indices, "indices", "iu")

@@ -12,7 +12,8 @@ import numpy as np
 from ufim._data.arrays import from_matrix, from_sparse
 from ufim._data.iterables import from_iterable
 from ufim._data.labels import shown
-from ufim._data.rows import Policy, Rows, with_items
+from ufim._data.transactions import Transactions
+from ufim._data.validation import Policy
 
 
 def is_instance(data: Any, module: str, name: str) -> bool:
@@ -20,7 +21,7 @@ def is_instance(data: Any, module: str, name: str) -> bool:
     return isinstance(data, getattr(sys.modules.get(module), name, ()))
 
 
-def to_rows(data: Any, items: Iterable[Any] | None, policy: Policy) -> Rows:
+def to_rows(data: Any, items: Iterable[Any] | None, policy: Policy) -> Transactions:
     """Convert an array, a sparse matrix, a frame or an iterable of transactions."""
     if isinstance(data, np.ndarray):
         if data.dtype.kind in "OUST" and data.ndim:
@@ -48,7 +49,7 @@ def to_rows(data: Any, items: Iterable[Any] | None, policy: Policy) -> Rows:
         from ufim._data.tables.layout import from_table
         from ufim._data.tables.names import Choice
 
-        return with_items(from_table(as_table(data), policy, Choice()), items)
+        return from_table(as_table(data), policy, Choice()).with_items(items)
     if hasattr(data, "__array__"):
         return to_rows(np.asarray(data), items, policy)
     if not np.iterable(data):

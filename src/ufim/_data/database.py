@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterable
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ufim._backends.local import Local, expected_supports
-from ufim._base.threads import Threads, usable_cpus
 from ufim._data import arrays
 from ufim._data.convert import to_rows
-from ufim._data.csr import itemset_probabilities
+from ufim._data.entries import SparseEntries
 from ufim._data.labels import listed, shown
-from ufim._data.rows import Policy, Rows, with_items
+from ufim._data.relations import Relations
+from ufim._data.transactions import Transactions
+from ufim._data.validation import Policy
+
+if TYPE_CHECKING:
+    import pyarrow
 
 Missing = Literal["error", "absent"]
 Duplicates = Literal["error", "max", "noisy_or"]
@@ -49,7 +53,7 @@ class Database:
     array([0.45, 0.  ])
     """
 
-    _rows: Rows
+    _transactions: Transactions
 
     def __init__(
         self,
@@ -61,7 +65,7 @@ class Database:
     ) -> None:
         policy = Policy(missing, duplicates)
         if isinstance(data, Database):
-            self.__setstate__(with_items(data._rows, items))
+            self.__setstate__(data._transactions.with_items(items))
         else:
             self.__setstate__(to_rows(data, items, policy))
 
@@ -89,7 +93,7 @@ class Database:
             As for `Database`.
         """
         policy = Policy(missing, duplicates)
-        return cls._from_rows(arrays.from_csr(indptr, indices, probabilities, items, policy))
+        return cls._of(arrays.from_csr(indptr, indices, probabilities, items, policy))
 
     @classmethod
     def from_long(
@@ -140,41 +144,44 @@ class Database:
         from ufim._data.tables.layout import from_table
         from ufim._data.tables.names import Choice
 
-        return cls._from_rows(from_table(as_table(frame), policy, Choice(*choice)))
+        return cls._of(from_table(as_table(frame), policy, Choice(*choice)))
 
     @classmethod
-    def _from_rows(cls, rows: Rows) -> Self:
+    def _of(cls, rows: Transactions) -> Self:
         database = cls.__new__(cls)
         database.__setstate__(rows)
         return database
 
-    def __getstate__(self) -> Rows:
-        return self._rows
+    def __getstate__(self) -> Transactions:
+        return self._transactions
 
-    def __setstate__(self, rows: Rows) -> None:
-        for array in rows[:3]:
-            array.setflags(write=False)
-        self._rows = rows
+    def __setstate__(self, rows: Transactions) -> None:
+        rows.entries.frozen()
+        self._transactions = rows
+
+    @cached_property
+    def _sparse(self) -> SparseEntries:
+        return self._transactions.entries.sparse().frozen()
 
     @property
     def indptr(self) -> NDArray[np.int64]:
         """Transaction j has the entries from ``indptr[j]`` up to ``indptr[j + 1]``."""
-        return self._rows.indptr
+        return self._sparse.indptr
 
     @property
     def indices(self) -> NDArray[np.int32]:
         """Each entry's item, as a position in `items`; in no order within a transaction."""
-        return self._rows.indices
+        return self._sparse.indices
 
     @property
     def data(self) -> NDArray[np.float64]:
         """Each entry's probability, in (0, 1]."""
-        return self._rows.data
+        return self._sparse.data
 
     @property
     def items(self) -> tuple[Any, ...]:
         """The labels: in column order for a matrix or wide table, and otherwise sorted."""
-        return self._rows.items
+        return self._transactions.items
 
     @property
     def transaction_ids(self) -> NDArray[Any] | None:
@@ -183,16 +190,35 @@ class Database:
 
     @cached_property
     def _ids(self) -> NDArray[Any] | None:
-        if self._rows.make_ids is None:
+        if self._transactions.make_ids is None:
             return None
-        ids = self._rows.make_ids().view()
+        ids = self._transactions.make_ids().view()
         ids.setflags(write=False)
         return ids
 
     @property
     def n_transactions(self) -> int:
         """The number of transactions, empty ones included."""
-        return len(self.indptr) - 1
+        return self._transactions.entries.n_rows
+
+    @cached_property
+    def expected_n_transactions(self) -> float:
+        """The sum of `existence`, or else `n_transactions`. Shares are of this number."""
+        return self.n_transactions if self.existence is None else math.fsum(self.existence)
+
+    @property
+    def existence(self) -> NDArray[np.float64] | None:
+        """The probability that each transaction is real, or None where all are."""
+        return self._transactions.existence
+
+    @property
+    def metadata(self) -> pyarrow.Table | None:
+        """The source's other columns, with a row for each transaction; or None."""
+        return self._transactions.metadata
+
+    @property
+    def _relations(self) -> Relations:
+        return self._transactions.relations
 
     @property
     def n_items(self) -> int:
@@ -205,7 +231,7 @@ class Database:
     def __repr__(self) -> str:
         return (
             f"<Database: {self.n_transactions:,} transactions, {self.n_items:,} items, "
-            f"{len(self.data):,} entries>"
+            f"{self._transactions.entries.n_entries:,} entries>"
         )
 
     @cached_property
@@ -237,21 +263,8 @@ class Database:
 
     def probabilities(self, itemset: Iterable[Hashable]) -> NDArray[np.float64]:
         """Return, for each transaction, the probability that it holds every item of `itemset`."""
-        codes = np.unique(self.codes(itemset))
-        position = np.full(self.n_items, len(codes), np.int32)
-        position[codes] = np.arange(len(codes))
-        return itemset_probabilities(self.indptr, self.indices, self.data, position, len(codes))
-
-    def expected_supports(self, rows: NDArray[np.int32]) -> NDArray[np.float64]:
-        """Return the expected support of each row of a matrix of distinct `codes`."""
-        with Threads(usable_cpus()) as threads:
-            return expected_supports(Local(self, threads), self._checked_rows(rows))
-
-    def _checked_rows(self, rows: NDArray[np.int32]) -> NDArray[np.int32]:
-        rows = np.ascontiguousarray(rows, np.int32)
-        if rows.ndim != 2 or rows.shape[1] == 0 or ((rows < 0) | (rows >= self.n_items)).any():
-            raise ValueError(f"rows must be a matrix of codes from 0 to {self.n_items - 1}")
-        return rows
+        products = self._transactions.entries.product(np.unique(self.codes(itemset)), self.n_items)
+        return products if self.existence is None else products * self.existence
 
 
 def as_database(data: Any) -> Database:

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from ufim._data.arrays import from_matrix
 from ufim._data.labels import shown
 from ufim._data.objects import Collector, NotAnItem
-from ufim._data.rows import Policy, Rows, checked_and_sorted
+from ufim._data.transactions import Transactions
+from ufim._data.validation import Policy, checked_and_sorted
 
 _PROBABILITY = re.compile(r"0?\.[0-9]+|[01](?:\.0*)?|[0-9.]+e-[0-9]+")
 MATRIX_ADVICE = (
@@ -23,7 +24,7 @@ MATRIX_ADVICE = (
 )
 
 
-def from_iterable(data: Iterable[Any], items: Iterable[Any] | None, policy: Policy) -> Rows:
+def from_iterable(data: Iterable[Any], items: Iterable[Any] | None, policy: Policy) -> Transactions:
     """Take transactions one by one, or a matrix that comes as nested lists."""
     if isinstance(data, Mapping):
         ids = partial(np.fromiter, list(data), object)
@@ -37,7 +38,9 @@ def from_iterable(data: Iterable[Any], items: Iterable[Any] | None, policy: Poli
     return _from_transactions(data, items, policy)
 
 
-def _from_transactions(data: Iterable[Any], items: Iterable[Any] | None, policy: Policy) -> Rows:
+def _from_transactions(
+    data: Iterable[Any], items: Iterable[Any] | None, policy: Policy
+) -> Transactions:
     collector = Collector(*_expected_size(data))
     try:
         collector.add_transactions(data)

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from typing import IO, Any
 
 from ufim._data.database import Database, Duplicates, Missing
-from ufim._data.rows import Policy
+from ufim._data.validation import Policy
 
 FORMATS = (
     "pairs",
@@ -83,4 +83,4 @@ def read(
     policy = Policy(missing, duplicates)
     columns = transaction, item, probability
     rows = read_rows(source, format, encoding, separator, columns, timestamps, policy)
-    return Database._from_rows(rows)
+    return Database._of(rows)

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from ufim._data.arrays import from_matrix
 from ufim._data.limits import check_size
-from ufim._data.rows import Policy, Rows
 from ufim._data.tables.names import Choice
+from ufim._data.transactions import Transactions
+from ufim._data.validation import Policy
 
 
-def read_parquet(content: Path | NDArray[np.uint8], choice: Choice, policy: Policy) -> Rows:
+def read_parquet(content: Path | NDArray[np.uint8], choice: Choice, policy: Policy) -> Transactions:
     """Read a wide or a long table."""
     import pyarrow as pa
     from pyarrow.parquet import ParquetFile
@@ -57,7 +58,7 @@ def _few_texts(file: Any) -> list[str]:
     ]
 
 
-def read_npy(content: NDArray[np.uint8], policy: Policy) -> Rows:
+def read_npy(content: NDArray[np.uint8], policy: Policy) -> Transactions:
     """Read a matrix, without copying it and without ever unpickling."""
     npy: Any = np.lib.format
     header = io.BytesIO(content[: 1 << 16].tobytes())

@@ -11,8 +11,9 @@ import numpy as np
 
 from ufim._data.labels import ids_from_file, labels_from_file, shown
 from ufim._data.limits import check_size
-from ufim._data.rows import BadEntry, Fault, Policy, Rows, checked_and_sorted
 from ufim._data.tables.cells import NotANumber
+from ufim._data.transactions import Transactions
+from ufim._data.validation import BadEntry, Fault, Policy, checked_and_sorted
 from ufim._readers.detect import LineDialect
 from ufim._readers.line_parser import BadLine, LineParser
 
@@ -24,7 +25,7 @@ _SWALLOWED = re.compile(rb"[:(](?:0?\.[0-9]++|1\.0++)\)?(?:[\s,;|\xff]|\xc2\xa0)
 
 def read_lines(
     blocks: Iterable[bytes], dialect: LineDialect, timestamps: bool, policy: Policy
-) -> Rows:
+) -> Transactions:
     """Parse blocks of whole lines."""
     blocks = iter(blocks)
     skipped = dialect.first_line - 1

@@ -6,8 +6,9 @@ from contextlib import ExitStack
 from itertools import chain
 from typing import IO, Any
 
-from ufim._data.rows import Policy, Rows
 from ufim._data.tables.names import Choice
+from ufim._data.transactions import Transactions
+from ufim._data.validation import Policy
 from ufim._readers.binary import read_npy, read_parquet
 from ufim._readers.detect import LINE_STYLES, LineDialect, detect
 from ufim._readers.lines import read_lines
@@ -25,7 +26,7 @@ def read_rows(
     columns: tuple[Any, Any, Any],
     timestamps: bool,
     policy: Policy,
-) -> Rows:
+) -> Transactions:
     """Read any format, and put the file's name in front of what is wrong with it."""
     format = "baskets" if format == "fimi" else format
     choice = Choice(format if format in ("wide", "long") else None, *columns)
@@ -61,7 +62,7 @@ def _read_text(
     choice: Choice,
     timestamps: bool,
     policy: Policy,
-) -> Rows:
+) -> Transactions:
     rest = blocks(content, encoding)
     start, lines = sampled(rest)
     found = detect(lines, format, separator, choice, timestamps)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ufim._base.ragged import expand, offsets_of, renumber
 from ufim._results.frozensets import frozensets
 
 _SETS_AT_ONCE = 1 << 14
@@ -99,28 +100,3 @@ class Sets:
     def _parts(self) -> Iterator[Sets]:
         for start in range(0, len(self), _SETS_AT_ONCE):
             yield self.take(slice(start, start + _SETS_AT_ONCE))
-
-
-def offsets_of(lengths: np.ndarray) -> np.ndarray:
-    """Return 0 and the running totals of `lengths`."""
-    offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
-    return offsets
-
-
-def expand(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Lay the ranges ``starts[i] : starts[i] + lengths[i]`` end to end: their offsets, and them."""
-    offsets = offsets_of(lengths)
-    positions = np.repeat(starts - offsets[:-1], lengths)
-    positions += np.arange(len(positions))
-    return offsets, positions
-
-
-def renumber(numbers: np.ndarray, bound: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the distinct `numbers`, all below `bound`, and each one's position among them."""
-    seen = np.zeros(bound, bool)
-    seen[numbers] = True
-    used = np.flatnonzero(seen)
-    positions = np.empty(bound, np.int32)
-    positions[used] = np.arange(len(used))
-    return used, positions[numbers]

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ufim._base.ragged import Codes
 from ufim._base.row_index import RowIndex
 from ufim._search.levels import distinct_rows
-from ufim._search.query import Codes
 
 _JOINS_PER_CHUNK = 1 << 17
 

@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, uint64_t
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport PAD, Screen, forget_moments, padded
 from ufim._base.runtime cimport reserve, spend
-from ufim._search.node cimport BITS, Layout
+from ufim._search.node cimport BITS, Layout, are_rivals
 from ufim._search.workspace cimport is_wanted
 
 cdef enum:
@@ -28,6 +28,7 @@ cdef inline int start_child(
 ) except -1 nogil:
     child.layout, child.n, child.mass, child.complete = parent.layout, parent.n, mass, True
     child.n_columns = child.n_tail = 0
+    child.spans = parent.spans
     child.columns = <Column*>reserve(&child.column_memory, parent.n_columns * sizeof(Column))
     child.weights = reserve(&child.weight_memory, padded(child.n) * sizeof(double))
     job[0] = Screen(
@@ -39,14 +40,17 @@ cdef inline int start_child(
 
 
 cdef inline void inherit(
-    const Node* parent, Py_ssize_t start, Py_ssize_t stop, const Request* request, Node* child
+    const Node* parent, Py_ssize_t a, Py_ssize_t start, Py_ssize_t stop, const Request* request,
+    Node* child,
 ) noexcept nogil:
     """The parent's mean stays with each column, as an upper bound."""
     cdef Py_ssize_t c, n = child.n_columns
+    cdef int32_t item, pivot = parent.columns[a].item
     for c in range(start, stop):
         child.columns[n] = parent.columns[c]
         forget_moments(&child.columns[n])
-        n += is_wanted(request, parent.columns[c].item)
+        item = parent.columns[c].item
+        n += is_wanted(request, item) and not are_rivals(parent, pivot, item)
     child.n_columns = n
 
 
@@ -102,7 +106,7 @@ cdef int project_columns(
     """
     cdef Screen job
     start_child(parent, a, mass, request.floor, workspace, child, &job)
-    inherit(parent, 0, a, request, child)
+    inherit(parent, a, 0, a, request, child)
     if request.only_moments:
         job.product = NULL
         return screen_from(child, 0, &job, pace)
@@ -113,7 +117,7 @@ cdef int project_columns(
     child.n_tail = child.n_columns
     cdef Py_ssize_t n_nonzero = job.n_nonzero
     if request.witnesses and child.n_tail:
-        inherit(parent, a + 1, parent.n_columns, request, child)
+        inherit(parent, a, a + 1, parent.n_columns, request, child)
         # Infrequent witnesses are worth weeding out where many descendants would try them.
         if child.n_tail * child.n_tail * 16 >= child.n or (
             request.witness_floor == request.floor and child.n_tail >= 4
@@ -134,7 +138,9 @@ cdef int shortlist_witnesses(
     start_child(parent, a, mass, floor, workspace, shortlist, &job)
     for c in range(first, stop):
         job.live[n_live] = <int32_t>c
-        n_live += (parent.columns[c].stats.mean >= floor) & (c != a)
+        n_live += (parent.columns[c].stats.mean >= floor) & (c != a) & (
+            not are_rivals(parent, parent.columns[a].item, parent.columns[c].item)
+        )
     job.columns, job.n_live = parent.columns, n_live
     kernels.rule_out(
         &job, parent.layout == BITS, <double*>reserve(&workspace.weights, n_live * sizeof(double))

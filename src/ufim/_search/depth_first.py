@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from ufim._base.ragged import NO_CODES, Codes
 from ufim._base.threads import Threads
 from ufim._search.levels import Batch, Level, batch_of
 from ufim._search.limits import family_size
-from ufim._search.query import NO_CODES, Codes, Query
+from ufim._search.query import Query
 from ufim._search.root import Root
 from ufim._search.roots import Tally
 from ufim._search.team import Team
@@ -121,16 +123,18 @@ class DepthFirst:
 def _plant(tally: Tally, query: Query, task: Task | None) -> tuple[Root, int]:
     """The root, and the first of its columns to visit."""
     items = query.include if task is None else task.items
-    candidates = tally.commonest(query.criterion.mean_floor, items, query.exclude)
+    left_out = items, query.exclude, query.constraints.rivals_of(items)
+    candidates = tally.commonest(query.criterion.mean_floor, *left_out)
+    root = partial(tally.root, constraints=query.constraints)
     if task is not None:
         alive = np.isin(task.tail, candidates)
         tail, first, folded = task.tail[alive], int(alive[: task.first].sum()), task.folded
     else:
-        perfect = tally.are_perfect(candidates)
+        perfect = tally.are_perfect(candidates) & query.constraints.are_unrivalled(candidates)
         tail, first, folded = candidates[~perfect], 0, candidates[perfect]
     if query.target == "frequent":
-        return tally.root(tail, len(tail), items, folded), first
+        return root(tail, len(tail), items, folded), first
     if task is None:
-        return tally.root(tail, len(tail), np.sort(np.concatenate([items, folded]))), first
+        return root(tail, len(tail), np.sort(np.concatenate([items, folded]))), first
     witnesses = candidates[~np.isin(candidates, tail)]
-    return tally.root(np.concatenate([tail, witnesses]), len(tail), items, NO_CODES), first
+    return root(np.concatenate([tail, witnesses]), len(tail), items, NO_CODES), first

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ufim._base.ragged import Codes
 from ufim._base.threads import Threads
+from ufim._data.database import Database
 from ufim._search.candidates import band_candidates, judge_candidates, sketch_candidates
 from ufim._search.levels import VARIANCE, Stats, distinct_rows
 from ufim._search.ordering import mark_items
-from ufim._search.query import Codes
-from ufim._search.roots import Csr, Tally
+from ufim._search.roots import Tally
 from ufim._stats.criterion import Criterion
 from ufim._stats.pooled import Pool, order_to_settle
 
@@ -36,7 +37,7 @@ class Evaluator:
     It is fastest with the commonest items first in `order`.
     """
 
-    def __init__(self, database: Csr, threads: Threads, tally: Tally, order: Codes) -> None:
+    def __init__(self, database: Database, threads: Threads, tally: Tally, order: Codes) -> None:
         self.order = order
         self._threads = threads
         self._n_transactions = database.n_transactions
@@ -47,7 +48,7 @@ class Evaluator:
         self._ranks[self._by_rank] = np.arange(len(order))
 
     @staticmethod
-    def items_in(database: Csr, *matrices: Codes) -> Codes:
+    def items_in(database: Database, *matrices: Codes) -> Codes:
         used = np.zeros(database.n_items, np.uint8)
         for rows in matrices:
             mark_items(rows, used)

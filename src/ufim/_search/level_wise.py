@@ -7,13 +7,14 @@ from typing import Protocol
 
 import numpy as np
 
+from ufim._base.ragged import Codes
 from ufim._base.row_index import RowIndex
 from ufim._base.threads import Threads
 from ufim._search.apriori import Candidates
 from ufim._search.levels import SUPPORT, Batch, Level, Stats, batch_of, join, order_of
 from ufim._search.limits import TooManyItemsetsError
 from ufim._search.normal import Judge, subsets_pass
-from ufim._search.query import Codes, Query
+from ufim._search.query import Query
 from ufim._stats.criterion import Criterion
 
 
@@ -103,6 +104,8 @@ class LevelWise:
     def _frequent(self, rows: Codes, stats: Stats | None = None) -> Level:
         criterion, store = self._query.criterion, self._store
         if stats is None:
+            if rows.shape[1] == 2:  # a longer candidate's pairs have all passed
+                rows = rows[self._query.constraints.allow(store.ranked[rows])]
             stats = store.judge(self._codes(rows), criterion)
         level = Level(rows, stats).select(stats[:, SUPPORT] >= criterion.least_support)
         # Apriori-Gen has seen to every subset, except those that lack a required item.

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from ufim._base.ragged import Codes
 from ufim._base.runtime import empty_block
 from ufim._base.threads import Threads
 from ufim._search.ordering import copy_rows, copy_stats, lexicographic_order, mark_items
-from ufim._search.query import Codes
 from ufim._stats.criterion import Criterion
 
 Stats = NDArray[np.float64]

@@ -9,6 +9,11 @@ cdef enum Layout:
     DENSE  # a column of doubles for each item, and one of weights
     BITS  # the same in bits, where everything is certain
 
+# Items whose spans overlap are rivals: no itemset holds both. See constraints.py.
+cdef struct Span:
+    int32_t start
+    int32_t stop
+
 # The database as one itemset sees it. A row's weight is the itemset's probability in it: the
 # papers' cached prefix vector. Columns before n_tail may extend the itemset. The others are
 # witnesses, kept only to show that an itemset is not closed or not maximal.
@@ -29,6 +34,7 @@ cdef struct Node:
     Py_ssize_t n_items
     int32_t* folded  # items that change no probability: any subset of them may be added
     Py_ssize_t n_folded
+    const Span* spans  # by item; NULL where no item has a rival
     Buffer item_memory
     Buffer column_memory
     Buffer weight_memory
@@ -58,6 +64,24 @@ cdef void index_slots(Node* node) noexcept nogil
 cdef int read_column(
     const Node* node, Column* column, Buffer* scratch, Vector* vector
 ) except -1 nogil
+
+
+cdef inline bint are_rivals(const Node* node, int32_t a, int32_t b) noexcept nogil:
+    return (
+        node.spans != NULL
+        and node.spans[a].start < node.spans[b].stop and node.spans[b].start < node.spans[a].stop
+    )
+
+
+cdef inline bint has_rival(
+    const Node* node, int32_t item, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    """Whether any other item in the columns from start to stop is the item's rival."""
+    cdef Py_ssize_t c
+    for c in range(start, stop if node.spans != NULL else start):
+        if node.columns[c].item != item and are_rivals(node, item, node.columns[c].item):
+            return True
+    return False
 
 
 cdef inline bint is_perfect(const Node* node, const Column* column, Vector vector) noexcept nogil:

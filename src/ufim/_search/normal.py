@@ -11,8 +11,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from ufim._base.ragged import Codes
 from ufim._search.levels import MEAN, SUPPORT, VARIANCE, Level, Stats, distinct_rows
-from ufim._search.query import Codes
 from ufim._stats.criterion import Criterion
 
 Judge = Callable[[Codes, Criterion], Stats]

@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 from collections.abc import Hashable, Iterable
-from numbers import Integral, Number
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ufim._base.checks import check_choice, check_number, check_tau, check_whole
+from ufim._base.ragged import NO_CODES, Codes
+from ufim._data.labels import listed
+from ufim._data.relations import Relations
+from ufim._search.constraints import Constraints
 from ufim._search.walker import TARGETS
 from ufim._stats.criterion import MEASURES, Criterion
 
-if TYPE_CHECKING:
-    from fractions import Fraction
-
-Codes = NDArray[np.int32]
-
 NO_LIMIT = 2**31
-NO_CODES: Codes = np.empty(0, np.int32)
-LEAST_TAU = 1e-290
 LEAST_EXPECTED_SUPPORT = 1e-290
 
 
@@ -32,6 +29,12 @@ class Catalogue(Protocol):
 
     @property
     def n_transactions(self) -> int: ...
+
+    @property
+    def expected_n_transactions(self) -> float: ...
+
+    @property
+    def _relations(self) -> Relations: ...
 
     def codes(self, labels: Iterable[Hashable]) -> Codes: ...
 
@@ -48,61 +51,35 @@ class Query(NamedTuple):
     top_k: int | None = None
     max_len_at_threshold: int = NO_LIMIT  # for itemsets that only tie with the threshold
     max_itemsets: int = 2**62
+    constraints: Constraints = Constraints()
     stride: int = 1  # a sample, for guessing: only every so many of the first items' branches
 
 
-def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
-
-
-def check_number(name: str, value: Any) -> float:
-    if isinstance(value, bool | complex) or not isinstance(value, Number):
-        raise TypeError(f"{name} must be a number, not {value!r}")
-    if isinstance(value, Integral):
-        return float(max(min(int(value), 2**1000), -(2**1000)))
-    # A float32 stands for the decimal that it prints as.
-    number = float(str(value)) if isinstance(value, np.floating) else float(value)  # type: ignore[arg-type]
-    if not math.isfinite(number):
-        raise ValueError(f"{name} must be a finite number, not {value!r}")
-    return number
-
-
-def check_whole(name: str, value: Any, least: int = 1) -> int:
-    number = check_number(name, value)
-    if number < least or not number.is_integer():
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return int(value)
-
-
-def check_tau(tau: Any) -> float:
-    number = check_number("tau", tau)
-    if not 0 < number <= 1:
-        raise ValueError(f"tau is a probability above 0 and at most 1, such as 0.9, not {tau!r}")
-    if number < LEAST_TAU:
-        raise ValueError(f"tau must be at least {LEAST_TAU}, not {tau!r}")
-    return number
-
-
-def _decimal_fraction(min_support: Any) -> Fraction:
-    from fractions import Fraction
-
-    if not 0 < check_number("min_support", min_support) <= 1:
-        count = f"{check_number('min_support', min_support):.15g}"
-        hint = f"; for a number of transactions, give min_count={count}" * (float(count) > 1)
+def _count_with_share(min_support: Any, n_transactions: float, measure: str) -> float:
+    """The least count whose share of the transactions, divided in floats, reaches min_support."""
+    share, n = check_number("min_support", min_support), n_transactions or 1
+    if not 0 < share <= 1:
+        hint = f"; for a number of transactions, give min_count={share:.15g}" * (share > 1)
         raise ValueError(
             f"min_support is a fraction above 0 and at most 1, not {min_support!r}{hint}"
         )
-    return Fraction(str(min_support))
+    # A float32 stands for every share that rounds to it.
+    rounded = type(min_support) if isinstance(min_support, np.float16 | np.float32) else float
+    if measure == "expected":
+        nearest = round(share * n)
+        return float(nearest) if rounded(nearest / n) == rounded(share) else share * n
+    counts = range(1, math.ceil(n) + 1)
+    return 1 + bisect_left(counts, rounded(share), key=lambda count: rounded(count / n))
 
 
-def resolve_min_count(n_transactions: int, min_support: Any, min_count: Any, measure: str) -> float:
+def resolve_min_count(
+    n_transactions: float, min_support: Any, min_count: Any, measure: str
+) -> float:
     """The absolute threshold, from whichever of the two was given."""
     if min_support is not None and min_count is not None:
         raise ValueError("give min_support (a fraction) or min_count (a count), not both")
     if min_support is not None:
-        count = _decimal_fraction(min_support) * max(n_transactions, 1)
-        return float(count) if measure == "expected" else math.ceil(count)
+        return _count_with_share(min_support, n_transactions, measure)
     number = check_number("min_count", min_count)
     if measure == "expected":
         if number < LEAST_EXPECTED_SUPPORT:
@@ -173,7 +150,9 @@ def make_query(
             "min_count (a number of them) and top_k (a number of itemsets)"
         )
     if has_threshold:
-        min_count = resolve_min_count(catalogue.n_transactions, min_support, min_count, measure)
+        min_count = resolve_min_count(
+            catalogue.expected_n_transactions, min_support, min_count, measure
+        )
     else:
         top_k = check_whole("top_k", top_k)
         min_count = LEAST_EXPECTED_SUPPORT if measure == "expected" else 1
@@ -187,6 +166,12 @@ def make_query(
     excluded = _item_codes(catalogue, "exclude", exclude)
     if both := set(included.tolist()) & set(excluded.tolist()):
         raise ValueError(f"{catalogue.items[min(both)]!r} is in both include and exclude")
+    constraints = Constraints(catalogue._relations, len(catalogue.items))
+    if len(rivals := included[~constraints.are_unrivalled(included)]):
+        raise ValueError(
+            f"include: no itemset holds all of {listed([catalogue.items[c] for c in rivals])}, "
+            "which are in one exclusive group or one another's ancestors"
+        )
 
     query = Query(
         make_criterion(catalogue.n_transactions, measure, min_count, tau, method),
@@ -194,9 +179,10 @@ def make_query(
         min(min_len, NO_LIMIT),
         min(max_len or NO_LIMIT, NO_LIMIT),
         included,
-        excluded,
+        np.union1d(excluded, constraints.rivals_of(included)),
         top_k and min(top_k, 2**62),
         max_itemsets=max_itemsets,
+        constraints=constraints,
     )
     return query, {
         "min_support": min_support,

@@ -18,4 +18,5 @@ cdef class Rows:
 
 cdef class Root(SharedNode):
     cdef Rows rows
+    cdef const int32_t[:, ::1] spans
     cdef int32_t[::1] column_of_item

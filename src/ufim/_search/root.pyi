@@ -3,14 +3,16 @@ from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
 from ufim._base.runtime import Signals
+from ufim._data.transactions import Transactions
 from ufim._search.node import SharedNode
-from ufim._search.roots import Csr
 
 TOTAL: np.dtype[np.void]
 
 @disjoint_base
 class Rows:
-    def __init__(self, database: Csr, required: NDArray[np.int32], signals: Signals) -> None: ...
+    def __init__(
+        self, transactions: Transactions, required: NDArray[np.int32], signals: Signals
+    ) -> None: ...
     @property
     def n_items(self) -> int: ...
     @property
@@ -29,6 +31,7 @@ class Root(SharedNode):
         certain: bool,
         items: NDArray[np.int32],
         folded: NDArray[np.int32],
+        spans: NDArray[np.int32] | None,
     ) -> None: ...
     @property
     def n_tail(self) -> int: ...

@@ -11,8 +11,8 @@ from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport Column, Entries
 from ufim._base.runtime cimport Buffer, Pace, Signals, begin_work, release, reserve, spend
 from ufim._search.node cimport (
-    DENSE, SPARSE, Node, allocate_layout, cheapest_layout, clear_rows, new_node, place_entries,
-    set_weights,
+    DENSE, SPARSE, Node, Span, allocate_layout, cheapest_layout, clear_rows, new_node,
+    place_entries, set_weights,
 )
 
 cdef enum:
@@ -36,12 +36,13 @@ TOTAL = np.dtype([("mean", np.float64), ("count", np.int32), ("n_certain", np.in
 cdef class Rows:
     """The transactions that may hold some items, weighted by the probability that they do."""
 
-    def __init__(self, database, const int32_t[::1] required, Signals signals):
-        self.indptr, self.indices, self.data = database.indptr, database.indices, database.data
-        self.n_items = database.n_items
-        self.n_rows = database.n_transactions
+    def __init__(self, transactions, const int32_t[::1] required, Signals signals):
+        self.indptr, self.indices, self.data = transactions.entries
+        self.n_items = len(transactions.items)
+        self.n_rows = transactions.entries.n_rows
+        cdef const double[::1] existence = transactions.existence
         self.selected = None
-        if required.shape[0] == 0:
+        if required.shape[0] == 0 and existence is None:
             self.weights = np.ones(self.n_rows)
             return
         is_required = np.zeros(self.n_items, np.uint8)
@@ -54,7 +55,7 @@ cdef class Rows:
         cdef Pace pace = start_pace(signals)
         with nogil:
             for row in range(self.n_rows):
-                weight, n_held = 1, 0
+                weight, n_held = 1 if existence is None else existence[row], 0
                 for e in range(self.indptr[row], self.indptr[row + 1]):
                     if mask[self.indices[e]]:
                         weight *= self.data[e]
@@ -127,12 +128,15 @@ cdef class Root(SharedNode):
     def __init__(
         self, Rows rows, const int32_t[::1] order, Py_ssize_t n_tail, const double[::1] means,
         const int64_t[::1] counts, bint certain, const int32_t[::1] items,
-        const int32_t[::1] folded,
+        const int32_t[::1] folded, const int32_t[:, ::1] spans,
     ):
         cdef Py_ssize_t c, n_entries = 0
         cdef Node* node = new_node()
         self.node = node
-        self.rows = rows
+        self.rows, self.spans = rows, spans
+        node.spans = NULL
+        if spans is not None:
+            node.spans = <const Span*>&spans[0, 0]
         self.column_of_item = np.full(rows.n_items, -1, np.int32)
         node.n_items, node.n_folded = items.shape[0], folded.shape[0]
         node.items = <int32_t*>reserve(&node.item_memory, 4 * (node.n_items + node.n_folded))

@@ -2,32 +2,18 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
+from ufim._base.ragged import NO_CODES, Codes
 from ufim._base.threads import Threads
-from ufim._search.query import NO_CODES, Catalogue, Codes
+from ufim._data.database import Database
+from ufim._search.constraints import Constraints
 from ufim._search.root import Root, Rows
 
 _ENTRIES_PER_THREAD = 60_000
 _ROW_ALIGNMENT = 512  # threads must not share a vector of bits
-
-
-class Csr(Catalogue, Protocol):
-    """A `Database`, as the searches see it."""
-
-    @property
-    def indptr(self) -> np.ndarray: ...
-
-    @property
-    def indices(self) -> np.ndarray: ...
-
-    @property
-    def data(self) -> np.ndarray: ...
-
-    @property
-    def n_items(self) -> int: ...
 
 
 def may_reach(means: np.ndarray, floor: float, n_rows: int) -> np.ndarray:
@@ -37,18 +23,22 @@ def may_reach(means: np.ndarray, floor: float, n_rows: int) -> np.ndarray:
 
 class _Built(NamedTuple):
     order: Codes
-    key: tuple[bytes, bytes]
+    key: tuple[bytes, bytes, bool]
     root: Root
 
 
 class Tally:
     """What each item adds up to in the transactions that may hold all of `required`."""
 
-    def __init__(self, database: Csr, threads: Threads, required: Codes = NO_CODES) -> None:
+    def __init__(self, database: Database, threads: Threads, required: Codes = NO_CODES) -> None:
         self._threads = threads
         self._last: _Built | None = None
-        self._rows = rows = Rows(database, required, threads.signals)
-        n_entries = len(database.data) * rows.n_rows // max(database.n_transactions, 1)
+        self._rows = rows = Rows(database._transactions, required, threads.signals)
+        n_entries = (
+            database._transactions.entries.n_entries
+            * rows.n_rows
+            // max(database.n_transactions, 1)
+        )
         n_parts = min(threads.count, 1 + n_entries // (_ENTRIES_PER_THREAD + 8 * database.n_items))
         step = (rows.n_rows // n_parts // _ROW_ALIGNMENT + 1) * _ROW_ALIGNMENT
         starts = range(0, max(rows.n_rows, 1), step)
@@ -72,13 +62,19 @@ class Tally:
         return self.n_certain[items] == self._rows.n_rows
 
     def root(
-        self, order: Codes, n_tail: int, items: Codes = NO_CODES, folded: Codes = NO_CODES
+        self,
+        order: Codes,
+        n_tail: int,
+        items: Codes = NO_CODES,
+        folded: Codes = NO_CODES,
+        constraints: Constraints | None = None,
     ) -> Root:
         """A root for the itemset `items`, with a column for each of `order`.
 
         The last root serves again, as it does for top-k, if it only has a few rarer items more.
         """
-        key = items.tobytes(), folded.tobytes()
+        spans = None if constraints is None else constraints.spans
+        key = items.tobytes(), folded.tobytes(), spans is None
         last, self._last = self._last, None
         if last is not None and last.key == key and n_tail == len(order):
             starts_alike = np.array_equal(last.order[:n_tail], order)
@@ -88,7 +84,9 @@ class Tally:
         del last  # before the next takes as much memory
         counts = self.counts[order].astype(np.int64)
         certain = bool((counts == self.n_certain[order]).all())
-        root = Root(self._rows, order, n_tail, self.means[order], counts, certain, items, folded)
+        root = Root(
+            self._rows, order, n_tail, self.means[order], counts, certain, items, folded, spans
+        )
         jobs = []
         earlier = np.zeros(len(order), np.intp)
         for span, part in zip(self._spans, self._parts, strict=True):

@@ -8,7 +8,7 @@ from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport PAD, Column, Entries, Occurrence
 from ufim._base.runtime cimport reserve, spend
 from ufim._search.node cimport (
-    SPARSE, allocate_layout, cheapest_layout, clear_rows, place_entries, set_weights,
+    SPARSE, allocate_layout, are_rivals, cheapest_layout, clear_rows, place_entries, set_weights,
 )
 from ufim._search.workspace cimport is_wanted
 
@@ -100,6 +100,8 @@ cdef int choose_columns(
         c = parent.column_of_slot[slot]
         if c < 0 or c == a or not is_wanted(request, parent.columns[c].item):
             continue
+        if are_rivals(parent, parent.columns[a].item, parent.columns[c].item):
+            continue
         if request.extends and c < a:
             child.n_tail += 1
         elif child.n_tail == 0 and tally[slot] < request.witness_floor:
@@ -159,7 +161,7 @@ cdef int project_rows(
     cdef const Column* pivot = &parent.columns[a]
     cdef Entries entries
     cdef Py_ssize_t i
-    child.mass = mass
+    child.mass, child.spans = mass, parent.spans
     prepare_slots(workspace, parent.n_slots)
     gather(parent, pivot, request.witnesses, workspace, &entries)
     choose_columns(parent, a, entries, request, workspace, child)

@@ -11,7 +11,7 @@ from ufim._base.runtime cimport (
 )
 from ufim._search.columns cimport project_columns, read_whole_tail, shortlist_witnesses
 from ufim._search.node cimport (
-    SPARSE, Node, SharedNode, free_node, index_slots, is_perfect, new_node, read_column,
+    SPARSE, Node, SharedNode, free_node, has_rival, index_slots, is_perfect, new_node, read_column,
 )
 from ufim._search.reporter cimport Reporter, insert_item
 from ufim._search.root cimport Root
@@ -34,6 +34,7 @@ cdef enum Target:
 cdef enum Standing:
     UNBEATEN
     BEATEN  # it is not closed, or not maximal
+    BEATEN_BY_PERFECT  # nor is any below it, unless its tail holds a rival of the witness
     SUBTREE_BEATEN  # nor is any itemset below it
 
 cdef enum:
@@ -69,6 +70,14 @@ cdef void sort_tail(Node* node) noexcept nogil:
                 node.columns[j] = node.columns[j - 1]
                 j -= 1
             node.columns[j] = column
+
+
+cdef bint tail_holds_rivals(const Node* node) noexcept nogil:
+    cdef Py_ssize_t c
+    for c in range(node.n_tail if node.spans != NULL else 0):
+        if has_rival(node, node.columns[c].item, 0, c):
+            return True
+    return False
 
 
 @cython.final
@@ -347,7 +356,10 @@ cdef class Walker:
                 project_columns(parent, a, stats.mean, &request, &self.workspace, pace, child)
         if standing == SUBTREE_BEATEN:
             return standing
-        if child.n_tail and self.judge_tail(child, stats):
+        cdef bint tail_beats = child.n_tail and self.judge_tail(child, stats)
+        if standing == BEATEN_BY_PERFECT and self.has_unrivalled_perfect_witness(child):
+            return SUBTREE_BEATEN
+        if tail_beats:
             return BEATEN
         if tail_first and standing == UNBEATEN:
             return self.standing_in(parent, a, stats, a, request.witness_floor)
@@ -379,7 +391,10 @@ cdef class Walker:
         for c in range(node.n_tail):
             column = &node.columns[c]
             read_column(node, column, &self.workspace.vector, &vector)
-            if is_perfect(node, column, vector):
+            if is_perfect(node, column, vector) and not (
+                has_rival(node, column.item, 0, n_kept)
+                or has_rival(node, column.item, c, node.n_columns)
+            ):
                 self.fold(node, column.item)
             elif self.passes(vector, column, self.want):
                 if self.target != FREQUENT:
@@ -419,7 +434,7 @@ cdef class Walker:
             column = node.columns[c]
             read_column(node, &column, &self.workspace.vector, &vector)
             if is_perfect(node, &column, vector):
-                return SUBTREE_BEATEN
+                return SUBTREE_BEATEN if node.spans == NULL else BEATEN_BY_PERFECT
             if column.stats.mean < floor:
                 continue
             if standing == UNBEATEN and is_frequent(
@@ -431,6 +446,20 @@ cdef class Walker:
                     break
         return standing
 
+    cdef int has_unrivalled_perfect_witness(self, const Node* node) except -1 nogil:
+        """Whether some witness can be added, at no loss, to every itemset below the node."""
+        cdef Py_ssize_t c
+        cdef Column column
+        cdef Vector vector
+        for c in range(node.n_tail, node.n_columns if node.n_tail else 0):
+            column = node.columns[c]
+            if column.stats.mean >= node.mass * (1 - 1e-9):
+                read_column(node, &column, &self.workspace.vector, &vector)
+                if is_perfect(node, &column, vector):
+                    if not has_rival(node, column.item, 0, node.n_tail):
+                        return True
+        return False
+
     cdef int whole_tail_beats(self, const Node* node, const Stats* stats) except -1 nogil:
         """If so, only the itemset with all of the tail can be closed, or maximal."""
         cdef double support = self.support_to_beat(stats)
@@ -441,6 +470,7 @@ cdef class Walker:
             and node.n_tail >= SHORTEST_TAIL_TO_LOOK_AHEAD
             and self.judge.rule.measure != NORMAL  # which says nothing of the sets in between
             and self.reaches(node.columns[node.n_tail - 1].stats.support, support)
+            and not tail_holds_rivals(node)
             and read_whole_tail(node, self.floor_to_beat(stats), &self.workspace, &column, &vector)
             and is_frequent(&self.judge, vector, &column, support, DECISION)
         )

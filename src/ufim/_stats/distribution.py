@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ufim._search.query import check_tau, check_whole
+from ufim._base.checks import check_tau, check_whole
 from ufim._stats.single import Distributions
 
 

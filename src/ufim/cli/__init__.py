@@ -8,8 +8,9 @@ import warnings
 from collections.abc import Sequence
 
 from ufim.cli import commands
+from ufim.cli.grammar import UsageError
 from ufim.cli.messages import explain
-from ufim.cli.options import UsageError, build_parser
+from ufim.cli.options import build_parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import ufim
-from ufim.cli.options import READ, UsageError, flag, given
+from ufim.cli.grammar import UsageError, flag, given
+from ufim.cli.reading import READ
 
 
 def connected(options: dict[str, Any]) -> AbstractContextManager[Any]:

@@ -12,14 +12,16 @@ from pathlib import Path
 from typing import Any
 
 import ufim
-from ufim._analysis.rule_search import TIE
+from ufim._analysis.association import check_rule_options
 from ufim._results.output import files
 from ufim._results.output.atomic import check_writable
 from ufim._results.output.escaping import printable
 from ufim._results.result import Result
-from ufim._results.rules import check_rule_options
+from ufim._results.rules import TIE
 from ufim.cli import cluster
-from ufim.cli.options import MEASURE, MINE, READ, RULES, UsageError, flag, given
+from ufim.cli.grammar import UsageError, flag, given
+from ufim.cli.options import MEASURE, MINE, RULES
+from ufim.cli.reading import read
 
 Options = dict[str, Any]
 
@@ -61,13 +63,8 @@ def info(options: Options) -> None:
     """``ufim info``."""
     from ufim.cli.overview import overview
 
-    for paragraph in overview(_read(options), given(options, MEASURE)):
+    for paragraph in overview(read(options), given(options, MEASURE)):
         print(paragraph, file=_stdout(), flush=True)
-
-
-def _read(options: Options) -> ufim.Database:
-    source = sys.stdin.buffer if options["file"] == "-" else options["file"]
-    return ufim.read(source, **given(options, READ))
 
 
 @contextmanager
@@ -86,7 +83,7 @@ def _prepared(options: Options) -> Iterator[tuple[Any, Any, Options]]:
         if cluster.is_partitioned(options):
             miners, data = cluster.partitions(options, client)
         else:
-            miners, data = ufim, _read(options)
+            miners, data = ufim, read(options)
             arguments["executor"] = None if client is None else client.get_executor()
         for name in arguments.keys() & {"include", "exclude"}:
             arguments[name] = _labels(arguments[name], data.items)

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 
 from ufim._results.output.escaping import printable
-from ufim.cli.options import MINE, READ, RULES, UsageError, flag
+from ufim.cli.grammar import UsageError, flag
+from ufim.cli.options import MINE, RULES
+from ufim.cli.reading import READ
 
 _NAMES = [*READ, *MINE, *RULES]
 _VALUE = r"""(?:"[^"]*"|'[^']*'|\.\.\.|-?\w+(?:\.\d+)?)"""

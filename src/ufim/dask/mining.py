@@ -10,11 +10,12 @@ from typing import Any
 from ufim._analysis import answers
 from ufim._analysis.mining import Call
 from ufim._backends.local import Backend
+from ufim._base.checks import check_whole
 from ufim._base.progress import Callback, reporting
 from ufim._base.threads import Threads
 from ufim._data.database import Database
 from ufim._results.itemsets import Itemsets
-from ufim._search.query import Query, check_whole, make_query
+from ufim._search.query import Query, make_query
 from ufim.dask.partitions import Partitions
 
 _OF_THE_DATA = set(inspect.signature(Partitions).parameters) - {"data", "n_jobs"}

@@ -10,14 +10,14 @@ import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._backends.local import expected_supports
 from ufim._backends.partitioned import Partitioned
+from ufim._base.checks import check_choice
 from ufim._base.threads import Threads, thread_count
 from ufim._data.database import Database, Duplicates, Missing
 from ufim._data.labels import arrange
-from ufim._data.rows import Policy
+from ufim._data.relations import Relations
 from ufim._data.tables.names import Choice
-from ufim._search.query import check_choice
+from ufim._data.validation import Policy
 from ufim.dask import spanning
 from ufim.dask.passes import Answer, Scheduler, Shards
 from ufim.dask.readers import Labels, Reader, open_partitions
@@ -88,6 +88,7 @@ class Partitions:
         totals = found.totals_of(self.items)
         self._sketches = totals[:, :-1].copy()
         self._universal = np.flatnonzero(totals[:, -1] == self.n_transactions).astype(np.int32)
+        self.expected_n_transactions, self._relations = self.n_transactions, Relations()
         self._catalogue = Database([], self.items)
 
     def __len__(self) -> int:
@@ -109,11 +110,6 @@ class Partitions:
     def codes(self, labels: Iterable[Hashable]) -> NDArray[np.int32]:
         """Return the position of each label in `items`."""
         return self._catalogue.codes(labels)
-
-    def expected_supports(self, rows: NDArray[np.int32]) -> NDArray[np.float64]:
-        """Return the expected support of each row of a matrix of distinct `codes`, by a pass."""
-        with Threads(1) as threads:
-            return expected_supports(self._backend(threads), self._catalogue._checked_rows(rows))
 
     def _backend(self, threads: Threads) -> Partitioned:
         return Partitioned(

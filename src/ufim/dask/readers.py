@@ -14,12 +14,13 @@ from ufim._data.convert import is_instance, to_rows
 from ufim._data.database import Database
 from ufim._data.iterables import from_iterable
 from ufim._data.labels import declared, shown
-from ufim._data.rows import Policy, Rows
 from ufim._data.tables.columns import HEAD, Column, Table
 from ufim._data.tables.conversion import from_long, from_wide
 from ufim._data.tables.frames import as_table
 from ufim._data.tables.layout import column_of_transactions, column_roles
 from ufim._data.tables.names import Choice
+from ufim._data.transactions import Transactions
+from ufim._data.validation import Policy
 from ufim.dask.parquet import Piece, pieces_of
 
 Labels = Collection[Any] | None  # the items that are needed, where not all are
@@ -37,13 +38,13 @@ class Reader:
 
     def __call__(self, raw: Any, number: int, labels: Labels = None) -> Database:
         try:
-            return Database._from_rows(self._rows(raw, labels))
+            return Database._of(self._rows(raw, labels))
         except (ValueError, TypeError) as error:
             joint = ", " if str(error).startswith("row ") else ": "
             kind = ValueError if isinstance(error, ValueError) else TypeError
             raise kind(f"partition {number}{joint}{error}") from None
 
-    def _rows(self, raw: Any, labels: Labels) -> Rows:
+    def _rows(self, raw: Any, labels: Labels) -> Transactions:
         raise NotImplementedError
 
 
@@ -52,7 +53,7 @@ class _Matrix(Reader):
         super().__init__(policy)
         self._items = items
 
-    def _rows(self, raw: Any, labels: Labels) -> Rows:
+    def _rows(self, raw: Any, labels: Labels) -> Transactions:
         return to_rows(raw, self._items, self.policy)
 
 
@@ -61,7 +62,7 @@ class _Wide(Reader):
         super().__init__(policy)
         self._left_out = left_out
 
-    def _rows(self, raw: Any, labels: Labels) -> Rows:
+    def _rows(self, raw: Any, labels: Labels) -> Transactions:
         table = _table(raw, labels)
         items = [
             column
@@ -78,7 +79,7 @@ class _Long(Reader):
         super().__init__(policy)
         self._names = names  # of the transaction, the item and, unless it is certain, the value
 
-    def _rows(self, raw: Any, labels: Labels) -> Rows:
+    def _rows(self, raw: Any, labels: Labels) -> Transactions:
         table = _table(raw, self._names)
         transaction, item, *rest = (_column(table, name) for name in self._names)
         return from_long(table, transaction, item, rest[0] if rest else None, self.policy)
@@ -91,7 +92,7 @@ class _Lists(Reader):
         super().__init__(policy)
         self._name = name
 
-    def _rows(self, raw: Any, labels: Labels) -> Rows:
+    def _rows(self, raw: Any, labels: Labels) -> Transactions:
         table = _table(raw, [self._name])
         return from_iterable(_column(table, self._name).cells(table.n_rows), None, self.policy)
 

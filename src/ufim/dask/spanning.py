@@ -23,8 +23,9 @@ from ufim._data.csr import group_by_row
 from ufim._data.database import Database
 from ufim._data.encoding import encode_integers
 from ufim._data.labels import native
-from ufim._data.rows import Fault, Policy, Rows, checked_and_sorted
 from ufim._data.tables.frames import as_table
+from ufim._data.transactions import Transactions
+from ufim._data.validation import Fault, Policy, checked_and_sorted
 from ufim.dask.passes import Scheduler, Shards
 from ufim.dask.readers import Labels, Reader
 
@@ -93,12 +94,7 @@ def _without(reader: Reader, shared: set[Any], raw: Any, number: int, labels: La
     kept = np.ones(len(ids), bool)
     for row in (ids.argmin(), ids.argmax()) if len(ids) else ():
         kept[row] = native(ids[row]) not in shared
-    lengths = np.diff(database.indptr)
-    indptr = np.concatenate([[0], np.cumsum(lengths[kept])])
-    entries = np.repeat(kept, lengths)
-    return Database._from_rows(
-        Rows(indptr, database.indices[entries], database.data[entries], database.items)
-    )
+    return Database._of(database._transactions.take(np.flatnonzero(kept)))
 
 
 _COLUMNS = ("transaction", "item", "probability", "partition")
@@ -158,7 +154,7 @@ def _regrouped(items: Items, policy: Policy, entries: Any) -> Database:
         return f"partition {np.asarray(entries['partition'])[at]}, transaction {ids.values[at]}"
 
     csr = group_by_row(owners, codes, values, n_transactions)
-    return Database._from_rows(checked_and_sorted(csr, labels, policy, place))
+    return Database._of(checked_and_sorted(csr, labels, policy, place))
 
 
 def held(shards: Shards, scheduler: Scheduler) -> Shards:
@@ -172,13 +168,13 @@ def held(shards: Shards, scheduler: Scheduler) -> Shards:
     return kept
 
 
-def _as_arrays(database: Database, number: int) -> tuple[Any, ...]:
+def _as_arrays(database: Database, number: int) -> Transactions:
     """Dask can tell the size of a tuple of arrays, and so when to spill it to disk."""
-    return database.indptr, database.indices, database.data, database.items
+    return database._transactions._replace(make_ids=None)
 
 
-def _from_arrays(raw: tuple[Any, ...], number: int, labels: Labels) -> Database:
-    return Database._from_rows(Rows(*raw))
+def _from_arrays(raw: Transactions, number: int, labels: Labels) -> Database:
+    return Database._of(raw)
 
 
 def _save(folder: Path, database: Database, number: int) -> Path:

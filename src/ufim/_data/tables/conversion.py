@@ -11,12 +11,15 @@ from ufim._data.arrays import BLOCK_CELLS, from_blocks, from_flags
 from ufim._data.csr import group_by_row
 from ufim._data.labels import declared
 from ufim._data.limits import check_size
-from ufim._data.rows import BadEntry, Csr, Fault, Policy, Rows, checked, checked_and_sorted
 from ufim._data.tables.cells import NotANumber
 from ufim._data.tables.columns import Column, SparseColumn, Table
+from ufim._data.transactions import Transactions
+from ufim._data.validation import BadEntry, Csr, Fault, Policy, checked, checked_and_sorted
 
 
-def from_wide(table: Table, ids: Column | None, items: list[Column], policy: Policy) -> Rows:
+def from_wide(
+    table: Table, ids: Column | None, items: list[Column], policy: Policy
+) -> Transactions:
     """Take a table with a row for each transaction and a column for each item."""
     labels = declared(column.name for column in items)
     check_size(table.n_rows)
@@ -41,7 +44,7 @@ def from_wide(table: Table, ids: Column | None, items: list[Column], policy: Pol
 
 def from_long(
     table: Table, transaction: Column, item: Column, probability: Column | None, policy: Policy
-) -> Rows:
+) -> Transactions:
     """Take a table with a row for each item of each transaction, in any order."""
     check_size(table.n_rows)
     owners, n_transactions, make_ids, missing_code = transaction.encode(are_ids=True)

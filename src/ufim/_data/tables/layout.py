@@ -7,16 +7,17 @@ from typing import Any
 
 from ufim._data.iterables import from_iterable
 from ufim._data.labels import listed, shown
-from ufim._data.rows import Policy, Rows
 from ufim._data.tables.cells import NotANumber, number
 from ufim._data.tables.columns import Column, Table
 from ufim._data.tables.conversion import from_long, from_wide
 from ufim._data.tables.names import Choice, describes, folded, is_unnamed, names_ids, usual
+from ufim._data.transactions import Transactions
+from ufim._data.validation import Policy
 
 TOTALS = ("total", "totals", "grandtotal", "sum")
 
 
-def from_table(table: Table, policy: Policy, choice: Choice) -> Rows:
+def from_table(table: Table, policy: Policy, choice: Choice) -> Transactions:
     """Convert a table of either layout, or a column of whole transactions beside their ids."""
     if (lists := column_of_transactions(table)) is not None:
         ids = _without(table.columns, [lists])

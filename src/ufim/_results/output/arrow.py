@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from ufim._results.sets import Sets, offsets_of
+from ufim._base.ragged import offsets_of
+from ufim._results.sets import Sets
 
 if TYPE_CHECKING:
     from ufim._results.result import Result

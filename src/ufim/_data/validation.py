@@ -10,21 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._data.csr import tidy
-from ufim._data.labels import arrange, declared, shown
+from ufim._data.entries import SparseEntries
+from ufim._data.labels import arrange, shown
 from ufim._data.limits import check_size
+from ufim._data.transactions import Transactions
 
 Csr = tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]
-
-
-class Rows(NamedTuple):
-    """The parts of a Database."""
-
-    indptr: NDArray[np.int64]
-    indices: NDArray[np.int32]
-    data: NDArray[np.float64]
-    items: tuple[Any, ...]
-    # Deferred, because making a Python string per transaction can cost more than the reading.
-    make_ids: Callable[[], NDArray[Any]] | None = None
 
 
 class Policy:
@@ -88,7 +79,7 @@ def checked(
     policy: Policy,
     place: Callable[[Fault], str] = row_number,
     order: tuple[tuple[Any, ...], NDArray[np.int32]] | None = None,
-) -> Rows:
+) -> Transactions:
     """Check and compact arrays that we own, whose indices are positions in `labels`.
 
     `order` gives the items and each label's position among them; by default they are `labels`.
@@ -104,7 +95,7 @@ def checked(
     if n_entries < len(indices):
         indices.resize(n_entries, refcheck=False)
         data.resize(n_entries, refcheck=False)
-    return Rows(indptr, indices, data, items)
+    return Transactions(SparseEntries(indptr, indices, data), items)
 
 
 def checked_and_sorted(
@@ -113,17 +104,6 @@ def checked_and_sorted(
     policy: Policy,
     place: Callable[[Fault], str] = row_number,
     items: Iterable[Any] | None = None,
-) -> Rows:
+) -> Transactions:
     """Do the same for labels in order of appearance, which get sorted unless `items` is given."""
     return checked(csr, labels, policy, place, arrange(labels, items))
-
-
-def with_items(rows: Rows, items: Iterable[Any] | None) -> Rows:
-    """Apply `items` to labelled rows: it names numbered columns, and orders named ones."""
-    if items is None:
-        return rows
-    items = declared(items)
-    if rows.items == tuple(range(len(items))) and set(items).isdisjoint(rows.items):
-        return rows._replace(items=items)
-    items, recode = arrange(rows.items, items)
-    return rows._replace(indices=recode[rows.indices], items=items)

@@ -1,0 +1,44 @@
+"""Checks of the arguments that public functions are given."""
+
+from __future__ import annotations
+
+import math
+from numbers import Integral, Number
+from typing import Any
+
+import numpy as np
+
+LEAST_TAU = 1e-290
+
+
+def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def check_number(name: str, value: Any) -> float:
+    if isinstance(value, bool | complex) or not isinstance(value, Number):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    if isinstance(value, Integral):
+        return float(max(min(int(value), 2**1000), -(2**1000)))
+    # A float32 stands for the decimal that it prints as.
+    number = float(str(value)) if isinstance(value, np.floating) else float(value)  # type: ignore[arg-type]
+    if not math.isfinite(number):
+        raise ValueError(f"{name} must be a finite number, not {value!r}")
+    return number
+
+
+def check_whole(name: str, value: Any, least: int = 1) -> int:
+    number = check_number(name, value)
+    if number < least or not number.is_integer():
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def check_tau(tau: Any) -> float:
+    number = check_number("tau", tau)
+    if not 0 < number <= 1:
+        raise ValueError(f"tau is a probability above 0 and at most 1, such as 0.9, not {tau!r}")
+    if number < LEAST_TAU:
+        raise ValueError(f"tau must be at least {LEAST_TAU}, not {tau!r}")
+    return number
