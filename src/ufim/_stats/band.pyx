@@ -9,6 +9,7 @@ from libc.string cimport memcpy, memset
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport MARGIN, STRIP
 from ufim._base.runtime cimport extend, release, reserve, spend
+from ufim._base.tolerances cimport BAND_CUTOFF
 
 
 cdef void release_bands(BandStack* stack) noexcept nogil:
@@ -18,8 +19,7 @@ cdef void release_bands(BandStack* stack) noexcept nogil:
 
 
 cdef double cutoff_for(const Rule* rule) noexcept nogil:
-    """So small that ten billion dropped cells stay far inside the allowance for ties."""
-    return 1e-23 * (1 if rule.tau == 1 else min(rule.tau, 1 - rule.tau))
+    return BAND_CUTOFF * (1 if rule.tau == 1 else min(rule.tau, 1 - rule.tau))
 
 
 cdef int push(BandStack* stack, const double* mass, Py_ssize_t n, double cutoff) except -1 nogil:

@@ -1,3 +1,5 @@
+from ufim._base.tolerances cimport LEAST_THRESHOLD_TO_FLUSH, least_tie
+
 cdef enum Measure:
     PROBABILISTIC
     EXPECTED
@@ -36,10 +38,5 @@ cdef inline bint reaches(const Rule* rule, double upper_tail, double lower_tail)
     return lower_tail <= rule.most_lower_tail
 
 
-cdef inline double least_tie(double expected_support) noexcept nogil:
-    """The smallest expected support that counts as reaching this one."""
-    return expected_support * (1 - 1e-12)
-
-
 cdef inline bint may_flush_denormals(const Rule* rule) noexcept nogil:
-    return rule.tau > 1e-200 and rule.min_count > 1e-200
+    return min(rule.tau, rule.min_count) > LEAST_THRESHOLD_TO_FLUSH

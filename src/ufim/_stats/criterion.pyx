@@ -2,6 +2,7 @@
 
 from libc.math cimport M_PI, M_SQRT1_2, erfc, exp, log, sqrt
 
+from ufim._base.tolerances cimport TAU_TIE
 from ufim._stats.poisson cimport poisson_tails
 
 MEASURES = ("probabilistic", "expected", "normal", "poisson")
@@ -48,7 +49,7 @@ cdef double least_mean(const Rule* rule) noexcept nogil:
 
 cdef Rule make_rule(Measure measure, double min_count, double tau) noexcept nogil:
     cdef Rule rule
-    cdef double allowance = 1e-10 * min(tau, 1 - tau)
+    cdef double allowance = TAU_TIE * min(tau, 1 - tau)
     # At tau = 1 only certain transactions count, which leaves nothing to approximate.
     rule.measure = PROBABILISTIC if tau == 1 and measure != EXPECTED else measure
     rule.recurrence_only = False

@@ -1,0 +1,49 @@
+# Every margin that exactness rests on. docs/method.md has the proofs that use them.
+# Each value is its C name, so that the compiler sees a constant; tolerances.pyx gives it to Python.
+
+cdef extern from * nogil:
+    # Half the gap between doubles, 2^-53, rounded up to cover the products of errors.
+    const double ROUNDOFF "1.15e-16"
+
+    # An expected support, or a ratio of them, reaches a threshold that it misses by this share.
+    # Sums of the same rounded products in different orders differ by less.
+    const double TIE "1e-12"
+
+    # A probability reaches tau if it misses by this share of min(tau, 1 - tau).
+    const double TAU_TIE "1e-10"
+
+    # The most by which a reported probability is off. A tail under half of that is negligible.
+    const double PROBABILITY_ERROR "1e-10"
+    const double NEGLIGIBLE_TAIL "5e-11"
+
+    # A band drops cells under this share of min(tau, 1 - tau): 1e10 of them are 1e-3 of TAU_TIE.
+    const double BAND_CUTOFF "1e-23"
+
+    # Widens a comparison that only screens, between two blocked sums over up to 2^31 rows, or two
+    # closed formulas. It is above their rounding and TIE, and too small to cost any time.
+    const double SCREENING_SLACK "1e-9"
+
+    # The least tau or expected support that may be asked for. Below it, the values that decide a
+    # tie would be subnormal, and so would have lost digits.
+    const double LEAST_THRESHOLD "1e-290"
+
+    # Above this threshold, subnormal values cannot add up to a tie's allowance, and may be 0.
+    const double LEAST_THRESHOLD_TO_FLUSH "1e-200"
+
+
+cdef inline double least_tie(double expected_support) noexcept nogil:
+    """The smallest expected support that counts as reaching this one."""
+    return expected_support * (1 - TIE)
+
+
+cdef inline double blocked_sum_error(Py_ssize_t n_rows) noexcept nogil:
+    """The relative error of a sum of positive terms that is taken in blocks of 64 to 3,072 rows."""
+    return (3200 + n_rows / 64.0) * ROUNDOFF
+
+
+cdef inline double recurrence_error(Py_ssize_t n_rows) noexcept nogil:
+    """The relative error of a sum of the recurrence's cells. A row rounds each up to 3.5 times."""
+    return (n_rows + 99) * 3.5 * ROUNDOFF
+
+
+cpdef double with_margin(double floor, Py_ssize_t n_rows) noexcept nogil

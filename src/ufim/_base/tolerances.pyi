@@ -1,0 +1,8 @@
+ROUNDOFF: float
+TIE: float
+TAU_TIE: float
+PROBABILITY_ERROR: float
+SCREENING_SLACK: float
+LEAST_THRESHOLD: float
+
+def with_margin(floor: float, n_rows: int) -> float: ...

@@ -1,0 +1,18 @@
+"""The margins of tolerances.pxd, where each has its reason, for Python."""
+
+globals().update(
+    ROUNDOFF=ROUNDOFF,
+    TIE=TIE,
+    TAU_TIE=TAU_TIE,
+    PROBABILITY_ERROR=PROBABILITY_ERROR,
+    SCREENING_SLACK=SCREENING_SLACK,
+    LEAST_THRESHOLD=LEAST_THRESHOLD,
+)
+
+
+cpdef double with_margin(double floor, Py_ssize_t n_rows) noexcept nogil:
+    """Lower a floor on a mean so that screening by a plain sum over n_rows loses nothing.
+
+    That sum and the blocked one that decides may each be off by their worst rounding.
+    """
+    return floor * (1 - 2 * (n_rows + 4000) * ROUNDOFF)
