@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from ufim._analysis import run, top_k
-from ufim._backends.local import Backend
-from ufim._base.progress import Callback, Progress
+from ufim._analysis.call import Call, Run
+from ufim._backends.backend import Backend
+from ufim._backends.plan import suits_level_wise
+from ufim._base.progress import Progress
 from ufim._results.itemsets import Itemsets
 from ufim._search.levels import SUPPORT, Level, flatten
 from ufim._search.limits import TooManyItemsetsError
@@ -18,9 +20,15 @@ from ufim._search.query import Query
 Parameters = dict[str, Any]
 
 
-def all_itemsets(
-    backend: Backend, query: Query, parameters: Parameters, report: Callback | None
-) -> Itemsets:
+def all_itemsets(call: Call) -> Itemsets:
+    with call.running() as running:
+        return _all_itemsets(running)
+
+
+def _all_itemsets(running: Run) -> Itemsets:
+    backend, query, parameters, report = running
+    if suits_level_wise(backend, query):
+        backend.is_level_wise = True  # type: ignore[misc]
     if query.top_k is None:
         levels = run.collect(backend, query, report)
     else:
@@ -37,29 +45,28 @@ def all_itemsets(
     return found[top_k.ranking(supports, query.criterion)[: query.top_k]]
 
 
-def count_itemsets(
-    backend: Backend, query: Query, parameters: Parameters, report: Callback | None
-) -> int:
-    if query.top_k is None:
-        return run.count(backend, query, report)
-    if backend.is_level_wise:  # which would build whole levels at the lowest threshold
-        return len(all_itemsets(backend, query, parameters, report))
-    return min(run.count(backend, query, report, query.top_k), query.top_k)
+def count_itemsets(call: Call) -> int:
+    with call.running() as running:
+        backend, query, _, report = running
+        if query.top_k is None:
+            return run.count(backend, query, report)
+        if backend.is_level_wise:  # which would build whole levels at the lowest threshold
+            return len(_all_itemsets(running))
+        return min(run.count(backend, query, report, query.top_k), query.top_k)
 
 
-def batches_of_itemsets(
-    backend: Backend, query: Query, parameters: Parameters, report: Callback | None, size: int
-) -> Iterator[Itemsets]:
-    if query.top_k is not None:
-        yield from _slices(all_itemsets(backend, query, parameters, report), size)
+def batches_of_itemsets(call: Call, size: int) -> Iterator[Itemsets]:
+    if call.query.top_k is not None:
+        yield from _slices(all_itemsets(call), size)
         return
-    total = 0
-    for batch in run.batches(backend, query, "all", size):
-        total += batch.n_itemsets
-        if report is not None:
-            report(Progress(total + batch.n_pending, batch.fraction))
-        if batch.n_itemsets:
-            yield from _slices(_sorted_itemsets(backend, batch.levels, parameters), size)
+    with call.running() as (backend, query, parameters, report):
+        total = 0
+        for batch in run.batches(backend, query, "all", size):
+            total += batch.n_itemsets
+            if report is not None:
+                report(Progress(total + batch.n_pending, batch.fraction))
+            if batch.n_itemsets:
+                yield from _slices(_sorted_itemsets(backend, batch.levels, parameters), size)
 
 
 def _slices(found: Itemsets, size: int) -> Iterator[Itemsets]:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ufim._backends.local import Backend
+from ufim._backends.backend import Backend
 from ufim._search.levels import MEAN, SUPPORT, Stats
 from ufim._search.limits import TooManyItemsetsError, check_longest
 from ufim._search.normal import may_have_failing_subset

@@ -3,65 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
-from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from ufim._analysis import answers
-from ufim._backends.local import Backend, Local
-from ufim._base.checks import check_choice, check_whole
-from ufim._base.progress import Callback, reporting
-from ufim._base.threads import Threads, thread_count
-from ufim._data.database import as_database
+from ufim._analysis.call import Call
+from ufim._base.checks import check_whole
+from ufim._base.progress import Callback
 from ufim._results.itemsets import Itemsets
-from ufim._search.query import Query, make_query
+from ufim._search.options import CommonOptions, Options, OptionsWithTarget, shows_options
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
-
-
-class Call:
-    """A miner's arguments, checked. `running` starts what they need, and ends it."""
-
-    def __init__(
-        self,
-        data: Any,
-        min_support: float | None,
-        *,
-        algorithm: str = "auto",
-        n_jobs: int | None = -1,
-        executor: Executor | None = None,
-        progress: bool | Callback | None = None,
-        **options: Any,
-    ) -> None:
-        check_choice("algorithm", algorithm, ("auto", "apriori", "depth-first"))
-        self._algorithm, self._executor, self._progress = algorithm, executor, progress
-        self._n_threads = thread_count(n_jobs)
-        self._prepare(data, min_support, options)
-
-    def _prepare(self, data: Any, min_support: float | None, options: dict[str, Any]) -> None:
-        self._database = as_database(data)
-        self._query, self._parameters = make_query(self._database, min_support, **options)
-
-    def batches(self, size: int) -> Iterator[Itemsets]:
-        with self.running() as arguments:
-            yield from answers.batches_of_itemsets(*arguments, size)
-
-    @contextmanager
-    def running(
-        self, holds_answer: bool = False
-    ) -> Iterator[tuple[Backend, Query, answers.Parameters, Callback | None]]:
-        with reporting(self._progress) as report, Threads(self._n_threads) as threads:
-            arguments = self._database, threads, self._algorithm == "apriori"
-            if self._executor is None:
-                local = Local(*arguments)
-                if holds_answer and self._algorithm == "auto":
-                    local.is_level_wise = local.suits_level_wise(self._query)
-                yield local, self._query, self._parameters, report
-                return
-            from ufim._backends.executor import Spread
-
-            with closing(Spread(self._executor, *arguments)) as backend:
-                yield backend, self._query, self._parameters, report
 
 
 def mine(
@@ -129,33 +81,44 @@ def mine(
     Itemsets
         By length, then by the items' order in ``data.items``; under `top_k`, best first.
     """
-    with Call(**locals()).running(holds_answer=True) as arguments:
-        return answers.all_itemsets(*arguments)
+    return answers.all_itemsets(checked_call(**locals()))
 
 
-def pfim(data: Any, min_support: float | None = None, **options: Any) -> Itemsets:
+@shows_options(CommonOptions)
+def pfim(data: Any, min_support: float | None = None, **options: Unpack[CommonOptions]) -> Itemsets:
     """Find the probabilistic frequent itemsets (Bernecker et al. 2009). See `mine`."""
     return mine(data, min_support, target="frequent", measure="probabilistic", **options)
 
 
-def pfcim(data: Any, min_support: float | None = None, **options: Any) -> Itemsets:
+@shows_options(CommonOptions)
+def pfcim(
+    data: Any, min_support: float | None = None, **options: Unpack[CommonOptions]
+) -> Itemsets:
     """Find the probabilistic frequent closed itemsets (Tang & Peterson 2011). See `mine`."""
     return mine(data, min_support, target="closed", measure="probabilistic", **options)
 
 
-def apriori_approx(data: Any, min_support: float | None = None, **options: Any) -> Itemsets:
+@shows_options(OptionsWithTarget)
+def apriori_approx(
+    data: Any, min_support: float | None = None, **options: Unpack[OptionsWithTarget]
+) -> Itemsets:
     """Find frequent itemsets by the normal approximation (Calders et al. 2010). See `mine`."""
     return mine(data, min_support, measure="normal", **options)
 
 
-def count(data: Any, min_support: float | None = None, **options: Any) -> int:
+@shows_options(Options)
+def count(data: Any, min_support: float | None = None, **options: Unpack[Options]) -> int:
     """Count the itemsets that `mine` would return with these options, without storing them."""
-    with Call(data, min_support, **options).running() as arguments:
-        return answers.count_itemsets(*arguments)
+    return answers.count_itemsets(checked_call(data, min_support, **options))
 
 
+@shows_options(Options)
 def stream(
-    data: Any, min_support: float | None = None, *, batch_size: int = 100_000, **options: Any
+    data: Any,
+    min_support: float | None = None,
+    *,
+    batch_size: int = 100_000,
+    **options: Unpack[Options],
 ) -> Iterator[Itemsets]:
     """Yield the itemsets that `mine` would return, at most `batch_size` at a time.
 
@@ -163,4 +126,15 @@ def stream(
     Each batch is sorted; which batch an itemset comes in is not defined.
     """
     size = check_whole("batch_size", batch_size)
-    return Call(data, min_support, **options).batches(size)
+    return answers.batches_of_itemsets(checked_call(data, min_support, **options), size)
+
+
+def checked_call(data: Any, min_support: float | None, **options: Unpack[Options]) -> Call:
+    """A miner's call, which needs a threshold or `top_k`, and cannot take both."""
+    has_threshold = min_support is not None or options.get("min_count") is not None
+    if has_threshold == (options.get("top_k") is not None):
+        raise ValueError(
+            "give exactly one of min_support (a fraction of the transactions), "
+            "min_count (a number of them) and top_k (a number of itemsets)"
+        )
+    return Call(data, min_support, **options)

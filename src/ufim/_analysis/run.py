@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ufim._analysis.forecast import Forecast
-from ufim._backends.local import Backend
+from ufim._backends.backend import Backend
 from ufim._base.progress import Callback, Progress
 from ufim._search.level_wise import LevelWise
 from ufim._search.levels import Batch, Level, batch_of

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._analysis import run
-from ufim._backends.local import Backend
+from ufim._backends.backend import Backend
 from ufim._base.progress import Callback, Progress
 from ufim._search.levels import SUPPORT, Batch, Level
 from ufim._search.limits import TooManyItemsetsError

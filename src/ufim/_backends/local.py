@@ -1,62 +1,29 @@
-"""What the miners need of the data, and how a database in this process provides it."""
+"""The backend for a database in this process."""
 
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ufim._backends.backend import Backend, expected_supports  # noqa: F401
 from ufim._base.ragged import NO_CODES, Codes
 from ufim._base.threads import Threads
 from ufim._data.database import Database
 from ufim._search.constraints import Constraints
 from ufim._search.depth_first import DepthFirst
-from ufim._search.evaluator import Evaluator, is_tall
+from ufim._search.evaluator import Evaluator
 from ufim._search.level_wise import LevelWise, Store, required_items
-from ufim._search.levels import MEAN, Level, Search, Stats, join
+from ufim._search.levels import Level, Search, Stats, join
 from ufim._search.limits import TooManyItemsetsError
 from ufim._search.normal import Judge
-from ufim._search.query import LEAST_EXPECTED_SUPPORT, Query
+from ufim._search.query import Query
 from ufim._search.roots import Tally
 from ufim._stats.criterion import Criterion
 
 _TILED_ROWS_PER_CALL = 1 << 14
-
-
-class Backend(Protocol):
-    """Data and the means to search it, for the length of one call."""
-
-    @property
-    def source(self) -> Any:
-        """What the result will keep: an `Itemsets` source that is also a `Catalogue`."""
-
-    @property
-    def threads(self) -> Threads: ...
-
-    @property
-    def means(self) -> NDArray[np.float64]:
-        """Each item's expected support, roughly."""
-
-    @property
-    def universal(self) -> Codes:
-        """The items that are certain in every transaction, and have no rival."""
-
-    @property
-    def is_level_wise(self) -> bool: ...
-
-    @property
-    def is_in_memory(self) -> bool:
-        """If not, each call of `judge` reads all the data."""
-
-    def search(self, query: Query, output: str) -> Search:
-        """`output` is the least that is needed: "count", "support" or "all"."""
-
-    def store(self, query: Query) -> Store: ...
-
-    def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> Stats:
-        """Stats for any rows of codes."""
 
 
 class Local:
@@ -64,8 +31,15 @@ class Local:
 
     is_in_memory = True
 
-    def __init__(self, database: Database, threads: Threads, is_level_wise: bool = False) -> None:
+    def __init__(
+        self,
+        database: Database,
+        threads: Threads,
+        is_level_wise: bool = False,
+        may_choose: bool = False,
+    ) -> None:
         self.source, self.threads, self.is_level_wise = database, threads, is_level_wise
+        self.may_choose = may_choose  # whether the caller left the search to the plan
         self._evaluator: Evaluator | None = None
 
     @cached_property
@@ -100,26 +74,6 @@ class Local:
         """`Store.judge` and `Store.rows_per_call`, for candidates whose items are in `order`."""
         evaluator = Evaluator(self.source, self.threads, self.tally, order)
         return evaluator.judge_arranged, _TILED_ROWS_PER_CALL * evaluator.is_tiled
-
-    def suits_level_wise(self, query: Query) -> bool:
-        """Whether a query whose whole answer is held runs faster level by level.
-
-        On tall, dense data the depth-first search waits on memory, while a level reads the data
-        once. That must not cost the shortcuts that certain items, or constraints, give.
-        """
-        is_plain = query.top_k is None and query.min_len == 1 and len(query.include) == 0
-        n = self.source.n_transactions
-        if not (is_plain and is_tall(n, self.source.n_items)) or query.target == "maximal":
-            return False
-        floor = query.criterion.mean_floor
-        items = self.tally.commonest(floor, query.exclude)
-        counts, n_certain = self.tally.counts[items], self.tally.n_certain[items]
-        if query.target == "closed":  # whose levels may be larger than its answer
-            uncertain = (n_certain < floor).all() and query.max_itemsets >= 10**7
-        else:
-            uncertain = (n_certain < np.maximum(floor, counts // 2)).all()
-        is_dense = counts.sum() >= 0.4 * n * len(items)
-        return bool(is_tall(n, len(items)) and is_dense and uncertain and query.criterion.tau < 1)
 
     def evaluator(self, *matrices: Codes) -> Evaluator:
         """An evaluator for these itemsets; the last one, if it has all their items."""
@@ -170,8 +124,3 @@ class _LocalStore:
 def backend_of(source: Any, threads: Threads) -> Backend:
     """The backend for a result's source: a database, or a handle on data that is elsewhere."""
     return Local(source, threads) if isinstance(source, Database) else source._backend(threads)
-
-
-def expected_supports(backend: Backend, rows: Codes) -> NDArray[np.float64]:
-    criterion = Criterion("expected", LEAST_EXPECTED_SUPPORT, 1)
-    return backend.judge(rows, criterion, infrequent_too=True)[:, MEAN].copy()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from collections.abc import Hashable, Iterable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Unpack
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ufim._base.ragged import NO_CODES, Codes
 from ufim._data.labels import listed
 from ufim._data.relations import Relations
 from ufim._search.constraints import Constraints
+from ufim._search.options import DEFAULTS, Options
 from ufim._search.walker import TARGETS
 from ufim._stats.criterion import MEASURES, Criterion
 
@@ -113,22 +114,14 @@ def _item_codes(catalogue: Catalogue, name: str, labels: Any) -> Codes:
 
 
 def make_query(
-    catalogue: Catalogue,
-    min_support: Any = None,
-    *,
-    min_count: Any = None,
-    top_k: Any = None,
-    tau: Any = 0.9,
-    target: str = "frequent",
-    measure: str = "probabilistic",
-    min_len: Any = 1,
-    max_len: Any = None,
-    include: Any = (),
-    exclude: Any = (),
-    method: str = "auto",
-    max_itemsets: Any = 50_000_000,
+    catalogue: Catalogue, min_support: Any = None, **given: Unpack[Options]
 ) -> tuple[Query, dict[str, Any]]:
-    """Return the query, and the parameters that its result will show."""
+    """Return the query, and the parameters that its result will show.
+
+    Without a threshold it has the lowest that there is.
+    """
+    options: dict[str, Any] = {**DEFAULTS, **given}
+    target, measure, method = options["target"], options["measure"], options["method"]
     check_choice("target", target, TARGETS)
     check_choice("measure", measure, MEASURES)
     check_choice("method", method, ("auto", "dp"))
@@ -136,34 +129,28 @@ def make_query(
         raise ValueError(
             f"method='dp' computes exact frequentness, which measure={measure!r} does not use"
         )
-    tau = check_tau(tau)
-    min_len = check_whole("min_len", min_len)
-    max_len = None if max_len is None else check_whole("max_len", max_len)
+    tau = check_tau(options["tau"])
+    min_len = check_whole("min_len", options["min_len"])
+    max_len, top_k, max_itemsets = (
+        None if options[name] is None else check_whole(name, options[name])
+        for name in ("max_len", "top_k", "max_itemsets")
+    )
     if max_len is not None and min_len > max_len:
         raise ValueError(f"min_len ({min_len}) is above max_len ({max_len}), so nothing can match")
-    max_itemsets = 2**62 if max_itemsets is None else check_whole("max_itemsets", max_itemsets)
-
-    has_threshold = min_support is not None or min_count is not None
-    if has_threshold == (top_k is not None):
+    if top_k is not None and target == "maximal":
         raise ValueError(
-            "give exactly one of min_support (a fraction of the transactions), "
-            "min_count (a number of them) and top_k (a number of itemsets)"
+            "top_k has no meaning with target='maximal': which itemsets are maximal "
+            "depends on a threshold, so give min_support or min_count"
         )
-    if has_threshold:
-        min_count = resolve_min_count(
-            catalogue.expected_n_transactions, min_support, min_count, measure
-        )
-    else:
-        top_k = check_whole("top_k", top_k)
+    if min_support is None and options["min_count"] is None:
         min_count = LEAST_EXPECTED_SUPPORT if measure == "expected" else 1
-        if target == "maximal":
-            raise ValueError(
-                "top_k has no meaning with target='maximal': which itemsets are maximal "
-                "depends on a threshold, so give min_support or min_count"
-            )
+    else:
+        min_count = resolve_min_count(
+            catalogue.expected_n_transactions, min_support, options["min_count"], measure
+        )
 
-    included = _item_codes(catalogue, "include", include)
-    excluded = _item_codes(catalogue, "exclude", exclude)
+    included = _item_codes(catalogue, "include", options["include"])
+    excluded = _item_codes(catalogue, "exclude", options["exclude"])
     if both := set(included.tolist()) & set(excluded.tolist()):
         raise ValueError(f"{catalogue.items[min(both)]!r} is in both include and exclude")
     constraints = Constraints(catalogue._relations, len(catalogue.items))
@@ -181,7 +168,7 @@ def make_query(
         included,
         np.union1d(excluded, constraints.rivals_of(included)),
         top_k and min(top_k, 2**62),
-        max_itemsets=max_itemsets,
+        max_itemsets=max_itemsets or 2**62,
         constraints=constraints,
     )
     return query, {

@@ -3,63 +3,71 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, Unpack
 
 from ufim._analysis import answers
-from ufim._analysis.mining import Call
-from ufim._backends.local import Backend
+from ufim._analysis.call import Call, check_suits_partitions
+from ufim._analysis.mining import checked_call
 from ufim._base.checks import check_whole
-from ufim._base.progress import Callback, reporting
-from ufim._base.threads import Threads
 from ufim._data.database import Database
 from ufim._results.itemsets import Itemsets
-from ufim._search.query import Query, make_query
+from ufim._search.options import DEFAULTS, Options, shows_options
 from ufim.dask.partitions import Partitions
 
-_OF_THE_DATA = set(inspect.signature(Partitions).parameters) - {"data", "n_jobs"}
+_READING = {
+    name: parameter.replace(kind=parameter.KEYWORD_ONLY)
+    for name, parameter in inspect.signature(Partitions).parameters.items()
+    if name != "data" and name not in DEFAULTS
+}
 
 
-class _Call(Call):
-    """A miner's arguments, checked as far as they can be before the data is read."""
+class DaskOptions(Options, total=False):
+    """The miners' options and those of `Partitions`, for an editor to show."""
 
-    def _prepare(self, data: Any, min_support: float | None, options: dict[str, Any]) -> None:
-        if self._algorithm == "depth-first" or self._executor is not None:
-            name = "algorithm='depth-first'" if self._executor is None else "executor="
-            raise ValueError(
-                f"{name} needs all the transactions on every worker, so it is for ufim.mine; "
-                "partitions are searched level by level, on Dask's client"
-            )
-        if options.get("method") == "dp":
-            raise ValueError(
-                "method='dp' takes the transactions one after another, which partitions cannot; "
-                "the default gives the same answer"
-            )
-        self._reading = {name: options.pop(name) for name in _OF_THE_DATA & options.keys()}
-        if isinstance(data, Partitions) and self._reading:
-            raise ValueError(f"give {min(self._reading)}= to Partitions, which reads the data")
-        self._data = data
-        self._options: dict[str, Any] = options | {"min_support": min_support}
-        without_items: dict[str, Any] = self._options | {"include": (), "exclude": ()}
-        make_query(Database([]), **without_items)
+    items: Iterable[Hashable] | None
+    format: str | None
+    transaction: Hashable | None
+    item: Hashable | None
+    probability: Hashable | None
+    missing: str
+    duplicates: str
+    client: Any
+
+
+@contextmanager
+def partitions_of(data: Any, options: Any) -> Iterator[Partitions]:
+    """Read `data` for the length of a call, with the options that are for that, taken out."""
+    reading = {name: options.pop(name) for name in _READING.keys() & options.keys()}
+    if isinstance(data, Partitions):
+        if reading:
+            raise ValueError(f"give {min(reading)}= to Partitions, which reads the data")
+        yield data
+        return
+    partitions = Partitions(data, n_jobs=options.get("n_jobs", DEFAULTS["n_jobs"]), **reading)
+    try:
+        yield partitions
+    finally:
+        partitions._held = None  # a result must not pin a shuffled copy of the data
+
+
+def _prepared(data: Any, min_support: float | None, options: Any) -> AbstractContextManager[Call]:
+    """Check the options as far as they can be before the data is read, which takes a pass."""
+    check_suits_partitions(options)
+    mining: Any = {name: options[name] for name in options.keys() - _READING.keys()}
+    checked_call(Database([]), min_support, **mining | {"include": (), "exclude": ()})
 
     @contextmanager
-    def running(
-        self, holds_answer: bool = False
-    ) -> Iterator[tuple[Backend, Query, answers.Parameters, Callback | None]]:
-        with reporting(self._progress) as report, Threads(self._n_threads) as threads:
-            data = self._data
-            if not isinstance(data, Partitions):
-                data = Partitions(data, n_jobs=self._n_threads, **self._reading)
-            try:
-                yield data._backend(threads), *make_query(data, **self._options), report
-            finally:
-                if data is not self._data:
-                    data._held = None  # a result must not pin a shuffled copy of the data
+    def reading() -> Iterator[Call]:
+        with partitions_of(data, options) as partitions:
+            yield Call(partitions, min_support, **mining)
+
+    return reading()
 
 
-def mine(data: Any, min_support: float | None = None, **options: Any) -> Itemsets:
+@shows_options(Options, *_READING.values())
+def mine(data: Any, min_support: float | None = None, **options: Unpack[DaskOptions]) -> Itemsets:
     """Find the itemsets that `ufim.mine` would, with no process ever holding all the rows.
 
     Parameters
@@ -77,19 +85,31 @@ def mine(data: Any, min_support: float | None = None, **options: Any) -> Itemset
     Itemsets
         Its ``source`` is a `Partitions`, which `ufim.association_rules` may read again.
     """
-    with _Call(data, min_support, **options).running() as arguments:
-        return answers.all_itemsets(*arguments)
+    with _prepared(data, min_support, options) as call:
+        return answers.all_itemsets(call)
 
 
-def count(data: Any, min_support: float | None = None, **options: Any) -> int:
+@shows_options(Options, *_READING.values())
+def count(data: Any, min_support: float | None = None, **options: Unpack[DaskOptions]) -> int:
     """Count the itemsets that `mine` would return with these options."""
-    with _Call(data, min_support, **options).running() as arguments:
-        return answers.count_itemsets(*arguments)
+    with _prepared(data, min_support, options) as call:
+        return answers.count_itemsets(call)
 
 
+@shows_options(Options, *_READING.values())
 def stream(
-    data: Any, min_support: float | None = None, *, batch_size: int = 100_000, **options: Any
+    data: Any,
+    min_support: float | None = None,
+    *,
+    batch_size: int = 100_000,
+    **options: Unpack[DaskOptions],
 ) -> Iterator[Itemsets]:
     """Yield the itemsets that `mine` would return, level by level, at most `batch_size` at once."""
     size = check_whole("batch_size", batch_size)
-    return _Call(data, min_support, **options).batches(size)
+    prepared = _prepared(data, min_support, options)
+
+    def batches() -> Iterator[Itemsets]:
+        with prepared as call:
+            yield from answers.batches_of_itemsets(call, size)
+
+    return batches()
