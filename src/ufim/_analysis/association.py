@@ -10,7 +10,7 @@ from ufim._base.checks import check_number, check_whole
 from ufim._base.threads import Threads, thread_count
 from ufim._results.itemsets import Itemsets
 from ufim._results.result import frozen
-from ufim._results.rules import Rules
+from ufim._results.rules import Rules, Splits
 from ufim._results.sets import Sets
 
 
@@ -60,7 +60,7 @@ def association_rules(
     )
     with Threads(thread_count(n_jobs)) as threads:
         search = RuleSearch(itemsets, min_confidence, max_rules or math.inf, threads)
-        whole, antecedent, consequent = search.run(max_consequent_len or math.inf)
+        splits = Splits(*search.run(max_consequent_len or math.inf))
     parameters = {
         **itemsets.parameters,
         "min_confidence": min_confidence,
@@ -68,8 +68,7 @@ def association_rules(
     }
     offsets, codes = search.pool.arrays()
     sets = Sets(itemsets.source.items, frozen(offsets), frozen(codes))
-    n_transactions = itemsets.source.n_transactions
-    return Rules(sets, search.supports, whole, antecedent, consequent, n_transactions, parameters)
+    return Rules(itemsets.source, sets, search.supports, splits, {}, parameters)
 
 
 def check_rule_options(

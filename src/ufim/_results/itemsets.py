@@ -4,36 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 import numpy as np
 
 from ufim._base.set_pool import SetPool
-from ufim._results.result import Result, counted, frozen
+from ufim._results.heading import Heading
+from ufim._results.result import Result, frozen
+from ufim._results.row import Itemset
 from ufim._results.sets import Sets
-
-
-class Source(Protocol):
-    """What itemsets were mined from: a `Database`, or a handle on partitioned data."""
-
-    @property
-    def items(self) -> tuple[Any, ...]: ...
-
-    @property
-    def n_transactions(self) -> int: ...
-
-    @property
-    def expected_n_transactions(self) -> float: ...
-
-
-class Itemset(NamedTuple):
-    """One row of `Itemsets`; `items` is a tuple of the data's own labels."""
-
-    items: tuple[Any, ...]
-    expected_support: float
-    variance: float
-    probabilistic_support: int | None
-    frequentness: float | None
+from ufim._results.source import ResultSource
 
 
 class Itemsets(Result[Itemset]):
@@ -61,33 +41,35 @@ class Itemsets(Result[Itemset]):
     offsets, codes : ndarray
         Row i holds ``codes[offsets[i]:offsets[i + 1]]``, ascending positions in ``source.items``.
     columns : dict of ndarray
-        The four numeric columns above, less those that are None.
+        The four numeric columns above, less those that are None, and any that an analysis such
+        as `surprising` has added. Each is an attribute too.
     """
 
     _row_type = Itemset
-    _row_fields = _shown_fields = ("itemsets", *Itemset._fields[1:])
-    _frame_fields = ("itemsets", "support", *Itemset._fields[1:])
+    _tuple_names = _usually_shown = ("itemsets", *Itemset._fields[1:])
+    _usual_names = ("itemsets", "support", *Itemset._fields[1:])
+
+    expected_support: np.ndarray
+    variance: np.ndarray
+    probabilistic_support: np.ndarray | None = None
+    frequentness: np.ndarray | None = None
 
     def __init__(
         self,
-        source: Source,
+        source: ResultSource,
         offsets: np.ndarray,
         codes: np.ndarray,
         columns: dict[str, np.ndarray],
         parameters: dict[str, Any],
+        heading: Heading | None = None,
     ) -> None:
-        self.source = source
+        super().__init__(source, columns, parameters, heading)
         self.offsets = frozen(offsets)
         self.codes = frozen(codes)
-        self.columns = {name: frozen(column) for name, column in columns.items()}
-        self.parameters = parameters
-        self.expected_support = self.columns["expected_support"]
-        self.variance = self.columns["variance"]
-        self.probabilistic_support = self.columns.get("probabilistic_support")
-        self.frequentness = self.columns.get("frequentness")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Itemsets, (self.source, self.offsets, self.codes, self.columns, self.parameters)
+        rows = self.offsets, self.codes, self.columns
+        return Itemsets, (self.source, *rows, self.parameters, self._heading)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -134,10 +116,22 @@ class Itemsets(Result[Itemset]):
     def _take(self, selection: slice | np.ndarray) -> Itemsets:
         sets = self.itemsets.take(selection)
         columns = {name: column[selection] for name, column in self.columns.items()}
-        return Itemsets(self.source, sets.offsets, sets.codes, columns, self.parameters)
+        rows = sets.offsets, sets.codes, columns
+        return Itemsets(self.source, *rows, self.parameters, self._heading)
+
+    def _with(
+        self,
+        columns: dict[str, np.ndarray] | None = None,
+        parameters: dict[str, Any] | None = None,
+        heading: Heading | None = None,
+    ) -> Itemsets:
+        rows = self.offsets, self.codes, self.columns | (columns or {})
+        parameters = self.parameters | (parameters or {})
+        return Itemsets(self.source, *rows, parameters, heading or self._heading)
 
     def _spmf_fields(self) -> dict[str, np.ndarray]:
-        return {"SUP": self.columns[self._ranking]}
+        added = {name.upper(): self.columns[name] for name in self._added_names}
+        return {"SUP": self.columns[self._ranking], **added}
 
     @property
     def _ranking(self) -> str:
@@ -151,15 +145,12 @@ class Itemsets(Result[Itemset]):
         names += ["measure"] * (parameters.get("measure") != "probabilistic")
         names += ["min_len"] * (parameters.get("min_len") != 1)
         noun = f"{parameters.get('target') or ''} itemset".strip()
-        title = (
-            f"{counted(len(self), noun)} in {counted(self.source.n_transactions, 'transaction')} "
-            f"({self._describe(*names, 'max_len', 'include', 'exclude')})"
-        )
+        notes: tuple[str, ...] = ()
         if "strongest" in parameters:
             label, support = parameters["strongest"]
             measure = self._ranking.replace("_", " ")
-            title += f". The strongest item, {label!r}, has {measure} {support:.10g}."
-        return title
+            notes = (f"The strongest item, {label!r}, has {measure} {support:.10g}.",)
+        return self._titled(noun, *names, "max_len", "include", "exclude", notes=notes)
 
 
 def labels_of(itemset: Any) -> tuple[Any, ...]:

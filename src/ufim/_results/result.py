@@ -3,65 +3,94 @@
 from __future__ import annotations
 
 import operator
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from abc import abstractmethod
+from collections.abc import Iterator
+from functools import partial
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
 import numpy as np
 
+from ufim._results.heading import Heading, counted, settings_in_force, share_sentence
+from ufim._results.output import files
+from ufim._results.output.tables import html_preview, text_preview
 from ufim._results.sets import Sets
+from ufim._results.source import ResultSource
+from ufim._results.tabular import Tabular
 
 if TYPE_CHECKING:
     import pandas
     import polars
     import pyarrow
 
-    from ufim._results.output.files import Destination
-
-Row = TypeVar("Row")
-
-_ROWS_AT_ONCE = 1 << 15
+RowType = TypeVar("RowType", bound=tuple[Any, ...])
 
 
-class Result(ABC, Generic[Row]):
-    """An immutable table of sets and numbers, with the `parameters` that produced it."""
+class Result(Tabular, Generic[RowType]):
+    """An immutable table of sets and values, with the `parameters` that produced it.
 
-    parameters: dict[str, Any]
+    Beside the usual columns of its class it has any that an analysis adds, by `_with`.
+    """
+
+    _row_type: type[RowType]
+    _tuple_names: tuple[str, ...]  # the attributes that make up a row's tuple
+    _usual_names: tuple[str, ...]
+    _usually_shown: tuple[str, ...]
+
+    def __init__(
+        self,
+        source: ResultSource,
+        columns: dict[str, np.ndarray],
+        parameters: dict[str, Any],
+        heading: Heading | None,
+    ) -> None:
+        self.source = source
+        self.columns = {
+            name: frozen(column.astype(object) if column.dtype.kind == "U" else column)
+            for name, column in columns.items()
+        }
+        self.parameters = parameters
+        self._heading = heading or Heading()
+        vars(self).update(self.columns)
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
 
     @abstractmethod
-    def __len__(self) -> int: ...
-
-    @abstractmethod
-    def _take(self, selection: slice | np.ndarray) -> Self:
-        """The rows in a slice or at non-negative positions."""
-
-    @abstractmethod
-    def _title(self) -> str:
-        """One line that says what the rows are."""
-
-    @abstractmethod
-    def _spmf_fields(self) -> dict[str, np.ndarray]:
-        """The numbers that follow the sets in SPMF's form."""
-
-    # Names of attributes, where a space may stand for an underscore. Frames skip those set to None.
-    _frame_fields: tuple[str, ...]
-    _shown_fields: tuple[str, ...]
-    _row_fields: tuple[str, ...]
-    _row_type: Callable[..., Row]
+    def _with(
+        self,
+        columns: dict[str, np.ndarray] | None = None,
+        parameters: dict[str, Any] | None = None,
+        heading: Heading | None = None,
+    ) -> Self:
+        """The same rows, with columns and parameters added or replaced, or another heading."""
 
     @property
-    def exact(self) -> bool:
-        """False when the itemsets were chosen by the normal or the Poisson approximation."""
-        return self.parameters.get("measure") not in ("normal", "poisson")
+    def _added_names(self) -> tuple[str, ...]:
+        return tuple(name for name in self.columns if name not in self._usual_names)
 
-    def __iter__(self) -> Iterator[Row]:
+    @property
+    def _names(self) -> tuple[str, ...]:
+        return self._usual_names + self._added_names
+
+    @property
+    def _shown_names(self) -> tuple[str, ...]:
+        return self._heading.shown or self._usually_shown + self._added_names
+
+    def __iter__(self) -> Iterator[RowType]:
+        new_row = partial(tuple.__new__, self._row_type)
+        more_names = [n for n in self._names if n.replace(" ", "_") not in self._tuple_names]
         for batch in self._batches():
-            columns = [getattr(batch, name) for name in self._row_fields]
-            yield from map(self._row_type, *map(_as_objects, columns))
+            fields = [_as_objects(getattr(batch, name)) for name in self._tuple_names]
+            more = [(name, iter(_as_objects(getattr(batch, name)))) for name in more_names]
+            for row in map(new_row, zip(*fields, strict=False)):
+                for name, values in more:
+                    setattr(row, name, next(values))
+                yield row
 
     @overload
-    def __getitem__(self, key: int | np.integer) -> Row: ...
+    def __getitem__(self, key: int | np.integer) -> RowType: ...
     @overload
     def __getitem__(self, key: slice | list[int] | list[bool] | np.ndarray) -> Self: ...
     @overload
@@ -90,7 +119,7 @@ class Result(ABC, Generic[Row]):
         return self[:n]
 
     def sort_by(self, column: str, *, descending: bool = False) -> Self:
-        """Return the rows in order of a column. Ties keep their order.
+        """Return the rows in order of a column. Ties keep their order, and NaN comes last.
 
         Parameters
         ----------
@@ -101,6 +130,8 @@ class Result(ABC, Generic[Row]):
         """
         values = self._column(column)
         key = values.lengths if isinstance(values, Sets) else values
+        if key.dtype.kind not in "if":  # which have no negative
+            key = np.unique(key, return_inverse=True)[1]
         return self._take(np.argsort(-key if descending else key, kind="stable"))
 
     def to_pandas(self) -> pandas.DataFrame:
@@ -109,7 +140,7 @@ class Result(ABC, Generic[Row]):
 
         columns = {
             name: column.frozensets() if isinstance(column, Sets) else column.copy()
-            for name, column in self._columns(self._frame_fields).items()
+            for name, column in self._columns().items()
         }
         return pandas.DataFrame(columns, copy=False)
 
@@ -128,7 +159,7 @@ class Result(ABC, Generic[Row]):
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.to_arrow().__arrow_c_stream__(requested_schema)
 
-    def write(self, destination: Destination, format: str | None = None) -> None:
+    def write(self, destination: files.Destination, format: str | None = None) -> None:
         """Write every row to a file. A failure or Ctrl-C leaves an existing file as it was.
 
         Parameters
@@ -138,49 +169,40 @@ class Result(ABC, Generic[Row]):
         format : {"csv", "tsv", "jsonl", "parquet", "spmf", "table"}, optional
             By default the extension decides, and an open file gets CSV.
         """
-        from ufim._results.output.files import write
-
-        write([self], destination, format)
+        files.write([self], destination, format)
 
     def __repr__(self) -> str:
-        from ufim._results.output.tables import text_preview
-
         return text_preview(self)
 
     def _repr_html_(self) -> str:
-        from ufim._results.output.tables import html_preview
-
         return html_preview(self)
 
     def _column(self, name: str) -> Sets | np.ndarray:
-        for field in self._frame_fields:
-            if name in (field, field.replace(" ", "_")):
-                for column in self._columns((field,)).values():
+        for known in self._names:
+            if name in (known, known.replace(" ", "_")):
+                for column in self._columns([known]).values():
                     return column
-        names = ", ".join(map(repr, self[:0]._columns(self._frame_fields)))
+        names = ", ".join(map(repr, self[:0]._columns()))
         raise UnknownColumnError(f"there is no column {name!r}; choose from {names}")
-
-    def _columns(self, fields: tuple[str, ...]) -> dict[str, Sets | np.ndarray]:
-        columns = {name: getattr(self, name.replace(" ", "_")) for name in fields}
-        return {name: column for name, column in columns.items() if column is not None}
-
-    def _batches(self) -> Iterator[Self]:
-        """At least one slice, each small enough for the cache and for a prompt Ctrl-C."""
-        for start in range(0, max(len(self), 1), _ROWS_AT_ONCE):
-            yield self._take(slice(start, start + _ROWS_AT_ONCE))
 
     def _describe(self, *names: str) -> str:
         """The named parameters that are in force, and whether the result is exact."""
-        settings = []
-        for name in names:
-            value = self.parameters.get(name)
-            if isinstance(value, float):
-                settings.append(f"{name}={value:.12g}")
-            elif value:
-                settings.append(
-                    f"{name}={value!r}" if isinstance(value, str) else f"{name}={value!s}"
-                )
+        settings = settings_in_force(self.parameters, names)
         return ", ".join([*settings, "exact" if self.exact else "approximate"])
+
+    def _titled(self, noun: str, *settings: str, notes: tuple[str, ...] = ()) -> str:
+        """The title, from the heading and the class's usual noun, settings and notes."""
+        heading = self._heading
+        sentences = [*heading.notes, *notes]
+        if heading.share is not None and len(self):
+            name, start = heading.share
+            sentences.insert(0, share_sentence(start, self.columns[name]))
+        title = (
+            f"{counted(len(self), heading.noun or noun)} in "
+            f"{counted(self.source.n_transactions, 'transaction')} "
+            f"({self._describe(*heading.settings, *settings)})"
+        )
+        return f"{title}. {' '.join(sentences)}" if sentences else title
 
 
 class UnknownColumnError(KeyError, ValueError):
@@ -194,11 +216,6 @@ def frozen(array: np.ndarray) -> np.ndarray:
     view = array.view()
     view.setflags(write=False)
     return view
-
-
-def counted(n: int, noun: str) -> str:
-    """Return "1 rule" or "2,000 rules"."""
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
 def _as_objects(column: Sets | np.ndarray | None) -> Any:

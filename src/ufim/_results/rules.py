@@ -9,30 +9,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ufim._base.ragged import renumber
-from ufim._results.result import Result, counted, frozen
+from ufim._results.heading import Heading
+from ufim._results.result import Result, frozen
+from ufim._results.row import Rule
 from ufim._results.sets import Sets
+from ufim._results.source import DetachedSource, ResultSource
 
 # Expected supports this close, relatively, are equal: ties count.
 TIE = 1e-12
 
 
-class Rule(NamedTuple):
-    """One row of `Rules`; `antecedents` and `consequents` are tuples of the data's own labels."""
+class Splits(NamedTuple):
+    """Each rule's A ∪ C, A and C, as positions in a list of sets."""
 
-    antecedents: tuple[Any, ...]
-    consequents: tuple[Any, ...]
-    antecedent_support: float
-    consequent_support: float
-    support: float
-    confidence: float
-    lift: float
-    representativity: float
-    leverage: float
-    conviction: float
-    zhangs_metric: float
-    jaccard: float
-    certainty: float
-    kulczynski: float
+    whole: np.ndarray
+    antecedent: np.ndarray
+    consequent: np.ndarray
 
 
 class Rules(Result[Rule]):
@@ -41,65 +33,76 @@ class Rules(Result[Rule]):
     They are selected, sorted, converted and written as `Itemsets` are, and iterating gives a
     `Rule` for each row. Each measure is an array, computed when it is first used. In their
     formulas, s(X) is the expected support of X over the number of transactions.
+
+    Attributes
+    ----------
+    probability : ndarray of float64
+        The probability that each rule holds; only where `tau` was given.
+    columns : dict of ndarray
+        That and any other added columns. Each is an attribute too.
+    parameters : dict
+        The options in force.
+    source : Database
+        The data that was mined. A pickle keeps only its items and size.
     """
 
     _row_type = Rule
-    _row_fields = Rule._fields
-    _frame_fields = tuple(name.replace("_support", " support") for name in Rule._fields)
-    _shown_fields = ("antecedents", "consequents", "support", "confidence", "lift", "conviction")
+    _tuple_names = Rule._fields
+    _usual_names = tuple(name.replace("_support", " support") for name in Rule._fields)
+    _usually_shown = ("antecedents", "consequents", "support", "confidence", "lift", "conviction")
 
     def __init__(
         self,
+        source: ResultSource,
         sets: Sets,
         supports: np.ndarray,
-        whole: np.ndarray,
-        antecedent: np.ndarray,
-        consequent: np.ndarray,
-        n_transactions: int,
+        splits: Splits,
+        columns: dict[str, np.ndarray],
         parameters: dict[str, Any],
+        heading: Heading | None = None,
     ) -> None:
-        # A rule is three positions in `sets`, whose expected supports are `supports`.
+        super().__init__(source, columns, parameters, heading)
         self._sets = sets
-        self._supports = supports
-        self._whole = whole
-        self._antecedent = antecedent
-        self._consequent = consequent
-        self.n_transactions = n_transactions
-        self.parameters = parameters
+        self._supports = supports  # the expected support of each of the sets
+        self._splits = splits
 
     def __reduce__(self) -> tuple[Any, ...]:
-        rules = np.stack([self._whole, self._antecedent, self._consequent])
-        used, rules = renumber(rules, len(self._sets))
-        sets = self._sets.take(used)
-        return Rules, (sets, self._supports[used], *rules, self.n_transactions, self.parameters)
+        used, splits = renumber(np.stack(self._splits), len(self._sets))
+        rows = self._sets.take(used), self._supports[used], Splits(*splits), self.columns
+        return Rules, (DetachedSource.of(self.source), *rows, self.parameters, self._heading)
+
+    @property
+    def n_transactions(self) -> int:
+        """The number of transactions that were mined."""
+        return self.source.n_transactions
 
     def __len__(self) -> int:
-        return len(self._whole)
+        return len(self._splits.whole)
 
     @property
     def antecedents(self) -> Sets:
         """The items of each A."""
-        return self._sets_at(self._antecedent)
+        return self._sets_at(self._splits.antecedent)
 
     @property
     def consequents(self) -> Sets:
         """The items of each C."""
-        return self._sets_at(self._consequent)
+        return self._sets_at(self._splits.consequent)
 
     @cached_property
     def support(self) -> np.ndarray:
         """s(A ∪ C)."""
-        return frozen(self._supports[self._whole] / self.n_transactions)
+        return frozen(self._supports[self._splits.whole] / self.source.expected_n_transactions)
 
     @cached_property
     def antecedent_support(self) -> np.ndarray:
         """s(A)."""
-        return self._support_of_part(self._antecedent)
+        return self._support_of_part(self._splits.antecedent)
 
     @cached_property
     def consequent_support(self) -> np.ndarray:
         """s(C)."""
-        return self._support_of_part(self._consequent)
+        return self._support_of_part(self._splits.consequent)
 
     @cached_property
     def confidence(self) -> np.ndarray:
@@ -130,7 +133,7 @@ class Rules(Result[Rule]):
     def zhangs_metric(self) -> np.ndarray:
         """leverage / max(s(A ∪ C) (1 − s(A)), s(A) (s(C) − s(A ∪ C))), and 0 for 0 / 0."""
         both, a, c = self.support, self.antecedent_support, self.consequent_support
-        return _ratio(self.leverage, np.maximum(both * (1 - a), a * (c - both)), 0.0)
+        return _ratio(both - a * c, np.maximum(both * (1 - a), a * (c - both)), 0.0)
 
     @cached_property
     def jaccard(self) -> np.ndarray:
@@ -152,25 +155,34 @@ class Rules(Result[Rule]):
         return Sets(self._sets.items, self._sets.offsets, self._sets.codes, frozen(rows))
 
     def _support_of_part(self, part: np.ndarray) -> np.ndarray:
-        support = self._supports[part] / self.n_transactions
+        support = self._supports[part] / self.source.expected_n_transactions
         # Sums that differ only by rounding must give a confidence of exactly 1.
         np.copyto(support, self.support, where=support * (1 - TIE) <= self.support)
         return frozen(support)
 
     def _take(self, selection: slice | np.ndarray) -> Rules:
-        whole, antecedent, consequent = (
-            rows[selection] for rows in (self._whole, self._antecedent, self._consequent)
-        )
-        n = self.n_transactions
-        return Rules(self._sets, self._supports, whole, antecedent, consequent, n, self.parameters)
+        splits = Splits(*(numbers[selection] for numbers in self._splits))
+        columns = {name: column[selection] for name, column in self.columns.items()}
+        rows = self._sets, self._supports, splits, columns
+        return Rules(self.source, *rows, self.parameters, self._heading)
+
+    def _with(
+        self,
+        columns: dict[str, np.ndarray] | None = None,
+        parameters: dict[str, Any] | None = None,
+        heading: Heading | None = None,
+    ) -> Rules:
+        rows = self._sets, self._supports, self._splits, self.columns | (columns or {})
+        parameters = self.parameters | (parameters or {})
+        return Rules(self.source, *rows, parameters, heading or self._heading)
 
     def _spmf_fields(self) -> dict[str, np.ndarray]:
-        return {"SUP": self._supports[self._whole], "CONF": self.confidence, "LIFT": self.lift}
+        support = self._supports[self._splits.whole]
+        added = {name.upper(): self.columns[name] for name in self._added_names}
+        return {"SUP": support, "CONF": self.confidence, "LIFT": self.lift, **added}
 
     def _title(self) -> str:
-        settings = self._describe("min_confidence", "max_consequent_len", "min_count")
-        transactions = counted(self.n_transactions, "transaction")
-        return f"{counted(len(self), 'rule')} in {transactions} ({settings})"
+        return self._titled("rule", "min_confidence", "max_consequent_len", "min_count")
 
 
 def _ratio(numerator: np.ndarray, denominator: np.ndarray, over_zero: float) -> np.ndarray:

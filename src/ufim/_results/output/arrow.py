@@ -7,32 +7,30 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from ufim._base.ragged import offsets_of
 from ufim._results.sets import Sets
-
-if TYPE_CHECKING:
-    from ufim._results.result import Result
+from ufim._results.tabular import Tabular, is_text
 
 
-def to_table(result: Result[Any]) -> pa.Table:
+def to_table(result: Tabular) -> pa.Table:
     """Return all of a result."""
     return pa.Table.from_batches(record_batches([result]))
 
 
-def record_batches(results: Iterable[Result[Any]]) -> Iterator[pa.RecordBatch]:
+def record_batches(results: Iterable[Tabular]) -> Iterator[pa.RecordBatch]:
     """Yield the rows of results that were mined from the same data."""
     labels = Labels(typed_labels, is_itemwise=False)
     for result in results:
         metadata = {"ufim": json.dumps({**result.parameters, "exact": result.exact}, default=str)}
         for batch in result._batches():
-            columns = batch._columns(batch._frame_fields)
+            columns = batch._columns()
             arrays = [
-                labels.lists(c) if isinstance(c, Sets) else numbers(c) for c in columns.values()
+                labels.lists(c) if isinstance(c, Sets) else array_of(c) for c in columns.values()
             ]
             yield pa.RecordBatch.from_arrays(arrays, list(columns), metadata=metadata)
 
@@ -59,6 +57,16 @@ class Labels:
                 self._labels = self._convert(sets.items)
             values = self._labels.take(numbers(sets.codes))
         return pa.LargeListArray.from_arrays(numbers(sets.offsets), values)
+
+
+def array_of(column: np.ndarray) -> pa.Array:
+    """Return a column of numbers, bools or text as an Arrow array."""
+    if is_text(column):
+        return strings(column)
+    if column.dtype.kind == "b":
+        bits = pa.py_buffer(np.packbits(column, bitorder="little"))
+        return pa.Array.from_buffers(pa.bool_(), len(column), [None, bits])
+    return numbers(column)
 
 
 def numbers(values: np.ndarray) -> pa.Array:

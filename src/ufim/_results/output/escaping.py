@@ -12,6 +12,7 @@ from typing import Any
 _FORMULA_AFTER_SEMICOLON = re.compile(r';(?=[\s"\\]*[=+\-@])')
 _PUNCTUATION_OF_SETS = re.compile(r"[,{}]|^[\s'\"]|\s$|^$")
 _SPMF_WORD = re.compile(r'\w[^\s"#;]*')
+_READ_AS_VALUES = {"true", "false", "na", "n/a", "nan", "null", "none", "inf", "infinity"}
 
 
 def printable(text: str) -> str:
@@ -40,6 +41,13 @@ def json_label(label: Any) -> str:
 def csv_label(label: Any) -> str:
     """Return a label as JSON inside a quoted CSV field."""
     return json_label(label).replace('"', '""')
+
+
+def csv_text(text: str) -> str:
+    """Return a quoted CSV field: text as it is if it can only be read as text, or else as JSON."""
+    as_json = json_label(text)
+    is_plain = text[:1].isalpha() and as_json[1:-1] == text and text.lower() not in _READ_AS_VALUES
+    return as_json if is_plain else f'"{csv_label(text)}"'
 
 
 def spmf_label(label: Any) -> str:

@@ -5,18 +5,16 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ufim._results.output.arrow import Labels, numbers, strings
-from ufim._results.output.escaping import csv_label, json_label, spmf_label
+from ufim._results.output.arrow import Labels, array_of, numbers, strings
+from ufim._results.output.escaping import csv_label, csv_text, json_label, spmf_label
 from ufim._results.sets import Sets
-
-if TYPE_CHECKING:
-    from ufim._results.result import Result
+from ufim._results.tabular import Tabular, is_text
 
 # A line is its pieces end to end: the same text in every row, or one string for each.
 Pieces = list[str | pa.Array]
@@ -24,13 +22,13 @@ Pieces = list[str | pa.Array]
 _POINT_ZERO = strings(["", ".0"])
 
 
-def encode(results: Iterable[Result[Any]], format: str) -> Iterator[bytes | pa.Buffer]:
+def encode(results: Iterable[Tabular], format: str) -> Iterator[bytes | pa.Buffer]:
     """Yield a file's UTF-8 bytes, a whole number of lines at a time."""
     escape, layout, header_separator = _FORMATS[format]
     labels = Labels(lambda items: strings(map(escape, items)), is_itemwise=True)
     for result in results:
         if header_separator:
-            names = result[:0]._columns(result._frame_fields)
+            names = result._take(slice(0))._columns()
             yield f"{header_separator.join(names)}\n".encode()
             header_separator = None
         for batch in filter(len, result._batches()):
@@ -40,38 +38,35 @@ def encode(results: Iterable[Result[Any]], format: str) -> Iterator[bytes | pa.B
             yield text[: np.frombuffer(offsets, np.int64)[len(lines)]]
 
 
-def _delimited(separator: str, batch: Result[Any], labels: Labels) -> Pieces:
+def _delimited(separator: str, batch: Tabular, labels: Labels) -> Pieces:
     # A cell that starts with "[" is text to every spreadsheet, whatever the labels in it are.
     pieces: Pieces = []
-    for column in batch._columns(batch._frame_fields).values():
+    for column in batch._columns().values():
         if isinstance(column, Sets):
             pieces += ['"[', _joined(column, labels, ", "), ']"', separator]
         else:
-            pieces += [*_decimal(column), separator]
+            pieces += [*_cells(column, csv_text, "", np.isnan), separator]
     return [*pieces[:-1], "\n"]
 
 
-def _json(batch: Result[Any], labels: Labels) -> Pieces:
+def _json(batch: Tabular, labels: Labels) -> Pieces:
     pieces: Pieces = []
-    for name, column in batch._columns(batch._frame_fields).items():
+    for name, column in batch._columns().items():
         pieces.append(f"{',' if pieces else '{'}{json.dumps(name)}:")
         if isinstance(column, Sets):
             pieces += ["[", _joined(column, labels, ","), "]"]
         else:
-            digits, *rest = _decimal(column)
-            if np.isinf(column).any():  # JSON has no infinity
-                digits = pc.if_else(pc.is_inf(numbers(column)), _scalar("null"), digits)
-            pieces += [digits, *rest]
+            pieces += _cells(column, json_label, "null", lambda x: ~np.isfinite(x))
     return [*pieces, "}\n"]
 
 
-def _spmf(batch: Result[Any], labels: Labels) -> Pieces:
+def _spmf(batch: Tabular, labels: Labels) -> Pieces:
     pieces: Pieces = []
-    for column in batch._columns(batch._shown_fields).values():
+    for column in batch._columns().values():
         if isinstance(column, Sets):
             pieces += [" ==> " if pieces else "", _joined(column, labels, " ")]
     for name, values in batch._spmf_fields().items():
-        pieces += [f" #{name}: ", *_decimal(values)]
+        pieces += [f" #{name}: ", *_cells(values, spmf_label, "NaN", np.isnan)]
     return [*pieces, "\n"]
 
 
@@ -79,11 +74,20 @@ def _joined(sets: Sets, labels: Labels, separator: str) -> pa.Array:
     return pc.binary_join(labels.lists(sets), _scalar(separator))
 
 
-def _decimal(values: np.ndarray) -> Pieces:
-    """The shortest text that reads back as the same number, of the same type."""
-    digits = pc.cast(numbers(values), pa.large_string())
+def _cells(
+    values: np.ndarray,
+    escape: Callable[[str], str],
+    null: str,
+    is_null: Callable[[np.ndarray], np.ndarray],
+) -> Pieces:
+    """Escaped text, or the shortest digits that read back as the same number of the same type."""
+    if is_text(values):
+        return [strings(map(cache(escape), values))]
+    digits = pc.cast(array_of(values), pa.large_string())
     if values.dtype.kind != "f":
         return [digits]
+    if (are_null := is_null(values)).any():
+        digits = pc.if_else(array_of(are_null), _scalar(null), digits)
     # Arrow writes 1.0 as "1" (and 1e10 as "1e+10"). Readers that infer types from the first rows
     # would take the column for integers.
     whole = (values == np.floor(values)) & (np.abs(values) < 1e10)
@@ -97,7 +101,7 @@ def _scalar(text: str) -> pa.Scalar:
     return strings([text])[0]
 
 
-_Layout = Callable[["Result[Any]", Labels], Pieces]
+_Layout = Callable[[Tabular, Labels], Pieces]
 _FORMATS: dict[str, tuple[Callable[[Any], str], _Layout, str | None]] = {
     "csv": (csv_label, partial(_delimited, ","), ","),
     "tsv": (csv_label, partial(_delimited, "\t"), "\t"),

@@ -4,48 +4,49 @@ from __future__ import annotations
 
 import html
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ufim._results.output.escaping import printable, shown_label, width
 from ufim._results.sets import Sets
-
-if TYPE_CHECKING:
-    from ufim._results.result import Result
+from ufim._results.tabular import Tabular, is_text
 
 _ROWS_AT_EACH_END = 10
 _ITEMS_IN_PREVIEW = 12
 _USUAL_PADDING = 70  # one very long set should not push every row's numbers off the screen
 
 
-class Column(NamedTuple):
+class PrintedColumn(NamedTuple):
     """A heading with its cells, as printable text."""
 
     cells: list[str]
-    is_text: bool = False
+    is_left_aligned: bool = False
 
 
-def text_table(result: Result[Any], fields: tuple[str, ...] = ()) -> str:
+Column = PrintedColumn
+
+
+def text_table(result: Tabular, names: tuple[str, ...] = ()) -> str:
     """Return every row and item, aligned."""
-    return aligned(_columns(result, None, fields))
+    return aligned(_columns(result, None, names))
 
 
-def text_preview(result: Result[Any]) -> str:
+def text_preview(result: Tabular) -> str:
     """Return the title and the first and last rows."""
     title = printable(result._title())
     return f"{title}\n{aligned(_preview(result))}" if len(result) else title
 
 
-def html_preview(result: Result[Any]) -> str:
+def html_preview(result: Tabular) -> str:
     """Return the title and the first and last rows as HTML."""
 
     def escape(text: str) -> str:
         # Notebooks typeset $x$ and \(x\) unless an element's edge breaks up the delimiters.
         return html.escape(text).replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")
 
-    def cells(column: Column) -> Iterator[str]:
-        side = "left" if column.is_text else "right"
+    def cells(column: PrintedColumn) -> Iterator[str]:
+        side = "left" if column.is_left_aligned else "right"
         for i, cell in enumerate(column.cells):
             tag = "td" if i else "th"
             yield f'<{tag} style="text-align: {side}">{escape(cell)}</{tag}>'
@@ -60,13 +61,13 @@ def html_preview(result: Result[Any]) -> str:
     )
 
 
-def aligned(columns: list[Column]) -> str:
+def aligned(columns: list[PrintedColumn]) -> str:
     """Return lines with text to the left and numbers to the right."""
     padded = []
-    for cells, is_text in columns:
-        widths = list(map(width if is_text else len, cells))
+    for cells, is_left_aligned in columns:
+        widths = list(map(width if is_left_aligned else len, cells))
         room = min(max(widths), max(_USUAL_PADDING, 2 * sum(widths) // len(widths)))
-        if is_text:
+        if is_left_aligned:
             padded.append([cell + " " * (room - w) for cell, w in zip(cells, widths, strict=True)])
         else:
             padded.append([cell.rjust(room) for cell in cells])
@@ -92,18 +93,22 @@ def set_cells(sets: Sets, most_items: int | None = None) -> list[str]:
     return cells
 
 
+def _printed(name: str, values: Sets | np.ndarray, most_items: int | None) -> PrintedColumn:
+    if isinstance(values, Sets):
+        return PrintedColumn([name, *set_cells(values, most_items)], is_left_aligned=True)
+    if is_text(values):
+        return PrintedColumn([name, *map(printable, values)], is_left_aligned=True)
+    return PrintedColumn([name, *number_cells(values)])
+
+
 def _columns(
-    result: Result[Any], most_items: int | None, fields: tuple[str, ...] = ()
-) -> list[Column]:
-    return [
-        Column([name, *set_cells(values, most_items)], is_text=True)
-        if isinstance(values, Sets)
-        else Column([name, *number_cells(values)])
-        for name, values in result._columns(fields or result._shown_fields).items()
-    ]
+    result: Tabular, most_items: int | None, names: tuple[str, ...] = ()
+) -> list[PrintedColumn]:
+    columns = result._columns(names or result._shown_names)
+    return [_printed(name, values, most_items) for name, values in columns.items()]
 
 
-def _preview(result: Result[Any]) -> list[Column]:
+def _preview(result: Tabular) -> list[PrintedColumn]:
     n, end = len(result), _ROWS_AT_EACH_END
     if n <= 2 * end:
         return _columns(result, _ITEMS_IN_PREVIEW)

@@ -1,0 +1,64 @@
+"""The rows that iterating over a result gives."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+
+class _WithMoreColumns:
+    """A named tuple whose further columns are attributes only, as in `os.stat_result`.
+
+    So a row unpacks in the same way whichever columns an analysis has added.
+    """
+
+    def _asdict(self) -> dict[str, Any]:
+        return {**super()._asdict(), **vars(self)}  # type: ignore[misc]
+
+    def __repr__(self) -> str:
+        values = ", ".join(f"{name}={value!r}" for name, value in self._asdict().items())
+        return f"{type(self).__name__}({values})"
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+
+class _ItemsetFields(NamedTuple):
+    items: tuple[Any, ...]
+    expected_support: float
+    variance: float
+    probabilistic_support: int | None
+    frequentness: float | None
+
+
+class Itemset(_WithMoreColumns, _ItemsetFields):
+    """One row of `Itemsets`; `items` is a tuple of the data's own labels.
+
+    It is a named tuple of five fields. `support` and any added columns are attributes too.
+    """
+
+    support: float
+
+
+class _RuleFields(NamedTuple):
+    antecedents: tuple[Any, ...]
+    consequents: tuple[Any, ...]
+    antecedent_support: float
+    consequent_support: float
+    support: float
+    confidence: float
+    lift: float
+    representativity: float
+    leverage: float
+    conviction: float
+    zhangs_metric: float
+    jaccard: float
+    certainty: float
+    kulczynski: float
+
+
+class Rule(_WithMoreColumns, _RuleFields):
+    """One row of `Rules`; `antecedents` and `consequents` are tuples of the data's own labels.
+
+    It is a named tuple of mlxtend's columns. Any added columns are attributes too.
+    """
