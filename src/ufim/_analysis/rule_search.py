@@ -15,7 +15,8 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from ufim._backends.local import Backend, backend_of, expected_supports
+from ufim._backends.backend import Backend, expected_supports
+from ufim._backends.plan import backend_of
 from ufim._base.ragged import expand, offsets_of
 from ufim._base.set_pool import SetPool
 from ufim._base.threads import Threads
