@@ -1,3 +1,6 @@
+from libc.string cimport memcpy
+
+
 cdef extern from "_base/platform.h" nogil:
     const unsigned FLUSH_DENORMALS "UFIM_FLUSH_DENORMALS"
     unsigned float_mode "ufim_float_mode"()
@@ -15,18 +18,20 @@ cdef struct Buffer:
     char* data
     char* allocation
     Py_ssize_t capacity
+    Py_ssize_t size  # the bytes that `append` has written
 
-# Counts work, in rough processor cycles, so that long loops can be interrupted.
+# Counts a thread's work, in rough processor cycles, and now and then looks for Ctrl-C.
+# Get one from `new_meter`, or call `begin_work` on one that is all zeros.
 cdef struct Pace:
     double work
     double next_check
-    const int* stop
+    const int* stop  # unless NULL, another thread sets it to end this one's work
     unsigned callers_float_mode
 
 
 cdef class Signals:
     cdef int stop
-    cdef int hungry
+    cdef int hungry  # a thread is idle, so the others should offer part of their work
 
 
 cdef int replace(Buffer* buffer, Py_ssize_t n_bytes) except -1 nogil
@@ -54,6 +59,31 @@ cdef inline void* extend(Buffer* buffer, Py_ssize_t n_bytes) except NULL nogil:
     return buffer.data
 
 
-cdef inline int spend(Pace* pace, double work) except -1 nogil:
-    pace.work += work
+cdef inline int append(Buffer* buffer, const void* source, Py_ssize_t n_bytes) except -1 nogil:
+    """Copy n_bytes behind those appended so far."""
+    memcpy(<char*>extend(buffer, buffer.size + n_bytes) + buffer.size, source, n_bytes)
+    buffer.size += n_bytes
+    return 0
+
+
+cdef inline Pace new_meter() noexcept nogil:
+    """A meter for a loop that keeps the floating-point mode, and so needs no `end_work`."""
+    cdef Pace pace
+    pace.stop = NULL
+    begin_work(&pace, False)
+    return pace
+
+
+cdef inline int spend(Pace* pace, double cycles) except -1 nogil:
+    """Note work done. Raises what a signal handler raises, or `Stopped`."""
+    pace.work += cycles
     return check_for_interrupt(pace) if pace.work > pace.next_check else 0
+
+
+cdef inline int count_work_with_gil(Pace* pace, double cycles) except -1:
+    """The same for a loop that holds the GIL, which thereby also lets other threads run."""
+    pace.work += cycles
+    if pace.work > pace.next_check:
+        with nogil:
+            check_for_interrupt(pace)
+    return 0

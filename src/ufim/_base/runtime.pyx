@@ -71,15 +71,20 @@ cdef int enlarge(Buffer* buffer, Py_ssize_t n_bytes) except -1 nogil:
     cdef Buffer old = buffer[0]
     cdef int growth = 4 if HUGE_PAGE <= old.capacity < 16 * HUGE_PAGE else 2  # spares a copy
     allocate(buffer, max(n_bytes + 256, growth * old.capacity))
-    if old.capacity:
-        memcpy(buffer.data, old.data, old.capacity)
-    discard(&old)
+    cdef Py_ssize_t copied = 0, step
+    while copied < old.capacity:  # in steps, so that the contents are never held twice
+        step = min(old.capacity - copied, 4 * HUGE_PAGE)
+        memcpy(buffer.data + copied, old.data + copied, step)
+        if old.capacity > HUGE_PAGE:
+            give_back_pages(old.data + copied, step)
+        copied += step
+    release(&old)
     return 0
 
 
 def empty_block(Py_ssize_t n_bytes):
     """Uninitialised memory for NumPy arrays to be laid over."""
-    cdef Buffer buffer
+    cdef Buffer buffer = Buffer(NULL, NULL, 0, 0)
     allocate(&buffer, n_bytes)
     return memoryview(hand_over(&buffer, n_bytes))
 
@@ -87,11 +92,11 @@ def empty_block(Py_ssize_t n_bytes):
 cdef void release(Buffer* buffer) noexcept nogil:
     free(buffer.allocation)
     buffer.data = buffer.allocation = NULL
-    buffer.capacity = 0
+    buffer.capacity = buffer.size = 0
 
 
 cdef void discard(Buffer* buffer) noexcept nogil:
-    """Release what was copied elsewhere. malloc would keep its pages, and so double the peak."""
+    """Release a buffer together with its pages, which malloc might keep."""
     if buffer.capacity > HUGE_PAGE:
         give_back_pages(buffer.data, buffer.capacity)
     release(buffer)
