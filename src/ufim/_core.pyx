@@ -8,13 +8,13 @@ memory; the rows between them, a strip at a time, exist only in vector registers
 
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport STRIP
-from ufim._base.runtime cimport reserve, spend
+from ufim._base.runtime cimport reserve, count_work
 from ufim._stats.criterion cimport reaches
 
 
 cdef int run_recurrence(
     const double* p, Py_ssize_t n, Py_ssize_t n_certain, const Rule* rule, double min_count,
-    Buffer* two_rows, Pace* pace, Stats* stats,
+    Buffer* two_rows, WorkMeter* meter, Stats* stats,
 ) except -1 nogil:
     """Set the support and frequentness, or a support of 0 if the itemset is infrequent.
 
@@ -41,7 +41,7 @@ cdef int run_recurrence(
         kernels.strip_rows(
             p + top, end - top, height, complement, above + top, bottom + top, last_column
         )
-        spend(pace, 8 * (end - top))
+        count_work(meter, 8 * (end - top))
         for i in range(min(max(top + 1, minsup), top + height), top + height + 1):
             cell = last_column[i - top - 1] if i >= minsup else bottom[n - minsup + i]
             if i > n or not reaches(rule, cell, cell):  # early termination

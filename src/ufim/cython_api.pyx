@@ -60,7 +60,7 @@ cdef Status ask(Workspace* workspace, Task task, Question* question) noexcept no
     if workspace == NULL:
         workspace = <Workspace*>memset(&temporary, 0, sizeof(Workspace))
     cdef Single* single = &workspace.single
-    single.judge.pace.next_check = DBL_MAX  # signals are the caller's business
+    single.judge.meter.next_check = DBL_MAX  # signals are the caller's business
     if single.judge.rule.tau != question.tau and question.tau > 0:
         single.judge.rule = make_rule(PROBABILISTIC, 1, question.tau)
     cdef int answered = (<UncheckedTask><void*>task)(single, question)

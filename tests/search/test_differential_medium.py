@@ -26,7 +26,7 @@ from ufim._search.roots import Tally
 
 @pytest.fixture
 def eager_threads(monkeypatch):
-    """Share out even the shortest search, and look for hungry threads at every step."""
+    """Share out even the shortest search, and look for idle threads at every step."""
     monkeypatch.setattr(team, "_WORK_BEFORE_THREADS", 1)
     monkeypatch.setattr(team, "_WORK_BETWEEN_LOOKS", 3000)
 

@@ -68,6 +68,6 @@ class PrefixTree:
         n_parts = min(threads.count, len(database) * len(self._steps) // _WORTH_THREADS + 1)
         bounds = [len(database) * i // n_parts for i in range(n_parts + 1)]
         return [
-            Products(database, slots, self._steps, start, stop, threads.signals)
+            Products(database, slots, self._steps, start, stop, threads.flags)
             for start, stop in pairwise(bounds)
         ]

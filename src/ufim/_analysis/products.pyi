@@ -2,7 +2,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from ufim._base.runtime import Signals
+from ufim._base.runtime import ThreadFlags
 from ufim._data.database import Database
 
 @disjoint_base
@@ -14,7 +14,7 @@ class Products:
         steps: NDArray[np.int32],
         start: int,
         stop: int,
-        signals: Signals,
+        flags: ThreadFlags,
     ) -> None: ...
     def fill_dense(self, out: NDArray[np.float64]) -> None: ...
     def fill_sparse(

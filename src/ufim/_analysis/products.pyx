@@ -5,7 +5,7 @@ import numpy as np
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
-from ufim._base.runtime cimport Pace, Signals, begin_work, spend
+from ufim._base.runtime cimport WorkMeter, ThreadFlags, begin_work, count_work
 
 cdef enum:
     MOST_BLOCK_ROWS = 2032  # not a power of two, or the items would compete for the same cache sets
@@ -38,8 +38,8 @@ cdef class Products:
     cdef const double[::1] data
     cdef const int32_t[:, ::1] steps
     cdef Py_ssize_t start, stop, block_rows
-    cdef Signals signals
-    cdef Pace pace
+    cdef ThreadFlags flags
+    cdef WorkMeter meter
     # For each item: its probabilities in the block, and the rows where they are not zero.
     cdef double[:, ::1] item_values
     cdef int32_t[:, ::1] item_rows
@@ -50,7 +50,7 @@ cdef class Products:
     cdef int32_t[::1] path_counts
 
     def __init__(
-        self, database, slots, steps, Py_ssize_t start, Py_ssize_t stop, Signals signals not None
+        self, database, slots, steps, Py_ssize_t start, Py_ssize_t stop, ThreadFlags flags not None
     ):
         self.indptr, self.indices, self.data = database.indptr, database.indices, database.data
         self.slots, self.steps, self.start, self.stop = slots, steps, start, stop
@@ -62,9 +62,9 @@ cdef class Products:
         self.path_values = np.empty((depth, self.block_rows))
         self.path_rows = np.empty((depth, self.block_rows), np.int32)
         self.path_counts = np.zeros(depth, np.int32)
-        self.signals = signals
-        self.pace.stop = &signals.stop
-        begin_work(&self.pace, False)
+        self.flags = flags
+        self.meter.stop = &flags.stop
+        begin_work(&self.meter, False)
 
     cdef Py_ssize_t load(self, Py_ssize_t first) except -1 nogil:
         """Replace the block with the one that begins at this row, and return its length."""
@@ -84,7 +84,7 @@ cdef class Products:
                     values[slot * width + row] = self.data[at]
                     rows[slot * width + counts[slot]] = <int32_t>row
                     counts[slot] += 1
-        spend(&self.pace, 5 * (self.indptr[first + n] - self.indptr[first] + n))
+        count_work(&self.meter, 5 * (self.indptr[first + n] - self.indptr[first] + n))
         return n
 
     def fill_dense(self, double[:, ::1] out not None):
@@ -105,7 +105,7 @@ cdef class Products:
                         memcpy(product, factors, n * sizeof(double))
                     if self.steps[step, OUTPUT] >= 0:
                         memcpy(&out[self.steps[step, OUTPUT], first], product, n * sizeof(double))
-                    spend(&self.pace, 4 * n + 20)
+                    count_work(&self.meter, 4 * n + 20)
                 first += n
 
     cdef inline Py_ssize_t extend_path(self, Py_ssize_t depth, Py_ssize_t slot) except -1 nogil:
@@ -128,7 +128,7 @@ cdef class Products:
                 to_rows[i] = self.item_rows[slot, i]
                 to_values[i] = factors[to_rows[i]]
         self.path_counts[depth] = <int32_t>kept
-        spend(&self.pace, 8 * n + 20)
+        count_work(&self.meter, 8 * n + 20)
         return kept
 
     def fill_sparse(

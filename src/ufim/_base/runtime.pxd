@@ -22,16 +22,16 @@ cdef struct Buffer:
 
 # Counts a thread's work, in rough processor cycles, and now and then looks for Ctrl-C.
 # Get one from `new_meter`, or call `begin_work` on one that is all zeros.
-cdef struct Pace:
+cdef struct WorkMeter:
     double work
     double next_check
     const int* stop  # unless NULL, another thread sets it to end this one's work
     unsigned callers_float_mode
 
 
-cdef class Signals:
+cdef class ThreadFlags:
     cdef int stop
-    cdef int hungry  # a thread is idle, so the others should offer part of their work
+    cdef int work_wanted  # a thread is idle, so the others should offer part of their work
 
 
 cdef int replace(Buffer* buffer, Py_ssize_t n_bytes) except -1 nogil
@@ -39,9 +39,9 @@ cdef int enlarge(Buffer* buffer, Py_ssize_t n_bytes) except -1 nogil
 cdef void release(Buffer* buffer) noexcept nogil
 cdef object hand_over(Buffer* buffer, Py_ssize_t n_bytes)
 
-cdef void begin_work(Pace* pace, bint flush_denormals) noexcept nogil
-cdef void end_work(Pace* pace) noexcept nogil
-cdef int check_for_interrupt(Pace* pace) except -1 nogil
+cdef void begin_work(WorkMeter* meter, bint flush_denormals) noexcept nogil
+cdef void end_work(WorkMeter* meter) noexcept nogil
+cdef int check_for_interrupt(WorkMeter* meter) except -1 nogil
 
 
 cdef inline void* reserve(Buffer* buffer, Py_ssize_t n_bytes) except NULL nogil:
@@ -66,24 +66,24 @@ cdef inline int append(Buffer* buffer, const void* source, Py_ssize_t n_bytes) e
     return 0
 
 
-cdef inline Pace new_meter() noexcept nogil:
+cdef inline WorkMeter new_meter() noexcept nogil:
     """A meter for a loop that keeps the floating-point mode, and so needs no `end_work`."""
-    cdef Pace pace
-    pace.stop = NULL
-    begin_work(&pace, False)
-    return pace
+    cdef WorkMeter meter
+    meter.stop = NULL
+    begin_work(&meter, False)
+    return meter
 
 
-cdef inline int spend(Pace* pace, double cycles) except -1 nogil:
+cdef inline int count_work(WorkMeter* meter, double cycles) except -1 nogil:
     """Note work done. Raises what a signal handler raises, or `Stopped`."""
-    pace.work += cycles
-    return check_for_interrupt(pace) if pace.work > pace.next_check else 0
+    meter.work += cycles
+    return check_for_interrupt(meter) if meter.work > meter.next_check else 0
 
 
-cdef inline int count_work_with_gil(Pace* pace, double cycles) except -1:
+cdef inline int count_work_with_gil(WorkMeter* meter, double cycles) except -1:
     """The same for a loop that holds the GIL, which thereby also lets other threads run."""
-    pace.work += cycles
-    if pace.work > pace.next_check:
+    meter.work += cycles
+    if meter.work > meter.next_check:
         with nogil:
-            check_for_interrupt(pace)
+            check_for_interrupt(meter)
     return 0

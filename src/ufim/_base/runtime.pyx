@@ -21,14 +21,14 @@ class Stopped(Exception):
     """Ends a thread's work because another thread failed or was interrupted."""
 
 
-cdef class Signals:
+cdef class ThreadFlags:
     """Flags that the threads of one run watch while they hold no GIL."""
 
     def request_stop(self):
         write_flag(&self.stop, True)
 
-    def set_hungry(self, bint hungry):
-        write_flag(&self.hungry, hungry)
+    def set_work_wanted(self, bint work_wanted):
+        write_flag(&self.work_wanted, work_wanted)
 
 
 cdef class _Block:
@@ -115,26 +115,26 @@ cdef object hand_over(Buffer* buffer, Py_ssize_t n_bytes):
     return block
 
 
-cdef void begin_work(Pace* pace, bint flush_denormals) noexcept nogil:
+cdef void begin_work(WorkMeter* meter, bint flush_denormals) noexcept nogil:
     """Pair with end_work. Products underflow into denormals, which many CPUs handle slowly."""
-    pace.work = 0
-    pace.next_check = WORK_BETWEEN_CHECKS
-    pace.callers_float_mode = float_mode()
+    meter.work = 0
+    meter.next_check = WORK_BETWEEN_CHECKS
+    meter.callers_float_mode = float_mode()
     if flush_denormals:
-        set_float_mode(pace.callers_float_mode | FLUSH_DENORMALS)
+        set_float_mode(meter.callers_float_mode | FLUSH_DENORMALS)
 
 
-cdef void end_work(Pace* pace) noexcept nogil:
-    set_float_mode(pace.callers_float_mode)
+cdef void end_work(WorkMeter* meter) noexcept nogil:
+    set_float_mode(meter.callers_float_mode)
 
 
-cdef int check_for_interrupt(Pace* pace) except -1 nogil:
+cdef int check_for_interrupt(WorkMeter* meter) except -1 nogil:
     cdef unsigned working_mode = float_mode()
-    pace.next_check = pace.work + WORK_BETWEEN_CHECKS
-    end_work(pace)  # signal handlers are the caller's code
+    meter.next_check = meter.work + WORK_BETWEEN_CHECKS
+    end_work(meter)  # signal handlers are the caller's code
     with gil:
         PyErr_CheckSignals()
-        if pace.stop != NULL and read_flag(pace.stop):
+        if meter.stop != NULL and read_flag(meter.stop):
             raise Stopped
     set_float_mode(working_mode)
     return 0

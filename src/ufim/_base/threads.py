@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from ufim._base.runtime import Signals, Stopped
+from ufim._base.runtime import ThreadFlags, Stopped
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
@@ -44,7 +44,7 @@ class Threads:
 
     def __init__(self, count: int) -> None:
         self.count = count
-        self.signals = Signals()
+        self.flags = ThreadFlags()
         self._pool: ThreadPoolExecutor | None = None
 
     def __enter__(self) -> Self:
@@ -52,7 +52,7 @@ class Threads:
 
     def __exit__(self, *exception: object) -> None:
         if self._pool is not None:
-            self.signals.request_stop()
+            self.flags.request_stop()
             self._pool.shutdown(cancel_futures=True)
 
     def map(
@@ -73,7 +73,7 @@ class Threads:
                 pass
             except BaseException:
                 waiting.clear()
-                self.signals.request_stop()
+                self.flags.request_stop()
                 raise
 
         helpers = [self._start(work) for _ in range(n_helpers)]

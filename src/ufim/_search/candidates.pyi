@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._base.runtime import Signals
+from ufim._base.runtime import ThreadFlags
 from ufim._search.root import Root
 from ufim._stats.criterion import Criterion
 
@@ -10,17 +10,17 @@ def judge_candidates(
     rows: NDArray[np.int32],
     criterion: Criterion,
     infrequent_too: bool,
-    signals: Signals,
+    flags: ThreadFlags,
 ) -> NDArray[np.float64]: ...
 def sketch_candidates(
     root: Root,
     rows: NDArray[np.int32],
     criterion: Criterion,
     order: int,
-    signals: Signals,
+    flags: ThreadFlags,
     part: int = 0,
     n_parts: int = 1,
 ) -> NDArray[np.float64]: ...
 def band_candidates(
-    root: Root, rows: NDArray[np.int32], criterion: Criterion, signals: Signals
+    root: Root, rows: NDArray[np.int32], criterion: Criterion, flags: ThreadFlags
 ) -> NDArray[np.object_]: ...

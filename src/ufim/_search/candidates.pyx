@@ -13,7 +13,7 @@ from libc.string cimport memcpy
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport MAX_ORDER, Column, Sketch, Vector
 from ufim._base.runtime cimport (
-    Buffer, Signals, begin_work, end_work, extend, release, reserve, spend,
+    Buffer, ThreadFlags, begin_work, end_work, extend, release, reserve, count_work,
 )
 from ufim._search.columns cimport project_columns
 from ufim._search.node cimport DENSE, SPARSE, Node, free_node, new_node, read_column
@@ -37,7 +37,7 @@ cdef class _Walk:
     cdef Root root
     cdef const int32_t[:, ::1] rows
     cdef int64_t[::1] stamps
-    cdef Signals signals
+    cdef ThreadFlags flags
     cdef Buffer path
     cdef Py_ssize_t n_nodes
     cdef bint needs_only_moments
@@ -47,11 +47,11 @@ cdef class _Walk:
 
     def __init__(
         self, Root root not None, const int32_t[:, ::1] rows not None, Criterion criterion not None,
-        Signals signals not None,
+        ThreadFlags flags not None,
     ):
-        self.root, self.rows, self.signals = root, rows, signals
+        self.root, self.rows, self.flags = root, rows, flags
         self.judge.rule = criterion.rule
-        self.judge.pace.stop = &signals.stop
+        self.judge.meter.stop = &flags.stop
         self.stamps = np.zeros(root.rows.n_items + 1, np.int64)
         self.request = Request(
             extends=True, witnesses=False, measures=False, floor=DBL_MIN, witness_floor=0,
@@ -75,11 +75,11 @@ cdef class _Walk:
 
     cdef int run(self) except -1:
         with nogil:
-            begin_work(&self.judge.pace, may_flush_denormals(&self.judge.rule))
+            begin_work(&self.judge.meter, may_flush_denormals(&self.judge.rule))
             try:
                 self.walk()
             finally:
-                end_work(&self.judge.pace)
+                end_work(&self.judge.meter)
         return 0
 
     cdef int walk(self) except -1 nogil:
@@ -95,8 +95,8 @@ cdef class _Walk:
                 column = path[last].columns[c]
                 read_column(path[last], &column, &self.workspace.vector, &vector)
                 self.visit(row, vector, &column)
-                spend(&self.judge.pace, vector.n // 4)
-            spend(&self.judge.pace, 50)
+                count_work(&self.judge.meter, vector.n // 4)
+            count_work(&self.judge.meter, 50)
         return 0
 
     cdef inline Py_ssize_t shared_prefix(self, Py_ssize_t row, Py_ssize_t limit) noexcept nogil:
@@ -138,12 +138,12 @@ cdef class _Walk:
         self.request.only_moments = self.request.measures and self.needs_only_moments
         if parent.layout == SPARSE:
             return project_rows(
-                parent, a, 0, &self.request, &self.workspace, &self.judge.pace, child
+                parent, a, 0, &self.request, &self.workspace, &self.judge.meter, child
             )
         if self.request.measures and self.request.floor > DBL_MIN:  # for giving up early
             read_column(parent, &pivot, &self.workspace.vector, &vector)
         return project_columns(
-            parent, a, pivot.stats.mean, &self.request, &self.workspace, &self.judge.pace, child
+            parent, a, pivot.stats.mean, &self.request, &self.workspace, &self.judge.meter, child
         )
 
 
@@ -220,9 +220,9 @@ cdef class _Bands(_Walk):
         return 0
 
 
-def judge_candidates(Root root, rows, Criterion criterion, bint infrequent_too, Signals signals):
+def judge_candidates(Root root, rows, Criterion criterion, bint infrequent_too, ThreadFlags flags):
     """Stats for each row. Of an infrequent one they show only that, unless asked."""
-    cdef _Verdicts walk = _Verdicts(root, rows, criterion, signals)
+    cdef _Verdicts walk = _Verdicts(root, rows, criterion, flags)
     walk.stats = stats = np.zeros((len(rows), 4))
     walk.want = EVERYTHING if infrequent_too else FREQUENTNESS
     if not infrequent_too:
@@ -232,7 +232,7 @@ def judge_candidates(Root root, rows, Criterion criterion, bint infrequent_too, 
 
 
 def sketch_candidates(
-    Root root, rows, Criterion criterion, int order, Signals signals, int part=0, int n_parts=1
+    Root root, rows, Criterion criterion, int order, ThreadFlags flags, int part=0, int n_parts=1
 ):
     """For each row its mean, W_1..W_order and U_1..U_order. These add over transactions.
 
@@ -240,7 +240,7 @@ def sketch_candidates(
     """
     if not 1 <= order <= MAX_ORDER:
         raise ValueError(f"a sketch's order is from 1 to {MAX_ORDER}, not {order}")
-    cdef _Sketches walk = _Sketches(root, rows, criterion, signals)
+    cdef _Sketches walk = _Sketches(root, rows, criterion, flags)
     cdef Py_ssize_t n_tiles = root.node.n // TILE + 1
     walk.sums = sums = np.zeros((len(rows), 1 + 2 * order))
     walk.lost = np.zeros(len(rows))
@@ -251,9 +251,9 @@ def sketch_candidates(
     return sums
 
 
-def band_candidates(Root root, rows, Criterion criterion, Signals signals):
+def band_candidates(Root root, rows, Criterion criterion, ThreadFlags flags):
     """For each row (start, mass), where P(S = start + i) is mass[i]."""
-    cdef _Bands walk = _Bands(root, rows, criterion, signals)
+    cdef _Bands walk = _Bands(root, rows, criterion, flags)
     walk.bands = np.empty(len(rows), object)
     walk.bands.fill((0, np.ones(1)))
     walk.run()

@@ -1,15 +1,15 @@
 from ufim._kernels.types cimport Column, Vector
-from ufim._base.runtime cimport Pace
+from ufim._base.runtime cimport WorkMeter
 from ufim._search.node cimport Node
 from ufim._search.workspace cimport Request, Workspace
 
 cdef int project_columns(
     const Node* parent, Py_ssize_t a, double mass, const Request* request, Workspace* workspace,
-    Pace* pace, Node* child,
+    WorkMeter* meter, Node* child,
 ) except -1 nogil
 cdef int shortlist_witnesses(
     const Node* parent, Py_ssize_t a, double mass, Py_ssize_t first, Py_ssize_t stop, double floor,
-    Workspace* workspace, Pace* pace, Node* shortlist,
+    Workspace* workspace, WorkMeter* meter, Node* shortlist,
 ) except -1 nogil
 cdef int read_whole_tail(
     const Node* node, double floor, Workspace* workspace, Column* column, Vector* vector

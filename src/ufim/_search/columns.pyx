@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, uint64_t
 
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport PAD, Screen, forget_moments, padded
-from ufim._base.runtime cimport reserve, spend
+from ufim._base.runtime cimport reserve, count_work
 from ufim._search.node cimport BITS, Layout, are_rivals
 from ufim._search.workspace cimport is_wanted
 
@@ -54,13 +54,15 @@ cdef inline void inherit(
     child.n_columns = n
 
 
-cdef inline int screen_from(Node* node, Py_ssize_t first, Screen* job, Pace* pace) except -1 nogil:
+cdef inline int screen_from(
+    Node* node, Py_ssize_t first, Screen* job, WorkMeter* meter
+) except -1 nogil:
     """Measure the columns from first on, and keep those that reach the floor."""
     cdef Py_ssize_t i
     job.n_live = node.n_columns - first
     for i in range(job.n_live):
         job.live[i] = <int32_t>(first + i)
-    spend(pace, (job.n_live + 1) * (job.n // 5 + 50))
+    count_work(meter, (job.n_live + 1) * (job.n // 5 + 50))
     if node.layout == BITS:
         kernels.screen_bits(job)
     else:
@@ -80,7 +82,7 @@ cdef inline bint compaction_pays(const Node* node, Py_ssize_t n_nonzero) noexcep
     return saved * node.n_tail * (node.n_tail + 4) > 2.5 * (node.n_columns + 1)
 
 
-cdef int drop_zero_rows(Node* node, Py_ssize_t n_nonzero, Pace* pace) except -1 nogil:
+cdef int drop_zero_rows(Node* node, Py_ssize_t n_nonzero, WorkMeter* meter) except -1 nogil:
     cdef Py_ssize_t c, stride = padded(n_nonzero)
     cdef const double* weights = <const double*>node.weights
     cdef double* kept = <double*>reserve(
@@ -90,7 +92,7 @@ cdef int drop_zero_rows(Node* node, Py_ssize_t n_nonzero, Pace* pace) except -1 
         kernels.compact(<const double*>node.columns[c].data, weights, node.n, kept)
         node.columns[c].data = kept
         kept += stride
-        spend(pace, node.n // 2)
+        count_work(meter, node.n // 2)
     node.n = kernels.compact(weights, weights, node.n, kept)
     node.weights = kept
     return 0
@@ -98,7 +100,7 @@ cdef int drop_zero_rows(Node* node, Py_ssize_t n_nonzero, Pace* pace) except -1 
 
 cdef int project_columns(
     const Node* parent, Py_ssize_t a, double mass, const Request* request, Workspace* workspace,
-    Pace* pace, Node* child,
+    WorkMeter* meter, Node* child,
 ) except -1 nogil:
     """Build the child for column a, whose mean is mass (or less, if nothing is measured).
 
@@ -109,9 +111,9 @@ cdef int project_columns(
     inherit(parent, a, 0, a, request, child)
     if request.only_moments:
         job.product = NULL
-        return screen_from(child, 0, &job, pace)
+        return screen_from(child, 0, &job, meter)
     if request.measures:
-        screen_from(child, 0, &job, pace)
+        screen_from(child, 0, &job, meter)
     else:
         multiply(child.layout, job.weights, job.pivot, job.n, job.product, &job.n_nonzero)
     child.n_tail = child.n_columns
@@ -122,15 +124,15 @@ cdef int project_columns(
         if child.n_tail * child.n_tail * 16 >= child.n or (
             request.witness_floor == request.floor and child.n_tail >= 4
         ):
-            screen_from(child, child.n_tail, &job, pace)
+            screen_from(child, child.n_tail, &job, meter)
     if child.n_tail > 1 and compaction_pays(child, n_nonzero):
-        drop_zero_rows(child, n_nonzero, pace)
+        drop_zero_rows(child, n_nonzero, meter)
     return 0
 
 
 cdef int shortlist_witnesses(
     const Node* parent, Py_ssize_t a, double mass, Py_ssize_t first, Py_ssize_t stop, double floor,
-    Workspace* workspace, Pace* pace, Node* shortlist,
+    Workspace* workspace, WorkMeter* meter, Node* shortlist,
 ) except -1 nogil:
     """A child for column a with only those columns, first to stop, that may reach the floor."""
     cdef Screen job
@@ -145,7 +147,7 @@ cdef int shortlist_witnesses(
     kernels.rule_out(
         &job, parent.layout == BITS, <double*>reserve(&workspace.weights, n_live * sizeof(double))
     )
-    spend(pace, 30 * n_live + job.n_live * (job.n // 2))
+    count_work(meter, 30 * n_live + job.n_live * (job.n // 2))
     for c in range(job.n_live):
         shortlist.columns[c] = parent.columns[job.live[c]]
         forget_moments(&shortlist.columns[c])

@@ -113,7 +113,7 @@ class DepthFirst:
             query.max_len,
             self._output != "count",
             self._output == "all",
-            self._threads.signals,
+            self._threads.flags,
         )
         walker.set_threshold(query.criterion, query.max_len_at_threshold)
         walker.stride = query.stride

@@ -63,7 +63,7 @@ class Evaluator:
         """
         if not self.is_tiled:
             return judge_candidates(
-                self._root, rows, criterion, infrequent_too, self._threads.signals
+                self._root, rows, criterion, infrequent_too, self._threads.flags
             )
         stats, unsettled = np.empty((len(rows), 4)), np.arange(len(rows))
         pool = Pool(criterion)
@@ -112,7 +112,7 @@ class Evaluator:
             n_chunks = min(self._threads.count * _CHUNKS_PER_THREAD, len(rows))
         return np.concatenate(
             self._threads.map(
-                lambda chunk: walk(self._root, chunk, *arguments, self._threads.signals),
+                lambda chunk: walk(self._root, chunk, *arguments, self._threads.flags),
                 np.array_split(rows, n_chunks),
             )
         )
@@ -121,10 +121,10 @@ class Evaluator:
         self, pool: Pool, rows: Codes, criterion: Criterion, order: int, infrequent_too: bool
     ) -> tuple[Stats, NDArray[np.bool_]]:
         """The threads share out the transactions, and each reads its share from memory once."""
-        n_parts, signals = min(self._threads.count, _MOST_PARTS), self._threads.signals
+        n_parts, flags = min(self._threads.count, _MOST_PARTS), self._threads.flags
         sums = self._threads.map(
             lambda part: sketch_candidates(
-                self._root, rows, criterion, order, signals, part, n_parts
+                self._root, rows, criterion, order, flags, part, n_parts
             ),
             range(n_parts),
         )

@@ -2,7 +2,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from ufim._base.runtime import Signals
+from ufim._base.runtime import ThreadFlags
 from ufim._data.transactions import Transactions
 from ufim._search.node import SharedNode
 
@@ -11,13 +11,13 @@ TOTAL: np.dtype[np.void]
 @disjoint_base
 class Rows:
     def __init__(
-        self, transactions: Transactions, required: NDArray[np.int32], signals: Signals
+        self, transactions: Transactions, required: NDArray[np.int32], flags: ThreadFlags
     ) -> None: ...
     @property
     def n_items(self) -> int: ...
     @property
     def n_rows(self) -> int: ...
-    def tally(self, start: int, stop: int, signals: Signals) -> NDArray[np.void]: ...
+    def tally(self, start: int, stop: int, flags: ThreadFlags) -> NDArray[np.void]: ...
 
 @disjoint_base
 class Root(SharedNode):
@@ -38,5 +38,5 @@ class Root(SharedNode):
     @property
     def is_dense(self) -> bool: ...
     def fill(
-        self, start: int, stop: int, earlier_counts: NDArray[np.intp], signals: Signals
+        self, start: int, stop: int, earlier_counts: NDArray[np.intp], flags: ThreadFlags
     ) -> None: ...

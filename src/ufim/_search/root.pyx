@@ -9,7 +9,9 @@ from libc.stdlib cimport qsort
 
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport Column, Entries
-from ufim._base.runtime cimport Buffer, Pace, Signals, begin_work, release, reserve, spend
+from ufim._base.runtime cimport (
+    Buffer, ThreadFlags, WorkMeter, begin_work, count_work, release, reserve,
+)
 from ufim._search.node cimport (
     DENSE, SPARSE, Node, Span, allocate_layout, cheapest_layout, clear_rows, new_node,
     place_entries, set_weights,
@@ -36,7 +38,7 @@ TOTAL = np.dtype([("mean", np.float64), ("count", np.int32), ("n_certain", np.in
 cdef class Rows:
     """The transactions that may hold some items, weighted by the probability that they do."""
 
-    def __init__(self, transactions, const int32_t[::1] required, Signals signals):
+    def __init__(self, transactions, const int32_t[::1] required, ThreadFlags flags):
         self.indptr, self.indices, self.data = transactions.entries
         self.n_items = len(transactions.items)
         self.n_rows = transactions.entries.n_rows
@@ -52,7 +54,7 @@ cdef class Rows:
         cdef double[::1] weights = np.empty(self.n_rows)
         cdef Py_ssize_t row, e, n_held, n_selected = 0
         cdef double weight
-        cdef Pace pace = start_pace(signals)
+        cdef WorkMeter meter = start_meter(flags)
         with nogil:
             for row in range(self.n_rows):
                 weight, n_held = 1 if existence is None else existence[row], 0
@@ -62,18 +64,18 @@ cdef class Rows:
                         n_held += 1
                 selected[n_selected], weights[n_selected] = row, weight
                 n_selected += n_held == required.shape[0] and weight > 0
-                spend(&pace, 2 * (self.indptr[row + 1] - self.indptr[row]))
+                count_work(&meter, 2 * (self.indptr[row + 1] - self.indptr[row]))
         self.n_rows = n_selected
         self.selected, self.weights = selected[:n_selected], weights[:n_selected]
 
-    def tally(self, Py_ssize_t start, Py_ssize_t stop, Signals signals):
+    def tally(self, Py_ssize_t start, Py_ssize_t stop, ThreadFlags flags):
         """Each item's rough expected support, entries and certain entries in these rows."""
         result = np.zeros(self.n_items, TOTAL)
         cdef Total[::1] totals = result
         cdef Py_ssize_t row, first, last, e
         cdef Total* total
         cdef double weight
-        cdef Pace pace = start_pace(signals)
+        cdef WorkMeter meter = start_meter(flags)
         cdef Py_ssize_t step = 1 if self.selected is not None else 1024  # unweighted rows run on
         with nogil:
             row = start
@@ -86,16 +88,16 @@ cdef class Rows:
                     total.mean += weight * self.data[e]
                     total.count += 1
                     total.n_certain += self.data[e] == 1
-                spend(&pace, 4 * (last - first))
+                count_work(&meter, 4 * (last - first))
                 row += step
         return result
 
 
-cdef Pace start_pace(Signals signals) noexcept:
-    cdef Pace pace
-    begin_work(&pace, False)
-    pace.stop = &signals.stop
-    return pace
+cdef WorkMeter start_meter(ThreadFlags flags) noexcept:
+    cdef WorkMeter meter
+    begin_work(&meter, False)
+    meter.stop = &flags.stop
+    return meter
 
 
 cdef int by_slot(const void* a, const void* b) noexcept nogil:
@@ -166,12 +168,12 @@ cdef class Root(SharedNode):
     def is_dense(self):
         return self.node.layout == DENSE
 
-    def fill(self, Py_ssize_t start, Py_ssize_t stop, earlier_counts, Signals signals):
+    def fill(self, Py_ssize_t start, Py_ssize_t stop, earlier_counts, ThreadFlags flags):
         """start is a multiple of 512; earlier_counts has each column's entries before it."""
         cdef Py_ssize_t[::1] cursors = np.append(earlier_counts, 0).astype(np.intp)
         cdef Py_ssize_t n_placed = earlier_counts.sum()
-        cdef Buffer staging = Buffer(NULL, NULL, 0), scratch = Buffer(NULL, NULL, 0)
-        cdef Pace pace = start_pace(signals)
+        cdef Buffer staging = Buffer(NULL, NULL, 0, 0), scratch = Buffer(NULL, NULL, 0, 0)
+        cdef WorkMeter meter = start_meter(flags)
         cdef Rows rows = self.rows
         if start == stop or self.node.n_columns == 0:
             return
@@ -183,7 +185,7 @@ cdef class Root(SharedNode):
                     n_placed += fill_rows(
                         self.node, rows, &self.column_of_item[0], start,
                         min(start + CLEARED_AT_ONCE, stop), n_placed, &cursors[0], &staging,
-                        &scratch, &pace,
+                        &scratch, &meter,
                     )
                     start += CLEARED_AT_ONCE
         finally:
@@ -193,7 +195,7 @@ cdef class Root(SharedNode):
 
 cdef Py_ssize_t fill_rows(
     Node* node, Rows rows, const int32_t* column_of_item, Py_ssize_t row, Py_ssize_t stop,
-    Py_ssize_t n_placed, Py_ssize_t* cursors, Buffer* staging, Buffer* scratch, Pace* pace,
+    Py_ssize_t n_placed, Py_ssize_t* cursors, Buffer* staging, Buffer* scratch, WorkMeter* meter,
 ) except -1 nogil:
     """Return how many entries were placed."""
     cdef Py_ssize_t capacity = CHUNK + node.n_columns + OVERREAD
@@ -219,7 +221,7 @@ cdef Py_ssize_t fill_rows(
                     staged.slots + e, staged.values + e, n - e, ordered.slots + e,
                     ordered.values + e, scratch,
                 )
-            spend(pace, 10 * (rows.indptr[original + 1] - rows.indptr[original]))
+            count_work(meter, 10 * (rows.indptr[original + 1] - rows.indptr[original]))
             row += 1
         ordered.n = staged.n = n
         place_entries(

@@ -33,7 +33,7 @@ class Tally:
     def __init__(self, database: Database, threads: Threads, required: Codes = NO_CODES) -> None:
         self._threads = threads
         self._last: _Built | None = None
-        self._rows = rows = Rows(database._transactions, required, threads.signals)
+        self._rows = rows = Rows(database._transactions, required, threads.flags)
         n_entries = (
             database._transactions.entries.n_entries
             * rows.n_rows
@@ -43,7 +43,7 @@ class Tally:
         step = (rows.n_rows // n_parts // _ROW_ALIGNMENT + 1) * _ROW_ALIGNMENT
         starts = range(0, max(rows.n_rows, 1), step)
         self._spans = [(start, min(start + step, rows.n_rows)) for start in starts]
-        self._parts = threads.map(lambda span: rows.tally(*span, threads.signals), self._spans)
+        self._parts = threads.map(lambda span: rows.tally(*span, threads.flags), self._spans)
         self.means, self.counts, self.n_certain = (
             sum((part[field] for part in self._parts[1:]), self._parts[0][field])
             for field in ("mean", "count", "n_certain")
@@ -90,7 +90,7 @@ class Tally:
         jobs = []
         earlier = np.zeros(len(order), np.intp)
         for span, part in zip(self._spans, self._parts, strict=True):
-            jobs.append((*span, earlier, self._threads.signals))
+            jobs.append((*span, earlier, self._threads.flags))
             earlier = earlier + part["count"][order]
         self._threads.map(lambda job: root.fill(*job), jobs)
         self._last = _Built(order, key, root)

@@ -1,8 +1,8 @@
-from ufim._base.runtime cimport Pace
+from ufim._base.runtime cimport WorkMeter
 from ufim._search.node cimport Node
 from ufim._search.workspace cimport Request, Workspace
 
 cdef int project_rows(
     const Node* parent, Py_ssize_t a, double mass, const Request* request, Workspace* workspace,
-    Pace* pace, Node* child,
+    WorkMeter* meter, Node* child,
 ) except -1 nogil

@@ -6,7 +6,7 @@ from libc.string cimport memset
 
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport PAD, Column, Entries, Occurrence
-from ufim._base.runtime cimport reserve, spend
+from ufim._base.runtime cimport reserve, count_work
 from ufim._search.node cimport (
     SPARSE, allocate_layout, are_rivals, cheapest_layout, clear_rows, place_entries, set_weights,
 )
@@ -155,7 +155,7 @@ cdef bint all_ones(const double* values, Py_ssize_t n) noexcept nogil:
 
 cdef int project_rows(
     const Node* parent, Py_ssize_t a, double mass, const Request* request, Workspace* workspace,
-    Pace* pace, Node* child,
+    WorkMeter* meter, Node* child,
 ) except -1 nogil:
     """Build the child for column a, whose mean is mass."""
     cdef const Column* pivot = &parent.columns[a]
@@ -165,7 +165,7 @@ cdef int project_rows(
     prepare_slots(workspace, parent.n_slots)
     gather(parent, pivot, request.witnesses, workspace, &entries)
     choose_columns(parent, a, entries, request, workspace, child)
-    spend(pace, 10 * entries.n + 20 * pivot.n_occurrences + 200)
+    count_work(meter, 10 * entries.n + 20 * pivot.n_occurrences + 200)
     if child.n_columns == 0:
         return 0
 

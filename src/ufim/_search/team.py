@@ -35,7 +35,7 @@ class Team:
     def walk_round(self, most_held: int) -> None:
         """Return when finished, when about `most_held` itemsets are held, or after a moment."""
         started = time.perf_counter()
-        self._threads.signals.set_hungry(False)
+        self._threads.flags.set_work_wanted(False)
         first = self.walkers[0]
         first.advance(_WORK_BEFORE_THREADS, most_held)
         if not self.finished and first.reporter.n_held < most_held:
@@ -60,7 +60,7 @@ class Team:
         finally:
             with self._changed:
                 self._round_over = True
-                self._threads.signals.set_hungry(True)  # which makes the others look up
+                self._threads.flags.set_work_wanted(True)  # which makes the others look up
                 self._changed.notify_all()
 
     def _find_work(self, walker: Walker) -> bool:
@@ -72,7 +72,7 @@ class Team:
                 while self._n_waiting > len(self._branches) and (branch := walker.split()):
                     self._branches.append(branch)
                     self._changed.notify()
-                self._threads.signals.set_hungry(
+                self._threads.flags.set_work_wanted(
                     self._n_waiting + walker.idle > len(self._branches)
                 )
                 if not walker.idle:

@@ -2,7 +2,7 @@ from typing import final
 
 from typing_extensions import disjoint_base
 
-from ufim._base.runtime import Signals
+from ufim._base.runtime import ThreadFlags
 from ufim._search.node import SharedNode
 from ufim._search.reporter import Reporter
 from ufim._search.root import Root
@@ -26,7 +26,7 @@ class Walker:
         max_len: int,
         stores: bool,
         needs_frequentness: bool,
-        signals: Signals,
+        flags: ThreadFlags,
     ) -> None: ...
     @property
     def reporter(self) -> Reporter: ...

@@ -7,7 +7,8 @@ from libc.string cimport memcpy, memmove
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport Column, Stats, Vector, pad
 from ufim._base.runtime cimport (
-    Buffer, Pace, Signals, begin_work, end_work, extend, read_flag, release, reserve, spend,
+    Buffer, ThreadFlags, WorkMeter, begin_work, count_work, end_work, extend, read_flag, release,
+    reserve,
 )
 from ufim._search.columns cimport project_columns, read_whole_tail, shortlist_witnesses
 from ufim._search.node cimport (
@@ -89,7 +90,7 @@ cdef class Walker:
     cdef Py_ssize_t depth
     cdef SharedNode shared
     cdef Root root
-    cdef Signals signals
+    cdef ThreadFlags flags
     cdef Judge judge
     cdef Workspace workspace
     cdef Node* shortlist
@@ -105,10 +106,10 @@ cdef class Walker:
 
     def __init__(
         self, Root root not None, Criterion criterion not None, str target, Py_ssize_t min_len,
-        Py_ssize_t max_len, bint stores, bint needs_frequentness, Signals signals not None,
+        Py_ssize_t max_len, bint stores, bint needs_frequentness, ThreadFlags flags not None,
     ):
-        self.root, self.signals = root, signals
-        self.judge.pace.stop = &signals.stop
+        self.root, self.flags = root, flags
+        self.judge.meter.stop = &flags.stop
         self.target = <Target><int>TARGETS.index(target)
         self.max_len, self.stride = max_len, 1
         self.reporter = Reporter(stores, min_len)
@@ -151,12 +152,12 @@ cdef class Walker:
         self.depth = 1
 
     def advance(self, double work, Py_ssize_t most_held):
-        """Walk until idle, over either budget, or able to feed a hungry thread."""
+        """Walk until idle, over either budget, or able to hand work to an idle thread."""
         cdef Frame* frame
         with nogil:
-            begin_work(&self.judge.pace, may_flush_denormals(&self.judge.rule))
+            begin_work(&self.judge.meter, may_flush_denormals(&self.judge.rule))
             try:
-                while self.judge.pace.work < work and self.reporter.n_held < most_held:
+                while self.judge.meter.work < work and self.reporter.n_held < most_held:
                     if self.reporter.depth:
                         self.continue_family()
                     elif self.depth == 0:
@@ -168,10 +169,10 @@ cdef class Walker:
                             continue
                         frame.next += 1
                         self.visit(frame.node, frame.next - 1)
-                    if read_flag(&self.signals.hungry) and self.level_to_split() >= 0:
+                    if read_flag(&self.flags.work_wanted) and self.level_to_split() >= 0:
                         break
             finally:
-                end_work(&self.judge.pace)
+                end_work(&self.judge.meter)
 
     def split(self):
         """Give away half of the shallowest unvisited children, or return None."""
@@ -211,13 +212,13 @@ cdef class Walker:
         """Report the root's own itemset, which is no column of any node."""
         cdef Node* node = self.root.node
         cdef Py_ssize_t n = self.root.rows.n_rows
-        cdef Buffer memory = Buffer(NULL, NULL, 0)
+        cdef Buffer memory = Buffer(NULL, NULL, 0, 0)
         cdef Column column
         cdef Vector vector
         if n == 0 or node.n_items + node.n_folded == 0:
             return
         with nogil:
-            begin_work(&self.judge.pace, False)
+            begin_work(&self.judge.meter, False)
             try:
                 vector = Vector(<double*>reserve(&memory, (n + 8) * sizeof(double)), NULL, n)
                 memcpy(memory.data, &self.root.rows.weights[0], n * sizeof(double))
@@ -246,7 +247,7 @@ cdef class Walker:
         return 0
 
     cdef inline int passes(self, Vector vector, Column* column, Want want) except -1 nogil:
-        spend(&self.judge.pace, vector.n // 4 + 100)
+        count_work(&self.judge.meter, vector.n // 4 + 100)
         return is_frequent(&self.judge, vector, column, self.judge.rule.min_count, want)
 
     cdef inline bint reaches(self, double support, double level) noexcept nogil:
@@ -269,7 +270,7 @@ cdef class Walker:
         self.reporter.max_len = self.length_limit(&self.reporter.stats)
         self.reporter.continue_family(FAMILY_STEPS)
         cdef Py_ssize_t length = self.reporter.base_len + self.reporter.depth
-        return spend(&self.judge.pace, FAMILY_STEPS * (40 + 4 * length))
+        return count_work(&self.judge.meter, FAMILY_STEPS * (40 + 4 * length))
 
     cdef inline double floor_to_beat(self, const Stats* stats) noexcept nogil:
         if self.target != CLOSED:
@@ -338,13 +339,13 @@ cdef class Walker:
             extends=extends, witnesses=self.target != FREQUENT, measures=True, floor=self.floor,
             witness_floor=self.floor_to_beat(stats), only_moments=False, stamps=NULL, stamp=0,
         )
-        cdef Pace* pace = &self.judge.pace
+        cdef WorkMeter* meter = &self.judge.meter
         cdef Standing standing = UNBEATEN
         # Most itemsets with a tail are not maximal, which the tail shows for less than witnesses.
         cdef bint tail_first = self.target == MAXIMAL and extends and parent.layout != SPARSE
         child.n_tail = 0
         if parent.layout == SPARSE:
-            project_rows(parent, a, stats.mean, &request, &self.workspace, pace, child)
+            project_rows(parent, a, stats.mean, &request, &self.workspace, meter, child)
             standing = self.standing(child, child.n_tail, stats, request.witness_floor)
         else:
             if request.witnesses:
@@ -353,7 +354,7 @@ cdef class Walker:
                     stats.mean * (1 - 1e-9) if tail_first else request.witness_floor,
                 )
             if extends and standing != SUBTREE_BEATEN:
-                project_columns(parent, a, stats.mean, &request, &self.workspace, pace, child)
+                project_columns(parent, a, stats.mean, &request, &self.workspace, meter, child)
         if standing == SUBTREE_BEATEN:
             return standing
         cdef bint tail_beats = child.n_tail and self.judge_tail(child, stats)
@@ -375,7 +376,7 @@ cdef class Walker:
             stop = min(stop, first + 2)  # one witness is enough, and the first is the likeliest
         while first < stop and standing == UNBEATEN:
             shortlist_witnesses(
-                parent, a, stats.mean, first, stop, floor, &self.workspace, &self.judge.pace,
+                parent, a, stats.mean, first, stop, floor, &self.workspace, &self.judge.meter,
                 self.shortlist,
             )
             standing = self.standing(self.shortlist, 0, stats, floor)

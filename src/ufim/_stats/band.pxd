@@ -1,5 +1,5 @@
 from ufim._kernels.types cimport Stats
-from ufim._base.runtime cimport Buffer, Pace
+from ufim._base.runtime cimport Buffer, WorkMeter
 from ufim._stats.criterion cimport Rule
 
 # P(S = start + i) is mass[i]; what lies outside is negligible.
@@ -21,10 +21,10 @@ cdef struct BandStack:
 cdef void release_bands(BandStack* stack) noexcept nogil
 cdef double cutoff_for(const Rule* rule) noexcept nogil
 cdef int band_of(
-    BandStack* stack, const double* p, Py_ssize_t n, double cutoff, Pace* pace, Band* band
+    BandStack* stack, const double* p, Py_ssize_t n, double cutoff, WorkMeter* meter, Band* band
 ) except -1 nogil
 cdef int convolve_bands(
-    BandStack* stack, Band a, Band b, double cutoff, Pace* pace, Band* band
+    BandStack* stack, Band a, Band b, double cutoff, WorkMeter* meter, Band* band
 ) except -1 nogil
 cdef double band_tail(Band band, double min_count) noexcept nogil
 cdef void settle_by_band(

@@ -8,7 +8,7 @@ from libc.string cimport memcpy, memset
 
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport MARGIN, STRIP
-from ufim._base.runtime cimport extend, release, reserve, spend
+from ufim._base.runtime cimport extend, release, reserve, count_work
 from ufim._base.tolerances cimport BAND_CUTOFF
 
 
@@ -37,7 +37,7 @@ cdef int push(BandStack* stack, const double* mass, Py_ssize_t n, double cutoff)
     return 0
 
 
-cdef int merge_top_two(BandStack* stack, double cutoff, Pace* pace) except -1 nogil:
+cdef int merge_top_two(BandStack* stack, double cutoff, WorkMeter* meter) except -1 nogil:
     cdef Py_ssize_t n_a = stack.widths[stack.depth - 2], n_b = stack.widths[stack.depth - 1]
     cdef double* b = <double*>reserve(&stack.operand, (n_b + 2 * MARGIN) * sizeof(double))
     cdef double* product = <double*>reserve(&stack.product, (n_a + n_b + MARGIN) * sizeof(double))
@@ -47,13 +47,13 @@ cdef int merge_top_two(BandStack* stack, double cutoff, Pace* pace) except -1 no
     memset(b, 0, (n_b + 2 * MARGIN) * sizeof(double))
     memcpy(b + MARGIN, a + n_a, n_b * sizeof(double))
     kernels.convolve(a, n_a, b + MARGIN, n_b, product)
-    spend(pace, <double>n_a * n_b / 8)
+    count_work(meter, <double>n_a * n_b / 8)
     return push(stack, product, n_a + n_b - 1, cutoff)
 
 
-cdef int merge_all(BandStack* stack, double cutoff, Pace* pace, Band* band) except -1 nogil:
+cdef int merge_all(BandStack* stack, double cutoff, WorkMeter* meter, Band* band) except -1 nogil:
     while stack.depth > 1:
-        merge_top_two(stack, cutoff, pace)
+        merge_top_two(stack, cutoff, meter)
     band.mass = <double*>stack.cells.data
     band.start = stack.start
     band.n = stack.n_cells
@@ -61,7 +61,7 @@ cdef int merge_all(BandStack* stack, double cutoff, Pace* pace, Band* band) exce
 
 
 cdef int band_of(
-    BandStack* stack, const double* p, Py_ssize_t n, double cutoff, Pace* pace, Band* band
+    BandStack* stack, const double* p, Py_ssize_t n, double cutoff, WorkMeter* meter, Band* band
 ) except -1 nogil:
     """The band lives in the stack until its next use."""
     cdef double[STRIP] mass
@@ -76,19 +76,19 @@ cdef int band_of(
         n_runs += 1
         carries = n_runs
         while carries % 2 == 0:  # merge equals, as a binary counter carries
-            merge_top_two(stack, cutoff, pace)
+            merge_top_two(stack, cutoff, meter)
             carries //= 2
-    return merge_all(stack, cutoff, pace, band)
+    return merge_all(stack, cutoff, meter, band)
 
 
 cdef int convolve_bands(
-    BandStack* stack, Band a, Band b, double cutoff, Pace* pace, Band* band
+    BandStack* stack, Band a, Band b, double cutoff, WorkMeter* meter, Band* band
 ) except -1 nogil:
     stack.depth = stack.n_cells = 0
     stack.start = a.start + b.start
     push(stack, a.mass, a.n, cutoff)
     push(stack, b.mass, b.n, cutoff)
-    return merge_all(stack, cutoff, pace, band)
+    return merge_all(stack, cutoff, meter, band)
 
 
 cdef double band_tail(Band band, double min_count) noexcept nogil:

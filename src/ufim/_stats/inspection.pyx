@@ -29,7 +29,7 @@ def verdict(p, Criterion criterion not None, str want):
     memset(&column, 0, sizeof(Column))
     memset(&judge, 0, sizeof(Judge))
     judge.rule = criterion.rule
-    begin_work(&judge.pace, False)
+    begin_work(&judge.meter, False)
     kernels.measure(vector, &column)
     try:
         frequent = is_frequent(

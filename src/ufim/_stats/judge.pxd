@@ -1,5 +1,5 @@
 from ufim._kernels.types cimport Column, Stats, Vector
-from ufim._base.runtime cimport Buffer, Pace
+from ufim._base.runtime cimport Buffer, WorkMeter
 from ufim._stats.band cimport Band, BandStack
 from ufim._stats.criterion cimport Rule, Want
 from ufim._stats.sketch cimport Grids
@@ -18,7 +18,7 @@ cdef enum Step:
 # One thread's rule and scratch space. Start from all zeros and set the rule.
 cdef struct Judge:
     Rule rule
-    Pace pace
+    WorkMeter meter
     Step last_step
     bint met_small_variance  # where the normal approximation may not be anti-monotone
     Buffer uncertain

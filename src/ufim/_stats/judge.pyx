@@ -5,7 +5,7 @@ from libc.math cimport M_SQRT1_2, erfc, exp, fabs, log, sqrt
 from ufim._core cimport run_recurrence
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport MAX_ORDER, PAD, STRIP, Sketch
-from ufim._base.runtime cimport release, reserve, spend
+from ufim._base.runtime cimport release, reserve, count_work
 from ufim._stats.approximations cimport approximate_by_normal, approximate_by_poisson
 from ufim._stats.band cimport band_of, cutoff_for, release_bands, settle_by_band
 from ufim._stats.criterion cimport (
@@ -125,7 +125,7 @@ cdef int settle_by_strip(
     cdef int n_cells = STRIP // 2 if min(successes, failures) <= STRIP // 2 else STRIP
     if min(successes, failures) > STRIP:
         return False
-    spend(&judge.pace, 8 * n)
+    count_work(&judge.meter, 8 * n)
     kernels.strip_mass(p, n, failures < successes, n_cells, mass)
     if failures < successes:
         return settle_by_failures(&judge.rule, mass, n_cells, n, n_certain, min_count, want, stats)
@@ -141,7 +141,7 @@ cdef int settle_by_full_sketch(
         order = (order + 1) // 2
     while True:
         kernels.sketch(vector, order, &sketch)
-        spend(&judge.pace, vector.n * order / 4)
+        count_work(&judge.meter, vector.n * order / 4)
         if settle_by_sketch(
             &judge.grids, &sketch, rounding_of(vector.n), &judge.rule, min_count, want, stats
         ):
@@ -153,7 +153,7 @@ cdef int settle_by_full_sketch(
 
 cdef int full_band(Judge* judge, Vector vector, double cutoff, Band* band) except -1 nogil:
     cdef Py_ssize_t n_certain, n = keep_uncertain(judge, vector, &n_certain)
-    band_of(&judge.bands, <double*>judge.uncertain.data, n, cutoff, &judge.pace, band)
+    band_of(&judge.bands, <double*>judge.uncertain.data, n, cutoff, &judge.meter, band)
     band.start += n_certain
     return 0
 
@@ -186,7 +186,7 @@ cdef int settle_exactly(
         n = keep_uncertain(judge, vector, &n_certain)
         run_recurrence(
             <double*>judge.uncertain.data, n, n_certain, rule, min_count, &judge.two_rows,
-            &judge.pace, stats,
+            &judge.meter, stats,
         )
         return RECURRENCE
     if settle_by_bounds(rule, stats, vector.n, min_count, want):
@@ -208,7 +208,7 @@ cdef int settle_exactly(
     cdef int n_cells = 8 if cells <= 8 else 12 if cells <= 12 else 16
     if cells <= n_cells and vector.n < 100_000:  # beyond that its rounding could reach 1e-10
         kernels.first_cells(vector, n_cells, mass)
-        spend(&judge.pace, vector.n * n_cells / 8)
+        count_work(&judge.meter, vector.n * n_cells / 8)
         if settle_by_successes(rule, mass, n_cells, vector.n, 0, min_count, want, stats):
             return FIRST_CELLS
     if variance < FULL_SKETCH_VARIANCE or vector.n < ROWS_WORTH_A_FULL_SKETCH:

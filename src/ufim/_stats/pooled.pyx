@@ -12,7 +12,7 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy
 
 from ufim._kernels.types cimport MAX_ORDER, Column, Sketch, Stats, Vector
-from ufim._base.runtime cimport Buffer, begin_work, extend, hand_over, release, spend
+from ufim._base.runtime cimport Buffer, begin_work, extend, hand_over, release, count_work
 from ufim._stats.band cimport Band, convolve_bands, cutoff_for, settle_by_band
 from ufim._stats.criterion cimport EVERYTHING, FREQUENTNESS, PROBABILISTIC, Criterion, Want
 from ufim._stats.judge cimport Judge, is_frequent, release_judge
@@ -39,7 +39,7 @@ cdef class Pool:
 
     def __init__(self, Criterion criterion not None):
         self.judge.rule = criterion.rule
-        begin_work(&self.judge.pace, False)
+        begin_work(&self.judge.meter, False)
 
     def __dealloc__(self):
         release_judge(&self.judge)
@@ -66,7 +66,7 @@ cdef class Pool:
                 unsettled[row] = not self.settle(
                     &sums[row, 0], <int>order, rounding, want, <Stats*>&stats[row, 0]
                 )
-                spend(&self.judge.pace, 1000)
+                count_work(&self.judge.meter, 1000)
         return result[0], result[1].view(bool)
 
     @property
@@ -114,7 +114,9 @@ cdef class Pool:
         cdef Band band
         with nogil:
             for i in range(a.n):
-                convolve_bands(&self.judge.bands, a.at(i), b.at(i), cutoff, &self.judge.pace, &band)
+                convolve_bands(
+                    &self.judge.bands, a.at(i), b.at(i), cutoff, &self.judge.meter, &band
+                )
                 starts[i], offsets[i + 1] = band.start, offsets[i] + band.n
                 masses = <double*>extend(&self.masses, offsets[i + 1] * sizeof(double))
                 memcpy(masses + offsets[i], band.mass, band.n * sizeof(double))

@@ -8,7 +8,7 @@ from libc.string cimport memcpy
 
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport PAD, Column, Vector, pad
-from ufim._base.runtime cimport begin_work, release, reserve, spend
+from ufim._base.runtime cimport begin_work, release, reserve, count_work
 from ufim._stats.band cimport Band, band_tail
 from ufim._stats.criterion cimport EVERYTHING, PROBABILISTIC, SUPPORT, make_rule
 from ufim._stats.judge cimport full_band, is_frequent, release_judge
@@ -28,7 +28,7 @@ cdef int measure(
     pad(copy, n)
     vector[0] = Vector(copy, NULL, n)
     kernels.measure(vector[0], column)
-    return spend(&single.judge.pace, n + 200)
+    return count_work(&single.judge.meter, n + 200)
 
 
 cdef double frequentness_of(
@@ -76,7 +76,7 @@ cdef class Distributions:
 
     def __init__(self, const double[:, ::1] rows not None):
         self.rows = rows
-        begin_work(&self.single.judge.pace, False)
+        begin_work(&self.single.judge.meter, False)
 
     def __dealloc__(self):
         release_single(&self.single)
