@@ -72,7 +72,7 @@ def test_files_read_back_exactly(result, extension, tmp_path):
 
 @pytest.mark.parametrize("extension", EXTENSIONS[:4])
 def test_files_of_many_batches(extension, tmp_path, monkeypatch):
-    monkeypatch.setattr("ufim._results.result._ROWS_AT_ONCE", 4)
+    monkeypatch.setattr("ufim._results.tabular._ROWS_AT_ONCE", 4)
     found, path = everything("abcde"), tmp_path / f"out.{extension}"
     files.write([found[:9], found[:0], found[9:]], path, None)
     assert read_back(path) == records(found)

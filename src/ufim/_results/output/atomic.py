@@ -1,48 +1,143 @@
-"""Replace a file whole or not at all."""
+"""Write a file whole or not at all, so that only its contents change.
+
+The contents go to a draft first. A rename then puts the draft in place in one step, unless that
+would change more than the contents: the file's owner, say, or what its other names lead to.
+Then the draft is copied into the file.
+"""
 
 from __future__ import annotations
 
 import errno
 import os
-import stat
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+from ufim._results.output.streams import is_stream, open_stream, own_descriptor, write_all
+
+_BYTES_AT_ONCE = 1 << 20
+_WRITE_ONLY = os.O_WRONLY | getattr(os, "O_BINARY", 0)  # neither truncates nor needs to read
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Open a new file that takes the place of `path` if the block succeeds."""
-    if path.exists() and not path.is_file():  # a device or a pipe must stay what it is
-        with path.open("wb") as file:
+    """Open a file whose contents go to `path` if the block succeeds; or a stream as it is."""
+    check_writable(path)
+    if is_stream(path):
+        with open_stream(path) as file:
             yield file
         return
-    check_writable(path)
     target = path.resolve()  # a link keeps pointing at the file
-    old_mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
-    draft = target.with_name(f".ufim-{os.urandom(8).hex()}.tmp")
+    draft = _folder_for_draft(target) / f".ufim-{os.urandom(8).hex()}.tmp"
+    is_only_copy = False
     try:
         # The draft of a private file is private from the start.
-        draft.touch(0o666 if old_mode is None else 0o600, exist_ok=False)
+        draft.touch(0o600 if target.exists() else 0o666, exist_ok=False)
         with draft.open("wb") as file:
             yield file
-        if old_mode is not None:
-            draft.chmod(old_mode)
-        draft.replace(target)
+        if not target.exists():
+            draft.replace(target)
+        elif not _rename_over(draft, target):
+            with draft.open("rb") as new, os.fdopen(os.open(target, _WRITE_ONLY), "wb", 0) as old:
+                _lengthen(old, new)
+                is_only_copy = True
+                try:
+                    _overwrite(old, new)
+                except KeyboardInterrupt:  # too late to keep the old contents, so finish first
+                    _overwrite(old, new)
+                    is_only_copy = False
+                    raise
+            is_only_copy = False
     except OSError as error:
+        if is_only_copy:
+            problem = f"{error.strerror}; the file is damaged, but the whole output is in {draft}"
+            raise OSError(error.errno, problem, str(path)) from None
         if error.filename == str(draft):
             raise OSError(error.errno, error.strerror, str(path)) from None
         raise
     finally:
-        draft.unlink(missing_ok=True)
+        if not is_only_copy:
+            draft.unlink(missing_ok=True)
 
 
 def check_writable(path: Path) -> None:
     """Raise what opening `path` for writing would raise, without touching it."""
     if path.is_dir():
         raise IsADirectoryError(errno.EISDIR, "This is a folder; name a file in it", str(path))
-    if not path.parent.is_dir():
-        raise FileNotFoundError(errno.ENOENT, "No such folder; create it first", str(path.parent))
-    if not os.access(path if path.exists() else path.parent, os.W_OK):
+    if (descriptor := own_descriptor(path)) is not None:
+        try:
+            os.write(descriptor, b"")
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        return
+    folder = Path(os.path.realpath(path)).parent if path.is_symlink() else path.parent
+    if not path.exists() and not folder.is_dir():
+        raise FileNotFoundError(errno.ENOENT, "No such folder; create it first", str(folder))
+    if not os.access(path if path.exists() else folder, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
+
+
+def _folder_for_draft(target: Path) -> Path:
+    if os.access(target.parent, os.W_OK):
+        return target.parent
+    import tempfile
+
+    return Path(tempfile.gettempdir())
+
+
+def _rename_over(draft: Path, target: Path) -> bool:
+    """Put the draft in the target's place, if nobody could tell but by the contents."""
+    old = target.stat()
+    if old.st_nlink > 1 or _is_standard_output(old):
+        return False
+    with suppress(OSError):  # the owner is not ours to give, or the target is a mount point
+        if hasattr(os, "chown"):
+            os.chown(draft, old.st_uid, old.st_gid)
+        shutil.copystat(target, draft)
+        os.utime(draft)
+        if _permissions(draft) == _permissions(target):
+            draft.replace(target)
+            return True
+    return False
+
+
+def _is_standard_output(file: os.stat_result) -> bool:
+    """Whether output or errors are redirected to the file. After a rename they would be lost."""
+    for descriptor in (1, 2):
+        with suppress(OSError):
+            if os.path.samestat(file, os.fstat(descriptor)):
+                return True
+    return False
+
+
+def _permissions(path: Path) -> tuple[object, ...]:
+    """The owner, group, mode and extended attributes, which hold access control lists."""
+    status, names = path.stat(), []
+    if hasattr(os, "listxattr"):
+        with suppress(OSError):  # not every file system has them
+            names = os.listxattr(path)
+    return status.st_uid, status.st_gid, status.st_mode, {n: os.getxattr(path, n) for n in names}
+
+
+def _lengthen(old: BinaryIO, new: BinaryIO) -> None:
+    """Write what lies past the old end first, so that a full disk leaves the file as it was."""
+    old_size = old.seek(0, os.SEEK_END)
+    try:
+        _copy(new, old, old_size)
+    except BaseException:
+        old.truncate(old_size)
+        raise
+
+
+def _overwrite(old: BinaryIO, new: BinaryIO) -> None:
+    old.truncate(new.seek(0, os.SEEK_END))
+    _copy(new, old, 0)
+
+
+def _copy(source: BinaryIO, target: BinaryIO, start: int) -> None:
+    source.seek(start)
+    target.seek(start)
+    while block := source.read(_BYTES_AT_ONCE):
+        write_all(target, block)

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 from ufim._results.output.atomic import replacing
-
-if TYPE_CHECKING:
-    from ufim._results.result import Result
+from ufim._results.output.streams import WholeWriter, is_stream, write_all
+from ufim._results.output.tables import text_table
+from ufim._results.tabular import Tabular
 
 Destination = str | os.PathLike[str] | IO[Any]
 
@@ -32,8 +32,10 @@ _BATCHES_IN_A_ROW_GROUP = 4
 
 
 def format_for(path: Path) -> str:
-    """Return the format that a file's extension names."""
+    """Return the format that a file's extension names. A stream without one takes CSV."""
     extension = Path(path.name.lower().removesuffix(".gz")).suffix
+    if not extension and is_stream(path):
+        return "csv"
     if extension not in _EXTENSIONS:
         raise ValueError(
             f"cannot tell which format to write from the name {path.name!r}: end it in one of "
@@ -42,7 +44,7 @@ def format_for(path: Path) -> str:
     return _EXTENSIONS[extension]
 
 
-def write(results: Iterable[Result[Any]], destination: Destination, format: str | None) -> None:
+def write(results: Iterable[Tabular], destination: Destination, format: str | None) -> None:
     """Write one or more parts of a result as one file."""
     if format is not None and format not in FORMATS:
         raise ValueError(f"format must be one of {', '.join(map(repr, FORMATS))}, not {format!r}")
@@ -58,25 +60,23 @@ def write(results: Iterable[Result[Any]], destination: Destination, format: str 
         if path.suffix.lower() == ".gz":
             import gzip
 
-            file = stack.enter_context(gzip.GzipFile("", "wb", 1, file, mtime=0))
+            file = stack.enter_context(gzip.GzipFile("", "wb", 1, WholeWriter(file), mtime=0))
         _write(results, file, format)
 
 
-def _write(results: Iterable[Result[Any]], file: IO[Any], format: str) -> None:
+def _write(results: Iterable[Tabular], file: IO[Any], format: str) -> None:
     takes_text = isinstance(file, io.TextIOBase) or hasattr(file, "encoding")
     if format == "parquet":
         if takes_text:
             raise TypeError('Parquet is binary: open the file with mode "wb"')
-        _write_parquet(results, file)
+        _write_parquet(results, WholeWriter(file))
         return
     for chunk in _encode(results, format):
-        file.write(str(chunk, "utf-8") if takes_text else memoryview(chunk))
+        write_all(file, str(chunk, "utf-8") if takes_text else chunk)
 
 
-def _encode(results: Iterable[Result[Any]], format: str) -> Iterator[Any]:
+def _encode(results: Iterable[Tabular], format: str) -> Iterator[Any]:
     if format == "table":
-        from ufim._results.output.tables import text_table
-
         for result in filter(len, results):
             for batch in result._batches():
                 yield f"{text_table(batch)}\n".encode()
@@ -86,7 +86,7 @@ def _encode(results: Iterable[Result[Any]], format: str) -> Iterator[Any]:
         yield from encode(results, format)
 
 
-def _write_parquet(results: Iterable[Result[Any]], file: IO[bytes]) -> None:
+def _write_parquet(results: Iterable[Tabular], file: WholeWriter) -> None:
     import pyarrow as pa
     from pyarrow.parquet import ParquetWriter
 
