@@ -1,4 +1,6 @@
 import io
+import os
+import subprocess
 import sys
 import threading
 from types import SimpleNamespace
@@ -51,3 +53,18 @@ def test_a_long_run_draws_a_bar(where, fraction, monkeypatch):
     assert "1,234 itemsets" in sys.stderr.getvalue()
     assert ("25%" in sys.stderr.getvalue()) == (fraction is not None)
     assert set(threading.enumerate()) <= threads
+
+
+def test_tqdm_can_be_disabled():
+    script = """
+import sys
+from ufim._base import progress
+progress._SECONDS_BEFORE_BAR = progress._SECONDS_BETWEEN_DRAWINGS = 0
+progress._is_watched = lambda: True
+with progress.reporting(True) as report:
+    report(progress.Progress(1, 0.5))
+    report(progress.Progress(2, None))
+"""
+    environment = os.environ | {"TQDM_DISABLE": "1"}
+    run = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
+    assert (run.returncode, run.stderr) == (0, b"")

@@ -75,7 +75,10 @@ class _Bar:
             # tqdm's monitor thread would outlive the run.
             unmonitored = type("Bar", (tqdm,), {"monitor_interval": 0})
             self._bar = unmonitored(total=1.0, leave=False, bar_format="{desc}")
-            self._bar.start_t -= _SECONDS_BEFORE_BAR
+            if not self._bar.disable:  # as by TQDM_DISABLE
+                self._bar.start_t -= _SECONDS_BEFORE_BAR
+        if self._bar.disable:
+            return
         share = "" if progress.fraction is None else "{percentage:3.0f}%|{bar}| "
         self._bar.bar_format = share + "{desc} [{elapsed}]"
         self._bar.n = min(progress.fraction or 0.0, 1.0)
