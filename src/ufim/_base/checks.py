@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-LEAST_TAU = 1e-290
+from ufim._base.tolerances import LEAST_THRESHOLD
 
 
 def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
@@ -37,8 +37,10 @@ def check_whole(name: str, value: Any, least: int = 1) -> int:
 
 def check_tau(tau: Any) -> float:
     number = check_number("tau", tau)
+    if isinstance(tau, np.floating):  # a tie with its decimal counts, and one with its stored value
+        number = min(number, float(tau))
     if not 0 < number <= 1:
         raise ValueError(f"tau is a probability above 0 and at most 1, such as 0.9, not {tau!r}")
-    if number < LEAST_TAU:
-        raise ValueError(f"tau must be at least {LEAST_TAU}, not {tau!r}")
+    if number < LEAST_THRESHOLD:
+        raise ValueError(f"tau must be at least {LEAST_THRESHOLD}, not {tau!r}")
     return number
