@@ -7,10 +7,10 @@ from itertools import pairwise, repeat
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._analysis.products import Products
 from ufim._base.ragged import offsets_of
 from ufim._base.threads import Threads
 from ufim._data.database import Database
+from ufim._data.products import Products
 from ufim._results.itemsets import Itemsets
 
 _WORTH_THREADS = 1_000_000  # tree nodes times transactions
@@ -68,6 +68,6 @@ class PrefixTree:
         n_parts = min(threads.count, len(database) * len(self._steps) // _WORTH_THREADS + 1)
         bounds = [len(database) * i // n_parts for i in range(n_parts + 1)]
         return [
-            Products(database, slots, self._steps, start, stop, threads.flags)
+            Products(database._transactions.entries, slots, self._steps, start, stop, threads.flags)
             for start, stop in pairwise(bounds)
         ]

@@ -11,25 +11,30 @@ from numpy.typing import ArrayLike, NDArray
 
 from ufim._data.builder import Builder
 from ufim._data.csr import group_by_row
+from ufim._data.dense import checked_dense, copy_rows, exact_dtype, from_scores, suits_dense
 from ufim._data.encoding import encode_integers, slices
-from ufim._data.entries import SparseEntries
+from ufim._data.entries import BLOCK_CELLS, DenseEntries, SparseEntries
 from ufim._data.labels import declared
 from ufim._data.limits import check_size
 from ufim._data.transactions import Transactions
 from ufim._data.validation import Csr, Fault, Policy, checked, row_number
 
-# Matrices are converted a block at a time: the copy stays in the cache, and Ctrl-C is heard.
-BLOCK_CELLS = 1 << 17
+_SAMPLED_CELLS = 1 << 14
 
 
-def from_matrix(matrix: NDArray[Any], items: Iterable[Any] | None, policy: Policy) -> Transactions:
+def from_matrix(
+    matrix: NDArray[Any], items: Iterable[Any] | None, policy: Policy, n_threads: int = 1
+) -> Transactions:
     """Take a dense matrix with a row for each transaction; masked cells are missing."""
     _check_matrix(matrix)
     n_rows, n_columns = matrix.shape
     check_size(n_rows, n_columns)
     labels = tuple(range(n_columns)) if items is None else declared(items, n_columns)
-    if matrix.dtype == bool and not hasattr(matrix, "filled") and matrix.size:
-        return from_flags(matrix, labels)
+    if matrix.size and not hasattr(matrix, "filled"):
+        if matrix.dtype == bool:
+            return from_flags(matrix, labels)
+        if suits_dense(matrix[:: matrix.size // _SAMPLED_CELLS + 1]):
+            return from_scores(np.asarray(matrix), labels, policy, n_threads)
     step = max(BLOCK_CELLS // max(n_columns, 1), 1)
     blocks = (_floats(matrix[start : start + step]) for start in range(0, n_rows, step))
     return from_blocks(blocks, n_rows, labels, policy)
@@ -54,15 +59,22 @@ def from_flags(matrix: NDArray[np.bool_], labels: tuple[Any, ...]) -> Transactio
 
 
 def from_blocks(
-    blocks: Iterable[NDArray[np.float64]],
+    blocks: Iterable[NDArray[np.floating[Any]]],
     n_rows: int,
     labels: tuple[Any, ...],
     policy: Policy,
     place: Callable[[Fault], str] = row_number,
 ) -> Transactions:
-    """Take a dense matrix as consecutive blocks of rows."""
+    """Take a dense matrix as consecutive blocks of rows, all of float32 or all of float64."""
     blocks = iter(blocks)
     first = list(islice(blocks, 1))
+    if first and suits_dense(first[0]):
+        entries = DenseEntries(n_rows, len(labels), exact_dtype(first[0].dtype))
+        start, valid = 0, True
+        for block in chain(first, blocks):
+            valid &= copy_rows(block, entries, start)
+            start += len(block)
+        return checked_dense(entries, labels, policy, place, valid)
     # A generous estimate, since room that is never written costs no memory.
     per_row = sum(1.5 * int(np.count_nonzero(block)) / len(block) for block in first)
     expected = min(int(n_rows * per_row) + BLOCK_CELLS, n_rows * len(labels), 1 << 30)
@@ -71,7 +83,7 @@ def from_blocks(
     for block in chain(first, blocks):
         if policy.skip_missing:
             block = np.where(np.isnan(block), 0.0, block)
-        valid = builder.add_matrix(block)
+        valid = builder.add_matrix(np.asarray(block, np.float64))
         if not valid:
             break
     if not valid:

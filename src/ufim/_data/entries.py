@@ -1,15 +1,26 @@
-"""The probabilities of a database: a matrix with a row for each transaction."""
+"""The probabilities of a database: a matrix with a row for each transaction, in either form."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ufim._base.ragged import Codes, expand, offsets_of
-from ufim._data.csr import itemset_probabilities
+from ufim._base.runtime import ThreadFlags, empty_block
+from ufim._data.builder import Builder
+from ufim._data.products import Products
+
+# Matrices are taken a block at a time: the block stays in the cache, and Ctrl-C is heard.
+BLOCK_CELLS = 1 << 17
+# With fewer cells above zero than this, sparse rows are the smaller and the quicker to search.
+LEAST_DENSITY = 0.25
+
+_PADDING = 8  # the kernels read whole vectors: PAD in _kernels/types.pxd
+_CACHE_SET_BYTES = 4096  # addresses this far apart compete for one place in the cache
 
 
 class SparseEntries(NamedTuple):
@@ -47,17 +58,132 @@ class SparseEntries(NamedTuple):
         return self._replace(indices=new_codes[self.indices])
 
     def product(self, codes: Codes, n_items: int) -> NDArray[np.float64]:
-        """For each row, the product of its probabilities of these distinct items."""
-        position = np.full(n_items, len(codes), np.int32)
-        position[codes] = np.arange(len(codes))
-        return itemset_probabilities(*self, position, len(codes))
+        """For each row, the product of its probabilities of these distinct items, in this order."""
+        return _product(self, codes, n_items)
+
+    def item_counts(self, n_items: int) -> NDArray[np.intp]:
+        """In how many rows each item is above zero."""
+        return np.bincount(self.indices, minlength=n_items)
+
+    def row_lengths(self) -> NDArray[np.int64]:
+        """How many items are above zero in each row."""
+        return np.diff(self.indptr)
+
+    def values(self) -> Iterator[NDArray[np.floating[Any]]]:
+        """The probabilities above zero, in no order, as vectors that are not empty."""
+        for start in range(0, self.n_entries, BLOCK_CELLS):
+            yield self.data[start : start + BLOCK_CELLS]
 
 
-Entries = SparseEntries
+class DenseEntries:
+    """A column of float32 or float64 for each item, which a search reads where it lies.
+
+    Values are in [0, 1]. ``columns[i]`` has item i's `n_rows` probabilities, and then some zeros.
+    The methods are those of `SparseEntries`.
+    """
+
+    def __init__(self, n_rows: int, n_items: int, dtype: DTypeLike) -> None:
+        """Make room, for the caller to fill through `matrix`."""
+        size = np.dtype(dtype).itemsize
+        stride = -(-n_rows // _PADDING) * _PADDING
+        if stride * size % _CACHE_SET_BYTES == 0:
+            stride += 2 * _PADDING
+        memory = np.frombuffer(empty_block(max(n_items * stride, 1) * size), dtype)
+        self.columns: NDArray[np.floating[Any]] = memory[: n_items * stride].reshape(-1, stride)
+        self.columns[:, n_rows:] = 0
+        self.n_rows = n_rows
+
+    @classmethod
+    def of(cls, matrix: NDArray[np.floating[Any]]) -> DenseEntries:
+        """A copy of a matrix of float32 or float64 that is known to hold probabilities."""
+        entries = cls(*matrix.shape, matrix.dtype)
+        entries.matrix[...] = matrix
+        return entries
+
+    @property
+    def matrix(self) -> NDArray[np.floating[Any]]:
+        """A view with a row for each transaction."""
+        return self.columns[:, : self.n_rows].T
+
+    def blocks(self) -> Iterator[tuple[slice, NDArray[np.floating[Any]]]]:
+        """Runs of items, with a view of their columns, less the padding."""
+        step = max(BLOCK_CELLS // self.columns.shape[1], 1)
+        for start in range(0, len(self.columns), step):
+            yield slice(start, start + step), self.columns[start : start + step, : self.n_rows]
+
+    @cached_property
+    def n_entries(self) -> int:
+        return sum(int(np.count_nonzero(block > 0)) for _, block in self.blocks())
+
+    def sparse(self) -> SparseEntries:
+        height = max(BLOCK_CELLS // max(len(self.columns), 1), 16)
+        builder = Builder(self.n_rows, self.n_entries + height * len(self.columns))
+        for start in range(0, self.n_rows, height):
+            builder.add_matrix(self.matrix[start : start + height].astype(np.float64))
+        return SparseEntries(*builder.finish())
+
+    def frozen(self) -> DenseEntries:
+        self.columns.setflags(write=False)
+        return self
+
+    def take(self, rows: NDArray[np.intp]) -> DenseEntries:
+        taken = DenseEntries(len(rows), len(self.columns), self.columns.dtype)
+        for items, block in self.blocks():
+            taken.columns[items, : len(rows)] = block.take(rows, axis=1)
+        return taken
+
+    def recoded(self, new_codes: Codes, n_items: int) -> Entries:
+        if len(new_codes) < LEAST_DENSITY * n_items:
+            return self.sparse().recoded(new_codes, n_items)
+        if np.array_equal(new_codes, np.arange(n_items)):
+            return self
+        moved = DenseEntries(self.n_rows, n_items, self.columns.dtype)
+        moved.columns[np.setdiff1d(np.arange(n_items), new_codes)] = 0
+        moved.columns[new_codes] = self.columns
+        return moved
+
+    def product(self, codes: Codes, n_items: int) -> NDArray[np.float64]:
+        return _product(self, codes, n_items)
+
+    def item_counts(self, n_items: int) -> NDArray[np.intp]:
+        counts = np.empty(n_items, np.intp)
+        for items, block in self.blocks():
+            counts[items] = np.count_nonzero(block, axis=1)
+        return counts
+
+    def row_lengths(self) -> NDArray[np.int64]:
+        lengths = np.zeros(self.n_rows, np.int64)
+        for _, block in self.blocks():
+            lengths += (block > 0).sum(axis=0, dtype=np.int32)
+        return lengths
+
+    def values(self) -> Iterator[NDArray[np.floating[Any]]]:
+        for _, block in self.blocks():
+            if (possible := block > 0).any():
+                yield block.ravel() if possible.all() else block[possible]
+
+
+Entries = SparseEntries | DenseEntries
+
+
+def _product(entries: Entries, codes: Codes, n_items: int) -> NDArray[np.float64]:
+    product = np.ones((1, entries.n_rows))
+    if len(codes):
+        slots = np.full(n_items, -1, np.int32)
+        slots[codes] = chain = np.arange(len(codes))  # the prefix tree of a single itemset
+        steps = np.stack([chain, chain, np.where(chain == chain[-1], 0, -1)], 1, dtype=np.int32)
+        Products(entries, slots, steps, 0, entries.n_rows, ThreadFlags()).fill_dense(product)
+    return product.ravel()
 
 
 def concat(parts: Sequence[Entries]) -> Entries:
     """The rows of matrices that have the same items, one after another."""
+    matrices = [part.matrix for part in parts if isinstance(part, DenseEntries)]
+    if len(matrices) == len(parts):
+        dtype = np.result_type(*{matrix.dtype for matrix in matrices})
+        joined = DenseEntries(sum(map(len, matrices)), matrices[0].shape[1], dtype)
+        np.concatenate(matrices, out=joined.matrix)
+        return joined
     indptrs, indices, data = zip(*(part.sparse() for part in parts), strict=True)
     lengths = np.concatenate(list(map(np.diff, indptrs)))
     return SparseEntries(offsets_of(lengths), np.concatenate(indices), np.concatenate(data))

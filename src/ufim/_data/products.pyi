@@ -3,13 +3,13 @@ from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
 from ufim._base.runtime import ThreadFlags
-from ufim._data.database import Database
+from ufim._data.entries import Entries
 
 @disjoint_base
 class Products:
     def __init__(
         self,
-        database: Database,
+        entries: Entries,
         slots: NDArray[np.int32],
         steps: NDArray[np.int32],
         start: int,

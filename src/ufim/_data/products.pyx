@@ -36,6 +36,10 @@ cdef class Products:
     cdef const int64_t[::1] indptr
     cdef const int32_t[::1] indices, slots
     cdef const double[::1] data
+    # Dense entries have one of these instead.
+    cdef const float[:, ::1] float_columns
+    cdef const double[:, ::1] double_columns
+    cdef int32_t[::1] codes  # of the items that have a slot
     cdef const int32_t[:, ::1] steps
     cdef Py_ssize_t start, stop, block_rows
     cdef ThreadFlags flags
@@ -50,9 +54,17 @@ cdef class Products:
     cdef int32_t[::1] path_counts
 
     def __init__(
-        self, database, slots, steps, Py_ssize_t start, Py_ssize_t stop, ThreadFlags flags not None
+        self, entries, slots, steps, Py_ssize_t start, Py_ssize_t stop, ThreadFlags flags not None
     ):
-        self.indptr, self.indices, self.data = database.indptr, database.indices, database.data
+        self.float_columns = self.double_columns = self.codes = None
+        if hasattr(entries, "indptr"):
+            self.indptr, self.indices, self.data = entries
+        else:
+            self.codes = np.flatnonzero(slots >= 0).astype(np.int32)
+            if entries.columns.dtype == np.float32:
+                self.float_columns = entries.columns
+            else:
+                self.double_columns = entries.columns
         self.slots, self.steps, self.start, self.stop = slots, steps, start, stop
         depth, n_slots, _ = (steps.max(axis=0, initial=0) + 1).tolist()
         self.block_rows = max(min(stop - start, MOST_BLOCK_ROWS, MOST_BLOCK_CELLS // n_slots), 1)
@@ -66,9 +78,38 @@ cdef class Products:
         self.meter.stop = &flags.stop
         begin_work(&self.meter, False)
 
-    cdef Py_ssize_t load(self, Py_ssize_t first) except -1 nogil:
+    cdef Py_ssize_t load(self, Py_ssize_t first, bint lists_rows) except -1 nogil:
         """Replace the block with the one that begins at this row, and return its length."""
-        cdef Py_ssize_t slot, i, row, width = self.block_rows, n = min(width, self.stop - first)
+        cdef Py_ssize_t n = min(self.block_rows, self.stop - first)
+        if self.codes is None:
+            self.load_rows(first, n)
+        else:
+            self.load_columns(first, n, lists_rows)
+        return n
+
+    cdef int load_columns(self, Py_ssize_t first, Py_ssize_t n, bint lists_rows) except -1 nogil:
+        cdef Py_ssize_t i, code, row, count
+        cdef double* values
+        cdef int32_t* rows
+        cdef const float* floats
+        for i in range(self.codes.shape[0]):
+            code, count = self.codes[i], 0
+            values = &self.item_values[self.slots[code], 0]
+            rows = &self.item_rows[self.slots[code], 0]
+            if self.float_columns is None:
+                memcpy(values, &self.double_columns[code, first], n * sizeof(double))
+            else:
+                floats = &self.float_columns[code, first]
+                for row in range(n):
+                    values[row] = floats[row]
+            for row in range(n if lists_rows else 0):
+                rows[count] = <int32_t>row
+                count += values[row] > 0
+            self.item_counts[self.slots[code]] = <int32_t>count
+        return count_work(&self.meter, 2 * n * self.codes.shape[0])
+
+    cdef int load_rows(self, Py_ssize_t first, Py_ssize_t n) except -1 nogil:
+        cdef Py_ssize_t slot, i, row, width = self.block_rows
         cdef double* values = &self.item_values[0, 0]
         cdef int32_t* rows = &self.item_rows[0, 0]
         cdef int32_t* counts = &self.item_counts[0]
@@ -84,8 +125,7 @@ cdef class Products:
                     values[slot * width + row] = self.data[at]
                     rows[slot * width + counts[slot]] = <int32_t>row
                     counts[slot] += 1
-        count_work(&self.meter, 5 * (self.indptr[first + n] - self.indptr[first] + n))
-        return n
+        return count_work(&self.meter, 5 * (self.indptr[first + n] - self.indptr[first] + n))
 
     def fill_dense(self, double[:, ::1] out not None):
         """Fill these rows' part of `out`, which has a row for each itemset."""
@@ -94,7 +134,7 @@ cdef class Products:
         cdef double* product
         with nogil:
             while first < self.stop:
-                n = self.load(first)
+                n = self.load(first, False)
                 for step in range(self.steps.shape[0]):
                     depth = self.steps[step, DEPTH]
                     factors = &self.item_values[self.steps[step, SLOT], 0]
@@ -140,7 +180,7 @@ cdef class Products:
         cdef int64_t at
         with nogil:
             while first < self.stop:
-                n_rows = self.load(first)
+                n_rows = self.load(first, True)
                 for step in range(self.steps.shape[0]):
                     depth, output = self.steps[step, DEPTH], self.steps[step, OUTPUT]
                     n = self.extend_path(depth, self.steps[step, SLOT])

@@ -5,7 +5,7 @@ cdef enum:
 
 
 cdef inline void add_terms(vec p, vec* mean, vec* variance, vec* third) noexcept nogil:
-    cdef vec spread = p - p * p
+    cdef vec spread = p * (1 - p)
     mean[0] += p
     variance[0] += spread
     third[0] += p * spread

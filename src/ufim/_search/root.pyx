@@ -39,7 +39,7 @@ cdef class Rows:
     """The transactions that may hold some items, weighted by the probability that they do."""
 
     def __init__(self, transactions, const int32_t[::1] required, ThreadFlags flags):
-        self.indptr, self.indices, self.data = transactions.entries
+        self.indptr, self.indices, self.data = transactions.entries.sparse()
         self.n_items = len(transactions.items)
         self.n_rows = transactions.entries.n_rows
         cdef const double[::1] existence = transactions.existence
