@@ -1,0 +1,190 @@
+"""How a source is read: what the caller asks for, and what was then found."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from ufim._base.checks import check_choice, check_whole
+from ufim._data.labels import listed, native, shown
+
+ENTRY_FORMATS = ("pairs", "spmf", "pami")
+TABLE_FORMATS = ("wide", "long", "baskets", "categorical")
+# These name only the kind of file, which its content tells anyway.
+FILE_FORMATS = ("csv", "tsv", "parquet", "npy", "json", "jsonl", "excel")
+FORMATS = (*ENTRY_FORMATS, *TABLE_FORMATS, "fimi", *FILE_FORMATS)
+NONE = "none"  # as the name of a column: there is no such column
+
+_MEANINGS = {
+    "pairs": "a transaction on each line, as item:probability",
+    "spmf": "a transaction on each line, as item(probability)",
+    "pami": "a transaction on each line, as items:probabilities",
+    "baskets": "a transaction in each row, which lists its items",
+    "wide": "a transaction in each row, and an item's probabilities in each column",
+    "long": "a row for each item of each transaction",
+    "categorical": "a transaction in each row, whose cells are the items column=value",
+}
+_SEPARATORS = {" ": "blanks", "\t": "tabs"}
+
+
+class Layout(NamedTuple):
+    """How a file or frame was read. Each field is the option of `ufim.read` that sets it.
+
+    `transaction`, `item` and `ignore` are tuples of column names. A field that does not apply
+    is None.
+    """
+
+    format: str | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    sheet: str | int | None = None
+    skip_rows: int | None = None
+    header: bool | None = None
+    timestamps: bool = False
+    transaction: tuple[Any, ...] | None = None
+    item: tuple[Any, ...] | None = None
+    probability: Any = None
+    item_separator: str | None = None
+    ignore: tuple[Any, ...] = ()
+    existence: Any = None
+    counts: Any = None
+    transactions: int | None = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keywords with which `ufim.read` reads another file in the same way."""
+        options = {
+            name: list(value) if name in ("transaction", "item", "ignore") else value
+            for name, value in self._asdict().items()
+            if value != self._field_defaults[name] and name != "transactions"
+        }
+        if self.format != "long":  # the other file may have more items, or longer baskets
+            options.pop("item", None)
+        elif self.probability is None:
+            options["probability"] = NONE
+        return options
+
+    def facts(self) -> list[tuple[str, str]]:
+        """Return the reading as (heading, text) pairs, for people."""
+        header = None if self.header is None else "yes" if self.header else "no header"
+        facts = {
+            "format": self.format and f"{self.format}: {_MEANINGS.get(self.format, 'a file')}",
+            "sheet": self.sheet is not None and shown(self.sheet),
+            "encoding": self.encoding,
+            "separator": self.separator and _SEPARATORS.get(self.separator, shown(self.separator)),
+            "skipped": self.skip_rows and f"{self.skip_rows:,} of the first lines",
+            "header": header,
+            "transaction": "an id on each line" if self.timestamps else _names(self.transaction),
+            "items": _names(self.item),
+            "item separator": self.item_separator and shown(self.item_separator),
+            "probability": "none, so items are certain"
+            if self.format == "long" and self.probability is None
+            else self.probability is not None and shown(self.probability),
+            "existence": self.existence is not None and shown(self.existence),
+            "counts": self.counts is not None and shown(self.counts),
+            "ignored": _names(self.ignore),
+        }
+        return [(heading, text) for heading, text in facts.items() if text]
+
+    def summary(self) -> str:
+        """Return the choices that decide what is counted, in one line."""
+        parts = [f"read as {self.format}"]
+        if self.header is False and self.format not in ENTRY_FORMATS:
+            parts.append("no header")
+        if self.transaction:
+            parts.append(f"transactions by {_names(self.transaction)}")
+        if self.ignore:
+            parts.append(f"ignoring {_names(self.ignore)}")
+        return ", ".join(parts)
+
+    @property
+    def caveat(self) -> str:
+        """What to say beside the number of transactions, or nothing."""
+        hides_empty_ones = self.format == "long" and self.transactions is None
+        return "only those that appear in the table" if hides_empty_ones else ""
+
+    def __repr__(self) -> str:
+        facts = [*self.facts(), ("transactions", self.caveat)]
+        return "\n".join(f"{heading:<15}{text}" for heading, text in facts if text)
+
+
+def _names(columns: tuple[Any, ...] | None) -> str:
+    more = f" ({len(columns):,} columns)" if columns and len(columns) > 12 else ""
+    return listed(columns or ()) + more
+
+
+def requested(**options: Any) -> Layout:
+    """Check the caller's options. What they leave at None is for the reader to find."""
+    for role in ("transaction", "item", "ignore"):
+        names = options.pop(role, None)
+        if names is not None:
+            is_one = isinstance(names, str | bytes) or not isinstance(names, Iterable)
+            options[role] = tuple(map(native, [names] if is_one else names))
+    for role in ("existence", "counts"):  # a vector is no part of the layout
+        name = native(options.get(role))
+        options[role] = name if isinstance(name, str | int) else None
+    layout = Layout(**options)
+    if layout.format is not None:
+        check_choice("format", layout.format, FORMATS)
+    if layout.header is not None and not isinstance(native(layout.header), bool):
+        raise TypeError(
+            f"header must be True or False, not {shown(layout.header)}; to pass over lines above "
+            "the header, use skip_rows="
+        )
+    if layout.skip_rows is not None:
+        layout = layout._replace(skip_rows=check_whole("skip_rows", layout.skip_rows, 0))
+    between = layout.item_separator
+    if between is not None and not (isinstance(between, str) and between):
+        raise ValueError(f"item_separator must be some text, such as ',', not {shown(between)}")
+    spelled = {"space": " ", "tab": "\t", "\\t": "\t", None: None}
+    separator = spelled.get(layout.separator, layout.separator)
+    if separator is not None and (
+        len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0'
+    ):
+        raise ValueError(
+            'separator must be one ASCII character other than a quote, or "tab" or "space", '
+            f"not {separator!r}"
+        )
+    return layout._replace(
+        format="baskets" if layout.format == "fimi" else layout.format,
+        separator=separator or ("\t" if layout.format == "tsv" else None),
+        item_separator=spelled.get(between, between),
+        header=native(layout.header),
+        probability=native(layout.probability),
+    )
+
+
+class Reading(NamedTuple):
+    """One way to read a source, and the options that choose it."""
+
+    meaning: str
+    options: dict[str, Any]
+
+
+def as_keywords(options: Mapping[str, Any]) -> str:
+    """Spell options as they are typed in Python."""
+    return ", ".join(f"{name}={_literal(value)}" for name, value in options.items())
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_literal, value))}]"
+    is_plain = isinstance(value, str) and value.isprintable()
+    return json.dumps(value, ensure_ascii=False) if is_plain else repr(value)
+
+
+class UnclearLayout(ValueError):
+    """The source cannot be read until the caller chooses one of `readings`."""
+
+    def __init__(self, doubt: str, readings: list[Reading]) -> None:
+        super().__init__(doubt, readings)
+        self.doubt, self.readings = doubt, readings
+
+    def explain(self, spell: Callable[[Mapping[str, Any]], str] = as_keywords) -> str:
+        """State the doubt, then each reading on a line, with its options as `spell` writes them."""
+        lines = [f"  if {meaning}: {spell(options)}" for meaning, options in self.readings]
+        return "\n".join([f"{self.doubt}. Say how to read it:" if lines else self.doubt, *lines])
+
+    def __str__(self) -> str:
+        return self.explain()
