@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ufim._data import arrays
+from ufim._data import arrays, hierarchy, measurements, selection
 from ufim._data.convert import to_rows
 from ufim._data.entries import SparseEntries
-from ufim._data.labels import listed, shown
+from ufim._data.labels import unknown_item
+from ufim._data.model import Model, describe_model
 from ufim._data.relations import Relations
 from ufim._data.transactions import Transactions
 from ufim._data.validation import Policy
@@ -26,7 +27,9 @@ Duplicates = Literal["error", "max", "noisy_or"]
 
 
 class Database:
-    """Transactions that hold each item with an independent probability. Immutable.
+    """Transactions that hold each item with some probability. Immutable.
+
+    ``db[mask]``, ``db[100:200]`` and ``db[positions]`` select transactions, and keep all the items.
 
     Parameters
     ----------
@@ -43,6 +46,14 @@ class Database:
     duplicates : {"error", "max", "noisy_or"}
         What an uncertain item that occurs twice in one transaction means: an error, the higher
         probability, or 1 − (1 − p)(1 − q). Certain repeats always collapse.
+    exclusive : "auto", bool or list of lists of items
+        Groups of items of which a transaction holds at most one, such as a softmax's classes.
+        True makes all items one group. "auto" finds the runs of adjacent items that add up to 1 in
+        every row, given 20 different rows. All other items are independent.
+    existence : vector or column name, optional
+        The probability that each transaction is real.
+    counts : vector or column name, optional
+        How many transactions each row stands for. The database holds each of them.
 
     Examples
     --------
@@ -62,12 +73,15 @@ class Database:
         *,
         missing: Missing = "error",
         duplicates: Duplicates = "error",
+        exclusive: Any = "auto",
+        existence: Any = None,
+        counts: Any = None,
     ) -> None:
-        policy = Policy(missing, duplicates)
+        policy, model = Policy(missing, duplicates), Model(exclusive, existence, counts)
         if isinstance(data, Database):
-            self.__setstate__(data._transactions.with_items(items))
+            self.__setstate__(model.amend(data._transactions.with_items(items)))
         else:
-            self.__setstate__(to_rows(data, items, policy))
+            self.__setstate__(model.apply(to_rows(data, items, policy)))
 
     @classmethod
     def from_csr(
@@ -79,6 +93,9 @@ class Database:
         *,
         missing: Missing = "error",
         duplicates: Duplicates = "error",
+        exclusive: Any = "auto",
+        existence: Any = None,
+        counts: Any = None,
     ) -> Self:
         """Build a database from compressed sparse rows.
 
@@ -93,7 +110,8 @@ class Database:
             As for `Database`.
         """
         policy = Policy(missing, duplicates)
-        return cls._of(arrays.from_csr(indptr, indices, probabilities, items, policy))
+        transactions = arrays.from_csr(indptr, indices, probabilities, items, policy)
+        return cls._of(Model(exclusive, existence, counts).apply(transactions))
 
     @classmethod
     def from_long(
@@ -105,6 +123,9 @@ class Database:
         *,
         missing: Missing = "error",
         duplicates: Duplicates = "error",
+        exclusive: Any = "auto",
+        existence: Any = None,
+        counts: Any = None,
     ) -> Self:
         """Build a database from a frame with a row for each item of each transaction.
 
@@ -119,11 +140,26 @@ class Database:
             As for `Database`.
         """
         policy = Policy(missing, duplicates)
-        return cls._from_frame(frame, policy, "long", transaction, item, probability)
+        return cls._from_frame(
+            frame,
+            policy,
+            Model(exclusive, existence, counts),
+            "long",
+            transaction,
+            item,
+            probability,
+        )
 
     @classmethod
     def from_wide(
-        cls, frame: Any, transaction: Hashable | None = None, *, missing: Missing = "error"
+        cls,
+        frame: Any,
+        transaction: Hashable | None = None,
+        *,
+        missing: Missing = "error",
+        exclusive: Any = "auto",
+        existence: Any = None,
+        counts: Any = None,
     ) -> Self:
         """Build a database from a frame with a column for each item, leaving text columns out.
 
@@ -136,15 +172,74 @@ class Database:
         missing
             As for `Database`.
         """
-        return cls._from_frame(frame, Policy(missing), "wide", transaction)
+        return cls._from_frame(
+            frame, Policy(missing), Model(exclusive, existence, counts), "wide", transaction
+        )
 
     @classmethod
-    def _from_frame(cls, frame: Any, policy: Policy, *choice: Any) -> Self:
+    def from_measurements(
+        cls, frame: Any, bins: Any, sd: Any, *, missing: Missing = "error"
+    ) -> Self:
+        """Turn noisy readings into exclusive bins, under a Gaussian error.
+
+        Parameters
+        ----------
+        frame : pandas, polars or Arrow frame, dict of columns or 2-D array
+            A row for each transaction. The columns that `bins` or `sd` names are binned, or else
+            all that hold numbers. The others become `metadata`.
+        bins : int, list of cut points, or a dict of those by column
+            The cut points [10, 20] give the items ``t<10``, ``10<=t<20`` and ``t>=20``. A number
+            divides the readings' range into bins of equal width.
+        sd : float, vector, column name, or a dict of those by column
+            The standard deviation of each reading's error.
+        missing : {"error", "absent"}
+            Whether a missing reading is an error, or is in no bin.
+        """
+        return cls._of(measurements.from_measurements(frame, bins, sd, Policy(missing)))
+
+    @classmethod
+    def concat(cls, databases: Iterable[Database]) -> Self:
+        """Join databases, one after another. Items are matched by label.
+
+        Ids, metadata and the model are kept. Databases whose models disagree are an error.
+        """
+        parts = [databases] if isinstance(databases, Database) else list(databases)
+        for part in parts:
+            if not isinstance(part, Database):
+                raise TypeError(f"concat takes a list of Database, not of {type(part).__name__}")
+        return cls._of(selection.concat([part._transactions for part in parts]))
+
+    def with_hierarchy(self, parents: Any) -> Self:
+        """Return a database in which the items' ancestors are items too.
+
+        A parent is present when any of its children is. No itemset holds an item with its own
+        ancestor.
+
+        Parameters
+        ----------
+        parents : dict, or (child, parent) pairs
+            The parent of each child. Children that are above none of the items are left out.
+
+        Examples
+        --------
+        >>> pets = Database([{"cat": 0.5, "dog": 0.5}])
+        >>> pets.with_hierarchy({"cat": "pet", "dog": "pet"}).probabilities(["pet"])
+        array([0.75])
+        """
+        return self._of(hierarchy.with_hierarchy(self._transactions, parents))
+
+    def __getitem__(self, key: Any) -> Self:
+        return self._of(self._transactions.take(selection.positions_of(key, len(self))))
+
+    __iter__ = None  # or Python would take __getitem__ for a way to iterate
+
+    @classmethod
+    def _from_frame(cls, frame: Any, policy: Policy, model: Model, *choice: Any) -> Self:
         from ufim._data.tables.frames import as_table
         from ufim._data.tables.layout import from_table
         from ufim._data.tables.names import Choice
 
-        return cls._of(from_table(as_table(frame), policy, Choice(*choice)))
+        return cls._of(model.apply(from_table(as_table(frame), policy, Choice(*choice))))
 
     @classmethod
     def _of(cls, rows: Transactions) -> Self:
@@ -157,6 +252,8 @@ class Database:
 
     def __setstate__(self, rows: Transactions) -> None:
         rows.entries.frozen()
+        if rows.existence is not None:
+            rows.existence.setflags(write=False)
         self._transactions = rows
 
     @cached_property
@@ -217,6 +314,16 @@ class Database:
         return self._transactions.metadata
 
     @property
+    def exclusive(self) -> tuple[tuple[Any, ...], ...]:
+        """The groups of items of which a transaction holds at most one."""
+        return self._relations.exclusive(self.items)
+
+    @property
+    def hierarchy(self) -> dict[Any, Any]:
+        """The parent of each item that has one."""
+        return self._relations.hierarchy(self.items)
+
+    @property
     def _relations(self) -> Relations:
         return self._transactions.relations
 
@@ -225,14 +332,21 @@ class Database:
         """The number of items."""
         return len(self.items)
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of transactions and of items."""
+        return self.n_transactions, self.n_items
+
     def __len__(self) -> int:
         return self.n_transactions
 
     def __repr__(self) -> str:
-        return (
-            f"<Database: {self.n_transactions:,} transactions, {self.n_items:,} items, "
-            f"{self._transactions.entries.n_entries:,} entries>"
-        )
+        facts = [
+            f"{len(self):,} transactions",
+            f"{self.n_items:,} items",
+            f"{self._transactions.entries.n_entries:,} entries",
+        ]
+        return f"<Database: {', '.join(facts + describe_model(self))}>"
 
     @cached_property
     def _code_of(self) -> dict[Any, int]:
@@ -251,19 +365,15 @@ class Database:
         try:
             return np.fromiter(map(self._code_of.__getitem__, labels), np.int32)
         except KeyError as error:
-            raise ValueError(self._unknown(error.args[0])) from None
-
-    def _unknown(self, label: Any) -> str:
-        from difflib import get_close_matches
-
-        by_text = {str(item).casefold(): item for item in self.items[:10_000]}
-        if close := get_close_matches(str(label).casefold(), by_text, 1):
-            return f"unknown item {shown(label)}; did you mean {shown(by_text[close[0]])}?"
-        return f"unknown item {shown(label)}; the items are {listed(self.items) or 'none'}"
+            raise ValueError(unknown_item(error.args[0], self.items)) from None
 
     def probabilities(self, itemset: Iterable[Hashable]) -> NDArray[np.float64]:
         """Return, for each transaction, the probability that it holds every item of `itemset`."""
-        products = self._transactions.entries.product(np.unique(self.codes(itemset)), self.n_items)
+        codes = np.unique(self.codes(itemset))
+        self._relations.refuse_lineages(codes[np.newaxis], self.items)
+        if self._relations.exclude_each_other(codes):
+            return np.zeros(self.n_transactions)
+        products = self._transactions.entries.product(codes, self.n_items)
         return products if self.existence is None else products * self.existence
 
 

@@ -43,6 +43,16 @@ def listed(values: Sequence[Any]) -> str:
     return ", ".join(map(shown, values[:12])) + (", ..." if len(values) > 12 else "")
 
 
+def unknown_item(label: Any, items: Sequence[Any]) -> str:
+    """Say that a label is none of the items, and which may have been meant."""
+    from difflib import get_close_matches
+
+    by_text = {str(item).casefold(): item for item in items[:10_000]}
+    if close := get_close_matches(str(label).casefold(), by_text, 1):
+        return f"unknown item {shown(label)}; did you mean {shown(by_text[close[0]])}?"
+    return f"unknown item {shown(label)}; the items are {listed(items) or 'none'}"
+
+
 def declared(items: Iterable[Any], n_columns: int | None = None) -> tuple[Any, ...]:
     """Check labels that come in an order of the caller's own."""
     if isinstance(items, str | bytes):

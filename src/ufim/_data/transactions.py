@@ -48,6 +48,12 @@ class Transactions(NamedTuple):
         items = declared(items)
         if self.items == tuple(range(len(items))) and set(items).isdisjoint(self.items):
             return self._replace(items=items)
+        return self.among(items)
+
+    def among(self, items: tuple[Any, ...]) -> Transactions:
+        """The same transactions with these items, which include all that they have."""
+        if items == self.items:
+            return self
         items, new_codes = arrange(self.items, items)
         return self._replace(
             entries=self.entries.recoded(new_codes, len(items)),

@@ -7,6 +7,7 @@ from collections.abc import Hashable
 from typing import IO, Any
 
 from ufim._data.database import Database, Duplicates, Missing
+from ufim._data.model import Model
 from ufim._data.validation import Policy
 
 FORMATS = (
@@ -83,4 +84,4 @@ def read(
     policy = Policy(missing, duplicates)
     columns = transaction, item, probability
     rows = read_rows(source, format, encoding, separator, columns, timestamps, policy)
-    return Database._of(rows)
+    return Database._of(Model().apply(rows))

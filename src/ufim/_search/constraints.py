@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -29,11 +31,14 @@ class Constraints:
         are_rivals[items] = False
         return np.flatnonzero(are_rivals).astype(np.int32)
 
-    def are_unrivalled(self, items: Codes) -> NDArray[np.bool_]:
-        """Whether each of these distinct items has no rival among them."""
+    def are_unrivalled(self, items: Codes, within: NDArray[Any] | None = None) -> NDArray[np.bool_]:
+        """Whether each item has no rival among them, or among those with its number in `within`."""
         if self.spans is None:
             return np.ones(len(items), bool)
-        return _n_overlaps(self.spans[items], self.spans[items]) == 1
+        spans = self.spans[items]
+        if within is not None:
+            spans = spans + within[:, np.newaxis].astype(np.int64) * len(self.spans)
+        return _n_overlaps(spans, spans) == 1
 
     def allow(self, rows: Codes) -> NDArray[np.bool_]:
         """Whether each row of distinct items is free of rivals."""

@@ -1,0 +1,240 @@
+"""Exclusive groups: finding them in the data, and checking those that are declared."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ufim._base.ragged import Codes, offsets_of
+from ufim._data.entries import Entries, SparseEntries, concat
+from ufim._data.labels import listed, shown, unknown_item
+from ufim._data.merging import merge_items
+from ufim._data.relations import Groups, Relations
+from ufim._data.unit_runs import fitting_runs
+
+FEWEST_DIFFERENT_ROWS = 20  # that share a group's probability among its items, to show the group
+_SAMPLED_ROWS = 32
+_ROWS_OF_EVIDENCE = 128
+_ARITHMETIC = 1e-5  # by which a softmax in single precision may miss 1
+
+
+def sample_of(entries: Entries) -> SparseEntries:
+    """The rows in which groups are first looked for."""
+    return entries.take(_evenly(entries.n_rows, _SAMPLED_ROWS)).sparse()
+
+
+def find_groups(
+    sample: SparseEntries, n_items: int, telling_rows_of: Callable[[Groups], SparseEntries]
+) -> Groups:
+    """The runs of adjacent items that add up to 1, within their rounding, wherever one occurs.
+
+    A sample suggests runs. `telling_rows_of` then reads all the data for the rows that speak most
+    for and against them, and those join the sample, until it suggests nothing new.
+    """
+    checked: set[tuple[int, ...]] = set()
+    while runs := _suggested_runs(sample, n_items):
+        if checked.issuperset(runs):
+            return tuple(_shown_by(sample, runs, n_items))
+        sample = concat([sample, telling_rows_of(runs)]).sparse()
+        checked.update(runs)
+    return ()
+
+
+def telling_rows(entries: Entries, groups: Groups, n_items: int) -> SparseEntries:
+    """For each group, the rows with its lowest and its highest sum, and some that divide it."""
+    chosen = [np.empty(0, np.intp)]
+    for rows, sums, n_held in _group_sums(entries, groups, n_items):
+        divided = rows[n_held > 1]
+        chosen.append(divided[_evenly(len(divided), _ROWS_OF_EVIDENCE)])
+        if len(rows) and np.abs(sums - 1).max() > _ARITHMETIC:
+            chosen.append(rows[[sums.argmin(), sums.argmax()]])
+    return entries.take(np.unique(np.concatenate(chosen))).sparse()
+
+
+def declared_groups(exclusive: Any, items: tuple[Any, ...]) -> Groups:
+    """The codes of True, False or a list of groups."""
+    if isinstance(exclusive, bool | np.bool_):
+        return (tuple(range(len(items))),) if exclusive and len(items) > 1 else ()
+    code_of = {label: code for code, label in enumerate(items)}
+    group_of: dict[int, int] = {}
+    groups = []
+    for number, group in enumerate(exclusive):
+        if isinstance(group, str | bytes) or not isinstance(group, Iterable):
+            raise TypeError(
+                f"exclusive must be a list of groups, such as [[{shown(group)}, ...]], not of items"
+            )
+        try:
+            codes = [code_of[label] for label in group]
+        except KeyError as error:
+            raise ValueError(f"exclusive: {unknown_item(error.args[0], items)}") from None
+        for code in codes:
+            if group_of.setdefault(code, number) != number:
+                raise ValueError(
+                    f"exclusive: {shown(items[code])} is in two groups, and may be in one"
+                )
+        groups.append(tuple(sorted(set(codes))))
+    return tuple(group for group in groups if len(group) > 1)
+
+
+def check_groups(entries: Entries, groups: Groups, items: tuple[Any, ...]) -> None:
+    """Refuse a group whose probabilities add up to more than 1, beyond their rounding."""
+    for group, (rows, sums, n_held) in zip(
+        groups, _group_sums(entries, groups, len(items)), strict=True
+    ):
+        if sums.max(initial=0) <= 1 + _ARITHMETIC:
+            continue
+        sampled = entries.take(rows[[sums.argmax(), *_evenly(len(rows), _ROWS_OF_EVIDENCE)]])
+        (block,) = _blocks(sampled.sparse(), (group,), len(items))
+        are_over = sums - 1 > _Rounding.of(block).of_sum(n_held)
+        if are_over.any():
+            at = are_over.argmax()
+            raise ValueError(
+                f"row {rows[at]}: the exclusive group {listed([items[c] for c in group])} adds up "
+                f"to {sums[at]:.6g}, which is more than 1; scale its probabilities, or leave out "
+                "of the group the items that can occur together"
+            )
+
+
+def at_odds(entries: Entries, own: Relations, groups: Groups, n_items: int) -> Groups:
+    """Those of another database's groups that these entries neither have nor show."""
+    is_used = np.bincount(entries.sparse().indices, minlength=n_items) > 0
+    own_group_of = _members(own.groups, n_items)[1]
+
+    def agrees(group: tuple[int, ...], block: NDArray[np.float64]) -> bool:
+        numbers = set(own_group_of[[code for code in group if is_used[code]]].tolist())
+        if (len(numbers) == 1 and -1 not in numbers) or (np.count_nonzero(block, 1) < 2).all():
+            return True
+        return not own.are_declared and _adds_up_to_one(block)
+
+    blocks = _blocks(telling_rows(entries, groups, n_items), groups, n_items)
+    return tuple(g for g, block in zip(groups, blocks, strict=True) if not agrees(g, block))
+
+
+class _Rounding(NamedTuple):
+    """How coarsely some probabilities were written down."""
+
+    by_places: float  # the most that a value is off, from its number of decimal places
+    by_digits: float  # the most that a value from 1 to 10 would be, from its significant digits
+    by_bits: float  # the most that a sum is off, from half precision
+
+    @classmethod
+    def of(cls, block: NDArray[np.float64]) -> _Rounding:
+        values = block[block > _ARITHMETIC]
+        # A few round values, such as 0.5 and 0.6, are more likely exact than rounded.
+        fewest = 1 if len(np.unique(block, axis=0)) >= FEWEST_DIFFERENT_ROWS else 2
+        units = [10.0**-places for places in range(fewest, 7)]
+        leading = values / 10 ** np.floor(np.log10(values))
+        # Half precision has 8 or 11 bits, and a softmax in it rounds twice.
+        by_bits = 4 * _half_unit(np.frexp(values)[0], [2.0**-8, 2.0**-11])
+        return cls(_half_unit(values, units), _half_unit(leading, units[:4]), by_bits)
+
+    def of_sum(self, n_values: Any) -> Any:
+        """How far from 1 that many probabilities may add up, if they did before the rounding."""
+        by_digits = self.by_digits * np.minimum(n_values / 10, 1)
+        by_decimals = np.maximum(n_values * self.by_places, by_digits)
+        return np.maximum(by_decimals, self.by_bits) + _ARITHMETIC
+
+
+def _half_unit(values: NDArray[np.float64], units: list[float]) -> float:
+    """Half of the first unit of which all values are multiples, in single precision; or 0."""
+    for unit in units:
+        if np.allclose(np.round(values / unit) * unit, values, np.finfo(np.float32).eps, 0):
+            return unit / 2
+    return 0
+
+
+def _adds_up_to_one(block: NDArray[np.float64]) -> bool:
+    block = block[block.any(axis=1)]
+    excess, rounding = block.sum(axis=1) - 1, _Rounding.of(block)
+    # A zero may have been rounded down, but not up.
+    n_rounded = np.where(excess > 0, np.count_nonzero(block, axis=1), block.shape[1])
+    return bool((np.abs(excess) <= rounding.of_sum(n_rounded)).all())
+
+
+def _shown_by(sample: SparseEntries, runs: Groups, n_items: int) -> Iterable[tuple[int, ...]]:
+    for run, block in zip(runs, _blocks(sample, runs, n_items), strict=True):
+        divided = np.unique(block[np.count_nonzero(block, axis=1) > 1], axis=0)
+        if len(divided) >= FEWEST_DIFFERENT_ROWS and _adds_up_to_one(block):
+            yield run
+
+
+def _suggested_runs(sample: SparseEntries, n_items: int) -> Groups:
+    if sample.n_rows < FEWEST_DIFFERENT_ROWS:
+        return ()
+    used, columns = np.unique(sample.indices, return_inverse=True)
+    matrix = _dense(sample, columns, len(used))
+    is_free = np.ones(len(used), bool)
+    runs = []
+    for _, start, stop in sorted(fitting_runs(matrix), key=lambda run: (run[0], run[1] - run[2])):
+        if is_free[start:stop].all() and _is_worth_a_pass(matrix[:, start:stop]):
+            is_free[start:stop] = False
+            runs.append([start, stop])
+    # Runs that no row shares, such as the low and the high bins of a precise sensor, are one.
+    joined: list[list[int]] = []
+    for start, stop in sorted(runs):
+        if joined and joined[-1][1] == start:
+            before = matrix[:, joined[-1][0] : start].any(axis=1)
+            if not (before & matrix[:, start:stop].any(axis=1)).any():
+                start = joined.pop()[0]
+        joined.append([start, stop])
+    if joined == [[0, len(used)]]:
+        return (tuple(range(n_items)),)
+    return tuple(tuple(range(used[start], used[stop - 1] + 1)) for start, stop in joined)
+
+
+def _is_worth_a_pass(block: NDArray[np.float64]) -> bool:
+    """Among rare items, a run that a few rows hold one item of is a coincidence."""
+    n_held = np.count_nonzero(block, axis=1)
+    return bool(np.count_nonzero(n_held > 1) > 1 or 2 * np.count_nonzero(n_held) > len(block))
+
+
+def _group_sums(
+    entries: Entries, groups: Groups, n_items: int
+) -> Iterable[tuple[NDArray[np.intp], NDArray[np.float64], Codes]]:
+    """For each group: the rows that hold any of it, their sums, and how many items they hold."""
+    if not groups:
+        return
+    group_of = _members(groups, n_items)[1]
+    is_member = group_of >= 0
+    targets_of = offsets_of(is_member), group_of[is_member]
+    (indptr, numbers, sums), n_held = merge_items(entries.sparse(), targets_of, len(groups), False)
+    rows = np.repeat(np.arange(entries.n_rows), np.diff(indptr))
+    order = np.argsort(numbers.astype(np.min_scalar_type(len(groups))), kind="stable")
+    for part in np.split(order, np.cumsum(np.bincount(numbers, minlength=len(groups)))[:-1]):
+        yield rows[part], sums[part], n_held[part]
+
+
+def _members(groups: Groups, n_items: int) -> tuple[Codes, Codes]:
+    """The groups end to end, and each item's group or -1."""
+    members = np.fromiter(chain.from_iterable(groups), np.int32)
+    group_of = np.full(n_items, -1, np.int32)
+    group_of[members] = np.repeat(np.arange(len(groups)), list(map(len, groups)))
+    return members, group_of
+
+
+def _blocks(sample: SparseEntries, groups: Groups, n_items: int) -> Sequence[NDArray[np.float64]]:
+    """Each group's columns of the sample."""
+    members, _ = _members(groups, n_items)
+    column_of = np.full(n_items, len(members))
+    column_of[members] = np.arange(len(members))
+    matrix = _dense(sample, column_of[sample.indices], len(members) + 1)
+    return np.split(matrix, np.cumsum(list(map(len, groups))), axis=1)[:-1]
+
+
+def _dense(sample: SparseEntries, columns: NDArray[Any], n_columns: int) -> NDArray[np.float64]:
+    matrix = np.zeros((sample.n_rows, n_columns))
+    matrix[np.repeat(np.arange(sample.n_rows), np.diff(sample.indptr)), columns] = sample.data
+    return matrix
+
+
+def _evenly(n: int, most: int) -> NDArray[np.intp]:
+    """At most so many positions below n, spread out, but in step with no period of the data."""
+    if n <= most:
+        return np.arange(n)
+    golden_ratio = (5**0.5 - 1) / 2
+    steps = np.arange(most)
+    return ((steps + steps * golden_ratio % 1) * (n / most)).astype(np.intp)

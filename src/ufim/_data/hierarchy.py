@@ -1,0 +1,193 @@
+"""Parents as items of their own: Peterson & Tang's generalised itemsets."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from ufim._base.ragged import offsets_of
+from ufim._data.entries import Entries, SparseEntries
+from ufim._data.labels import arrange, listed, shown, whole
+from ufim._data.merging import merge_items
+from ufim._data.relations import Groups, Relations
+from ufim._data.transactions import Transactions
+
+_NO_PARENT = -1
+
+
+def with_hierarchy(transactions: Transactions, hierarchy: Any) -> Transactions:
+    """Add the parents that `hierarchy` gives the items, to any that they have already."""
+    leaves, known = without_hierarchy(transactions)
+    forest = Forest(leaves.items, leaves.relations, chain(known.items(), links_of(hierarchy)))
+    return forest.grown(leaves)
+
+
+def without_hierarchy(transactions: Transactions) -> tuple[Transactions, dict[Any, Any]]:
+    """The items that are no parent, and the parent of each item that has one."""
+    items, relations = transactions.items, transactions.relations
+    if not len(relations.parents):
+        return transactions, {}
+    is_leaf = ~np.isin(np.arange(len(items)), relations.parents)
+    new_codes = np.cumsum(is_leaf, dtype=np.int32) - 1
+    indptr, indices, data = transactions.entries.sparse()
+    kept = is_leaf[indices]
+    groups = (tuple(new_codes[[c for c in g if is_leaf[c]]].tolist()) for g in relations.groups)
+    leaves = transactions._replace(
+        entries=SparseEntries(offsets_of(kept)[indptr], new_codes[indices[kept]], data[kept]),
+        items=tuple(items[code] for code in np.flatnonzero(is_leaf).tolist()),
+        relations=Relations(tuple(groups), are_declared=relations.are_declared),
+    )
+    return leaves, relations.hierarchy(items)
+
+
+def links_of(hierarchy: Any) -> Iterator[tuple[Any, Any]]:
+    """The (child, parent) pairs of a mapping, a Series, a table of two columns or a list."""
+    if len(getattr(hierarchy, "shape", ())) == 2:
+        hierarchy = np.asarray(hierarchy, object).tolist()
+    elif hasattr(hierarchy, "items"):
+        hierarchy = hierarchy.items()
+    if isinstance(hierarchy, str | bytes) or not isinstance(hierarchy, Iterable):
+        raise TypeError(f"a hierarchy is a {{child: parent}} dict, not {shown(hierarchy)}")
+    for link in hierarchy:
+        if not isinstance(link, tuple | list) or len(link) != 2:
+            raise TypeError(f"a hierarchy holds (child, parent) pairs, not {shown(link)}")
+        child, parent = link
+        if isinstance(parent, list | set):
+            raise ValueError(
+                f"{shown(child)} must have one parent, not {listed(list(parent))}; "
+                "a hierarchy is written {child: parent}"
+            )
+        if whole(parent) is not None:  # a table gives a root an empty cell
+            yield whole(child), whole(parent)
+
+
+class Forest:
+    """Some items with their ancestors. A child that is above none of the items is left out.
+
+    It depends on no transaction, so one serves all the partitions of the same data.
+    """
+
+    def __init__(
+        self, leaves: tuple[Any, ...], relations: Relations, links: Iterable[tuple[Any, Any]]
+    ) -> None:
+        parent_of = _checked(links, leaves)
+        ancestors: dict[Any, None] = {}
+        for label in leaves:
+            while label in parent_of and (label := parent_of[label]) not in ancestors:
+                ancestors[label] = None
+        self.items = leaves + arrange(list(ancestors))[0]
+        code_of = {label: code for code, label in enumerate(self.items)}
+        self._parents = [code_of.get(parent_of.get(label), _NO_PARENT) for label in self.items]
+        self._n_leaves = len(leaves)
+        groups = self._with_pure_parents(relations.groups)
+        parents = np.array(self._parents if ancestors else [], np.int32)
+        self.relations = relations._replace(groups=groups, parents=parents)
+        self._group_of = {code: number for number, group in enumerate(groups) for code in group}
+        self._parents_of_groups = list(map(self._parent_of_group, groups))
+
+    def grown(self, leaves: Transactions) -> Transactions:
+        """Add the parents' probabilities to transactions that have this forest's leaves."""
+        entries, n_items, groups = leaves.entries, len(self.items), self.relations.groups
+        if n_items == self._n_leaves:
+            return leaves
+        # Exclusive items add. A group's own sum, numbered after the items, then stands in for its
+        # members among the independent children of the parents above it.
+        if groups:
+            sums = list(map(self._sums_with, range(self._n_leaves)))
+            entries = _merged(entries, sums, n_items + len(groups), are_independent=False)
+        unions = [
+            [code] if code in self._group_of or code >= self._n_leaves else self._lineage(code)
+            for code in range(n_items)
+        ]
+        unions += map(self._lineage, self._parents_of_groups)
+        entries = _merged(entries, unions, n_items, are_independent=True)
+        return leaves._replace(entries=entries, items=self.items, relations=self.relations)
+
+    def _lineage(self, code: int) -> list[int]:
+        """The item and its ancestors."""
+        lineage = []
+        while code != _NO_PARENT:
+            lineage.append(code)
+            code = self._parents[code]
+        return lineage
+
+    def _sums_with(self, leaf: int) -> list[int]:
+        if leaf not in self._group_of:
+            return [leaf]
+        members = [code for code in self._lineage(leaf) if code in self._group_of]
+        return [*members, len(self.items) + self._group_of[leaf]]
+
+    def _with_pure_parents(self, groups: Groups) -> Groups:
+        """A parent made only of one group's members joins the group."""
+        group_of = {code: number for number, group in enumerate(groups) for code in group}
+        groups_below: dict[int, set[int | None]] = {}
+        for leaf in range(self._n_leaves if groups else 0):
+            for ancestor in self._lineage(leaf)[1:]:
+                groups_below.setdefault(ancestor, set()).add(group_of.get(leaf))
+        grown = list(map(list, groups))
+        for parent, (number, *others) in sorted(groups_below.items()):
+            if number is not None and not others:
+                grown[number].append(parent)
+        return tuple(map(tuple, grown))
+
+    def _parent_of_group(self, group: tuple[int, ...]) -> int:
+        """The lowest parent outside the group. All its members must have the same."""
+        child_of = {self._parents[code]: code for code in group}
+        outside = sorted(child_of.keys() - set(group), reverse=True)
+        if len(outside) > 1:
+            parent, member, other = (
+                shown(self.items[code])
+                for code in (outside[0], child_of[outside[0]], child_of[outside[1]])
+            )
+            raise ValueError(
+                f"{parent} is the parent of {member} and of items outside its exclusive group, but "
+                f"not of {other}, which {member} excludes; so {parent} and {other} would be "
+                "neither independent nor exclusive. Give a parent only members of the group, or "
+                "all of them"
+            )
+        return outside[0]
+
+
+def _checked(links: Iterable[tuple[Any, Any]], leaves: tuple[Any, ...]) -> dict[Any, Any]:
+    parent_of: dict[Any, Any] = {}
+    for child, parent in links:
+        if parent_of.setdefault(child, parent) != parent:
+            raise ValueError(
+                f"{shown(child)} has two parents, {shown(parent_of[child])} and {shown(parent)}; "
+                "keep one"
+            )
+    climbed_from: dict[Any, Any] = {}
+    for first in parent_of:
+        label = first
+        while label in parent_of and label not in climbed_from:
+            climbed_from[label], label = first, parent_of[label]
+        if label in parent_of and climbed_from[label] is first:
+            raise ValueError(f"the hierarchy has a cycle: {shown(label)} is its own ancestor")
+    parents = set(parent_of.values())
+    for label in leaves:
+        if label in parents:
+            raise ValueError(
+                f"{shown(label)} is both an item of the data and a parent; rename the parent, or "
+                "check that the hierarchy is written {child: parent}"
+            )
+    if parent_of and leaves and parent_of.keys().isdisjoint(leaves):
+        raise ValueError(
+            f"none of the hierarchy's children ({listed(list(parent_of))}) is one of the items "
+            f"({listed(leaves)})"
+        )
+    return parent_of
+
+
+def _merged(
+    entries: Entries, targets: list[list[int]], n_targets: int, are_independent: bool
+) -> Entries:
+    flat = np.fromiter(chain.from_iterable(targets), np.int32)
+    targets_of = offsets_of(np.array(list(map(len, targets)))), flat
+    merged = SparseEntries(
+        *merge_items(entries.sparse(), targets_of, n_targets, are_independent)[0]
+    )
+    np.minimum(merged.data, 1, out=merged.data)  # a rounded group may add up to a little more
+    return merged

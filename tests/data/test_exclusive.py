@@ -1,0 +1,108 @@
+"""Which exclusive groups the data shows, and which it does not."""
+
+import numpy as np
+import pytest
+
+import ufim
+from ufim import Database
+
+SAVED_AS = {
+    "float64": lambda x: x,
+    "float32": lambda x: x.astype(np.float32),
+    "float16": lambda x: x.astype(np.float16),
+    "6 places": lambda x: x.round(6),
+    "2 places": lambda x: x.round(2),
+    "3 places in float32": lambda x: x.round(3).astype(np.float32),
+    "3 digits": np.vectorize(lambda p: float(f"{p:.3g}")),
+}
+
+
+def softmax(n_rows, n_classes, seed=0, sharpness=2):
+    exponentials = np.exp(np.random.default_rng(seed).normal(0, sharpness, (n_rows, n_classes)))
+    return exponentials / exponentials.sum(axis=1, keepdims=True)
+
+
+def spans(db):
+    return [(group[0], group[-1] + 1) for group in db.exclusive]
+
+
+@pytest.mark.parametrize("saved_as", SAVED_AS)
+@pytest.mark.parametrize("n_classes", [2, 3, 10, 40])
+def test_a_softmax_is_found_however_it_was_rounded(saved_as, n_classes):
+    scores, others = softmax(300, n_classes), np.random.default_rng(1).random((300, 2))
+    saved = SAVED_AS[saved_as]
+    assert spans(Database(saved(scores))) == [(0, n_classes)]
+    assert spans(Database(saved(scores), exclusive=True)) == [(0, n_classes)]
+    assert spans(Database(saved(np.hstack([others, scores, others / 10])))) == [(2, 2 + n_classes)]
+
+
+def test_impossible_itemsets_are_not_reported():
+    scores = softmax(2000, 4, sharpness=0.5)
+    assert ufim.pfim(scores, min_count=20).itemsets.lengths.tolist() == [1] * 4
+    assert len(ufim.pfim(Database(scores, exclusive=False), min_count=20)) > 4
+    assert "1 exclusive group of 4 items" in repr(Database(scores))
+
+
+def test_adjacent_groups_stay_apart_where_some_rows_lack_one():
+    scores = np.hstack([softmax(500, size, seed) for seed, size in enumerate([2, 5, 3, 2])])
+    scores[::7, 2:7] = 0
+    assert spans(Database(scores.round(4))) == [(0, 2), (2, 7), (7, 10), (10, 12)]
+
+
+def test_whole_transactions_of_rarely_met_items():
+    random = np.random.default_rng(0)
+    rows = [dict(zip(random.choice(500, 3, False), p, strict=True)) for p in softmax(400, 3)]
+    db = Database([*rows, {}])
+    assert db.exclusive == (db.items,)
+
+
+def test_a_group_that_few_rows_divide():
+    scores = np.eye(3)[np.arange(5000) % 3]
+    scores[2000:2025] = softmax(25, 3)
+    assert spans(Database(scores)) == [(0, 3)]
+
+
+def test_an_edge_column_that_the_first_sample_misses():
+    scores = np.hstack([softmax(5000, 3), np.zeros((5000, 2))])
+    scores[1234, :4] = 0.25
+    scores[::2, 4] = 0.7
+    assert spans(Database(scores)) == [(0, 4)]
+
+
+def with_one_row(scores, row):
+    scores[len(scores) // 3 + 1] = row
+    return scores
+
+
+@pytest.mark.parametrize(
+    "scores",
+    [
+        np.full((100, 2), 0.5),
+        softmax(19, 3),
+        np.tile(softmax(5, 3), (100, 1)),
+        np.eye(30).repeat(2, axis=0),
+        0.999 * softmax(100, 3),
+        with_one_row(softmax(3000, 3), [0.5, 0.3, 0.25]),
+        with_one_row(softmax(3000, 3), [0.5, 0.3, 0.1999]),
+        np.random.default_rng(0).uniform(0.085, 0.115, (500, 30)).round(2),
+        np.random.default_rng(0).uniform(0, 0.002, (40, 3000)).round(3),
+    ],
+)
+def test_without_evidence_items_stay_independent(scores):
+    assert Database(scores).exclusive == ()
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_chance_shows_no_group(seed):
+    random = np.random.default_rng(seed)
+    scores = random.beta(*random.uniform(0.1, 3, 2), (random.integers(20, 60), 200))
+    assert (
+        Database(scores.round(1 + seed % 2) * (random.random(scores.shape) < 0.7)).exclusive == ()
+    )
+
+
+def test_a_declared_group_may_add_up_to_less_but_not_to_more():
+    scores = 0.5 * softmax(100, 3)
+    assert spans(Database(scores, exclusive=True)) == [(0, 3)]
+    with pytest.raises(ValueError, match=r"row 34: .* adds up to 1\.001,"):
+        Database(with_one_row(scores, [0.5, 0.3, 0.201]), exclusive=True)

@@ -1,0 +1,94 @@
+"""Selecting transactions, and joining databases."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from contents import contents
+from worlds import random_model
+
+from ufim import Database
+
+
+def facts(db):
+    existence = None if db.existence is None else db.existence.tolist()
+    return contents(db), db.items, sorted(db.exclusive), db.hierarchy, existence
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_parts_of_a_database_join_to_the_whole(seed):
+    db = random_model(np.random.default_rng(seed)).database()
+    assert facts(Database.concat([db[:2], db[2:2], db[2:]])) == facts(db)
+
+
+@pytest.mark.parametrize(
+    ("key", "ids"),
+    [
+        (slice(1, None), "yz"),
+        (slice(None, None, -2), "zx"),
+        ([2, -3, 2], "zxz"),
+        (np.array([True, False, True]), "xz"),
+        (pd.Series([False, True, False]), "y"),
+        ((np.array([1]), ...), "y"),
+        ([], ""),
+    ],
+)
+def test_a_selection_keeps_the_items_and_the_ids(key, ids):
+    rows = {"x": {"a": 0.5}, "y": {"b": 1.0}, "z": {}}
+    part = Database(rows)[key]
+    assert (part.items, "".join(part.transaction_ids)) == (("a", "b"), ids)
+    assert contents(part) == [rows[name] for name in ids]
+
+
+@pytest.mark.parametrize(
+    ("key", "error", "message"),
+    [
+        (1, TypeError, r"db\[\[1\]\] has that one"),
+        ("a", TypeError, "select transactions with a slice"),
+        ([0.5], TypeError, "select transactions with a slice"),
+        ((0, 1), TypeError, "select transactions with a slice"),
+        ([True], IndexError, "the mask has 1 values for 2 transactions"),
+        ([0, 2], IndexError, "no transaction 2 among 2"),
+    ],
+)
+def test_a_bad_selection(key, error, message):
+    with pytest.raises(error, match=message):
+        Database([["a"], ["b"]])[key]
+
+
+def test_items_are_matched_by_label():
+    monday = Database({"m": {"tea": 0.5, "jam": 1}}, existence=[0.5]).with_hierarchy({"tea": "cup"})
+    tuesday = Database([{"tea": 0.25, "bun": 0.5}])
+    both = Database.concat([monday, tuesday])
+    assert contents(both) == [
+        {"tea": 0.5, "jam": 1, "cup": 0.5},
+        {"tea": 0.25, "bun": 0.5, "cup": 0.25},
+    ]
+    assert both.items == ("bun", "jam", "tea", "cup")
+    assert (both.transaction_ids.tolist(), both.existence.tolist()) == (["m", None], [0.5, 1])
+
+
+def test_a_part_too_small_to_show_a_group_takes_it():
+    scores = np.random.default_rng(0).dirichlet([1, 1, 1], 60)
+    for sizes in ([55], range(5, 60, 5)):
+        parts = [Database(part) for part in np.split(scores, sizes)]
+        assert parts[-1].exclusive == ()
+        assert Database.concat(parts).exclusive == ((0, 1, 2),)
+
+
+def test_groups_that_share_an_item_become_one():
+    parts = [Database([dict.fromkeys(items, 0.5)], exclusive=True) for items in ("ab", "bc")]
+    assert Database.concat(parts).exclusive == (("a", "b", "c"),)
+
+
+@pytest.mark.parametrize("other", [{"exclusive": False}, {}])
+def test_models_that_disagree_are_an_error(other):
+    values = np.full((1, 2), 0.5 if other else 0.25)
+    with pytest.raises(ValueError, match=r"0, 1 exclude each other .* not in database 1"):
+        Database.concat([Database(values, exclusive=True), Database(values, **other)])
+
+
+def test_concat_takes_databases():
+    with pytest.raises(ValueError, match="at least one"):
+        Database.concat([])
+    with pytest.raises(TypeError, match="not of list"):
+        Database.concat([[["a"]]])
