@@ -208,7 +208,7 @@ class Model:
         if min_count is not None:
             return Fraction(min_count) if measure == "expected" else min_count
         if measure == "expected":
-            return Fraction(min_support) * Fraction(self.size)
+            return Fraction(min_support) * Fraction(self.size or 1)
         return next(k for k in range(1, self.n_rows + 2) if k / (self.size or 1) >= min_support)
 
     def falling_thresholds(self, measure, tau):
