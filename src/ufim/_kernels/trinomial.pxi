@@ -1,0 +1,110 @@
+# The characteristic function of two counts, to which each row adds one of three outcomes: its
+# usual one, or one of two others with the probabilities p and q. See docs/method.md.
+#
+# A list of n complex numbers is n real parts and then n imaginary parts, and n is a multiple of
+# MARGIN, so that four vectors can be in flight.
+
+
+cdef void multiply_factors(
+    const double* p, const double* q, Py_ssize_t n_rows, const double* x, const double* y,
+    Py_ssize_t n, double* product,
+) noexcept nogil:
+    """product[i] *= 1 + p[j] * x[i] + q[j] * y[i] for every row j, where x and y are complex."""
+    cdef vec[4] real, imaginary
+    cdef vec factor_real, factor_imaginary, turned
+    cdef Py_ssize_t i, j, start = 0
+    cdef int k
+    while start < n:
+        for k in range(4):
+            real[k] = load(product + start + k * LANES)
+            imaginary[k] = load(product + n + start + k * LANES)
+        for j in range(n_rows):
+            for k in range(4):
+                i = start + k * LANES
+                factor_real = 1 + p[j] * load(x + i) + q[j] * load(y + i)
+                factor_imaginary = p[j] * load(x + n + i) + q[j] * load(y + n + i)
+                turned = real[k] * factor_real - imaginary[k] * factor_imaginary
+                imaginary[k] = imaginary[k] * factor_real + real[k] * factor_imaginary
+                real[k] = turned
+        for k in range(4):
+            store(product + start + k * LANES, real[k])
+            store(product + n + start + k * LANES, imaginary[k])
+        start += 4 * LANES
+
+
+cdef void mixed_moments(
+    const double* p, const double* q, Py_ssize_t n_rows, int order, double* moments
+) noexcept nogil:
+    """The sums of p^i * q^k for i + k <= order, by i and then k. Zeros pad p and q to MARGIN."""
+    cdef vec[(MAX_MIXED_ORDER + 1) * (MAX_MIXED_ORDER + 2) // 2] sums
+    cdef vec[MAX_MIXED_ORDER + 1][4] q_powers
+    cdef vec[4] p_power
+    cdef Py_ssize_t start = 0
+    cdef int i, k, v, place, n_sums = (order + 1) * (order + 2) // 2
+    for place in range(n_sums):
+        sums[place] = splat(0)
+    while start < n_rows:
+        for v in range(4):
+            p_power[v] = splat(1)
+            q_powers[0][v] = splat(1)
+        for k in range(order):
+            for v in range(4):
+                q_powers[k + 1][v] = q_powers[k][v] * load(q + start + v * LANES)
+        place = 0
+        for i in range(order + 1):
+            for k in range(order + 1 - i):
+                sums[place] += (
+                    p_power[0] * q_powers[k][0] + p_power[1] * q_powers[k][1]
+                    + p_power[2] * q_powers[k][2] + p_power[3] * q_powers[k][3]
+                )
+                place += 1
+            for v in range(4):
+                p_power[v] *= load(p + start + v * LANES)
+        start += 4 * LANES
+    for place in range(n_sums):
+        moments[place] = total(sums[place])
+
+
+cdef inline void horner_step(
+    vec* real, vec* imaginary, const double* x, Py_ssize_t n, vec add_real, vec add_imaginary
+) noexcept nogil:
+    cdef vec turned = add_real + real[0] * load(x) - imaginary[0] * load(x + n)
+    imaginary[0] = add_imaginary + real[0] * load(x + n) + imaginary[0] * load(x)
+    real[0] = turned
+
+
+cdef void evaluate_polynomial(
+    const double* coefficients, int n_rows, int n_columns, bint triangular, const double* x,
+    const double* y, Py_ssize_t n, double* values,
+) noexcept nogil:
+    """values = the sum of c[i][k] * x^i * y^k, over i + k < n_columns only if triangular.
+
+    All are complex, and each c[i][k] is a pair of doubles.
+    """
+    cdef vec[4] real, imaginary, row_real, row_imaginary
+    cdef const double* c
+    cdef Py_ssize_t start = 0
+    cdef int i, k, v
+    while start < n:
+        for v in range(4):
+            real[v] = splat(0)
+            imaginary[v] = splat(0)
+        for i in range(n_rows - 1, -1, -1):
+            for v in range(4):
+                row_real[v] = splat(0)
+                row_imaginary[v] = splat(0)
+            for k in range(n_columns - 1 - i * triangular, -1, -1):
+                c = coefficients + 2 * (i * n_columns + k)
+                for v in range(4):
+                    horner_step(
+                        &row_real[v], &row_imaginary[v], y + start + v * LANES, n, splat(c[0]),
+                        splat(c[1]),
+                    )
+            for v in range(4):
+                horner_step(
+                    &real[v], &imaginary[v], x + start + v * LANES, n, row_real[v], row_imaginary[v]
+                )
+        for v in range(4):
+            store(values + start + v * LANES, real[v])
+            store(values + n + start + v * LANES, imaginary[v])
+        start += 4 * LANES
