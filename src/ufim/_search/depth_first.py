@@ -47,14 +47,14 @@ class DepthFirst:
             query = query._replace(min_len=max(query.min_len, len(task.items) + 1))
         self._query, self._output, self._threads = query, output, threads
         self._root, first = _plant(tally, query, task)
-        self._team = Team(self._new_walker, Branch(self._root, first, self._root.n_tail), threads)
+        self._team = Team(self._new_walker(), Branch(self._root, first, self._root.n_tail), threads)
         if task is None or len(task.tail) == 0:
             self._team.walkers[0].visit_root()
 
     def batches(self, size: int) -> Iterator[Batch]:
         walkers = self._team.walkers
         while True:
-            self._team.walk_round(2**62 if self._output == "count" else size)
+            self._team.walk_round(2**62 if self._output == "count" else size, self._new_walker)
             # Itemsets stay with their walker until there are enough, which saves joining them.
             full = any(walker.reporter.n_held * len(walkers) >= size for walker in walkers)
             yield self.take(full or self._team.finished)
@@ -62,11 +62,20 @@ class DepthFirst:
                 return
 
     def raise_threshold(self, criterion: Criterion, max_len_at_threshold: int) -> None:
-        self._query = self._query._replace(
-            criterion=criterion, max_len_at_threshold=max_len_at_threshold
+        self.narrow(
+            self._query._replace(criterion=criterion, max_len_at_threshold=max_len_at_threshold)
         )
+
+    def narrow(self, query: Query) -> None:
+        self._query = query._replace(min_len=self._query.min_len)
         for walker in self._team.walkers:
-            walker.set_threshold(criterion, max_len_at_threshold)
+            self._set_threshold(walker)
+
+    def _set_threshold(self, walker: Walker) -> None:
+        query, criterion = self._query, self._query.criterion
+        walker.set_threshold(criterion, query.max_len_at_threshold)
+        highest_tie = criterion.min_count / criterion.least_tie(1.0)
+        walker.reporter.set_cut(query.most_per_family, highest_tie, query.last_at_threshold)
 
     def take(self, held_too: bool = True) -> Batch:
         """What has been found since the last batch."""
@@ -115,7 +124,7 @@ class DepthFirst:
             self._output == "all",
             self._threads.flags,
         )
-        walker.set_threshold(query.criterion, query.max_len_at_threshold)
+        self._set_threshold(walker)
         walker.stride = query.stride
         return walker
 

@@ -12,7 +12,7 @@ from ufim._base.ragged import Codes
 from ufim._base.runtime import empty_block
 from ufim._base.threads import Threads
 from ufim._search.ordering import copy_rows, copy_stats, lexicographic_order, mark_items
-from ufim._stats.criterion import Criterion
+from ufim._search.query import Query
 
 Stats = NDArray[np.float64]
 MEAN, VARIANCE, SUPPORT, FREQUENTNESS = range(4)
@@ -48,6 +48,7 @@ class Batch(NamedTuple):
     fraction: float | None = None
     irregular: bool = False  # the normal approximation may not have been anti-monotone
     n_pending: int = 0  # found, but left for a later batch
+    work: float = 0.0  # rough processor cycles since the last batch, where the search counts them
 
 
 class Search(Protocol):
@@ -56,8 +57,8 @@ class Search(Protocol):
     def batches(self, size: int) -> Iterator[Batch]:
         """Yield at about `size` itemsets, and often enough, if empty, to show progress."""
 
-    def raise_threshold(self, criterion: Criterion, max_len_at_threshold: int) -> None:
-        """Between batches: ask for less from now on."""
+    def narrow(self, query: Query) -> None:
+        """Between batches: go on with a higher threshold, or with fewer of its ties."""
 
 
 def batch_of(levels: list[Level], **details: Any) -> Batch:

@@ -53,6 +53,9 @@ class Query(NamedTuple):
     max_len_at_threshold: int = NO_LIMIT  # for itemsets that only tie with the threshold
     max_itemsets: int = 2**62
     constraints: Constraints = Constraints()
+    # The rest is for top-k, which may be given more than it asks for here.
+    most_per_family: int = 0  # of itemsets that differ only in folded items; 0 for all
+    last_at_threshold: Codes = NO_CODES  # ties of this length that come after it are unwanted
     stride: int = 1  # a sample, for guessing: only every so many of the first items' branches
 
 

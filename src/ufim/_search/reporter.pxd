@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t
 
-from ufim._kernels.types cimport Stats
+from ufim._kernels.types cimport Column, Stats
 from ufim._base.runtime cimport Buffer
 
 # The itemsets of one length that have been found.
@@ -24,11 +24,18 @@ cdef class Reporter:
     cdef const int32_t* folded
     cdef Py_ssize_t n_folded
     cdef Py_ssize_t base_len
-    cdef Py_ssize_t max_len
+    cdef Py_ssize_t max_len  # which the walker lowers as the threshold rises
+    cdef Py_ssize_t max_len_in_family
     cdef Py_ssize_t depth  # 0 when there is none
     cdef Py_ssize_t top
     cdef Buffer stack
     cdef Buffer next_folded
+    # For top-k: see set_cut.
+    cdef Py_ssize_t most_per_family
+    cdef double highest_tie
+    cdef const int32_t[::1] last
+    cdef Buffer sorted_folded
+    cdef Buffer completion
 
     cdef int32_t* shelve(self, Py_ssize_t length, const Stats* stats) except NULL nogil
     cdef int report(
@@ -36,6 +43,14 @@ cdef class Reporter:
         Py_ssize_t max_len, const Stats* stats,
     ) except -1 nogil
     cdef int continue_family(self, Py_ssize_t n_steps) except -1 nogil
+    cdef int rank_family(self) except -1 nogil
+    cdef bint is_past_cut(
+        self, const int32_t* items, Py_ssize_t length, const Stats* stats
+    ) noexcept nogil
+    cdef int all_are_past_cut(
+        self, const int32_t* items, Py_ssize_t length, const int32_t* folded, Py_ssize_t n_folded,
+        const Column* tail, Py_ssize_t n_tail, const Stats* stats,
+    ) except -1 nogil
 
 
 cdef inline void insert_item(

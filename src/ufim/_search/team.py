@@ -19,10 +19,9 @@ _LONGEST_ROUND = 0.1
 class Team:
     """Walks a branch in rounds, between which no thread is running."""
 
-    def __init__(self, new_walker: Callable[[], Walker], branch: Branch, threads: Threads) -> None:
-        self.walkers = [new_walker()]
-        self.walkers[0].assign(branch)
-        self._new_walker = new_walker
+    def __init__(self, first: Walker, branch: Branch, threads: Threads) -> None:
+        self.walkers = [first]
+        first.assign(branch)
         self._threads = threads
         self._branches: list[Branch] = []
         self._changed = threading.Condition()
@@ -32,7 +31,7 @@ class Team:
     def finished(self) -> bool:
         return not self._branches and all(walker.idle for walker in self.walkers)
 
-    def walk_round(self, most_held: int) -> None:
+    def walk_round(self, most_held: int, new_walker: Callable[[], Walker]) -> None:
         """Return when finished, when about `most_held` itemsets are held, or after a moment."""
         started = time.perf_counter()
         self._threads.flags.set_work_wanted(False)
@@ -40,7 +39,7 @@ class Team:
         first.advance(_WORK_BEFORE_THREADS, most_held)
         if not self.finished and first.reporter.n_held < most_held:
             size = min(self._threads.count, 2 + int(self._seconds / _SECONDS_PER_THREAD))
-            self.walkers += [self._new_walker() for _ in range(len(self.walkers), size)]
+            self.walkers += [new_walker() for _ in range(len(self.walkers), size)]
             seconds = _LONGEST_ROUND if size == self._threads.count else 0.001 + 3 * self._seconds
             self._deadline = started + min(seconds, _LONGEST_ROUND)
             self._share = -(-most_held // size)
