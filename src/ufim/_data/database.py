@@ -79,9 +79,9 @@ class Database:
     ) -> None:
         policy, model = Policy(missing, duplicates), Model(exclusive, existence, counts)
         if isinstance(data, Database):
-            self.__setstate__(model.amend(data._transactions.with_items(items)))
+            self._hold(model.amend(data._transactions.with_items(items)))
         else:
-            self.__setstate__(model.apply(to_rows(data, items, policy)))
+            self._hold(model.apply(to_rows(data, items, policy)))
 
     @classmethod
     def from_csr(
@@ -244,13 +244,10 @@ class Database:
     @classmethod
     def _of(cls, rows: Transactions) -> Self:
         database = cls.__new__(cls)
-        database.__setstate__(rows)
+        database._hold(rows)
         return database
 
-    def __getstate__(self) -> Transactions:
-        return self._transactions
-
-    def __setstate__(self, rows: Transactions) -> None:
+    def _hold(self, rows: Transactions) -> None:
         rows.entries.frozen()
         if rows.existence is not None:
             rows.existence.setflags(write=False)
