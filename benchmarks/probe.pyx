@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, uint64_t  # no-cython-lint (vectors.pxi uses u
 from libc.string cimport memset
 
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport Column, Screen, Sketch, Vector
+from ufim._kernels.types cimport Column, Screen, MomentSketch, Vector
 
 include "ufim/_kernels/vectors.pxi"
 
@@ -64,7 +64,7 @@ def measure(const double[:, ::1] columns, Py_ssize_t repeats):
 
 def sketch(const double[:, ::1] columns, Py_ssize_t repeats, int order):
     """The same through the sketch."""
-    cdef Sketch out
+    cdef MomentSketch out
     cdef Py_ssize_t _, c, n = columns.shape[1]
     for _ in range(repeats):
         for c in range(N_COLUMNS // 2):

@@ -13,7 +13,7 @@ from ufim._stats.criterion cimport reaches
 
 
 cdef int run_recurrence(
-    const double* p, Py_ssize_t n, Py_ssize_t n_certain, const Rule* rule, double min_count,
+    const double* p, Py_ssize_t n, Py_ssize_t n_certain, const Threshold* threshold, double min_count,
     Buffer* two_rows, WorkMeter* meter, Stats* stats,
 ) except -1 nogil:
     """Set the support and frequentness, or a support of 0 if the itemset is infrequent.
@@ -31,7 +31,7 @@ cdef int run_recurrence(
     cdef double cell
     cdef int height = STRIP if min(n, stats.mean - n_certain) > STRIP // 2 else STRIP // 2
     # 1 - P obeys the same recurrence, and keeps the digits that matter when tau is near 1.
-    cdef bint complement = rule.tau > 0.5
+    cdef bint complement = threshold.tau > 0.5
     cdef Py_ssize_t i, j, end, top = 0
     for j in range(2 * (n + 1)):
         above[j] = not complement
@@ -44,7 +44,7 @@ cdef int run_recurrence(
         count_work(meter, 8 * (end - top))
         for i in range(min(max(top + 1, minsup), top + height), top + height + 1):
             cell = last_column[i - top - 1] if i >= minsup else bottom[n - minsup + i]
-            if i > n or not reaches(rule, cell, cell):  # early termination
+            if i > n or not reaches(threshold, cell, cell):  # early termination
                 if i > minsup:
                     stats.support = n_certain + i - 1
                 return 0

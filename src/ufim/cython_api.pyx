@@ -7,9 +7,9 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport MAX_ORDER, PAD, Series, Sketch as Moments, Stats, Vector
-from ufim._stats.criterion cimport PROBABILISTIC, SUPPORT, make_rule
-from ufim._stats.single cimport Single, frequentness_of, release_single, support_of
+from ufim._kernels.types cimport MAX_ORDER, PAD, Series, MomentSketch, Stats, Vector
+from ufim._stats.criterion cimport PROBABILISTIC, SUPPORT, make_threshold
+from ufim._stats.single cimport VectorJudge, frequentness_of, release_single, support_of
 from ufim._stats.sketch cimport (
     invert, merge_sketches, negligible_beyond, rounding_of, settle_by_sketch,
 )
@@ -20,11 +20,11 @@ cdef enum:
 cdef double MOST_ROWS = 2.0 ** 52  # so that half-way points between counts are exact
 
 cdef struct Workspace:
-    Single single
+    VectorJudge single
 
 # What a Sketch holds.
 cdef struct Summary:
-    Moments moments
+    MomentSketch moments
     double n_rows
     double mean_lost  # to rounding in merges; the sketch's error bound needs it put back
     double rounding  # a bound on the relative error of the other sums
@@ -39,8 +39,8 @@ cdef struct Question:
     double error
 
 # A task returns whether it has answered. The second type lets its caller see a failure.
-ctypedef int (*Task)(Single* single, Question* question) except -1 nogil
-ctypedef int (*UncheckedTask)(Single* single, Question* question) noexcept nogil
+ctypedef int (*Task)(VectorJudge* single, Question* question) except -1 nogil
+ctypedef int (*UncheckedTask)(VectorJudge* single, Question* question) noexcept nogil
 
 assert sizeof(Summary) <= sizeof(Sketch)
 
@@ -59,10 +59,10 @@ cdef Status ask(Workspace* workspace, Task task, Question* question) noexcept no
     cdef Workspace temporary
     if workspace == NULL:
         workspace = <Workspace*>memset(&temporary, 0, sizeof(Workspace))
-    cdef Single* single = &workspace.single
+    cdef VectorJudge* single = &workspace.single
     single.judge.meter.next_check = DBL_MAX  # signals are the caller's business
-    if single.judge.rule.tau != question.tau and question.tau > 0:
-        single.judge.rule = make_rule(PROBABILISTIC, 1, question.tau)
+    if single.judge.threshold.tau != question.tau and question.tau > 0:
+        single.judge.threshold = make_threshold(PROBABILISTIC, 1, question.tau)
     cdef int answered = (<UncheckedTask><void*>task)(single, question)
     if workspace == &temporary:
         release_single(single)
@@ -87,7 +87,7 @@ cdef bint are_probabilities(const double* p, Py_ssize_t n) noexcept nogil:
     return True
 
 
-cdef int find_frequentness(Single* single, Question* question) except -1 nogil:
+cdef int find_frequentness(VectorJudge* single, Question* question) except -1 nogil:
     question.answer = frequentness_of(single, question.p, question.n, question.min_count)
     return True
 
@@ -104,7 +104,7 @@ cdef Status frequentness(
     return status
 
 
-cdef int find_support(Single* single, Question* question) except -1 nogil:
+cdef int find_support(VectorJudge* single, Question* question) except -1 nogil:
     question.answer = <double>support_of(single, question.p, question.n)
     return True
 
@@ -203,7 +203,7 @@ cdef double sketch_variance(const Sketch* sketch) noexcept nogil:
     return summary.moments.W[0] / 4 if unpack(sketch, &summary) else -1
 
 
-cdef int bound_frequentness(Single* single, Question* question) except -1 nogil:
+cdef int bound_frequentness(VectorJudge* single, Question* question) except -1 nogil:
     cdef const Summary* summary = question.summary
     cdef double variance = summary.moments.W[0] / 4
     cdef double excess = summary.moments.mean - question.min_count + 0.5
@@ -236,14 +236,14 @@ cdef Status sketch_frequentness(
     return status
 
 
-cdef int prove_support(Single* single, Question* question) except -1 nogil:
+cdef int prove_support(VectorJudge* single, Question* question) except -1 nogil:
     cdef const Summary* summary = question.summary
     cdef Stats stats
     if summary.moments.W[0] == 0:
         question.answer = summary.moments.mean
         return True
     cdef bint settled = settle_by_sketch(
-        &single.judge.grids, &summary.moments, summary.rounding, &single.judge.rule, 1, SUPPORT,
+        &single.judge.grids, &summary.moments, summary.rounding, &single.judge.threshold, 1, SUPPORT,
         &stats,
     )
     question.answer = stats.support

@@ -21,7 +21,7 @@ from ufim._base.threads import Threads
 from ufim._search import team
 from ufim._search.depth_first import DepthFirst
 from ufim._search.query import make_query
-from ufim._search.roots import Tally
+from ufim._search.roots import ItemTotals
 
 
 @pytest.fixture
@@ -100,7 +100,7 @@ def test_a_search_cut_short_leaves_tasks_that_make_up_the_rest(seed):
     found, tasks = [], [None]
     while tasks:
         task = tasks.pop()
-        tally = Tally(db, threads, query.include if task is None else task.items)
+        tally = ItemTotals(db, threads, query.include if task is None else task.items)
         search = DepthFirst(tally, query, "all", threads, task)
         for batch in (next(search.batches(int(random.integers(1, 9)))), search.take()):
             found += [tuple(row) for level in batch.levels for row in level.rows.tolist()]

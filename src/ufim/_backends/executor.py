@@ -22,7 +22,7 @@ from ufim._search.depth_first import DepthFirst, Task
 from ufim._search.levels import Batch, Search, Stats, batch_of
 from ufim._search.normal import Judge
 from ufim._search.query import Query
-from ufim._search.roots import Tally
+from ufim._search.roots import ItemTotals
 from ufim._stats.criterion import Criterion
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def _walk(
     """Work on a task for a while; return what was found, and what is left."""
     started = time.monotonic()
     with Threads(1) as threads:
-        search = DepthFirst(Tally(database, threads, task.items), query, output, threads, task)
+        search = DepthFirst(ItemTotals(database, threads, task.items), query, output, threads, task)
         opened = time.monotonic()
         deadline = opened + max(seconds, _LEAST_OPENINGS * (opened - started))
         found = []

@@ -20,7 +20,7 @@ from ufim._search.levels import Level, Search, Stats, join
 from ufim._search.limits import TooManyItemsetsError
 from ufim._search.normal import Judge
 from ufim._search.query import Query
-from ufim._search.roots import Tally
+from ufim._search.roots import ItemTotals
 from ufim._stats.criterion import Criterion
 
 _TILED_ROWS_PER_CALL = 1 << 14
@@ -43,8 +43,8 @@ class Local:
         self._evaluator: Evaluator | None = None
 
     @cached_property
-    def tally(self) -> Tally:
-        return Tally(self.source, self.threads)
+    def tally(self) -> ItemTotals:
+        return ItemTotals(self.source, self.threads)
 
     @property
     def means(self) -> NDArray[np.float64]:
@@ -64,8 +64,8 @@ class Local:
     def depth_first(self, query: Query, output: str) -> Search:
         return DepthFirst(self.tally_with(query.include), query, output, self.threads)
 
-    def tally_with(self, items: Codes) -> Tally:
-        return Tally(self.source, self.threads, items) if len(items) else self.tally
+    def tally_with(self, items: Codes) -> ItemTotals:
+        return ItemTotals(self.source, self.threads, items) if len(items) else self.tally
 
     def store(self, query: Query) -> Store:
         return _LocalStore(self, query)

@@ -15,7 +15,7 @@ from ufim._data.entries import SparseEntries
 from ufim._search.levels import MEAN
 from ufim._search.query import LEAST_EXPECTED_SUPPORT, Query
 from ufim._stats.criterion import Criterion
-from ufim._stats.pooled import Pool
+from ufim._stats.pooled import PooledJudge
 
 Floats = NDArray[np.float64]
 Bands = tuple[NDArray[np.int64], NDArray[np.int64], Floats]  # see _stats/pooled.pyx
@@ -37,7 +37,7 @@ def sketches(
     rows = codes[rows]
     with Threads(1) as threads:
         sums = Local(database, threads).evaluator(rows).sketches(rows, criterion, order)
-        if not Pool(criterion).counts_certain:
+        if not PooledJudge(criterion).counts_certain:
             return sums
         certain = Local(_certain_part(database), threads)
         return np.column_stack([sums, expected_supports(certain, rows)])
@@ -64,7 +64,7 @@ def bands(
 
 
 def convolve(criterion: Criterion, a: Bands, b: Bands) -> Bands:
-    return Pool(criterion).convolve(a, b)
+    return PooledJudge(criterion).convolve(a, b)
 
 
 def pair_surpluses(

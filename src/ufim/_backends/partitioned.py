@@ -19,7 +19,7 @@ from ufim._search.limits import TooManyItemsetsError
 from ufim._search.query import Catalogue, Query
 from ufim._search.roots import may_reach
 from ufim._stats.criterion import Criterion
-from ufim._stats.pooled import Pool, order_to_settle
+from ufim._stats.pooled import PooledJudge, order_to_settle
 
 # Limits on one pass: the candidates that go out, and what one partition sends back.
 _MOST_BYTES_OUT = 8_000_000
@@ -60,7 +60,7 @@ class Partitioned:
 
     def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> Stats:
         """Sketches, then finer ones for what those leave open, then bands for the rest."""
-        pool = Pool(criterion)
+        pool = PooledJudge(criterion)
         stats, unsettled = np.empty((len(rows), 4)), np.ones(len(rows), bool)
 
         def settle_by_sketches(chosen: NDArray[np.intp], order: int) -> None:

@@ -4,7 +4,7 @@ cdef enum:
     SKETCH_BLOCK = 64  # vectors summed at a time, which bounds the rounding error
 
 
-cdef inline void sketch_to_order(Vector vector, int order, Sketch* out) noexcept nogil:
+cdef inline void sketch_to_order(Vector vector, int order, MomentSketch* out) noexcept nogil:
     cdef vec[MAX_ORDER] even, odd, even_total, odd_total
     cdef vec p, spread, power, mean, summed, mean_total = splat(0), lost = splat(0)
     cdef Py_ssize_t i, start = 0, n = n_vectors(vector.n)
@@ -42,7 +42,7 @@ cdef inline void sketch_to_order(Vector vector, int order, Sketch* out) noexcept
         out.U[k] = scale * total(2 * odd_total[k] - even_total[k])
 
 
-cdef void sketch(Vector vector, int order, Sketch* out) noexcept nogil:
+cdef void sketch(Vector vector, int order, MomentSketch* out) noexcept nogil:
     """Sketch to at least the given order."""
     if order <= 2:
         sketch_to_order(vector, 2, out)
@@ -90,7 +90,7 @@ cdef inline vec sine_of_turns(vec turns) noexcept nogil:
     return x * result
 
 
-cdef void expand(const Sketch* sketch, const Grid* grid, double decay, Series* out) noexcept nogil:
+cdef void expand(const MomentSketch* sketch, const Grid* grid, double decay, Series* out) noexcept nogil:
     """Evaluate the characteristic function until its modulus is below exp(-decay)."""
     cdef double[MAX_TERMS] moduli
     cdef double[MAX_ORDER] halved_reciprocals

@@ -11,7 +11,7 @@ cdef enum:
 
 cdef void gather_rows(
     const Occurrence* occurrences, Py_ssize_t n_rows, const int32_t* slots, const double* values,
-    bint whole, Entries* gathered, double* weights,
+    bint whole, EntryList* gathered, double* weights,
 ) noexcept nogil:
     """Copy each occurrence's row, whole or up to the occurrence, and weigh it."""
     cdef int32_t* to_slots = gathered.slots

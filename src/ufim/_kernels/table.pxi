@@ -4,8 +4,8 @@ from libc.stdint cimport int32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy
 
 from ufim._kernels.types cimport (
-    MAX_ORDER, MAX_TERMS, PAD, STRIP, Column, Entries, Grid, Kernels, Occurrence, Screen, Series,
-    Sketch, Vector, pad, padded,
+    MAX_ORDER, MAX_TERMS, PAD, STRIP, Column, EntryList, Grid, Kernels, Occurrence, Screen, Series,
+    MomentSketch, Vector, pad, padded,
 )
 
 include "vectors.pxi"

@@ -48,14 +48,14 @@ cdef struct Occurrence:
     uint32_t entry
 
 # The entries of a sparse projection, row after row.
-cdef struct Entries:
+cdef struct EntryList:
     int32_t* slots
     int32_t* rows
     double* values
     Py_ssize_t n
 
 # W[k - 1] = sum of w^k and U[k - 1] = sum of u * w^k, with w = 4p(1 - p) and u = 2p - 1.
-cdef struct Sketch:
+cdef struct MomentSketch:
     double mean
     double W[MAX_ORDER]
     double U[MAX_ORDER]
@@ -90,11 +90,11 @@ cdef struct Kernels:
     Py_ssize_t (*list_heavy)(const double*, Py_ssize_t, double, double*) noexcept nogil
     Py_ssize_t (*intersect)(const uint64_t*, const uint64_t*, Py_ssize_t, uint64_t*) noexcept nogil
     void (*gather_rows)(
-        const Occurrence*, Py_ssize_t, const int32_t*, const double*, bint, Entries*, double*
+        const Occurrence*, Py_ssize_t, const int32_t*, const double*, bint, EntryList*, double*
     ) noexcept nogil
     void (*sort_row)(int32_t*, const double*, Py_ssize_t, int32_t*, double*) noexcept nogil
-    void (*sketch)(Vector, int, Sketch*) noexcept nogil
-    void (*expand)(const Sketch*, const Grid*, double, Series*) noexcept nogil
+    void (*sketch)(Vector, int, MomentSketch*) noexcept nogil
+    void (*expand)(const MomentSketch*, const Grid*, double, Series*) noexcept nogil
     double (*tail)(const Series*, double) noexcept nogil
     Py_ssize_t (*drop_certain)(Vector, double*, Py_ssize_t*) noexcept nogil
     void (*first_cells)(Vector, int, double*) noexcept nogil

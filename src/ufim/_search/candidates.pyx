@@ -11,7 +11,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport MAX_ORDER, Column, Sketch, Vector
+from ufim._kernels.types cimport MAX_ORDER, Column, MomentSketch, Vector
 from ufim._base.runtime cimport (
     Buffer, ThreadFlags, begin_work, end_work, extend, release, reserve, count_work,
 )
@@ -50,7 +50,7 @@ cdef class _Walk:
         ThreadFlags flags not None,
     ):
         self.root, self.rows, self.flags = root, rows, flags
-        self.judge.rule = criterion.rule
+        self.judge.threshold = criterion.threshold
         self.judge.meter.stop = &flags.stop
         self.stamps = np.zeros(root.rows.n_items + 1, np.int64)
         self.request = Request(
@@ -75,7 +75,7 @@ cdef class _Walk:
 
     cdef int run(self) except -1:
         with nogil:
-            begin_work(&self.judge.meter, may_flush_denormals(&self.judge.rule))
+            begin_work(&self.judge.meter, may_flush_denormals(&self.judge.threshold))
             try:
                 self.walk()
             finally:
@@ -153,7 +153,7 @@ cdef class _Verdicts(_Walk):
 
     cdef int visit(self, Py_ssize_t row, Vector vector, Column* column) except -1 nogil:
         column.stats.frequentness = 0
-        is_frequent(&self.judge, vector, column, self.judge.rule.min_count, self.want)
+        is_frequent(&self.judge, vector, column, self.judge.threshold.min_count, self.want)
         memcpy(&self.stats[row, 0], &column.stats, sizeof(column.stats))
         return 0
 
@@ -192,7 +192,7 @@ cdef class _Sketches(_Walk):
 
     cdef int visit(self, Py_ssize_t row, Vector vector, Column* column) except -1 nogil:
         cdef double* sums = &self.sums[row, 0]
-        cdef Sketch sketch
+        cdef MomentSketch sketch
         cdef int k
         if self.order > 1 and column.stats.variance > 0:
             kernels.sketch(vector, self.order, &sketch)
@@ -214,7 +214,7 @@ cdef class _Bands(_Walk):
         cdef double certain = 1
         cdef Band band = Band(&certain, <Py_ssize_t>column.stats.mean, 1)
         if column.stats.variance > 0:
-            full_band(&self.judge, vector, cutoff_for(&self.judge.rule), &band)
+            full_band(&self.judge, vector, cutoff_for(&self.judge.threshold), &band)
         with gil:
             self.bands[row] = band.start, np.array(<const double[:band.n]>band.mass)
         return 0
@@ -226,7 +226,7 @@ def judge_candidates(Root root, rows, Criterion criterion, bint infrequent_too, 
     walk.stats = stats = np.zeros((len(rows), 4))
     walk.want = EVERYTHING if infrequent_too else FREQUENTNESS
     if not infrequent_too:
-        walk.request.floor = with_margin(criterion.rule.mean_floor, root.rows.n_rows)
+        walk.request.floor = with_margin(criterion.threshold.mean_floor, root.rows.n_rows)
     walk.run()
     return stats
 

@@ -14,7 +14,7 @@ from ufim._search.levels import Batch, Level, batch_of
 from ufim._search.limits import family_size
 from ufim._search.query import Query
 from ufim._search.root import Root
-from ufim._search.roots import Tally
+from ufim._search.roots import ItemTotals
 from ufim._search.team import Team
 from ufim._search.walker import Branch, Walker
 from ufim._stats.criterion import Criterion
@@ -41,7 +41,12 @@ class DepthFirst:
     """
 
     def __init__(
-        self, tally: Tally, query: Query, output: str, threads: Threads, task: Task | None = None
+        self,
+        tally: ItemTotals,
+        query: Query,
+        output: str,
+        threads: Threads,
+        task: Task | None = None,
     ) -> None:
         if task is not None and len(task.tail) == 0:
             query = query._replace(min_len=max(query.min_len, len(task.items) + 1))
@@ -129,7 +134,7 @@ class DepthFirst:
         return walker
 
 
-def _plant(tally: Tally, query: Query, task: Task | None) -> tuple[Root, int]:
+def _plant(tally: ItemTotals, query: Query, task: Task | None) -> tuple[Root, int]:
     """The root, and the first of its columns to visit."""
     items = query.include if task is None else task.items
     left_out = items, query.exclude, query.constraints.rivals_of(items)

@@ -14,9 +14,9 @@ from ufim._data.database import Database
 from ufim._search.candidates import band_candidates, judge_candidates, sketch_candidates
 from ufim._search.levels import VARIANCE, Stats, distinct_rows
 from ufim._search.ordering import mark_items
-from ufim._search.roots import Tally
+from ufim._search.roots import ItemTotals
 from ufim._stats.criterion import Criterion
-from ufim._stats.pooled import Pool, order_to_settle
+from ufim._stats.pooled import PooledJudge, order_to_settle
 
 VARIANCE_WORTH_A_FULL_SKETCH = 20  # with less, go on to the band; only speed depends on it
 _WORTH_THREADS = 3_000_000  # itemsets times transactions
@@ -37,7 +37,9 @@ class Evaluator:
     It is fastest with the commonest items first in `order`.
     """
 
-    def __init__(self, database: Database, threads: Threads, tally: Tally, order: Codes) -> None:
+    def __init__(
+        self, database: Database, threads: Threads, tally: ItemTotals, order: Codes
+    ) -> None:
         self.order = order
         self._threads = threads
         self._n_transactions = database.n_transactions
@@ -66,7 +68,7 @@ class Evaluator:
                 self._root, rows, criterion, infrequent_too, self._threads.flags
             )
         stats, unsettled = np.empty((len(rows), 4)), np.arange(len(rows))
-        pool = Pool(criterion)
+        pool = PooledJudge(criterion)
         if not (pool.counts_certain or criterion.recurrence_only):
             stats, is_open = self._settle_by_tiles(pool, rows, criterion, 1, infrequent_too)
             hopeful = np.flatnonzero(is_open & (stats[:, VARIANCE] > VARIANCE_WORTH_A_FULL_SKETCH))
@@ -118,7 +120,7 @@ class Evaluator:
         )
 
     def _settle_by_tiles(
-        self, pool: Pool, rows: Codes, criterion: Criterion, order: int, infrequent_too: bool
+        self, pool: PooledJudge, rows: Codes, criterion: Criterion, order: int, infrequent_too: bool
     ) -> tuple[Stats, NDArray[np.bool_]]:
         """The threads share out the transactions, and each reads its share from memory once."""
         n_parts, flags = min(self._threads.count, _MOST_PARTS), self._threads.flags

@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t
 
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport Column, Entries, Vector
+from ufim._kernels.types cimport Column, EntryList, Vector
 from ufim._base.runtime cimport Buffer
 
 cdef enum Layout:
@@ -58,7 +58,7 @@ cdef void set_weights(
     Node* node, const double* weights, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil
 cdef void place_entries(
-    Node* node, Entries entries, const double* weights, Py_ssize_t n_placed, Py_ssize_t* cursors
+    Node* node, EntryList entries, const double* weights, Py_ssize_t n_placed, Py_ssize_t* cursors
 ) noexcept nogil
 cdef void index_slots(Node* node) noexcept nogil
 cdef int read_column(

@@ -114,7 +114,7 @@ cdef void set_weights(
 
 
 cdef void place_entries(
-    Node* node, Entries entries, const double* weights, Py_ssize_t n_placed, Py_ssize_t* cursors
+    Node* node, EntryList entries, const double* weights, Py_ssize_t n_placed, Py_ssize_t* cursors
 ) noexcept nogil:
     """Write whole rows that follow n_placed earlier entries. Here a slot is a column's index.
 

@@ -8,7 +8,7 @@ import numpy as np
 from libc.stdlib cimport qsort
 
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport Column, Entries
+from ufim._kernels.types cimport Column, EntryList
 from ufim._base.runtime cimport (
     Buffer, ThreadFlags, WorkMeter, begin_work, count_work, release, reserve,
 )
@@ -200,7 +200,7 @@ cdef Py_ssize_t fill_rows(
     """Return how many entries were placed."""
     cdef Py_ssize_t capacity = CHUNK + node.n_columns + OVERREAD
     cdef Py_ssize_t e, n, original, n_before = n_placed
-    cdef Entries staged, ordered
+    cdef EntryList staged, ordered
     cdef int32_t slot
     staged.values = <double*>reserve(staging, capacity * (2 * sizeof(double) + 3 * sizeof(int32_t)))
     ordered.values = staged.values + capacity

@@ -27,7 +27,7 @@ class _Built(NamedTuple):
     root: Root
 
 
-class Tally:
+class ItemTotals:
     """What each item adds up to in the transactions that may hold all of `required`."""
 
     def __init__(self, database: Database, threads: Threads, required: Codes = NO_CODES) -> None:

@@ -5,7 +5,7 @@ from libc.stdlib cimport qsort
 from libc.string cimport memset
 
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport PAD, Column, Entries, Occurrence
+from ufim._kernels.types cimport PAD, Column, EntryList, Occurrence
 from ufim._base.runtime cimport reserve, count_work
 from ufim._search.node cimport (
     SPARSE, allocate_layout, are_rivals, cheapest_layout, clear_rows, place_entries, set_weights,
@@ -14,7 +14,7 @@ from ufim._search.workspace cimport is_wanted
 
 
 cdef int gather(
-    const Node* parent, const Column* pivot, bint whole, Workspace* workspace, Entries* entries
+    const Node* parent, const Column* pivot, bint whole, Workspace* workspace, EntryList* entries
 ) except -1 nogil:
     cdef const Occurrence* occurrences = <const Occurrence*>pivot.data
     cdef Py_ssize_t j, n = pivot.n_occurrences, capacity = PAD
@@ -51,13 +51,13 @@ cdef int ascending(const void* a, const void* b) noexcept nogil:
     return <int>((<const double*>a)[0] - (<const double*>b)[0])
 
 
-cdef inline bint few_slots(Py_ssize_t n_slots, Entries entries) noexcept nogil:
+cdef inline bint few_slots(Py_ssize_t n_slots, EntryList entries) noexcept nogil:
     """Whether going through all slots is quicker than going through the entries."""
     return n_slots <= 2 * kernels.lanes * entries.n
 
 
 cdef Py_ssize_t find_heavy_slots(
-    Entries entries, Py_ssize_t n_slots, double floor, Workspace* workspace, double* heavy
+    EntryList entries, Py_ssize_t n_slots, double floor, Workspace* workspace, double* heavy
 ) noexcept nogil:
     """List in order the slots whose tally is above the floor."""
     cdef const double* tally = <const double*>workspace.tally.data
@@ -79,7 +79,7 @@ cdef Py_ssize_t find_heavy_slots(
 
 
 cdef int choose_columns(
-    const Node* parent, Py_ssize_t a, Entries entries, const Request* request,
+    const Node* parent, Py_ssize_t a, EntryList entries, const Request* request,
     Workspace* workspace, Node* child,
 ) except -1 nogil:
     """One scan sums the expected support of every extension at once."""
@@ -118,12 +118,12 @@ cdef int choose_columns(
 
 
 cdef Py_ssize_t keep_chosen_entries(
-    const Node* child, Entries* entries, Workspace* workspace
+    const Node* child, EntryList* entries, Workspace* workspace
 ) except -1 nogil:
     """Renumber slots and rows without gaps, and return how many rows are left."""
     cdef int32_t* renumbering = <int32_t*>workspace.renumbering.data
     cdef double* weights = <double*>workspace.weights.data
-    cdef Entries found = entries[0]
+    cdef EntryList found = entries[0]
     cdef uint32_t* chosen = <uint32_t*>reserve(&workspace.indices, found.n * sizeof(uint32_t))
     cdef Py_ssize_t i, n_chosen = 0
     cdef int32_t row = -1, old_row = -1
@@ -159,7 +159,7 @@ cdef int project_rows(
 ) except -1 nogil:
     """Build the child for column a, whose mean is mass."""
     cdef const Column* pivot = &parent.columns[a]
-    cdef Entries entries
+    cdef EntryList entries
     cdef Py_ssize_t i
     child.mass, child.spans = mass, parent.spans
     prepare_slots(workspace, parent.n_slots)

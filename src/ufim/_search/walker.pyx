@@ -134,8 +134,8 @@ cdef class Walker:
 
     def set_threshold(self, Criterion criterion not None, Py_ssize_t max_len_at_threshold):
         """It may only rise. Itemsets that merely tie with it have a length limit of their own."""
-        self.judge.rule = criterion.rule
-        self.floor = with_margin(criterion.rule.mean_floor, self.root.rows.n_rows)
+        self.judge.threshold = criterion.threshold
+        self.floor = with_margin(criterion.threshold.mean_floor, self.root.rows.n_rows)
         self.max_len_at_threshold = min(self.max_len, max_len_at_threshold)
 
     @property
@@ -155,7 +155,7 @@ cdef class Walker:
         """Walk until idle, over either budget, or able to hand work to an idle thread."""
         cdef Frame* frame
         with nogil:
-            begin_work(&self.judge.meter, may_flush_denormals(&self.judge.rule))
+            begin_work(&self.judge.meter, may_flush_denormals(&self.judge.threshold))
             try:
                 while self.judge.meter.work < work and self.reporter.n_held < most_held:
                     if self.reporter.depth:
@@ -248,16 +248,16 @@ cdef class Walker:
 
     cdef inline int passes(self, Vector vector, Column* column, Want want) except -1 nogil:
         count_work(&self.judge.meter, vector.n // 4 + 100)
-        return is_frequent(&self.judge, vector, column, self.judge.rule.min_count, want)
+        return is_frequent(&self.judge, vector, column, self.judge.threshold.min_count, want)
 
     cdef inline bint reaches(self, double support, double level) noexcept nogil:
-        return support >= (least_tie(level) if self.judge.rule.measure == EXPECTED else level)
+        return support >= (least_tie(level) if self.judge.threshold.measure == EXPECTED else level)
 
     cdef inline Py_ssize_t length_limit(self, const Stats* stats) noexcept nogil:
         """How long the itemsets with at most this support may be."""
-        if not self.reaches(stats.support, self.judge.rule.min_count):
+        if not self.reaches(stats.support, self.judge.threshold.min_count):
             return 0
-        if self.reaches(self.judge.rule.min_count, stats.support):
+        if self.reaches(self.judge.threshold.min_count, stats.support):
             return self.max_len_at_threshold
         return self.max_len
 
@@ -275,11 +275,11 @@ cdef class Walker:
     cdef inline double floor_to_beat(self, const Stats* stats) noexcept nogil:
         if self.target != CLOSED:
             return self.floor
-        cdef double least = least_mean_with_same_support(&self.judge.rule, stats)
+        cdef double least = least_mean_with_same_support(&self.judge.threshold, stats)
         return max(self.floor, with_margin(least, self.root.rows.n_rows))
 
     cdef inline double support_to_beat(self, const Stats* stats) noexcept nogil:
-        return stats.support if self.target == CLOSED else self.judge.rule.min_count
+        return stats.support if self.target == CLOSED else self.judge.threshold.min_count
 
     cdef Node* start_child(self, const Node* parent, int32_t item) except NULL nogil:
         if self.depth == self.n_frames:
@@ -469,7 +469,7 @@ cdef class Walker:
         return (
             node.layout != SPARSE
             and node.n_tail >= SHORTEST_TAIL_TO_LOOK_AHEAD
-            and self.judge.rule.measure != NORMAL  # which says nothing of the sets in between
+            and self.judge.threshold.measure != NORMAL  # which says nothing of the sets in between
             and self.reaches(node.columns[node.n_tail - 1].stats.support, support)
             and not tail_holds_rivals(node)
             and read_whole_tail(node, self.floor_to_beat(stats), &self.workspace, &column, &vector)

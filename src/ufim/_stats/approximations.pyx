@@ -12,10 +12,10 @@ cdef inline bint needs_frequentness(Want want, double support, double min_count)
 
 
 cdef void approximate_by_normal(
-    const Rule* rule, double min_count, Want want, Stats* stats
+    const Threshold* threshold, double min_count, Want want, Stats* stats
 ) noexcept nogil:
     cdef double sigma = sqrt(stats.variance), excess = stats.mean - min_count + 0.5
-    stats.support = <int64_t>max(stats.mean + 0.5 - rule.z * sigma, 0.0)
+    stats.support = <int64_t>max(stats.mean + 0.5 - threshold.z * sigma, 0.0)
     if not needs_frequentness(want, stats.support, min_count):
         return
     if excess > 8.3 * sigma:  # one, in double precision
@@ -24,30 +24,30 @@ cdef void approximate_by_normal(
         stats.frequentness = erfc(-excess / sigma * M_SQRT1_2) / 2
 
 
-cdef double poisson_support(const Rule* rule, double mean) noexcept nogil:
-    cdef double upper, lower, z = rule.z
+cdef double poisson_support(const Threshold* threshold, double mean) noexcept nogil:
+    cdef double upper, lower, z = threshold.z
     cdef double k = max(floor(mean + 0.5 - z * sqrt(mean) + (z * z - 1) / 6), 0.0)
     cdef double mass = poisson_tails(mean, k, &upper, &lower)
-    if reaches(rule, upper, lower):
+    if reaches(threshold, upper, lower):
         while True:
-            if rule.tau > 0.5:  # the tail that matters grows, so adding to it loses nothing
+            if threshold.tau > 0.5:  # the tail that matters grows, so adding to it loses nothing
                 lower += mass
                 mass *= mean / (k + 1)
             else:
                 poisson_tails(mean, k + 1, &upper, &lower)
-            if not reaches(rule, upper, lower):
+            if not reaches(threshold, upper, lower):
                 return k
             k += 1
-    while not reaches(rule, upper, lower):
+    while not reaches(threshold, upper, lower):
         k -= 1
         poisson_tails(mean, k, &upper, &lower)
     return k
 
 
 cdef void approximate_by_poisson(
-    const Rule* rule, double min_count, Want want, Stats* stats
+    const Threshold* threshold, double min_count, Want want, Stats* stats
 ) noexcept nogil:
     cdef double lower
-    stats.support = poisson_support(rule, stats.mean) if stats.mean > 0 else 0
+    stats.support = poisson_support(threshold, stats.mean) if stats.mean > 0 else 0
     if needs_frequentness(want, stats.support, min_count):
         poisson_tails(stats.mean, min_count, &stats.frequentness, &lower)

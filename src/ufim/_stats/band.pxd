@@ -1,6 +1,6 @@
 from ufim._kernels.types cimport Stats
 from ufim._base.runtime cimport Buffer, WorkMeter
-from ufim._stats.criterion cimport Rule
+from ufim._stats.criterion cimport Threshold
 
 # P(S = start + i) is mass[i]; what lies outside is negligible.
 cdef struct Band:
@@ -19,7 +19,7 @@ cdef struct BandStack:
     Py_ssize_t start
 
 cdef void release_bands(BandStack* stack) noexcept nogil
-cdef double cutoff_for(const Rule* rule) noexcept nogil
+cdef double cutoff_for(const Threshold* threshold) noexcept nogil
 cdef int band_of(
     BandStack* stack, const double* p, Py_ssize_t n, double cutoff, WorkMeter* meter, Band* band
 ) except -1 nogil
@@ -28,5 +28,5 @@ cdef int convolve_bands(
 ) except -1 nogil
 cdef double band_tail(Band band, double min_count) noexcept nogil
 cdef void settle_by_band(
-    Band band, const Rule* rule, double min_count, Stats* stats
+    Band band, const Threshold* threshold, double min_count, Stats* stats
 ) noexcept nogil

@@ -18,8 +18,8 @@ cdef void release_bands(BandStack* stack) noexcept nogil:
     release(&stack.product)
 
 
-cdef double cutoff_for(const Rule* rule) noexcept nogil:
-    return BAND_CUTOFF * (1 if rule.tau == 1 else min(rule.tau, 1 - rule.tau))
+cdef double cutoff_for(const Threshold* threshold) noexcept nogil:
+    return BAND_CUTOFF * (1 if threshold.tau == 1 else min(threshold.tau, 1 - threshold.tau))
 
 
 cdef int push(BandStack* stack, const double* mass, Py_ssize_t n, double cutoff) except -1 nogil:
@@ -103,22 +103,22 @@ cdef double band_tail(Band band, double min_count) noexcept nogil:
 
 
 cdef void settle_by_band(
-    Band band, const Rule* rule, double min_count, Stats* stats
+    Band band, const Threshold* threshold, double min_count, Stats* stats
 ) noexcept nogil:
     cdef double tail, total = 0
     cdef Py_ssize_t i
     for i in range(band.n):
         total += band.mass[i]
-    if rule.tau <= 0.5:
+    if threshold.tau <= 0.5:
         i = band.n - 1
         tail = band.mass[i]
-        while i > 0 and tail < rule.least_upper_tail * total:
+        while i > 0 and tail < threshold.least_upper_tail * total:
             i -= 1
             tail += band.mass[i]
     else:
         i = 0
         tail = band.mass[0]
-        while i < band.n - 1 and tail <= rule.most_lower_tail * total:
+        while i < band.n - 1 and tail <= threshold.most_lower_tail * total:
             i += 1
             tail += band.mass[i]
     stats.support = band.start + i

@@ -13,7 +13,7 @@ cdef enum Want:
     FREQUENTNESS  # and, if it is, its frequentness
     EVERYTHING  # both, frequent or not
 
-cdef struct Rule:
+cdef struct Threshold:
     Measure measure
     bint recurrence_only
     double min_count
@@ -25,18 +25,18 @@ cdef struct Rule:
 
 
 cdef class Criterion:
-    cdef Rule rule
+    cdef Threshold threshold
 
 
-cdef Rule make_rule(Measure measure, double min_count, double tau) noexcept nogil
+cdef Threshold make_threshold(Measure measure, double min_count, double tau) noexcept nogil
 
 
-cdef inline bint reaches(const Rule* rule, double upper_tail, double lower_tail) noexcept nogil:
+cdef inline bint reaches(const Threshold* threshold, double upper_tail, double lower_tail) noexcept nogil:
     """Whether P(S >= i) reaches tau, judged on whichever tail is the small one there."""
-    if rule.tau <= 0.5:
-        return upper_tail >= rule.least_upper_tail
-    return lower_tail <= rule.most_lower_tail
+    if threshold.tau <= 0.5:
+        return upper_tail >= threshold.least_upper_tail
+    return lower_tail <= threshold.most_lower_tail
 
 
-cdef inline bint may_flush_denormals(const Rule* rule) noexcept nogil:
-    return min(rule.tau, rule.min_count) > LEAST_THRESHOLD_TO_FLUSH
+cdef inline bint may_flush_denormals(const Threshold* threshold) noexcept nogil:
+    return min(threshold.tau, threshold.min_count) > LEAST_THRESHOLD_TO_FLUSH

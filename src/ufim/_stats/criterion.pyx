@@ -19,76 +19,76 @@ cdef double normal_deviate(double tail) noexcept nogil:
     return z
 
 
-cdef double least_poisson_mean(const Rule* rule) noexcept nogil:
+cdef double least_poisson_mean(const Threshold* threshold) noexcept nogil:
     """Just under the mean at which a Poisson count reaches min_count with probability tau."""
-    cdef double middle, upper, lower, low = -745, high = log(4 * rule.min_count + 200)
+    cdef double middle, upper, lower, low = -745, high = log(4 * threshold.min_count + 200)
     cdef int _step
     for _step in range(30):
         middle = (low + high) / 2
-        poisson_tails(exp(middle), rule.min_count, &upper, &lower)
-        if reaches(rule, upper, lower):
+        poisson_tails(exp(middle), threshold.min_count, &upper, &lower)
+        if reaches(threshold, upper, lower):
             high = middle
         else:
             low = middle
     return exp(low)
 
 
-cdef double least_mean(const Rule* rule) noexcept nogil:
-    cdef double m = rule.min_count
-    if rule.measure == EXPECTED:
+cdef double least_mean(const Threshold* threshold) noexcept nogil:
+    cdef double m = threshold.min_count
+    if threshold.measure == EXPECTED:
         return least_tie(m)
-    if rule.measure == POISSON:
-        return least_poisson_mean(rule)
-    if rule.measure == NORMAL:  # the variance lies between 0 and the mean
-        return m - 0.5 if rule.z >= 0 else (rule.z / 2 + sqrt(rule.z**2 / 4 + m - 0.5)) ** 2
+    if threshold.measure == POISSON:
+        return least_poisson_mean(threshold)
+    if threshold.measure == NORMAL:  # the variance lies between 0 and the mean
+        return m - 0.5 if threshold.z >= 0 else (threshold.z / 2 + sqrt(threshold.z**2 / 4 + m - 0.5)) ** 2
     # Hoeffding (1956): where the mean is at most m - 1, the Poisson tail bounds P(S >= m).
     if m == 1:
-        return rule.least_upper_tail  # Markov
-    return m - 1 if rule.tau >= 0.5 else min(m - 1, least_poisson_mean(rule))
+        return threshold.least_upper_tail  # Markov
+    return m - 1 if threshold.tau >= 0.5 else min(m - 1, least_poisson_mean(threshold))
 
 
-cdef Rule make_rule(Measure measure, double min_count, double tau) noexcept nogil:
-    cdef Rule rule
+cdef Threshold make_threshold(Measure measure, double min_count, double tau) noexcept nogil:
+    cdef Threshold threshold
     cdef double allowance = TAU_TIE * min(tau, 1 - tau)
     # At tau = 1 only certain transactions count, which leaves nothing to approximate.
-    rule.measure = PROBABILISTIC if tau == 1 and measure != EXPECTED else measure
-    rule.recurrence_only = False
-    rule.min_count = min_count
-    rule.tau = tau
-    rule.least_upper_tail = tau - allowance
-    rule.most_lower_tail = 1 - tau + allowance
+    threshold.measure = PROBABILISTIC if tau == 1 and measure != EXPECTED else measure
+    threshold.recurrence_only = False
+    threshold.min_count = min_count
+    threshold.tau = tau
+    threshold.least_upper_tail = tau - allowance
+    threshold.most_lower_tail = 1 - tau + allowance
     if tau <= 0.5:
-        rule.z = -normal_deviate(rule.least_upper_tail)
+        threshold.z = -normal_deviate(threshold.least_upper_tail)
     else:
-        rule.z = normal_deviate(max(rule.most_lower_tail, 1e-300))
-    rule.mean_floor = least_mean(&rule)
-    return rule
+        threshold.z = normal_deviate(max(threshold.most_lower_tail, 1e-300))
+    threshold.mean_floor = least_mean(&threshold)
+    return threshold
 
 
 cdef class Criterion:
     """A measure with its thresholds, already checked by the caller."""
 
     def __init__(self, str measure, double min_count, double tau, bint recurrence_only=False):
-        self.rule = make_rule(<Measure><int>MEASURES.index(measure), min_count, tau)
-        self.rule.recurrence_only = recurrence_only
+        self.threshold = make_threshold(<Measure><int>MEASURES.index(measure), min_count, tau)
+        self.threshold.recurrence_only = recurrence_only
 
     def __reduce__(self):
-        return Criterion, (self.measure, self.min_count, self.tau, self.rule.recurrence_only)
+        return Criterion, (self.measure, self.min_count, self.tau, self.threshold.recurrence_only)
 
     def with_min_count(self, double min_count):
-        return Criterion(self.measure, min_count, self.tau, self.rule.recurrence_only)
+        return Criterion(self.measure, min_count, self.tau, self.threshold.recurrence_only)
 
     def least_tie(self, support):
         """The smallest support that counts as reaching this one, or each of an array."""
-        return support * least_tie(1) if self.rule.measure == EXPECTED else support
+        return support * least_tie(1) if self.threshold.measure == EXPECTED else support
 
     @property
     def measure(self):
-        return MEASURES[self.rule.measure]
+        return MEASURES[self.threshold.measure]
 
     @property
     def min_count(self):
-        return self.rule.min_count
+        return self.threshold.min_count
 
     @property
     def least_support(self):
@@ -97,16 +97,16 @@ cdef class Criterion:
 
     @property
     def tau(self):
-        return self.rule.tau
+        return self.threshold.tau
 
     @property
     def recurrence_only(self):
-        return self.rule.recurrence_only
+        return self.threshold.recurrence_only
 
     @property
     def z(self):
-        return self.rule.z
+        return self.threshold.z
 
     @property
     def mean_floor(self):
-        return self.rule.mean_floor
+        return self.threshold.mean_floor

@@ -6,7 +6,7 @@ from libc.math cimport fabs
 from libc.string cimport memset
 
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport PAD, Column, Series, Sketch, Vector
+from ufim._kernels.types cimport PAD, Column, Series, MomentSketch, Vector
 from ufim._base.runtime cimport begin_work
 from ufim._stats.criterion cimport Criterion, Want
 from ufim._stats.judge cimport Judge, is_frequent, least_mean_with_same_support, release_judge
@@ -28,12 +28,12 @@ def verdict(p, Criterion criterion not None, str want):
     cdef Judge judge
     memset(&column, 0, sizeof(Column))
     memset(&judge, 0, sizeof(Judge))
-    judge.rule = criterion.rule
+    judge.threshold = criterion.threshold
     begin_work(&judge.meter, False)
     kernels.measure(vector, &column)
     try:
         frequent = is_frequent(
-            &judge, vector, &column, judge.rule.min_count, <Want><int>WANTS.index(want)
+            &judge, vector, &column, judge.threshold.min_count, <Want><int>WANTS.index(want)
         )
     finally:
         release_judge(&judge)
@@ -42,7 +42,7 @@ def verdict(p, Criterion criterion not None, str want):
         "frequent": bool(frequent),
         "support": column.stats.support,
         "frequentness": column.stats.frequentness,
-        "closedness_floor": least_mean_with_same_support(&judge.rule, &column.stats),
+        "closedness_floor": least_mean_with_same_support(&judge.threshold, &column.stats),
     }
 
 
@@ -50,7 +50,7 @@ def sketched_tails(p, int order, counts):
     """P(S >= m) for each m of counts, by a sketch of that order, and the bound on their error."""
     cdef const double[::1] padded = np.append(p, np.zeros(PAD))
     cdef Vector vector = Vector(&padded[0], NULL, padded.shape[0] - PAD)
-    cdef Sketch sketch
+    cdef MomentSketch sketch
     cdef Series series
     cdef Grids grids
     cdef double reach = 0

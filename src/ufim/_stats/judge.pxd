@@ -1,7 +1,7 @@
 from ufim._kernels.types cimport Column, Stats, Vector
 from ufim._base.runtime cimport Buffer, WorkMeter
 from ufim._stats.band cimport Band, BandStack
-from ufim._stats.criterion cimport Rule, Want
+from ufim._stats.criterion cimport Threshold, Want
 from ufim._stats.sketch cimport Grids
 
 cdef enum Step:
@@ -15,9 +15,9 @@ cdef enum Step:
     RECURRENCE
     APPROXIMATION
 
-# One thread's rule and scratch space. Start from all zeros and set the rule.
+# One thread's rule and scratch space. Start from all zeros and set the threshold.
 cdef struct Judge:
-    Rule rule
+    Threshold threshold
     WorkMeter meter
     Step last_step
     bint met_small_variance  # where the normal approximation may not be anti-monotone
@@ -31,4 +31,4 @@ cdef int is_frequent(
     Judge* judge, Vector vector, Column* column, double min_count, Want want
 ) except -1 nogil
 cdef int full_band(Judge* judge, Vector vector, double cutoff, Band* band) except -1 nogil
-cdef double least_mean_with_same_support(const Rule* rule, const Stats* stats) noexcept nogil
+cdef double least_mean_with_same_support(const Threshold* threshold, const Stats* stats) noexcept nogil

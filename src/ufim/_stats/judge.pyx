@@ -4,7 +4,7 @@ from libc.math cimport M_SQRT1_2, erfc, exp, fabs, log, sqrt
 
 from ufim._core cimport run_recurrence
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport MAX_ORDER, PAD, STRIP, Sketch
+from ufim._kernels.types cimport MAX_ORDER, PAD, STRIP, MomentSketch
 from ufim._base.runtime cimport release, reserve, count_work
 from ufim._stats.approximations cimport approximate_by_normal, approximate_by_poisson
 from ufim._stats.band cimport band_of, cutoff_for, release_bands, settle_by_band
@@ -34,7 +34,7 @@ cdef void release_judge(Judge* judge) noexcept nogil:
 
 
 cdef inline bint settle_by_bounds(
-    const Rule* rule, Stats* stats, Py_ssize_t n, double min_count, Want want
+    const Threshold* threshold, Stats* stats, Py_ssize_t n, double min_count, Want want
 ) noexcept nogil:
     """The number of rows, the median, and Cantelli's inequality on each side."""
     cdef double slack = stats.mean * rounding_of(n), variance = stats.variance + slack
@@ -43,13 +43,13 @@ cdef inline bint settle_by_bounds(
     if want == EVERYTHING:
         return False
     if n < min_count or (
-        shortfall > 0 and variance < rule.least_upper_tail * (variance + shortfall * shortfall)
+        shortfall > 0 and variance < threshold.least_upper_tail * (variance + shortfall * shortfall)
     ):
         stats.support = 0
         return True
     if want == DECISION and surplus > 0 and (
-        variance < rule.most_lower_tail * (variance + surplus * surplus)
-        or (rule.tau <= 0.5 and surplus >= 1)
+        variance < threshold.most_lower_tail * (variance + surplus * surplus)
+        or (threshold.tau <= 0.5 and surplus >= 1)
     ):
         stats.support = min_count
         return True
@@ -71,12 +71,12 @@ cdef inline Py_ssize_t cells_within(
 
 
 cdef inline bint settle_by_successes(
-    const Rule* rule, const double* mass, Py_ssize_t n_cells, Py_ssize_t n, Py_ssize_t n_certain,
+    const Threshold* threshold, const double* mass, Py_ssize_t n_cells, Py_ssize_t n, Py_ssize_t n_certain,
     double min_count, Want want, Stats* stats,
 ) noexcept nogil:
     """From the first cells of the mass function of n uncertain transactions."""
     cdef double[STRIP + 1] fewer_than
-    cdef double level = rule.most_lower_tail
+    cdef double level = threshold.most_lower_tail
     cdef Py_ssize_t found = cells_within(mass, n_cells, level, level * (n + 99) * 4e-16, fewer_than)
     if found < 0 or found == n_cells or min_count - n_certain > n_cells:
         return False
@@ -86,12 +86,12 @@ cdef inline bint settle_by_successes(
 
 
 cdef inline bint settle_by_failures(
-    const Rule* rule, const double* mass, Py_ssize_t n_cells, Py_ssize_t n, Py_ssize_t n_certain,
+    const Threshold* threshold, const double* mass, Py_ssize_t n_cells, Py_ssize_t n, Py_ssize_t n_certain,
     double min_count, Want want, Stats* stats,
 ) noexcept nogil:
     """Likewise from the last cells, which mass holds in reverse."""
     cdef double[STRIP + 1] fewer_than
-    cdef double level = rule.least_upper_tail, fatal = n + n_certain - min_count + 1
+    cdef double level = threshold.least_upper_tail, fatal = n + n_certain - min_count + 1
     cdef Py_ssize_t found = cells_within(mass, n_cells, level, level * (n + 99) * 4e-16, fewer_than)
     if found < 0 or found == n_cells:
         return False
@@ -128,14 +128,14 @@ cdef int settle_by_strip(
     count_work(&judge.meter, 8 * n)
     kernels.strip_mass(p, n, failures < successes, n_cells, mass)
     if failures < successes:
-        return settle_by_failures(&judge.rule, mass, n_cells, n, n_certain, min_count, want, stats)
-    return settle_by_successes(&judge.rule, mass, n_cells, n, n_certain, min_count, want, stats)
+        return settle_by_failures(&judge.threshold, mass, n_cells, n, n_certain, min_count, want, stats)
+    return settle_by_successes(&judge.threshold, mass, n_cells, n, n_certain, min_count, want, stats)
 
 
 cdef int settle_by_full_sketch(
     Judge* judge, Vector vector, double min_count, Want want, Stats* stats
 ) except -1 nogil:
-    cdef Sketch sketch
+    cdef MomentSketch sketch
     cdef int order = order_for(stats.variance)
     if want < FREQUENTNESS or negligible_beyond(stats.mean - min_count, stats.variance):
         order = (order + 1) // 2
@@ -143,7 +143,7 @@ cdef int settle_by_full_sketch(
         kernels.sketch(vector, order, &sketch)
         count_work(&judge.meter, vector.n * order / 4)
         if settle_by_sketch(
-            &judge.grids, &sketch, rounding_of(vector.n), &judge.rule, min_count, want, stats
+            &judge.grids, &sketch, rounding_of(vector.n), &judge.threshold, min_count, want, stats
         ):
             return True
         if sketch.order == MAX_ORDER:
@@ -162,45 +162,45 @@ cdef int settle_exactly(
     Judge* judge, Vector vector, Column* column, double min_count, Want want
 ) except -1 nogil:
     """Fill the column's stats, and return the step that did."""
-    cdef const Rule* rule = &judge.rule
+    cdef const Threshold* threshold = &judge.threshold
     cdef Stats* stats = &column.stats
     cdef double variance = stats.variance
     cdef Py_ssize_t n, n_certain
     cdef double[STRIP] mass
-    cdef Sketch sketch
+    cdef MomentSketch sketch
     cdef Band band
 
     if variance == 0:
         stats.support = stats.mean
         stats.frequentness = stats.mean >= min_count
         return CERTAIN
-    if rule.tau == 1:
+    if threshold.tau == 1:
         keep_uncertain(judge, vector, &n_certain)
         stats.frequentness = 1
         if n_certain < min_count and want == EVERYTHING:
-            full_band(judge, vector, cutoff_for(rule), &band)
-            settle_by_band(band, rule, min_count, stats)
+            full_band(judge, vector, cutoff_for(threshold), &band)
+            settle_by_band(band, threshold, min_count, stats)
         stats.support = n_certain
         return CERTAIN
-    if rule.recurrence_only and want != EVERYTHING:
+    if threshold.recurrence_only and want != EVERYTHING:
         n = keep_uncertain(judge, vector, &n_certain)
         run_recurrence(
-            <double*>judge.uncertain.data, n, n_certain, rule, min_count, &judge.two_rows,
+            <double*>judge.uncertain.data, n, n_certain, threshold, min_count, &judge.two_rows,
             &judge.meter, stats,
         )
         return RECURRENCE
-    if settle_by_bounds(rule, stats, vector.n, min_count, want):
+    if settle_by_bounds(threshold, stats, vector.n, min_count, want):
         return BOUNDS
 
     cdef double skew = 1 - 2 * column.third / variance
-    cdef double guess = likely_support(rule, stats.mean, sqrt(variance), skew)
+    cdef double guess = likely_support(threshold, stats.mean, sqrt(variance), skew)
     if variance > ROUGH_SKETCH_VARIANCE and vector.n > ROWS_WORTH_A_ROUGH_SKETCH and (
         want < FREQUENTNESS or (want == FREQUENTNESS and guess < min_count)
         or negligible_beyond(fabs(stats.mean - min_count + 0.5), variance)
     ):
         sketch_from_moments(column, &sketch)
         if settle_by_sketch(
-            &judge.grids, &sketch, rounding_of(vector.n), rule, min_count, want, stats
+            &judge.grids, &sketch, rounding_of(vector.n), threshold, min_count, want, stats
         ):
             return ROUGH_SKETCH
 
@@ -209,7 +209,7 @@ cdef int settle_exactly(
     if cells <= n_cells and vector.n < 100_000:  # beyond that its rounding could reach 1e-10
         kernels.first_cells(vector, n_cells, mass)
         count_work(&judge.meter, vector.n * n_cells / 8)
-        if settle_by_successes(rule, mass, n_cells, vector.n, 0, min_count, want, stats):
+        if settle_by_successes(threshold, mass, n_cells, vector.n, 0, min_count, want, stats):
             return FIRST_CELLS
     if variance < FULL_SKETCH_VARIANCE or vector.n < ROWS_WORTH_A_FULL_SKETCH:
         if vector.n < 100_000 and settle_by_strip(judge, vector, guess, min_count, want, stats):
@@ -217,8 +217,8 @@ cdef int settle_exactly(
     if variance >= FULL_SKETCH_VARIANCE:
         if settle_by_full_sketch(judge, vector, min_count, want, stats):
             return FULL_SKETCH
-    full_band(judge, vector, cutoff_for(rule), &band)
-    settle_by_band(band, rule, min_count, stats)
+    full_band(judge, vector, cutoff_for(threshold), &band)
+    settle_by_band(band, threshold, min_count, stats)
     return BAND
 
 
@@ -226,46 +226,46 @@ cdef int is_frequent(
     Judge* judge, Vector vector, Column* column, double min_count, Want want
 ) except -1 nogil:
     """Judge a vector whose moments are in the column. It is read only if the variance is not 0."""
-    cdef const Rule* rule = &judge.rule
+    cdef const Threshold* threshold = &judge.threshold
     cdef Stats* stats = &column.stats
-    if rule.measure == EXPECTED:
+    if threshold.measure == EXPECTED:
         stats.support = stats.mean
         return stats.mean >= least_tie(min_count)
     judge.last_step = APPROXIMATION
-    if rule.measure == PROBABILISTIC:
+    if threshold.measure == PROBABILISTIC:
         judge.last_step = <Step>settle_exactly(judge, vector, column, min_count, want)
-    elif rule.measure == POISSON:
-        approximate_by_poisson(rule, min_count, want, stats)
+    elif threshold.measure == POISSON:
+        approximate_by_poisson(threshold, min_count, want, stats)
     else:
-        approximate_by_normal(rule, min_count, want, stats)
-        judge.met_small_variance |= 0 < stats.variance < rule.z * rule.z
+        approximate_by_normal(threshold, min_count, want, stats)
+        judge.met_small_variance |= 0 < stats.variance < threshold.z * threshold.z
     return stats.support >= min_count
 
 
-cdef double least_mean_with_same_support(const Rule* rule, const Stats* stats) noexcept nogil:
+cdef double least_mean_with_same_support(const Threshold* threshold, const Stats* stats) noexcept nogil:
     """A superset whose expected support is below this has a smaller support.
 
     Losing `loss` of the mean changes the variance by at most as much.
     """
-    cdef double z = fabs(rule.z), variance = stats.variance, sigma = sqrt(variance)
+    cdef double z = fabs(threshold.z), variance = stats.variance, sigma = sqrt(variance)
     cdef double m = stats.support, loss, odds, least, deviation
-    if rule.measure == EXPECTED:
+    if threshold.measure == EXPECTED:
         return least_tie(stats.mean)
-    if rule.measure == NORMAL:
+    if threshold.measure == NORMAL:
         if sigma > 2 * z:
             return stats.mean - 1 / (1 - z / sigma)
         return stats.mean - (z / 2 + sqrt(z * z / 4 + 1)) ** 2
-    if rule.measure == POISSON:
+    if threshold.measure == POISSON:
         variance = stats.mean
     elif variance == 0:  # all m transactions must stay, which has probability under e^-loss
-        return m + log(rule.least_upper_tail)
-    if rule.tau >= 0.5:
+        return m + log(threshold.least_upper_tail)
+    if threshold.tau >= 0.5:
         least = m - 1  # by the median
     else:  # by Cantelli's inequality: (m - least)^2 = odds * (variance + mean - least)
-        odds = rule.most_lower_tail / rule.least_upper_tail
+        odds = threshold.most_lower_tail / threshold.least_upper_tail
         least = m - odds / 2 - sqrt(odds * (odds / 4 + max(variance + stats.mean - m, 0.0)))
         least = max(least, m - sqrt(odds * stats.mean))  # or the variance is at most the mean
-    if rule.measure == POISSON or rule.tau == 1:
+    if threshold.measure == POISSON or threshold.tau == 1:
         return least
     # Try a much smaller loss, and keep it if the Berry-Esseen bound proves it enough.
     loss = 1.5 + 1.3 * BERRY_ESSEEN * 2.51 * exp(z * z / 2)
@@ -274,6 +274,6 @@ cdef double least_mean_with_same_support(const Rule* rule, const Stats* stats) n
     deviation = stats.mean - loss - m
     sigma = sqrt(variance - loss)
     deviation /= sigma if deviation > 0 else sqrt(variance + loss)
-    if erfc(-deviation * M_SQRT1_2) / 2 + BERRY_ESSEEN / sigma < rule.least_upper_tail:
+    if erfc(-deviation * M_SQRT1_2) / 2 + BERRY_ESSEEN / sigma < threshold.least_upper_tail:
         return stats.mean - loss
     return least

@@ -11,7 +11,7 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy
 
-from ufim._kernels.types cimport MAX_ORDER, Column, Sketch, Stats, Vector
+from ufim._kernels.types cimport MAX_ORDER, Column, MomentSketch, Stats, Vector
 from ufim._base.runtime cimport Buffer, begin_work, extend, hand_over, release, count_work
 from ufim._stats.band cimport Band, convolve_bands, cutoff_for, settle_by_band
 from ufim._stats.criterion cimport EVERYTHING, FREQUENTNESS, PROBABILISTIC, Criterion, Want
@@ -31,14 +31,14 @@ def order_to_settle(double variance):
 
 
 @cython.final
-cdef class Pool:
+cdef class PooledJudge:
     """One thread's scratch space for judging under one criterion."""
 
     cdef Judge judge
     cdef Buffer masses
 
     def __init__(self, Criterion criterion not None):
-        self.judge.rule = criterion.rule
+        self.judge.threshold = criterion.threshold
         begin_work(&self.judge.meter, False)
 
     def __dealloc__(self):
@@ -72,23 +72,23 @@ cdef class Pool:
     @property
     def counts_certain(self):
         """Whether the verdict needs the number of certain transactions, which no sketch shows."""
-        return self.judge.rule.measure == PROBABILISTIC and self.judge.rule.tau == 1
+        return self.judge.threshold.measure == PROBABILISTIC and self.judge.threshold.tau == 1
 
     cdef int settle(
         self, const double* sums, int order, double rounding, Want want, Stats* stats
     ) except -1 nogil:
-        cdef double min_count = self.judge.rule.min_count
+        cdef double min_count = self.judge.threshold.min_count
         cdef Column column
-        cdef Sketch sketch
+        cdef MomentSketch sketch
         stats.mean, stats.variance = sums[0], sums[1] / 4
-        if want != EVERYTHING and stats.mean * (1 + rounding) < self.judge.rule.mean_floor:
+        if want != EVERYTHING and stats.mean * (1 + rounding) < self.judge.threshold.mean_floor:
             return True
-        if self.judge.rule.measure != PROBABILISTIC or stats.variance == 0:
+        if self.judge.threshold.measure != PROBABILISTIC or stats.variance == 0:
             column.stats = stats[0]
             is_frequent(&self.judge, Vector(NULL, NULL, 0), &column, min_count, want)
             stats[0] = column.stats
             return True
-        if self.judge.rule.tau == 1:
+        if self.judge.threshold.tau == 1:
             stats.support = sums[1 + 2 * order]
             stats.frequentness = 1
             return want != EVERYTHING or stats.support >= min_count
@@ -98,7 +98,7 @@ cdef class Pool:
         memcpy(sketch.W, sums + 1, order * sizeof(double))
         memcpy(sketch.U, sums + 1 + order, order * sizeof(double))
         return settle_by_sketch(
-            &self.judge.grids, &sketch, rounding, &self.judge.rule, min_count, want, stats
+            &self.judge.grids, &sketch, rounding, &self.judge.threshold, min_count, want, stats
         )
 
     def convolve(self, left, right):
@@ -108,7 +108,7 @@ cdef class Pool:
             raise ValueError(f"cannot pair {a.n} bands with {b.n}")
         result = np.empty(a.n, np.int64), np.zeros(a.n + 1, np.int64)
         cdef int64_t[::1] starts = result[0], offsets = result[1]
-        cdef double cutoff = cutoff_for(&self.judge.rule)
+        cdef double cutoff = cutoff_for(&self.judge.threshold)
         cdef double* masses
         cdef Py_ssize_t i
         cdef Band band
@@ -135,8 +135,8 @@ cdef class Pool:
             for i in range(whole.n):
                 row = <Stats*>&stats[i, 0]
                 n_certain = row.support
-                settle_by_band(whole.at(i), &self.judge.rule, self.judge.rule.min_count, row)
-                if self.judge.rule.tau == 1:
+                settle_by_band(whole.at(i), &self.judge.threshold, self.judge.threshold.min_count, row)
+                if self.judge.threshold.tau == 1:
                     row.support = n_certain
 
 

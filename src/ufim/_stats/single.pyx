@@ -10,17 +10,17 @@ from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport PAD, Column, Vector, pad
 from ufim._base.runtime cimport begin_work, release, reserve, count_work
 from ufim._stats.band cimport Band, band_tail
-from ufim._stats.criterion cimport EVERYTHING, PROBABILISTIC, SUPPORT, make_rule
+from ufim._stats.criterion cimport EVERYTHING, PROBABILISTIC, SUPPORT, make_threshold
 from ufim._stats.judge cimport full_band, is_frequent, release_judge
 
 
-cdef void release_single(Single* single) noexcept nogil:
+cdef void release_single(VectorJudge* single) noexcept nogil:
     release_judge(&single.judge)
     release(&single.copy)
 
 
 cdef int measure(
-    Single* single, const double* p, Py_ssize_t n, Vector* vector, Column* column
+    VectorJudge* single, const double* p, Py_ssize_t n, Vector* vector, Column* column
 ) except -1 nogil:
     cdef double* copy = <double*>reserve(&single.copy, (n + PAD) * sizeof(double))
     if n:
@@ -32,7 +32,7 @@ cdef int measure(
 
 
 cdef double frequentness_of(
-    Single* single, const double* p, Py_ssize_t n, double min_count
+    VectorJudge* single, const double* p, Py_ssize_t n, double min_count
 ) except -1 nogil:
     """P(S >= min_count) to a relative error of 1e-9. The judge's tau is 1/2."""
     cdef Vector vector
@@ -59,7 +59,7 @@ cdef double frequentness_of(
     return tail
 
 
-cdef Py_ssize_t support_of(Single* single, const double* p, Py_ssize_t n) except -1 nogil:
+cdef Py_ssize_t support_of(VectorJudge* single, const double* p, Py_ssize_t n) except -1 nogil:
     """The probabilistic support at the judge's tau."""
     cdef Vector vector
     cdef Column column
@@ -71,7 +71,7 @@ cdef Py_ssize_t support_of(Single* single, const double* p, Py_ssize_t n) except
 cdef class Distributions:
     """The support's distribution for each row of a matrix of probabilities."""
 
-    cdef Single single
+    cdef VectorJudge single
     cdef const double[:, ::1] rows
 
     def __init__(self, const double[:, ::1] rows not None):
@@ -88,7 +88,7 @@ cdef class Distributions:
         cdef double[::1] tails = np.empty(self.rows.shape[0])
         cdef Py_ssize_t i
         with nogil:
-            self.single.judge.rule = make_rule(PROBABILISTIC, 1, 0.5)
+            self.single.judge.threshold = make_threshold(PROBABILISTIC, 1, 0.5)
             for i in range(tails.shape[0]):
                 tails[i] = frequentness_of(&self.single, self.row(i), self.rows.shape[1], min_count)
         return tails.base
@@ -97,7 +97,7 @@ cdef class Distributions:
         cdef int64_t[::1] supports = np.empty(self.rows.shape[0], np.int64)
         cdef Py_ssize_t i
         with nogil:
-            self.single.judge.rule = make_rule(PROBABILISTIC, 1, tau)
+            self.single.judge.threshold = make_threshold(PROBABILISTIC, 1, tau)
             for i in range(supports.shape[0]):
                 supports[i] = support_of(&self.single, self.row(i), self.rows.shape[1])
         return supports.base

@@ -1,6 +1,6 @@
-from ufim._kernels.types cimport Column, Series, Sketch, Stats
+from ufim._kernels.types cimport Column, Series, MomentSketch, Stats
 from ufim._base.runtime cimport Buffer
-from ufim._stats.criterion cimport Rule, Want
+from ufim._stats.criterion cimport Threshold, Want
 
 cdef enum:
     N_PERIODS = 160
@@ -10,18 +10,18 @@ cdef struct Grids:
     Buffer by_period[N_PERIODS]
 
 cdef void release_grids(Grids* grids) noexcept nogil
-cdef void merge_sketches(Sketch* total, const Sketch* part) noexcept nogil
+cdef void merge_sketches(MomentSketch* total, const MomentSketch* part) noexcept nogil
 cdef int order_for(double variance) noexcept nogil
 cdef int invert(
-    Grids* grids, const Sketch* sketch, double reach, double rounding, Series* series
+    Grids* grids, const MomentSketch* sketch, double reach, double rounding, Series* series
 ) except -1 nogil
 cdef int settle_by_sketch(
-    Grids* grids, const Sketch* sketch, double rounding, const Rule* rule, double min_count,
+    Grids* grids, const MomentSketch* sketch, double rounding, const Threshold* threshold, double min_count,
     Want want, Stats* stats,
 ) except -1 nogil
 
 
-cdef inline void sketch_from_moments(const Column* column, Sketch* sketch) noexcept nogil:
+cdef inline void sketch_from_moments(const Column* column, MomentSketch* sketch) noexcept nogil:
     sketch.order = 1
     sketch.mean = column.stats.mean
     sketch.W[0] = 4 * column.stats.variance
@@ -39,7 +39,7 @@ cdef inline bint negligible_beyond(double distance, double variance) noexcept no
 
 
 cdef inline double likely_support(
-    const Rule* rule, double mean, double sigma, double skew
+    const Threshold* threshold, double mean, double sigma, double skew
 ) noexcept nogil:
     """The Cornish-Fisher estimate, where skew is the third cumulant over the variance."""
-    return mean + 0.5 - rule.z * sigma + (rule.z * rule.z - 1) / 6 * skew
+    return mean + 0.5 - threshold.z * sigma + (threshold.z * threshold.z - 1) / 6 * skew

@@ -21,7 +21,7 @@ cdef void release_grids(Grids* grids) noexcept nogil:
             release(&grids.by_period[i])
 
 
-cdef void merge_sketches(Sketch* total, const Sketch* part) noexcept nogil:
+cdef void merge_sketches(MomentSketch* total, const MomentSketch* part) noexcept nogil:
     cdef int k
     total.order = min(total.order, part.order)
     total.mean += part.mean
@@ -84,7 +84,7 @@ cdef inline const Grid* grid_for(Grids* grids, double least_period) except NULL 
 
 
 cdef int invert(
-    Grids* grids, const Sketch* sketch, double reach, double rounding, Series* series
+    Grids* grids, const MomentSketch* sketch, double reach, double rounding, Series* series
 ) except -1 nogil:
     """Prepare P(S >= m) for every m with |mean - m + 1/2| <= reach.
 
@@ -105,15 +105,15 @@ cdef int invert(
 
 
 cdef int settle_by_sketch(
-    Grids* grids, const Sketch* sketch, double rounding, const Rule* rule, double min_count,
+    Grids* grids, const MomentSketch* sketch, double rounding, const Threshold* threshold, double min_count,
     Want want, Stats* stats,
 ) except -1 nogil:
     """Return whether the sketch proves all that is wanted; if so it is in stats."""
     cdef Series series
-    cdef double mean = sketch.mean, variance = sketch.W[0] / 4, level = rule.least_upper_tail
+    cdef double mean = sketch.mean, variance = sketch.W[0] / 4, level = threshold.least_upper_tail
     cdef double excess = mean - min_count + 0.5
     cdef double support = <int64_t>likely_support(
-        rule, mean, sqrt(variance), -sketch.U[0] / sketch.W[0]
+        threshold, mean, sqrt(variance), -sketch.U[0] / sketch.W[0]
     )
     cdef double reach = fabs(mean - support) + 2.5
     cdef bint saturated = negligible_beyond(fabs(excess) + 0.499, variance)
