@@ -4,12 +4,13 @@ cimport cython
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memmove
 
-from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport Column, Stats, Vector, pad
 from ufim._base.runtime cimport (
     Buffer, ThreadFlags, WorkMeter, begin_work, count_work, end_work, extend, read_flag, release,
     reserve,
 )
+from ufim._base.tolerances cimport SCREENING_SLACK, least_tie, with_margin
+from ufim._kernels.dispatch cimport kernels
+from ufim._kernels.types cimport Column, Stats, Vector, pad
 from ufim._search.columns cimport project_columns, read_whole_tail, shortlist_witnesses
 from ufim._search.node cimport (
     SPARSE, Node, SharedNode, free_node, has_rival, index_slots, is_perfect, new_node, read_column,
@@ -17,10 +18,9 @@ from ufim._search.node cimport (
 from ufim._search.reporter cimport Reporter, insert_item
 from ufim._search.root cimport Root
 from ufim._search.rows cimport project_rows
-from ufim._search.workspace cimport Request, Workspace, release_workspace, with_margin
+from ufim._search.workspace cimport Request, Workspace, release_workspace
 from ufim._stats.criterion cimport (
-    DECISION, EXPECTED, FREQUENTNESS, NORMAL, SUPPORT, Criterion, Want, least_tie,
-    may_flush_denormals,
+    DECISION, EXPECTED, FREQUENTNESS, NORMAL, SUPPORT, Criterion, Want, may_flush_denormals,
 )
 from ufim._stats.judge cimport Judge, is_frequent, least_mean_with_same_support, release_judge
 
@@ -173,6 +173,7 @@ cdef class Walker:
                         break
             finally:
                 end_work(&self.judge.meter)
+        return self.judge.meter.work
 
     def split(self):
         """Give away half of the shallowest unvisited children, or return None."""
@@ -311,6 +312,11 @@ cdef class Walker:
         if length > limit or length + parent.n_folded + a < self.reporter.min_len:
             return 0
         cdef Node* child = self.start_child(parent, pivot.item)
+        if self.reporter.most_per_family and self.reporter.all_are_past_cut(
+            child.items, child.n_items, child.folded, child.n_folded, parent.columns, a,
+            &pivot.stats,
+        ):
+            return 0
         cdef bint extends = a > 0 and length < limit
         if self.target == FREQUENT and not extends:
             return self.report(child, &pivot.stats)
@@ -351,7 +357,7 @@ cdef class Walker:
             if request.witnesses:
                 standing = self.standing_in(
                     parent, a, stats, a if extends else 0,
-                    stats.mean * (1 - 1e-9) if tail_first else request.witness_floor,
+                    stats.mean * (1 - SCREENING_SLACK) if tail_first else request.witness_floor,
                 )
             if extends and standing != SUBTREE_BEATEN:
                 project_columns(parent, a, stats.mean, &request, &self.workspace, meter, child)
@@ -442,7 +448,7 @@ cdef class Walker:
                 &self.judge, vector, &column, self.support_to_beat(stats), DECISION
             ):
                 standing = BEATEN
-                floor = max(floor, node.mass * (1 - 1e-9))  # only a perfect one can add to that
+                floor = max(floor, node.mass * (1 - SCREENING_SLACK))  # only a perfect one can add to that
                 if self.target == MAXIMAL and node == self.shortlist:
                     break
         return standing
@@ -454,7 +460,7 @@ cdef class Walker:
         cdef Vector vector
         for c in range(node.n_tail, node.n_columns if node.n_tail else 0):
             column = node.columns[c]
-            if column.stats.mean >= node.mass * (1 - 1e-9):
+            if column.stats.mean >= node.mass * (1 - SCREENING_SLACK):
                 read_column(node, &column, &self.workspace.vector, &vector)
                 if is_perfect(node, &column, vector):
                     if not has_rival(node, column.item, 0, node.n_tail):
