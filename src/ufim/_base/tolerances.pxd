@@ -19,6 +19,9 @@ cdef extern from * nogil:
     # A band drops cells under this share of min(tau, 1 - tau): 1e10 of them are 1e-3 of TAU_TIE.
     const double BAND_CUTOFF "1e-23"
 
+    # What a rule's probability may lose at each of its cuts: windows, points and series.
+    const double RULE_CUTOFF "1e-14"
+
     # Widens a comparison that only screens, between two blocked sums over up to 2^31 rows, or two
     # closed formulas. It is above their rounding and TIE, and too small to cost any time.
     const double SCREENING_SLACK "1e-9"
@@ -34,6 +37,11 @@ cdef extern from * nogil:
 cdef inline double least_tie(double expected_support) noexcept nogil:
     """The smallest expected support that counts as reaching this one."""
     return expected_support * (1 - TIE)
+
+
+cdef inline double least_probability(double tau) noexcept nogil:
+    """The smallest probability that counts as reaching tau."""
+    return tau - TAU_TIE * min(tau, 1 - tau)
 
 
 cdef inline double blocked_sum_error(Py_ssize_t n_rows) noexcept nogil:

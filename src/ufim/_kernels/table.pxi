@@ -15,6 +15,7 @@ include "screening.pxi"
 include "sparse.pxi"
 include "sketch.pxi"
 include "recurrence.pxi"
+include "trinomial.pxi"
 
 cdef Kernels table = Kernels(
     lanes=LANES,
@@ -37,6 +38,9 @@ cdef Kernels table = Kernels(
     strip_mass=strip_mass,
     strip_rows=strip_rows,
     convolve=convolve,
+    multiply_factors=multiply_factors,
+    mixed_moments=mixed_moments,
+    evaluate_polynomial=evaluate_polynomial,
 )
 
 table_address = <uintptr_t>&table

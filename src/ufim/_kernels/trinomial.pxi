@@ -4,6 +4,11 @@
 # A list of n complex numbers is n real parts and then n imaginary parts, and n is a multiple of
 # MARGIN, so that four vectors can be in flight.
 
+from ufim._kernels.types cimport MAX_MIXED_ORDER
+
+cdef enum:
+    N_MIXED_MOMENTS = (MAX_MIXED_ORDER + 1) * (MAX_MIXED_ORDER + 2) >> 1
+
 
 cdef void multiply_factors(
     const double* p, const double* q, Py_ssize_t n_rows, const double* x, const double* y,
@@ -36,7 +41,7 @@ cdef void mixed_moments(
     const double* p, const double* q, Py_ssize_t n_rows, int order, double* moments
 ) noexcept nogil:
     """The sums of p^i * q^k for i + k <= order, by i and then k. Zeros pad p and q to MARGIN."""
-    cdef vec[(MAX_MIXED_ORDER + 1) * (MAX_MIXED_ORDER + 2) // 2] sums
+    cdef vec[N_MIXED_MOMENTS] sums
     cdef vec[MAX_MIXED_ORDER + 1][4] q_powers
     cdef vec[4] p_power
     cdef Py_ssize_t start = 0

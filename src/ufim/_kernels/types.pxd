@@ -3,6 +3,7 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 cdef enum:
     PAD = 8  # vectors, of doubles or of words, end in zeros up to a multiple of this
     MAX_ORDER = 12  # of a sketch
+    MAX_MIXED_ORDER = 25  # of the moments behind a rule's probability
     MAX_TERMS = 32  # of the sum that inverts a sketch
     STRIP = 64  # cells of the recurrence that advance together
     MARGIN = 32  # zeros on both sides of a convolution's second operand
@@ -103,6 +104,13 @@ cdef struct Kernels:
         const double*, Py_ssize_t, int, double, const double*, double*, double*
     ) noexcept nogil
     void (*convolve)(const double*, Py_ssize_t, const double*, Py_ssize_t, double*) noexcept nogil
+    void (*multiply_factors)(
+        const double*, const double*, Py_ssize_t, const double*, const double*, Py_ssize_t, double*
+    ) noexcept nogil
+    void (*mixed_moments)(const double*, const double*, Py_ssize_t, int, double*) noexcept nogil
+    void (*evaluate_polynomial)(
+        const double*, int, int, bint, const double*, const double*, Py_ssize_t, double*
+    ) noexcept nogil
 
 
 cdef inline void forget_moments(Column* column) noexcept nogil:

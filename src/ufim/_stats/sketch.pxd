@@ -1,3 +1,5 @@
+from libc.math cimport sqrt
+
 from ufim._kernels.types cimport Column, Series, MomentSketch, Stats
 from ufim._base.runtime cimport Buffer
 from ufim._stats.criterion cimport Threshold, Want
@@ -31,6 +33,11 @@ cdef inline void sketch_from_moments(const Column* column, MomentSketch* sketch)
 cdef inline double rounding_of(Py_ssize_t n_rows) noexcept nogil:
     """A bound on the relative rounding error of a sum over that many rows, taken in blocks."""
     return (3200 + n_rows / 64.0) * 1.2e-16
+
+
+cdef inline double bernstein_radius(double variance, double exponent) noexcept nogil:
+    """S strays further than this from its mean, on one side, with probability under e^-exponent."""
+    return exponent / 3 + sqrt(exponent * (exponent / 9 + 2 * variance))
 
 
 cdef inline bint negligible_beyond(double distance, double variance) noexcept nogil:

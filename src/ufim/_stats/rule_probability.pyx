@@ -1,0 +1,223 @@
+"""The probability that a rule A -> C holds: Y >= min_count and Y / (Y + Z) >= min_confidence.
+
+Y counts the transactions with A and C, and Z those with A alone. The two are not independent.
+"""
+
+import numpy as np
+
+cimport cython
+from libc.math cimport NAN, ceil, exp, fabs
+from libc.string cimport memset
+
+from ufim._base.runtime cimport (
+    FLUSH_DENORMALS, count_work, float_mode, new_meter, set_float_mode,
+)
+from ufim._base.tolerances cimport (
+    PROBABILITY_ERROR, ROUNDOFF, RULE_CUTOFF, SCREENING_SLACK, least_probability, least_tie,
+)
+from ufim._stats.trinomial cimport (
+    BOTH, NO_ANTECEDENT, ONLY_ANTECEDENT, RuleRows, holds, invert_trinomial, outcomes_of,
+    release_trinomial,
+)
+
+cdef enum:
+    FEW_ROWS = 48  # in doubt, for which the recurrence is quicker than the inversion
+
+# Upper bounds on the probabilities that each of a rule's two conditions is met, and is missed.
+cdef struct Bounds:
+    double meets_both
+    double misses_count
+    double misses_confidence
+
+
+cdef inline double tail_bound(double distance, double variance) noexcept nogil:
+    """Cantelli and Bernstein: the chance of straying that far from the mean, on one side."""
+    distance *= 1 - SCREENING_SLACK
+    if not distance > 0:
+        return 1
+    cdef double square = distance * distance
+    return min(variance / (variance + square), exp(-square / (2 * variance + 2 * distance / 3)))
+
+
+cdef Bounds bounds_of(
+    RuleThreshold threshold, double y_mean, double y_variance, double antecedent_mean,
+    double lead_variance, double rounding,
+) noexcept nogil:
+    """The confidence is reached where the lead, (1 - c) Y - c Z, is not negative."""
+    cdef double lead = y_mean - threshold.min_confidence * antecedent_mean
+    cdef double slack = rounding * antecedent_mean, shortfall = threshold.min_count - y_mean
+    return Bounds(
+        meets_both=min(
+            tail_bound(shortfall - slack, y_variance), tail_bound(-lead - slack, lead_variance)
+        ),
+        misses_count=tail_bound(1 - shortfall - slack, y_variance),
+        misses_confidence=tail_bound(lead - slack, lead_variance),
+    )
+
+
+cdef RuleRows survey(const double* antecedent, const double* whole, Py_ssize_t n) noexcept nogil:
+    cdef RuleRows rows
+    cdef double[3] chances
+    cdef double one, other
+    cdef Py_ssize_t j
+    cdef int outcome
+    memset(&rows, 0, sizeof(RuleRows))
+    rows.antecedent, rows.whole, rows.n = antecedent, whole, n
+    for j in range(n):
+        outcomes_of(&rows, j, chances)
+        for outcome in range(3):
+            one, other = chances[(outcome + 1) % 3], chances[(outcome + 2) % 3]
+            rows.mean[outcome] += chances[outcome]
+            rows.coupling[outcome] += one * other
+            rows.n_certain[outcome] += one + other == 0
+            rows.n_possible[outcome] += chances[outcome] > 0
+    return rows
+
+
+cdef double by_recurrence(const RuleRows* rows, RuleThreshold threshold) noexcept nogil:
+    """mass[y + 1][z + 1] is the probability of those counts among the rows in doubt so far."""
+    cdef double[FEW_ROWS + 2][FEW_ROWS + 2] mass
+    cdef double[3] chances
+    cdef double held = 0, failed = 0
+    cdef Py_ssize_t j, y, z, n = 0
+    memset(mass, 0, sizeof(mass))
+    mass[1][1] = 1
+    for j in range(rows.n):
+        outcomes_of(rows, j, chances)
+        if (chances[0] > 0) + (chances[1] > 0) + (chances[2] > 0) > 1:
+            n += 1
+            for y in range(n + 1, 0, -1):
+                for z in range(n + 2 - y, 0, -1):
+                    mass[y][z] = (
+                        mass[y][z] * chances[NO_ANTECEDENT] + mass[y - 1][z] * chances[BOTH]
+                        + mass[y][z - 1] * chances[ONLY_ANTECEDENT]
+                    )
+    for y in range(n + 1):
+        for z in range(n + 1 - y):
+            if holds(threshold, rows.n_certain[BOTH] + y, rows.n_certain[ONLY_ANTECEDENT] + z):
+                held += mass[y + 1][z + 1]
+            else:
+                failed += mass[y + 1][z + 1]
+    return held if held < failed else 1 - failed
+
+
+@cython.final
+cdef class RuleJudge:
+    """One thread's thresholds and scratch space for judging rules."""
+
+    def __init__(
+        self, double min_count, double min_confidence, double tau, ThreadFlags flags=None
+    ):
+        self.threshold = RuleThreshold(max(ceil(least_tie(min_count)), 1), min_confidence)
+        self.least_probability = least_probability(tau)
+        self.flags, self.meter = flags, new_meter()
+        if flags is not None:
+            self.meter.stop = &flags.stop
+
+    def __dealloc__(self):
+        release_trinomial(&self.scratch)
+
+    def reaches(self, probabilities):
+        """Whether each probability reaches tau."""
+        return np.greater_equal(probabilities, self.least_probability)
+
+    def screen(
+        self, whole_mean, whole_variance, antecedent_mean, antecedent_variance, frequentness
+    ):
+        """Each rule's probability, 0 if it cannot reach tau, or NaN if the moments cannot tell.
+
+        Upper bounds will do for the variances. `frequentness` is that of the whole itemset at
+        min_count, or NaN where its exact value is not known.
+        """
+        cdef const double[:] y_mean, y_variance, mean, variance, frequent
+        y_mean, y_variance, mean, variance, frequent = (
+            np.broadcast_to(np.asarray(column, np.float64), len(whole_mean))
+            for column in (
+                whole_mean, whole_variance, antecedent_mean, antecedent_variance, frequentness
+            )
+        )
+        cdef double[::1] probabilities = np.empty(len(whole_mean))
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(probabilities.shape[0]):
+                probabilities[i] = self.settle(
+                    y_mean[i], y_variance[i], mean[i], variance[i], frequent[i]
+                )
+                count_work(&self.meter, 100)
+        return probabilities.base
+
+    def probability(self, const double[::1] antecedent not None, const double[::1] whole not None):
+        """The rule's probability, from p(A) and p(A and C) in each transaction."""
+        cdef Py_ssize_t n = whole.shape[0]
+        cdef double probability = 0
+        if antecedent.shape[0] != n:
+            raise ValueError(f"cannot pair {antecedent.shape[0]} probabilities with {n}")
+        if n:
+            with nogil:
+                probability = self.probability_of(&antecedent[0], &whole[0], n)
+        return probability
+
+    cdef double settle(
+        self, double whole_mean, double whole_variance, double antecedent_mean,
+        double antecedent_variance, double frequentness,
+    ) noexcept nogil:
+        cdef double c = self.threshold.min_confidence, z_mean = antecedent_mean - whole_mean
+        if whole_variance == 0 and antecedent_variance == 0:
+            return holds(self.threshold, whole_mean, z_mean)
+        # Y and Y + Z are positively correlated, and a variance is at most the second moment.
+        cdef double lead_variance = min(
+            whole_variance + c * c * antecedent_variance,
+            (1 - c) ** 2 * whole_mean + c * c * (z_mean + SCREENING_SLACK * antecedent_mean),
+        )
+        cdef Bounds bounds = bounds_of(
+            self.threshold, whole_mean, whole_variance, antecedent_mean, lead_variance,
+            SCREENING_SLACK,
+        )
+        if bounds.meets_both < self.least_probability:
+            return 0
+        if bounds.misses_count + bounds.misses_confidence < min(
+            RULE_CUTOFF, 1 - self.least_probability
+        ):
+            return 1
+        if bounds.misses_confidence < RULE_CUTOFF and (
+            fabs(frequentness - self.least_probability) > PROBABILITY_ERROR
+        ):
+            return frequentness
+        return NAN
+
+    cdef double probability_of(
+        self, const double* antecedent, const double* whole, Py_ssize_t n
+    ) except -1 nogil:
+        """It is 1 only if the rule holds in every world."""
+        cdef RuleRows rows = survey(antecedent, whole, n)
+        cdef RuleThreshold threshold = self.threshold
+        count_work(&self.meter, 10 * n + 100)
+        if holds(threshold, rows.n_certain[BOTH], rows.n_possible[ONLY_ANTECEDENT]):
+            return 1
+        if not holds(threshold, rows.n_possible[BOTH], rows.n_certain[ONLY_ANTECEDENT]):
+            return 0
+        cdef double almost_one = 1 - ROUNDOFF, c = threshold.min_confidence
+        if n - rows.n_certain[0] - rows.n_certain[1] - rows.n_certain[2] <= FEW_ROWS:
+            return min(by_recurrence(&rows, threshold), almost_one)
+        cdef Bounds bounds = bounds_of(
+            threshold, rows.mean[BOTH],
+            rows.coupling[ONLY_ANTECEDENT] + rows.coupling[NO_ANTECEDENT],
+            rows.mean[BOTH] + rows.mean[ONLY_ANTECEDENT],
+            rows.coupling[NO_ANTECEDENT] + (1 - c) ** 2 * rows.coupling[ONLY_ANTECEDENT]
+            + c * c * rows.coupling[BOTH],
+            SCREENING_SLACK + 2 * n * ROUNDOFF,
+        )
+        cdef double at_most = min(bounds.meets_both, almost_one)
+        cdef double at_least = max(1 - bounds.misses_count - bounds.misses_confidence, 0.0)
+        if at_most - at_least < RULE_CUTOFF:
+            return min(at_least, at_most)
+        cdef unsigned mode = float_mode()
+        self.meter.callers_float_mode = mode
+        set_float_mode(mode | FLUSH_DENORMALS)  # high powers of small probabilities
+        try:
+            return min(
+                max(invert_trinomial(&rows, threshold, &self.scratch, &self.meter), at_least),
+                at_most,
+            )
+        finally:
+            set_float_mode(mode)
