@@ -3,7 +3,7 @@
 from importlib import import_module as _import_module
 from types import ModuleType as _ModuleType
 
-from ufim import datasets, plot
+from ufim import _stored, datasets, plot  # noqa: F401 (_stored defines the pickles)
 from ufim._analysis.association import association_rules
 from ufim._analysis.evaluation import evaluate
 from ufim._analysis.mining import apriori_approx, count, mine, pfcim, pfim, stream

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Hashable, Iterable
 from numbers import Real
-from typing import Any, NamedTuple, NoReturn, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,8 @@ from ufim._analysis.mining import mine
 from ufim._base.threads import Threads, thread_count
 from ufim._data.database import Database, as_database
 from ufim._results.itemsets import Itemsets
+from ufim._results.source import DetachedSource
+from ufim._stored import stored_transformer
 
 try:
     from scipy.sparse import csc_array, issparse
@@ -30,6 +32,7 @@ __all__ = ["ItemsetTransformer"]
 _DEFAULT_TOP_K = 100
 
 
+@stored_transformer
 class ItemsetTransformer(TransformerMixin, BaseEstimator):
     """Mine itemsets in `fit`; give each row's probability of holding each one in `transform`.
 
@@ -147,7 +150,7 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
                 "or tau, or use top_k",
                 stacklevel=3,
             )
-        source = _Forgotten(database.items, len(database), database.expected_n_transactions)
+        source = DetachedSource.of(database)
         self._tree = PrefixTree(found, np.bincount(database.indices, minlength=database.n_items))
         self.itemsets_ = Itemsets(
             source, found.offsets, found.codes, found.columns, found.parameters
@@ -168,20 +171,6 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         # SciPy would widen the rows to match indptr, and many estimators refuse 64-bit indices.
         bounds = indptr.astype(np.int32) if len(rows) < 2**31 else indptr
         return csc_array((values, rows, bounds), shape=(len(database), len(self.itemsets_)))
-
-
-class _Forgotten(NamedTuple):
-    """Stands in for the training data, which a saved model should not carry."""
-
-    items: tuple[Any, ...]
-    n_transactions: int
-    expected_n_transactions: float
-
-    def _backend(self, threads: Threads) -> NoReturn:
-        raise ValueError(
-            "a fitted transformer does not keep its training data; pass "
-            "ufim.evaluate(data, transformer.itemsets_) instead"
-        )
 
 
 def _is_table(X: Any) -> bool:

@@ -67,10 +67,6 @@ class Itemsets(Result[Itemset]):
         self.offsets = frozen(offsets)
         self.codes = frozen(codes)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        rows = self.offsets, self.codes, self.columns
-        return Itemsets, (self.source, *rows, self.parameters, self._heading)
-
     def __len__(self) -> int:
         return len(self.offsets) - 1
 

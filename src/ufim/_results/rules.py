@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ufim._base.ragged import renumber
 from ufim._results.heading import Heading
 from ufim._results.result import Result, frozen
 from ufim._results.row import Rule
 from ufim._results.sets import Sets
-from ufim._results.source import DetachedSource, ResultSource
+from ufim._results.source import ResultSource
 
 # Expected supports this close, relatively, are equal: ties count.
 TIE = 1e-12
@@ -65,11 +64,6 @@ class Rules(Result[Rule]):
         self._sets = sets
         self._supports = supports  # the expected support of each of the sets
         self._splits = splits
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        used, splits = renumber(np.stack(self._splits), len(self._sets))
-        rows = self._sets.take(used), self._supports[used], Splits(*splits), self.columns
-        return Rules, (DetachedSource.of(self.source), *rows, self.parameters, self._heading)
 
     @property
     def n_transactions(self) -> int:

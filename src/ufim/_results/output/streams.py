@@ -14,7 +14,7 @@ _DESCRIPTOR = re.compile(r"(?:/dev|/proc/(?P<process>\d+)(?:/task/\d+)?)/fd/(?P<
 _MOST_LINKS = 40  # as many as Linux follows
 
 
-def write_all(file: IO[Any], data: Any) -> None:
+def write_all(file: Any, data: Any) -> None:
     """Write all of some text or bytes, though a raw file may take only a part at a time."""
     if isinstance(data, str):
         _write_text(file, data)

@@ -1,0 +1,90 @@
+"""Ids, tables and pandas' scalars as plain values."""
+
+from __future__ import annotations
+
+import datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
+
+
+def packed_ids(ids: NDArray[Any]) -> NDArray[Any] | str:
+    """Join ids that are text, since one string is pickled and loaded much faster than many."""
+    if ids.dtype == object and set(map(type, labels := ids.tolist())) == {str}:
+        joined = "\0".join(labels)
+        if joined.count("\0") == len(ids) - 1:
+            return joined
+    return ids
+
+
+def unpacked_ids(ids: NDArray[Any] | str) -> NDArray[Any]:
+    return np.array(ids.split("\0"), object) if isinstance(ids, str) else ids
+
+
+def packed_table(table: Any) -> NDArray[np.uint8]:
+    """An Arrow table in Arrow's stream format, which is stable."""
+    import pyarrow as pa
+
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return np.frombuffer(sink.getvalue(), np.uint8)
+
+
+def unpacked_table(stream: NDArray[np.uint8]) -> Any:
+    import pyarrow as pa
+
+    return pa.ipc.open_stream(pa.py_buffer(stream)).read_all()
+
+
+class PandasLabel:
+    """Takes the place of one of pandas' scalars in a pickle, which then opens without pandas."""
+
+    def __init__(self, name: str, arguments: tuple[Any, ...] | None, stand_in: Any) -> None:
+        self.name, self.arguments, self.stand_in = name, arguments, stand_in
+
+
+def pandas_label(name: str, arguments: tuple[Any, ...] | None, stand_in: Any) -> Any:
+    """The scalar of that class and those arguments, or the nearest that Python has."""
+    try:
+        import pandas as pd
+    except ImportError:
+        return stand_in
+    if name == "Timestamp":
+        return pd.Timestamp(*arguments or (), tz="UTC").tz_convert(stand_in.tzinfo)
+    return getattr(pd, name) if arguments is None else getattr(pd, name)(*arguments)
+
+
+def without_pandas(value: Any) -> Any:
+    """Replace pandas' scalars, in containers too. What holds none is returned as it is."""
+    if type(value) is dict:
+        return dict(zip(without_pandas([*value]), without_pandas([*value.values()]), strict=True))
+    is_array = isinstance(value, np.ndarray) and value.dtype == object and value.ndim == 1
+    if is_array or type(value) in (tuple, list):
+        if _SCALARS.issuperset(map(type, value)):
+            return value
+        parts = map(without_pandas, value)
+        return np.fromiter(parts, object, len(value)) if is_array else type(value)(parts)
+    return _described(value) if type(value).__module__.partition(".")[0] == "pandas" else value
+
+
+def _described(label: Any) -> Any:
+    match name := type(label).__name__:
+        case "Timestamp":
+            moment = label.to_pydatetime(warn=False)
+            if type(moment.tzinfo).__module__.partition(".")[0] in ("pytz", "dateutil"):
+                moment = moment.astimezone(datetime.timezone(moment.utcoffset()))
+            return PandasLabel(name, (label.to_datetime64(),), moment)
+        case "Timedelta":
+            return PandasLabel(name, (label.to_timedelta64(),), label.to_pytimedelta())
+        case "Period":
+            return PandasLabel(name, (str(label), label.freqstr), str(label))
+        case "Interval":
+            ends = without_pandas((label.left, label.right))
+            return PandasLabel(name, (*ends, label.closed), str(label))
+        case "NaTType" | "NAType":
+            return PandasLabel(name.removesuffix("Type"), None, None)
+    return without_pandas(label.tolist()) if hasattr(label, "tolist") else label
