@@ -50,7 +50,8 @@ def itemsets(text):
     ],
 )
 def test_options_mirror_the_library(table, function, others):
-    assert set(table) == set(inspect.signature(getattr(ufim, function)).parameters) - others
+    names = {"tau" if name == "rule_tau" else name for name in table}
+    assert names == set(inspect.signature(getattr(ufim, function)).parameters) - others
 
 
 @pytest.mark.parametrize(
@@ -188,7 +189,7 @@ def test_bad_input_gives_one_line(run, command, data, status, advice):
     [
         ('pass duplicates="max", or timestamps=True', "pass --duplicates max, or --timestamps"),
         ("name it with item= (or min_count=50)", "name it with --item (or --min-count 50)"),
-        ('an item is missing; separator=";"', 'an item is missing; --separator ";"'),
+        ('an item is missing; separator=";"', "an item is missing; --separator ';'"),
         ("the file's item 'max_len' in a/top_k.csv", "the file's item 'max_len' in a/top_k.csv"),
         ("the items' max_len, the rows' top_k", "the items' --max-len, the rows' --top-k"),
     ],

@@ -5,10 +5,13 @@ from itertools import combinations
 import numpy as np
 
 import ufim
+from ufim._data.relations import Relations
 
 
 class Matrix:
     """A source that holds a dense matrix, and counts the supports that it is asked for."""
+
+    _relations = Relations()
 
     def __init__(self, p, items=None):
         self.p = np.asarray(p, float)
@@ -23,7 +26,8 @@ class Matrix:
         assert rows.dtype == np.int32
         assert rows.flags.c_contiguous
         self.n_asked += len(rows)
-        return np.array([[self.p[:, row].prod(axis=1).sum()] for row in rows])
+        vectors = (self.p[:, row].prod(axis=1) for row in rows)
+        return np.array([[v.sum(), v @ (1 - v)] for v in vectors])
 
 
 def itemsets_of(source, sets, **parameters):

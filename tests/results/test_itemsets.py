@@ -161,3 +161,15 @@ def test_numpy_parameters_show_as_numbers(fraction):
         found
     )
     assert found.to_arrow().num_rows == 1
+
+
+def test_titles_show_the_model():
+    p = np.tile([0.5, 0.5, 1], (4, 1))
+    db = ufim.Database(p, exclusive=[[0, 1]], existence=[1, 1, 1, 0.5]).with_hierarchy({2: "top"})
+    found = ufim.mine(db, min_count=1, tau=0.5, max_len=2)
+    rules = ufim.association_rules(found)
+    for result in (found, rules, pickle.loads(pickle.dumps(rules))):
+        title = repr(result).splitlines()[0]
+        assert "4 transactions with 1 exclusive group of 2 items and a hierarchy" in title
+        assert "3.5 transactions expected to exist" in title
+        assert "max_len=2" in title

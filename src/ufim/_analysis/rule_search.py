@@ -1,28 +1,28 @@
-"""Find the confident rules of itemsets, a consequent length at a time.
+"""Find the rules of itemsets, moving an item at a time from the antecedent to the consequent.
 
-Moving an item from a rule's antecedent to its consequent never raises its confidence. So, as in
-Agrawal and Srikant's ap-genrules, only confident rules are extended, and only by an item that a
-sibling, a confident rule with the same parent, has moved. Sets are numbers in a `SetPool`.
+A move never raises a rule's confidence, in any possible world. So, as in Agrawal and Srikant's
+ap-genrules, only rules that pass are extended, and only by an item that a sibling, a rule with the
+same parent that also passed, has moved. Sets are numbers in `KnownSets`.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from ufim._backends.backend import Backend, expected_supports
-from ufim._backends.plan import backend_of
+from ufim._analysis import improvement
+from ufim._analysis.known_sets import KnownSets
+from ufim._analysis.probable_rules import ProbableRules
 from ufim._base.ragged import expand, offsets_of
-from ufim._base.set_pool import SetPool
-from ufim._base.threads import Threads
-from ufim._results.itemsets import Itemsets, first_arrivals
-from ufim._results.rules import TIE
+from ufim._base.tolerances import TIE
+from ufim._results.itemsets import Itemsets
+from ufim._results.rules import Splits
 
+USUAL_MAX_RULES = 20_000_000
 _CODES_AT_ONCE = 1 << 19
 _SAMPLES = 1024
 _LOG_ODDS_AGAINST_ERROR = 35.0
@@ -32,158 +32,221 @@ class TooManyRulesError(ValueError):
     """There are more than `max_rules` rules."""
 
 
-class _Block(NamedTuple):
+class RuleQuery(NamedTuple):
+    """Which rules are wanted. A side's items are a mask over the codes."""
+
+    min_confidence: float
+    tau: float | None
+    min_improvement: float | None
+    max_consequent_len: float
+    max_rules: float
+    in_antecedent: np.ndarray = np.ones(0, bool)
+    in_consequent: np.ndarray = np.ones(0, bool)
+
+
+class _RuleBatch(NamedTuple):
     """Rules, each of which may next move an item of ``choices[start : start + n_choices]``."""
 
-    whole: np.ndarray
-    antecedent: np.ndarray
-    consequent: np.ndarray
+    splits: Splits
     choices: np.ndarray
     start: np.ndarray
     n_choices: np.ndarray
 
 
 class RuleSearch:
-    """One search for rules, and every set whose expected support it has needed."""
+    """One search for rules. If it finds none, its attributes say how near it came."""
 
-    def __init__(
-        self, found: Itemsets, min_confidence: float, max_rules: float, threads: Threads
-    ) -> None:
-        self.pool = SetPool()
-        self._source, self._threads = found.source, threads
-        self._min_confidence = min_confidence
-        self._max_rules = max_rules
-        self._supports = bytearray()  # grows in place, which an array cannot
+    def __init__(self, known: KnownSets, found: Itemsets, query: RuleQuery) -> None:
+        self._known, self._found, self._query = known, found, query
+        self._probable = None
+        if query.tau is not None:
+            self._probable = ProbableRules(known, found, query.min_confidence, query.tau)
+        # Rules that do not improve are not held, but looking at them takes time.
+        self._most_passed = query.max_rules
+        if query.min_improvement is not None:
+            self._most_passed = max(query.max_rules, USUAL_MAX_RULES)
+        # The rules' splits and probabilities. These grow in place, which arrays cannot.
+        self._kept = [bytearray(), bytearray(), bytearray()]
+        self._kept_probabilities = bytearray()
+        self.n_passed = 0  # before min_improvement
+        self.best_failed: tuple[float, int, int] | None = None  # confidence, whole, antecedent
 
-        self.pool.add(np.zeros(2, np.int64), np.zeros(0, np.int32))  # set 0 is the empty set
-        self._supports += np.float64(found.source.expected_n_transactions).data
-        self._roots = list(map(self._admit, found._batches()))
+    def run(self) -> tuple[Splits, dict[str, np.ndarray]]:
+        """Return the rules in order, and their added columns."""
+        known, query = self._known, self._query
+        admitted = [(batch, *known.admit(batch)) for batch in self._found._batches()]
+        roots = [self._roots(*itemsets) for itemsets in admitted]
+        level = [children for batch in roots for children in self._extend(batch)]
+        if level:
+            self._refuse_if_hopeless(roots, level)
+        del admitted, roots
+        while level:
+            level = [children for batch in level for children in self._extend(batch)]
 
-    def _admit(self, found: Itemsets) -> _Block:
-        """Pool the itemsets that are new, and return each as a rule with an empty consequent."""
-        n_known = len(self.pool)
-        numbers = self.pool.add(found.offsets, found.codes)
-        rows = first_arrivals(numbers, n_known)
-        self._supports += found.expected_support[rows].data
+        splits = Splits(*(np.frombuffer(numbers, np.int32) for numbers in self._kept))
+        rows: slice | np.ndarray = slice(None)
+        if not query.in_antecedent.all():  # then the roots' consequents differ in length
+            rows = np.lexsort((splits.whole, known.lengths(splits.consequent)))
+        if query.min_improvement is not None:
+            rows = np.arange(len(splits.whole))[rows][self._improve(splits)[rows]]
+            if len(rows) > query.max_rules:
+                self._refuse(query.max_rules)
+        if query.tau is None:
+            return splits.take(rows), {}
+        return splits.take(rows), {"probability": np.frombuffer(self._kept_probabilities)[rows]}
+
+    def _roots(self, found: Itemsets, whole: np.ndarray, rows: np.ndarray) -> _RuleBatch:
+        """Each itemset's split with the smallest consequent that the sides allow, even none."""
+        known, query = self._known, self._query
+        if self._probable is not None:
+            self._probable.admit(found, whole, rows)
         # An itemset that cannot occur has no rules: their confidence could be 0 / 0.
-        rows = rows[found.expected_support[rows] > 0]
-        whole, start = numbers[rows], found.offsets[rows]
-        length = found.offsets[rows + 1] - start
-        return _Block(whole, whole, np.zeros_like(whole), found.codes, start, length)
+        can_occur = found.expected_support[rows] > 0
+        whole, rows = whole[can_occur], rows[can_occur]
+        if query.in_antecedent.all():
+            splits = Splits(whole, whole, np.zeros_like(whole))
+        else:
+            itemsets = found.itemsets.take(rows)
+            consequents = itemsets.restricted(~query.in_antecedent)
+            lengths = consequents.lengths
+            fits = (lengths < itemsets.lengths) & (lengths <= query.max_consequent_len)
+            fits &= consequents.restricted(query.in_consequent).lengths == lengths
+            whole, rows, lengths = whole[fits], rows[fits], lengths[fits]
+            antecedents = found.itemsets.take(rows).restricted(query.in_antecedent)
+            sides = antecedents, consequents.take(np.flatnonzero(fits))
+            splits = Splits(whole, *(known.add(side.offsets, side.codes) for side in sides))
+            are_rules = np.flatnonzero(lengths)
+            passed, probabilities = self._passing(whole[are_rules], splits.antecedent[are_rules])
+            self._keep(splits.take(are_rules[passed]), probabilities)
+            alive = np.union1d(np.flatnonzero(lengths == 0), are_rules[passed])
+            splits, rows = splits.take(alive), rows[alive]
+        movable = found.itemsets.restricted(query.in_antecedent & query.in_consequent)
+        return _RuleBatch(splits, movable.codes, movable.offsets[rows], movable.lengths[rows])
 
-    @cached_property
-    def _backend(self) -> Backend:
-        return backend_of(self._source, self._threads)
-
-    @property
-    def supports(self) -> np.ndarray:
-        """The expected support of each set in the pool, which cannot grow while this lives."""
-        return np.frombuffer(self._supports)
-
-    def run(self, max_consequent_len: float) -> list[np.ndarray]:
-        """Return the numbers of each rule's whole itemset, antecedent and consequent."""
-        columns = [bytearray(), bytearray(), bytearray()]
-        n_rules = length = 0
-        level = self._roots
-        while level and length < max_consequent_len:
-            if length == 1:
-                self._refuse_if_hopeless(level, max_consequent_len)
-            parents, level = level, []
-            for block in parents:
-                for children in self._extend(block):
-                    level.append(children)
-                    for column, numbers in zip(columns, children[:3], strict=True):
-                        column += numbers.data
-                    n_rules += len(children.whole)
-                    if n_rules > self._max_rules:
-                        self._refuse()
-            length += 1
-        return [np.frombuffer(column, np.int32) for column in columns]
-
-    def _extend(self, block: _Block) -> Iterator[_Block]:
-        """Yield the confident rules that have one more item in the consequent."""
-        lengths = self._lengths(block.antecedent)
-        counts = np.where(lengths > 1, block.n_choices, 0)
+    def _extend(self, batch: _RuleBatch) -> Iterator[_RuleBatch]:
+        """Keep and yield the rules that pass with one more item in the consequent."""
+        known, splits = self._known, batch.splits
+        lengths = known.lengths(splits.antecedent)
+        has_room = known.lengths(splits.consequent) < self._query.max_consequent_len
+        counts = np.where(has_room & (lengths > 1), batch.n_choices, 0)
+        if self._query.min_improvement is not None:
+            worth_a_look = np.flatnonzero(counts > np.log2(lengths) + 1)
+            counts[worth_a_look] *= self._may_lead_to_improvement(batch, worth_a_look)
         work = np.cumsum(counts * lengths) // _CODES_AT_ONCE
         cuts = np.flatnonzero(work[1:] != work[:-1]) + 1
         for first, last in pairwise([0, *cuts.tolist(), len(counts)]):
             parent = np.repeat(np.arange(first, last), counts[first:last])
-            _, positions = expand(block.start[first:last], counts[first:last])
-            item = block.choices[positions]
-            whole = block.whole[parent]
-            antecedent = self._toggle(block.antecedent[parent], item)
-            kept = np.flatnonzero(self._is_confident(whole, antecedent))
-            if not len(kept):
+            _, positions = expand(batch.start[first:last], counts[first:last])
+            item = batch.choices[positions]
+            whole = splits.whole[parent]
+            antecedent = known.toggle(splits.antecedent[parent], item)
+            passed, probabilities = self._passing(whole, antecedent)
+            if not len(passed):
                 continue
-            parent, item = parent[kept], item[kept]
-            consequent = self._toggle(block.consequent[parent], item)
-            after = np.arange(1, len(kept) + 1, dtype=np.int32)
+            parent, item = parent[passed], item[passed]
+            consequent = known.toggle(splits.consequent[parent], item)
+            children = Splits(whole[passed], antecedent[passed], consequent)
+            self._keep(children, probabilities)
+            after = np.arange(1, len(passed) + 1, dtype=np.int32)
             family_end = np.cumsum(np.bincount(parent - first), dtype=np.int32)[parent - first]
-            yield _Block(whole[kept], antecedent[kept], consequent, item, after, family_end - after)
+            yield _RuleBatch(children, item, after, family_end - after)
 
-    def _is_confident(self, whole: np.ndarray, antecedent: np.ndarray) -> np.ndarray:
-        supports = self.supports
-        return supports[whole] >= supports[antecedent] * (self._min_confidence * (1 - TIE))
+    def _passing(
+        self, whole: np.ndarray, antecedent: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The positions of the rules that are confident, or probable, and their probabilities."""
+        confidence = self._known.supports[whole] / self._known.supports[antecedent]
+        if not self.n_passed and len(whole):
+            i = confidence.argmax()
+            if self.best_failed is None or confidence[i] > self.best_failed[0]:
+                self.best_failed = float(confidence[i]), int(whole[i]), int(antecedent[i])
+        if self._probable is not None:
+            return self._probable.passing(whole, antecedent)
+        return np.flatnonzero(confidence >= self._query.min_confidence * (1 - TIE)), None
 
-    def _lengths(self, sets: np.ndarray) -> np.ndarray:
-        offsets = self.pool.arrays()[0]
-        return offsets[1:][sets] - offsets[sets]
+    def _keep(self, rules: Splits, probabilities: np.ndarray | None) -> None:
+        self.n_passed += len(rules.whole)
+        if self.n_passed > self._most_passed:
+            self._refuse(self._most_passed)
+        rows: slice | np.ndarray = slice(None)
+        if self._query.min_improvement is not None:
+            rows = improvement.may_improve(self._known, rules, self._query.min_improvement)
+        for kept, numbers in zip(self._kept, rules.take(rows), strict=True):
+            kept.extend(numbers.data)
+        if probabilities is not None:
+            self._kept_probabilities.extend(probabilities[rows].data)
 
-    def _toggle(self, sets: np.ndarray, items: np.ndarray) -> np.ndarray:
-        """Take an item out of each set, or put it in, and ask the data about the new sets."""
-        n_known = len(self.pool)
-        toggled = self.pool.toggle(sets, items)
-        if len(self.pool) > n_known:
-            offsets, codes = self.pool.arrays()
-            starts, lengths = offsets[n_known:-1], np.diff(offsets[n_known:])
-            supports = np.empty(len(starts))
-            for length in np.flatnonzero(np.bincount(lengths)):
-                alike = np.flatnonzero(lengths == length)
-                rows = codes[starts[alike, None] + np.arange(length)]
-                supports[alike] = expected_supports(self._backend, rows)
-            self._supports += supports.data
-        return toggled
+    def _improve(self, rules: Splits) -> np.ndarray:
+        margin = self._query.min_improvement or 0
+        try:
+            return improvement.improve(self._known, rules, margin, self._most_passed)
+        except improvement.TooManyComparisonsError:
+            raise TooManyRulesError(
+                f"min_improvement would compare more than {self._most_passed:,} rules, one for "
+                "each subset of an antecedent: raise it, mine shorter itemsets (max_len), "
+                "or raise max_rules"
+            ) from None
 
-    def _refuse_if_hopeless(self, level: list[_Block], max_consequent_len: float) -> None:
+    def _may_lead_to_improvement(self, batch: _RuleBatch, rows: np.ndarray) -> np.ndarray:
+        """False where the items that will stay in the antecedent already imply one of their own."""
+        known, n_items = self._known, len(self._query.in_antecedent)
+        antecedents = known.sets.take(batch.splits.antecedent[rows])
+        firsts = np.arange(len(rows)) * n_items  # make each rule's codes differ from the others'
+        _, positions = expand(batch.start[rows], batch.n_choices[rows])
+        stays = np.isin(
+            np.repeat(firsts, antecedents.lengths) + antecedents.codes,
+            np.repeat(firsts, batch.n_choices[rows]) + batch.choices[positions],
+            assume_unique=True,
+            invert=True,
+        )
+        staying = known.add(offsets_of(stays)[antecedents.offsets], antecedents.codes[stays])
+        return improvement.have_no_implied_item(known, staying, batch.splits.whole[rows])
+
+    def _refuse_if_hopeless(self, roots: list[_RuleBatch], level: list[_RuleBatch]) -> None:
         """Refuse, without listing them, rules that a random sample shows to be too many.
 
-        `level` has the rules with one item as consequent. Where s items of an itemset can be that
-        item, C(s, c) rules of consequent length c can be confident. Moving the s items in a random
+        `level` has the rules that are one move from the `roots`. Where s items of an itemset can
+        make that move, C(s, c) rules that are c moves away can pass. Moving the s items in a random
         order samples them uniformly, for every c at once.
         """
-        whole = np.concatenate([block.whole for block in level])
-        items = np.concatenate([block.choices for block in level])
-        sizes = np.bincount(whole)
-        starts = offsets_of(sizes)
+        known, query, limit = self._known, self._query, self._most_passed
+        sizes = np.bincount(np.concatenate([batch.splits.whole for batch in level]))
         n_of_size = np.bincount(sizes)
         ceilings = n_of_size * 2.0 ** np.minimum(np.arange(len(n_of_size)), 512)
-        if ceilings.sum() <= self._max_rules:
+        if ceilings[2:].sum() + self.n_passed <= limit:
             return
+        items, starts = np.concatenate([batch.choices for batch in level]), offsets_of(sizes)
+        root_antecedents = np.zeros(len(known.supports), np.int32)
+        for batch in roots:
+            root_antecedents[batch.splits.whole] = batch.splits.antecedent
         random = np.random.default_rng(0)
-        at_least = float(len(whole))
-        worth_sampling = ceilings > max(self._max_rules / 100, 16 * _SAMPLES)
+        at_least = float(self.n_passed)
+        worth_sampling = ceilings > max(limit / 100, 16 * _SAMPLES)
         for size in np.flatnonzero(worth_sampling)[::-1].tolist():
-            chosen = random.choice(np.flatnonzero(sizes == size), _SAMPLES).astype(np.int32)
-            moves = random.permuted(items[starts[chosen, None] + np.arange(size)], axis=1)
-            alive, antecedent = np.arange(_SAMPLES), chosen
-            for length in range(1, int(min(size - 1, max_consequent_len)) + 1):
-                antecedent = self._toggle(antecedent, moves[alive, length - 1])
-                confident = self._is_confident(chosen[alive], antecedent)
-                alive, antecedent = alive[confident], antecedent[confident]
+            whole = random.choice(np.flatnonzero(sizes == size), _SAMPLES).astype(np.int32)
+            moves = random.permuted(items[starts[whole, None] + np.arange(size)], axis=1)
+            antecedent = root_antecedents[whole]
+            for n_moves in range(1, size):
+                antecedent = known.toggle(antecedent, moves[:, n_moves - 1].copy())
+                lengths = known.lengths(whole) - known.lengths(antecedent)
+                alive = np.flatnonzero(lengths <= query.max_consequent_len)
+                alive = alive[self._passing(whole[alive], antecedent[alive])[0]]
+                whole, antecedent, moves = whole[alive], antecedent[alive], moves[alive]
+                n_met = len(alive)
+                if query.min_improvement is not None:  # the search may skip the others
+                    n_met = int(improvement.have_no_implied_item(known, antecedent, whole).sum())
                 # Chernoff: the true share is below this with probability under exp(-35).
-                share = (
-                    len(alive) - math.sqrt(2 * _LOG_ODDS_AGAINST_ERROR * len(alive))
-                ) / _SAMPLES
+                share = (n_met - math.sqrt(2 * _LOG_ODDS_AGAINST_ERROR * n_met)) / _SAMPLES
                 if share <= 0:
                     break
-                if length > 1:
-                    at_least += share * int(n_of_size[size]) * math.comb(size, length)
-                if at_least > self._max_rules:
-                    self._refuse()
+                if n_moves > 1:
+                    at_least += share * int(n_of_size[size]) * math.comb(size, n_moves)
+                if at_least > limit:
+                    self._refuse(limit)
 
-    def _refuse(self) -> NoReturn:
+    def _refuse(self, limit: float) -> NoReturn:
         raise TooManyRulesError(
-            f"there are more than {self._max_rules:,} rules: raise min_confidence, set "
-            "max_consequent_len=1, mine fewer or shorter itemsets (top_k, max_len), "
-            "or raise max_rules"
+            f"there are more than {limit:,} rules: raise min_confidence, set "
+            "max_consequent_len=1, mine fewer or shorter itemsets "
+            "(top_k, max_len), or raise max_rules"
         )

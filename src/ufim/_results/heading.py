@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from ufim._base.tolerances import LEAST_THRESHOLD, TIE
+from ufim._results.output.escaping import ITEMS_IN_PREVIEW, shown_set
 
 
 class Heading(NamedTuple):
@@ -34,9 +38,19 @@ def settings_in_force(parameters: dict[str, Any], names: Iterable[str]) -> list[
         value = parameters.get(name)
         if isinstance(value, float):
             settings.append(f"{name}={value:.12g}")
+        elif isinstance(value, tuple) and len(value) > ITEMS_IN_PREVIEW:
+            settings.append(f"{name}={shown_set(value)}")
         elif value:
             settings.append(f"{name}={value!r}" if isinstance(value, str) else f"{name}={value!s}")
     return settings
+
+
+def rounded_down(value: float) -> float:
+    """Six digits of a value that, given as a threshold, still admit it."""
+    if value < LEAST_THRESHOLD:
+        return value
+    scale = 10.0 ** (5 - math.floor(math.log10(value)))
+    return math.floor(value * (1 + TIE / 2) * scale) / scale
 
 
 def share_sentence(start: str, are_true: np.ndarray) -> str:

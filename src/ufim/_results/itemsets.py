@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ufim._base.set_pool import SetPool
+from ufim._base.itemset_table import ItemsetTable
 from ufim._results.heading import Heading
 from ufim._results.result import Result, frozen
 from ufim._results.row import Itemset
+from ufim._results.row import labels_of as labels_of
 from ufim._results.sets import Sets
 from ufim._results.source import ResultSource
 
@@ -98,16 +99,16 @@ class Itemsets(Result[Itemset]):
         ----------
         itemset : iterable of labels, or one label
         """
-        code_of, pool, row_of = self._index
+        code_of, table, row_of = self._index
         codes = {code_of.get(label, -1) for label in labels_of(itemset)}
-        number = pool.find(np.array(sorted(codes), np.int32))
+        number = table.find(np.array(sorted(codes), np.int32))
         return None if number < 0 else self[row_of[number]]
 
     @cached_property
-    def _index(self) -> tuple[dict[Hashable, int], SetPool, np.ndarray]:
-        pool = SetPool()
-        row_of = first_arrivals(pool.add(self.offsets, self.codes))
-        return {label: code for code, label in enumerate(self.source.items)}, pool, row_of
+    def _index(self) -> tuple[dict[Hashable, int], ItemsetTable, np.ndarray]:
+        table = ItemsetTable()
+        row_of = first_arrivals(table.add(self.offsets, self.codes))
+        return {label: code for code, label in enumerate(self.source.items)}, table, row_of
 
     def _take(self, selection: slice | np.ndarray) -> Itemsets:
         sets = self.itemsets.take(selection)
@@ -134,7 +135,7 @@ class Itemsets(Result[Itemset]):
         """The name of the column that thresholds apply to."""
         return "expected_support" if self.probabilistic_support is None else "probabilistic_support"
 
-    def _title(self) -> str:
+    def _usual_heading(self) -> Heading:
         parameters = self.parameters
         names = ["top_k", "min_support", "min_count"]
         names += ["tau"] * (self.probabilistic_support is not None)
@@ -146,19 +147,15 @@ class Itemsets(Result[Itemset]):
             label, support = parameters["strongest"]
             measure = self._ranking.replace("_", " ")
             notes = (f"The strongest item, {label!r}, has {measure} {support:.10g}.",)
-        return self._titled(noun, *names, "max_len", "include", "exclude", notes=notes)
-
-
-def labels_of(itemset: Any) -> tuple[Any, ...]:
-    """Return the labels of a row, of a collection, or of one label given alone."""
-    if isinstance(itemset, Itemset):
-        return itemset.items
-    if isinstance(itemset, str | bytes) or not isinstance(itemset, Iterable):
-        return (itemset,)
-    return tuple(itemset)
+        if parameters.get("emptied_by_exclusive"):
+            notes += (
+                "Only items that exclude each other would reach the threshold together; "
+                "exclusive=False takes them to be independent.",
+            )
+        return Heading(noun, (*names, "max_len", "include", "exclude"), notes)
 
 
 def first_arrivals(numbers: np.ndarray, n_known: int = 0) -> np.ndarray:
-    """Return where each number first occurs that a pool of `n_known` sets has just given out."""
+    """Return where each number first occurs that a table of `n_known` sets has just given out."""
     highest = np.maximum(np.maximum.accumulate(numbers), n_known - 1)
     return np.flatnonzero(np.diff(highest, prepend=n_known - 1))

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import operator
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import partial
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
 import numpy as np
 
+from ufim._base.checks import check_whole
 from ufim._results.heading import Heading, counted, settings_in_force, share_sentence
 from ufim._results.output import files
 from ufim._results.output.tables import html_preview, text_preview
+from ufim._results.row import labels_of
 from ufim._results.sets import Sets
-from ufim._results.source import ResultSource
+from ufim._results.source import ResultSource, in_memory, model_of
 from ufim._results.tabular import Tabular
 
 if TYPE_CHECKING:
@@ -65,6 +67,10 @@ class Result(Tabular, Generic[RowType]):
         heading: Heading | None = None,
     ) -> Self:
         """The same rows, with columns and parameters added or replaced, or another heading."""
+
+    @abstractmethod
+    def _usual_heading(self) -> Heading:
+        """The noun, settings and notes that an analysis need not give."""
 
     @property
     def _added_names(self) -> tuple[str, ...]:
@@ -134,6 +140,30 @@ class Result(Tabular, Generic[RowType]):
             key = np.unique(key, return_inverse=True)[1]
         return self._take(np.argsort(-key if descending else key, kind="stable"))
 
+    def supporters(
+        self, itemset: Iterable[Hashable] | Hashable, k: int | None = 10
+    ) -> pyarrow.Table:
+        """Return the `k` transactions that most probably hold an itemset, likeliest first.
+
+        Parameters
+        ----------
+        itemset : iterable of labels, one label, or a row of a result
+            It need not be in this result. A rule stands for both its sides together.
+        k : int or None, default 10
+            None gives every transaction that may hold it, however small the probability.
+
+        Returns
+        -------
+        pyarrow.Table
+            `position` in the database, `id` (the position again, where the data has no ids),
+            `probability`, and the database's `metadata`. Ties keep the database's order.
+        """
+        from ufim._results.supporters import supporters
+
+        database = in_memory(self.source, "supporters")
+        k = len(database) if k is None else check_whole("k", k)
+        return supporters(database, labels_of(itemset), k)
+
     def to_pandas(self) -> pandas.DataFrame:
         """Return a pandas frame in mlxtend's layout, with frozensets of the original labels."""
         import pandas
@@ -190,19 +220,24 @@ class Result(Tabular, Generic[RowType]):
         settings = settings_in_force(self.parameters, names)
         return ", ".join([*settings, "exact" if self.exact else "approximate"])
 
-    def _titled(self, noun: str, *settings: str, notes: tuple[str, ...] = ()) -> str:
-        """The title, from the heading and the class's usual noun, settings and notes."""
-        heading = self._heading
-        sentences = [*heading.notes, *notes]
+    def _title(self) -> str:
+        title, notes = self._title_and_notes()
+        return f"{title}. {' '.join(notes)}" if notes else title
+
+    def _title_and_notes(self) -> tuple[str, list[str]]:
+        heading, usual = self._heading, self._usual_heading()
+        sentences = [*heading.notes, *usual.notes]
         if heading.share is not None and len(self):
             name, start = heading.share
             sentences.insert(0, share_sentence(start, self.columns[name]))
+        data = counted(self.source.n_transactions, "transaction")
+        if model := model_of(self.source):
+            data += f" with {' and '.join(model)}"
         title = (
-            f"{counted(len(self), heading.noun or noun)} in "
-            f"{counted(self.source.n_transactions, 'transaction')} "
-            f"({self._describe(*heading.settings, *settings)})"
+            f"{counted(len(self), heading.noun or usual.noun)} in {data} "
+            f"({self._describe(*heading.settings, *usual.settings)})"
         )
-        return f"{title}. {' '.join(sentences)}" if sentences else title
+        return title, sentences
 
 
 class UnknownColumnError(KeyError, ValueError):

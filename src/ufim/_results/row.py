@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 
@@ -62,3 +63,14 @@ class Rule(_WithMoreColumns, _RuleFields):
 
     It is a named tuple of mlxtend's columns. Any added columns are attributes too.
     """
+
+
+def labels_of(itemset: Any) -> tuple[Any, ...]:
+    """Return the labels of a row, of a collection, or of one label given alone."""
+    if isinstance(itemset, Itemset):
+        return itemset.items
+    if isinstance(itemset, Rule):
+        return itemset.antecedents + itemset.consequents
+    if isinstance(itemset, str | bytes) or not isinstance(itemset, Iterable):
+        return (itemset,)
+    return tuple(itemset)

@@ -8,14 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ufim._base.tolerances import TIE
 from ufim._results.heading import Heading
 from ufim._results.result import Result, frozen
 from ufim._results.row import Rule
 from ufim._results.sets import Sets
 from ufim._results.source import ResultSource
-
-# Expected supports this close, relatively, are equal: ties count.
-TIE = 1e-12
 
 
 class Splits(NamedTuple):
@@ -24,6 +22,9 @@ class Splits(NamedTuple):
     whole: np.ndarray
     antecedent: np.ndarray
     consequent: np.ndarray
+
+    def take(self, selection: slice | np.ndarray) -> Splits:
+        return Splits(*(numbers[selection] for numbers in self))
 
 
 class Rules(Result[Rule]):
@@ -76,12 +77,12 @@ class Rules(Result[Rule]):
     @property
     def antecedents(self) -> Sets:
         """The items of each A."""
-        return self._sets_at(self._splits.antecedent)
+        return self._sets.at(frozen(self._splits.antecedent))
 
     @property
     def consequents(self) -> Sets:
         """The items of each C."""
-        return self._sets_at(self._splits.consequent)
+        return self._sets.at(frozen(self._splits.consequent))
 
     @cached_property
     def support(self) -> np.ndarray:
@@ -145,9 +146,6 @@ class Rules(Result[Rule]):
         """The mean of the confidences of A → C and C → A."""
         return frozen((self.confidence + _ratio(self.support, self.consequent_support, 1.0)) / 2)
 
-    def _sets_at(self, rows: np.ndarray) -> Sets:
-        return Sets(self._sets.items, self._sets.offsets, self._sets.codes, frozen(rows))
-
     def _support_of_part(self, part: np.ndarray) -> np.ndarray:
         support = self._supports[part] / self.source.expected_n_transactions
         # Sums that differ only by rounding must give a confidence of exactly 1.
@@ -155,9 +153,8 @@ class Rules(Result[Rule]):
         return frozen(support)
 
     def _take(self, selection: slice | np.ndarray) -> Rules:
-        splits = Splits(*(numbers[selection] for numbers in self._splits))
         columns = {name: column[selection] for name, column in self.columns.items()}
-        rows = self._sets, self._supports, splits, columns
+        rows = self._sets, self._supports, self._splits.take(selection), columns
         return Rules(self.source, *rows, self.parameters, self._heading)
 
     def _with(
@@ -175,8 +172,10 @@ class Rules(Result[Rule]):
         added = {name.upper(): self.columns[name] for name in self._added_names}
         return {"SUP": support, "CONF": self.confidence, "LIFT": self.lift, **added}
 
-    def _title(self) -> str:
-        return self._titled("rule", "min_confidence", "max_consequent_len", "min_count")
+    def _usual_heading(self) -> Heading:
+        sides = "antecedents", "consequents", "max_consequent_len"
+        tests = "min_confidence", "rule_tau", "min_improvement"
+        return Heading("rule", (*tests, *sides, "min_count", "max_len"))
 
 
 def _ratio(numerator: np.ndarray, denominator: np.ndarray, over_zero: float) -> np.ndarray:

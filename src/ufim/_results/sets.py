@@ -65,9 +65,7 @@ class Sets:
             if label not in self.items:
                 raise ValueError(f"the data has no item {label!r}; give each item as one argument")
             wanted[self.items.index(label)] = True
-        hits = np.diff(offsets_of(wanted[self.codes])[self.offsets])
-        mask = hits == wanted.sum()
-        return mask if self.rows is None else mask[self.rows]
+        return self.restricted(wanted).lengths == wanted.sum()
 
     def take(self, selection: slice | np.ndarray) -> Sets:
         """Return the sets in a slice or at non-negative positions, with no `rows`."""
@@ -82,6 +80,17 @@ class Sets:
         offsets, cells = expand(starts, self.offsets[1:][selection] - starts)
         return Sets(self.items, offsets, self.codes[cells])
 
+    def at(self, rows: np.ndarray) -> Sets:
+        """Return the stored sets at these positions, without copying them."""
+        return Sets(self.items, self.offsets, self.codes, rows)
+
+    def restricted(self, is_kept: np.ndarray) -> Sets:
+        """Return each set with only the items whose codes are true in a mask."""
+        if is_kept.all():
+            return self
+        stays = is_kept[self.codes]
+        return Sets(self.items, offsets_of(stays)[self.offsets], self.codes[stays], self.rows)
+
     def vocabulary(self) -> tuple[list[Any], np.ndarray]:
         """Return the labels that are in use, and `codes` as positions among them."""
         used, positions = renumber(self.codes, len(self.items))
@@ -92,7 +101,7 @@ class Sets:
         distinct, positions = self, None
         if self.rows is not None:
             used, positions = renumber(self.rows, len(self.offsets) - 1)
-            distinct = Sets(self.items, self.offsets, self.codes, used)
+            distinct = self.at(used)
         lists = (frozensets(part.items, part.offsets, part.codes) for part in distinct._parts())
         made = np.fromiter(chain.from_iterable(lists), object, len(distinct))
         return made if positions is None else made[positions]

@@ -4,6 +4,14 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple, Protocol
 
+from ufim._data.database import Database
+from ufim._data.model import describe_model
+
+_NOT_KEPT = (
+    "which pickled rules and a transformer's itemsets_ do not keep; "
+    "start from ufim.evaluate(data, itemsets), or mine the data again"
+)
+
 
 class ResultSource(Protocol):
     """A `Database`, a handle on partitioned data, or a `DetachedSource`."""
@@ -24,13 +32,28 @@ class DetachedSource(NamedTuple):
     items: tuple[Any, ...]
     n_transactions: int
     expected_n_transactions: float
+    model: tuple[str, ...] = ()  # as `model_of` describes it
 
     @classmethod
     def of(cls, source: ResultSource) -> DetachedSource:
-        return cls(source.items, source.n_transactions, source.expected_n_transactions)
+        sizes = source.n_transactions, source.expected_n_transactions
+        return cls(source.items, *sizes, model_of(source))
 
     def _backend(self, threads: object) -> Any:
-        raise ValueError(
-            "this needs the transactions, which pickled rules and a transformer's itemsets_ do "
-            "not keep; start from ufim.evaluate(data, itemsets) or mine the data again"
-        )
+        raise ValueError(f"this needs the transactions, {_NOT_KEPT}")
+
+
+def model_of(source: ResultSource) -> tuple[str, ...]:
+    """A few words on each way in which the data is not plain."""
+    if not hasattr(source, "_relations"):
+        return getattr(source, "model", ())
+    return tuple(describe_model(source))
+
+
+def in_memory(source: ResultSource, purpose: str) -> Database:
+    """Return the source if it is a database, and otherwise say that `purpose` needs one."""
+    if isinstance(source, Database):
+        return source
+    if isinstance(source, DetachedSource):
+        raise ValueError(f"{purpose} needs the transactions, {_NOT_KEPT}")
+    raise TypeError(f"{purpose} needs the transactions in one Database, and these are partitioned")

@@ -21,16 +21,25 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = lambda warning, *_: _complain("warning", warning, arguments)
             getattr(commands, options["command"])(options)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader has what it wanted. Python would flush, and fail, once more at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # the reader has what it wanted
+        pass
     except KeyboardInterrupt:
         return 130
     except Exception as error:
         _complain("error", error, arguments)
         return 2 if isinstance(error, UsageError) else 1
+    finally:
+        _drop_unwritten_output()
     return 0
+
+
+def _drop_unwritten_output() -> None:
+    """What a failed write left in the buffer would fail once more, and noisily, at exit."""
+    try:
+        if sys.stdout is not None:
+            sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _complain(kind: str, problem: BaseException, arguments: list[str]) -> None:

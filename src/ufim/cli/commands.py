@@ -2,28 +2,25 @@
 
 from __future__ import annotations
 
-import io
 import sys
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import ufim
-from ufim._analysis.association import check_rule_options
-from ufim._results.output import files
-from ufim._results.output.atomic import check_writable
-from ufim._results.output.escaping import printable
+from ufim._analysis.association import allowed_items, rule_query
+from ufim._base.tolerances import TIE
+from ufim._results.heading import Heading, counted, rounded_down
 from ufim._results.result import Result
-from ufim._results.rules import TIE
-from ufim.cli import cluster
-from ufim.cli.grammar import UsageError, flag, given
-from ufim.cli.options import MEASURE, MINE, RULES
+from ufim.cli import cluster, output
+from ufim.cli.grammar import Options, UsageError, flag, given
+from ufim.cli.messages import summary
+from ufim.cli.options import CONTRAST, MEASURE, MINE, RULES, SURPRISING
 from ufim.cli.reading import read
 
-Options = dict[str, Any]
+_LISTS_OF_ITEMS = {"include", "exclude", "antecedents", "consequents"}
 
 
 def mine(options: Options) -> None:
@@ -32,14 +29,16 @@ def mine(options: Options) -> None:
     _refuse_together(options, "stream", "sort_by")
     for unstored in ("count", "stream"):
         _refuse_together(options, unstored, "max_itemsets")
-    _check_output(options)
-    with _prepared(options) as (miners, data, arguments):
+    output.check(options)
+    with _miners(options) as (miners, data, arguments):
         if "count" in options:
-            print(miners.count(data, **arguments))
+            output.print_all(f"{miners.count(data, **arguments)}\n")
         elif "stream" in options:
+            # A bar would be drawn through rows that go to the same terminal.
+            arguments["progress"] &= not output.is_terminal(options)
             batches = miners.stream(data, **arguments)
             if first := next(filter(len, batches), None):
-                _write(chain([first], batches), options)
+                output.write(chain([first], batches), options)
             else:  # an empty result still has columns, and an explanation
                 _report(miners.mine(data, **arguments), options)
         else:
@@ -48,15 +47,38 @@ def mine(options: Options) -> None:
 
 def rules(options: Options) -> None:
     """``ufim rules``."""
-    check_rule_options(**given(options, RULES))
-    _check_output(options)
-    with _prepared(options) as (miners, data, arguments):
+    rule_query(**given(options, RULES.keys() - _LISTS_OF_ITEMS - {"rule_tau"}))
+    if "rule_tau" in options and cluster.is_partitioned(options):
+        raise UsageError("--rule-tau needs the transactions in memory, and these are partitioned")
+    output.check(options)
+    with _miners(options) as (miners, data, arguments):
+        settings = _arguments(options, [*RULES, "n_jobs"], data)
+        settings["tau"] = settings.pop("rule_tau", None)
+        for side in settings.keys() & _LISTS_OF_ITEMS:
+            allowed_items(side, settings[side], data.items)  # fail before the mining
         itemsets = miners.mine(data, **arguments)
-        found = ufim.association_rules(itemsets, **given(options, RULES))
+        found = ufim.association_rules(itemsets, **settings)
     if "min_lift" in options:
-        found = found[found.lift >= options["min_lift"] * (1 - TIE)]
-    _summarize(itemsets, options)
+        found = _with_lift(found, options["min_lift"])
+    _summarize(itemsets, options, names_layout=False)
     _report(found, options)
+
+
+def surprising(options: Options) -> None:
+    """``ufim surprising``."""
+    output.check(options)
+    with _data(_set_aside(options, options.get("strata", []))) as (data, _):
+        arguments = _arguments(options, SURPRISING, data)
+        _report(ufim.surprising(data, progress="quiet" not in options, **arguments), options)
+
+
+def contrast(options: Options) -> None:
+    """``ufim contrast``."""
+    output.check(options)
+    with _data(options) as (data, _):
+        arguments = _arguments(options, CONTRAST, data)
+        [arguments["outcome"]] = _labels([arguments["outcome"]], data.items)
+        _report(ufim.contrast(data, progress="quiet" not in options, **arguments), options)
 
 
 def info(options: Options) -> None:
@@ -64,36 +86,60 @@ def info(options: Options) -> None:
     from ufim.cli.overview import overview
 
     for paragraph in overview(read(options), given(options, MEASURE)):
-        print(paragraph, file=_stdout(), flush=True)
+        output.print_all(f"{paragraph}\n")
 
 
 @contextmanager
-def _prepared(options: Options) -> Iterator[tuple[Any, Any, Options]]:
+def _data(options: Options) -> Iterator[tuple[Any, Any]]:
+    """A database or a handle on partitions, and the Dask client if there is one."""
+    with cluster.connected(options) as client:
+        is_partitioned = cluster.is_partitioned(options)
+        yield cluster.partitions(options, client)[1] if is_partitioned else read(options), client
+
+
+@contextmanager
+def _miners(options: Options) -> Iterator[tuple[Any, Any, Options]]:
     """The module whose miners to call, the data, and their keyword arguments."""
     if sum(name in options for name in ("min_support", "min_count", "top_k")) != 1:
         raise UsageError(
             "give exactly one of --min-support, --min-count and --top-k; "
             "'ufim info FILE' suggests thresholds"
         )
-    arguments = given(options, MINE)
-    # A bar would be drawn through rows that are streamed to the same terminal.
-    shares_screen = "stream" in options and _path(options) is None and sys.stdout.isatty()
-    arguments["progress"] = "quiet" not in options and not shares_screen
-    with cluster.connected(options) as client:
-        if cluster.is_partitioned(options):
-            miners, data = cluster.partitions(options, client)
+    with _data(options) as (data, client):
+        arguments = _arguments(options, MINE, data) | {"progress": "quiet" not in options}
+        if isinstance(data, ufim.Database):
+            yield ufim, data, arguments | {"executor": client and client.get_executor()}
         else:
-            miners, data = ufim, read(options)
-            arguments["executor"] = None if client is None else client.get_executor()
-        for name in arguments.keys() & {"include", "exclude"}:
-            arguments[name] = _labels(arguments[name], data.items)
-        yield miners, data, arguments
+            yield ufim.dask, data, arguments
+
+
+def _arguments(options: Options, names: Any, data: Any) -> Options:
+    """The named options that were given, with the data's own labels for the items."""
+    arguments = given(options, names)
+    for name in arguments.keys() & _LISTS_OF_ITEMS:
+        arguments[name] = _labels(arguments[name], data.items)
+    return arguments
 
 
 def _labels(words: list[str], items: tuple[Any, ...]) -> list[Any]:
-    """The items that were typed, such as 7 for "7". The miner reports those that are unknown."""
+    """The items that were typed, such as 7 for "7". The library reports those that are unknown."""
     by_text = {unicodedata.normalize("NFC", str(item)): item for item in items}
     return [by_text.get(unicodedata.normalize("NFC", word), word) for word in words]
+
+
+def _set_aside(options: Options, columns: list[str]) -> Options:
+    """The options that read these columns as metadata, and not as items."""
+    ignored = list(dict.fromkeys([*options.get("ignore", []), *columns]))
+    return options | {"ignore": ignored} if ignored else options
+
+
+def _with_lift(found: ufim.Rules, min_lift: float) -> ufim.Rules:
+    kept = found[found.lift >= min_lift * (1 - TIE)]
+    heading = None
+    if len(found) and not len(kept):
+        best = rounded_down(found.lift.max())
+        heading = Heading(notes=(f"The best lift of {counted(len(found), 'rule')} is {best:.6g}.",))
+    return kept._with(heading=heading)
 
 
 def _refuse_together(options: Options, name: str, *others: str) -> None:
@@ -102,55 +148,16 @@ def _refuse_together(options: Options, name: str, *others: str) -> None:
             raise UsageError(f"{flag(name)} cannot be combined with {flag(other)}")
 
 
-def _path(options: Options) -> Path | None:
-    output = options.get("output", "-")
-    return None if output == "-" else Path(output).expanduser()
-
-
-def _check_output(options: Options) -> None:
-    """Fail before the work, not after it."""
-    path = _path(options)
-    if path is None:
-        if options.get("output_format") == "parquet" and sys.stdout.isatty():
-            raise UsageError("Parquet is binary: name a file with -o")
-        return
-    check_writable(path)
-    if "output_format" not in options:
-        try:
-            files.format_for(path)
-        except ValueError as error:
-            raise UsageError(str(error).replace('format="csv"', "--output-format csv")) from None
-    source = Path(options["file"]).expanduser()
-    if path.is_file() and source.is_file() and path.samefile(source):
-        raise UsageError(f"-o would overwrite the input, {path}; choose another name")
-
-
 def _report(result: Result[Any], options: Options) -> None:
     if "sort_by" in options:
-        result = result.sort_by(options["sort_by"], descending=True)
-    _write([result], options)
+        # A small p-value is the strong one.
+        is_p_value = options["sort_by"].endswith("p_value")
+        result = result.sort_by(options["sort_by"], descending=not is_p_value)
+    output.write([result], options)
     _summarize(result, options)
 
 
-def _write(results: Iterable[Result[Any]], options: Options) -> None:
-    format = options.get("output_format")
-    if path := _path(options):
-        files.write(results, path, format)
-    elif sys.stdout.isatty():
-        files.write(results, _stdout(), format or "table")
-    else:
-        files.write(results, sys.stdout.buffer, format)
-    sys.stdout.flush()
-
-
-def _summarize(result: Result[Any], options: Options) -> None:
+def _summarize(result: Result[Any], options: Options, names_layout: bool = True) -> None:
     """Tell a person what was found; tell a log only why nothing was."""
     if "quiet" not in options and (sys.stderr.isatty() or not len(result)):
-        print(printable(result._title()), file=sys.stderr)
-
-
-def _stdout() -> Any:
-    """Standard output, made to spell out what its encoding lacks."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    return sys.stdout
+        print(summary(result, names_layout), file=sys.stderr)

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import shlex
+from collections.abc import Iterable
 from typing import Any
+
+Options = dict[str, Any]  # those that were given, by the library's names
 
 
 class UsageError(ValueError):
@@ -13,6 +17,11 @@ def number(text: str) -> int | float:
     """Parse a count, which may be fractional for expected support."""
     value = float(text)
     return int(value) if value.is_integer() else value
+
+
+def limit(text: str) -> int | float | None:
+    """Parse a count, or "none" for no limit."""
+    return None if text.lower() == "none" else number(text)
 
 
 def option(help: str, metavar: str | None = None, type: Any = str, **more: Any) -> dict[str, Any]:
@@ -28,6 +37,17 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def given(options: dict[str, Any], table: dict[str, Any]) -> dict[str, Any]:
-    """Return the keyword arguments in one of the tables above that the user gave."""
-    return {name: options[name] for name in table if name in options}
+def spelled(name: str, value: Any) -> str:
+    """Return what to type in a shell for a keyword argument with a value."""
+    if isinstance(value, bool):
+        return flag(name if value else f"no_{name}")
+    values = value if isinstance(value, list | tuple) else [value]
+    words = [{None: "none", ...: "...", "\t": "tab"}.get(word, str(word)) for word in values]
+    if any(word.startswith("-") for word in words):  # which would be taken for an option
+        return " ".join(f"{flag(name)}={shlex.quote(word)}" for word in words)
+    return f"{flag(name)} {shlex.join(words)}"
+
+
+def given(options: Options, names: Iterable[str]) -> Options:
+    """Return those of the named keyword arguments that the user gave."""
+    return {name: options[name] for name in names if name in options}

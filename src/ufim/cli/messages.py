@@ -1,20 +1,36 @@
-"""The library's errors as one line in the command line's own terms."""
+"""The library's errors and titles, in the command line's own terms."""
 
 from __future__ import annotations
 
+import ast
 import re
+from collections.abc import Sequence
+from typing import Any
 
 from ufim._results.output.escaping import printable
-from ufim.cli.grammar import UsageError, flag
-from ufim.cli.options import MINE, RULES
+from ufim._results.result import Result
+from ufim.cli.grammar import UsageError, flag, spelled
+from ufim.cli.options import CONTRAST, MINE, RULES, SURPRISING
 from ufim.cli.reading import READ
 
-_NAMES = [*READ, *MINE, *RULES]
-_VALUE = r"""(?:"[^"]*"|'[^']*'|\.\.\.|-?\w+(?:\.\d+)?)"""
+_NAMES = list(READ | MINE | RULES | SURPRISING | CONTRAST)
+_TEXT = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_VALUE = rf"""{_TEXT}|[\[(](?:{_TEXT}|[^][()'"])*[])]|\.\.\.|-?\d[\d.]*e[-+]?\d+|-?\w+(?:\.\d+)?"""
 # Names such as "item" and "missing" are also plain words, so those count only before "=",
 # or as the subject that a message opens with.
-_UNMISTAKABLE = [name for name in _NAMES if "_" in name] + ["tau"]
+_UNMISTAKABLE = [name for name in _NAMES if "_" in name] + ["tau", "alpha"]
 _FUNCTIONS = {"ufim.stream": "--stream", "ufim.count": "--count"}
+
+
+def summary(result: Result[Any], names_layout: bool) -> str:
+    """Return a result's title, and a line on how the data was read."""
+    title, notes = result._title_and_notes()
+    lines = [" ".join([f"{title}." if notes else title, *map(with_flags, notes)])]
+    layout = getattr(result.source, "layout", None)
+    if names_layout and layout is not None:
+        caveat = layout.caveat and f"; the transactions are {layout.caveat}"
+        lines.append(f"The data was {layout.summary()}{caveat}.")
+    return "\n".join(map(printable, lines))
 
 
 def explain(error: BaseException, arguments: list[str]) -> str:
@@ -31,13 +47,13 @@ def explain(error: BaseException, arguments: list[str]) -> str:
     return printable(message)
 
 
-def with_flags(message: str, arguments: list[str] | tuple[()] = ()) -> str:
+def with_flags(message: str, arguments: Sequence[str] = ()) -> str:
     """Respell ``min_count`` as ``--min-count`` and ``missing="absent"`` as ``--missing absent``.
 
-    Quoted labels, and paths among the `arguments`, stay as they are.
+    Quoted labels, sets, and paths among the `arguments`, stay as they are.
     """
     paths = [re.escape(a) for a in arguments if re.search(r"[A-Za-z].*[./]|/", a)]
-    untouched = "|".join([*paths, r"(?<!\w)'[^']*'", r'"[^"]*"'])
+    untouched = "|".join([*paths, r"(?<!\w)'[^']*'", r'"[^"]*"', r"\{[^}]*\}"])
     pattern = (
         rf"{untouched}"
         rf"|\b(?P<name>{'|'.join(_NAMES)})=(?P<value>{_VALUE})?"
@@ -52,6 +68,9 @@ def _respelled(match: re.Match[str]) -> str:
         return _FUNCTIONS[match["function"]]
     if not (name := match["name"] or match["bare"]):
         return match[0]
-    if match["value"] in (None, "True"):
+    if (value := match["value"]) is None:
         return flag(name)
-    return f"{flag(name)} " + re.sub(r"""^["']([\w-]+)["']$""", r"\1", match["value"])
+    try:
+        return spelled(name, ast.literal_eval(value))
+    except (ValueError, SyntaxError):  # a word that stands for a value
+        return f"{flag(name)} {value}"

@@ -5,10 +5,20 @@ from __future__ import annotations
 import argparse
 from typing import Any, NoReturn
 
+from ufim._base.checks import check_tau
 from ufim._kernels.config import __version__
 from ufim._results.output.files import FORMATS
-from ufim.cli.grammar import UsageError, flag, number, option, switch
+from ufim.cli.grammar import UsageError, flag, limit, number, option, switch
+from ufim.cli.output import print_all
 from ufim.cli.reading import READ
+
+
+def probability(text: str) -> float:
+    try:
+        return check_tau(float(text))
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
 
 # Each table holds the keyword arguments of one function of the library.
 MEASURE = {
@@ -28,17 +38,42 @@ MINE = {
     ),
     **MEASURE,
     "min_len": option("the fewest items in an itemset", "N", int),
-    "max_len": option("the most items in an itemset", "N", int),
+    "max_len": option("the most items in an itemset", "N", limit),
     "include": option("only itemsets with all these items", "ITEM", nargs="+", action="extend"),
     "exclude": option("take these items out of the data", "ITEM", nargs="+", action="extend"),
     "algorithm": option("the search", choices=["auto", "apriori", "depth-first"]),
     "method": option("'dp' runs the recurrence for every candidate", choices=["auto", "dp"]),
-    "max_itemsets": option("refuse to hold more itemsets (default: 50,000,000)", "N", number),
+    "max_itemsets": option("refuse to hold more itemsets (default: 50,000,000)", "N", limit),
 }
 RULES = {
     "min_confidence": option("the least confidence of a rule (default: 0.8)", "FRACTION", float),
+    "rule_tau": option("find the rules that hold with this probability or more", "P", probability),
+    "antecedents": option("the items allowed before the arrow", "ITEM", nargs="+", action="extend"),
+    "consequents": option("the items allowed after the arrow", "ITEM", nargs="+", action="extend"),
+    "min_improvement": option(
+        "the gain in confidence over every more general rule; 0 drops the redundant", "GAIN", float
+    ),
     "max_consequent_len": option("the most items in a consequent", "N", int),
-    "max_rules": option("refuse to find more rules (default: 20,000,000)", "N", number),
+    "max_rules": option("refuse to find more rules (default: 20,000,000)", "N", limit),
+}
+_FINDINGS = {
+    "alpha": option("the most that an adjusted p-value may be (default: 0.05)", "P", float),
+    "rank_by": option("lift needs a threshold (default: leverage)", choices=["leverage", "lift"]),
+    **{name: MINE[name] for name in ("min_support", "min_count", "min_len", "include", "exclude")},
+    "max_len": option("the most items in an itemset, or 'none' (default: 4)", "N", limit),
+    **MEASURE,
+}
+SURPRISING = {
+    "top_k": option("how many itemsets to report (default: 100)", "K", int),
+    "strata": option(
+        "reckon chance within each value of these columns", "COLUMN", nargs="+", action="extend"
+    ),
+    **_FINDINGS,
+}
+CONTRAST = {
+    "outcome": option("the item or column to explain", "NAME", required=True),
+    "top_k": option("how many itemsets to report (default: 20)", "K", int),
+    **_FINDINGS,
 }
 CLUSTER = {
     "scheduler": option(
@@ -81,6 +116,10 @@ def build_parser() -> argparse.ArgumentParser:
     _add_output(rules).add_argument(
         "--min-lift", **option("leave out rules with less lift", "LIFT", float)
     )
+    about = "find the itemsets that most exceed chance"
+    _add_output(command("surprising", about, "", search=SURPRISING | CLUSTER, input=READ))
+    about, outcome = "find the itemsets that most raise an outcome", "--outcome NAME "
+    _add_output(command("contrast", about, outcome, search=CONTRAST | CLUSTER, input=READ))
     command("info", "describe the data and suggest thresholds", "", mining=MEASURE, input=READ)
     return parser
 
@@ -93,7 +132,10 @@ def _add_output(parser: argparse.ArgumentParser) -> Any:
         "--output-format",
         **option("default: by extension; a table on a terminal; CSV in a pipe", choices=FORMATS),
     )
-    add("--sort-by", **option("order the rows by a column, largest first", "COLUMN"))
+    add(
+        "--sort-by",
+        **option("order the rows by a column: largest first, or least p-value first", "COLUMN"),
+    )
     add("-q", "--quiet", **switch("no progress bar and no summary"))
     return group
 
@@ -102,6 +144,10 @@ class _Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         # An abbreviation that works today would break a script when an option is added.
         super().__init__(allow_abbrev=False, **settings)
+
+    def _print_message(self, message: str, file: Any = None) -> None:
+        """Help and the version. argparse's own ignores a failure to write them."""
+        print_all(message)
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see {self.prog} --help)")

@@ -6,7 +6,10 @@ import json
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 from typing import Any
+
+ITEMS_IN_PREVIEW = 12
 
 # Where the list separator is ";", a spreadsheet starts a new cell after one, quoted or not.
 _FORMULA_AFTER_SEMICOLON = re.compile(r';(?=[\s"\\]*[=+\-@])')
@@ -26,6 +29,17 @@ def shown_label(label: Any) -> str:
     """Return a label as people read it in a set."""
     text = str(label)
     return repr(text) if _PUNCTUATION_OF_SETS.search(text) or not text.isprintable() else text
+
+
+def shown_set(labels: Sequence[Any], most_items: int = ITEMS_IN_PREVIEW) -> str:
+    """Return a set as ``{a, b}``; a longer one ends in a count of the items left out."""
+    return braced(list(map(shown_label, labels)), most_items)
+
+
+def braced(shown: Sequence[str], most_items: int | None) -> str:
+    if most_items is not None and len(shown) > most_items:
+        shown = (*shown[: most_items - 1], f"... {len(shown) - most_items + 1:,} more")
+    return "{" + ", ".join(shown) + "}"
 
 
 def json_label(label: Any) -> str:

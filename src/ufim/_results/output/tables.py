@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ufim._results.output.escaping import printable, shown_label, width
+from ufim._results.output.escaping import ITEMS_IN_PREVIEW, braced, printable, shown_label, width
 from ufim._results.sets import Sets
 from ufim._results.tabular import Tabular, is_text
 
 _ROWS_AT_EACH_END = 10
-_ITEMS_IN_PREVIEW = 12
 _USUAL_PADDING = 70  # one very long set should not push every row's numbers off the screen
 
 
@@ -85,12 +84,8 @@ def set_cells(sets: Sets, most_items: int | None = None) -> list[str]:
     """Return each set as ``{a, b}``; longer ones end in a count of the items left out."""
     sets = sets.take(slice(None))
     labels, codes = sets.vocabulary()
-    cells = []
-    for shown in Sets(tuple(map(shown_label, labels)), sets.offsets, codes):
-        if most_items is not None and len(shown) > most_items:
-            shown = (*shown[: most_items - 1], f"... {len(shown) - most_items + 1:,} more")
-        cells.append("{" + ", ".join(shown) + "}")
-    return cells
+    shown = Sets(tuple(map(shown_label, labels)), sets.offsets, codes)
+    return [braced(labels, most_items) for labels in shown]
 
 
 def _printed(name: str, values: Sets | np.ndarray, most_items: int | None) -> PrintedColumn:
@@ -111,8 +106,8 @@ def _columns(
 def _preview(result: Tabular) -> list[PrintedColumn]:
     n, end = len(result), _ROWS_AT_EACH_END
     if n <= 2 * end:
-        return _columns(result, _ITEMS_IN_PREVIEW)
-    columns = _columns(result._take(np.r_[:end, n - end : n]), _ITEMS_IN_PREVIEW)
+        return _columns(result, ITEMS_IN_PREVIEW)
+    columns = _columns(result._take(np.r_[:end, n - end : n]), ITEMS_IN_PREVIEW)
     for column in columns:
         column.cells.insert(1 + end, "...")
     return columns

@@ -1,0 +1,124 @@
+"""Which rules improve on every rule with a smaller antecedent (Bayardo et al. 1999).
+
+A → C is compared with B → C for each proper subset B of A. The empty set is one of them, and its
+confidence is the share of transactions that hold C.
+"""
+
+from __future__ import annotations
+
+from itertools import count, pairwise
+
+import numpy as np
+
+from ufim._analysis.known_sets import EMPTY_SET, KnownSets
+from ufim._base.tolerances import TIE
+from ufim._results.rules import Splits
+
+_RULES_AT_ONCE = 1 << 14
+
+
+class TooManyComparisonsError(Exception):
+    """The rules have more generalisations than may be looked at."""
+
+
+def have_no_implied_item(known: KnownSets, sets: np.ndarray, wholes: np.ndarray) -> np.ndarray:
+    """Whether each set's support rises, by more than a tie of its whole's, without any one item.
+
+    If it does not, no rule of that whole improves whose antecedent holds the set.
+    """
+    lengths, is_open = known.lengths(sets), np.ones(len(sets), bool)
+    for position in range(lengths.max(initial=0)):
+        rows = np.flatnonzero(is_open & (lengths > position))
+        smaller = known.toggle(sets[rows], known.items_at(sets[rows], position))
+        rise = known.supports[smaller] - known.supports[sets[rows]]
+        is_open[rows] = rise > TIE / 2 * known.supports[wholes[rows]]
+    return is_open
+
+
+def may_improve(known: KnownSets, rules: Splits, margin: float) -> np.ndarray:
+    """The positions of the rules that improve on B → C where B is empty, or lacks one item."""
+    confidence = _confidence(known, rules.whole, rules.antecedent)
+    rows = np.flatnonzero(
+        _exceeds(confidence, _confidence(known, rules.consequent, EMPTY_SET), margin)
+    )
+    lengths = known.lengths(rules.antecedent)
+    for position in count():
+        is_compared = lengths[rows] > position
+        if not is_compared.any():
+            break
+        longer = rows[is_compared]
+        general = _generalised(known, rules.whole[longer], rules.antecedent[longer], position)
+        is_compared[is_compared] = ~_exceeds(
+            confidence[longer], _confidence(known, *general), margin
+        )
+        rows = rows[~is_compared]
+    return rows
+
+
+def improve(known: KnownSets, rules: Splits, margin: float, most_rules: float) -> np.ndarray:
+    """Whether each rule improves on all its generalisations, of which it lists `most_rules`."""
+    lengths = known.lengths(rules.antecedent)
+    if lengths.max(initial=0) > np.log2(most_rules):
+        raise TooManyComparisonsError
+    confidence = _confidence(known, rules.whole, rules.antecedent)
+    best = np.empty(len(confidence))
+    # Only rules with one consequent can share a generalisation, so a batch holds all of those.
+    order = np.argsort(rules.consequent, kind="stable")
+    consequents = rules.consequent[order]
+    cuts = np.unique(np.searchsorted(consequents, consequents[::_RULES_AT_ONCE]))
+    for start, stop in pairwise([*cuts.tolist(), len(order)]):
+        rows = order[start:stop]
+        best[rows] = _best_general(known, rules.whole[rows], rules.antecedent[rows], most_rules)
+    return _exceeds(confidence, best, margin)
+
+
+def _best_general(
+    known: KnownSets, whole: np.ndarray, antecedent: np.ndarray, most_rules: float
+) -> np.ndarray:
+    """For each rule, the highest confidence among its generalisations.
+
+    They are listed once each, in layers by the antecedent's length, from the longest down. Then
+    the highest confidence is carried back up.
+    """
+    lengths, keys = known.lengths(antecedent), _packed(whole, antecedent)
+    layers, from_above, n_listed = [], np.empty((0, 0), np.int64), 0
+    for length in range(lengths.max(), -1, -1):
+        given = np.flatnonzero(lengths == length)
+        layer, places = np.unique(np.append(keys[given], from_above), return_inverse=True)
+        n_listed += len(layer)
+        if n_listed > most_rules:
+            raise TooManyComparisonsError
+        rules = (layer >> 32).astype(np.int32), layer.astype(np.int32)
+        given_places, places_from_above = np.split(places.astype(np.int32), [len(given)])
+        layers.append((_confidence(known, *rules), given, given_places, places_from_above))
+        from_above = np.array(
+            [_packed(*_generalised(known, *rules, position)) for position in range(length)],
+            np.int64,
+        )
+
+    best, best_below = np.empty(len(keys)), np.zeros((0, 0))
+    for length, (confidence, given, given_places, places_from_above) in enumerate(layers[::-1]):
+        best_general = best_below.reshape(length, len(confidence)).max(axis=0, initial=0)
+        best[given] = best_general[given_places]
+        best_below = np.maximum(confidence, best_general)[places_from_above]
+    return best
+
+
+def _generalised(
+    known: KnownSets, whole: np.ndarray, antecedent: np.ndarray, position: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rules without their antecedents' items at a position."""
+    items = known.items_at(antecedent, position)
+    return known.toggle(whole, items), known.toggle(antecedent, items)
+
+
+def _packed(whole: np.ndarray, antecedent: np.ndarray) -> np.ndarray:
+    return whole.astype(np.int64) << 32 | antecedent
+
+
+def _confidence(known: KnownSets, whole: np.ndarray, antecedent: np.ndarray | int) -> np.ndarray:
+    return known.supports[whole] / known.supports[antecedent]
+
+
+def _exceeds(confidence: np.ndarray, general: np.ndarray, margin: float) -> np.ndarray:
+    return confidence * (1 - TIE) > general + margin

@@ -1,0 +1,23 @@
+"""The few largest of many values, without sorting or copying them all."""
+
+from __future__ import annotations
+
+import numpy as np
+
+_VALUES_AT_ONCE = 1 << 16
+
+
+def largest(values: np.ndarray, n: int, among: np.ndarray | None = None) -> np.ndarray:
+    """Return the positions of the `n` largest values, largest first. Ties keep their order.
+
+    `among` is a mask of those that may be chosen. NaN never is.
+    """
+    best, step = np.empty(0, np.intp), max(n, _VALUES_AT_ONCE)
+    for start in range(0, len(values), step):
+        floor = values[best[-1]] if len(best) == n else -np.inf
+        are_better = values[start : start + step] > floor
+        if among is not None:
+            are_better &= among[start : start + step]
+        best = np.append(best, start + np.flatnonzero(are_better))
+        best = best[np.argsort(-values[best], kind="stable")[:n]]
+    return best

@@ -1,0 +1,107 @@
+"""What the plots share: axes, colours, and users' labels as plain text."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Sequence
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ufim._results.output.escaping import printable, shown_set
+from ufim._results.result import Result
+from ufim._results.source import ResultSource, model_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.colors import Normalize
+
+BLUE, PALE, ORANGE, INK, GREY = "#2f6db5", "#bccbdd", "#d9731a", "#222222", "#666666"
+AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}  # $x$ is not typeset
+
+
+def optional(module: str) -> ModuleType:
+    """Import a library of the ``plot`` extra."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        library = module.partition(".")[0]
+        raise ModuleNotFoundError(f"this plot needs {library}: pip install {library}") from error
+
+
+def axes_for(ax: Axes | None, height: float, width: float = 7.5) -> Axes:
+    """The caller's axes, or those of a new figure of this many inches."""
+    if ax is None:
+        ax = optional("matplotlib.pyplot").subplots(figsize=(width, height), layout="constrained")[
+            1
+        ]
+        ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def axes_with_rows(ax: Axes | None, captions: list[str]) -> Axes:
+    """Axes with a captioned row at each of y = 0, 1, ..., from the top down."""
+    n_breaks = max((text.count("\n") for text in captions), default=0)
+    height = 1.6 + (0.3 + 0.2 * n_breaks) * max(len(captions), 3)
+    ax = axes_for(ax, height, 10 if max(map(len, captions), default=0) > 35 else 7.5)
+    ax.set_yticks(np.arange(len(captions)), captions, **AS_TEXT)
+    ax.set_ylim(max(len(captions), 1) - 0.4, -0.6)
+    ax.grid(axis="x", alpha=0.3)
+    ax.set_axisbelow(True)
+    return ax
+
+
+def legend_above(ax: Axes) -> None:
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, fontsize="small", frameon=False)
+
+
+def footnote(ax: Axes, *paragraphs: str) -> None:
+    """Write small text under the label of the x axis."""
+    text = "\n".join(textwrap.fill(paragraph, 100) for paragraph in paragraphs)
+    style = {"ha": "center", "va": "top", "fontsize": "x-small", "color": GREY, **AS_TEXT}
+    place = {"xycoords": ax.xaxis.label, "xytext": (0, -5), "textcoords": "offset points"}
+    ax.annotate(text, (0.5, 0), **place, **style)  # type: ignore[arg-type]
+
+
+def assumptions(source: ResultSource) -> str:
+    """What an exact distribution of a support takes for granted."""
+    text = "Assumes that the probabilities are calibrated and the items independent"
+    if model := model_of(source):
+        text += f", given {' and '.join(model)}"
+    return f"{text}. ufim.validate checks that against true labels."
+
+
+def explain_if_empty(ax: Axes, result: Result[Any]) -> None:
+    """Write an empty result's title, which says what came nearest, in place of its marks."""
+    if not len(result):
+        say(ax, result._title())
+
+
+def say(ax: Axes, text: str) -> None:
+    """Write a message in the middle of axes that have nothing to show."""
+    style = {"ha": "center", "va": "center", "color": GREY, "fontsize": "small", **AS_TEXT}
+    ax.text(
+        0.5, 0.5, textwrap.fill(printable(text), 60, max_lines=6), transform=ax.transAxes, **style
+    )
+    ax.set(xticks=[], yticks=[])
+
+
+def caption(items: Sequence[Any], width: int) -> str:
+    return textwrap.fill(shown_set(items), width, max_lines=4, placeholder=" ...}")
+
+
+def shortened(label: Any, width: int) -> str:
+    """A label on one line. The middle goes, since long names often differ only at an end."""
+    text = printable(str(label))
+    return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
+
+
+def colour_range(values: np.ndarray) -> Normalize:
+    """A scale for a column's colours that is never a single point."""
+    from matplotlib.colors import Normalize
+
+    low, high = values.min(), values.max()
+    margin = (0.1 * abs(high) or 1) * np.isclose(low, high, atol=0)
+    return Normalize(low - margin, high + margin)

@@ -1,0 +1,79 @@
+"""An outcome's rate with and without each itemset."""
+
+from __future__ import annotations
+
+from statistics import NormalDist
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ufim._base.checks import check_whole
+from ufim._results.itemsets import Itemsets
+from ufim.plot import _canvas as canvas
+from ufim.plot._canvas import BLUE, GREY
+from ufim.plot._inputs import check_level, check_made_by
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def contrast(found: Itemsets, n: int = 15, *, level: float = 0.9, ax: Axes | None = None) -> Axes:
+    """Plot the outcome's rate where each itemset is present and where it is not, with intervals.
+
+    Parameters
+    ----------
+    found : Itemsets
+        From `ufim.contrast`.
+    n : int, default 15
+        How many to show, from the first row on. Several groups share them equally.
+    level : float, default 0.9
+        Of Wilson's intervals, which take the expected supports for sample sizes.
+    ax : matplotlib.axes.Axes, optional
+    """
+    check_made_by(found, "ufim.contrast", "other_rate")
+    level, shown = check_level(level), _first_rows(found, check_whole("n", n))
+    captions = [canvas.caption(items, 50) for items in shown.itemsets]
+    if "group" in shown.columns:
+        groups = (canvas.shortened(group, 25) for group in shown.group)
+        captions = [f"{group}: {text}" for group, text in zip(groups, captions, strict=True)]
+    ax = canvas.axes_with_rows(ax, captions)
+    y, n_holding = np.arange(len(shown)), shown.expected_support
+    n_lacking = found.source.expected_n_transactions - n_holding
+    for rate, size, colour, label in (
+        (shown.rate, n_holding, BLUE, "with the itemset"),
+        (shown.other_rate, n_lacking, GREY, "without it"),
+    ):
+        ax.hlines(y, *_wilson(rate, size, level), color=colour, alpha=0.3, linewidth=7)
+        ax.plot(rate, y, "o", color=colour, markersize=5, label=label, clip_on=not len(shown))
+    outcome = found.parameters.get("outcome")
+    if "group" in shown.columns:
+        outcome = "the group"
+    ax.set_xlabel(f"rate of {canvas.shortened(outcome or 'the outcome', 50)}", **canvas.AS_TEXT)
+    ax.set_xlim(0, min(ax.get_xlim()[1], 1) if len(shown) else 1)
+    ax.xaxis.set_major_formatter(lambda rate, _: f"{100 * rate:.4g}%")
+    canvas.legend_above(ax)
+    canvas.footnote(
+        ax,
+        f"{100 * level:g}% Wilson intervals. They assume calibrated probabilities and a random "
+        "sample of transactions, and do not allow for the search, which favours high rates.",
+    )
+    canvas.explain_if_empty(ax, found)
+    return ax
+
+
+def _first_rows(found: Itemsets, n: int) -> Itemsets:
+    """The first row of each group, then the second, and so on, in the result's order."""
+    if "group" not in found.columns:
+        return found[:n]
+    groups = np.unique(found.group, return_inverse=True)[1]
+    order = np.argsort(groups, kind="stable")
+    rank_in_group = np.empty(len(found), np.intp)
+    rank_in_group[order] = np.arange(len(found)) - np.searchsorted(groups[order], groups[order])
+    return found[np.sort(np.argsort(rank_in_group, kind="stable")[:n])]
+
+
+def _wilson(rate: np.ndarray, size: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+    z = NormalDist().inv_cdf((1 + level) / 2)
+    centre = size * rate + z**2 / 2
+    half_width = z * np.sqrt(np.maximum(size * rate * (1 - rate), 0) + z**2 / 4)
+    return (centre - half_width) / (size + z**2), (centre + half_width) / (size + z**2)

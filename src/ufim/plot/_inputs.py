@@ -1,0 +1,32 @@
+"""Checks of what the plots are given."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ufim._base.checks import check_number
+from ufim._data.database import as_database
+from ufim._results.itemsets import Itemsets
+from ufim._results.result import Result
+
+
+def source_of(data: Any) -> Any:
+    """A result's data, a handle on partitions, or else a database."""
+    if isinstance(data, Result):
+        return data.source
+    return data if hasattr(data, "_backend") else as_database(data)
+
+
+def check_level(level: Any) -> float:
+    if not 0 < (number := check_number("level", level)) < 1:
+        raise ValueError(f"level must be between 0 and 1 (0.9 for 90%), not {level!r}")
+    return number
+
+
+def check_made_by(result: Any, function: str, column: str) -> None:
+    """Raise unless these are itemsets with the column that `function` adds."""
+    if not isinstance(result, Itemsets) or column not in result.columns:
+        raise TypeError(
+            f"this plot takes the Itemsets that {function} returns, which have the column "
+            f"{column!r}; this {type(result).__name__} does not"
+        )

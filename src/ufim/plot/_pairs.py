@@ -1,0 +1,129 @@
+"""A heat map of the lift of pairs of items."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ufim._backends.backend import Backend, expected_supports
+from ufim._backends.plan import backend_of
+from ufim._base.checks import check_whole
+from ufim._base.ragged import Codes
+from ufim._base.threads import Threads, thread_count
+from ufim._results.itemsets import Itemsets
+from ufim._results.ranking import largest
+from ufim._results.row import labels_of
+from ufim._search.constraints import Constraints
+from ufim.plot import _canvas as canvas
+from ufim.plot._inputs import source_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_ITEMS_WITH_NUMBERS = 20
+_LEAST_COLOUR_RANGE = 1.5  # so that lifts near 1 look as weak as they are
+
+
+def pair_lifts(
+    data: Any,
+    n: int = 20,
+    *,
+    items: Iterable[Hashable] | None = None,
+    n_jobs: int | None = -1,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot the lift of every pair of some items: their expected support over chance.
+
+    Parameters
+    ----------
+    data : Itemsets, Database, or what Database takes
+        Of a result, only the items in its itemsets are shown.
+    n : int, default 20
+        How many of the commonest items to show. Those with a high lift are put side by side.
+    items : iterable of labels, optional
+        Show these instead, in this order.
+    n_jobs : int, default -1
+        Threads, as for `ufim.mine`.
+    ax : matplotlib.axes.Axes, optional
+    """
+    source, n = source_of(data), check_whole("n", n)
+    with Threads(thread_count(n_jobs)) as threads:
+        backend = backend_of(source, threads)
+        if items is None:
+            codes = _commonest(backend, data, n)
+        else:
+            codes = source.codes(dict.fromkeys(labels_of(items)))
+        lifts = _lifts(backend, codes)
+    labels = [canvas.shortened(source.items[code], 30) for code in codes.tolist()]
+    side = max(2.5, min(0.36 * len(codes), 14)) + 0.075 * max(map(len, labels), default=0)
+    ax = canvas.axes_for(ax, side + 0.8, side + 1.8)
+    if len(codes) < 2:
+        is_empty = isinstance(data, Itemsets) and not len(data)
+        canvas.say(ax, data._title() if is_empty else "There is no pair of items to show.")
+        return ax
+    order = _chained(lifts) if items is None else np.arange(len(codes))
+    _draw(ax, lifts[np.ix_(order, order)], [labels[i] for i in order])
+    return ax
+
+
+def _commonest(backend: Backend, data: Any, n: int) -> Codes:
+    means = backend.means
+    if isinstance(data, Itemsets):
+        is_used = np.zeros(len(means), bool)
+        for batch in data._batches():
+            is_used[batch.codes] = True
+        means = means * is_used
+    return largest(means, n)[: np.count_nonzero(means)].astype(np.int32)
+
+
+def _lifts(backend: Backend, codes: Codes) -> np.ndarray:
+    """A symmetric matrix, with NaN for rivals, for an item with itself and for absent items."""
+    source, lifts = backend.source, np.full((len(codes), len(codes)), np.nan)
+    if len(codes) < 2:
+        return lifts
+    singles = expected_supports(backend, codes.reshape(-1, 1))
+    pairs = np.column_stack(np.triu_indices(len(codes), 1))
+    may_meet = Constraints(source._relations, len(source.items)).allow(codes[pairs])
+    a, b = pairs[may_meet & singles[pairs].all(axis=1)].T
+    if len(a):
+        both = expected_supports(backend, np.sort(np.column_stack([codes[a], codes[b]])))
+        lifts[a, b] = lifts[b, a] = both / singles[a] / singles[b] * source.expected_n_transactions
+    return lifts
+
+
+def _chained(lifts: np.ndarray) -> np.ndarray:
+    """An order in which each item is followed by the one left that has most lift with it."""
+    nearness, order = np.nan_to_num(lifts), [0]
+    while len(order) < len(lifts):
+        nearness[:, order[-1]] = -1
+        order.append(int(nearness[order[-1]].argmax()))
+    return np.array(order)
+
+
+def _draw(ax: Axes, lifts: np.ndarray, labels: list[str]) -> None:
+    from matplotlib import colormaps, colors, ticker
+
+    # Pairs that hardly ever meet have lifts near 0, which must not wash out the others.
+    most = max(np.nan_to_num(lifts).max(), _LEAST_COLOUR_RANGE)
+    scale = colors.LogNorm(1 / most, most)
+    palette = colormaps["RdBu_r"].with_extremes(bad="#cccccc")
+    image = ax.imshow(np.maximum(lifts, 1 / most), palette, scale)
+    bar = ax.figure.colorbar(image, ax=ax, label="lift", shrink=0.7, extend="min")
+    bar.set_ticks(list(np.geomspace(1 / most, most, 5)))
+    bar.ax.yaxis.set(major_formatter="{x:,.3g}", minor_locator=ticker.NullLocator())
+    style = {"fontsize": "small", **canvas.AS_TEXT}
+    ax.set_xticks(
+        range(len(labels)), labels, rotation=60, ha="right", rotation_mode="anchor", **style
+    )
+    ax.set_yticks(range(len(labels)), labels, **style)
+    ax.spines[:].set_visible(False)
+    if len(labels) <= _MOST_ITEMS_WITH_NUMBERS:
+        for y, x in np.argwhere(~np.isnan(lifts)):
+            lift = lifts[y, x]
+            colour = canvas.INK if most**-0.6 < lift < most**0.6 else "white"
+            text = f"{lift:.{1 if lift < 10 else 0}f}"
+            ax.text(x, y, text, ha="center", va="center", fontsize="x-small", color=colour)
+    if np.isnan(lifts).sum() > len(lifts):
+        canvas.footnote(ax, "Grey: the items exclude or contain each other, or one never occurs.")

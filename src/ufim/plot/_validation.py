@@ -1,0 +1,63 @@
+"""True counts against those that the probabilities predict."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ufim._base.checks import check_whole
+from ufim._results.itemsets import Itemsets
+from ufim._results.ranking import largest
+from ufim.plot import _canvas as canvas
+from ufim.plot._canvas import BLUE, GREY, ORANGE
+from ufim.plot._inputs import check_made_by
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_RANGE_FOR_LOG_AXES = 30
+
+
+def validation(checked: Itemsets, n: int = 2_000, *, ax: Axes | None = None) -> Axes:
+    """Plot each itemset's true count against its expected support, with the predicted interval.
+
+    Parameters
+    ----------
+    checked : Itemsets
+        From `ufim.validate`.
+    n : int, default 2,000
+        The most itemsets to draw: those with the most expected support. The legend counts all.
+    ax : matplotlib.axes.Axes, optional
+    """
+    check_made_by(checked, "ufim.validate", "true_count")
+    shown = checked._take(largest(checked.expected_support, check_whole("n", n)))
+    ax = canvas.axes_for(ax, 6, 6)
+    for is_held, colour, marker, verb in (
+        (True, BLUE, "o", "held"),
+        (False, ORANGE, "X", "missed"),
+    ):
+        rows = shown[shown.held == is_held]
+        label = f"{verb}: {np.count_nonzero(checked.held == is_held):,} of {len(checked):,}"
+        ax.vlines(rows.expected_support, rows.low, rows.high, color=colour, alpha=0.3, linewidth=2)
+        ax.plot(rows.expected_support, rows.true_count, marker, color=colour, ms=5, label=label)
+    if len(shown):
+        low = min(shown.low.min(), shown.true_count.min(), shown.expected_support.min())
+        high = max(shown.high.max(), shown.true_count.max(), shown.expected_support.max(), 1)
+        if high > _RANGE_FOR_LOG_AXES * max(shown.expected_support.min(), 1):
+            ax.set_xscale("symlog", linthresh=1, linscale=0.3)
+            ax.set_yscale("symlog", linthresh=1, linscale=0.3)
+        ax.plot([low, high], [low, high], color=GREY, linewidth=0.8, zorder=0)
+    ax.set(xlabel="expected support (transactions)", ylabel="true count")
+    ax.xaxis.set_major_formatter("{x:,.10g}")
+    ax.yaxis.set_major_formatter("{x:,.10g}")
+    level = f"{100 * checked.parameters['level']:g}%"
+    ax.legend(title=f"The {level} interval", loc="upper left", fontsize="small")
+    drawn = f" Only the {len(shown):,} commonest itemsets are drawn." * (len(shown) < len(checked))
+    canvas.footnote(
+        ax,
+        f"If the probabilities are calibrated and the items independent, {level} or more of the "
+        f"intervals are expected to hold the true count.{drawn}",
+    )
+    canvas.explain_if_empty(ax, checked)
+    return ax
