@@ -27,7 +27,7 @@ class CountingProcesses(ProcessPoolExecutor):
 
     def submit(self, function, *arguments):
         self.n_tasks += 1
-        self.n_with_database += arguments[-1] is not None
+        self.n_with_database += isinstance(arguments[-1], ufim.Database)
         return super().submit(function, *arguments)
 
 
@@ -49,7 +49,7 @@ def processes():
 
 
 def n_databases_kept():
-    return len(workers._kept)
+    return len(workers._copies)
 
 
 @pytest.mark.parametrize("seed", range(90))

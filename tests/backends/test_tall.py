@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import ufim
-from ufim._backends.local import Local
 from ufim._search import evaluator
 
 N_ROWS = 9_001  # several tiles, and a ragged last one
@@ -14,6 +13,19 @@ N_ROWS = 9_001  # several tiles, and a ragged last one
 def small_data_is_tall(monkeypatch):
     monkeypatch.setattr(evaluator, "_TALL_ROWS", 1)
     monkeypatch.setattr(evaluator, "_TALL_CELLS", 1)
+
+
+@pytest.fixture
+def tiled_orders(monkeypatch):
+    """The order of each sketch that is taken by tiles."""
+    orders, sketch = [], evaluator.Evaluator._sketch_by_tiles
+
+    def recording(self, rows, criterion, order):
+        orders.append(order)
+        return sketch(self, rows, criterion, order)
+
+    monkeypatch.setattr(evaluator.Evaluator, "_sketch_by_tiles", recording)
+    return orders
 
 
 def scores(seed):
@@ -36,7 +48,7 @@ def assert_same(found, expected):
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("measure", ["probabilistic", "expected", "normal", "poisson"])
 @pytest.mark.parametrize("target", ["frequent", "closed"])
-def test_tiles_give_the_depth_first_answer(seed, measure, target):
+def test_tiles_give_the_depth_first_answer(seed, measure, target, tiled_orders):
     db = ufim.Database(scores(seed))
     options = {
         "min_count": [3, 60, 400][seed % 3],
@@ -47,14 +59,17 @@ def test_tiles_give_the_depth_first_answer(seed, measure, target):
     expected = ufim.mine(db, algorithm="depth-first", **options)
     for algorithm, n_jobs in [("auto", 1), ("apriori", 3)]:
         assert_same(ufim.mine(db, algorithm=algorithm, n_jobs=n_jobs, **options), expected)
+    counts_certain_rows = options["tau"] == 1 and measure != "expected"  # which no sketch shows
+    assert bool(tiled_orders) != counts_certain_rows
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_evaluate_by_tiles_matches_a_plain_convolution(seed):
+def test_evaluate_by_tiles_matches_a_plain_convolution(seed, tiled_orders):
     matrix = scores(seed)
     itemsets = [(0,), (1, 2), (0, 3, 5), (0, 3, 6), (2, 4, 5, 6, 7)]
     min_count = round(matrix[:, [0, 3, 5]].prod(axis=1).sum())
     found = ufim.evaluate(matrix, itemsets, min_count=min_count, tau=0.9, n_jobs=2)
+    assert tiled_orders
     for itemset, row in zip(itemsets, found, strict=True):
         mass = np.ones(1)
         for p in matrix[:, itemset].prod(axis=1):
@@ -62,16 +77,3 @@ def test_evaluate_by_tiles_matches_a_plain_convolution(seed):
         tails = np.cumsum(mass[::-1])[::-1]
         assert row.probabilistic_support == np.flatnonzero(tails >= 0.9)[-1]
         assert row.frequentness == pytest.approx(tails[min_count], abs=1e-10)
-
-
-def test_only_uncertain_data_goes_level_by_level(monkeypatch):
-    chosen = []
-    suits = Local.suits_level_wise
-    monkeypatch.setattr(
-        Local, "suits_level_wise", lambda *a: chosen.append(suits(*a)) or chosen[-1]
-    )
-    matrix = scores(0)
-    ufim.pfcim(matrix, min_count=400)
-    alike = np.hstack([matrix, np.tile(matrix[:, :1] > 0, 60)])
-    assert len(ufim.pfcim(alike, min_count=400)) < 1000
-    assert chosen == [True, False]

@@ -26,9 +26,11 @@ import ufim
 import ufim.datasets
 from ufim._backends import partitioned as backend
 from ufim.cli import main
-from ufim.dask import parquet, spanning
+from ufim.dask import parquet, spanning, surveyed
 
 CUTS = [0, 0, 1, 7, 7, 60, 61, 200, 200]  # uneven, and empty at the start, middle and end
+
+pytestmark = pytest.mark.usefixtures("kept_apart")
 
 
 def partitioned(frame, cuts):
@@ -51,19 +53,6 @@ def long_frame():
     frame = cells.rename("confidence").reset_index()
     frame.loc[frame.image % 9 == 0, "confidence"] = 0  # transactions that hold nothing
     return frame[(frame.confidence > 0) | (frame.label == "g")].reset_index(drop=True)
-
-
-@pytest.fixture
-def passes(monkeypatch):
-    """The name and the merged answer of each pass that is run."""
-    seen, run = [], ufim.dask.Partitions._pass
-
-    def recording(self, name, *arguments):
-        seen.append((name, run(self, name, *arguments)))
-        return seen[-1][1]
-
-    monkeypatch.setattr(ufim.dask.Partitions, "_pass", recording)
-    return seen
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -122,8 +111,8 @@ def test_what_comes_back_does_not_grow_with_the_rows(passes):
     for n_rows in (60_000, 240_000):
         matrix = np.random.default_rng(0).uniform(0, 1, (n_rows, 5))
         ufim.dask.mine(da.from_array(matrix, (n_rows // 3, 5)), 0.2)
-        sizes.append([(name, answer.shape[0]) for name, answer in passes[1:]])
-        assert all(answer.shape[1] <= 9 for _, answer in passes[1:])
+        sizes.append([(name, answer.shape[0]) for name, answer in passes])
+        assert all(answer.shape[1] <= 9 for _, answer in passes)
         passes.clear()
     assert sizes[0] == sizes[1] == [("sketch2", 10), ("sketch3", 10)]
 
@@ -171,7 +160,7 @@ def test_transactions_that_span_partitions(is_sorted, ids, monkeypatch):
     if ids == "index":
         frame = frame.set_index("image")
     if is_sorted:
-        monkeypatch.delattr(spanning, "shuffled")
+        monkeypatch.delattr(spanning, "Shuffled")
     else:
         frame = frame.sample(frac=1, random_state=0)
     data = partitioned(frame, [0, 0, 2, 3, 4, 4, 101, 333, len(frame)])
@@ -312,13 +301,13 @@ def test_no_rows(target):
         assert_same(found, ufim.mine(frame, 0.5, target=target))
 
 
-def test_count_stream_and_progress_on_reused_partitions(passes):
+def test_count_stream_and_progress_on_reused_partitions(monkeypatch):
     matrix, seen = mixed_matrix(100, 7), []
     data = ufim.dask.Partitions(da.from_array(matrix, (30, 2)), items=list("abcdefg"))
+    monkeypatch.delattr(surveyed, "survey")  # the first pass is not made again
     expected = ufim.mine(ufim.Database(matrix, list("abcdefg")), 0.1)
     assert ufim.dask.count(data, 0.1, progress=seen.append) == len(expected) == seen[-1].itemsets
     assert streamed(ufim.dask.stream(data, 0.1, batch_size=4)) == streamed([expected])
-    assert [name for name, _ in passes].count("survey") == 1
 
 
 def test_results_pickle_and_give_rules():

@@ -20,6 +20,8 @@ from ufim.cli import main
 MATRIX = mixed_matrix(300, 6)
 ROW_CHUNKS = (0, 1, 120, 0, 179)
 
+pytestmark = pytest.mark.usefixtures("kept_apart")
+
 
 @pytest.fixture(scope="module")
 def cluster():
@@ -197,12 +199,14 @@ def test_the_command_line_takes_an_address(cluster, tmp_path, capsys):
         assert cluster.scheduler.n_tasks > n_before
 
 
-def test_workers_hold_no_database_for_long(client):
+def test_workers_hold_no_database_after_a_call(client):
     def n_kept():
         from ufim._backends import workers
 
-        return len(workers._kept)
+        return len(workers._copies)
 
-    ufim.mine(MATRIX, 0.1, executor=client.get_executor())
-    assert any(client.run(n_kept).values())
-    wait_until(lambda: not any(client.run(n_kept).values()))
+    wait_until(lambda: not any(client.run(n_kept).values()))  # those of interrupted calls
+    batches = ufim.stream(mixed_matrix(300, 12), 0.01, batch_size=9, executor=client.get_executor())
+    assert any(any(client.run(n_kept).values()) for _ in batches)
+    batches.close()
+    assert not any(client.run(n_kept).values())

@@ -9,7 +9,7 @@ import numpy as np
 from ufim._analysis.forecast import Forecast
 from ufim._backends.backend import Backend
 from ufim._base.progress import Callback, Progress
-from ufim._search.level_wise import LevelWise
+from ufim._search.apriori import level_wise
 from ufim._search.levels import Batch, Level, batch_of
 from ufim._search.limits import TooManyItemsetsError, check_longest
 from ufim._search.normal import subsets_pass
@@ -49,7 +49,7 @@ def _after_a_trial_run(backend: Backend, query: Query, output: str, size: int) -
     if query.target == "frequent":
         yield from _whose_subsets_pass(backend, query, "support", size)
     else:  # the depth-first shortcuts to closed and maximal sets rest on anti-monotony
-        yield from LevelWise(backend.store(query), query, backend.threads).batches(size)
+        yield from level_wise(backend, query).batches(size)
 
 
 def _whose_subsets_pass(backend: Backend, query: Query, output: str, size: int) -> Iterator[Batch]:

@@ -8,30 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._base.ragged import Codes
-from ufim._base.threads import Threads
-from ufim._search.level_wise import Store
+from ufim._search.apriori import LevelBackend
 from ufim._search.levels import MEAN, Search, Stats
 from ufim._search.query import LEAST_EXPECTED_SUPPORT, Query
 from ufim._stats.criterion import Criterion
 
 
-class Backend(Protocol):
+class Backend(LevelBackend, Protocol):
     """Data and the means to search it, for the length of one call."""
 
     @property
     def source(self) -> Any:
         """What the result will keep: an `Itemsets` source that is also a `Catalogue`."""
-
-    @property
-    def threads(self) -> Threads: ...
-
-    @property
-    def means(self) -> NDArray[np.float64]:
-        """Each item's expected support, roughly."""
-
-    @property
-    def universal(self) -> Codes:
-        """The items that are certain in every transaction, and have no rival."""
 
     @property
     def is_level_wise(self) -> bool: ...
@@ -43,10 +31,8 @@ class Backend(Protocol):
     def search(self, query: Query, output: str) -> Search:
         """`output` is the least that is needed: "count", "support" or "all"."""
 
-    def store(self, query: Query) -> Store: ...
-
     def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> Stats:
-        """Stats for any rows of codes."""
+        """Stats for any rows of codes, which may be padded at the end with -1."""
 
 
 def expected_supports(backend: Backend, rows: Codes) -> NDArray[np.float64]:

@@ -18,9 +18,9 @@ from ufim._backends.workers import Job, Workers
 from ufim._base.ragged import Codes
 from ufim._base.threads import Threads
 from ufim._data.database import Database
+from ufim._search.apriori import LevelJudge
 from ufim._search.depth_first import DepthFirst, Task
 from ufim._search.levels import Batch, Search, Stats, batch_of
-from ufim._search.normal import Judge
 from ufim._search.query import Query
 from ufim._search.roots import ItemTotals
 from ufim._stats.criterion import Criterion
@@ -38,9 +38,10 @@ _LEAST_OPENINGS = 3
 _USUAL_HELD = 1 << 16
 _MOST_HELD = 1 << 20
 _FEWEST_CANDIDATES_PER_JOB = 256
+_CANDIDATES_PER_CALL = 1 << 20
 
 
-class Spread(Local):
+class ExecutorBackend(Local):
     """A database in this process, searched by an executor's workers."""
 
     def __init__(
@@ -55,10 +56,10 @@ class Spread(Local):
     def depth_first(self, query: Query, output: str) -> Search:
         with Threads(1) as one_thread:
             start = DepthFirst(self.tally_with(query.include), query, output, one_thread)
-        return _Tasks(self._workers, query, output, start.take(), start.unfinished())
+        return _RemoteSearch(self._workers, query, output, start.take(), start.unfinished())
 
-    def level_judge(self, order: Codes) -> tuple[Judge, int]:
-        return self._judge_on_workers, 1 << 20
+    def level_judge(self, order: Codes) -> LevelJudge:
+        return LevelJudge(self._judge_on_workers, _CANDIDATES_PER_CALL, self.find_pairs)
 
     def _judge_on_workers(self, rows: Codes, criterion: Criterion) -> Stats:
         if len(rows) == 0:
@@ -90,7 +91,7 @@ def _walk(
         return [*found, search.take()], search.unfinished()
 
 
-class _Tasks:
+class _RemoteSearch:
     """One depth-first run of a query, whose root has been visited."""
 
     def __init__(
@@ -101,6 +102,9 @@ class _Tasks:
         self._n_root_columns = max((len(task.tail) for task in tasks), default=0)
         self._root_length = min((len(task.items) for task in tasks), default=0)
         self._fraction = 0.0
+
+    def narrow(self, query: Query) -> None:
+        self._query = query
 
     def raise_threshold(self, criterion: Criterion, max_len_at_threshold: int) -> None:
         self._query = self._query._replace(
@@ -151,6 +155,7 @@ class _Tasks:
             [level for batch in batches for level in batch.levels],
             longest=max((batch.longest for batch in batches), default=0),
             fraction=min(self._fraction, 1.0),
+            work=sum(batch.work for batch in batches),
             irregular=any(batch.irregular for batch in batches),
         )._replace(n_itemsets=sum(batch.n_itemsets for batch in batches))
 

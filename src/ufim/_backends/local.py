@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -12,18 +13,17 @@ from ufim._backends.backend import Backend, expected_supports  # noqa: F401
 from ufim._base.ragged import NO_CODES, Codes
 from ufim._base.threads import Threads
 from ufim._data.database import Database
+from ufim._search.apriori import LevelJudge, level_wise
 from ufim._search.constraints import Constraints
 from ufim._search.depth_first import DepthFirst
-from ufim._search.evaluator import Evaluator
-from ufim._search.level_wise import LevelWise, Store, required_items
-from ufim._search.levels import Level, Search, Stats, join
-from ufim._search.limits import TooManyItemsetsError
-from ufim._search.normal import Judge
+from ufim._search.evaluator import Evaluator, count_doubts
+from ufim._search.levels import Batch, Search, Stats
 from ufim._search.query import Query
 from ufim._search.roots import ItemTotals
 from ufim._stats.criterion import Criterion
 
 _TILED_ROWS_PER_CALL = 1 << 14
+_PAIRS_PER_BATCH = 1 << 20
 
 
 class Local:
@@ -58,7 +58,7 @@ class Local:
 
     def search(self, query: Query, output: str) -> Search:
         if self.is_level_wise:
-            return LevelWise(self.store(query), query, self.threads)
+            return level_wise(self, query)
         return self.depth_first(query, output)
 
     def depth_first(self, query: Query, output: str) -> Search:
@@ -67,13 +67,18 @@ class Local:
     def tally_with(self, items: Codes) -> ItemTotals:
         return ItemTotals(self.source, self.threads, items) if len(items) else self.tally
 
-    def store(self, query: Query) -> Store:
-        return _LocalStore(self, query)
-
-    def level_judge(self, order: Codes) -> tuple[Judge, int]:
-        """`Store.judge` and `Store.rows_per_call`, for candidates whose items are in `order`."""
+    def level_judge(self, order: Codes) -> LevelJudge:
         evaluator = Evaluator(self.source, self.threads, self.tally, order)
-        return evaluator.judge_arranged, _TILED_ROWS_PER_CALL * evaluator.is_tiled
+        if evaluator.is_tiled:
+            return LevelJudge(evaluator.judge_arranged, _TILED_ROWS_PER_CALL, None)
+        return LevelJudge(evaluator.judge_arranged, 0, self.find_pairs)
+
+    def find_pairs(self, query: Query) -> Iterator[Batch]:
+        """One scan for each item, which is what the depth-first search does."""
+        return self.depth_first(query, "all").batches(_PAIRS_PER_BATCH)
+
+    def are_perfect(self, rows: Codes) -> NDArray[np.bool_]:
+        return np.equal(count_doubts(self.source, self.threads, rows), 0)
 
     def evaluator(self, *matrices: Codes) -> Evaluator:
         """An evaluator for these itemsets; the last one, if it has all their items."""
@@ -87,38 +92,6 @@ class Local:
 
     def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> Stats:
         return self.evaluator(rows).judge(rows, criterion, infrequent_too)
-
-
-class _LocalStore:
-    def __init__(self, local: Local, query: Query) -> None:
-        self._local, self._query = local, query
-        self.universal = local.universal
-        self.required = required_items(query, self.universal, local.source.n_transactions)
-        order = local.tally.commonest(query.criterion.mean_floor, self.required, query.exclude)
-        self.ranked = order[::-1].copy()
-        order = np.concatenate([order, self.required[::-1]])
-        self.judge, self.rows_per_call = local.level_judge(order)
-
-    def pairs(self, criterion: Criterion) -> Level | None:
-        """No subset can prune a pair, so here both searches do the same: one scan for each item."""
-        if self.rows_per_call == _TILED_ROWS_PER_CALL:
-            return None
-        length = len(self.required) + 2
-        query = Query(
-            criterion,
-            "frequent",
-            length,
-            length,
-            self.required,
-            self._query.exclude,
-            constraints=self._query.constraints,
-        )
-        parts = [Level(np.empty((0, length), np.int32), np.empty((0, 4)))]
-        for batch in self._local.depth_first(query, "all").batches(1 << 22):
-            parts += batch.levels
-            if sum(len(part.rows) for part in parts) > self._query.max_itemsets:
-                raise TooManyItemsetsError.over(self._query)
-        return join(parts)
 
 
 def backend_of(source: Any, threads: Threads) -> Backend:

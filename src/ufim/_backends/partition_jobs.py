@@ -1,61 +1,43 @@
-"""What one partition contributes to a pass. Items come as labels, itemsets as positions in them."""
+"""What one partition contributes to a pass. It comes with only the items that the pass needs."""
 
 from __future__ import annotations
-
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._backends.local import Local, expected_supports
-from ufim._base.ragged import Codes
+from ufim._backends.local import Local
+from ufim._base.ragged import NO_CODES, Codes
 from ufim._base.threads import Threads
+from ufim._base.tolerances import LEAST_THRESHOLD
 from ufim._data.database import Database
-from ufim._data.entries import SparseEntries
+from ufim._search.depth_first import DepthFirst, Task
+from ufim._search.evaluator import count_certain, count_doubts
+from ufim._search.ladder import needs_certain_counts
 from ufim._search.levels import MEAN
-from ufim._search.query import LEAST_EXPECTED_SUPPORT, Query
+from ufim._search.query import Query
+from ufim._search.roots import ItemTotals
 from ufim._stats.criterion import Criterion
 from ufim._stats.pooled import PooledJudge
 
 Floats = NDArray[np.float64]
 Bands = tuple[NDArray[np.int64], NDArray[np.int64], Floats]  # see _stats/pooled.pyx
-Sparse = tuple[NDArray[np.int64], Floats]  # distinct keys, and a value for each
+Surpluses = tuple[NDArray[np.int64], Floats] | None  # keys and values; None if they are too many
 
 
-def _with_items(database: Database, labels: list[Any]) -> tuple[Database, Codes]:
-    """Add the items that this partition lacks, and return the labels' codes."""
-    known = set(database.items)
-    items = database.items + tuple(label for label in labels if label not in known)
-    database = Database._of(database._transactions.with_items(items))
-    return database, database.codes(labels)
-
-
-def sketches(
-    labels: list[Any], rows: Codes, criterion: Criterion, order: int, database: Database, _: int
-) -> Floats:
-    database, codes = _with_items(database, labels)
-    rows = codes[rows]
+def sketches(criterion: Criterion, order: int, rows: Codes, database: Database) -> Floats:
     with Threads(1) as threads:
         sums = Local(database, threads).evaluator(rows).sketches(rows, criterion, order)
-        if not PooledJudge(criterion).counts_certain:
-            return sums
-        certain = Local(_certain_part(database), threads)
-        return np.column_stack([sums, expected_supports(certain, rows)])
+        if needs_certain_counts(criterion):
+            return np.column_stack([sums, count_certain(database, threads, rows)])
+        return sums
 
 
-def _certain_part(database: Database) -> Database:
-    kept = np.flatnonzero(database.data == 1)
-    indptr = np.searchsorted(kept, database.indptr).astype(np.int64, copy=False)
-    entries = SparseEntries(indptr, database.indices[kept], database.data[kept])
-    existence = None if database.existence is None else np.floor(database.existence)
-    return Database._of(database._transactions._replace(entries=entries, existence=existence))
+def doubts(rows: Codes, database: Database) -> Floats:
+    with Threads(1) as threads:
+        return count_doubts(database, threads, rows)
 
 
-def bands(
-    labels: list[Any], rows: Codes, criterion: Criterion, database: Database, _: int
-) -> Bands:
-    database, codes = _with_items(database, labels)
-    rows = codes[rows]
+def bands(criterion: Criterion, rows: Codes, database: Database) -> Bands:
     with Threads(1) as threads:
         found = Local(database, threads).evaluator(rows).bands(rows, criterion)
     starts, masses = zip(*found, strict=True)
@@ -68,36 +50,36 @@ def convolve(criterion: Criterion, a: Bands, b: Bands) -> Bands:
 
 
 def pair_surpluses(
-    labels: list[Any], n_required: int, quota_per_row: float, database: Database, _: int
-) -> Sparse:
+    n_required: int, first: int, quota_per_row: float, most: int, database: Database
+) -> Surpluses:
     """The pairs whose mean, with the first `n_required` items, is over this partition's quota.
 
-    Each pair (i, j) of positions has the key ``i * len(labels) + j``, and its mean less the quota.
+    Only pairs i < j with j at least `first` count. Each has the key ``i * n_items + j``, and its
+    mean less the quota.
     """
-    database, codes = _with_items(database, labels)
-    positions = np.full(database.n_items, -1, np.int64)
-    positions[codes] = np.arange(len(codes))
     quota, length = quota_per_row * len(database), n_required + 2
-    query = Query(
-        Criterion("expected", max(quota, LEAST_EXPECTED_SUPPORT), 1),
-        min_len=length,
-        max_len=length,
-        include=np.sort(codes[:n_required]),
-        exclude=np.flatnonzero(positions < 0).astype(np.int32),
-    )
+    query = Query(Criterion("expected", max(quota, LEAST_THRESHOLD), 1), "frequent", length, length)
+    required, others = np.split(np.arange(database.n_items, dtype=np.int32), [n_required])
+    task = Task(required, NO_CODES, others, first - n_required)
     keys, surpluses = [np.empty(0, np.int64)], [np.empty(0)]
     with Threads(1) as threads:
-        for batch in Local(database, threads).search(query, "support").batches(1 << 18):
-            for level in batch.levels:
-                pairs = np.sort(positions[level.rows], axis=1)
-                keys.append(pairs[:, -2] * len(labels) + pairs[:, -1])
-                surpluses.append(level.stats[:, MEAN] - quota)
+        search = DepthFirst(
+            ItemTotals(database, threads, required), query, "support", threads, task
+        )
+        for batch in search.batches(most // 8 + 1):
+            for rows, stats in batch.levels:
+                keys.append(rows[:, -2].astype(np.int64) * database.n_items + rows[:, -1])
+                surpluses.append(stats[:, MEAN] - quota)
+            if sum(map(len, keys)) > most:
+                return None
     return np.concatenate(keys), np.concatenate(surpluses)
 
 
-def add_sparse(a: Sparse, b: Sparse) -> Sparse:
+def add_surpluses(most: int, a: Surpluses, b: Surpluses) -> Surpluses:
+    if a is None or b is None:
+        return None
     keys = np.concatenate([a[0], b[0]])
     order = np.argsort(keys, kind="stable")  # which merges runs that are sorted already
     keys, values = keys[order], np.concatenate([a[1], b[1]])[order]
     firsts = np.flatnonzero(np.diff(keys, prepend=-1))
-    return keys[firsts], np.add.reduceat(values, firsts)
+    return (keys[firsts], np.add.reduceat(values, firsts)) if len(firsts) <= most else None

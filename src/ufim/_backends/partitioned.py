@@ -1,36 +1,80 @@
-"""The level-wise search's view of partitioned data: every question is a pass."""
+"""The backend for data in partitions: every question is a pass over them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ufim._backends import partition_jobs as jobs
+from ufim._backends.local import Local
 from ufim._base.ragged import Codes
+from ufim._base.runs import runs_of
 from ufim._base.threads import Threads
-from ufim._search.evaluator import VARIANCE_WORTH_A_FULL_SKETCH
-from ufim._search.level_wise import LevelWise, Store, required_items
-from ufim._search.levels import SUPPORT, VARIANCE, Level, Search, Stats
-from ufim._search.limits import TooManyItemsetsError
-from ufim._search.query import Catalogue, Query
-from ufim._search.roots import may_reach
+from ufim._data.database import Database
+from ufim._search.apriori import LevelJudge, level_wise
+from ufim._search.ladder import Ladder, Sums, needs_certain_counts
+from ufim._search.levels import VARIANCE, Batch, Level, Search, Stats, batch_of
+from ufim._search.query import Query
 from ufim._stats.criterion import Criterion
 from ufim._stats.pooled import PooledJudge, order_to_settle
+
+Answer = TypeVar("Answer")
 
 # Limits on one pass: the candidates that go out, and what one partition sends back.
 _MOST_BYTES_OUT = 8_000_000
 _MOST_BYTES_BACK = 32 << 20
+_BYTES_PER_SURPLUS = 16
+
+# The share of the least mean that the pairs' quotas add up to, and the share that is left for
+# their surpluses, less the rounding of plain sums over up to 2^31 rows.
+_QUOTA = 0.75
+_LEAST_SURPLUS = 0.25 - 1e-5
 
 # Only speed depends on these.
+_ROWS_PER_CALL = 1 << 19
 _USUAL_VARIANCE_SHARE = 1 / 16  # of the threshold, for an itemset that is near it
 _HIGHEST_FIRST_ORDER = 4
+_LOWEST_FINER_ORDER = 8
 _ITEMSETS_WORTH_A_PASS = 16  # fewer go straight to their bands
 _ITEMS_WORTH_SCREENING = 300
-_QUOTA = 0.75  # of a partition's share of the least mean
+_BAND_WIDTH = 20  # standard deviations
+
+
+class Passes(Protocol):
+    """Partitions that have been surveyed."""
+
+    item_sketches: Sums
+    universal: Codes
+    most_rows: int  # that a job is given, unless it asks for `least_size`
+
+    def run(
+        self,
+        name: str,
+        job: Callable[[Database], Answer],
+        merge: Callable[[Answer, Answer], Answer],
+        items: Codes,
+        n_threads: int,
+        least_size: int = 0,
+    ) -> Answer:
+        """Merge the job's answers for all partitions, which have only `items`, numbered from 0.
+
+        Neighbours are joined until they have `least_size` entries, as far as memory allows.
+        """
+
+
+class Gathered:
+    """Partitions that are small enough to have been brought here, and the handle on them."""
+
+    def __init__(self, source: Any, local: Local) -> None:
+        self.source, self._local = source, local
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._local, name)
 
 
 class Partitioned:
@@ -39,76 +83,109 @@ class Partitioned:
     is_level_wise = True
     is_in_memory = False
 
-    def __init__(
-        self,
-        source: Catalogue,
-        run_pass: Callable[..., Any],
-        item_sketches: NDArray[np.float64],
-        universal: Codes,
-        most_transactions: int,
-        threads: Threads,
-    ) -> None:
-        self.source, self.universal, self.threads = source, universal, threads
-        self._item_sketches, self.means = item_sketches, item_sketches[:, 0]
-        self._run_pass, self._most_transactions = run_pass, most_transactions
+    def __init__(self, source: Any, passes: Passes, threads: Threads) -> None:
+        self.source, self._passes, self.threads = source, passes, threads
+        self.means, self.universal = passes.item_sketches[:, 0], passes.universal
 
     def search(self, query: Query, output: str) -> Search:
-        return LevelWise(self.store(query), query, self.threads)
+        return level_wise(self, query)
 
-    def store(self, query: Query) -> Store:
-        return _PartitionedStore(self, query)
+    def level_judge(self, order: Codes) -> LevelJudge:
+        """With many items, a sketch for every pair would be most of what ever travels."""
+        are_many = len(order) >= _ITEMS_WORTH_SCREENING
+        return LevelJudge(self.judge, _ROWS_PER_CALL, self._find_pairs if are_many else None)
 
     def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> Stats:
-        """Sketches, then finer ones for what those leave open, then bands for the rest."""
-        pool = PooledJudge(criterion)
-        stats, unsettled = np.empty((len(rows), 4)), np.ones(len(rows), bool)
+        def finer(chosen: Codes, order: int) -> Sums:
+            return self._sketch(chosen, criterion, max(order, _LOWEST_FINER_ORDER))
 
-        def settle_by_sketches(chosen: NDArray[np.intp], order: int) -> None:
-            for part in _passes(chosen, rows.shape[1], np.full(len(chosen), 2 + 2 * order)):
-                sums = self._ask("sketch", jobs.sketches, np.add, rows[part], criterion, order)
-                settled = pool.settle_sketches(sums, self._most_transactions, infrequent_too)
-                stats[part], unsettled[part] = settled
-
-        if rows.shape[1] == 1 and not pool.counts_certain:
-            known = self._item_sketches[rows[:, 0]]
-            stats, unsettled = pool.settle_sketches(known, self._most_transactions, infrequent_too)
-        else:
-            settle_by_sketches(np.arange(len(rows)), _first_order(criterion))
-        hopeful = np.flatnonzero(unsettled & (stats[:, VARIANCE] > VARIANCE_WORTH_A_FULL_SKETCH))
-        if len(hopeful) >= _ITEMSETS_WORTH_A_PASS and not pool.counts_certain:
-            settle_by_sketches(hopeful, max(order_to_settle(stats[hopeful, VARIANCE].min()), 8))
-
-        chosen, convolve = np.flatnonzero(unsettled), partial(jobs.convolve, criterion)
-        for part in _passes(chosen, rows.shape[1], 20 + 20 * np.sqrt(stats[chosen, VARIANCE])):
-            completed = stats[part]
-            bands = self._ask("band", jobs.bands, convolve, rows[part], criterion)
-            pool.settle_bands(bands, completed)
-            stats[part] = completed
+        finish = partial(self._settle_by_bands, criterion)
+        ladder = Ladder(finer, finish, self._passes.most_rows, _ITEMSETS_WORTH_A_PASS)
+        stats = np.empty((len(rows), 4))
+        for start in range(0, len(rows), 2 * _ROWS_PER_CALL):
+            part = rows[start : start + 2 * _ROWS_PER_CALL]
+            if rows.shape[1] == 1 and not needs_certain_counts(criterion):
+                sums = self._passes.item_sketches[part[:, 0]]
+            else:
+                sums = self._sketch(part, criterion, _first_order(criterion))
+            stats[start : start + len(part)] = ladder.climb(part, sums, criterion, infrequent_too)
         return stats
 
-    def possible_pairs(self, required: Codes, others: Codes, floor: float) -> Codes:
-        """The sets of `required` and two `others` whose mean may reach the floor.
+    def are_perfect(self, rows: Codes) -> NDArray[np.bool_]:
+        parts = _split_among_passes(rows, 1)
+        return np.concatenate(
+            [self._ask("doubt", jobs.doubts, np.add, rows[p]) == 0 for p in parts]
+        )
+
+    def _sketch(self, rows: Codes, criterion: Criterion, order: int) -> Sums:
+        job, parts = (
+            partial(jobs.sketches, criterion, order),
+            _split_among_passes(rows, 2 + 2 * order),
+        )
+        return np.concatenate([self._ask("sketch", job, np.add, rows[part]) for part in parts])
+
+    def _settle_by_bands(self, criterion: Criterion, rows: Codes, stats: Stats) -> Stats:
+        job, convolve = partial(jobs.bands, criterion), partial(jobs.convolve, criterion)
+        for part in _split_among_passes(rows, _BAND_WIDTH * (1 + np.sqrt(stats[:, VARIANCE]))):
+            PooledJudge(criterion).settle_bands(
+                self._ask("band", job, convolve, rows[part]), stats[part]
+            )
+        return stats
+
+    def _find_pairs(self, query: Query) -> Iterator[Batch]:
+        """Judge only the pairs whose mean, with the included items, may reach the floor.
 
         The floor's quota is shared out by rows, and a partition names only the pairs that are over
         its share. A pair's mean is then at most the quota plus the surpluses reported for it.
         """
-        used = np.concatenate([required, others])
-        labels = [self.source.items[code] for code in used.tolist()]
-        per_row = _QUOTA * floor / self.source.n_transactions
-        job = partial(jobs.pair_surpluses, labels, len(required), per_row)
-        keys, surpluses = self._run_pass(
-            f"screen{len(required) + 2}", job, jobs.add_sparse, set(labels)
-        )
-        pairs = np.divmod(np.sort(keys[surpluses >= (1 - _QUOTA - 1e-5) * floor]), len(used))
-        return np.column_stack([np.tile(required, (len(pairs[0]), 1)), *(used[p] for p in pairs)])
+        required, floor = query.include, query.criterion.mean_floor
+        others = np.setdiff1d(np.arange(len(self.means)), np.union1d(required, query.exclude))
+        others = others[np.argsort(-self.means[others], kind="stable")]
+        items = np.concatenate([required, others], dtype=np.int32)
+        quota_per_row = _QUOTA * floor / self.source.n_transactions
+        most = max(_MOST_BYTES_BACK // _BYTES_PER_SURPLUS, len(items))
+        # A pass pairs items[first:stop] with all before them: as many as the answers have room for.
+        first, n_pairs = len(required), len(items) ** 2
+        while first < len(items):
+            stop = min(max(math.isqrt(first**2 + 2 * n_pairs), first + 1), len(items))
+            found = self._passes.run(
+                f"screen{len(required) + 2}",
+                partial(jobs.pair_surpluses, len(required), first, quota_per_row, most),
+                partial(jobs.add_surpluses, most),
+                items[:stop],
+                self.threads.count,
+                least_size=n_pairs,  # in a few rows, chance alone puts many pairs over the quota
+            )
+            if found is None:
+                n_pairs = (stop**2 - first**2) // 8
+                yield batch_of([])
+                continue
+            keys, surpluses = found
+            pairs = items[
+                np.column_stack(np.divmod(keys[surpluses >= _LEAST_SURPLUS * floor], stop))
+            ]
+            pairs = pairs[query.constraints.allow(pairs)]
+            for start in range(0, len(pairs), _ROWS_PER_CALL):
+                part = pairs[start : start + _ROWS_PER_CALL]
+                rows = np.hstack([np.tile(required, (len(part), 1)), part])
+                yield batch_of([Level(rows, self.judge(rows, query.criterion))])
+            first, n_pairs = stop, n_pairs * (2 if 2 * len(keys) < most else 1)
 
     def _ask(
-        self, name: str, job: Callable[..., Any], merge: Callable[..., Any], rows: Codes, *rest: Any
-    ) -> Any:
-        used, positions = np.unique(rows, return_inverse=True)
-        labels = [self.source.items[code] for code in used.tolist()]
-        job = partial(job, labels, positions.reshape(rows.shape).astype(np.int32), *rest)
-        return self._run_pass(f"{name}{rows.shape[1]}", job, merge, set(labels))
+        self,
+        name: str,
+        job: Callable[[Codes, Database], Answer],
+        merge: Callable[[Answer, Answer], Answer],
+        rows: Codes,
+    ) -> Answer:
+        """One pass, for rows that are renumbered as the partitions' items will be."""
+        positions = np.full(len(self.means) + 1, -1, np.int32)  # the last is for padding
+        positions[rows] = 0
+        positions[-1] = -1
+        used = np.flatnonzero(positions == 0).astype(np.int32)
+        positions[used] = np.arange(len(used))
+        name, bound_job = f"{name}{rows.shape[1]}", partial(job, positions[rows])
+        return self._passes.run(name, bound_job, merge, used, self.threads.count)
 
 
 def _first_order(criterion: Criterion) -> int:
@@ -119,37 +196,7 @@ def _first_order(criterion: Criterion) -> int:
     return order if order <= _HIGHEST_FIRST_ORDER else 2
 
 
-def _passes(chosen: NDArray[np.intp], length: int, n_numbers: NDArray[Any]) -> list[Any]:
-    """Divide itemsets among passes, given how many numbers come back for each."""
-    loads = np.maximum(4 * length / _MOST_BYTES_OUT, 8 * n_numbers / _MOST_BYTES_BACK)
-    cuts = np.flatnonzero(np.diff(np.cumsum(loads).astype(np.int64))) + 1
-    return np.split(chosen, cuts) if len(chosen) else []
-
-
-class _PartitionedStore:
-    rows_per_call = 1 << 19
-
-    def __init__(self, backend: Partitioned, query: Query) -> None:
-        self._backend, self._query = backend, query
-        self.judge, self.universal = backend.judge, backend.universal
-        self.required = required_items(query, self.universal, backend.source.n_transactions)
-        rarest = np.argsort(backend.means, kind="stable").astype(np.int32)
-        rarest = rarest[~np.isin(rarest, np.union1d(self.required, query.exclude))]
-        self.ranked = self._that_may_reach(rarest, query.criterion)
-
-    def pairs(self, criterion: Criterion) -> Level | None:
-        """With many items, a sketch for every pair would be most of what ever travels."""
-        others = self._that_may_reach(self.ranked, criterion)
-        if len(others) < _ITEMS_WORTH_SCREENING:
-            return None
-        rows = self._backend.possible_pairs(self.required, others, criterion.mean_floor)
-        rows = rows[self._query.constraints.allow(rows)]
-        stats = self.judge(rows, criterion)
-        level = Level(rows, stats).select(stats[:, SUPPORT] >= criterion.least_support)
-        if len(level.rows) > self._query.max_itemsets:
-            raise TooManyItemsetsError.over(self._query)
-        return level
-
-    def _that_may_reach(self, items: Codes, criterion: Criterion) -> Codes:
-        means, n_rows = self._backend.means[items], self._backend.source.n_transactions
-        return items[may_reach(means, criterion.mean_floor, n_rows)]
+def _split_among_passes(rows: Codes, n_numbers: float | NDArray[np.float64]) -> list[slice]:
+    """Given how many numbers come back for each row."""
+    load = np.maximum(4 * rows.shape[1] / _MOST_BYTES_OUT, 8 * n_numbers / _MOST_BYTES_BACK)
+    return runs_of(np.broadcast_to(load, len(rows)), 1)

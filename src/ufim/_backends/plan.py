@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ufim._backends.backend import Backend
-from ufim._backends.executor import Spread
+from ufim._backends.executor import ExecutorBackend
 from ufim._backends.local import Local
 from ufim._base.threads import Threads
 from ufim._data.database import Database
@@ -25,7 +25,7 @@ def backend_of(source: Any, threads: Threads, algorithm: str = "auto") -> Backen
     """The backend for a database, or for a handle on data that is elsewhere."""
     if isinstance(source, Database):
         return Local(source, threads, algorithm == "apriori", may_choose=algorithm == "auto")
-    backend: Backend = source._backend(threads)
+    backend: Backend = source._backend(threads, level_wise=algorithm == "apriori")
     return backend
 
 
@@ -34,7 +34,7 @@ def open_backend(
 ) -> AbstractContextManager[Backend]:
     if executor is None:
         return nullcontext(backend_of(source, threads, algorithm))
-    return closing(Spread(executor, source, threads, algorithm == "apriori"))
+    return closing(ExecutorBackend(executor, source, threads, algorithm == "apriori"))
 
 
 def suits_level_wise(backend: Backend, query: Query) -> bool:

@@ -2,7 +2,7 @@
 
 An executor cannot address one worker, and its workers may share no disk. So a job first goes
 without the database; a worker that lacks it says so, and the job goes again with it. Workers keep
-it while jobs keep coming, and drop it soon after.
+it until they are told that the call has ended or, if that word misses them, jobs stop coming.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
 from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -23,8 +24,11 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 Job = Callable[[Database], Any]
+Process = tuple[str, int]
 
 _SECONDS_KEPT = 5.0
+_SECONDS_TO_TELL_WORKERS = 0.5  # that the call has ended
+_SECONDS_LINGERING = 0.002
 _SECONDS_BETWEEN_LOOKS = 0.1  # for progress, and for Ctrl-C where a wait cannot be interrupted
 _JOBS_PER_WORKER = 2  # one to run, and one to hide the round trip
 _MOST_SCATTERS = 4
@@ -38,11 +42,10 @@ def _bare(database: Database) -> Database:
     )
 
 
-class _Kept:
-    """A worker's copy of one call's database. Nobody can tell it that the call has ended."""
+class _Use:
+    """How a worker's copy of one call's database is being used."""
 
-    def __init__(self, arrays: Database) -> None:
-        self.arrays = arrays
+    def __init__(self) -> None:
         self.running: set[int] = set()
         self.last_used = time.monotonic()
         self.call_ended = threading.Event()
@@ -50,16 +53,15 @@ class _Kept:
     def drop_when_idle(self, call: str) -> None:
         while not self.call_ended.wait(_SECONDS_KEPT / 5):
             if not self.running and time.monotonic() > self.last_used + _SECONDS_KEPT:
-                break
-        del _kept[call]
+                ufim_forget(call)
 
 
-_kept: dict[str, _Kept] = {}
+_copies: dict[str, tuple[Database, _Use]] = {}
 _IMPORT = uuid.uuid4().hex  # with the process id, tells workers apart across machines and forks
 
 
 class _Reply(NamedTuple):
-    process: tuple[str, int]
+    process: Process
     thread: int
     had_database: bool
     result: Any = None
@@ -68,17 +70,32 @@ class _Reply(NamedTuple):
 
 def ufim_task(call: str, serial: int, job: Job, arrays: Database | None) -> _Reply:
     """Run on a worker. `serial` also keeps Dask from answering a job with its earlier reply."""
-    worker = (_IMPORT, os.getpid()), threading.get_ident()
-    if arrays is not None and _kept.setdefault(call, new := _Kept(arrays)) is new:
+    worker = _this_process(), threading.get_ident()
+    if arrays is not None and _copies.setdefault(call, (arrays, new := _Use()))[1] is new:
         threading.Thread(target=new.drop_when_idle, args=[call], name="ufim", daemon=True).start()
-    if (kept := _kept.get(call)) is None:
+    if (kept := _copies.get(call)) is None:
         return _Reply(*worker, False, dask_address=_dask_address())
-    kept.running.add(serial)
+    database, use = kept
+    use.running.add(serial)
     try:
-        return _Reply(*worker, True, job(kept.arrays))
+        return _Reply(*worker, True, job(database))
     finally:
-        kept.last_used = time.monotonic()
-        kept.running.remove(serial)
+        use.last_used = time.monotonic()
+        use.running.remove(serial)
+
+
+def ufim_forget(call: str, serial: int | None = None) -> Process:
+    """Drop this process's copy. As a task, it lingers, so that the next goes to another worker."""
+    if (kept := _copies.pop(call, None)) is not None:
+        kept[1].call_ended.set()
+    del kept
+    if serial is not None:
+        time.sleep(_SECONDS_LINGERING)
+    return _this_process()
+
+
+def _this_process() -> Process:
+    return _IMPORT, os.getpid()
 
 
 def _dask_address() -> str | None:
@@ -88,7 +105,7 @@ def _dask_address() -> str | None:
         return None
 
 
-class _Courier:
+class _DatabaseSender:
     """Sends the database along with a job.
 
     Dask would pass each copy through its scheduler, and hold it there. So there it is scattered
@@ -101,7 +118,7 @@ class _Courier:
         self._scattered: Any = None
         self._n_scattered = 0
 
-    def parcel(self, reply: _Reply) -> tuple[Any, dict[str, Any]]:
+    def attachment(self, reply: _Reply) -> tuple[Any, dict[str, Any]]:
         """What to pass for the database, and the options that steer it to the worker."""
         if reply.dask_address is None or not hasattr(self._client, "scatter"):
             return self._arrays, {}
@@ -113,11 +130,16 @@ class _Courier:
                     "mine it in partitions with ufim.dask.mine"
                 )
             self._scattered = self._client.scatter(self._arrays, hash=False)
-        return self._scattered, {"workers": [reply.dask_address], "allow_other_workers": True}
+        return self._scattered, self.steered_to(reply.dask_address)
 
-    def is_lost(self, parcel: Any) -> bool:
+    def steered_to(self, dask_address: str | None) -> dict[str, Any]:
+        if dask_address is None or not hasattr(self._client, "scatter"):
+            return {}
+        return {"workers": [dask_address], "allow_other_workers": True}
+
+    def is_lost(self, attachment: Any) -> bool:
         """Whether it died with the only worker that held it."""
-        return parcel is not self._arrays and parcel.status != "finished"
+        return attachment is not self._arrays and attachment.status != "finished"
 
     def close(self) -> None:
         if self._scattered is not None:
@@ -135,9 +157,10 @@ class Workers:
                 "executor must be a concurrent.futures.Executor, such as ProcessPoolExecutor(), "
                 f"not {executor!r}"
             )
-        self._executor, self._courier = executor, _Courier(executor, database)
+        self._executor, self._sender = executor, _DatabaseSender(executor, database)
         self._call, self._serials = uuid.uuid4().hex, count()
         self._seen: set[object] = set()
+        self._holders: dict[Process, str | None] = {}  # of the database, with their Dask addresses
         self._outstanding: set[Future[_Reply]] = set()
 
     @property
@@ -151,14 +174,15 @@ class Workers:
         `more_jobs(n)` gives up to n; it may have new ones after each yield.
         """
         running: dict[Future[_Reply], Job] = {}
-        deliveries: dict[Future[_Reply], tuple[_Reply, Any]] = {}  # who asked, and the parcel
+        deliveries: dict[Future[_Reply], tuple[_Reply, Any]] = {}  # who asked, and the attachment
         returned: list[Job] = []
         finished: list[tuple[Job, Any]] = []
 
         def deliver(job: Job, request: _Reply) -> None:
-            parcel, options = self._courier.parcel(request)
-            future = self._submit(job, parcel, **options)
-            running[future], deliveries[future] = job, (request, parcel)
+            attachment, options = self._sender.attachment(request)
+            future = self._submit(job, attachment, **options)
+            self._holders[request.process] = request.dask_address
+            running[future], deliveries[future] = job, (request, attachment)
 
         try:
             while True:
@@ -173,12 +197,13 @@ class Workers:
                     job, delivery = running.pop(future), deliveries.pop(future, None)
                     self._outstanding.discard(future)
                     failed = future.cancelled() or future.exception() is not None
-                    if failed and delivery and self._courier.is_lost(delivery[1]):
+                    if failed and delivery and self._sender.is_lost(delivery[1]):
                         deliver(job, delivery[0])
                         continue
                     reply = future.result()
                     self._seen.add((reply.process, reply.thread))
                     if reply.had_database:
+                        self._holders.setdefault(reply.process, None)
                         finished.append((job, reply.result))
                     elif any(reply.process == asked.process for asked, _ in deliveries.values()):
                         returned.append(job)
@@ -199,12 +224,28 @@ class Workers:
 
     def close(self) -> None:
         self._cancel(set(self._outstanding))
-        self._courier.close()
-        if (kept := _kept.get(self._call)) is not None:  # the workers are threads of this process
-            kept.call_ended.set()
+        self._sender.close()
+        self._holders.pop(ufim_forget(self._call), None)  # the workers may be threads
+        with suppress(RuntimeError):  # the executor is broken or shut down, and so holds nothing
+            self._tell_holders()
 
-    def _submit(self, job: Job, parcel: Any, **options: Any) -> Future[_Reply]:
-        arguments = self._call, next(self._serials), job, parcel
+    def _tell_holders(self) -> None:
+        """Few executors can address a worker, so ask until each has answered, or for a while."""
+        deadline = time.monotonic() + _SECONDS_TO_TELL_WORKERS
+        while self._holders and (seconds_left := deadline - time.monotonic()) > 0:
+            tasks = [
+                self._executor.submit(
+                    ufim_forget, self._call, next(self._serials), **self._sender.steered_to(address)
+                )
+                for address in [*self._holders.values()] * _JOBS_PER_WORKER
+            ]
+            for task in wait(tasks, seconds_left).done:
+                if task.cancelled() or task.exception() is not None:
+                    return
+                self._holders.pop(task.result(), None)
+
+    def _submit(self, job: Job, attachment: Any, **options: Any) -> Future[_Reply]:
+        arguments = self._call, next(self._serials), job, attachment
         future = self._executor.submit(ufim_task, *arguments, **options)
         self._outstanding.add(future)
         return future

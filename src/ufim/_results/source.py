@@ -39,7 +39,7 @@ class DetachedSource(NamedTuple):
         sizes = source.n_transactions, source.expected_n_transactions
         return cls(source.items, *sizes, model_of(source))
 
-    def _backend(self, threads: object) -> Any:
+    def _backend(self, threads: object, level_wise: bool = False) -> Any:
         raise ValueError(f"this needs the transactions, {_NOT_KEPT}")
 
 

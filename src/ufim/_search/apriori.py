@@ -1,25 +1,59 @@
-"""Apriori-Gen: the candidates of one level from the frequent itemsets of the level below."""
+"""The level-wise search of Tang & Peterson (2011): Apriori-Gen, and the PFIM and PFCIM loops.
+
+    L_1 = the probabilistic frequent items
+    while L_k is not empty:
+        C_k+1 = Apriori-Gen(L_k)                                        `Candidates`
+        L_k+1 = the candidates whose ProbSup reaches minsup             `Apriori._frequent`
+        PFIM reports L_k                                                `Apriori._pfim`
+        PFCIM reports those of L_k whose support no superset has        `Apriori._pfcim`
+
+Only two levels are held. The backend judges the candidates, so the data may be anywhere; the
+paper's ProbSup is in _core.pyx.
+"""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable, Generator, Iterator
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ufim._base.itemset_table import ItemsetTable
 from ufim._base.ragged import Codes
-from ufim._base.row_index import RowIndex
-from ufim._search.levels import distinct_rows
+from ufim._base.threads import Threads
+from ufim._search.folding import Folding, beats, within_limits, worth_folding
+from ufim._search.levels import (
+    SUPPORT,
+    Batch,
+    Level,
+    Search,
+    Stats,
+    batch_of,
+    distinct_rows,
+    join,
+    order_of,
+)
+from ufim._search.limits import TooManyItemsetsError
+from ufim._search.normal import Judge, subsets_pass
+from ufim._search.options import DEFAULTS
+from ufim._search.query import Catalogue, Query
+from ufim._search.roots import may_reach
+from ufim._search.twins import WithTwins, find_twins
+from ufim._stats.criterion import Criterion
 
+# Only speed depends on these.
 _JOINS_PER_CHUNK = 1 << 17
+_CHUNKS_PER_THREAD = 4
+_ROWS_WORTH_THREADS = 30
 
 
 class Candidates:
-    """The candidates from distinct, ascending rows in lexicographic order, a chunk at a time."""
+    """Apriori-Gen, a chunk at a time, on distinct, ascending rows in lexicographic order."""
 
     def __init__(self, level: Codes, n_chunks: int = 1) -> None:
         self._level = level
-        self._index = RowIndex(level)
+        self._table = ItemsetTable(level)
         # A row joins each later row that has the same prefix.
         starts_group = (level[1:, :-1] != level[:-1, :-1]).any(axis=1)
         bounds = np.concatenate([[0], np.flatnonzero(starts_group) + 1, [len(level)]])
@@ -43,7 +77,7 @@ class Candidates:
         candidates = np.repeat(left, n_partners, axis=0)
         candidates[:, length] = self._level[:, -1][partners]
         for column in range(length - 1):  # without either of its last two items, it is a parent
-            found = self._index.find_without(candidates, column)
+            found = self._table.find_rows(candidates, without=column)
             candidates = candidates.take(np.flatnonzero(found >= 0), axis=0)
         return candidates
 
@@ -77,3 +111,223 @@ def apriori_gen(level: ArrayLike) -> NDArray[np.integer[Any]]:
     for chunk in candidates.chunks:
         result += items[candidates.generate(chunk)].tobytes()
     return np.frombuffer(result, items.dtype).reshape(-1, rows.shape[1] + 1)
+
+
+class LevelJudge(NamedTuple):
+    """How a backend judges the candidates of one run."""
+
+    judge: Judge  # of sorted rows, whose items are rarest first and may be padded with -1
+    rows_per_call: int  # how many to gather, if calls are dear; 0 if threads may share `judge`
+    find_pairs: Callable[[Query], Iterator[Batch]] | None  # a way to L_2 without listing C_2
+
+
+class LevelBackend(Protocol):
+    """Data, as the level-wise search needs it."""
+
+    @property
+    def source(self) -> Catalogue: ...
+
+    @property
+    def threads(self) -> Threads: ...
+
+    @property
+    def means(self) -> NDArray[np.float64]:
+        """Each item's expected support, roughly."""
+
+    @property
+    def universal(self) -> Codes:
+        """The items that are certain in every transaction, and have no rival."""
+
+    def level_judge(self, order: Codes) -> LevelJudge:
+        """For candidates whose items are in `order`, which has the commonest first."""
+
+    def are_perfect(self, rows: Codes) -> NDArray[np.bool_]:
+        """Whether each row's last item is certain wherever all its others are possible."""
+
+
+def level_wise(backend: LevelBackend, query: Query) -> Search:
+    """The level-wise search. For closed and maximal sets, identical items count as one."""
+    if query.target != "frequent":
+        twins = find_twins(_hopeful(backend, query), backend.means, query, backend.are_perfect)
+        if twins:
+            return WithTwins(twins, query, lambda reduced: Apriori(backend, reduced))
+    return Apriori(backend, query)
+
+
+def _hopeful(backend: LevelBackend, query: Query) -> Codes:
+    """The items that may be frequent, and are neither included nor excluded, rarest first."""
+    means = backend.means
+    chosen = may_reach(means, query.criterion.mean_floor, backend.source.n_transactions)
+    chosen[query.include] = chosen[query.exclude] = False
+    items = np.flatnonzero(chosen).astype(np.int32)
+    return items[np.argsort(means[items], kind="stable")]
+
+
+class Apriori:
+    """One run of a query.
+
+    A level's rows leave out the `required` items, which every wanted itemset has, and name the
+    others by their rank: 0 is the rarest.
+    """
+
+    def __init__(self, backend: LevelBackend, query: Query) -> None:
+        self.backend, self.query, self.required = backend, query, query.include
+        if (
+            query.target != "frequent"
+            and backend.source.n_transactions >= query.criterion.mean_floor
+        ):
+            # An item that is certain everywhere is in every closed and every maximal itemset.
+            self.required = np.union1d(
+                self.required, np.setdiff1d(backend.universal, query.exclude)
+            )
+        self.ranked = _hopeful(backend, query._replace(include=self.required))
+        order = np.concatenate([self.required, self.ranked])[::-1].copy()
+        self._judge, self._rows_per_call, self._find_pairs = backend.level_judge(order)
+        self._code_of_rank = np.append(self.ranked, np.int32(-1))
+
+    def narrow(self, query: Query) -> None:
+        self.query = query
+
+    def raise_threshold(self, criterion: Criterion, max_len_at_threshold: int) -> None:
+        self.query = self.query._replace(
+            criterion=criterion, max_len_at_threshold=max_len_at_threshold
+        )
+
+    def batches(self, size: int) -> Iterator[Batch]:
+        level = Level(np.empty((1, 0), np.int32), np.full((1, 4), np.inf))  # the empty itemset
+        if len(self.required):
+            level = self._frequent(level.rows)
+        return (self._pfim if self.query.target == "frequent" else self._pfcim)(level, size)
+
+    def _pfim(self, level: Level, size: int) -> Iterator[Batch]:
+        while len(level.rows):
+            yield from self.report(level, size)
+            if self._length(level) >= self.query.max_len:
+                return
+            may_grow = within_limits(self.query, self._length(level) + 1, level.stats)
+            level = yield from self._next_level(level.select(may_grow))
+
+    def _pfcim(self, level: Level, size: int) -> Iterator[Batch]:
+        """Maximal itemsets are found alike: any frequent superset beats them."""
+        while len(level.rows):
+            above = yield from self._next_level(level)
+            subsets = _subsets(level, above)
+            if worth_folding(self.query, self._length(level), level, above, subsets):
+                yield from Folding(self, size).batches(level, above, subsets)
+                return
+            is_beaten = np.zeros(len(level.rows), bool)
+            for rows in subsets:
+                beating = beats(self.query, above.stats[:, SUPPORT], level.stats[rows, SUPPORT])
+                is_beaten[rows[beating]] = True
+            yield from self.report(level.select(~is_beaten), size)
+            level = self._within_limits(above)
+
+    def _next_level(self, level: Level) -> Generator[Batch, None, Level]:
+        """L_k+1 from L_k. Meanwhile it yields empty batches, which show how far it has got."""
+        query, length = self.query, self._length(level) + 1
+        if level.length == 0 and len(level.rows):
+            return self._frequent(np.arange(len(self.ranked), dtype=np.int32)[:, np.newaxis])
+        # A level that is not all wanted says nothing of the answer's size, but has to fit too.
+        is_wanted = query.target == "frequent" and query.top_k is None and length >= query.min_len
+        most = max(query.max_itemsets, 0 if is_wanted else DEFAULTS["max_itemsets"])
+        parts, n_found = [Level(np.empty((0, level.length + 1), np.int32), np.empty((0, 4)))], 0
+        scans_pairs = level.length == 1 and self._find_pairs is not None
+        for found in self._pairs(level) if scans_pairs else self._judged_candidates(level):
+            parts += found
+            n_found += sum(len(part.rows) for part in found)
+            if n_found > most:
+                raise TooManyItemsetsError.over(query)
+            yield batch_of([], longest=length - 1, n_pending=n_found)
+        above = join(parts)
+        return above.select(order_of(above.rows, len(self.ranked))) if scans_pairs else above
+
+    def _judged_candidates(self, level: Level) -> Iterator[list[Level]]:
+        if self._rows_per_call:
+            candidates = Candidates(level.rows)
+            held: list[Codes] = []
+            for chunk in candidates.chunks:
+                held.append(candidates.generate(chunk))
+                if sum(map(len, held)) >= self._rows_per_call or chunk is candidates.chunks[-1]:
+                    yield [self._frequent(np.concatenate(held))]
+                    held.clear()
+            return
+        threads = self.backend.threads
+        n_chunks = 1 if threads.count == 1 else _CHUNKS_PER_THREAD * threads.count
+        candidates = Candidates(level.rows, n_chunks)
+        for start in range(0, len(candidates.chunks), 2 * n_chunks):
+            yield threads.map(
+                lambda chunk: self._frequent(candidates.generate(chunk)),
+                candidates.chunks[start : start + 2 * n_chunks],
+                parallel=len(level.rows) > _ROWS_WORTH_THREADS,
+            )
+
+    def _pairs(self, level: Level) -> Iterator[list[Level]]:
+        """No subset can prune a pair, so the backend may find the frequent ones as it likes."""
+        assert self._find_pairs is not None
+        ranks = np.full(len(self.backend.means), -1, np.int32)
+        ranks[self.ranked[level.rows[:, 0]]] = level.rows[:, 0]
+        others = np.setdiff1d(np.flatnonzero(ranks < 0), self.required).astype(np.int32)
+        length, query = len(self.required) + 2, self.query
+        pairs = Query(query.criterion, "frequent", length, length, self.required, others)
+        for batch in self._find_pairs(pairs._replace(constraints=query.constraints)):
+            yield [
+                self._frequent(np.sort(ranks[part.rows], axis=1)[:, -2:].copy(), part.stats)
+                for part in batch.levels
+            ]
+
+    def _frequent(self, candidates: Codes, stats: Stats | None = None) -> Level:
+        criterion = self.query.criterion
+        if stats is None:
+            if candidates.shape[1] == 2:  # a longer candidate's pairs have all passed
+                candidates = candidates[self.query.constraints.allow(self.ranked[candidates])]
+            stats = self._judge(self.codes(candidates), criterion)
+        level = Level(candidates, stats).select(stats[:, SUPPORT] >= criterion.least_support)
+        # Apriori-Gen has seen to every subset, except those that lack a required item.
+        if criterion.measure == "normal" and len(self.required):
+            coded = Level(self.codes(level.rows), level.stats)
+            return level.select(subsets_pass(coded, criterion, self._judge, self.backend.universal))
+        return level
+
+    def judge(self, rows: Codes) -> tuple[Stats, NDArray[np.int64]]:
+        """Stats for the distinct sets among any rows of ranks, and where each row's are.
+
+        Rows may be padded with ``len(ranked)``.
+        """
+        distinct, places = distinct_rows(np.sort(rows, axis=1), len(self.ranked) + 1)
+        threads, criterion = self.backend.threads, self.query.criterion
+        is_shared = not self._rows_per_call and len(distinct) > _ROWS_WORTH_THREADS
+        parts = np.array_split(self.codes(distinct), threads.count if is_shared else 1)
+        return np.concatenate(threads.map(lambda part: self._judge(part, criterion), parts)), places
+
+    def report(self, level: Level, size: int) -> Iterator[Batch]:
+        length = self._length(level)
+        if length >= self.query.min_len:
+            wanted = self._within_limits(level)
+            for start in range(0, len(wanted.rows), size):
+                rows = np.sort(self.codes(wanted.rows[start : start + size]), axis=1)
+                yield batch_of([Level(rows, wanted.stats[start : start + size])], longest=length)
+
+    def codes(self, rows: Codes) -> Codes:
+        codes = self._code_of_rank[rows]
+        if len(self.required) == 0:
+            return codes
+        return np.hstack([np.tile(self.required, (len(rows), 1)), codes])
+
+    def are_perfect(self, rows: Codes) -> NDArray[np.bool_]:
+        return self.backend.are_perfect(self.codes(rows))
+
+    def _within_limits(self, level: Level) -> Level:
+        return level.select(within_limits(self.query, self._length(level), level.stats))
+
+    def _length(self, level: Level) -> int:
+        return len(self.required) + level.length
+
+
+def _subsets(level: Level, above: Level) -> NDArray[np.int32]:
+    """For each column of `above`: the row of `level` that each itemset is without that column."""
+    subsets = np.zeros((above.length, len(above.rows)), np.int32)
+    if level.length:
+        table = ItemsetTable(level.rows)
+        for column in range(above.length):
+            subsets[column] = table.find_rows(above.rows, without=column)
+    return subsets

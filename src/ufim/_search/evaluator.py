@@ -3,22 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._base.ragged import Codes
+from ufim._base.ragged import Codes, offsets_of
 from ufim._base.threads import Threads
+from ufim._base.tolerances import LEAST_THRESHOLD
 from ufim._data.database import Database
+from ufim._data.entries import SparseEntries
+from ufim._data.transactions import Transactions
 from ufim._search.candidates import band_candidates, judge_candidates, sketch_candidates
-from ufim._search.levels import VARIANCE, Stats, distinct_rows
+from ufim._search.ladder import Ladder, needs_certain_counts
+from ufim._search.levels import MEAN, Stats, distinct_rows
 from ufim._search.ordering import mark_items
 from ufim._search.roots import ItemTotals
 from ufim._stats.criterion import Criterion
-from ufim._stats.pooled import PooledJudge, order_to_settle
 
-VARIANCE_WORTH_A_FULL_SKETCH = 20  # with less, go on to the band; only speed depends on it
+Walk = Callable[..., NDArray[Any]]
+
+ANY_SUPPORT = Criterion("expected", LEAST_THRESHOLD, 1)
+
 _WORTH_THREADS = 3_000_000  # itemsets times transactions
 _CHUNKS_PER_THREAD = 4
 _MOST_PARTS = 32  # whose sums the sketch's allowance for rounding has room for
@@ -34,7 +41,7 @@ def is_tall(n_transactions: int, n_items: int) -> bool:
 class Evaluator:
     """Answers for itemsets, given as rows of codes, that are made of the items in `order`.
 
-    It is fastest with the commonest items first in `order`.
+    It is fastest with the commonest items first in `order`. Rows may be padded at the end with -1.
     """
 
     def __init__(
@@ -53,7 +60,7 @@ class Evaluator:
     def items_in(database: Database, *matrices: Codes) -> Codes:
         used = np.zeros(database.n_items, np.uint8)
         for rows in matrices:
-            mark_items(rows, used)
+            mark_items(rows[rows >= 0][:, np.newaxis] if is_padded(rows) else rows, used)
         return np.flatnonzero(used).astype(np.int32)
 
     def judge_arranged(
@@ -63,51 +70,47 @@ class Evaluator:
 
         It uses the threads if the evaluator is tiled, and otherwise only the calling one.
         """
+        if is_padded(rows):
+            return by_length(
+                lambda part: self.judge_arranged(part, criterion, infrequent_too), rows
+            )
         if not self.is_tiled:
-            return judge_candidates(
-                self._root, rows, criterion, infrequent_too, self._threads.flags
-            )
-        stats, unsettled = np.empty((len(rows), 4)), np.arange(len(rows))
-        pool = PooledJudge(criterion)
-        if not (pool.counts_certain or criterion.recurrence_only):
-            stats, is_open = self._settle_by_tiles(pool, rows, criterion, 1, infrequent_too)
-            hopeful = np.flatnonzero(is_open & (stats[:, VARIANCE] > VARIANCE_WORTH_A_FULL_SKETCH))
-            if hopeful.size:
-                order = order_to_settle(stats[hopeful, VARIANCE].min())
-                stats[hopeful], is_open[hopeful] = self._settle_by_tiles(
-                    pool, rows[hopeful], criterion, order, infrequent_too
-                )
-            unsettled = np.flatnonzero(is_open)
-        if unsettled.size:
-            stats[unsettled] = self._spread(
-                judge_candidates, rows[unsettled], criterion, infrequent_too
-            )
-        return stats
+            flags = self._threads.flags
+            return judge_candidates(self._root, rows, criterion, infrequent_too, flags)
+        if criterion.recurrence_only or needs_certain_counts(criterion):
+            return self._shared_out(judge_candidates, rows, criterion, infrequent_too)
+        return Ladder(
+            sketch=lambda chosen, order: self._sketch_by_tiles(chosen, criterion, order),
+            finish=lambda chosen, _: self._shared_out(
+                judge_candidates, chosen, criterion, infrequent_too
+            ),
+            most_rows=self._n_transactions,
+        ).climb(rows, self._sketch_by_tiles(rows, criterion, 1), criterion, infrequent_too)
 
     def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> Stats:
         """Stats for each row. Of an infrequent one they show only that, unless asked."""
-        if not self.is_tiled:
-            return self._apply(judge_candidates, rows, criterion, infrequent_too)
-        arranged, places = self._arrange(rows)
-        return self.judge_arranged(arranged, criterion, infrequent_too).take(places, axis=0)
+        if self.is_tiled:
+            return self._in_any_order(self.judge_arranged, rows, criterion, infrequent_too)
+        walk = partial(self._shared_out, judge_candidates)
+        return self._in_any_order(walk, rows, criterion, infrequent_too)
 
     def sketches(self, rows: Codes, criterion: Criterion, order: int) -> NDArray[np.float64]:
         """For each row its mean, W_1..W_order and U_1..U_order. These add over transactions."""
-        return self._apply(sketch_candidates, rows, criterion, order)
+        walk = partial(self._shared_out, sketch_candidates)
+        return self._in_any_order(walk, rows, criterion, order)
 
     def bands(self, rows: Codes, criterion: Criterion) -> NDArray[np.object_]:
         """For each row (start, mass), where P(S = start + i) is mass[i]."""
-        return self._apply(band_candidates, rows, criterion)
+        return self._in_any_order(partial(self._shared_out, band_candidates), rows, criterion)
 
-    def _arrange(self, rows: Codes) -> tuple[Codes, NDArray[np.int64]]:
+    def _in_any_order(self, walk: Walk, rows: Codes, *arguments: Any) -> NDArray[Any]:
+        """Arrange the rows for `walk`, and put its answers back in their order."""
+        if is_padded(rows):
+            return by_length(lambda part: self._in_any_order(walk, part, *arguments), rows)
         ranked, places = distinct_rows(np.sort(self._ranks[rows], axis=1), len(self._by_rank))
-        return self._by_rank[ranked], places
+        return walk(self._by_rank[ranked], *arguments).take(places, axis=0)
 
-    def _apply(self, walk: Callable[..., NDArray[Any]], rows: Codes, *arguments: Any) -> Any:
-        arranged, places = self._arrange(rows)
-        return self._spread(walk, arranged, *arguments).take(places, axis=0)
-
-    def _spread(self, walk: Callable[..., NDArray[Any]], rows: Codes, *arguments: Any) -> Any:
+    def _shared_out(self, walk: Walk, rows: Codes, *arguments: Any) -> NDArray[Any]:
         """The threads share out the itemsets."""
         n_chunks = 1
         if self._threads.count > 1 and len(rows) * self._n_transactions > _WORTH_THREADS:
@@ -119,9 +122,7 @@ class Evaluator:
             )
         )
 
-    def _settle_by_tiles(
-        self, pool: PooledJudge, rows: Codes, criterion: Criterion, order: int, infrequent_too: bool
-    ) -> tuple[Stats, NDArray[np.bool_]]:
+    def _sketch_by_tiles(self, rows: Codes, criterion: Criterion, order: int) -> Stats:
         """The threads share out the transactions, and each reads its share from memory once."""
         n_parts, flags = min(self._threads.count, _MOST_PARTS), self._threads.flags
         sums = self._threads.map(
@@ -130,4 +131,55 @@ class Evaluator:
             ),
             range(n_parts),
         )
-        return pool.settle_sketches(np.sum(sums, axis=0), self._n_transactions, infrequent_too)
+        return np.add.reduce(sums)
+
+
+def is_padded(rows: Codes) -> bool:
+    """Whether some rows end in -1, which lets itemsets of several lengths share a matrix."""
+    return bool(rows.size) and bool(rows[:, -1].min() < 0)
+
+
+def by_length(answer: Callable[[Codes], NDArray[Any]], rows: Codes) -> NDArray[Any]:
+    """Answer for padded rows, those of one length at a time."""
+    lengths = np.count_nonzero(rows >= 0, axis=1)
+    parts = [answer(rows[lengths == n, :n]) for n in np.unique(lengths)]
+    answers = np.concatenate(parts)
+    answers[np.argsort(lengths, kind="stable")] = answers.copy()
+    return answers
+
+
+def count_certain(database: Database, threads: Threads, rows: Codes) -> NDArray[np.float64]:
+    """In how many transactions each itemset has the probability 1."""
+    indptr, indices, data = database._transactions.entries.sparse()
+    kept = data == 1
+    if database.existence is not None:
+        kept &= np.repeat(database.existence == 1, np.diff(indptr))
+    return _count_among(offsets_of(kept)[indptr], indices[kept], database.n_items, threads, rows)
+
+
+def count_doubts(database: Database, threads: Threads, rows: Codes) -> NDArray[np.float64]:
+    """In how many transactions each row's last item is not certain, though the others may occur."""
+    n_items = database.n_items
+    indptr, indices, data = database._transactions.entries.sparse()
+    # Each entry counts as a possible item, and as a certain one, with a higher code, if it is 1.
+    is_possible, is_certain = np.zeros((2, n_items), bool)
+    is_possible[rows[:, :-1]] = is_certain[rows[:, -1]] = True
+    kept = np.column_stack([is_possible[indices], is_certain[indices] & (data == 1)]).ravel()
+    codes = np.column_stack([indices, indices + n_items]).ravel()[kept]
+    both = np.vstack([rows, rows])
+    both[: len(rows), -1] = -1
+    both[len(rows) :, -1] += n_items
+    counts = _count_among(offsets_of(kept)[2 * indptr], codes, 2 * n_items, threads, both)
+    return counts[: len(rows)] - counts[len(rows) :]
+
+
+def _count_among(
+    indptr: NDArray[np.int64], codes: Codes, n_items: int, threads: Threads, rows: Codes
+) -> NDArray[np.float64]:
+    """How many of these certain transactions hold each itemset."""
+    entries = SparseEntries(indptr, codes, np.ones(len(codes)))
+    database = Database._of(Transactions(entries, tuple(range(n_items))))
+    tally = ItemTotals(database, threads)
+    used = Evaluator.items_in(database, rows)
+    order = used[np.argsort(-tally.means[used], kind="stable")]
+    return Evaluator(database, threads, tally, order).sketches(rows, ANY_SUPPORT, 1)[:, MEAN]

@@ -49,7 +49,7 @@ def partitions_of(data: Any, options: Any) -> Iterator[Partitions]:
     try:
         yield partitions
     finally:
-        partitions._held = None  # a result must not pin a shuffled copy of the data
+        partitions._release()  # a result must not pin a shuffled copy of the data
 
 
 def _prepared(data: Any, min_support: float | None, options: Any) -> AbstractContextManager[Call]:

@@ -2,28 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
-from functools import partial
-from typing import Any
+import os
+from collections.abc import Hashable, Iterable
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, Self
 
 import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._backends.partitioned import Partitioned
-from ufim._base.checks import check_choice
+from ufim._backends.local import Local
+from ufim._backends.partitioned import Gathered, Partitioned
+from ufim._base.checks import check_choice, check_whole
+from ufim._base.ragged import NO_CODES
 from ufim._base.threads import Threads, thread_count
 from ufim._data.database import Database, Duplicates, Missing
-from ufim._data.labels import arrange
+from ufim._data.hierarchy import links_of
+from ufim._data.labels import shown
+from ufim._data.layout import Layout, requested
+from ufim._data.model import Model, describe_model
 from ufim._data.relations import Relations
 from ufim._data.tables.names import Choice
 from ufim._data.validation import Policy
-from ufim.dask import spanning
-from ufim.dask.passes import Answer, Scheduler, Shards
-from ufim.dask.readers import Labels, Reader, open_partitions
-from ufim.dask.survey import Survey, merge_surveys, survey
+from ufim._stored import stored_partitions
+from ufim.dask.model import with_vectors_as_columns, with_vectors_beside
+from ufim.dask.passes import RawPartitions, Read, Scheduler
+from ufim.dask.readers import Labels, open_partitions
+from ufim.dask.surveyed import Surveyed
 
 
+@stored_partitions
 class Partitions:
     """Transactions that stay in their partitions. Making one checks every value, in one pass.
 
@@ -33,25 +42,31 @@ class Partitions:
     Parameters
     ----------
     data : Dask dataframe, Dask array or path
-        A wide or long dataframe; an array with a row for each transaction; or a Parquet file or
-        a folder of them, which every worker must be able to read. It is read again for each
-        level of the search, so it must not change.
+        A table; an array with a row for each transaction; or a Parquet file, folder or glob,
+        which every worker must be able to read. It is read again for each level of the search, so
+        it must not change.
     items : iterable of labels, optional
         Labels for the columns of an array.
-    format : {"wide", "long"}, optional
-        A table's layout, where it cannot be told from the first rows.
-    transaction, item, probability, missing, duplicates
+    format : {"wide", "long", "baskets", "categorical"}, optional
+    transaction, item, probability, item_separator, ignore, transactions, missing, duplicates
         As for `ufim.read`.
+    exclusive : "auto", bool or list of groups of items, default "auto"
+        As for `ufim.Database`.
+    existence, counts : column name or vector, optional
+        As for `ufim.Database`. A vector is a Dask Series for a dataframe, and any for an array.
+    hierarchy : dict, or (child, parent) pairs, optional
+        As for `with_hierarchy`.
     client : distributed.Client, optional
         By default Dask's current client or, with none, its local scheduler.
     n_jobs : int, default -1
-        The local scheduler's threads, each of which holds one partition at a time.
+        The most threads of the local scheduler, each of which holds one partition at a time.
 
     Attributes
     ----------
     items : tuple
         The labels, in the order that a `Database` of the same data would have.
     n_transactions, n_items, n_partitions : int
+    expected_n_transactions : float
     """
 
     def __init__(
@@ -60,87 +75,199 @@ class Partitions:
         items: Iterable[Hashable] | None = None,
         *,
         format: str | None = None,
-        transaction: Hashable | None = None,
-        item: Hashable | None = None,
+        transaction: Any = None,
+        item: Any = None,
         probability: Hashable | None = None,
+        item_separator: str | None = None,
+        ignore: Any = None,
+        transactions: int | Iterable[Hashable] | None = None,
         missing: Missing = "error",
         duplicates: Duplicates = "error",
+        exclusive: Any = "auto",
+        existence: Any = None,
+        counts: Any = None,
+        hierarchy: Any = None,
         client: Any = None,
         n_jobs: int | None = -1,
     ) -> None:
         if format is not None:
-            check_choice("format", format, ("wide", "long", "parquet"))
+            check_choice("format", format, ("wide", "long", "baskets", "categorical", "parquet"))
+        scheduler = Scheduler(client, thread_count(n_jobs))
+        links = [] if hierarchy is None else list(links_of(hierarchy))
+        data, per_row = with_vectors_as_columns(data, {"existence": existence, "counts": counts})
+        asked = requested(
+            format=format,
+            transaction=transaction,
+            item=item,
+            probability=probability,
+            item_separator=item_separator,
+            ignore=ignore,
+            **per_row,
+        )
+        items = (
+            tuple(items) if isinstance(items, Iterable) and not isinstance(items, str) else items
+        )
         choice = Choice(None if format == "parquet" else format, transaction, item, probability)
         policy = Policy(missing, duplicates)
-        self._scheduler = Scheduler(client, thread_count(n_jobs))
-        self._shuffle: Callable[[bool], Shards] | None = None
-        self._held: Shards | None = None
-        raws, reader = open_partitions(data, items, choice, policy, self._scheduler.compute)
-        self._shards = Shards(raws, reader)
-        found = self._survey(reader.is_long)
-        self.items = arrange(found.items)[0] if reader.sorts_items else found.items
-        if self._join_transactions(reader, found):
-            found = self._survey(False)
+        raws, reader = open_partitions(data, items, choice, policy, scheduler.compute)
+        raw, model = RawPartitions(raws, reader), Model(exclusive, asked.existence, asked.counts)
+        vectors = {k: v for k, v in per_row.items() if v is not None and k not in model.columns}
+        if vectors:
+            raw = with_vectors_beside(data, raw, vectors)
+            model = model._replace(**{option: option for option in vectors})
+        n_declared = None
+        if transactions is not None:
+            raw, n_declared = _with_declared_transactions(raw, reader.is_long, model, transactions)
+        surveyed = Surveyed(raw, reader, model, scheduler, n_declared)
 
-        self.n_transactions, self.n_items = found.n_transactions, len(self.items)
+        self._data = _absolute(data) if isinstance(data, str | os.PathLike) else (data, vectors)
+        self._options = {
+            name: value for name, value in asked._asdict().items() if value not in (None, False, ())
+        } | {
+            "items": items,
+            "transactions": n_declared,
+            "missing": missing,
+            "duplicates": duplicates,
+            "exclusive": "auto" if model._is_auto else surveyed.relations.exclusive(surveyed.items),
+        }
         self.n_partitions = len(raws)
-        self._most_transactions = found.most_transactions
-        totals = found.totals_of(self.items)
-        self._sketches = totals[:, :-1].copy()
-        self._universal = np.flatnonzero(totals[:, -1] == self.n_transactions).astype(np.int32)
-        self.expected_n_transactions, self._relations = self.n_transactions, Relations()
-        self._catalogue = Database([], self.items)
+        self._adopt(surveyed.with_hierarchy(links) if links else surveyed)
 
-    def __len__(self) -> int:
-        return self.n_transactions
+    def with_hierarchy(self, parents: Any) -> Self:
+        """Return a handle in which the items' ancestors are items too. It takes one pass.
 
-    def __repr__(self) -> str:
-        return (
-            f"<Partitions: {self.n_transactions:,} transactions, {self.n_items:,} items, "
-            f"{self.n_partitions:,} partitions>"
-        )
+        See `ufim.Database.with_hierarchy`.
+        """
+        grown = object.__new__(type(self))
+        grown._data, grown._options = self._data, self._options
+        grown.n_partitions = self.n_partitions
+        grown._adopt(self._surveyed.with_hierarchy(parents))
+        return grown
 
-    def __getstate__(self) -> bytes:
-        """The way to the data, but not to a cluster. A user's graph may well hold a lambda."""
-        return cloudpickle.dumps(vars(self) | {"_scheduler": Scheduler(), "_held": None})
+    @property
+    def n_items(self) -> int:
+        return len(self.items)
 
-    def __setstate__(self, state: bytes) -> None:
-        vars(self).update(cloudpickle.loads(state))
+    @property
+    def layout(self) -> Layout | None:
+        """How a table was read."""
+        return self._surveyed.layout
+
+    @property
+    def exclusive(self) -> tuple[tuple[Any, ...], ...]:
+        """The groups of items of which a transaction holds at most one."""
+        return self._relations.exclusive(self.items)
+
+    @property
+    def hierarchy(self) -> dict[Any, Any]:
+        """The parent of each item that has one."""
+        return self._relations.hierarchy(self.items)
 
     def codes(self, labels: Iterable[Hashable]) -> NDArray[np.int32]:
         """Return the position of each label in `items`."""
         return self._catalogue.codes(labels)
 
-    def _backend(self, threads: Threads) -> Partitioned:
-        return Partitioned(
-            self, self._pass, self._sketches, self._universal, self._most_transactions, threads
+    def __len__(self) -> int:
+        return self.n_transactions
+
+    def __repr__(self) -> str:
+        facts = [
+            f"{self.n_transactions:,} transactions",
+            f"{self.n_items:,} items",
+            f"{self.n_partitions:,} partitions",
+        ]
+        return f"<Partitions: {', '.join(facts + describe_model(self))}>"
+
+    def _backend(self, threads: Threads, level_wise: bool = False) -> Any:
+        surveyed = self._surveyed
+        if surveyed.is_small and not level_wise:
+            return Gathered(self, Local(surveyed.gather(threads.count), threads))
+        return Partitioned(self, surveyed, threads)
+
+    def _release(self) -> None:
+        self._surveyed.release()
+
+    def _adopt(self, surveyed: Surveyed) -> None:
+        self._surveyed, self.items, self._relations = surveyed, surveyed.items, surveyed.relations
+        self.n_transactions = surveyed.n_transactions
+        self.expected_n_transactions = surveyed.expected_n_transactions
+
+    @cached_property
+    def _catalogue(self) -> Database:
+        return Database([], self.items)
+
+    def _state(self) -> dict[str, Any]:
+        """The way to the data, but not to a cluster. A user's graph may well hold a lambda."""
+        is_collection = isinstance(self._data, tuple)
+        data = cloudpickle.dumps(self._data) if is_collection else self._data
+        return {
+            "path" if isinstance(data, str) else "collection": data,
+            "options": self._options,
+            "items": self.items,
+            "n_transactions": self.n_transactions,
+            "expected_n_transactions": self.expected_n_transactions,
+            "n_partitions": self.n_partitions,
+            "groups": self._relations.groups,
+            "parents": self._relations.parents,
+        }
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        """A handle that reads nothing until the data is needed."""
+        self = object.__new__(cls)
+        self._data = state.get("path") or state.get("collection")
+        self._options, self.items = state.get("options", {}), state["items"]
+        self.n_transactions, self.n_partitions = state["n_transactions"], state["n_partitions"]
+        self.expected_n_transactions = state.get("expected_n_transactions", self.n_transactions)
+        self._relations = Relations(state.get("groups", ()), state.get("parents", NO_CODES))
+        return self
+
+    @cached_property
+    def _surveyed(self) -> Surveyed:
+        """Open the data of an unpickled handle again."""
+        if self._data is None:
+            raise ValueError(
+                "this needs the transactions, but the pickle has them as a Dask graph of ufim "
+                "0.1.0; mine the data again"
+            )
+        is_path = isinstance(self._data, str)
+        data, vectors = (self._data, {}) if is_path else cloudpickle.loads(self._data)
+        fresh = Partitions(data, hierarchy=self.hierarchy, **self._options | vectors)
+        if (fresh.items, len(fresh), fresh.exclusive) != (self.items, len(self), self.exclusive):
+            what = data if is_path else "the data"
+            raise ValueError(f"{what} has changed since it was first read; mine it again")
+        fresh._release()
+        return fresh._surveyed
+
+
+def _absolute(path: str | os.PathLike[str]) -> str:
+    location = os.fspath(path)
+    return location if "://" in location else str(Path(location).expanduser().resolve())
+
+
+def _with_declared_transactions(
+    raw: RawPartitions, is_long: bool, model: Model, transactions: Any
+) -> tuple[RawPartitions, int]:
+    """Only their number counts, but no id in the table may be missing from a list of them."""
+    if not is_long:
+        raise ValueError("transactions= is for a long table; here every row is a transaction")
+    if model.columns:
+        raise ValueError(
+            f"with transactions=, those that the table lacks would have no {min(model.columns)}; "
+            "give them a row each, with the probability 0"
         )
+    if isinstance(transactions, str | bytes) or not isinstance(transactions, Iterable):
+        return raw, check_whole("transactions", transactions, 0)
+    ids = frozenset(transactions.tolist() if hasattr(transactions, "tolist") else transactions)
+    return RawPartitions(raw.raws, partial(_read_among, raw.read, ids)), len(ids)
 
-    def _pass(
-        self,
-        name: str,
-        job: Callable[[Database, int], Answer],
-        merge: Callable[[Answer, Answer], Answer],
-        labels: Labels = None,
-    ) -> Answer:
-        return self._scheduler.compute([self._whole().reduce(name, job, merge, labels)])[0]
 
-    def _whole(self) -> Shards:
-        """Partitions that hold whole transactions."""
-        if self._shuffle is None:
-            return self._shards
-        return self._held or self._shuffle(self._scheduler.client is not None)
-
-    def _survey(self, is_long: bool) -> Survey:
-        return self._pass("survey", partial(survey, is_long), merge_surveys)
-
-    def _join_transactions(self, reader: Reader, found: Survey) -> bool:
-        """Put each transaction in one partition; return whether any may have moved."""
-        shards, extents = self._shards, found.extents
-        shared = spanning.seams(extents)
-        if shared is None:
-            self._shuffle = partial(spanning.shuffled, shards, reader.policy, extents, self.items)
-            self._held = spanning.held(self._whole(), self._scheduler)
-        elif shared:
-            self._shards = spanning.stitched(shards.raws, reader, extents, shared, self.items)
-        return shared != set()
+def _read_among(read: Read, ids: frozenset[Any], raw: Any, number: int, labels: Labels) -> Database:
+    database = read(raw, number, labels)
+    if labels is None:  # as in the first pass
+        own: Any = database.transaction_ids
+        for unknown in set(own.tolist()) - ids:
+            raise ValueError(
+                f"partition {number}: the transaction {shown(unknown)} is not in transactions="
+            )
+    return database

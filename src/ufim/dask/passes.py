@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import dask
@@ -14,81 +16,113 @@ from ufim.dask.readers import Labels
 
 Answer = TypeVar("Answer")
 Read = Callable[[Any, int, Labels], Database]
+Job = Callable[[Database, int], Any]  # of a partition and its number
 
 _FAN_IN = 8
 
 
 class Scheduler:
-    """Where passes run: on a client, or else wherever Dask would compute by default."""
+    """Where passes run: on a client while that lasts, or else wherever Dask would by default."""
 
-    def __init__(self, client: Any = None, n_threads: int | None = None) -> None:
+    def __init__(self, client: Any, n_threads: int) -> None:
         if client is not None and not hasattr(client, "get_executor"):
             raise TypeError(f"client must be a distributed.Client, not {client!r}")
         self._client, self._n_threads = client, n_threads
 
     @property
     def client(self) -> Any:
-        if self._client is not None and self._client.status == "running":
-            return self._client
-        default = getattr(get_scheduler(), "__self__", None)
-        return default if hasattr(default, "get_executor") else None
+        return next(filter(_is_connected, [self._client, _default_client()]), None)
+
+    def limited_to(self, n_threads: int) -> Scheduler:
+        return Scheduler(self._client, min(self._n_threads, n_threads))
 
     def compute(self, delayed: list[Any]) -> list[Any]:
         """Dask itself gives up the other tasks if one fails, or on Ctrl-C."""
-        client = self.client
-        where = {"num_workers": self._n_threads} if client is None else {"scheduler": client}
-        return list(dask.compute(*delayed, **where))
+        if (client := self.client) is not None:
+            return list(dask.compute(*delayed, scheduler=client))
+        scheduler = None if _default_client() is None else "threads"
+        return list(dask.compute(*delayed, scheduler=scheduler, num_workers=self._n_threads))
 
 
-class Shards:
-    """Raw partitions, with the function that makes a Database of each."""
+def _default_client() -> Any:
+    default = getattr(get_scheduler(), "__self__", None)
+    return default if hasattr(default, "get_executor") else None
+
+
+def _is_connected(client: Any) -> bool:
+    if client is None or client.status != "running":
+        return False
+    # A client learns only after a while that its cluster has closed.
+    return client.cluster is None or client.cluster.status.name not in ("closing", "closed")
+
+
+class RawPartitions:
+    """Partitions as Dask holds them, with the function that makes a Database of each."""
 
     def __init__(self, raws: list[Any], read: Read) -> None:
         self.raws, self.read = raws, read
 
-    def each(self, name: str, job: Callable[[Database, int], Any], labels: Labels) -> list[Any]:
-        """A Delayed of `job(database, partition number)` for each partition."""
-        key = unique_name(name)
-        # As one node of the graph, the job is sent once to each worker.
-        shared = dask.delayed(_Errand(self.read, job, labels), f"job-{key}", traverse=False)
-        run = dask.delayed(_run, name)
-        return [
-            run(shared, raw, number, dask_key_name=(key, number))
-            for number, raw in enumerate(self.raws)
-        ]
-
-    def reduce(
+    def each(
         self,
         name: str,
-        job: Callable[[Database, int], Answer],
-        merge: Callable[[Answer, Answer], Answer],
+        job: Job,
         labels: Labels = None,
-    ) -> Any:
-        """A Delayed of all the answers, merged in pairs and in the partitions' order."""
-        answers = self.each(name, job, labels)
-        merged = dask.delayed(_merged, name)
-        while len(answers) > 1:
-            key = unique_name(f"{name}_merged")
-            answers = [
-                merged(merge, *answers[start : start + _FAN_IN], dask_key_name=(key, start))
-                for start in range(0, len(answers), _FAN_IN)
-            ]
-        return answers[0]
+        runs: list[slice] | None = None,
+        finish: Callable[[list[Any]], Any] = itemgetter(0),
+    ) -> list[Any]:
+        """A Delayed of the job's answer for each partition.
+
+        With `runs`, one task takes each run of partitions, and gives `finish` of their answers.
+        """
+        key = _unique_name(name)
+        # As one node of the graph, the job is sent once to each worker.
+        errand = dask.delayed(_Errand(self.read, labels, job, finish), f"job-{key}", traverse=False)
+        run = dask.delayed(_run, name)
+        return [
+            run(errand, part.start, *self.raws[part], dask_key_name=(key, part.start))
+            for part in runs or [slice(at, at + 1) for at in range(len(self.raws))]
+        ]
+
+
+def merged(name: str, merge: Callable[[Answer, Answer], Answer], answers: list[Any]) -> Any:
+    """A Delayed of all these delayed answers, merged in pairs and in their order."""
+    merge_some = dask.delayed(_merged, name)
+    while len(answers) > 1:
+        key = _unique_name(f"{name}_merged")
+        answers = [
+            merge_some(merge, *answers[start : start + _FAN_IN], dask_key_name=(key, start))
+            for start in range(0, len(answers), _FAN_IN)
+        ]
+    return answers[0]
+
+
+@contextmanager
+def naming_partition(number: int) -> Iterator[None]:
+    """Say in which partition a bad value is."""
+    try:
+        yield
+    except ValueError as error:
+        joint = ", " if str(error).startswith("row ") else ": "
+        raise ValueError(f"partition {number}{joint}{error}") from None
 
 
 class _Errand:
     """Not a tuple, so that Dask does not look inside it."""
 
-    def __init__(self, read: Read, job: Callable[[Database, int], Any], labels: Labels) -> None:
-        self.read, self.job, self.labels = read, job, labels
+    def __init__(self, read: Read, labels: Labels, job: Job, finish: Callable[..., Any]) -> None:
+        self.read, self.labels, self.job, self.finish = read, labels, job, finish
 
 
-def unique_name(name: str) -> str:
+def _unique_name(name: str) -> str:
     return f"ufim_{name}-{uuid.uuid4().hex}"
 
 
-def _run(errand: _Errand, raw: Any, number: int) -> Any:
-    return errand.job(errand.read(raw, number, errand.labels), number)
+def _run(errand: _Errand, first: int, *raws: Any) -> Any:
+    answers = [
+        errand.job(errand.read(raw, number, errand.labels), number)
+        for number, raw in enumerate(raws, first)
+    ]
+    return errand.finish(answers)
 
 
 def _merged(merge: Callable[[Answer, Answer], Answer], *answers: Answer) -> Answer:

@@ -17,19 +17,20 @@ from typing import Any, NamedTuple
 
 import dask
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from ufim._data.csr import group_by_row
 from ufim._data.database import Database
 from ufim._data.encoding import encode_integers
-from ufim._data.labels import native
+from ufim._data.labels import native, shown
 from ufim._data.tables.frames import as_table
 from ufim._data.transactions import Transactions
 from ufim._data.validation import Fault, Policy, checked_and_sorted
-from ufim.dask.passes import Scheduler, Shards
-from ufim.dask.readers import Labels, Reader
+from ufim.dask.passes import RawPartitions, Read, Scheduler
+from ufim.dask.readers import Labels
 
-Items = tuple[Any, ...]
+_COLUMNS = ("transaction", "item", "probability", "partition")
 
 
 class Extent(NamedTuple):
@@ -37,21 +38,27 @@ class Extent(NamedTuple):
 
     number: int
     has_integer_ids: bool
-    ends: dict[Any, list[tuple[Any, float]]]  # each id's (item, probability) pairs
+    # For each id: its (item, probability) pairs, and its values in the model's columns.
+    ends: dict[Any, tuple[list[tuple[Any, float]], list[float]]]
 
 
-def extent_of(database: Database, number: int) -> Extent:
+def extent_of(database: Database, number: int, columns: list[str]) -> Extent:
     ids: Any = database.transaction_ids
     try:
         rows = [ids.argmin(), ids.argmax()]
     except TypeError:
         rows = []
-    ends = {}
+    ends, values = {}, _numbers_in(database, columns)
     for row in rows:
-        span = slice(*database.indptr[row : row + 2])
-        labels = [database.items[code] for code in database.indices[span].tolist()]
-        ends[native(ids[row])] = list(zip(labels, database.data[span].tolist(), strict=True))
+        _, codes, data = database._transactions.entries.take(np.array([row])).sparse()
+        pairs = [(database.items[code], p) for code, p in zip(codes, data, strict=True)]
+        ends[native(ids[row])] = pairs, [column[row] for column in values]
     return Extent(number, ids.dtype == np.int64, ends)
+
+
+def _numbers_in(database: Database, columns: list[str]) -> list[NDArray[np.float64]]:
+    metadata: Any = database._transactions.metadata
+    return [np.asarray(metadata[name], np.float64) for name in columns]
 
 
 def seams(extents: list[Extent]) -> set[Any] | None:
@@ -70,102 +77,150 @@ def seams(extents: list[Extent]) -> set[Any] | None:
     return {high for high, low in neighbours if high == low}
 
 
+class Regrouping(NamedTuple):
+    """How entries travel as a table whose types are the same for all partitions, and back."""
+
+    items: tuple[Any, ...]
+    columns: list[str]  # of numbers that belong to a whole transaction
+    policy: Policy
+
+    @property
+    def names(self) -> list[str]:
+        return [*_COLUMNS, *(f"column {at}" for at in range(len(self.columns)))]
+
+    def code_of(self) -> dict[Any, int]:
+        """An empty transaction counts too, so it gets an entry for the item None."""
+        return dict(zip(self.items, range(len(self.items)), strict=True)) | {None: -1}
+
+    def as_frame(self, as_text: bool, database: Database, number: int) -> Any:
+        import pandas as pd
+
+        ids: Any = database.transaction_ids
+        indptr, indices, data = database._transactions.entries.sparse()
+        lengths, code_of = np.diff(indptr), self.code_of()
+        empty = np.flatnonzero(lengths == 0)
+        owners = np.concatenate([np.repeat(np.arange(len(ids)), lengths), empty])
+        codes = np.array([code_of[label] for label in database.items], np.int32)[indices]
+        keys = pd.array(list(map(repr, ids.tolist())), "string[pyarrow]") if as_text else ids
+        columns = (
+            keys.take(owners) if as_text else ids.astype(np.int64, copy=False)[owners],
+            np.concatenate([codes, np.full(len(empty), -1, np.int32)]),
+            np.concatenate([data, np.zeros(len(empty))]),
+            np.full(len(owners), number, np.int32),
+            *(values[owners] for values in _numbers_in(database, self.columns)),
+        )
+        return pd.DataFrame(dict(zip(self.names, columns, strict=True)), copy=False)
+
+    def empty_frame(self, as_text: bool) -> Any:
+        import pandas as pd
+
+        key_type = "string[pyarrow]" if as_text else np.int64
+        types = {"transaction": key_type, "item": np.int32, "partition": np.int32}
+        return pd.DataFrame(columns=self.names, dtype=np.float64).astype(types)
+
+    def regrouped(self, entries: Any, *_: Any) -> Database:
+        """Group entries by transaction. Only what two partitions both had can be at fault."""
+        ids = as_table(entries).columns[0]
+        owners, n_transactions, *_ = ids.encode()
+        codes, _, make_distinct, _ = encode_integers([np.asarray(entries["item"])])
+        labels = [self.items[code] if code >= 0 else None for code in make_distinct().tolist()]
+
+        def place_of_entry(at: int) -> str:
+            return f"partition {np.asarray(entries['partition'])[at]}, transaction {ids.values[at]}"
+
+        def place(fault: Fault) -> str:
+            return place_of_entry(int(np.flatnonzero(owners == fault.row)[fault.position]))
+
+        metadata = {}
+        for column, name in zip(self.columns, self.names[len(_COLUMNS) :], strict=True):
+            values, metadata[column] = np.asarray(entries[name]), np.empty(n_transactions)
+            metadata[column][owners] = values
+            for at in np.flatnonzero(metadata[column][owners] != values)[:1]:
+                raise ValueError(
+                    f"{place_of_entry(at)}: {shown(column)} is {values[at]:.15g}, but "
+                    f"{metadata[column][owners[at]]:.15g} in another partition; a transaction "
+                    "must have one value"
+                )
+        csr = group_by_row(owners, codes, np.asarray(entries["probability"]), n_transactions)
+        transactions = checked_and_sorted(csr, labels, self.policy, place)
+        return Database._of(
+            transactions._replace(metadata=pa.table(metadata) if metadata else None)
+        )
+
+
 def stitched(
-    raws: list[Any], reader: Reader, extents: list[Extent], shared: set[Any], items: Items
-) -> Shards:
-    code_of = _codes_of(items)
+    raw: RawPartitions, regrouping: Regrouping, extents: list[Extent], shared: set[Any]
+) -> RawPartitions:
+    """Move the transactions that partitions share to a new one."""
+    code_of = regrouping.code_of()
     entries = [
-        (repr(key), code_of[label], value, extent.number)
+        (repr(key), code_of[label], probability, extent.number, *values)
         for extent in extents
-        for key, pairs in extent.ends.items()
+        for key, (pairs, values) in extent.ends.items()
         if key in shared
-        for label, value in pairs or [(None, 0.0)]
+        for label, probability in pairs or [(None, 0.0)]
     ]
-    columns = dict(zip(_COLUMNS, map(np.array, zip(*entries, strict=True)), strict=True))
-    seam = _regrouped(items, reader.policy, columns)
-    return Shards([*raws, seam], partial(_without, reader, shared))
+    columns = map(np.array, zip(*entries, strict=True))
+    seam = regrouping.regrouped(dict(zip(regrouping.names, columns, strict=True)))
+    return RawPartitions([*raw.raws, seam], partial(_without, raw.read, shared))
 
 
-def _without(reader: Reader, shared: set[Any], raw: Any, number: int, labels: Labels) -> Database:
+def _without(read: Read, shared: set[Any], raw: Any, number: int, labels: Labels) -> Database:
     if isinstance(raw, Database):
         return raw
-    database = reader(raw, number, labels)
+    database = read(raw, number, labels)
     ids: Any = database.transaction_ids
     kept = np.ones(len(ids), bool)
     for row in (ids.argmin(), ids.argmax()) if len(ids) else ():
         kept[row] = native(ids[row]) not in shared
-    return Database._of(database._transactions.take(np.flatnonzero(kept)))
+    return Database._of(database._transactions._replace(make_ids=None).take(np.flatnonzero(kept)))
 
 
-_COLUMNS = ("transaction", "item", "probability", "partition")
+class Shuffled:
+    """The table shuffled by transaction. A copy is kept, on the workers or in temporary files."""
 
+    def __init__(
+        self,
+        raw: RawPartitions,
+        regrouping: Regrouping,
+        extents: list[Extent],
+        scheduler: Scheduler,
+    ) -> None:
+        self._raw, self._regrouping, self._scheduler = raw, regrouping, scheduler
+        self._as_text = not all(extent.has_integer_ids for extent in extents)
+        self._keeps_a_copy = True
+        self._copy: RawPartitions | None = None
+        self._holder: Any = None  # the client whose workers have the copy
 
-def shuffled(
-    shards: Shards, policy: Policy, extents: list[Extent], items: Items, on_cluster: bool
-) -> Shards:
-    import dask.dataframe as dd
+    def partitions(self) -> RawPartitions:
+        client = self._scheduler.client
+        if not self._keeps_a_copy:
+            return self._shuffle(client)
+        if self._copy is None or client is not self._holder:
+            self._copy, self._holder = self._kept(self._shuffle(client), client), client
+        return self._copy
 
-    as_text = not all(extent.has_integer_ids for extent in extents)
-    to_frame = partial(_entries, _codes_of(items), as_text)
-    nothing = Database.from_long(dict.fromkeys(_COLUMNS[:2], np.empty(0, np.int64)))
-    frame = dd.from_delayed(
-        shards.each("entries", to_frame, None), to_frame(nothing, 0), verify_meta=False
-    ).shuffle("transaction", ignore_index=True, shuffle_method="p2p" if on_cluster else "disk")
-    return Shards(frame.to_delayed(), partial(_read_shuffled, items, policy))
+    def release(self) -> None:
+        self._keeps_a_copy, self._copy, self._holder = False, None, None
 
+    def _shuffle(self, client: Any) -> RawPartitions:
+        import dask.dataframe as dd
 
-def _codes_of(items: Items) -> dict[Any, int]:
-    return dict(zip(items, range(len(items)), strict=True)) | {None: -1}
+        frames = self._raw.each("entries", partial(self._regrouping.as_frame, self._as_text))
+        meta = self._regrouping.empty_frame(self._as_text)
+        frame = dd.from_delayed(frames, meta, verify_meta=False).shuffle(
+            "transaction", ignore_index=True, shuffle_method="disk" if client is None else "p2p"
+        )
+        return RawPartitions(frame.to_delayed(), self._regrouping.regrouped)
 
-
-def _entries(code_of: dict[Any, int], as_text: bool, database: Database, number: int) -> Any:
-    """A partition, already checked, as a frame whose types are those of every other."""
-    import pandas as pd
-
-    ids: Any = database.transaction_ids
-    lengths = np.diff(database.indptr)
-    empty = np.flatnonzero(lengths == 0)  # these count too, so each gets an entry of nothing
-    owners = np.concatenate([np.repeat(np.arange(len(ids)), lengths), empty])
-    codes = np.array([code_of[label] for label in database.items], np.int32)[database.indices]
-    keys = pd.array(list(map(repr, ids.tolist())), "string[pyarrow]") if as_text else ids
-    columns = (
-        keys.take(owners) if as_text else ids.astype(np.int64, copy=False)[owners],
-        np.concatenate([codes, np.full(len(empty), -1, np.int32)]),
-        np.concatenate([database.data, np.zeros(len(empty))]),
-        np.full(len(owners), number, np.int32),
-    )
-    return pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True)), copy=False)
-
-
-def _read_shuffled(items: Items, policy: Policy, raw: Any, number: int, labels: Labels) -> Database:
-    return _regrouped(items, policy, raw)
-
-
-def _regrouped(items: Items, policy: Policy, entries: Any) -> Database:
-    """Group entries by transaction. Only an item that two partitions both had can be at fault."""
-    ids = as_table(entries).columns[0]
-    owners, n_transactions, *_ = ids.encode()
-    codes, _, make_distinct, _ = encode_integers([np.asarray(entries["item"])])
-    labels = [items[code] if code >= 0 else None for code in make_distinct().tolist()]
-    values: NDArray[np.float64] = np.asarray(entries["probability"])
-
-    def place(fault: Fault) -> str:
-        at = int(np.flatnonzero(owners == fault.row)[fault.position])
-        return f"partition {np.asarray(entries['partition'])[at]}, transaction {ids.values[at]}"
-
-    csr = group_by_row(owners, codes, values, n_transactions)
-    return Database._of(checked_and_sorted(csr, labels, policy, place))
-
-
-def held(shards: Shards, scheduler: Scheduler) -> Shards:
-    """Keep shuffled partitions, on the workers or in temporary files, while the result lives."""
-    if (client := scheduler.client) is not None:
-        return Shards(client.persist(shards.each("held", _as_arrays, None)), _from_arrays)
-    folder = tempfile.mkdtemp(prefix="ufim-", dir=dask.config.get("temporary-directory", None))
-    kept = Shards([], _load)
-    weakref.finalize(kept, shutil.rmtree, folder, ignore_errors=True)
-    kept.raws = scheduler.compute(shards.each("held", partial(_save, Path(folder)), None))
-    return kept
+    def _kept(self, shuffled: RawPartitions, client: Any) -> RawPartitions:
+        if client is not None:
+            return RawPartitions(client.persist(shuffled.each("held", _as_arrays)), _from_arrays)
+        folder = tempfile.mkdtemp(prefix="ufim-", dir=dask.config.get("temporary-directory", None))
+        kept = RawPartitions([], _load)
+        weakref.finalize(kept, shutil.rmtree, folder, ignore_errors=True)
+        kept.raws = self._scheduler.compute(shuffled.each("held", partial(_save, Path(folder))))
+        return kept
 
 
 def _as_arrays(database: Database, number: int) -> Transactions:

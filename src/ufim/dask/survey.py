@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +12,20 @@ from numpy.typing import NDArray
 from ufim._backends.local import Local
 from ufim._base.threads import Threads
 from ufim._data.database import Database
-from ufim._search.query import LEAST_EXPECTED_SUPPORT
-from ufim._stats.criterion import Criterion
+from ufim._search.evaluator import ANY_SUPPORT
+from ufim.dask.groups import may_show_a_group
+from ufim.dask.model import PartitionModel
 from ufim.dask.spanning import Extent, extent_of
 
 _ORDER = 4
-_ANY_SUPPORT = Criterion("expected", LEAST_EXPECTED_SUPPORT, 1)
+
+
+class Size(NamedTuple):
+    """Of one partition."""
+
+    n_read: int  # transactions, before `counts` repeats them
+    n_transactions: int
+    n_entries: int
 
 
 class Survey(NamedTuple):
@@ -24,8 +34,9 @@ class Survey(NamedTuple):
     items: tuple[Any, ...]  # in order of first appearance
     # For each item: its sketch, then the rows of the partitions in which it is certain throughout.
     totals: NDArray[np.float64]
-    n_transactions: int
-    most_transactions: int  # in one partition
+    sizes: list[Size]
+    expected_n_transactions: Fraction  # exact, so that the partitions' order cannot show in it
+    may_have_groups: bool
     extents: list[Extent]  # of a long table's partitions
 
     def totals_of(self, items: tuple[Any, ...]) -> NDArray[np.float64]:
@@ -38,22 +49,37 @@ class Survey(NamedTuple):
         return totals
 
 
-def survey(is_long: bool, database: Database, number: int) -> Survey:
+def survey(model: PartitionModel, is_long: bool, as_read: Database, number: int) -> Survey:
+    transactions = model.apply(as_read, number)
+    database = Database._of(transactions)
     n, items = len(database), np.arange(database.n_items, dtype=np.int32)[:, np.newaxis]
     with Threads(1) as threads:
         local = Local(database, threads)
-        sketches = local.evaluator(items).sketches(items, _ANY_SUPPORT, _ORDER)
+        sketches = local.evaluator(items).sketches(items, ANY_SUPPORT, _ORDER)
         totals = np.column_stack([sketches, n * local.tally.are_perfect(items[:, 0])])
-    extents = [extent_of(database, number)] if is_long and n else []
-    return Survey(database.items, totals, n, n, extents)
+    return Survey(
+        database.items,
+        totals,
+        [Size(len(as_read), n, transactions.entries.n_entries)],
+        Fraction(n) if database.existence is None else _exact_sum(database.existence),
+        model.seeks_groups and may_show_a_group(as_read._transactions),
+        [extent_of(as_read, number, model.columns)] if is_long and len(as_read) else [],
+    )
+
+
+def _exact_sum(values: NDArray[np.float64]) -> Fraction:
+    """To twice the digits of a float."""
+    rounded = math.fsum(values)
+    return Fraction(rounded) + Fraction(math.fsum(np.append(values, -rounded)))
 
 
 def merge_surveys(a: Survey, b: Survey) -> Survey:
-    items = tuple(dict.fromkeys(a.items + b.items))
+    items = a.items if a.items == b.items else tuple(dict.fromkeys(a.items + b.items))
     return Survey(
         items,
         a.totals_of(items) + b.totals_of(items),
-        a.n_transactions + b.n_transactions,
-        max(a.most_transactions, b.most_transactions),
+        a.sizes + b.sizes,
+        a.expected_n_transactions + b.expected_n_transactions,
+        a.may_have_groups or b.may_have_groups,
         a.extents + b.extents,
     )

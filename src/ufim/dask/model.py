@@ -1,0 +1,132 @@
+"""What the probabilities mean, applied to one partition at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import dask
+import numpy as np
+import pyarrow as pa
+
+from ufim._base.ragged import offsets_of
+from ufim._data import entries
+from ufim._data.convert import is_instance
+from ufim._data.database import Database
+from ufim._data.entries import DenseEntries, Entries, SparseEntries
+from ufim._data.hierarchy import Forest
+from ufim._data.model import Model
+from ufim._data.transactions import Transactions
+from ufim.dask.passes import RawPartitions, Read, naming_partition
+from ufim.dask.readers import Labels
+
+
+class PartitionModel(NamedTuple):
+    """`existence` and `counts` as names of columns, and a hierarchy once the items are known."""
+
+    existence: Any = None
+    counts: Any = None
+    seeks_groups: bool = False
+    leaves: tuple[Any, ...] = ()
+    forest: Forest | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        """The metadata that a partition must have."""
+        return [str(name) for name in (self.existence, self.counts) if name is not None]
+
+    def labels_to_read(self, labels: Sequence[Any]) -> set[Any]:
+        """The items from which these are made."""
+        if self.forest is None:
+            return set(labels)
+        parent_of, wanted = self.forest.relations.hierarchy(self.forest.items), set(labels)
+
+        def is_needed(label: Any) -> bool:
+            while label not in wanted and label in parent_of:
+                label = parent_of[label]
+            return label in wanted
+
+        return set(filter(is_needed, self.leaves))
+
+    def apply(self, as_read: Database, number: int) -> Transactions:
+        transactions = as_read._transactions._replace(make_ids=None)
+        if self.forest is not None:
+            transactions = self.forest.grown(transactions.among(self.leaves))
+        with naming_partition(number):
+            return Model(existence=self.existence, counts=self.counts).amend(transactions)
+
+    def select(self, labels: Sequence[Any], as_read: Database, number: int) -> Transactions:
+        """The partition with just these items, numbered from 0."""
+        transactions = self.apply(as_read, number)
+        codes = tuple(range(len(labels)))
+        return Transactions(_only(transactions, labels), codes, existence=transactions.existence)
+
+
+def _only(transactions: Transactions, labels: Sequence[Any]) -> Entries:
+    position = dict(zip(labels, range(len(labels)), strict=True))
+    new_codes = np.array([position.get(label, -1) for label in transactions.items], np.int32)
+    held, is_kept = transactions.entries, new_codes >= 0
+    if is_kept.all():
+        return held.recoded(new_codes, len(labels))
+    if isinstance(held, DenseEntries):
+        return DenseEntries.of(held.matrix[:, is_kept]).recoded(new_codes[is_kept], len(labels))
+    kept = is_kept[held.indices]
+    indptr = offsets_of(kept)[held.indptr]
+    return SparseEntries(indptr, new_codes[held.indices[kept]], held.data[kept])
+
+
+def joined(parts: list[Transactions]) -> Transactions:
+    """Partitions that `select` has given the same items, as one."""
+    if len(parts) == 1:
+        return parts[0]
+    existence = [part.existence for part in parts if part.existence is not None]
+    return parts[0]._replace(
+        entries=entries.concat([part.entries for part in parts]),
+        existence=np.concatenate(existence) if existence else None,
+    )
+
+
+def with_vectors_as_columns(data: Any, given: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """Put each Dask Series in its dataframe. Return that, and `given` with the columns' names."""
+    named = dict(given)
+    for option, vector in given.items():
+        is_name = option in Model(**given).columns
+        if is_instance(data, "dask.array", "Array"):
+            if is_name:
+                raise ValueError(f"an array has no column {vector!r}; give {option} as a vector")
+        elif vector is not None and not is_name:
+            if not (is_instance(data, "dask.dataframe", "DataFrame") and hasattr(vector, "dask")):
+                raise TypeError(
+                    f"{option} must be the name of a column or, for a Dask dataframe, a Dask "
+                    "Series with the same partitions: a vector in memory has none"
+                )
+            named[option] = f"the given {option}"
+            data = data.assign(**{named[option]: vector})
+    return data, named
+
+
+def with_vectors_beside(array: Any, raw: RawPartitions, vectors: dict[str, Any]) -> RawPartitions:
+    """Cut the vectors as the array's rows are cut, and make them its partitions' metadata."""
+    import dask.array as da
+
+    pieces = []
+    for option, given in vectors.items():
+        vector = da.asarray(given)
+        if np.isnan(array.shape[0] + vector.size):
+            raise ValueError(f"to match {option} with the rows, call compute_chunk_sizes() on both")
+        if vector.shape != array.shape[:1]:
+            raise ValueError(
+                f"{option} has the shape {vector.shape}, but there are {array.shape[0]:,} "
+                "transactions; give one number for each"
+            )
+        pieces.append(vector.rechunk(array.chunks[:1]).to_delayed())
+    raws = [dask.delayed(list(parts)) for parts in zip(raw.raws, *pieces, strict=True)]
+    return RawPartitions(raws, partial(_read_with_vectors, raw.read, list(vectors)))
+
+
+def _read_with_vectors(
+    read: Read, names: list[str], raw: list[Any], number: int, labels: Labels
+) -> Database:
+    metadata = pa.table(dict(zip(names, raw[1:], strict=True)))
+    return Database._of(read(raw[0], number, labels)._transactions._replace(metadata=metadata))
