@@ -5,9 +5,13 @@ from types import ModuleType as _ModuleType
 
 from ufim import _stored, datasets, plot  # noqa: F401 (_stored defines the pickles)
 from ufim._analysis.association import association_rules
+from ufim._analysis.contrasts import contrast
 from ufim._analysis.evaluation import evaluate
 from ufim._analysis.mining import apriori_approx, count, mine, pfcim, pfim, stream
 from ufim._analysis.rule_search import TooManyRulesError
+from ufim._analysis.significance import significance
+from ufim._analysis.surprise import surprising
+from ufim._analysis.validation import validate
 from ufim._base.progress import Progress
 from ufim._data.database import Database
 from ufim._kernels.config import __version__, show_config
@@ -31,6 +35,7 @@ __all__ = [
     "apriori_approx",
     "apriori_gen",
     "association_rules",
+    "contrast",
     "count",
     "datasets",
     "evaluate",
@@ -42,8 +47,11 @@ __all__ = [
     "probabilistic_support",
     "read",
     "show_config",
+    "significance",
     "stream",
     "support_distribution",
+    "surprising",
+    "validate",
 ]
 
 

@@ -1,0 +1,182 @@
+"""What marks a group: subgroup discovery on expected supports.
+
+With outcomes y, an itemset's *hits* are ν = Σ p y: its expected support in a database whose
+transactions exist only as far as they have the outcome.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from ufim._analysis.discovery import Discovery, findings_call, findings_result
+from ufim._analysis.question import Question, Settings, against_chance, log_p_values
+from ufim._analysis.supports import BY_STRATUM, Floats, SupportTable
+from ufim._analysis.variables import outcome_of, strata_of
+from ufim._backends.plan import backend_of
+from ufim._base.progress import Callback
+from ufim._base.ragged import Codes
+from ufim._base.tolerances import TIE
+from ufim._data.database import Database
+from ufim._data.labels import shown
+from ufim._results.itemsets import Itemsets
+from ufim._search.levels import MEAN, VARIANCE
+from ufim._stats.chance import least_log_p_within
+
+
+def contrast(
+    data: Any,
+    outcome: Any,
+    top_k: int = 20,
+    alpha: float = 0.05,
+    rank_by: str = "leverage",
+    max_len: int | None = 4,
+    *,
+    strata: Any = None,
+    min_support: float | None = None,
+    min_count: float | None = None,
+    min_len: int = 1,
+    include: Iterable[Hashable] = (),
+    exclude: Iterable[Hashable] = (),
+    n_jobs: int | None = -1,
+    progress: bool | Callback | None = None,
+    max_itemsets: int | str | None = "auto",
+) -> Itemsets:
+    """Find the itemsets that most raise an outcome: errors, cases, or one group.
+
+    Each item must raise it among the transactions that hold the others, by Fisher's exact test on
+    the expected counts, corrected for the whole search.
+
+    Parameters
+    ----------
+    data : Database, anything that Database takes, or ufim.dask.Partitions
+    outcome : vector, item, or name of a metadata column
+        Bools or probabilities. Text compares each of its values with the rest. An item is left
+        out of the itemsets, with those that it excludes and its ancestors and descendants.
+    top_k : int, default 20
+        The most itemsets to return, for each value of a text.
+    alpha, rank_by, max_len, strata, min_support, min_count
+        As for `surprising`. The values of a text share `alpha`.
+    min_len, include, exclude, n_jobs, progress, max_itemsets
+        As for `surprising`.
+
+    Returns
+    -------
+    Itemsets
+        Best first. `rate` is the outcome's share of the transactions with the itemset, and
+        `other_rate` of the rest. `leverage`, `lift`, `p_value` and `adjusted_p_value` compare the
+        former with chance. A text adds the column `group`, and the rows come group by group.
+    """
+    call, settings = findings_call(shortest=1, **locals())
+    source, query = call.source, call.query
+    target, within = outcome_of(source, outcome), strata_of(source, strata)
+    left_out = np.concatenate([target.item, query.constraints.rivals_of(target.item)])
+    if len(left_out):
+        if len(both := np.intersect1d(query.include, left_out)):
+            raise ValueError(
+                f"include: {shown(source.items[both[0]])} is the outcome, or is tied to it by an "
+                "exclusive group or the hierarchy"
+            )
+        excluded = np.union1d(left_out, source.codes(call.parameters["exclude"]))
+        settings = settings._replace(n_items=len(source.items) - len(excluded))
+        call.query = query._replace(exclude=np.union1d(query.exclude, left_out))
+    settings = settings._replace(n_searches=len(target.groups or [None]))
+    with call.running() as run:
+        supports, found, columns, notes = SupportTable(run.backend, within), [], [], []
+        for outcomes in target.each():
+            backend = backend_of(_weighted(source, outcomes), run.backend.threads)
+            question = Contrast(supports, SupportTable(backend, within), settings)
+            discovery = Discovery(question, run, max_itemsets != "auto")
+            found.append(discovery.best())
+            columns.append(question.described(found[-1]))
+            if not any(map(len, found)):
+                notes.append((discovery.nearest_score, discovery.nearest()))
+    rows = np.full((sum(map(len, found)), max(part.shape[1] for part in found)), -1, np.int32)
+    for part, stop in zip(found, np.cumsum(list(map(len, found))), strict=True):
+        rows[stop - len(part) : stop, : part.shape[1]] = part
+    joined = {name: np.concatenate([part[name] for part in columns]) for name in columns[0]}
+    if target.groups is not None:
+        joined = {"group": np.array(target.groups, object).repeat(list(map(len, found)))} | joined
+    run.parameters["outcome"] = target.name
+    run.parameters["base_rate"] = None if target.groups else question.base_rate
+    return findings_result(
+        run, "contrast", within, rows, joined, "" if len(rows) else max(notes)[1]
+    )
+
+
+def _weighted(source: Any, weights: Floats) -> Any:
+    if not isinstance(source, Database):
+        return source._weighted(weights)
+    existence = weights if source.existence is None else weights * source.existence
+    return Database._of(source._transactions._replace(existence=existence))
+
+
+class Contrast(Question):
+    """An itemset's hits against its support times the outcome's rate, stratum by stratum."""
+
+    shortest = 1
+
+    def __init__(self, supports: SupportTable, hits: SupportTable, settings: Settings) -> None:
+        super().__init__(hits, settings)
+        self._supports = supports
+        sizes, n_hits = supports.values[0], hits.values[0]
+        self._n, self._n_hits = sizes[MEAN], n_hits[MEAN]
+        self._rates = np.minimum(n_hits / np.where(sizes > 0, sizes, 1), 1)[BY_STRATUM]
+        self.base_rate = float(self._n_hits / (self._n or 1))
+        self._least_rate = float(self._rates.min(initial=1, where=self._rates > 0))
+
+    def least_support(self, score: float) -> float:
+        if self.settings.by_lift:
+            return max(score, 1) * self.settings.min_count * self._least_rate
+        return score / (1 - self._least_rate) if self._least_rate < 1 else math.inf
+
+    def rows_at_once(self, length: int) -> int:
+        return self.table.rows_at_once(2 * length + 2)
+
+    def appraise(self, rows: Codes, bar: float) -> Floats:
+        result, length = np.zeros((2, len(rows))), rows.shape[1]
+        hits = self.table.of(rows)
+        # At best a superset keeps all of the hits, and no other transaction.
+        if self.settings.by_lift:
+            reach = np.minimum(hits[:, MEAN] / self.settings.min_count, 1) / self._least_rate
+        else:
+            reach = hits[:, BY_STRATUM] @ (1 - self._rates)
+        least = self.least_passing_support(length) * (1 - TIE)
+        # Under a bar of infinity only the supersets matter, and the threshold still prunes them.
+        chosen = ((reach > (0 if bar == math.inf else bar)) & (hits[:, MEAN] >= least)).nonzero()[0]
+        supports = self._supports.of(rows.take(chosen, axis=0))
+        counts, chances = hits[chosen, MEAN], supports[:, BY_STRATUM] @ self._rates
+        is_common = supports[:, MEAN] >= self.settings.min_count * (1 - TIE)
+        is_raised = is_common & (chances < counts * (1 - TIE)) & (chances > 0)
+        counts_raised, chances = counts[is_raised], chances[is_raised]
+        scores = counts_raised / chances if self.settings.by_lift else counts_raised - chances
+        result[0, chosen[is_raised]] = scores
+        if (level := self.log_level(length + 1)) < math.inf:
+            has_strata = self.table.strata is not None
+            is_common &= least_log_p_within(supports[:, MEAN], counts, has_strata) <= level
+        result[1, chosen] = reach[chosen] * is_common
+        return result
+
+    def log_p(self, rows: Codes, level: float | None = None) -> Floats:
+        length, full = rows.shape[1], 2 ** rows.shape[1] - 1
+        masks = (*(full ^ 1 << item for item in range(length)), full)
+        parts = np.hstack([self._supports.subsets(rows, masks), self.table.subsets(rows, masks)])
+        # Each item against the outcome, among the transactions that hold the others.
+        tests = [(rest, length, length + 1 + rest, 2 * length + 1) for rest in range(length)]
+        values = self._supports.values, self.table.values
+        return log_p_values(*values, parts, np.array(tests, np.int32), level, self.threads)
+
+    def columns(self, rows: Codes) -> dict[str, Floats]:
+        supports, counts = self._supports.of(rows), self.table.of(rows)[:, MEAN]
+        means = supports[:, MEAN]
+        return {
+            "expected_support": means,
+            "variance": supports[:, VARIANCE],
+            "rate": np.minimum(counts / means, 1),
+            # An itemset that raises the outcome is not in every transaction.
+            "other_rate": np.clip((self._n_hits - counts) / (self._n - means), 0, 1),
+            **against_chance(counts, supports[:, BY_STRATUM] @ self._rates, self._n),
+        }

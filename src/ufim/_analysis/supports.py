@@ -1,0 +1,157 @@
+"""The expected supports that a test needs, in all and by stratum, each computed once."""
+
+from __future__ import annotations
+
+from functools import cached_property, lru_cache, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ufim._analysis.variables import Strata
+from ufim._backends.backend import Backend
+from ufim._backends.partition_jobs import _with_items
+from ufim._base.ragged import Codes, offsets_of, renumber
+from ufim._base.set_pool import SetPool
+from ufim._base.threads import Threads
+from ufim._base.tolerances import LEAST_THRESHOLD
+from ufim._data.database import Database
+from ufim._search.constraints import Constraints
+from ufim._search.levels import MEAN, VARIANCE, Stats, distinct_rows
+from ufim._search.strata import StratifiedColumns
+from ufim._stats.criterion import Criterion
+
+Floats = NDArray[np.float64]
+BY_STRATUM = slice(2, None)  # the columns of a table's values after MEAN and VARIANCE
+
+_MOST_VALUES_KEPT = 1 << 25  # in a table; past this it starts afresh
+_VALUES_AT_ONCE = 1 << 23
+_WORTH_THREADS = 1_000_000  # itemsets times transactions
+
+
+class SupportTable:
+    """`values` has a row for each itemset met so far, and row 0 is the empty set's."""
+
+    def __init__(self, backend: Backend, strata: Strata | None) -> None:
+        self.backend, self.strata = backend, strata
+        sizes = [backend.source.expected_n_transactions]
+        if strata is not None:
+            sizes = strata_sizes(backend.source, strata).tolist()
+        self.values = np.array([[backend.source.expected_n_transactions, 0.0, *sizes]])
+        self._constraints = Constraints(backend.source._relations, len(backend.source.items))
+        self._forget()
+
+    def rows_at_once(self, n_subsets: int) -> int:
+        """How many itemsets to ask about in one call, with so many subsets of each."""
+        return max(_VALUES_AT_ONCE // (n_subsets * self.values.shape[1]), 1)
+
+    def remember(self, rows: Codes, stats: Stats) -> None:
+        """Take the means and variances that are known already, unless strata need more."""
+        if self.strata is None:
+            numbers = self._number(rows, (2 ** rows.shape[1] - 1,))[:, 0]
+            self.values[numbers] = stats[:, [MEAN, VARIANCE, MEAN]]
+
+    def of(self, rows: Codes) -> Floats:
+        """The values of these itemsets."""
+        numbers = self.subsets(rows, (2 ** rows.shape[1] - 1,))[:, 0]
+        return self.values.take(numbers, axis=0)
+
+    def subsets(self, rows: Codes, masks: range | tuple[int, ...]) -> NDArray[np.int32]:
+        """For rows of ascending codes, the number of the subset that each mask's bits choose.
+
+        The numbers are rows of `values` until the next call.
+        """
+        if len(self._pool) * self.values.shape[1] > _MOST_VALUES_KEPT:
+            self._forget()
+        n_known = len(self._pool)
+        numbers = self._number(rows, masks)
+        if len(self._pool) > n_known:
+            offsets, codes = self._pool.arrays()
+            starts, lengths = offsets[n_known:-1], offsets[n_known + 1 :] - offsets[n_known:-1]
+            for length in np.bincount(lengths).nonzero()[0][::-1]:  # the longest have all the items
+                new = (lengths == length).nonzero()[0]
+                new_rows = codes.take(starts[new, np.newaxis] + np.arange(length))
+                self.values[n_known + new] = self.compute(new_rows)
+        return numbers
+
+    def compute(self, rows: Codes) -> Floats:
+        """The values of these itemsets, from the data."""
+        values = self._compute_blindly(rows)
+        if self._constraints.spans is not None:
+            values[~self._constraints.allow(rows)] = 0
+        return values
+
+    def _forget(self) -> None:
+        self._pool = SetPool()
+        self._pool.add(np.zeros(2, np.int64), np.empty(0, np.int32))
+
+    def _number(self, rows: Codes, masks: range | tuple[int, ...]) -> NDArray[np.int32]:
+        columns, starts = _layout(rows.shape[1], masks)
+        offsets = np.add.outer(np.arange(len(rows) + 1) * len(columns), starts).ravel()
+        numbers = self._pool.add(
+            offsets[: len(rows) * len(masks) + 1], rows.take(columns, axis=1).ravel()
+        )
+        if len(self._pool) > len(self.values):
+            known, self.values = self.values, np.empty((2 * len(self._pool), self.values.shape[1]))
+            self.values[: len(known)] = known
+        return numbers.reshape(len(rows), len(masks))
+
+    def _compute_blindly(self, rows: Codes) -> Floats:
+        source = self.backend.source
+        if self.strata is None:
+            stats = self.backend.judge(rows, Criterion("expected", LEAST_THRESHOLD, 1), True)
+            return stats[:, [MEAN, VARIANCE, MEAN]]
+        if isinstance(source, Database):
+            return _stratified_sums(self._columns, rows, len(source), self.backend.threads)
+        used, positions = renumber(rows, len(source.items))
+        labels = [source.items[code] for code in used.tolist()]
+        parts = np.split(self.strata.codes, source._starts[1:-1])
+        job = partial(_sums_in, labels, positions, parts, self.strata.n_strata)
+        sums: Floats = source._pass("strata", job, np.add, set(labels))
+        return sums
+
+    @cached_property
+    def _columns(self) -> StratifiedColumns:
+        assert self.strata is not None
+        return StratifiedColumns(self.backend.source._transactions, *self.strata[:2])
+
+
+@lru_cache(32)
+def _layout(length: int, masks: range | tuple[int, ...]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The columns that the masks choose, end to end, and where those of each mask start."""
+    chosen = np.array(masks)[:, np.newaxis] >> np.arange(length) & 1
+    return chosen.nonzero()[1], offsets_of(chosen.sum(axis=1))[:-1]
+
+
+def strata_sizes(source: Any, strata: Strata) -> Floats:
+    """The expected number of transactions in each stratum."""
+    if isinstance(source, Database):
+        return _sizes_in([strata.codes], strata.n_strata, source, 0)
+    job = partial(_sizes_in, np.split(strata.codes, source._starts[1:-1]), strata.n_strata)
+    sizes: Floats = source._pass("sizes", job, np.add, set())
+    return sizes
+
+
+def _sizes_in(parts: list[Codes], n_strata: int, database: Database, number: int) -> Floats:
+    return np.bincount(parts[number], database.existence, n_strata).astype(np.float64)
+
+
+def _sums_in(
+    labels: list[Any], rows: Codes, parts: list[Codes], n_strata: int, part: Database, number: int
+) -> Floats:
+    database, codes = _with_items(part, labels)
+    columns = StratifiedColumns(database._transactions, parts[number], n_strata)
+    with Threads(1) as threads:
+        return _stratified_sums(columns, codes[rows], len(database), threads)
+
+
+def _stratified_sums(
+    columns: StratifiedColumns, rows: Codes, n_transactions: int, threads: Threads
+) -> Floats:
+    by_rank = np.argsort(-columns.lengths, kind="stable").astype(np.int32)
+    ranks = np.argsort(by_rank).astype(np.int32)
+    ranked, places = distinct_rows(np.sort(ranks[rows], axis=1), len(ranks))
+    n_chunks = 1 + min(len(rows) * n_transactions // _WORTH_THREADS, 4 * (threads.count - 1))
+    chunks = np.array_split(by_rank[ranked], n_chunks)
+    sums = threads.map(lambda chunk: columns.sums(chunk, threads.flags), chunks)
+    return np.concatenate(sums).take(places, axis=0)

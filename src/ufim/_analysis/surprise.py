@@ -1,0 +1,136 @@
+"""What occurs together more than chance: Webb's productive itemsets, on expected supports."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ufim._analysis.discovery import Discovery, findings_call, findings_result
+from ufim._analysis.question import Question, Settings, against_chance, log_p_values
+from ufim._analysis.supports import Floats, SupportTable
+from ufim._analysis.variables import strata_of
+from ufim._base.progress import Callback
+from ufim._base.ragged import Codes
+from ufim._results.itemsets import Itemsets
+from ufim._search.levels import MEAN, VARIANCE
+from ufim._stats.chance import SplitScorer
+
+
+def surprising(
+    data: Any,
+    top_k: int = 100,
+    alpha: float = 0.05,
+    strata: Any = None,
+    rank_by: str = "leverage",
+    max_len: int | None = 4,
+    *,
+    min_support: float | None = None,
+    min_count: float | None = None,
+    min_len: int = 1,
+    include: Iterable[Hashable] = (),
+    exclude: Iterable[Hashable] = (),
+    n_jobs: int | None = -1,
+    progress: bool | Callback | None = None,
+    max_itemsets: int | str | None = "auto",
+) -> Itemsets:
+    """Find the itemsets whose items occur together most beyond chance.
+
+    An itemset must exceed chance however it is split in two, by Fisher's exact test on the expected
+    counts, corrected for the whole search. None holds an item that its other items imply.
+
+    Parameters
+    ----------
+    data : Database, anything that Database takes, or ufim.dask.Partitions
+    top_k : int, default 100
+        The most itemsets to return. Ties go as in `mine`.
+    alpha : float, default 0.05
+        The most probability of reporting anything false. 1 turns the test off.
+    strata : vector, or name or names of metadata columns, optional
+        Reckon chance within each of these groups of transactions, such as sites.
+    rank_by : {"leverage", "lift"}
+        The support's excess over chance as a share of the transactions, or its ratio to chance.
+        Lift favours rare itemsets, and so needs a threshold.
+    max_len : int or None, default 4
+        The most items in an itemset.
+    min_support, min_count : float, optional
+        The least expected support, as a fraction of the transactions or as a number of them.
+    min_len, include, exclude, n_jobs, progress
+        As for `mine`.
+    max_itemsets : int, None or "auto"
+        Raise `TooManyItemsetsError` rather than examine more itemsets of one length. "auto" is
+        50,000,000, or about ten seconds' worth for as long as fewer than `top_k` have been found.
+
+    Returns
+    -------
+    Itemsets
+        Best first, with the columns `leverage`, `lift`, `p_value` and `adjusted_p_value`.
+    """
+    call, settings = findings_call(shortest=2, **locals())
+    within = strata_of(call.source, strata)
+    with call.running() as run:
+        question = Surprise(SupportTable(run.backend, within), settings)
+        discovery = Discovery(question, run, max_itemsets != "auto")
+        rows = discovery.best()
+        note = "" if len(rows) else discovery.nearest()
+        return findings_result(run, "surprising", within, rows, question.described(rows), note)
+
+
+class Surprise(Question):
+    """An itemset against the split in two that best explains it."""
+
+    shortest = 2
+
+    def __init__(self, table: SupportTable, settings: Settings) -> None:
+        super().__init__(table, settings)
+        source = table.backend.source
+        self._n = source.expected_n_transactions
+        self._has_existence = self._n != source.n_transactions
+
+    def least_support(self, score: float) -> float:
+        # The excess is at most μ (1 − μ / n), and the smaller root of that is more than this.
+        by_score = 0 if self.settings.by_lift or not score else score * (1 + score / self._n)
+        return max(by_score, self.settings.min_count)
+
+    def rows_at_once(self, length: int) -> int:
+        return self.table.rows_at_once(2**length)
+
+    def hopeful(self, rows: Codes, bar: float, superset_bar: float) -> Codes:
+        scores, reach = self._appraise(rows, 2 ** rows.shape[1] - 1)
+        return rows.compress((scores > bar) | (reach > superset_bar), axis=0)
+
+    def appraise(self, rows: Codes, bar: float) -> Floats:
+        return self._appraise(rows, 2 ** rows.shape[1])
+
+    def log_p(self, rows: Codes, level: float | None = None) -> Floats:
+        parts = self.table.subsets(rows, range(2 ** rows.shape[1]))
+        values, tests = self.table.values, _split_tests(rows.shape[1])
+        return log_p_values(values, values, parts, tests, level, self.threads)
+
+    def columns(self, rows: Codes) -> dict[str, Floats]:
+        parts = self.table.subsets(rows, range(2 ** rows.shape[1]))
+        own = self.table.values.take(parts[:, -1], axis=0)
+        return {
+            "expected_support": own[:, MEAN],
+            "variance": own[:, VARIANCE],
+            **against_chance(own[:, MEAN], self._scorer(parts).chances(), self._n),
+        }
+
+    def _appraise(self, rows: Codes, n_subsets: int) -> Floats:
+        levels = self.log_level(rows.shape[1]), self.log_level(rows.shape[1] + 1)
+        scorer = self._scorer(self.table.subsets(rows, range(n_subsets)))
+        return scorer.appraise(self.settings.min_count, self.settings.by_lift, *levels)
+
+    def _scorer(self, parts: NDArray[np.int32]) -> SplitScorer:
+        return SplitScorer(self.table.values, parts, self._has_existence, self.threads.flags)
+
+
+@lru_cache(8)
+def _split_tests(length: int) -> NDArray[np.int32]:
+    """For each split, the masks of no item, of its two sides and of all the items."""
+    full = 2**length - 1
+    sides = np.arange(1, 2 ** (length - 1), dtype=np.int32)
+    return np.column_stack([0 * sides, sides, full - sides, 0 * sides + full])

@@ -1,0 +1,206 @@
+"""Strata and outcomes: one value for each transaction, from a vector or from a column's name."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Hashable, Iterable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ufim._base.ragged import NO_CODES, Codes
+from ufim._data.database import Database
+from ufim._data.labels import listed, shown
+
+
+class Strata(NamedTuple):
+    """The groups of transactions within which chance is reckoned."""
+
+    codes: NDArray[np.int32]  # each transaction's, from 0
+    n_strata: int
+    names: tuple[Any, ...] | None  # the columns that they came from
+
+
+class Outcome(NamedTuple):
+    """What a contrast explains: probabilities, or else each transaction's place in `groups`."""
+
+    values: NDArray[Any]
+    groups: list[str] | None
+    name: Hashable | None
+    item: Codes = NO_CODES  # the item that it is, if it is one
+
+    def each(self) -> Iterator[NDArray[np.float64]]:
+        """The outcome's probabilities, or those of each group in turn."""
+        if self.groups is None:
+            yield self.values
+        for group in range(len(self.groups or ())):
+            yield (self.values == group).astype(np.float64)
+
+
+def strata_of(source: Any, given: Any) -> Strata | None:
+    """Read `strata`: a vector, a table of vectors, a column's name or a list of names."""
+    if given is None:
+        return None
+    names = None
+    if _is_name(given) or _are_names(source, given):
+        names = (given,) if _is_name(given) else tuple(given)
+        columns = [_column(source, "strata", name) for name in names]
+    elif len(getattr(given, "shape", ())) == 2:
+        columns = [_vector(source, "strata", column) for column in np.asarray(given).T]
+    else:
+        columns = [_vector(source, "strata", given)]
+    codes, n_strata = np.zeros(source.n_transactions, np.int64), 1
+    for column in columns:
+        distinct, more = _numbered("strata", column)
+        codes, n_strata = codes * len(distinct) + more, n_strata * len(distinct)
+        if n_strata > len(distinct):
+            used, codes = np.unique(codes, return_inverse=True)
+            n_strata = len(used)
+    if n_strata == len(codes) > 1:
+        raise ValueError(
+            "strata gives every transaction a stratum of its own, where nothing can differ from "
+            "chance; group the values, as pandas.qcut does"
+        )
+    return Strata(codes.astype(np.int32), max(n_strata, 1), names)
+
+
+def strata_parameters(strata: Strata | None) -> dict[str, Any]:
+    """What a result says of them."""
+    return {"strata": strata and strata.names, "n_strata": strata and strata.n_strata}
+
+
+def outcome_of(source: Any, given: Any) -> Outcome:
+    """Read `outcome`: a vector of bools, probabilities or text, an item, or a column's name."""
+    name, item = None, NO_CODES
+    if not (_is_name(given) or (isinstance(given, tuple) and given in source.items)):
+        values = _vector(source, "outcome", given)
+    elif (name := given) in source.items:
+        if name in _column_names(source):
+            raise ValueError(f"outcome: {shown(name)} is an item and a column; give its values")
+        item = source.codes([name])
+        values = _collected(source, partial(_item_probabilities, name))
+    else:
+        values = _column(source, "outcome", name)
+    what = "outcome" if name is None else f"the outcome {shown(name)}"
+    groups = None
+    if values.dtype.kind not in "biuf":
+        distinct, values = _numbered(what, values)
+        if all(isinstance(value, str) for value in distinct):
+            groups = sorted(map(str, distinct))
+            values = np.argsort(np.argsort(np.array(distinct, object)))[values]
+        else:
+            values = _as_numbers(what, distinct)[values]
+    if groups is None:
+        values = values.astype(np.float64)
+        if not (are_good := (values >= 0) & (values <= 1)).all():
+            raise ValueError(
+                f"{what} is {values[are_good.argmin()]:g} in row {are_good.argmin()}, which is not "
+                "a bool or a probability; to compare classes, give them as text"
+            )
+    if (values == values[:1]).all():
+        raise ValueError(f"{what} never varies, so no itemset can raise it")
+    return Outcome(values, groups, name, item)
+
+
+def _as_numbers(what: str, distinct: list[Any]) -> NDArray[np.float64]:
+    try:
+        return np.array([float(+value * 1) for value in map(_plain, distinct)])
+    except TypeError:
+        raise TypeError(
+            f"{what} must be all text, or all bools or probabilities, not {listed(distinct)}"
+        ) from None
+
+
+def _plain(value: Any) -> Any:
+    return bool(value) if isinstance(value, np.bool_) else value
+
+
+def _is_name(given: Any) -> bool:
+    return isinstance(given, str | bytes) or not isinstance(given, Iterable)
+
+
+def _are_names(source: Any, given: Any) -> bool:
+    """A list of text names columns, unless it is as long as a vector and some name is unknown."""
+    if not (isinstance(given, list | tuple) and given and all(isinstance(n, str) for n in given)):
+        return False
+    known = set(_column_names(source))
+    return known.issuperset(given) if len(given) == source.n_transactions else len(given) < 10
+
+
+def _vector(source: Any, option: str, given: Any) -> NDArray[Any]:
+    values = np.asarray(given) if hasattr(given, "__array__") else np.fromiter(given, object)
+    if values.shape != (source.n_transactions,):
+        found = f"{len(values):,} values" if values.ndim == 1 else f"the shape {values.shape}"
+        raise ValueError(
+            f"{option} needs one value for each of the {source.n_transactions:,} transactions, "
+            f"but has {found}"
+        )
+    if not isinstance(source, Database) and not source._keeps_order:
+        raise ValueError(
+            f"{option}: these partitions' rows were regrouped by transaction, so a vector cannot "
+            "be matched to them; name a column"
+        )
+    return values
+
+
+def _numbered(what: str, values: NDArray[Any]) -> tuple[list[Any], NDArray[np.intp]]:
+    """The distinct values, and each value's place among them."""
+    if values.dtype == object:
+        places: dict[Any, int] = {}
+        codes = np.array([places.setdefault(value, len(places)) for value in values], np.intp)
+        distinct = list(places)
+    else:
+        unique, codes = np.unique(values, return_inverse=True)
+        distinct = list(unique)
+    for place, value in enumerate(distinct):
+        # NaN and NaT differ from themselves, and pandas.NA does not know.
+        if value is None or _plain(value == value) is not True:
+            raise ValueError(f"{what} has no value in row {(codes == place).argmax()}")
+    return distinct, codes
+
+
+def _column(source: Any, option: str, name: Any) -> NDArray[Any]:
+    if name not in (names := _column_names(source)):
+        if name in source.items:
+            raise ValueError(
+                f"{option}: {shown(name)} is an item, not a metadata column; "
+                f"give db.probabilities([{shown(name)}]), and exclude the item"
+            )
+        raise ValueError(
+            f"{option}: there is no {'item or ' * (option == 'outcome')}metadata column "
+            f"{shown(name)}; the columns are {listed(names) or 'none'}"
+        )
+    return _collected(source, partial(_metadata_values, name))
+
+
+def _column_names(source: Any) -> list[str]:
+    return list(dict.fromkeys(_collected(source, _metadata_names)))
+
+
+def _collected(source: Any, read: Any) -> NDArray[Any]:
+    """What `read` gives for a database, or for each partition in turn."""
+    if isinstance(source, Database):
+        return read(source)
+    return np.concatenate(source._pass("column", partial(_listed, read), operator.add))
+
+
+def _listed(read: Any, database: Database, _: int) -> list[NDArray[Any]]:
+    return [read(database)] if len(database) else []
+
+
+def _metadata_names(database: Database) -> NDArray[Any]:
+    return np.array([] if database.metadata is None else database.metadata.column_names, object)
+
+
+def _metadata_values(name: str, database: Database) -> NDArray[Any]:
+    assert database.metadata is not None
+    return np.asarray(database.metadata.column(name))
+
+
+def _item_probabilities(label: Hashable, database: Database) -> NDArray[np.float64]:
+    """Given that each transaction exists."""
+    if label not in database.items:
+        return np.zeros(len(database))
+    return database._transactions.entries.product(database.codes([label]), database.n_items)

@@ -1,0 +1,29 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from ufim._base.runtime import ThreadFlags
+
+class SplitScorer:
+    def __init__(
+        self,
+        supports: NDArray[np.float64],
+        parts: NDArray[np.int32],
+        has_existence: bool,
+        flags: ThreadFlags,
+    ) -> None: ...
+    def chances(self) -> NDArray[np.float64]: ...
+    def appraise(
+        self, min_count: float, by_lift: bool, log_level: float, next_log_level: float
+    ) -> NDArray[np.float64]: ...
+
+def largest_log_p(
+    supports: NDArray[np.float64],
+    hits: NDArray[np.float64],
+    parts: NDArray[np.int32],
+    tests: NDArray[np.int32],
+    flags: ThreadFlags,
+    level: float | None = None,
+) -> NDArray[np.float64]: ...
+def least_log_p_within(
+    supports: NDArray[np.float64], hits: NDArray[np.float64], has_strata: bool
+) -> NDArray[np.float64]: ...

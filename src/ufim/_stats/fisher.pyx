@@ -1,0 +1,337 @@
+"""Fisher's one-sided exact test on tables of expected counts, one for each stratum.
+
+    p = P(H ≥ ⌊count⌋), where H is the sum over the strata of hypergeometric counts
+
+A fractional margin is the mixture of its two neighbours that has the same mean. A fractional total
+is rounded down, which raises H. Results are logarithms, so tails keep their relative accuracy.
+
+Each count, mixed or not, is distributed as a sum of independent coin flips, because its generating
+function has only real roots (Schur and Szegő). The bounds and the tilting rest on that.
+"""
+
+from libc.math cimport INFINITY, M_LN2, M_PI, ceil, exp, floor, lgamma, log, log1p, sqrt
+from libc.string cimport memset
+
+from ufim._base.runtime cimport count_work, release, reserve
+from ufim._base.tolerances cimport SCREENING_SLACK
+
+cdef double NEGLIGIBLE = 1e-18  # as a share of the largest term of a sum
+cdef double LOG_OF_NOTHING = -1500  # a smaller p-value is 0 as a double, whatever its correction
+
+cdef enum:
+    N_TABULATED = 256
+
+cdef double[N_TABULATED] remainders
+
+# The mass function of a count, from `first` to `last`, is exp(log_scale) * mass[h].
+cdef struct Window:
+    double* mass
+    Py_ssize_t first
+    Py_ssize_t last
+    double log_scale
+
+
+cdef inline double stirling_series(double n) noexcept nogil:
+    cdef double x = 1 / (n * n)
+    return log(2 * M_PI * n) / 2 + (1 / 12.0 - (1 / 360.0 - (1 / 1260.0 - x / 1680) * x) * x) / n
+
+
+cdef void tabulate() noexcept:
+    cdef int n
+    remainders[0] = 0
+    for n in range(1, N_TABULATED):
+        remainders[n] = stirling_series(n) if n > 20 else lgamma(n + 1) - n * log(n) + n
+
+
+tabulate()
+
+
+cdef inline double remainder(double n) noexcept nogil:
+    """log n! − (n log n − n). The large terms cancel on paper, so they need not in floats."""
+    return remainders[<int>n] if n < N_TABULATED else stirling_series(n)
+
+
+cdef inline double log_add(double x, double y) noexcept nogil:
+    if x < y:
+        x, y = y, x
+    return x if y == -INFINITY else x + log1p(exp(y - x))
+
+
+cdef double log_choose(double n, double k) noexcept nogil:
+    if k <= 0 or k >= n:
+        return 0
+    return (
+        k * log(n / k) - (n - k) * log1p(-k / n) + remainder(n) - remainder(k) - remainder(n - k)
+    )
+
+
+cdef inline double log_cell(double count, double excess, double product) noexcept nogil:
+    """One cell's term. `product` is that of its margins, and `excess` is n count − product."""
+    return remainder(count) + count * log1p(excess / product) if count else 0
+
+
+cdef double log_mass(double h, double n, double a, double b) noexcept nogil:
+    """log P(H = h), for whole margins a and b of n."""
+    if h < max(0.0, a + b - n) or h > min(a, b):
+        return -INFINITY
+    cdef double excess = h * n - a * b
+    return (
+        remainder(a) + remainder(n - a) + remainder(b) + remainder(n - b) - remainder(n)
+        - log_cell(h, excess, a * b) - log_cell(n - a - b + h, excess, (n - a) * (n - b))
+        - log_cell(a - h, -excess, a * (n - b)) - log_cell(b - h, -excess, (n - a) * b)
+    )
+
+
+cdef inline double rise(double h, double n, double a, double b) noexcept nogil:
+    """P(H = h + 1) / P(H = h)."""
+    return (a - h) * (b - h) / ((h + 1) * (n - a - b + h + 1))
+
+
+cdef inline double fall(double h, double n, double a, double b) noexcept nogil:
+    """P(H = h − 1) / P(H = h)."""
+    return h * (n - a - b + h) / ((a - h + 1) * (b - h + 1))
+
+
+cdef double log_tail(double h, double n, double a, double b) noexcept nogil:
+    """log P(H ≥ h), summed on the side where the terms shrink."""
+    cdef bint is_upper = h * n > a * b
+    cdef double term = 1, total = 0, start = log_mass(h if is_upper else h - 1, n, a, b)
+    if start == -INFINITY:
+        return -INFINITY if is_upper else 0
+    while term > NEGLIGIBLE:
+        total += term
+        term *= rise(h, n, a, b) if is_upper else fall(h - 1, n, a, b)
+        h += 1 if is_upper else -1
+    return start + log(total) if is_upper else log1p(-exp(start) * total)
+
+
+cdef inline double log_step(double h, double n, double a, double b) noexcept nogil:
+    """The logarithm of what P(H ≥ h) gains when the margin a grows by one."""
+    return log_mass(h - 1, n, a, b) + log((b - h + 1) / (n - a)) if h <= b else -INFINITY
+
+
+cdef inline Margins rounded(Margins table) noexcept nogil:
+    """A whole total, and the smaller margin first.
+
+    A margin that reaches the rounded total holds the whole stratum, so H is the other margin.
+    """
+    cdef double n = whole(table.total)
+    cdef double a = min(table.first, table.second), b = max(table.first, table.second)
+    return Margins(floor(a) + 1, a, floor(a) + 1) if b >= n else Margins(n, a, b)
+
+
+cdef double log_mixed_tail(double h, Margins table) noexcept nogil:
+    cdef double n = table.total, a = floor(table.first), b = floor(table.second)
+    cdef double more_a = table.first - a, more_b = table.second - b
+    cdef double result = log_tail(h, n, a, b)
+    if more_a:
+        result = log_add(result, log(more_a) + log_step(h, n, a, b))
+    if more_b:
+        result = log_add(result, log(more_b * (1 - more_a)) + log_step(h, n, b, a))
+    if more_a and more_b:
+        result = log_add(result, log(more_b) + log(more_a) + log_step(h, n, b, a + 1))
+    return result
+
+
+cdef void moments(
+    const Margins* strata, Py_ssize_t n_strata, double* mean, double* variance
+) noexcept nogil:
+    cdef Py_ssize_t s
+    cdef Margins table
+    cdef double n, a, b, variance_a, variance_b, within
+    mean[0] = variance[0] = 0
+    for s in range(n_strata):
+        table = rounded(strata[s])
+        n, a, b = table.total, table.first, table.second
+        variance_a, variance_b = (a - floor(a)) * (ceil(a) - a), (b - floor(b)) * (ceil(b) - b)
+        within = (a * (n - a) - variance_a) * (b * (n - b) - variance_b) / (n - 1) if n > 1 else 0
+        mean[0] += a * b / n
+        variance[0] += (within + variance_a * (variance_b + b * b) + variance_b * a * a) / (n * n)
+
+
+cdef Bracket bracket_p(double count, const Margins* strata, Py_ssize_t n_strata) noexcept nogil:
+    """Bounds from H's mean and variance alone, which settle most tests.
+
+    As tilting moves H's mean, its variance moves no faster. That bounds the Chernoff exponent on
+    both sides; and tilted to a whole mean, H has its mode there.
+    """
+    cdef double mean, variance
+    moments(strata, n_strata, &mean, &variance)
+    cdef double gap = whole(count) - mean, slack = SCREENING_SLACK * (1 + gap)
+    if gap <= 0:
+        return Bracket(-M_LN2 - SCREENING_SLACK, 0)
+    cdef Bracket result = Bracket(-INFINITY, 0)
+    if variance > 0:
+        result.high = gap - (variance + gap) * log1p(gap / variance) + slack
+    if gap < variance:
+        result.low = -gap - (variance - gap) * log1p(-gap / variance) - slack
+        result.low -= log1p(12 * (variance + gap)) / 2
+    return result
+
+
+cdef inline void add_to(Window* window, double h, double mass) noexcept nogil:
+    while h > window.last:
+        window.last += 1
+        window.mass[window.last] = 0
+    while h < window.first:
+        window.first -= 1
+        window.mass[window.first] = 0
+    window.mass[<Py_ssize_t>h] += mass
+
+
+cdef double tilted_mode(double n, double a, double b, double odds) noexcept nogil:
+    cdef double middle, low = max(0.0, a + b - n), high = min(a, b)
+    while low < high:
+        middle = floor((low + high) / 2)
+        if odds * rise(middle, n, a, b) > 1:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+cdef int tilt_stratum(Fisher* fisher, Margins table, double tilt, Window* window) except -1 nogil:
+    """The window of P(H = h) exp(tilt h), over the four pairs of neighbouring margins."""
+    cdef double n = table.total, odds = exp(tilt), a, b, h, term, peak, share_a, share_b
+    cdef double[4] modes, log_peaks
+    cdef int pair
+    window.log_scale = -INFINITY
+    for pair in range(4):
+        a, b = floor(table.first) + pair // 2, floor(table.second) + pair % 2
+        share_a = table.first - (a - 1) if pair // 2 else a + 1 - table.first
+        share_b = table.second - (b - 1) if pair % 2 else b + 1 - table.second
+        log_peaks[pair] = -INFINITY
+        if share_a and share_b:
+            h = modes[pair] = tilted_mode(n, a, b, odds)
+            log_peaks[pair] = log(share_a) + log(share_b) + log_mass(h, n, a, b) + tilt * h
+            window.log_scale = max(window.log_scale, log_peaks[pair])
+    window.mass = <double*>reserve(&fisher.stratum, (<Py_ssize_t>table.first + 2) * sizeof(double))
+    window.first = window.last = <Py_ssize_t>modes[0]
+    window.mass[window.first] = 0
+    for pair in range(4):
+        a, b = floor(table.first) + pair // 2, floor(table.second) + pair % 2
+        peak = exp(log_peaks[pair] - window.log_scale)
+        if peak <= NEGLIGIBLE:
+            continue
+        h, term = modes[pair], peak
+        while term > NEGLIGIBLE:
+            add_to(window, h, term)
+            term *= odds * rise(h, n, a, b)
+            h += 1
+        h, term = modes[pair] - 1, peak * fall(modes[pair], n, a, b) / odds
+        while term > NEGLIGIBLE:
+            add_to(window, h, term)
+            term *= fall(h, n, a, b) / odds
+            h -= 1
+    return count_work(&fisher.meter, 1000 + 40 * (window.last - window.first))
+
+
+cdef double find_tilt(
+    Fisher* fisher, double count, const Margins* strata, Py_ssize_t n_strata
+) except -1 nogil:
+    """A tilt that brings H's mean within a standard deviation of the count. No step overshoots."""
+    cdef double mean, variance, tilt = 0, total, first, second
+    cdef Py_ssize_t s, i
+    cdef Window window
+    moments(strata, n_strata, &mean, &variance)
+    while count - mean > sqrt(variance) + SCREENING_SLACK * count:
+        tilt += log1p((count - mean) / max(variance, 100 * n_strata * NEGLIGIBLE))
+        mean = variance = 0
+        for s in range(n_strata):
+            tilt_stratum(fisher, rounded(strata[s]), tilt, &window)
+            total = first = second = 0
+            for i in range(window.last - window.first + 1):
+                total += window.mass[window.first + i]
+                first += window.mass[window.first + i] * i
+                second += window.mass[window.first + i] * i * i
+            mean += window.first + first / total
+            variance += max(second / total - (first / total) ** 2, 0.0)
+    return tilt
+
+
+cdef int convolve(Fisher* fisher, const Window* part, Buffer* memory, Window* sum) except -1 nogil:
+    """Add a count to `sum`, whose mass[0] is that of `first`. It moves to `memory`."""
+    cdef Py_ssize_t i, j, n_old = sum.last - sum.first + 1, n_part = part.last - part.first + 1
+    cdef Py_ssize_t first = 0, last = n_old + n_part - 2
+    cdef double* mass = <double*>reserve(memory, (last + 1) * sizeof(double))
+    cdef const double* old = sum.mass
+    cdef double factor, peak = 0
+    memset(mass, 0, (last + 1) * sizeof(double))
+    for i in range(n_part):
+        factor = part.mass[part.first + i]
+        for j in range(n_old):
+            mass[i + j] += factor * old[j]
+        count_work(&fisher.meter, n_old)
+    for i in range(last + 1):
+        peak = max(peak, mass[i])
+    while mass[first] < NEGLIGIBLE * peak:
+        first += 1
+    while mass[last] < NEGLIGIBLE * peak:
+        last -= 1
+    factor = 1 / peak
+    for i in range(first, last + 1):
+        mass[i] *= factor
+    i = sum.first + part.first
+    sum[0] = Window(mass + first, i + first, i + last, sum.log_scale + part.log_scale + log(peak))
+    return 0
+
+
+cdef double log_p(
+    Fisher* fisher, double count, const Margins* strata, Py_ssize_t n_strata
+) except 1 nogil:
+    cdef Py_ssize_t s, h
+    cdef double most = 0
+    for s in range(n_strata):
+        most += ceil(min(strata[s].first, strata[s].second))
+    count = min(whole(count), most)
+    if count == 0:
+        return 0
+    count_work(&fisher.meter, 2000)
+    if n_strata == 1:
+        return min(log_mixed_tail(count, rounded(strata[0])), 0.0)
+    if bracket_p(count, strata, n_strata).high < LOG_OF_NOTHING:
+        return -INFINITY
+    cdef double tilt = find_tilt(fisher, count, strata, n_strata), one = 1, total = 0
+    cdef Window part, sum = Window(&one, 0, 0, 0)
+    for s in range(n_strata):
+        tilt_stratum(fisher, rounded(strata[s]), tilt, &part)
+        convolve(fisher, &part, &fisher.sums[s % 2], &sum)
+    for h in range(max(<Py_ssize_t>count, sum.first), sum.last + 1):
+        total += sum.mass[h - sum.first] * exp(tilt * (count - h))
+    return min(sum.log_scale - tilt * count + log(total), 0.0)
+
+
+cdef double log_all_drawn(double n_drawn, double n, double marked) noexcept nogil:
+    """At most the log-probability that so many draws without replacement are all marked."""
+    if marked >= n or n_drawn == 0:
+        return 0
+    if n_drawn > marked:
+        return log(marked - floor(marked)) - log_choose(n, n_drawn)
+    return log_choose(floor(marked), n_drawn) - log_choose(n, n_drawn)
+
+
+cdef double least_log_p(const Margins* strata, Py_ssize_t n_strata) noexcept nogil:
+    """The least of any test with these totals and first margins, and counts of at most `second`.
+
+    That is the chance that every draw is marked. With strata, the fractions of draws add up to the
+    count with a probability of a half or more, which at most doubles their mean cost.
+    """
+    cdef Py_ssize_t s
+    cdef double n, drawn, part, total = 0, result = 0
+    if n_strata == 1:
+        drawn = min(whole(strata.second), ceil(strata.first))
+        return log_all_drawn(drawn, whole(strata.total), strata.first) * (1 + SCREENING_SLACK)
+    for s in range(n_strata):
+        n, drawn = whole(strata[s].total), min(strata[s].second, strata[s].first)
+        part = drawn - floor(drawn)
+        total += drawn
+        result += (1 - part) * log_all_drawn(floor(drawn), n, strata[s].first)
+        if part:
+            result += part * log_all_drawn(ceil(drawn), n, strata[s].first)
+    return (2 * result - M_LN2) * (1 + SCREENING_SLACK) if whole(total) else 0
+
+
+cdef void release_fisher(Fisher* fisher) noexcept nogil:
+    release(&fisher.stratum)
+    release(&fisher.sums[0])
+    release(&fisher.sums[1])

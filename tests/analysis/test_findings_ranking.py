@@ -1,0 +1,126 @@
+"""`surprising`, `contrast` and `significance` against ranking everything."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from cases import pick
+from ranking import Everything, assert_rows, search_factor
+from worlds import random_model
+
+import ufim
+from ufim._analysis import discovery, supports
+
+
+def random_scores(random):
+    """Items that follow a few hidden causes, so that some itemsets are significant."""
+    n_rows, n_items = pick(random, [12, 40, 120]), random.integers(2, 8)
+    causes = random.random((n_rows, 2)) < random.uniform(0.05, 0.7, 2)
+    held = causes[:, random.integers(2, size=n_items)]
+    held ^= random.random(held.shape) < random.choice([0, 0.03, 0.2, 0.5], n_items)
+    softness = random.random(held.shape) * pick(random, [0, 0, 0.05, 0.5])
+    matrix = np.abs(held - softness) * (held | (random.random() < 0.5))
+    noisy = causes[:, 0] ^ (random.random(n_rows) < 0.1)
+    return matrix, pick(random, [noisy, causes.all(axis=1), np.abs(noisy - softness[:, 0])])
+
+
+def random_options(random, items):
+    options = {
+        "top_k": pick(random, [1, 2, 5, 100]),
+        "alpha": pick(random, [0.05, 0.9, 1]),
+        "max_len": pick(random, [2, 3, 4, None]),
+        "min_len": pick(random, [1, 1, 1, 2]),
+        "include": sorted(random.choice(items, pick(random, [0, 0, 0, 1, 2])).tolist()),
+    }
+    if random.random() < 0.4:
+        options |= {"min_count": pick(random, [0.5, 2, 6])}
+        options |= {"rank_by": pick(random, ["leverage", "lift", "lift"])}
+    return options
+
+
+def random_strata(random, n_rows):
+    return pick(random, [None, None, *(random.integers(k, size=n_rows) for k in (1, 2, 7))])
+
+
+@pytest.fixture(params=["as it is", "in small steps"])
+def steps(request, monkeypatch):
+    """Small steps take small data down the paths of large data."""
+    if request.param == "in small steps":
+        for name in ("_FIRST_ITEMS", "_PILOT_ITEMS", "_FIRST_BATCH", "_FEWEST_TESTS_AT_ONCE"):
+            monkeypatch.setattr(discovery, name, 2 + (name == "_FIRST_ITEMS"))
+        monkeypatch.setattr(supports, "_VALUES_AT_ONCE", 100)
+        monkeypatch.setattr(supports, "_MOST_VALUES_KEPT", 60)
+    return request.param_index
+
+
+def test_the_best_are_those_of_ranking_everything(steps):
+    random, n_found = np.random.default_rng(steps), np.zeros(2)
+    for _ in range(60):
+        matrix, y = random_scores(random)
+        strata, items = random_strata(random, len(matrix)), list(range(matrix.shape[1]))
+        excluded = [items.pop()] if random.random() < 0.2 else []
+        options = random_options(random, items)
+        everything = Everything.of_matrix(matrix[:, items], strata)
+        given = options | {"strata": strata, "exclude": excluded}
+        db = ufim.Database(matrix, exclusive=False)
+        assert_rows(found := ufim.surprising(db, **given), everything.best(**options))
+        n_found[0] += len(found) * (options["alpha"] < 1)
+        if y.min() < y.max():
+            assert_rows(found := ufim.contrast(db, y, **given), everything.best(y, **options))
+            n_found[1] += len(found) * (options["alpha"] < 1)
+    assert n_found.min() > 10
+
+
+def everything_in(worlds, strata, left_out=()):
+    def probabilities(itemset):
+        vector = worlds.probabilities(frozenset(itemset))
+        return np.array(vector, float) * (not worlds.holds_lineage(itemset))
+
+    items = [item for item in worlds.database().items if item not in left_out]
+    return Everything(probabilities, items, strata)
+
+
+def test_the_model_is_honoured(steps):
+    random, n_found = np.random.default_rng(steps), 0
+    for _ in range(30):
+        worlds = random_model(random, max_rows=25, max_leaves=4)
+        db = worlds.database()
+        if len(db) < 8:
+            continue
+        strata, y = random_strata(random, len(db)), random.integers(3, size=len(db)) / 2
+        options = random_options(random, db.items) | {"include": ()}
+        everything = everything_in(worlds, strata)
+        assert_rows(ufim.surprising(db, strata=strata, **options), everything.best(**options))
+        found = ufim.contrast(db, y, strata=strata, **options)
+        assert_rows(found, everything.best(y, **options))
+        n_found += len(found)
+
+        sets = [s for k in (2, 3) for s in combinations(db.items, k) if not worlds.holds_lineage(s)]
+        sets = list(filter(worlds.is_possible, sets))
+        tested = ufim.significance(ufim.evaluate(db, sets), strata)
+        assert_rows(tested, {itemset: everything.surprise(itemset) for itemset in sets})
+    assert n_found > 10
+
+
+def test_significance_of_closed_itemsets_and_of_rules(steps):
+    random, n_rules = np.random.default_rng(steps), 0
+    for _ in range(15):
+        matrix, _ = random_scores(random)
+        strata = random_strata(random, len(matrix))
+        everything = Everything.of_matrix(matrix, strata)
+        found = ufim.pfcim(ufim.Database(matrix, exclusive=False), min_count=2, max_len=4)
+        tested = ufim.significance(found, strata)
+        is_single = found.itemsets.lengths == 1
+        assert np.isnan([tested[is_single][name] for name in ("lift", "adjusted_p_value")]).all()
+        longer = tested[~is_single]
+        assert_rows(longer, {itemset: everything.surprise(itemset) for itemset in longer.itemsets})
+
+        for rule in ufim.significance(ufim.association_rules(found, 0.7)[:30], strata):
+            chance, p_value = everything.split(rule.antecedents, rule.consequents)
+            factor = search_factor(matrix.shape[1], len(rule.antecedents + rule.consequents), 0)
+            assert rule.lift == pytest.approx(rule.support * len(matrix) / chance)
+            assert rule.leverage == pytest.approx(rule.support - chance / len(matrix))
+            assert rule.p_value == pytest.approx(p_value, 1e-9, 0)
+            assert rule.adjusted_p_value == pytest.approx(min(p_value * factor, 1), 1e-9, 0)
+            n_rules += 1
+    assert n_rules > 50
