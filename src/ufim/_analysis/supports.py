@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from ufim._analysis.variables import Strata
 from ufim._backends.backend import Backend
-from ufim._backends.partition_jobs import _with_items
 from ufim._base.ragged import Codes, offsets_of, renumber
 from ufim._base.set_pool import SetPool
 from ufim._base.threads import Threads
@@ -139,10 +138,10 @@ def _sizes_in(parts: list[Codes], n_strata: int, database: Database, number: int
 def _sums_in(
     labels: list[Any], rows: Codes, parts: list[Codes], n_strata: int, part: Database, number: int
 ) -> Floats:
-    database, codes = _with_items(part, labels)
+    database = Database._of(part._transactions.among(tuple(labels)))
     columns = StratifiedColumns(database._transactions, parts[number], n_strata)
     with Threads(1) as threads:
-        return _stratified_sums(columns, codes[rows], len(database), threads)
+        return _stratified_sums(columns, rows, len(database), threads)
 
 
 def _stratified_sums(
