@@ -124,9 +124,9 @@ def _save_rules(rules: Rules) -> Fields:
     }
 
 
-def _load_row(cls: Any, **fields: Any) -> Any:
-    row = cls(*map(fields.pop, cls._fields))
-    vars(row).update(fields)
+def _load_row(cls: Any, _values: tuple[Any, ...], **added_columns: Any) -> Any:
+    row = tuple.__new__(cls, _values)
+    vars(row).update(added_columns)
     return row
 
 
@@ -139,7 +139,7 @@ def _load_tree(cls: Any, **fields: Any) -> Any:
 for _record in (SparseEntries, Relations, Layout, Heading, Splits, DetachedSource):
     _store(_record, _record._asdict)
 for _row in (Itemset, Rule):
-    _store(_row, _row._asdict, _load_row)
+    _store(_row, lambda row: {"_values": tuple(row), **vars(row)}, _load_row)
 _store(
     DenseEntries,
     _attributes("columns", "n_rows"),  # with the padding, which spares a copy

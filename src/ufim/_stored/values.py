@@ -61,14 +61,24 @@ def pandas_label(name: str, arguments: tuple[Any, ...] | None, stand_in: Any) ->
 def without_pandas(value: Any) -> Any:
     """Replace pandas' scalars, in containers too. What holds none is returned as it is."""
     if type(value) is dict:
-        return dict(zip(without_pandas([*value]), without_pandas([*value.values()]), strict=True))
+        if _are_plain([*value, *value.values()]):
+            return value
+        return {without_pandas(key): without_pandas(part) for key, part in value.items()}
     is_array = isinstance(value, np.ndarray) and value.dtype == object and value.ndim == 1
     if is_array or type(value) in (tuple, list):
-        if _SCALARS.issuperset(map(type, value)):
+        if _are_plain(value):
             return value
         parts = map(without_pandas, value)
         return np.fromiter(parts, object, len(value)) if is_array else type(value)(parts)
     return _described(value) if type(value).__module__.partition(".")[0] == "pandas" else value
+
+
+def _are_plain(values: Any) -> bool:
+    """A quick test for the usual labels: numbers, text and tuples of them."""
+    others = set(map(type, values)) - _SCALARS
+    if others != {tuple}:
+        return not others
+    return _are_plain([part for each in values if type(each) is tuple for part in each])
 
 
 def _described(label: Any) -> Any:
