@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+ROOT = Path(__file__).resolve().parents[1]
+
 VERDICT = "verdict mining distribution differential"
 SEARCH = "differential mining differential_medium limits"
 
@@ -91,12 +93,17 @@ def run(*arguments):
     return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=False)
 
 
+def file_of_suite(name):
+    (path,) = (ROOT / "tests").rglob(f"test_{name}.py")
+    return path
+
+
 def first_failure(suites):
     """The first test that fails or crashes on a fresh build, or None."""
     build = run("setup.py", "-q", "build_ext", "-i")
     if build.returncode:
         sys.exit(build.stdout + build.stderr)
-    tests = run("-m", "pytest", "-xq", *(f"tests/test_{name}.py" for name in suites.split()))
+    tests = run("-m", "pytest", "-xq", *map(file_of_suite, suites.split()))
     failed = (line.split()[1] for line in tests.stdout.splitlines() if line.startswith("FAILED"))
     return next(failed, "a crash") if tests.returncode else None
 
@@ -106,7 +113,7 @@ def main(chosen):
         sys.exit(f"{failure} fails with no fault planted")
     n_missed = 0
     for (file, suites), faults in FAULTS.items():
-        path = Path("src/ufim", file)
+        path = ROOT / "src/ufim" / file
         sound = path.read_text()
         for name, (text, replacement) in faults.items():
             if chosen and not any(part in name for part in chosen):

@@ -30,7 +30,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { os: ubuntu-24.04, python: "3.14" }
+          - { os: ubuntu-24.04, python: "3.15" }
           - { os: ubuntu-24.04-arm, python: "3.12" }
           - { os: macos-15, python: "3.13" }
           - { os: windows-2025, python: "3.12" }
