@@ -7,7 +7,8 @@
 
 #if defined(__x86_64__) || defined(_M_X64)
 #include <xmmintrin.h>
-#define UFIM_FLUSH_DENORMALS 0x8040u
+/* Results only. A subnormal float32 in the data is an ordinary double, and must not read as 0. */
+#define UFIM_FLUSH_DENORMALS 0x8000u
 #define ufim_float_mode() _mm_getcsr()
 #define ufim_set_float_mode(mode) _mm_setcsr(mode)
 #else
@@ -43,8 +44,15 @@ static __inline int ufim_has_avx2(void) {
 #define ufim_prefetch(address) __builtin_prefetch(address)
 #define ufim_read_flag(flag) __atomic_load_n(flag, __ATOMIC_RELAXED)
 #define ufim_write_flag(flag, value) __atomic_store_n(flag, value, __ATOMIC_RELAXED)
+#define ufim_increment(counter) __atomic_add_fetch(counter, 1, __ATOMIC_RELAXED)
+#else
+#include <intrin.h>
+#ifdef _M_X64
+#define ufim_prefetch(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
 #else
 #define ufim_prefetch(address) ((void)0)
+#endif
+#define ufim_increment(counter) _InterlockedIncrement64(counter)
 #define ufim_read_flag(flag) (*(volatile const int *)(flag))
 #define ufim_write_flag(flag, value) (*(volatile int *)(flag) = (value))
 #endif

@@ -7,9 +7,8 @@ import platform
 import numpy as np
 
 from ufim._base.threads import usable_cpus
+from ufim._base.version import __version__
 from ufim._kernels import dispatch
-
-__version__ = "0.1.0"
 
 
 def show_config() -> None:

@@ -3,6 +3,8 @@
 cdef enum:
     LONGEST_TILE = 2048  # rows whose weights stay in the first-level cache
 
+cdef double LAST_BELOW_ONE = 0.9999999999999999
+
 
 cdef inline void add_terms(vec p, vec* mean, vec* variance, vec* third) noexcept nogil:
     cdef vec spread = p * (1 - p)
@@ -17,10 +19,19 @@ cdef inline void add_totals(Column* column, vec mean, vec variance, vec third) n
     column.third += total(third)
 
 
-cdef inline void add_moments(Vector vector, Column* column) noexcept nogil:
+cdef inline vec weighted(const double* weights, Values values, Py_ssize_t i) noexcept nogil:
+    """The i-th vector's worth of weights * values. NULL weights are all 1."""
+    if weights == NULL:
+        return load_values(values, i)
+    return load(weights + i * LANES) * load_values(values, i)
+
+
+cdef inline void add_moments(
+    const double* weights, Values values, Py_ssize_t n_rows, Column* column
+) noexcept nogil:
     cdef vec[2] mean, variance
     cdef vec[4] third
-    cdef Py_ssize_t i = 0, n = n_vectors(vector.n)
+    cdef Py_ssize_t i = 0, n = n_vectors(n_rows)
     cdef int k
     for k in range(4):
         mean[k % 2] = splat(0)
@@ -28,10 +39,10 @@ cdef inline void add_moments(Vector vector, Column* column) noexcept nogil:
         third[k] = splat(0)
     while i + 4 <= n:
         for k in range(4):
-            add_terms(probabilities(vector, i + k), &mean[k % 2], &variance[k % 2], &third[k])
+            add_terms(weighted(weights, values, i + k), &mean[k % 2], &variance[k % 2], &third[k])
         i += 4
     while i < n:
-        add_terms(probabilities(vector, i), &mean[0], &variance[0], &third[0])
+        add_terms(weighted(weights, values, i), &mean[0], &variance[0], &third[0])
         i += 1
     add_totals(
         column, mean[0] + mean[1], variance[0] + variance[1],
@@ -45,26 +56,29 @@ cdef inline void clear_moments(Column* column) noexcept nogil:
 
 cdef void measure(Vector vector, Column* column) noexcept nogil:
     cdef Py_ssize_t start = 0
+    cdef Vector tile
     clear_moments(column)
     while start < vector.n:
-        add_moments(section(vector, start, LONGEST_TILE), column)
+        tile = section(vector, start, LONGEST_TILE)
+        add_moments(tile.y, Values(tile.x, False), tile.n, column)
         start += LONGEST_TILE
 
 
 cdef inline double multiply_and_add_moments(
-    Vector vector, double* product, Py_ssize_t* n_nonzero, const double* values, Column* column
+    const double* weights, Values pivot, Py_ssize_t n, double* product, Py_ssize_t* n_nonzero,
+    Values values, Column* column,
 ) noexcept nogil:
-    """Writing p out waits on memory, so the moments of p * values come almost free."""
+    """Writing p = weights * pivot waits on memory, so the moments of p * values are nearly free."""
     cdef vec p, mass = splat(0), count = splat(0), mean = splat(0), variance = splat(0)
     cdef vec third = splat(0), other_third = splat(0)
     cdef Py_ssize_t i
-    for i in range(n_vectors(vector.n)):
-        p = probabilities(vector, i)
+    for i in range(n_vectors(n)):
+        p = load(weights + i * LANES) * load_values(pivot, i)
         store(product + i * LANES, p)
         mass += p
         count += is_positive(p)
         if column != NULL:
-            add_terms(p * load(values + i * LANES), &mean, &variance, &third)
+            add_terms(p * load_values(values, i), &mean, &variance, &third)
             third, other_third = other_third, third  # halves the chain of dependent additions
     if column != NULL:
         add_totals(column, mean, variance, third + other_third)
@@ -72,9 +86,37 @@ cdef inline double multiply_and_add_moments(
     return total(mass)
 
 
-cdef double multiply(Vector vector, double* product, Py_ssize_t* n_nonzero) noexcept nogil:
-    """Write p out, add to the count of those above zero, and return their sum."""
-    return multiply_and_add_moments(vector, product, n_nonzero, NULL, NULL)
+cdef double multiply(
+    const double* weights, Values values, Py_ssize_t n, double* product, Py_ssize_t* n_nonzero
+) noexcept nogil:
+    """Write weights * values out, add to the count of those above zero, and return their sum."""
+    return multiply_and_add_moments(weights, values, n, product, n_nonzero, values, NULL)
+
+
+cdef void widen(const float* values, Py_ssize_t n, double* doubles) noexcept nogil:
+    """Copy n values and their padding."""
+    cdef Py_ssize_t i
+    for i in range(padded(n) // LANES):
+        store(doubles + i * LANES, load_floats(values + i * LANES))
+
+
+cdef void add_up(
+    const double* weights, Values values, Py_ssize_t n, ColumnSums* sums
+) noexcept nogil:
+    cdef vec weight, x, p, mean = splat(0), squares = splat(0), count = splat(0)
+    cdef vec n_certain = splat(0)
+    cdef Py_ssize_t i
+    for i in range(n_vectors(n)):
+        weight, x = load(weights + i * LANES), load_values(values, i)
+        p = weight * x
+        mean += p
+        squares += p * x
+        count += is_positive(p)
+        n_certain += where_above(is_positive(weight), x, LAST_BELOW_ONE)
+    sums.mean += total(mean)
+    sums.squares += total(squares)
+    sums.count += total(count)
+    sums.n_certain += total(n_certain)
 
 
 cdef bint is_certain_where_possible(Vector vector) noexcept nogil:
@@ -87,11 +129,11 @@ cdef bint is_certain_where_possible(Vector vector) noexcept nogil:
 
 
 cdef Py_ssize_t compact(
-    const double* values, const double* keys, Py_ssize_t n, double* kept
+    Values values, const double* keys, Py_ssize_t n, double* kept
 ) noexcept nogil:
     """Keep the values whose key is positive, and pad them."""
     cdef Py_ssize_t i, n_kept = 0
     for i in range(n_vectors(n)):
-        n_kept += store_where(kept + n_kept, load(values + i * LANES), load(keys + i * LANES))
+        n_kept += store_where(kept + n_kept, load_values(values, i), load(keys + i * LANES))
     pad(kept, n_kept)
     return n_kept

@@ -18,18 +18,21 @@ cdef inline void give_up_hopeless(Screen* job, double unseen_mass) noexcept nogi
     job.n_live = n_kept
 
 
-cdef inline double screen_tile(Screen* job, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
+cdef inline double screen_tile(
+    Screen* job, bint single_precision, Py_ssize_t start, Py_ssize_t n
+) noexcept nogil:
     """Return the product's mass in the tile."""
     cdef double* product = <double*>job.product + start
     cdef Column* column = &job.columns[job.live[0]]
     cdef Py_ssize_t i
     cdef double mass = multiply_and_add_moments(
-        both(<const double*>job.weights + start, <const double*>job.pivot + start, n), product,
-        &job.n_nonzero, <const double*>column.data + start, column,
+        <const double*>job.weights + start, from_row(Values(job.pivot, single_precision), start), n,
+        product, &job.n_nonzero, from_row(Values(column.data, single_precision), start), column,
     )
+    assume(product != NULL)
     for i in range(1, job.n_live):
         column = &job.columns[job.live[i]]
-        add_moments(both(product, <const double*>column.data + start, n), column)
+        add_moments(product, from_row(Values(column.data, single_precision), start), n, column)
     return mass
 
 
@@ -46,8 +49,8 @@ cdef inline double screen_bits_tile(Screen* job, Py_ssize_t start, Py_ssize_t n)
     return mass
 
 
-cdef inline void screen_tiles(Screen* job, bint bits) noexcept nogil:
-    cdef double unseen_mass = job.mass * (1 + 1e-9)
+cdef inline void screen_tiles(Screen* job, bint bits, bint single_precision) noexcept nogil:
+    cdef double unseen_mass = job.mass * (1 + SCREENING_SLACK)
     cdef Py_ssize_t tile = min(max((job.n // 5 + 31) & -32, SHORTEST_TILE), LONGEST_TILE)
     cdef Py_ssize_t i, n, start = 0
     if job.floor < job.mass / 8:  # too low to give anything up early
@@ -57,25 +60,31 @@ cdef inline void screen_tiles(Screen* job, bint bits) noexcept nogil:
     job.n_nonzero = 0
     while job.n_live and start < job.n:
         n = tile if job.n - start >= tile + tile // 2 else job.n - start
-        unseen_mass -= screen_bits_tile(job, start, n) if bits else screen_tile(job, start, n)
+        if bits:
+            unseen_mass -= screen_bits_tile(job, start, n)
+        else:
+            unseen_mass -= screen_tile(job, single_precision, start, n)
         start += n
         give_up_hopeless(job, unseen_mass if start < job.n else 0)
 
 
 cdef inline void measure_together(Screen* job, const int32_t* live, int n_columns) noexcept nogil:
     cdef vec[COLUMNS_TOGETHER] mean, variance, third
-    cdef const double* values[COLUMNS_TOGETHER]
-    cdef Vector product = both(<const double*>job.weights, <const double*>job.pivot, job.n)
+    cdef const void* values[COLUMNS_TOGETHER]
+    cdef Values pivot = Values(job.pivot, job.single_precision)
     cdef vec p
     cdef Py_ssize_t i
     cdef int k
     for k in range(n_columns):
-        values[k] = <const double*>job.columns[live[k]].data
+        values[k] = job.columns[live[k]].data
         mean[k], variance[k], third[k] = splat(0), splat(0), splat(0)
     for i in range(n_vectors(job.n)):
-        p = probabilities(product, i)
+        p = load(<const double*>job.weights + i * LANES) * load_values(pivot, i)
         for k in range(n_columns):
-            add_terms(p * load(values[k] + i * LANES), &mean[k], &variance[k], &third[k])
+            add_terms(
+                p * load_values(Values(values[k], pivot.single_precision), i), &mean[k],
+                &variance[k], &third[k],
+            )
     for k in range(n_columns):
         clear_moments(&job.columns[live[k]])
         add_totals(&job.columns[live[k]], mean[k], variance[k], third[k])
@@ -98,24 +107,26 @@ cdef void measure_columns(Screen* job) noexcept nogil:
 cdef void screen(Screen* job) noexcept nogil:
     if job.product == NULL:
         measure_columns(job)
+    elif job.single_precision:
+        screen_tiles(job, False, True)
     else:
-        screen_tiles(job, False)
+        screen_tiles(job, False, False)
 
 
 cdef void screen_bits(Screen* job) noexcept nogil:
-    screen_tiles(job, True)
+    screen_tiles(job, True, False)
 
 
 cdef inline double mass_in_sample(
-    const void* a, const void* b, bint bits, Py_ssize_t start, Py_ssize_t n, void* product
+    const void* a, Values b, bint bits, Py_ssize_t start, Py_ssize_t n, void* product
 ) noexcept nogil:
     """The sum of a * b over n rows, where b and not a is read from start on."""
     cdef vec p, mass = splat(0)
     cdef Py_ssize_t i
     if bits:
-        return intersect(<const uint64_t*>a, <const uint64_t*>b + start, n, <uint64_t*>product)
+        return intersect(<const uint64_t*>a, <const uint64_t*>b.data + start, n, <uint64_t*>product)
     for i in range(n // LANES):
-        p = load(<const double*>a + i * LANES) * load(<const double*>b + start + i * LANES)
+        p = load(<const double*>a + i * LANES) * load_values(from_row(b, start), i)
         if product != NULL:
             store(<double*>product + i * LANES, p)
         mass += p
@@ -131,16 +142,20 @@ cdef inline void rule_out_by_samples(
     cdef Py_ssize_t i, n_kept, start = 0
     cdef int32_t c
     for i in range(job.n_live):
-        slack[i] = job.mass * (1 + 1e-9) - job.floor
+        slack[i] = job.mass * (1 + SCREENING_SLACK) - job.floor
     while job.n_live and start + n <= job.n:
         weights = <const double*>job.weights + start  # a word of bits is as wide as a double
-        mass = mass_in_sample(weights, job.pivot, bits, start, n, product)
+        mass = mass_in_sample(
+            weights, Values(job.pivot, job.single_precision), bits, start, n, product
+        )
         if mass >= light:
             n_kept = 0
             for i in range(job.n_live):
                 c = job.live[i]
                 left = slack[i] - mass
-                left += mass_in_sample(product, job.columns[c].data, bits, start, n, NULL)
+                left += mass_in_sample(
+                    product, Values(job.columns[c].data, job.single_precision), bits, start, n, NULL
+                )
                 job.live[n_kept], slack[n_kept] = c, left
                 n_kept += left >= 0
             job.n_live = n_kept

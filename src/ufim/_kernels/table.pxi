@@ -1,17 +1,20 @@
 # The body of each instruction set's module.
 
-from libc.stdint cimport int32_t, uint64_t, uintptr_t
+from libc.stdint cimport int16_t, int32_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy
 
+from ufim._base.tolerances cimport SCREENING_SLACK
 from ufim._kernels.types cimport (
-    MAX_ORDER, MAX_TERMS, PAD, STRIP, Column, EntryList, Grid, Kernels, Occurrence, Screen, Series,
-    MomentSketch, Vector, pad, padded,
+    COLUMNS_AT_ONCE, MAX_ORDER, MAX_TERMS, PAD, PIVOTS_AT_ONCE, SCALE, SHORTS_PAD, STRIP, Column,
+    ColumnSums, EntryList, Grid, Kernels, MomentSketch, Occurrence, Screen, Series, Values, Vector,
+    from_row, pad, padded,
 )
 
 include "vectors.pxi"
 include "dense.pxi"
 include "bits.pxi"
 include "screening.pxi"
+include "pairs.pxi"
 include "sparse.pxi"
 include "sketch.pxi"
 include "recurrence.pxi"
@@ -24,6 +27,10 @@ cdef Kernels table = Kernels(
     screen=screen,
     multiply=multiply,
     compact=compact,
+    widen=widen,
+    add_up=add_up,
+    round_up=round_up,
+    add_dot_products=add_dot_products,
     screen_bits=screen_bits,
     rule_out=rule_out,
     list_heavy=list_heavy,

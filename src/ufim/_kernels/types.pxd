@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.stdint cimport int16_t, int32_t, uint32_t, uint64_t
 
 cdef enum:
     PAD = 8  # vectors, of doubles or of words, end in zeros up to a multiple of this
@@ -7,6 +7,24 @@ cdef enum:
     MAX_TERMS = 32  # of the sum that inverts a sketch
     STRIP = 64  # cells of the recurrence that advance together
     MARGIN = 32  # zeros on both sides of a convolution's second operand
+    # The pair screen: see pairs.pxi.
+    SCALE = 2048  # a power of two, so that multiplying by it is exact
+    PAIR_TILE = 992  # rows: a multiple of SHORTS_PAD, and PAIR_TILE * (SCALE + 1)^2 < 2^32
+    SHORTS_PAD = 32  # vectors of short integers end in zeros up to a multiple of this
+    PIVOTS_AT_ONCE = 2
+    COLUMNS_AT_ONCE = 4
+
+# One item's probabilities in a dense layout, padded.
+cdef struct Values:
+    const void* data
+    bint single_precision  # floats, which are widened exactly as they are read; or else doubles
+
+# What a column x adds up to under row weights w.
+cdef struct ColumnSums:
+    double mean  # of w * x
+    double squares  # of w * x * x
+    double count  # of the rows where w * x > 0
+    double n_certain  # of the rows where w > 0 and x = 1
 
 # The probabilities p_j = x[j] * y[j] of one itemset, or x[j] where y is NULL.
 cdef struct Vector:
@@ -24,7 +42,7 @@ cdef struct Stats:
 cdef struct Column:
     Stats stats  # while the variance is negative, the mean is only an upper bound
     double third  # the sum of p * p * (1 - p)
-    void* data  # doubles, bits or occurrences, by the node's layout
+    void* data  # probabilities, bits or occurrences, by the node's layout
     Py_ssize_t n_occurrences
     int32_t item
     int32_t slot
@@ -34,6 +52,7 @@ cdef struct Column:
 cdef struct Screen:
     const void* weights
     const void* pivot
+    bint single_precision  # of the pivot and the columns; weights and products are doubles
     void* product  # out, unless NULL: weights * pivot, unfinished if all columns were given up
     Py_ssize_t n
     double mass  # the sum of the product
@@ -84,8 +103,14 @@ cdef struct Kernels:
     void (*measure)(Vector, Column*) noexcept nogil
     bint (*is_certain_where_possible)(Vector) noexcept nogil
     void (*screen)(Screen*) noexcept nogil
-    double (*multiply)(Vector, double*, Py_ssize_t*) noexcept nogil
-    Py_ssize_t (*compact)(const double*, const double*, Py_ssize_t, double*) noexcept nogil
+    double (*multiply)(const double*, Values, Py_ssize_t, double*, Py_ssize_t*) noexcept nogil
+    Py_ssize_t (*compact)(Values, const double*, Py_ssize_t, double*) noexcept nogil
+    void (*widen)(const float*, Py_ssize_t, double*) noexcept nogil
+    void (*add_up)(const double*, Values, Py_ssize_t, ColumnSums*) noexcept nogil
+    void (*round_up)(const double*, Values, Py_ssize_t, int16_t*) noexcept nogil
+    void (*add_dot_products)(
+        const int16_t*, Py_ssize_t, const int16_t*, Py_ssize_t, double*
+    ) noexcept nogil
     void (*screen_bits)(Screen*) noexcept nogil
     void (*rule_out)(Screen*, bint, double*) noexcept nogil
     Py_ssize_t (*list_heavy)(const double*, Py_ssize_t, double, double*) noexcept nogil
@@ -115,6 +140,12 @@ cdef struct Kernels:
 
 cdef inline void forget_moments(Column* column) noexcept nogil:
     column.stats.variance = -1
+
+
+cdef inline Values from_row(Values values, Py_ssize_t row) noexcept nogil:
+    if values.single_precision:
+        return Values(<const float*>values.data + row, True)
+    return Values(<const double*>values.data + row, False)
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:

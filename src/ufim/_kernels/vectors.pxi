@@ -4,15 +4,28 @@ cdef extern from "_kernels/simd.h" nogil:
     enum:
         LANES "UFIM_LANES"
     vec load "ufim_load"(const double* source)
+    vec load_floats "ufim_load_floats"(const float* source)
     void store "ufim_store"(double* target, vec v)
     Py_ssize_t store_where "ufim_store_where"(double* target, vec v, vec key)
     vec splat "ufim_splat"(double x)
     double lane "ufim_lane"(vec v, int i)
-    vec is_positive "ufim_is_positive"(vec v)
+    vec where_above "ufim_where_above"(vec v, vec key, double level)
     vec swap_lanes "ufim_swap_lanes"(vec v, int distance)
     vec shift_in "ufim_shift_in"(vec v, double first)
     void assume "ufim_assume"(bint condition)
     int popcount "ufim_popcount"(uint64_t word)
+
+
+cdef inline vec is_positive(vec v) noexcept nogil:
+    """1 in the lanes that are above 0, and 0 in the others."""
+    return where_above(splat(1), v, 0)
+
+
+cdef inline vec load_values(Values values, Py_ssize_t i) noexcept nogil:
+    """The i-th vector's worth of a column."""
+    if values.single_precision:
+        return load_floats(<const float*>values.data + i * LANES)
+    return load(<const double*>values.data + i * LANES)
 
 
 cdef inline double total(vec v) noexcept nogil:
@@ -30,12 +43,6 @@ cdef inline vec probabilities(Vector vector, Py_ssize_t i) noexcept nogil:
     if vector.y == NULL:
         return load(vector.x + i * LANES)
     return load(vector.x + i * LANES) * load(vector.y + i * LANES)
-
-
-cdef inline Vector both(const double* x, const double* y, Py_ssize_t n) noexcept nogil:
-    """A vector whose second factor the compiler knows to be there."""
-    assume(y != NULL)
-    return Vector(x, y, n)
 
 
 cdef inline Vector section(Vector vector, Py_ssize_t start, Py_ssize_t n) noexcept nogil:

@@ -11,15 +11,16 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport MAX_ORDER, Column, MomentSketch, Vector
+from ufim._kernels.types cimport MAX_ORDER, Column, MomentSketch, Vector, from_row
 from ufim._base.runtime cimport (
     Buffer, ThreadFlags, begin_work, end_work, extend, release, reserve, count_work,
 )
+from ufim._base.tolerances cimport with_margin
 from ufim._search.columns cimport project_columns
-from ufim._search.node cimport DENSE, SPARSE, Node, free_node, new_node, read_column
+from ufim._search.node cimport DENSE, SPARSE, Node, free_node, new_node, read_column, values_of
 from ufim._search.root cimport Root
 from ufim._search.rows cimport project_rows
-from ufim._search.workspace cimport Request, Workspace, release_workspace, with_margin
+from ufim._search.workspace cimport Request, Workspace, release_workspace
 from ufim._stats.band cimport Band, cutoff_for
 from ufim._stats.criterion cimport (
     EVERYTHING, FREQUENTNESS, Criterion, Want, may_flush_denormals,
@@ -86,14 +87,15 @@ cdef class _Walk:
         cdef Node** path = <Node**>self.path.data
         cdef Py_ssize_t row, level, c, last = self.rows.shape[1] - 1
         cdef Column column
-        cdef Vector vector
+        cdef Vector vector = Vector(NULL, NULL, path[0].n)
         for row in range(self.rows.shape[0]):
             for level in range(self.shared_prefix(row, last), last):
                 self.descend(row, level)
             c = self.find(path[last], self.rows[row, last])
             if c >= 0:
                 column = path[last].columns[c]
-                read_column(path[last], &column, &self.workspace.vector, &vector)
+                if column.stats.variance < 0 or not self.needs_only_moments:
+                    read_column(path[last], &column, &self.workspace.vector, &vector)
                 self.visit(row, vector, &column)
                 count_work(&self.judge.meter, vector.n // 4)
             count_work(&self.judge.meter, 50)
@@ -185,7 +187,7 @@ cdef class _Sketches(_Walk):
             tile.weights = <double*>root.weights + start
             for c in range(root.n_columns):
                 tile.columns[c] = root.columns[c]
-                tile.columns[c].data = <double*>root.columns[c].data + start
+                tile.columns[c].data = <void*>from_row(values_of(root, c), start).data
             _Walk.walk(self)
             start += TILE
         return 0
@@ -207,7 +209,7 @@ cdef class _Sketches(_Walk):
         return 0
 
 
-cdef class _Bands(_Walk):
+cdef class _MassFunctions(_Walk):
     cdef object bands
 
     cdef int visit(self, Py_ssize_t row, Vector vector, Column* column) except -1 nogil:
@@ -253,7 +255,7 @@ def sketch_candidates(
 
 def band_candidates(Root root, rows, Criterion criterion, ThreadFlags flags):
     """For each row (start, mass), where P(S = start + i) is mass[i]."""
-    cdef _Bands walk = _Bands(root, rows, criterion, flags)
+    cdef _MassFunctions walk = _MassFunctions(root, rows, criterion, flags)
     walk.bands = np.empty(len(rows), object)
     walk.bands.fill((0, np.ones(1)))
     walk.run()

@@ -3,9 +3,10 @@
 from libc.stdint cimport int32_t, uint64_t
 
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport PAD, Screen, forget_moments, padded
+from ufim._kernels.types cimport PAD, Screen, Values, forget_moments, padded
 from ufim._base.runtime cimport reserve, count_work
-from ufim._search.node cimport BITS, Layout, are_rivals
+from ufim._search.node cimport BITS, are_rivals, renew_serial, values_of
+from ufim._search.pairs cimport find_bounds
 from ufim._search.workspace cimport is_wanted
 
 cdef enum:
@@ -14,12 +15,17 @@ cdef enum:
 
 
 cdef inline double multiply(
-    Layout layout, const void* a, const void* b, Py_ssize_t n, void* product, Py_ssize_t* n_nonzero
+    const Node* node, const void* weights, Py_ssize_t c, void* product, Py_ssize_t* n_nonzero
 ) noexcept nogil:
-    if layout == BITS:
-        return kernels.intersect(<const uint64_t*>a, <const uint64_t*>b, n, <uint64_t*>product)
-    cdef Vector vector = Vector(<const double*>a, <const double*>b, n)
-    return kernels.multiply(vector, <double*>product, n_nonzero)
+    """Write weights times column c to product, and return its sum."""
+    if node.layout == BITS:
+        return kernels.intersect(
+            <const uint64_t*>weights, <const uint64_t*>node.columns[c].data, node.n,
+            <uint64_t*>product,
+        )
+    return kernels.multiply(
+        <const double*>weights, values_of(node, c), node.n, <double*>product, n_nonzero
+    )
 
 
 cdef inline int start_child(
@@ -28,12 +34,13 @@ cdef inline int start_child(
 ) except -1 nogil:
     child.layout, child.n, child.mass, child.complete = parent.layout, parent.n, mass, True
     child.n_columns = child.n_tail = 0
-    child.spans = parent.spans
+    child.spans, child.single_precision = parent.spans, parent.single_precision
     child.columns = <Column*>reserve(&child.column_memory, parent.n_columns * sizeof(Column))
     child.weights = reserve(&child.weight_memory, padded(child.n) * sizeof(double))
     job[0] = Screen(
         weights=parent.weights, pivot=parent.columns[a].data, product=child.weights, n=child.n,
         mass=mass, floor=floor, columns=child.columns, n_live=0, n_nonzero=0,
+        single_precision=parent.single_precision,
         live=<int32_t*>reserve(&workspace.indices, parent.n_columns * sizeof(int32_t)),
     )
     return 0
@@ -41,12 +48,17 @@ cdef inline int start_child(
 
 cdef inline void inherit(
     const Node* parent, Py_ssize_t a, Py_ssize_t start, Py_ssize_t stop, const Request* request,
-    Node* child,
+    const double* bounds, Node* child,
 ) noexcept nogil:
-    """The parent's mean stays with each column, as an upper bound."""
+    """Pass on columns, but for those that bounds, unless NULL, puts under the floor.
+
+    The parent's mean stays with each column, as an upper bound.
+    """
     cdef Py_ssize_t c, n = child.n_columns
     cdef int32_t item, pivot = parent.columns[a].item
     for c in range(start, stop):
+        if bounds != NULL and bounds[c] < request.floor:
+            continue
         child.columns[n] = parent.columns[c]
         forget_moments(&child.columns[n])
         item = parent.columns[c].item
@@ -89,12 +101,12 @@ cdef int drop_zero_rows(Node* node, Py_ssize_t n_nonzero, WorkMeter* meter) exce
         &node.data_memory, (stride * (node.n_columns + 1) + PAD) * sizeof(double)
     )
     for c in range(node.n_columns):
-        kernels.compact(<const double*>node.columns[c].data, weights, node.n, kept)
+        kernels.compact(values_of(node, c), weights, node.n, kept)
         node.columns[c].data = kept
         kept += stride
         count_work(meter, node.n // 2)
-    node.n = kernels.compact(weights, weights, node.n, kept)
-    node.weights = kept
+    node.n = kernels.compact(Values(weights, False), weights, node.n, kept)
+    node.weights, node.single_precision = kept, False
     return 0
 
 
@@ -107,19 +119,25 @@ cdef int project_columns(
     Witnesses are kept only for the child's own children: see shortlist_witnesses.
     """
     cdef Screen job
+    cdef const double* bounds = NULL
     start_child(parent, a, mass, request.floor, workspace, child, &job)
-    inherit(parent, a, 0, a, request, child)
+    if request.measures and request.stamps == NULL:
+        find_bounds(
+            parent, a, request.floor, request.witnesses, child, &workspace.pairs, meter, &bounds
+        )
+    inherit(parent, a, 0, a, request, bounds, child)
     if request.only_moments:
         job.product = NULL
         return screen_from(child, 0, &job, meter)
     if request.measures:
         screen_from(child, 0, &job, meter)
     else:
-        multiply(child.layout, job.weights, job.pivot, job.n, job.product, &job.n_nonzero)
+        multiply(parent, job.weights, a, job.product, &job.n_nonzero)
     child.n_tail = child.n_columns
+    renew_serial(child)
     cdef Py_ssize_t n_nonzero = job.n_nonzero
     if request.witnesses and child.n_tail:
-        inherit(parent, a, a + 1, parent.n_columns, request, child)
+        inherit(parent, a, a + 1, parent.n_columns, request, bounds, child)
         # Infrequent witnesses are worth weeding out where many descendants would try them.
         if child.n_tail * child.n_tail * 16 >= child.n or (
             request.witness_floor == request.floor and child.n_tail >= 4
@@ -153,7 +171,7 @@ cdef int shortlist_witnesses(
         forget_moments(&shortlist.columns[c])
     shortlist.n_columns = job.n_live
     if job.n_live:
-        multiply(parent.layout, job.weights, job.pivot, job.n, job.product, &job.n_nonzero)
+        multiply(parent, job.weights, a, job.product, &job.n_nonzero)
     return 0
 
 
@@ -165,9 +183,7 @@ cdef int read_whole_tail(
     cdef const void* so_far = node.weights
     cdef Py_ssize_t c, n_nonzero = 0
     for c in range(node.n_tail - 1, -1, -1):
-        column.stats.mean = multiply(
-            node.layout, so_far, node.columns[c].data, node.n, product, &n_nonzero
-        )
+        column.stats.mean = multiply(node, so_far, c, product, &n_nonzero)
         if column.stats.mean < floor:
             return False
         so_far = product

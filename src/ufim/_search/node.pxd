@@ -1,25 +1,41 @@
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport Column, EntryList, Vector
+from ufim._kernels.types cimport Column, EntryList, Values, Vector
 from ufim._base.runtime cimport Buffer
+from ufim._base.tolerances cimport SCREENING_SLACK
 
-cdef enum Layout:
+cdef enum:
+    SHORTEST_TAIL_TO_SCREEN = 12  # below it, rounding the columns costs more than the screen saves
+
+cdef enum NodeLayout:
     SPARSE  # rows: a header (length, weight), then entries (slot, value) in order of slot
-    DENSE  # a column of doubles for each item, and one of weights
+    DENSE  # a column of probabilities for each item, and one of weights
     BITS  # the same in bits, where everything is certain
 
 # Items whose spans overlap are rivals: no itemset holds both. See constraints.py.
-cdef struct Span:
+cdef struct RivalSpan:
     int32_t start
     int32_t stop
+
+# What the pair screen says of the pivots from first to stop. For pivot a and a column c before it,
+# means[(a - first) * n_columns + c] is above the mean of both together, or else under the floor,
+# in which case that mean is too.
+cdef struct PairBounds:
+    double* means
+    Py_ssize_t first
+    Py_ssize_t stop
+    Py_ssize_t n_columns
+    double floor
+    bint witnesses  # the same holds of the columns after the pivot
 
 # The database as one itemset sees it. A row's weight is the itemset's probability in it: the
 # papers' cached prefix vector. Columns before n_tail may extend the itemset. The others are
 # witnesses, kept only to show that an itemset is not closed or not maximal.
 cdef struct Node:
-    Layout layout
+    NodeLayout layout
     Py_ssize_t n  # rows, or words of rows
+    bint single_precision  # a dense node's columns are floats; its weights are always doubles
     void* weights
     double mass  # the itemset's expected support
     bint complete  # no row with a weight has been left out
@@ -34,7 +50,15 @@ cdef struct Node:
     Py_ssize_t n_items
     int32_t* folded  # items that change no probability: any subset of them may be added
     Py_ssize_t n_folded
-    const Span* spans  # by item; NULL where no item has a rival
+    const RivalSpan* spans  # by item; NULL where no item has a rival
+    # For the pair screen: see pairs.pyx.
+    const double* norms  # by column, at least sqrt(sum of weight * x * x); or NULL
+    const int32_t* by_norm  # the columns, largest norm first
+    int64_t serial  # of a dense node with a long tail: new each time that it is built
+    PairBounds own_bounds  # of a root's pivots, if they were screened before the search
+    PairBounds sibling_bounds  # of the pivots of the parent whose serial is siblings_serial
+    int64_t siblings_serial
+    Buffer bounds_memory
     Buffer item_memory
     Buffer column_memory
     Buffer weight_memory
@@ -49,7 +73,8 @@ cdef class SharedNode:
 
 cdef Node* new_node() except NULL nogil
 cdef void free_node(Node* node) noexcept nogil
-cdef Layout cheapest_layout(
+cdef void renew_serial(Node* node) noexcept nogil
+cdef NodeLayout cheapest_layout(
     double n_rows, double n_entries, double n_columns, double n_tail, bint certain
 ) noexcept nogil
 cdef int allocate_layout(Node* node, Py_ssize_t n_rows, Py_ssize_t n_entries) except -1 nogil
@@ -64,6 +89,10 @@ cdef void index_slots(Node* node) noexcept nogil
 cdef int read_column(
     const Node* node, Column* column, Buffer* scratch, Vector* vector
 ) except -1 nogil
+
+
+cdef inline Values values_of(const Node* node, Py_ssize_t c) noexcept nogil:
+    return Values(node.columns[c].data, node.single_precision)
 
 
 cdef inline bint are_rivals(const Node* node, int32_t a, int32_t b) noexcept nogil:
@@ -86,7 +115,7 @@ cdef inline bint has_rival(
 
 cdef inline bint is_perfect(const Node* node, const Column* column, Vector vector) noexcept nogil:
     """Whether the item is certain wherever the node's itemset is possible."""
-    if column.stats.mean < node.mass * (1 - 1e-10) or not node.complete:
+    if column.stats.mean < node.mass * (1 - SCREENING_SLACK) or not node.complete:
         return False
     if node.layout == BITS:
         return column.stats.mean == node.mass

@@ -8,6 +8,11 @@ from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport PAD, Occurrence, forget_moments, pad, padded
 from ufim._base.runtime cimport release, reserve
 
+cdef extern from "_base/platform.h" nogil:
+    int64_t increment "ufim_increment"(int64_t* counter)
+
+cdef int64_t last_serial = 0
+
 cdef enum:
     ALWAYS_AFFORDABLE = 32 << 20  # bytes
     CACHED = 1 << 20
@@ -29,6 +34,7 @@ cdef Node* new_node() except NULL nogil:
 
 cdef void free_node(Node* node) noexcept nogil:
     if node != NULL:
+        release(&node.bounds_memory)
         release(&node.item_memory)
         release(&node.column_memory)
         release(&node.weight_memory)
@@ -36,7 +42,12 @@ cdef void free_node(Node* node) noexcept nogil:
         free(node)
 
 
-cdef Layout cheapest_layout(
+cdef void renew_serial(Node* node) noexcept nogil:
+    if node.n_tail >= SHORTEST_TAIL_TO_SCREEN:  # other nodes spare the threads a shared counter
+        node.serial = increment(&last_serial)
+
+
+cdef NodeLayout cheapest_layout(
     double n_rows, double n_entries, double n_columns, double n_tail, bint certain
 ) noexcept nogil:
     """Compare the cycles that building the node and screening its pairs would take."""
@@ -79,6 +90,8 @@ cdef int allocate_layout(Node* node, Py_ssize_t n_rows, Py_ssize_t n_entries) ex
     node.n = padded((n_rows + 63) // 64) if node.layout == BITS else n_rows
     if node.layout == SPARSE:
         return allocate_sparse(node, n_entries)
+    node.single_precision = False
+    renew_serial(node)
     cdef Py_ssize_t stride = padded(node.n) * 8
     cdef char* memory = <char*>reserve(&node.data_memory, stride * node.n_columns)
     node.weights = reserve(&node.weight_memory, stride + PAD * sizeof(double))
@@ -171,7 +184,11 @@ cdef int read_column(
             column.stats.variance = column.third = 0
         return 0
     if node.layout == DENSE:
-        vector[0] = Vector(<const double*>node.weights, <const double*>column.data, node.n)
+        y = <double*>column.data
+        if node.single_precision:
+            y = <double*>reserve(scratch, padded(node.n) * sizeof(double))
+            kernels.widen(<const float*>column.data, node.n, y)
+        vector[0] = Vector(<const double*>node.weights, y, node.n)
     else:
         x = <double*>reserve(scratch, 2 * (padded(n) + PAD) * sizeof(double))
         y = x + padded(n) + PAD

@@ -1,22 +1,35 @@
 from libc.stdint cimport int32_t, int64_t
 
+from ufim._base.runtime cimport ThreadFlags
 from ufim._search.node cimport SharedNode
 
 
-cdef class Rows:
+cdef class WeightedRows:
+    cdef readonly object entries
+    cdef readonly bint is_dense
+    cdef bint is_unweighted
     cdef const int64_t[::1] indptr
     cdef const int32_t[::1] indices
     cdef const double[::1] data
     cdef const int64_t[::1] selected
-    cdef const double[::1] weights
+    cdef const double[::1] weights  # padded
     cdef readonly Py_ssize_t n_items
     cdef readonly Py_ssize_t n_rows
+    cdef readonly Py_ssize_t n_possible
+
+    cdef add_up_columns(self, Py_ssize_t start, Py_ssize_t stop, ThreadFlags flags)
+    cdef add_up_rows(self, Py_ssize_t start, Py_ssize_t stop, ThreadFlags flags)
 
     cdef inline Py_ssize_t original(self, Py_ssize_t row) noexcept nogil:
         return row if self.selected is None else self.selected[row]
 
 
 cdef class Root(SharedNode):
-    cdef Rows rows
+    cdef WeightedRows rows
     cdef const int32_t[:, ::1] spans
     cdef int32_t[::1] column_of_item
+    cdef const double[::1] norms
+    cdef const int32_t[::1] by_norm
+    cdef readonly object pair_bounds
+
+    cdef borrow_columns(self)

@@ -1,24 +1,32 @@
-"""From a database's CSR arrays to the node that a search starts from.
+"""From a database's entries to the node that a search starts from.
 
 Both passes take a range of rows, so that threads can share them.
 """
 
 import numpy as np
 
+from ufim._data.entries import DenseEntries
+
+from libc.float cimport DBL_MIN
 from libc.stdlib cimport qsort
 
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport Column, EntryList
+from ufim._kernels.types cimport (
+    PAD, Column, ColumnSums, EntryList, Values, forget_moments, from_row,
+)
 from ufim._base.runtime cimport (
     Buffer, ThreadFlags, WorkMeter, begin_work, count_work, release, reserve,
 )
+from ufim._base.tolerances cimport with_margin
 from ufim._search.node cimport (
-    DENSE, SPARSE, Node, Span, allocate_layout, cheapest_layout, clear_rows, new_node,
-    place_entries, set_weights,
+    DENSE, SPARSE, Node, PairBounds, RivalSpan, allocate_layout, cheapest_layout, clear_rows,
+    new_node, place_entries, renew_serial, set_weights,
 )
+from ufim._search.pairs cimport bound_pairs, screen_pays
 
 cdef enum:
     CHUNK = 2048  # entries staged at a time, unless one row is longer
+    ADDED_AT_ONCE = 16384  # rows, whose weights stay in the second-level cache
     CLEARED_AT_ONCE = 4096  # rows
     LONGEST_SHORT_ROW = 400
     OVERREAD = 16
@@ -33,50 +41,80 @@ cdef struct Entry:
     double value
 
 TOTAL = np.dtype([("mean", np.float64), ("count", np.int32), ("n_certain", np.int32)])
+COLUMN_SUMS = np.dtype([(name, np.float64) for name in ("mean", "squares", "count", "n_certain")])
 
 
-cdef class Rows:
-    """The transactions that may hold some items, weighted by the probability that they do."""
+cdef class WeightedRows:
+    """The transactions that may hold all of some items, weighted by the probability that they do.
 
-    def __init__(self, transactions, const int32_t[::1] required, ThreadFlags flags):
-        self.indptr, self.indices, self.data = transactions.entries.sparse()
-        self.n_items = len(transactions.items)
-        self.n_rows = transactions.entries.n_rows
-        cdef const double[::1] existence = transactions.existence
+    n_possible rows have a weight above 0. Dense entries keep the others too, if those are few.
+    """
+
+    def __init__(self, transactions, required):
+        entries, weights = transactions.entries, transactions.existence
+        self.n_items, self.is_dense = len(transactions.items), isinstance(entries, DenseEntries)
+        if len(required) or weights is None:
+            product = entries.product(required, self.n_items)
+            weights = product if weights is None else product * weights
+        self.n_possible = entries.n_rows
+        if len(required) or transactions.existence is not None:
+            self.n_possible = np.count_nonzero(weights)
         self.selected = None
-        if required.shape[0] == 0 and existence is None:
-            self.weights = np.ones(self.n_rows)
-            return
-        is_required = np.zeros(self.n_items, np.uint8)
-        is_required[required] = True
-        cdef const unsigned char[::1] mask = is_required
-        cdef int64_t[::1] selected = np.empty(self.n_rows, np.int64)
-        cdef double[::1] weights = np.empty(self.n_rows)
-        cdef Py_ssize_t row, e, n_held, n_selected = 0
-        cdef double weight
-        cdef WorkMeter meter = start_meter(flags)
-        with nogil:
-            for row in range(self.n_rows):
-                weight, n_held = 1 if existence is None else existence[row], 0
-                for e in range(self.indptr[row], self.indptr[row + 1]):
-                    if mask[self.indices[e]]:
-                        weight *= self.data[e]
-                        n_held += 1
-                selected[n_selected], weights[n_selected] = row, weight
-                n_selected += n_held == required.shape[0] and weight > 0
-                count_work(&meter, 2 * (self.indptr[row + 1] - self.indptr[row]))
-        self.n_rows = n_selected
-        self.selected, self.weights = selected[:n_selected], weights[:n_selected]
+        if self.n_possible < entries.n_rows * (0.5 if self.is_dense else 1):
+            possible = np.flatnonzero(weights)
+            weights = weights[possible]
+            if self.is_dense:
+                entries = entries.take(possible)
+            else:
+                self.selected = possible.astype(np.int64, copy=False)
+        self.entries, self.n_rows = entries, len(weights)
+        self.weights = np.concatenate([weights, np.zeros(PAD)])
+        self.is_unweighted = len(required) == 0 and transactions.existence is None
+        if not self.is_dense:
+            self.indptr, self.indices, self.data = entries
 
-    def tally(self, Py_ssize_t start, Py_ssize_t stop, ThreadFlags flags):
-        """Each item's rough expected support, entries and certain entries in these rows."""
+    @property
+    def is_certain(self):
+        """Whether all the weights are 0 or 1."""
+        return self.is_unweighted or np.count_nonzero(np.equal(self.weights, 1)) == self.n_possible
+
+    def add_up(self, Py_ssize_t start, Py_ssize_t stop, ThreadFlags flags):
+        """For each item in these rows: a rough "mean", its "count" of entries, and "n_certain".
+
+        Dense entries also give "squares", the sum of weight * x * x. start is a multiple of PAD.
+        """
+        if self.is_dense:
+            return self.add_up_columns(start, stop, flags)
+        return self.add_up_rows(start, stop, flags)
+
+    cdef add_up_columns(self, Py_ssize_t start, Py_ssize_t stop, ThreadFlags flags):
+        result = np.zeros(self.n_items, COLUMN_SUMS)
+        cdef ColumnSums[::1] sums = result
+        cdef const unsigned char[:, ::1] columns = self.entries.columns.view(np.uint8)
+        cdef bint single_precision = self.entries.columns.dtype == np.float32
+        cdef WorkMeter meter = start_meter(flags)
+        cdef Py_ssize_t item, n
+        with nogil:
+            while start < stop:
+                n = min(<Py_ssize_t>ADDED_AT_ONCE, stop - start)
+                for item in range(self.n_items):
+                    kernels.add_up(
+                        &self.weights[start],
+                        from_row(Values(&columns[item, 0], single_precision), start), n,
+                        &sums[item],
+                    )
+                    count_work(&meter, n + 30)
+                start += n
+        return result
+
+    cdef add_up_rows(self, Py_ssize_t start, Py_ssize_t stop, ThreadFlags flags):
         result = np.zeros(self.n_items, TOTAL)
         cdef Total[::1] totals = result
         cdef Py_ssize_t row, first, last, e
         cdef Total* total
         cdef double weight
         cdef WorkMeter meter = start_meter(flags)
-        cdef Py_ssize_t step = 1 if self.selected is not None else 1024  # unweighted rows run on
+        cdef Py_ssize_t step = 1024 if self.is_unweighted else 1  # rows of one weight run on
         with nogil:
             row = start
             while row < stop:
@@ -124,12 +162,13 @@ cdef int sort_row(
 cdef class Root(SharedNode):
     """Columns for `order`, whose first n_tail items may be added; `fill` then writes the rows.
 
-    means and counts are those of `Rows.tally`, summed over all rows, for the same items.
+    means and counts are those of `WeightedRows.add_up`, over all rows, for the same items. The
+    columns of dense entries are borrowed, and need no filling.
     """
 
     def __init__(
-        self, Rows rows, const int32_t[::1] order, Py_ssize_t n_tail, const double[::1] means,
-        const int64_t[::1] counts, bint certain, const int32_t[::1] items,
+        self, WeightedRows rows, const int32_t[::1] order, Py_ssize_t n_tail,
+        const double[::1] means, const int64_t[::1] counts, bint certain, const int32_t[::1] items,
         const int32_t[::1] folded, const int32_t[:, ::1] spans,
     ):
         cdef Py_ssize_t c, n_entries = 0
@@ -138,7 +177,7 @@ cdef class Root(SharedNode):
         self.rows, self.spans = rows, spans
         node.spans = NULL
         if spans is not None:
-            node.spans = <const Span*>&spans[0, 0]
+            node.spans = <const RivalSpan*>&spans[0, 0]
         self.column_of_item = np.full(rows.n_items, -1, np.int32)
         node.n_items, node.n_folded = items.shape[0], folded.shape[0]
         node.items = <int32_t*>reserve(&node.item_memory, 4 * (node.n_items + node.n_folded))
@@ -155,10 +194,75 @@ cdef class Root(SharedNode):
             node.columns[c].stats.mean = means[c]
             node.columns[c].n_occurrences = counts[c]
             n_entries += counts[c]
-        if rows.selected is not None:
-            certain = certain and np.all(np.equal(rows.weights, 1))
+        if rows.is_dense:
+            self.borrow_columns()
+            return
+        certain = certain and rows.is_certain
         node.layout = cheapest_layout(rows.n_rows, n_entries, node.n_columns, n_tail, certain)
         allocate_layout(node, rows.n_rows, n_entries)
+
+    cdef borrow_columns(self):
+        cdef Node* node = self.node
+        cdef const unsigned char[:, ::1] columns = self.rows.entries.columns.view(np.uint8)
+        cdef Py_ssize_t c
+        node.layout, node.n, node.weights = DENSE, self.rows.n_rows, <void*>&self.rows.weights[0]
+        node.single_precision = self.rows.entries.columns.dtype == np.float32
+        renew_serial(node)
+        for c in range(node.n_columns):
+            node.columns[c].data = <void*>&columns[node.columns[c].item, 0]
+            forget_moments(&node.columns[c])
+
+    def columns_of(self, items):
+        return np.asarray(self.column_of_item)[items]
+
+    def set_squares(self, squares):
+        """Give the pair screen each column's sum of weight * x * x."""
+        # A sum may have lost its rounding, and on each row a term that underflowed.
+        lost = self.rows.n_rows * DBL_MIN
+        self.norms = np.sqrt((squares + lost) / with_margin(1, self.rows.n_rows))
+        self.by_norm = np.argsort(np.negative(self.norms)).astype(np.int32)
+        if len(squares):
+            self.node.norms, self.node.by_norm = &self.norms[0], &self.by_norm[0]
+
+    def needs_pair_bounds(self, double floor, bint witnesses):
+        """Whether the pair screen pays here, and the bounds that were set, if any, fall short."""
+        cdef const PairBounds* known = &self.node.own_bounds
+        return screen_pays(self.node) and not (
+            known.stop and known.floor <= floor and known.witnesses >= witnesses
+        )
+
+    def bound_pairs(self, pivots, rows, double floor, bint witnesses, ThreadFlags flags):
+        """The share of this range of rows in the bounds for this block of pivots."""
+        cdef Py_ssize_t n_columns = self.node.n_columns if witnesses else pivots.stop
+        result = np.empty((len(pivots), n_columns))
+        cdef double[:, ::1] means = result
+        cdef PairBounds bounds = PairBounds(
+            &means[0, 0], pivots.start, pivots.stop, n_columns, floor, witnesses
+        )
+        cdef Py_ssize_t start = rows.start, stop = rows.stop
+        cdef Buffer scratch = Buffer(NULL, NULL, 0, 0)
+        cdef WorkMeter meter = start_meter(flags)
+        try:
+            with nogil:
+                bound_pairs(self.node, start, stop, &bounds, &scratch, &meter)
+        finally:
+            release(&scratch)
+        return result
+
+    def set_pair_bounds(self, double[:, ::1] means, double floor, bint witnesses):
+        """Keep the bounds for all pivots. No search may be running."""
+        self.pair_bounds = means.base
+        self.node.own_bounds = PairBounds(
+            &means[0, 0], 0, means.shape[0], means.shape[1], floor, witnesses
+        )
+
+    @property
+    def n_columns(self):
+        return self.node.n_columns
+
+    @property
+    def n_rows(self):
+        return self.rows.n_rows
 
     @property
     def n_tail(self):
@@ -174,7 +278,7 @@ cdef class Root(SharedNode):
         cdef Py_ssize_t n_placed = earlier_counts.sum()
         cdef Buffer staging = Buffer(NULL, NULL, 0, 0), scratch = Buffer(NULL, NULL, 0, 0)
         cdef WorkMeter meter = start_meter(flags)
-        cdef Rows rows = self.rows
+        cdef WeightedRows rows = self.rows
         if start == stop or self.node.n_columns == 0:
             return
         try:
@@ -194,7 +298,7 @@ cdef class Root(SharedNode):
 
 
 cdef Py_ssize_t fill_rows(
-    Node* node, Rows rows, const int32_t* column_of_item, Py_ssize_t row, Py_ssize_t stop,
+    Node* node, WeightedRows rows, const int32_t* column_of_item, Py_ssize_t row, Py_ssize_t stop,
     Py_ssize_t n_placed, Py_ssize_t* cursors, Buffer* staging, Buffer* scratch, WorkMeter* meter,
 ) except -1 nogil:
     """Return how many entries were placed."""

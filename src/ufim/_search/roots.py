@@ -2,23 +2,40 @@
 
 from __future__ import annotations
 
+import threading
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ufim._base.ragged import NO_CODES, Codes
 from ufim._base.threads import Threads
+from ufim._base.tolerances import with_margin
 from ufim._data.database import Database
+from ufim._data.entries import DenseEntries
 from ufim._search.constraints import Constraints
-from ufim._search.root import Root, Rows
+from ufim._search.pairs import PIVOTS_IN_A_BLOCK
+from ufim._search.root import Root, WeightedRows
 
-_ENTRIES_PER_THREAD = 60_000
+_CELLS_PER_THREAD = 60_000  # fewer do not repay starting it
+_CELLS_PER_ITEM = 8  # what a thread's own totals cost
 _ROW_ALIGNMENT = 512  # threads must not share a vector of bits
+_MOST_SPARE_COLUMNS = 4  # a root serves again with up to this many times the columns asked for
+# Bounds on all pairs are held at once only if they take 8 MB, or a quarter of the columns' size.
+_FEW_COLUMNS = 1024
+_ROWS_PER_COLUMN = 8
+_PAIRS_PER_COLUMN = 4  # fewer are measured sooner than the columns are rounded
 
 
-def may_reach(means: np.ndarray, floor: float, n_rows: int) -> np.ndarray:
+def may_reach(means: NDArray[np.float64], floor: float, n_rows: int) -> NDArray[np.bool_]:
     """Whether each plain sum over n_rows may be above the floor, given its worst rounding."""
-    return means > floor * (1 - (n_rows + 4000) * 2.3e-16)
+    return means > with_margin(floor, n_rows)
+
+
+def _row_ranges(n_rows: int, n_parts: int) -> list[range]:
+    step = (n_rows // n_parts // _ROW_ALIGNMENT + 1) * _ROW_ALIGNMENT
+    return [range(start, min(start + step, n_rows)) for start in range(0, max(n_rows, 1), step)]
 
 
 class _Built(NamedTuple):
@@ -28,26 +45,30 @@ class _Built(NamedTuple):
 
 
 class ItemTotals:
-    """What each item adds up to in the transactions that may hold all of `required`."""
+    """What each item adds up to in the transactions that may hold all of `required`.
+
+    `means` are expected supports, up to the rounding of a plain sum. `counts` are the transactions
+    in which an item is possible, and `n_certain` those in which it is certain.
+    """
 
     def __init__(self, database: Database, threads: Threads, required: Codes = NO_CODES) -> None:
-        self._threads = threads
+        self._database, self._threads, self._required = database, threads, required
         self._last: _Built | None = None
-        self._rows = rows = Rows(database._transactions, required, threads.flags)
-        n_entries = (
-            database._transactions.entries.n_entries
-            * rows.n_rows
-            // max(database.n_transactions, 1)
+        self._rows = rows = WeightedRows(database._transactions, required)
+        n_cells = rows.n_rows * rows.n_items
+        if not rows.is_dense:
+            n_cells = rows.entries.n_entries * rows.n_rows // max(len(database), 1)
+        n_parts = 1 + n_cells // (_CELLS_PER_THREAD + _CELLS_PER_ITEM * rows.n_items)
+        self._ranges = _row_ranges(rows.n_rows, min(threads.count, n_parts))
+        self._parts = threads.map(
+            lambda part: rows.add_up(part.start, part.stop, threads.flags), self._ranges
         )
-        n_parts = min(threads.count, 1 + n_entries // (_ENTRIES_PER_THREAD + 8 * database.n_items))
-        step = (rows.n_rows // n_parts // _ROW_ALIGNMENT + 1) * _ROW_ALIGNMENT
-        starts = range(0, max(rows.n_rows, 1), step)
-        self._spans = [(start, min(start + step, rows.n_rows)) for start in starts]
-        self._parts = threads.map(lambda span: rows.tally(*span, threads.flags), self._spans)
-        self.means, self.counts, self.n_certain = (
-            sum((part[field] for part in self._parts[1:]), self._parts[0][field])
-            for field in ("mean", "count", "n_certain")
-        )
+        self.means = self._total("mean")
+        self.counts = self._total("count").astype(np.int32, copy=False)
+        self.n_certain = self._total("n_certain").astype(np.int32, copy=False)
+
+    def _total(self, field: str) -> np.ndarray:
+        return sum((part[field] for part in self._parts[1:]), self._parts[0][field])
 
     def commonest(self, floor: float, *left_out: Codes) -> Codes:
         """The items that may reach this expected support, commonest first."""
@@ -57,9 +78,10 @@ class ItemTotals:
         items = np.flatnonzero(chosen).astype(np.int32)
         return items[np.argsort(-self.means[items], kind="stable")]
 
-    def are_perfect(self, items: Codes) -> np.ndarray:
+    def are_perfect(self, items: Codes) -> NDArray[np.bool_]:
         """Whether each item is certain in all of the transactions."""
-        return self.n_certain[items] == self._rows.n_rows
+        perfect: NDArray[np.bool_] = self.n_certain[items] == self._rows.n_possible
+        return perfect
 
     def root(
         self,
@@ -78,20 +100,74 @@ class ItemTotals:
         last, self._last = self._last, None
         if last is not None and last.key == key and n_tail == len(order):
             starts_alike = np.array_equal(last.order[:n_tail], order)
-            if starts_alike and len(last.order) == last.root.n_tail <= 4 * n_tail:
+            if starts_alike and len(last.order) == last.root.n_tail <= _MOST_SPARE_COLUMNS * n_tail:
                 self._last = last
                 return last.root
         del last  # before the next takes as much memory
+        self._last = _Built(order, key, self._build(order, n_tail, items, folded, spans))
+        return self._last.root
+
+    def _build(
+        self, order: Codes, n_tail: int, items: Codes, folded: Codes, spans: Codes | None
+    ) -> Root:
         counts = self.counts[order].astype(np.int64)
         certain = bool((counts == self.n_certain[order]).all())
+        if self._rows.is_dense and certain and n_tail > 1 and self._rows.is_certain:
+            return self._of_sparse(order)._build(order, n_tail, items, folded, spans)
         root = Root(
             self._rows, order, n_tail, self.means[order], counts, certain, items, folded, spans
         )
+        if self._rows.is_dense:
+            root.set_squares(self._total("squares")[order])
+            return root
         jobs = []
         earlier = np.zeros(len(order), np.intp)
-        for span, part in zip(self._spans, self._parts, strict=True):
-            jobs.append((*span, earlier, self._threads.flags))
+        for rows, part in zip(self._ranges, self._parts, strict=True):
+            jobs.append((rows.start, rows.stop, earlier, self._threads.flags))
             earlier = earlier + part["count"][order]
         self._threads.map(lambda job: root.fill(*job), jobs)
-        self._last = _Built(order, key, root)
         return root
+
+    def _of_sparse(self, order: Codes) -> ItemTotals:
+        """The totals of just these dense columns, as sparse rows, which may then become bits."""
+        transactions = self._database._transactions
+        assert isinstance(transactions.entries, DenseEntries)
+        used = np.concatenate([order, self._required])
+        entries = DenseEntries.of(transactions.entries.matrix[:, used]).sparse()
+        transactions = transactions._replace(entries=entries.recoded(used, self._rows.n_items))
+        return ItemTotals(Database._of(transactions), self._threads, self._required)
+
+
+def screen_pairs(root: Root, floor: float, threads: Threads, witnesses: bool = False) -> bool:
+    """Bound the means of all the root's pairs, on all threads, and return whether that was done.
+
+    Otherwise each walker bounds its own pivots' pairs as it comes to them.
+    """
+    if root.n_columns > max(_FEW_COLUMNS, root.n_rows // _ROWS_PER_COLUMN):
+        return False
+    floor = with_margin(floor, root.n_rows)
+    if root.needs_pair_bounds(floor, witnesses):
+        starts = range(0, root.n_tail, PIVOTS_IN_A_BLOCK)
+        blocks = [range(start, min(start + PIVOTS_IN_A_BLOCK, root.n_tail)) for start in starts]
+        n_parts = min(threads.count, 1 + root.n_rows * root.n_columns // _CELLS_PER_THREAD)
+        jobs = list(product(blocks, _row_ranges(root.n_rows, n_parts)))
+        means = np.zeros((root.n_tail, root.n_columns))
+        lock = threading.Lock()
+
+        def add_share(job: tuple[range, range]) -> None:
+            pivots = job[0]
+            share = root.bound_pairs(*job, floor, witnesses, threads.flags)
+            with lock:
+                means[pivots.start : pivots.stop, : share.shape[1]] += share
+
+        threads.map(add_share, jobs, parallel=n_parts > 1)
+        root.set_pair_bounds(means, floor, witnesses)
+    return root.pair_bounds is not None
+
+
+def may_pair(root: Root, pairs: Codes, floor: float, threads: Threads) -> NDArray[np.bool_]:
+    """Whether each pair of items, the later column first, may reach this expected support."""
+    if len(pairs) < _PAIRS_PER_COLUMN * root.n_columns or not screen_pairs(root, floor, threads):
+        return np.ones(len(pairs), bool)
+    columns = root.columns_of(pairs)
+    return may_reach(root.pair_bounds[columns[:, 0], columns[:, 1]], floor, root.n_rows)

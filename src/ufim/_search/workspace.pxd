@@ -1,6 +1,7 @@
 from libc.stdint cimport int32_t, int64_t
 
 from ufim._base.runtime cimport Buffer, release
+from ufim._base.tolerances cimport with_margin
 
 # Which of a node's columns its child keeps.
 cdef struct Request:
@@ -19,6 +20,7 @@ cdef struct Workspace:
     Buffer indices
     Buffer entries
     Buffer weights
+    Buffer pairs
     Buffer tally  # zeros between projections
     Buffer renumbering  # -1 between projections
     Py_ssize_t n_slots
@@ -29,14 +31,10 @@ cdef inline void release_workspace(Workspace* workspace) noexcept nogil:
     release(&workspace.indices)
     release(&workspace.entries)
     release(&workspace.weights)
+    release(&workspace.pairs)
     release(&workspace.tally)
     release(&workspace.renumbering)
 
 
 cdef inline bint is_wanted(const Request* request, int32_t item) noexcept nogil:
     return request.stamps == NULL or request.stamps[item] == request.stamp
-
-
-cdef inline double with_margin(double floor, Py_ssize_t n_rows) noexcept nogil:
-    """Lower a floor by the worst rounding of a plain sum, so that screening loses nothing."""
-    return floor * (1 - (n_rows + 4000) * 2.3e-16)

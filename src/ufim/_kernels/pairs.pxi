@@ -1,0 +1,75 @@
+# Upper bounds on the means of many pairs at once: a matrix product in short integers.
+#
+# A probability p becomes q = floor(SCALE * p) + 1 > SCALE * p. The sums of products of those are
+# exact, so the sum of q * q' over SCALE^2 is above the sum of p * p'. See docs/method.md.
+
+cdef extern from "_kernels/simd.h" nogil:
+    ctypedef struct shorts "ufim_shorts":
+        pass
+    ctypedef struct short_sums "ufim_sums":
+        pass
+    enum:
+        SHORTS "UFIM_SHORTS"
+    shorts load_shorts "ufim_load_shorts"(const int16_t* source)
+    short_sums no_sums "ufim_no_sums"()
+    short_sums add_products "ufim_add_products"(short_sums sums, shorts a, shorts b)
+    void store_totals "ufim_store_totals"(
+        uint32_t* target, short_sums a, short_sums b, short_sums c, short_sums d
+    )
+
+
+cdef void round_up(
+    const double* weights, Values values, Py_ssize_t n, int16_t* rounded
+) noexcept nogil:
+    """Write q for n values times their weights, or alone if those are NULL; and pad them."""
+    cdef const float* floats = <const float*>values.data
+    cdef const double* doubles = <const double*>values.data
+    cdef Py_ssize_t i
+    if weights == NULL and values.single_precision:
+        for i in range(n):
+            rounded[i] = <int16_t>(<int32_t>(floats[i] * <float>SCALE) + 1)
+    elif weights == NULL:
+        for i in range(n):
+            rounded[i] = <int16_t>(<int32_t>(doubles[i] * <double>SCALE) + 1)
+    elif values.single_precision:
+        for i in range(n):
+            rounded[i] = <int16_t>(<int32_t>(weights[i] * floats[i] * <double>SCALE) + 1)
+    else:
+        for i in range(n):
+            rounded[i] = <int16_t>(<int32_t>(weights[i] * doubles[i] * <double>SCALE) + 1)
+    for i in range(n, (n + SHORTS_PAD - 1) & -SHORTS_PAD):
+        rounded[i] = 0
+
+
+cdef void add_dot_products(
+    const int16_t* pivots, Py_ssize_t n_pivots, const int16_t* columns, Py_ssize_t length,
+    double* dots,
+) noexcept nogil:
+    """To dots[i * COLUMNS_AT_ONCE + k], add the dot product of pivot i and column k.
+
+    Pivots lie end to end, and so do the COLUMNS_AT_ONCE columns. All are aligned, padded and of one
+    length, at most PAIR_TILE. Whole groups of PIVOTS_AT_ONCE are read and written.
+    """
+    cdef short_sums[PIVOTS_AT_ONCE][COLUMNS_AT_ONCE] sums
+    cdef shorts[PIVOTS_AT_ONCE] pivot
+    cdef shorts column
+    cdef uint32_t[COLUMNS_AT_ONCE] totals
+    cdef Py_ssize_t _group, j
+    cdef int i, k
+    for _group in range((n_pivots + PIVOTS_AT_ONCE - 1) // PIVOTS_AT_ONCE):
+        for i in range(PIVOTS_AT_ONCE):
+            for k in range(COLUMNS_AT_ONCE):
+                sums[i][k] = no_sums()
+        for j in range(length // SHORTS):
+            for i in range(PIVOTS_AT_ONCE):
+                pivot[i] = load_shorts(pivots + i * length + j * SHORTS)
+            for k in range(COLUMNS_AT_ONCE):
+                column = load_shorts(columns + k * length + j * SHORTS)
+                for i in range(PIVOTS_AT_ONCE):
+                    sums[i][k] = add_products(sums[i][k], pivot[i], column)
+        for i in range(PIVOTS_AT_ONCE):
+            store_totals(totals, sums[i][0], sums[i][1], sums[i][2], sums[i][3])
+            for k in range(COLUMNS_AT_ONCE):
+                dots[k] += totals[k]
+            dots += COLUMNS_AT_ONCE
+        pivots += PIVOTS_AT_ONCE * length

@@ -1,0 +1,1 @@
+PIVOTS_IN_A_BLOCK: int
