@@ -142,6 +142,10 @@ cdef inline void forget_moments(Column* column) noexcept nogil:
     column.stats.variance = -1
 
 
+cdef inline Vector plain_vector(const double* p, Py_ssize_t n) noexcept nogil:
+    return Vector(p, NULL, n)
+
+
 cdef inline Values from_row(Values values, Py_ssize_t row) noexcept nogil:
     if values.single_precision:
         return Values(<const float*>values.data + row, True)
