@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from ufim._backends.local import Local
-from ufim._base.ragged import NO_CODES, Codes
+from ufim._base.ragged import NO_CODES, Codes, offsets_of
 from ufim._base.threads import Threads
 from ufim._base.tolerances import LEAST_THRESHOLD
 from ufim._data.database import Database
+from ufim._data.entries import DenseEntries, SparseEntries
+from ufim._data.transactions import Transactions
 from ufim._search.depth_first import DepthFirst, Task
 from ufim._search.evaluator import count_certain, count_doubts
 from ufim._search.ladder import needs_certain_counts
@@ -22,6 +27,24 @@ from ufim._stats.pooled import PooledJudge
 Floats = NDArray[np.float64]
 Bands = tuple[NDArray[np.int64], NDArray[np.int64], Floats]  # see _stats/pooled.pyx
 Surpluses = tuple[NDArray[np.int64], Floats] | None  # keys and values; None if they are too many
+
+
+def only_items(transactions: Transactions, labels: Sequence[Any]) -> Transactions:
+    """Just these items, numbered from 0. One that the transactions lack is absent throughout."""
+    position = dict(zip(labels, range(len(labels)), strict=True))
+    new_codes = np.array([position.get(label, -1) for label in transactions.items], np.int32)
+    entries, is_kept = transactions.entries, new_codes >= 0
+    if is_kept.all():
+        entries = entries.recoded(new_codes, len(labels))
+    elif isinstance(entries, DenseEntries):
+        entries = DenseEntries.of(entries.matrix[:, is_kept]).recoded(
+            new_codes[is_kept], len(labels)
+        )
+    else:
+        indptr, indices, data = entries
+        kept = is_kept[indices]
+        entries = SparseEntries(offsets_of(kept)[indptr], new_codes[indices[kept]], data[kept])
+    return Transactions(entries, tuple(range(len(labels))), existence=transactions.existence)
 
 
 def sketches(criterion: Criterion, order: int, rows: Codes, database: Database) -> Floats:

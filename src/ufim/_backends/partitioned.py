@@ -24,6 +24,7 @@ from ufim._stats.criterion import Criterion
 from ufim._stats.pooled import PooledJudge, order_to_settle
 
 Answer = TypeVar("Answer")
+VectorJob = Callable[[Database, NDArray[Any]], Any]  # of some rows, and a value for each
 
 # Limits on one pass: the candidates that go out, and what one partition sends back.
 _MOST_BYTES_OUT = 8_000_000
@@ -66,12 +67,24 @@ class Passes(Protocol):
         Neighbours are joined until they have `least_size` entries, as far as memory allows.
         """
 
+    def sum_over_parts(
+        self, job: VectorJob, items: Codes, vector: NDArray[Any], n_threads: int
+    ) -> Any:
+        """Add up the answers of a job that is also given its partition's part of `vector`."""
+
+    def by_partition(self, vector: NDArray[Any]) -> list[NDArray[Any]]: ...
+
 
 class Gathered:
     """Partitions that are small enough to have been brought here, and the handle on them."""
 
-    def __init__(self, source: Any, local: Local) -> None:
-        self.source, self._local = source, local
+    def __init__(self, source: Any, passes: Passes, local: Local) -> None:
+        self.source, self._passes, self._local = source, passes, local
+
+    def sum_over_parts(self, job: VectorJob, items: Codes, vector: NDArray[Any]) -> Any:
+        whole = self._local.source._transactions
+        part = jobs.only_items(whole, [whole.items[code] for code in items.tolist()])
+        return job(Database._of(part), np.concatenate(self._passes.by_partition(vector)))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._local, name)
@@ -116,6 +129,10 @@ class Partitioned:
         return np.concatenate(
             [self._ask("doubt", jobs.doubts, np.add, rows[p]) == 0 for p in parts]
         )
+
+    def sum_over_parts(self, job: VectorJob, items: Codes, vector: NDArray[Any]) -> Any:
+        """`vector` has a value for each transaction, in the order of a `Database` of them."""
+        return self._passes.sum_over_parts(job, items, vector, self.threads.count)
 
     def _sketch(self, rows: Codes, criterion: Criterion, order: int) -> Sums:
         job, parts = (

@@ -9,17 +9,19 @@ from typing import Any, NamedTuple
 import dask
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from ufim._base.ragged import offsets_of
+from ufim._backends.partition_jobs import only_items
 from ufim._data import entries
 from ufim._data.convert import is_instance
 from ufim._data.database import Database
-from ufim._data.entries import DenseEntries, Entries, SparseEntries
 from ufim._data.hierarchy import Forest
 from ufim._data.model import Model
 from ufim._data.transactions import Transactions
 from ufim.dask.passes import RawPartitions, Read, naming_partition
 from ufim.dask.readers import Labels
+
+ByPartition = list[NDArray[Any]]  # a value for each transaction
 
 
 class PartitionModel(NamedTuple):
@@ -30,6 +32,7 @@ class PartitionModel(NamedTuple):
     seeks_groups: bool = False
     leaves: tuple[Any, ...] = ()
     forest: Forest | None = None
+    weights: ByPartition | None = None  # by which `existence` is multiplied
 
     @property
     def columns(self) -> list[str]:
@@ -54,26 +57,19 @@ class PartitionModel(NamedTuple):
         if self.forest is not None:
             transactions = self.forest.grown(transactions.among(self.leaves))
         with naming_partition(number):
-            return Model(existence=self.existence, counts=self.counts).amend(transactions)
+            transactions = Model(existence=self.existence, counts=self.counts).amend(transactions)
+        if self.weights is None:
+            return transactions
+        existence = 1 if transactions.existence is None else transactions.existence
+        return transactions._replace(existence=existence * self.weights[number])
+
+    def select_with(
+        self, vector: ByPartition, labels: Sequence[Any], as_read: Database, number: int
+    ) -> tuple[Transactions, NDArray[Any]]:
+        return self.select(labels, as_read, number), vector[number]
 
     def select(self, labels: Sequence[Any], as_read: Database, number: int) -> Transactions:
-        """The partition with just these items, numbered from 0."""
-        transactions = self.apply(as_read, number)
-        codes = tuple(range(len(labels)))
-        return Transactions(_only(transactions, labels), codes, existence=transactions.existence)
-
-
-def _only(transactions: Transactions, labels: Sequence[Any]) -> Entries:
-    position = dict(zip(labels, range(len(labels)), strict=True))
-    new_codes = np.array([position.get(label, -1) for label in transactions.items], np.int32)
-    held, is_kept = transactions.entries, new_codes >= 0
-    if is_kept.all():
-        return held.recoded(new_codes, len(labels))
-    if isinstance(held, DenseEntries):
-        return DenseEntries.of(held.matrix[:, is_kept]).recoded(new_codes[is_kept], len(labels))
-    kept = is_kept[held.indices]
-    indptr = offsets_of(kept)[held.indptr]
-    return SparseEntries(indptr, new_codes[held.indices[kept]], held.data[kept])
+        return only_items(self.apply(as_read, number), labels)
 
 
 def joined(parts: list[Transactions]) -> Transactions:

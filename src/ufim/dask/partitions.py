@@ -122,7 +122,9 @@ class Partitions:
 
         self._data = _absolute(data) if isinstance(data, str | os.PathLike) else (data, vectors)
         self._options = {
-            name: value for name, value in asked._asdict().items() if value not in (None, False, ())
+            name: value
+            for name, value in asked._asdict().items()
+            if value != Layout._field_defaults[name]
         } | {
             "items": items,
             "transactions": n_declared,
@@ -138,11 +140,7 @@ class Partitions:
 
         See `ufim.Database.with_hierarchy`.
         """
-        grown = object.__new__(type(self))
-        grown._data, grown._options = self._data, self._options
-        grown.n_partitions = self.n_partitions
-        grown._adopt(self._surveyed.with_hierarchy(parents))
-        return grown
+        return self._derived(self._surveyed.with_hierarchy(parents))
 
     @property
     def n_items(self) -> int:
@@ -181,8 +179,28 @@ class Partitions:
     def _backend(self, threads: Threads, level_wise: bool = False) -> Any:
         surveyed = self._surveyed
         if surveyed.is_small and not level_wise:
-            return Gathered(self, Local(surveyed.gather(threads.count), threads))
+            return Gathered(self, surveyed, Local(surveyed.gather(threads.count), threads))
         return Partitioned(self, surveyed, threads)
+
+    def _column_names(self) -> list[str]:
+        layout = self.layout
+        return [] if layout is None else list(map(str, layout.ignore))
+
+    def _column(self, name: str) -> NDArray[Any]:
+        return self._surveyed.column(name)
+
+    def _probabilities(self, label: Hashable) -> NDArray[np.float64]:
+        return self._surveyed.probabilities(label)
+
+    def _weighted(self, weights: NDArray[np.float64]) -> Self:
+        return self._derived(self._surveyed.weighted(weights))
+
+    def _derived(self, surveyed: Surveyed) -> Self:
+        derived = object.__new__(type(self))
+        derived._data, derived._options = self._data, self._options
+        derived.n_partitions = self.n_partitions
+        derived._adopt(surveyed)
+        return derived
 
     def _release(self) -> None:
         self._surveyed.release()

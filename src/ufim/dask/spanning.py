@@ -18,13 +18,13 @@ from typing import Any, NamedTuple
 import dask
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ufim._data.csr import group_by_row
 from ufim._data.database import Database
 from ufim._data.encoding import encode_integers
 from ufim._data.labels import native, shown
-from ufim._data.tables.frames import as_table
 from ufim._data.transactions import Transactions
 from ufim._data.validation import Fault, Policy, checked_and_sorted
 from ufim.dask.passes import RawPartitions, Read, Scheduler
@@ -120,13 +120,16 @@ class Regrouping(NamedTuple):
 
     def regrouped(self, entries: Any, *_: Any) -> Database:
         """Group entries by transaction. Only what two partitions both had can be at fault."""
-        ids = as_table(entries).columns[0]
-        owners, n_transactions, *_ = ids.encode()
+        # In the ids' order, since that of the entries changes from one shuffle to the next.
+        ids = pa.array(entries["transaction"])
+        distinct = ids.unique().sort()
+        owners = np.asarray(pc.index_in(ids, distinct), np.int32)
+        n_transactions = len(distinct)
         codes, _, make_distinct, _ = encode_integers([np.asarray(entries["item"])])
         labels = [self.items[code] if code >= 0 else None for code in make_distinct().tolist()]
 
         def place_of_entry(at: int) -> str:
-            return f"partition {np.asarray(entries['partition'])[at]}, transaction {ids.values[at]}"
+            return f"partition {np.asarray(entries['partition'])[at]}, transaction {ids[at]}"
 
         def place(fault: Fault) -> str:
             return place_of_entry(int(np.flatnonzero(owners == fault.row)[fault.position]))
@@ -143,6 +146,7 @@ class Regrouping(NamedTuple):
                 )
         csr = group_by_row(owners, codes, np.asarray(entries["probability"]), n_transactions)
         transactions = checked_and_sorted(csr, labels, self.policy, place)
+        transactions = transactions._replace(make_ids=partial(np.asarray, distinct))
         return Database._of(
             transactions._replace(metadata=pa.table(metadata) if metadata else None)
         )
@@ -162,6 +166,9 @@ def stitched(
     ]
     columns = map(np.array, zip(*entries, strict=True))
     seam = regrouping.regrouped(dict(zip(regrouping.names, columns, strict=True)))
+    id_of = {repr(key): key for key in shared}
+    ids = np.fromiter(map(id_of.get, np.asarray(seam.transaction_ids)), object)
+    seam = Database._of(seam._transactions._replace(make_ids=ids.copy))
     return RawPartitions([*raw.raws, seam], partial(_without, raw.read, shared))
 
 
@@ -173,7 +180,7 @@ def _without(read: Read, shared: set[Any], raw: Any, number: int, labels: Labels
     kept = np.ones(len(ids), bool)
     for row in (ids.argmin(), ids.argmax()) if len(ids) else ():
         kept[row] = native(ids[row]) not in shared
-    return Database._of(database._transactions._replace(make_ids=None).take(np.flatnonzero(kept)))
+    return Database._of(database._transactions.take(np.flatnonzero(kept)))
 
 
 class Shuffled:
@@ -187,14 +194,15 @@ class Shuffled:
         scheduler: Scheduler,
     ) -> None:
         self._raw, self._regrouping, self._scheduler = raw, regrouping, scheduler
-        self._as_text = not all(extent.has_integer_ids for extent in extents)
+        self.as_text = not all(extent.has_integer_ids for extent in extents)
         self._keeps_a_copy = True
         self._copy: RawPartitions | None = None
         self._holder: Any = None  # the client whose workers have the copy
 
-    def partitions(self) -> RawPartitions:
+    def partitions(self, with_ids: bool = False) -> RawPartitions:
+        """The copy has no ids, which would be much of its size."""
         client = self._scheduler.client
-        if not self._keeps_a_copy:
+        if with_ids or not self._keeps_a_copy:
             return self._shuffle(client)
         if self._copy is None or client is not self._holder:
             self._copy, self._holder = self._kept(self._shuffle(client), client), client
@@ -206,8 +214,8 @@ class Shuffled:
     def _shuffle(self, client: Any) -> RawPartitions:
         import dask.dataframe as dd
 
-        frames = self._raw.each("entries", partial(self._regrouping.as_frame, self._as_text))
-        meta = self._regrouping.empty_frame(self._as_text)
+        frames = self._raw.each("entries", partial(self._regrouping.as_frame, self.as_text))
+        meta = self._regrouping.empty_frame(self.as_text)
         frame = dd.from_delayed(frames, meta, verify_meta=False).shuffle(
             "transaction", ignore_index=True, shuffle_method="disk" if client is None else "p2p"
         )
@@ -235,10 +243,10 @@ def _from_arrays(raw: Transactions, number: int, labels: Labels) -> Database:
 def _save(folder: Path, database: Database, number: int) -> Path:
     path = folder / str(number)
     with path.open("wb") as file:
-        pickle.dump(database, file, pickle.HIGHEST_PROTOCOL)
+        pickle.dump(_as_arrays(database, number), file, pickle.HIGHEST_PROTOCOL)
     return path
 
 
 def _load(raw: Path, number: int, labels: Labels) -> Database:
     with raw.open("rb") as file:
-        return pickle.load(file)
+        return Database._of(pickle.load(file))

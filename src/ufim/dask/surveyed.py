@@ -3,29 +3,33 @@
 from __future__ import annotations
 
 import copy
+import sys
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
+from ufim._backends.partitioned import VectorJob
 from ufim._base.ragged import NO_CODES, Codes
 from ufim._base.runs import runs_of
 from ufim._data import entries, exclusive
 from ufim._data.database import Database
 from ufim._data.entries import SparseEntries
 from ufim._data.hierarchy import Forest, links_of
-from ufim._data.labels import arrange
+from ufim._data.labels import arrange, shown
 from ufim._data.model import Model
 from ufim._data.relations import Relations
 from ufim._data.transactions import Transactions
 from ufim._search.constraints import Constraints
 from ufim.dask import spanning
 from ufim.dask.groups import GroupPasses
-from ufim.dask.model import PartitionModel, joined
-from ufim.dask.passes import Answer, RawPartitions, Scheduler, merged
-from ufim.dask.readers import Reader
+from ufim.dask.model import ByPartition, PartitionModel, joined
+from ufim.dask.passes import Answer, Job, RawPartitions, Scheduler, merged
+from ufim.dask.readers import Labels, Reader
 from ufim.dask.survey import Survey, merge_surveys, survey
 
 # Sizes are entries plus transactions, at about 12 bytes each.
@@ -44,13 +48,15 @@ class Surveyed:
         scheduler: Scheduler,
         n_declared: int | None,
     ) -> None:
-        self._raw, self._scheduler = raw, scheduler
+        self._as_read = self._raw = raw
+        self._scheduler = scheduler
         self._shuffled: spanning.Shuffled | None = None
         self._model = PartitionModel(model.existence, model.counts, model._is_auto)
         self.layout = getattr(reader, "layout", None)
         found = self._survey(reader.is_long)
         self.items = arrange(found.items)[0] if reader.sorts_items else found.items
-        if self._join_transactions(reader, found):
+        self._is_regrouped = self._join_transactions(reader, found)
+        if self._is_regrouped:
             found = self._survey(False)
         self.relations = self._find_groups(model, found)
         self._model = self._model._replace(seeks_groups=False, leaves=self.items)
@@ -75,13 +81,24 @@ class Surveyed:
         grown._keep(grown._survey(False))
         return grown
 
+    def weighted(self, weights: NDArray[np.float64]) -> Surveyed:
+        """The same transactions, with their existence multiplied by these. It takes a pass."""
+        weighted = copy.copy(self)
+        weighted._model = self._model._replace(weights=self.by_partition(weights))
+        weighted._keep(weighted._survey(False))
+        return weighted
+
+    @property
+    def _has_existence(self) -> bool:
+        return self._model.existence is not None or self._model.weights is not None
+
     @property
     def expected_n_transactions(self) -> float:
-        return self.n_transactions if self._model.existence is None else self._sum_of_existence
+        return self._sum_of_existence if self._has_existence else self.n_transactions
 
     @property
     def universal(self) -> Codes:
-        if self._model.existence is not None:
+        if self._has_existence:
             return NO_CODES
         items = np.arange(len(self.items), dtype=np.int32)
         are_unrivalled = Constraints(self.relations, len(items)).are_unrivalled(items)
@@ -110,6 +127,60 @@ class Surveyed:
             partial(_on_joined, job),
         )
         return self._scheduler.limited_to(n_threads).compute([merged(name, merge, answers)])[0]
+
+    def sum_over_parts(
+        self, job: VectorJob, items: Codes, vector: NDArray[Any], n_threads: int
+    ) -> Any:
+        labels = [self.items[code] for code in items.tolist()]
+        select = partial(self._model.select_with, self.by_partition(vector), labels)
+        to_read, finish = self._model.labels_to_read(labels), partial(_on_joined_with_vector, job)
+        answers = self._whole().each("sums", select, to_read, self._runs(0), finish)
+        return self._scheduler.limited_to(n_threads).compute([merged("sums", np.add, answers)])[0]
+
+    def by_partition(self, vector: NDArray[Any]) -> ByPartition:
+        """Cut up a vector whose order is that of a `Database` of the same data."""
+        if self._n_empty:
+            raise ValueError(
+                "strata and outcomes cannot be matched with the empty transactions that "
+                "transactions= adds to partitions; give them a row each, with the probability 0"
+            )
+        if self._is_regrouped:
+            vector = vector[np.argsort(np.argsort(self._numbers[1], kind="stable"))]
+        return np.split(vector, np.cumsum(self._n_rows)[:-1])
+
+    def probabilities(self, label: Any) -> NDArray[np.float64]:
+        """An item's in each transaction, given that it exists."""
+        code = np.array([self.items.index(label)], np.int32)
+        found = np.concatenate(self.run("item", _first_column, list.__add__, code, sys.maxsize))
+        return found[np.argsort(self._numbers[1], kind="stable")] if self._is_regrouped else found
+
+    def column(self, name: str) -> NDArray[Any]:
+        """A column of the metadata."""
+        if not self._is_regrouped:
+            return self._collect(self._raw, partial(_column_of, self._model, name), {name})
+        values = self._collect(self._as_read, partial(_column_of, PartitionModel(), name), {name})
+        as_read, as_joined = self._numbers
+        firsts = values[np.unique(as_read, return_index=True)[1]]
+        if ((firsts[as_read] != values) & (values == values)).any():
+            raise ValueError(f"the column {shown(name)} has several values in one transaction")
+        return firsts[np.sort(as_joined)]
+
+    @cached_property
+    def _numbers(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Number the transactions as they first appear: for the rows as read, and as joined."""
+        shuffled = self._shuffled
+        whole = self._raw if shuffled is None else shuffled.partitions(with_ids=True)
+        to_text = str if shuffled is not None and shuffled.as_text else repr
+        keys = [
+            self._collect(self._as_read, partial(_keys_of, None, repr), set()),
+            self._collect(whole, partial(_keys_of, self._model.counts, to_text), set()),
+        ]
+        numbers = np.asarray(pa.array(np.concatenate(keys)).dictionary_encode().indices, np.intp)
+        return numbers[: len(keys[0])], numbers[len(keys[0]) :]
+
+    def _collect(self, raw: RawPartitions, job: Job, labels: Labels) -> NDArray[Any]:
+        parts = self._scheduler.compute(raw.each("column", job, labels))
+        return np.concatenate([part for part in parts if len(part)] or parts)
 
     def gather(self, n_threads: int) -> Database:
         """All the data, in this process."""
@@ -168,6 +239,31 @@ class Surveyed:
 
 def _on_joined(job: Callable[[Database], Answer], parts: list[Transactions]) -> Answer:
     return job(Database._of(joined(parts)))
+
+
+def _on_joined_with_vector(job: VectorJob, parts: list[tuple[Transactions, NDArray[Any]]]) -> Any:
+    transactions, vectors = zip(*parts, strict=True)
+    return job(Database._of(joined(list(transactions))), np.concatenate(vectors))
+
+
+def _first_column(database: Database) -> list[NDArray[np.float64]]:
+    return [database._transactions.entries.product(np.zeros(1, np.int32), 1)]
+
+
+def _column_of(model: PartitionModel, name: str, as_read: Database, number: int) -> NDArray[Any]:
+    metadata = PartitionModel(counts=model.counts).apply(as_read, number).metadata
+    if len(as_read) == 0:
+        return np.empty(0)
+    if metadata is None or name not in metadata.column_names:
+        raise ValueError(
+            f"partition {number} has no column {shown(name)} with one value for each transaction"
+        )
+    return np.asarray(metadata[name])
+
+
+def _keys_of(counts: Any, to_text: Callable[[Any], str], as_read: Database, _: int) -> NDArray[Any]:
+    ids = np.asarray(Model(counts=counts).amend(as_read._transactions).make_ids())  # type: ignore[misc]
+    return np.array(list(map(to_text, ids.tolist())), object)
 
 
 def _as_list(database: Database) -> Sequence[Transactions]:
