@@ -19,7 +19,7 @@ class Matrix:
         self.items = tuple(range(n_items) if items is None else items)
         self.expected_n_transactions, self.n_asked = self.n_transactions, 0
 
-    def _backend(self, threads):
+    def _backend(self, threads, level_wise):
         return self
 
     def judge(self, rows, criterion, infrequent_too):

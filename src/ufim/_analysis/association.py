@@ -14,8 +14,9 @@ from ufim._base.checks import check_number, check_tau, check_whole
 from ufim._base.threads import Threads, thread_count
 from ufim._data.labels import unknown_item
 from ufim._results.heading import Heading, counted, rounded_down
-from ufim._results.itemsets import Itemsets, labels_of
+from ufim._results.itemsets import Itemsets
 from ufim._results.output.escaping import shown_set
+from ufim._results.row import labels_of
 from ufim._results.rules import Rules
 
 

@@ -37,9 +37,9 @@ def have_no_implied_item(known: KnownSets, sets: np.ndarray, wholes: np.ndarray)
 
 def may_improve(known: KnownSets, rules: Splits, margin: float) -> np.ndarray:
     """The positions of the rules that improve on B → C where B is empty, or lacks one item."""
-    confidence = _confidence(known, rules.whole, rules.antecedent)
+    confidence = known.confidences(rules.whole, rules.antecedent)
     rows = np.flatnonzero(
-        _exceeds(confidence, _confidence(known, rules.consequent, EMPTY_SET), margin)
+        _exceeds(confidence, known.confidences(rules.consequent, EMPTY_SET), margin)
     )
     lengths = known.lengths(rules.antecedent)
     for position in count():
@@ -49,7 +49,7 @@ def may_improve(known: KnownSets, rules: Splits, margin: float) -> np.ndarray:
         longer = rows[is_compared]
         general = _generalised(known, rules.whole[longer], rules.antecedent[longer], position)
         is_compared[is_compared] = ~_exceeds(
-            confidence[longer], _confidence(known, *general), margin
+            confidence[longer], known.confidences(*general), margin
         )
         rows = rows[~is_compared]
     return rows
@@ -60,7 +60,7 @@ def improve(known: KnownSets, rules: Splits, margin: float, most_rules: float) -
     lengths = known.lengths(rules.antecedent)
     if lengths.max(initial=0) > np.log2(most_rules):
         raise TooManyComparisonsError
-    confidence = _confidence(known, rules.whole, rules.antecedent)
+    confidence = known.confidences(rules.whole, rules.antecedent)
     best = np.empty(len(confidence))
     # Only rules with one consequent can share a generalisation, so a batch holds all of those.
     order = np.argsort(rules.consequent, kind="stable")
@@ -90,7 +90,7 @@ def _best_general(
             raise TooManyComparisonsError
         rules = (layer >> 32).astype(np.int32), layer.astype(np.int32)
         given_places, places_from_above = np.split(places.astype(np.int32), [len(given)])
-        layers.append((_confidence(known, *rules), given, given_places, places_from_above))
+        layers.append((known.confidences(*rules), given, given_places, places_from_above))
         from_above = np.array(
             [_packed(*_generalised(known, *rules, position)) for position in range(length)],
             np.int64,
@@ -114,10 +114,6 @@ def _generalised(
 
 def _packed(whole: np.ndarray, antecedent: np.ndarray) -> np.ndarray:
     return whole.astype(np.int64) << 32 | antecedent
-
-
-def _confidence(known: KnownSets, whole: np.ndarray, antecedent: np.ndarray | int) -> np.ndarray:
-    return known.supports[whole] / known.supports[antecedent]
 
 
 def _exceeds(confidence: np.ndarray, general: np.ndarray, margin: float) -> np.ndarray:

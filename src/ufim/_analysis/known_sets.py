@@ -57,7 +57,11 @@ class KnownSets:
         return Sets(self.source.items, frozen(offsets), frozen(codes))
 
     def lengths(self, numbers: np.ndarray) -> np.ndarray:
-        return self.sets.at(numbers).lengths
+        offsets = self._table.arrays()[0]
+        return offsets[1:].take(numbers) - offsets.take(numbers)
+
+    def confidences(self, whole: np.ndarray, antecedent: np.ndarray | int) -> np.ndarray:
+        return self.supports.take(whole) / self.supports.take(antecedent)
 
     def admit(self, found: Itemsets) -> tuple[np.ndarray, np.ndarray]:
         """Take a result's word for its itemsets. Return the new ones' numbers, and their rows."""
@@ -94,6 +98,8 @@ class KnownSets:
 
     def _measure_new_sets(self) -> None:
         new = np.arange(len(self.supports), len(self._table))
+        if not len(new):
+            return
         moments = np.empty((2, len(new)))
         criterion = Criterion("expected", LEAST_THRESHOLD, 1)
         for alike, rows in self.by_length(new):

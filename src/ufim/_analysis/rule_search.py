@@ -127,8 +127,11 @@ class RuleSearch:
         """Keep and yield the rules that pass with one more item in the consequent."""
         known, splits = self._known, batch.splits
         lengths = known.lengths(splits.antecedent)
-        has_room = known.lengths(splits.consequent) < self._query.max_consequent_len
-        counts = np.where(has_room & (lengths > 1), batch.n_choices, 0)
+        counts = np.where(lengths > 1, batch.n_choices, 0)
+        if self._query.max_consequent_len < math.inf:
+            counts *= known.lengths(splits.consequent) < self._query.max_consequent_len
+        if not counts.any():
+            return
         if self._query.min_improvement is not None:
             worth_a_look = np.flatnonzero(counts > np.log2(lengths) + 1)
             counts[worth_a_look] *= self._may_lead_to_improvement(batch, worth_a_look)
@@ -155,7 +158,7 @@ class RuleSearch:
         self, whole: np.ndarray, antecedent: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray | None]:
         """The positions of the rules that are confident, or probable, and their probabilities."""
-        confidence = self._known.supports[whole] / self._known.supports[antecedent]
+        confidence = self._known.confidences(whole, antecedent)
         if not self.n_passed and len(whole):
             i = confidence.argmax()
             if self.best_failed is None or confidence[i] > self.best_failed[0]:

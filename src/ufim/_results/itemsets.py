@@ -139,7 +139,10 @@ class Itemsets(Result[Itemset]):
         parameters = self.parameters
         names = ["top_k", "min_support", "min_count"]
         names += ["tau"] * (self.probabilistic_support is not None)
-        names += ["measure"] * (parameters.get("measure") != "probabilistic")
+        has_one_measure = parameters.get("analysis") in ("surprising", "contrast")
+        names += ["measure"] * (
+            not has_one_measure and parameters.get("measure") != "probabilistic"
+        )
         names += ["min_len"] * (parameters.get("min_len") != 1)
         noun = f"{parameters.get('target') or ''} itemset".strip()
         notes: tuple[str, ...] = ()

@@ -45,9 +45,7 @@ class DetachedSource(NamedTuple):
 
 def model_of(source: ResultSource) -> tuple[str, ...]:
     """A few words on each way in which the data is not plain."""
-    if not hasattr(source, "_relations"):
-        return getattr(source, "model", ())
-    return tuple(describe_model(source))
+    return source.model if isinstance(source, DetachedSource) else tuple(describe_model(source))
 
 
 def in_memory(source: ResultSource, purpose: str) -> Database:

@@ -18,6 +18,7 @@ from ufim.cli import cluster, output
 from ufim.cli.grammar import Options, UsageError, flag, given
 from ufim.cli.messages import summary
 from ufim.cli.options import CONTRAST, MEASURE, MINE, RULES, SURPRISING
+from ufim.cli.overview import overview
 from ufim.cli.reading import read
 
 _LISTS_OF_ITEMS = {"include", "exclude", "antecedents", "consequents"}
@@ -67,7 +68,7 @@ def rules(options: Options) -> None:
 def surprising(options: Options) -> None:
     """``ufim surprising``."""
     output.check(options)
-    with _data(_set_aside(options, options.get("strata", []))) as (data, _):
+    with _data(options) as (data, _):
         arguments = _arguments(options, SURPRISING, data)
         _report(ufim.surprising(data, progress="quiet" not in options, **arguments), options)
 
@@ -83,8 +84,6 @@ def contrast(options: Options) -> None:
 
 def info(options: Options) -> None:
     """``ufim info``."""
-    from ufim.cli.overview import overview
-
     for paragraph in overview(read(options), given(options, MEASURE)):
         output.print_all(f"{paragraph}\n")
 
@@ -92,6 +91,9 @@ def info(options: Options) -> None:
 @contextmanager
 def _data(options: Options) -> Iterator[tuple[Any, Any]]:
     """A database or a handle on partitions, and the Dask client if there is one."""
+    if "strata" in options:  # columns that must become metadata, and not items
+        ignored = dict.fromkeys([*options.get("ignore", []), *options["strata"]])
+        options = options | {"ignore": list(ignored)}
     with cluster.connected(options) as client:
         is_partitioned = cluster.is_partitioned(options)
         yield cluster.partitions(options, client)[1] if is_partitioned else read(options), client
@@ -125,12 +127,6 @@ def _labels(words: list[str], items: tuple[Any, ...]) -> list[Any]:
     """The items that were typed, such as 7 for "7". The library reports those that are unknown."""
     by_text = {unicodedata.normalize("NFC", str(item)): item for item in items}
     return [by_text.get(unicodedata.normalize("NFC", word), word) for word in words]
-
-
-def _set_aside(options: Options, columns: list[str]) -> Options:
-    """The options that read these columns as metadata, and not as items."""
-    ignored = list(dict.fromkeys([*options.get("ignore", []), *columns]))
-    return options | {"ignore": ignored} if ignored else options
 
 
 def _with_lift(found: ufim.Rules, min_lift: float) -> ufim.Rules:

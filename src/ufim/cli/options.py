@@ -56,24 +56,23 @@ RULES = {
     "max_consequent_len": option("the most items in a consequent", "N", int),
     "max_rules": option("refuse to find more rules (default: 20,000,000)", "N", limit),
 }
-_FINDINGS = {
-    "alpha": option("the most that an adjusted p-value may be (default: 0.05)", "P", float),
-    "rank_by": option("lift needs a threshold (default: leverage)", choices=["leverage", "lift"]),
-    **{name: MINE[name] for name in ("min_support", "min_count", "min_len", "include", "exclude")},
-    "max_len": option("the most items in an itemset, or 'none' (default: 4)", "N", limit),
-    **MEASURE,
-}
 SURPRISING = {
     "top_k": option("how many itemsets to report (default: 100)", "K", int),
+    "alpha": option("the most that an adjusted p-value may be (default: 0.05)", "P", float),
     "strata": option(
         "reckon chance within each value of these columns", "COLUMN", nargs="+", action="extend"
     ),
-    **_FINDINGS,
+    "rank_by": option("lift needs a threshold (default: leverage)", choices=["leverage", "lift"]),
+    "max_len": option("the most items in an itemset, or 'none' (default: 4)", "N", limit),
+    "min_support": option("the least expected support, as a fraction", "FRACTION", float),
+    "min_count": option("the least expected support, in transactions", "COUNT", number),
+    **{name: MINE[name] for name in ("min_len", "include", "exclude", "n_jobs")},
+    "max_itemsets": option("refuse to look at more itemsets; 'none' for no limit", "N", limit),
 }
 CONTRAST = {
     "outcome": option("the item or column to explain", "NAME", required=True),
-    "top_k": option("how many itemsets to report (default: 20)", "K", int),
-    **_FINDINGS,
+    **SURPRISING,
+    "top_k": option("how many itemsets to report, for each group (default: 20)", "K", int),
 }
 CLUSTER = {
     "scheduler": option(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -16,10 +16,11 @@ from ufim._results.source import ResultSource, model_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.colors import Normalize
+    from matplotlib.cm import ScalarMappable
 
 BLUE, PALE, ORANGE, INK, GREY = "#2f6db5", "#bccbdd", "#d9731a", "#222222", "#666666"
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}  # $x$ is not typeset
+_LONGEST_LABEL = 80
 
 
 def optional(module: str) -> ModuleType:
@@ -61,6 +62,7 @@ def footnote(ax: Axes, *paragraphs: str) -> None:
     """Write small text under the label of the x axis."""
     text = "\n".join(textwrap.fill(paragraph, 100) for paragraph in paragraphs)
     style = {"ha": "center", "va": "top", "fontsize": "x-small", "color": GREY, **AS_TEXT}
+    style["multialignment"] = "left" if len(paragraphs) > 1 else "center"
     place = {"xycoords": ax.xaxis.label, "xytext": (0, -5), "textcoords": "offset points"}
     ax.annotate(text, (0.5, 0), **place, **style)  # type: ignore[arg-type]
 
@@ -88,20 +90,26 @@ def say(ax: Axes, text: str) -> None:
     ax.set(xticks=[], yticks=[])
 
 
-def caption(items: Sequence[Any], width: int) -> str:
-    return textwrap.fill(shown_set(items), width, max_lines=4, placeholder=" ...}")
+def caption(items: Sequence[Any], width: int, prefix: str = "") -> str:
+    return textwrap.fill(prefix + shown_set(items), width, max_lines=4, placeholder=" ...}")
 
 
-def shortened(label: Any, width: int) -> str:
-    """A label on one line. The middle goes, since long names often differ only at an end."""
-    text = printable(str(label))
-    return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
+def shortened(labels: Iterable[Any], width: int) -> list[str]:
+    """Each label on one line, less its middle if it is long; but those that differ still do."""
+    texts = [printable(str(label)) for label in labels]
+    while True:
+        end = width // 2
+        short = [text if len(text) <= width else f"{text[:end]}…{text[-end:]}" for text in texts]
+        if len(set(short)) == len(set(texts)) or width > _LONGEST_LABEL:
+            return short
+        width += 4
 
 
-def colour_range(values: np.ndarray) -> Normalize:
-    """A scale for a column's colours that is never a single point."""
-    from matplotlib.colors import Normalize
+def colours_for(values: np.ndarray) -> ScalarMappable:
+    """A scale from light to dark, whose lightest still shows on white."""
+    from matplotlib import cm, colormaps, colors
 
     low, high = values.min(), values.max()
     margin = (0.1 * abs(high) or 1) * np.isclose(low, high, atol=0)
-    return Normalize(low - margin, high + margin)
+    palette = colors.ListedColormap(colormaps["plasma"](np.linspace(0.85, 0, 256)))
+    return cm.ScalarMappable(colors.Normalize(low - margin, high + margin), palette)

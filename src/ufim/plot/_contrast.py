@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import repeat
 from statistics import NormalDist
 from typing import TYPE_CHECKING
 
@@ -32,10 +33,10 @@ def contrast(found: Itemsets, n: int = 15, *, level: float = 0.9, ax: Axes | Non
     """
     check_made_by(found, "ufim.contrast", "other_rate")
     level, shown = check_level(level), _first_rows(found, check_whole("n", n))
-    captions = [canvas.caption(items, 50) for items in shown.itemsets]
+    prefixes = [""] * len(shown)
     if "group" in shown.columns:
-        groups = (canvas.shortened(group, 25) for group in shown.group)
-        captions = [f"{group}: {text}" for group, text in zip(groups, captions, strict=True)]
+        prefixes = [f"{group}: " for group in canvas.shortened(shown.group, 30)]
+    captions = list(map(canvas.caption, shown.itemsets, repeat(50), prefixes))
     ax = canvas.axes_with_rows(ax, captions)
     y, n_holding = np.arange(len(shown)), shown.expected_support
     n_lacking = found.source.expected_n_transactions - n_holding
@@ -45,10 +46,9 @@ def contrast(found: Itemsets, n: int = 15, *, level: float = 0.9, ax: Axes | Non
     ):
         ax.hlines(y, *_wilson(rate, size, level), color=colour, alpha=0.3, linewidth=7)
         ax.plot(rate, y, "o", color=colour, markersize=5, label=label, clip_on=not len(shown))
-    outcome = found.parameters.get("outcome")
-    if "group" in shown.columns:
-        outcome = "the group"
-    ax.set_xlabel(f"rate of {canvas.shortened(outcome or 'the outcome', 50)}", **canvas.AS_TEXT)
+    outcome = "the group" if "group" in shown.columns else found.parameters.get("outcome")
+    outcome = "the outcome" if outcome is None else outcome
+    ax.set_xlabel(f"rate of {canvas.shortened([outcome], 50)[0]}", **canvas.AS_TEXT)
     ax.set_xlim(0, min(ax.get_xlim()[1], 1) if len(shown) else 1)
     ax.xaxis.set_major_formatter(lambda rate, _: f"{100 * rate:.4g}%")
     canvas.legend_above(ax)

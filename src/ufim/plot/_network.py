@@ -13,6 +13,7 @@ from ufim._results.ranking import largest
 from ufim._results.rules import Rules
 from ufim._results.sets import Sets
 from ufim.plot import _canvas as canvas
+from ufim.plot._placement import layout
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,16 +23,16 @@ Link = tuple[int, int, int]  # from a node, to a node, for a row
 
 
 def network(
-    found: Itemsets | Rules, n: int = 30, *, by: str | None = None, ax: Axes | None = None
+    found: Itemsets | Rules, n: int = 20, *, by: str | None = None, ax: Axes | None = None
 ) -> Axes:
     """Plot items, joined by the strongest itemsets or rules. It needs networkx.
 
-    Two items are joined by a line. More meet at a dot. A rule's arrows point to its consequents.
+    Two items are joined by a line. More meet at a dot. A rule's arrows lead to its consequents.
 
     Parameters
     ----------
     found : Itemsets or Rules
-    n : int, default 30
+    n : int, default 20
         How many rules, or itemsets of two items or more, to draw.
     by : str, optional
         The column whose highest values are drawn, and give the colours. By default it is `lift`
@@ -43,37 +44,34 @@ def network(
     by = by or ("lift" if "lift" in found._names else "expected_support")
     best = _strongest(found, by, check_whole("n", n))
     links = _links(best)
-    places = _layout(links)
-    ax = canvas.axes_for(ax, 6.5, 8.5)
+    codes = sorted({node for link in links for node in link[:2] if node >= 0})
+    texts = canvas.shortened((found.source.items[code] for code in codes), 44)
+    labels = {code: textwrap.fill(text, 20) for code, text in zip(codes, texts, strict=True)}
+    places, (width, height) = layout([link[:2] for link in links], labels)
+    ax = canvas.axes_for(ax, height + 0.4, width + 1.2)
     ax.set_axis_off()
     if not links:
         canvas.say(ax, "No itemset has two items." if len(found) else found._title())
         return ax
 
-    from matplotlib import cm
-
-    colours = cm.ScalarMappable(canvas.colour_range(best[by]), "viridis_r")
+    colours = canvas.colours_for(best[by])
     row_colours = colours.to_rgba(best[by].astype(float))
     ax.figure.colorbar(colours, ax=ax, label=by.replace("_", " "), shrink=0.6)
+    for start, end, row in reversed(links):
+        tail, head, colour = places[start], places[end], row_colours[row]
+        ax.plot(*np.transpose([tail, head]), color=colour, linewidth=1.3)
+        if isinstance(found, Rules):  # at its end, an arrow's point would be under a label
+            point, base = (tail + share * (head - tail) for share in (0.62, 0.6))
+            arrow = {"arrowstyle": "-|>", "color": colour, "shrinkA": 0, "shrinkB": 0}
+            ax.annotate("", point, base, arrowprops=arrow, size=14)
     box = {"boxstyle": "round,pad=0.3", "facecolor": "white", "edgecolor": canvas.GREY}
     style = {"ha": "center", "va": "center", "fontsize": "small", "bbox": box, **canvas.AS_TEXT}
-    boxes = {}
     for node, (x, y) in places.items():
         if node < 0:
             ax.plot(x, y, "o", color=row_colours[-1 - node], markersize=6)
         else:
-            label = textwrap.fill(canvas.shortened(found.source.items[node], 36), 18)
-            boxes[node] = ax.text(x, y, label, zorder=4, **style).get_bbox_patch()
-    for start, end, row in reversed(links):
-        has_head = isinstance(found, Rules) and end >= 0
-        line = {"color": row_colours[row], "linewidth": 1.5, "shrinkA": 0, "shrinkB": 0}
-        line |= {"arrowstyle": "-|>" if has_head else "-", "patchB": boxes.get(end)}
-        if has_head:  # a bend keeps a → b apart from b → a
-            line["connectionstyle"] = "arc3,rad=0.1"
-        ax.annotate("", places[end], places[start], arrowprops=line, zorder=5 if has_head else 1)
-    ax.update_datalim(list(places.values()))
-    ax.margins(0.1)
-    ax.autoscale_view()
+            ax.text(x, y, labels[node], zorder=4, **style)
+    ax.set(xlim=(0, width), ylim=(0, height))
     noun = "rules" if isinstance(found, Rules) else "itemsets"
     ax.set_title(f"{len(best):,} of {len(found):,} {noun}", fontsize="medium")
     return ax
@@ -104,23 +102,3 @@ def _links(best: Itemsets | Rules) -> list[Link]:
             links += [(code_of[item], -1 - row, row) for item in starts]
             links += [(-1 - row, code_of[item], row) for item in ends]
     return links
-
-
-def _layout(links: list[Link]) -> dict[int, Any]:
-    """Lay out each connected part by itself, in a square as large as its nodes need."""
-    networkx = canvas.optional("networkx")
-    graph = networkx.Graph(link[:2] for link in links)
-    parts = sorted(networkx.connected_components(graph), key=len, reverse=True)
-    sides = np.sqrt(list(map(len, parts)))
-    shelf_width = 1.2 * np.sqrt(len(graph))
-    places: dict[int, Any] = {}
-    x = top = bottom = 0.0
-    for part, side in zip(parts, sides, strict=True):
-        if x and x + side > shelf_width:
-            x, top = 0.0, bottom
-        centre = x + side / 2, top - side / 2
-        own = networkx.Graph(link[:2] for link in links if link[0] in part)
-        scale = side / 2 - 0.3  # the rest is room for the labels
-        places |= networkx.spring_layout(own, iterations=200, scale=scale, center=centre, seed=0)
-        x, bottom = x + side, min(bottom, top - side)
-    return places

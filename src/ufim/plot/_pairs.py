@@ -56,9 +56,9 @@ def pair_lifts(
         else:
             codes = source.codes(dict.fromkeys(labels_of(items)))
         lifts = _lifts(backend, codes)
-    labels = [canvas.shortened(source.items[code], 30) for code in codes.tolist()]
-    side = max(2.5, min(0.36 * len(codes), 14)) + 0.075 * max(map(len, labels), default=0)
-    ax = canvas.axes_for(ax, side + 0.8, side + 1.8)
+    labels = canvas.shortened((source.items[code] for code in codes.tolist()), 36)
+    side = max(3.5, min(0.36 * len(codes), 14)) + 0.07 * max(map(len, labels), default=0)
+    ax = canvas.axes_for(ax, side + 0.4, side + 1.4)
     if len(codes) < 2:
         is_empty = isinstance(data, Itemsets) and not len(data)
         canvas.say(ax, data._title() if is_empty else "There is no pair of items to show.")
@@ -109,7 +109,7 @@ def _draw(ax: Axes, lifts: np.ndarray, labels: list[str]) -> None:
     most = max(np.nan_to_num(lifts).max(), _LEAST_COLOUR_RANGE)
     scale = colors.LogNorm(1 / most, most)
     palette = colormaps["RdBu_r"].with_extremes(bad="#cccccc")
-    image = ax.imshow(np.maximum(lifts, 1 / most), palette, scale)
+    image = ax.imshow(np.maximum(lifts, 1 / most), palette, scale, aspect="auto")
     bar = ax.figure.colorbar(image, ax=ax, label="lift", shrink=0.7, extend="min")
     bar.set_ticks(list(np.geomspace(1 / most, most, 5)))
     bar.ax.yaxis.set(major_formatter="{x:,.3g}", minor_locator=ticker.NullLocator())

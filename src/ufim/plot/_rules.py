@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import textwrap
-from typing import TYPE_CHECKING
+import cmath
+import math
+from typing import TYPE_CHECKING, Any
 
 from ufim._base.checks import check_whole
-from ufim._results.output.escaping import shown_set
 from ufim._results.ranking import largest
 from ufim._results.rules import Rules
 from ufim.plot import _canvas as canvas
@@ -33,35 +33,32 @@ def rules(found: Rules, n: int = 10_000, *, n_named: int = 5, ax: Axes | None = 
         )
     best = found._take(largest(found.lift, check_whole("n", n)))
     named = best[: check_whole("n_named", n_named, least=0)]
-    ax = canvas.axes_for(ax, 4.6 + 0.17 * len(named))
+    lines = [
+        f"{number}. {canvas.caption(rule.antecedents, 50)} → "
+        f"{canvas.caption(rule.consequents, 50)}, lift {rule.lift:.3g}"
+        for number, rule in enumerate(named, 1)
+    ]
+    ax = canvas.axes_for(ax, 4.6 + 0.14 * sum(1 + len(line) // 90 for line in lines))
     ax.set(xlabel="support (share of transactions)", ylabel="confidence")
     ax.grid(alpha=0.3)
     canvas.explain_if_empty(ax, found)
     if not len(best):
         return ax
     drawn = best[::-1]  # the highest lift lies on top
-    scale = canvas.colour_range(drawn.lift)
-    points = ax.scatter(
-        drawn.support, drawn.confidence, 22, drawn.lift, cmap="viridis_r", norm=scale, zorder=2
-    )
-    ax.figure.colorbar(points, ax=ax, label="lift")
-    ax.margins(0.07)
+    colours = canvas.colours_for(drawn.lift)
+    ax.scatter(drawn.support, drawn.confidence, 20, colours.to_rgba(drawn.lift), zorder=2)
+    ax.figure.colorbar(colours, ax=ax, label="lift")
+    ax.margins(0.09)
     if len(best) < len(found):
         title = f"The {len(best):,} of {len(found):,} rules with the highest lift"
         ax.set_title(title, fontsize="medium")
 
-    lines = []
+    pointer = {"arrowstyle": "-", "color": canvas.GREY, "linewidth": 0.7, "shrinkA": 0}
+    style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": "small"}
     for number, rule in enumerate(named, 1):
-        # Rules of one itemset share a support, so the numbers take turns on either side.
-        offset = (6 if number % 2 else -11, 4)
-        place = rule.support, rule.confidence
-        ax.annotate(str(number), place, offset, textcoords="offset points", fontsize="small")
-        sides = (
-            textwrap.shorten(
-                shown_set([canvas.shortened(x, 30) for x in side]), 50, placeholder=" …}"
-            )
-            for side in rule[:2]
-        )
-        lines.append(f"{number}. {' → '.join(sides)}, lift {rule.lift:.3g}")
+        # Rules often share a place, so each number stands off in a direction of its own.
+        offset = cmath.rect(18 + 8 * (number % 2), math.tau * number / len(named))
+        place = (rule.support, rule.confidence), (offset.real, offset.imag)
+        ax.annotate(str(number), *place, textcoords="offset points", arrowprops=pointer, **style)
     canvas.footnote(ax, *lines)
     return ax

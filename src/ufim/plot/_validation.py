@@ -33,6 +33,7 @@ def validation(checked: Itemsets, n: int = 2_000, *, ax: Axes | None = None) -> 
     check_made_by(checked, "ufim.validate", "true_count")
     shown = checked._take(largest(checked.expected_support, check_whole("n", n)))
     ax = canvas.axes_for(ax, 6, 6)
+    size = np.clip(60 / np.sqrt(len(shown) + 1), 1.5, 5)  # so that a crowd can be seen through
     for is_held, colour, marker, verb in (
         (True, BLUE, "o", "held"),
         (False, ORANGE, "X", "missed"),
@@ -40,7 +41,7 @@ def validation(checked: Itemsets, n: int = 2_000, *, ax: Axes | None = None) -> 
         rows = shown[shown.held == is_held]
         label = f"{verb}: {np.count_nonzero(checked.held == is_held):,} of {len(checked):,}"
         ax.vlines(rows.expected_support, rows.low, rows.high, color=colour, alpha=0.3, linewidth=2)
-        ax.plot(rows.expected_support, rows.true_count, marker, color=colour, ms=5, label=label)
+        ax.plot(rows.expected_support, rows.true_count, marker, color=colour, ms=size, label=label)
     if len(shown):
         low = min(shown.low.min(), shown.true_count.min(), shown.expected_support.min())
         high = max(shown.high.max(), shown.true_count.max(), shown.expected_support.max(), 1)
