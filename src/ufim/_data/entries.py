@@ -39,9 +39,6 @@ class SparseEntries(NamedTuple):
         """How many probabilities are above zero."""
         return len(self.data)
 
-    def row_lengths(self) -> NDArray[np.int64]:
-        return np.diff(self.indptr)
-
     def sparse(self) -> SparseEntries:
         return self
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._base.ragged import Codes, offsets_of
-from ufim._data.entries import Entries, SparseEntries, concat
+from ufim._data.entries import DenseEntries, Entries, SparseEntries, concat
 from ufim._data.labels import listed, shown, unknown_item
 from ufim._data.merging import merge_items
 from ufim._data.relations import Groups, Relations
@@ -20,6 +21,26 @@ FEWEST_DIFFERENT_ROWS = 20  # that share a group's probability among its items, 
 _SAMPLED_ROWS = 32
 _ROWS_OF_EVIDENCE = 128
 _ARITHMETIC = 1e-5  # by which a softmax in single precision may miss 1
+
+
+def groups_in(entries: Entries, n_items: int) -> Groups:
+    """`find_groups` for data that is all at hand. Most data is seen at a glance to have none."""
+    if entries.n_rows < FEWEST_DIFFERENT_ROWS:
+        return ()
+    if isinstance(entries, DenseEntries):
+        glance = entries.matrix[_evenly(entries.n_rows, _SAMPLED_ROWS)].astype(np.float64)
+        if not fitting_runs(glance):
+            return ()
+    elif entries.data.min(initial=1) == 1:
+        return ()
+
+    def telling_rows_of(runs: Groups) -> SparseEntries:
+        if isinstance(entries, SparseEntries):  # certain one-hot columns need no group
+            uncertain = set(np.flatnonzero(np.bincount(entries.indices[entries.data < 1])).tolist())
+            runs = tuple(run for run in runs if not uncertain.isdisjoint(run))
+        return telling_rows(entries, runs, n_items)
+
+    return find_groups(sample_of(entries), n_items, telling_rows_of)
 
 
 def sample_of(entries: Entries) -> SparseEntries:
@@ -101,7 +122,7 @@ def check_groups(entries: Entries, groups: Groups, items: tuple[Any, ...]) -> No
 
 def at_odds(entries: Entries, own: Relations, groups: Groups, n_items: int) -> Groups:
     """Those of another database's groups that these entries neither have nor show."""
-    is_used = np.bincount(entries.sparse().indices, minlength=n_items) > 0
+    is_used = entries.item_counts(n_items) > 0
     own_group_of = _members(own.groups, n_items)[1]
 
     def agrees(group: tuple[int, ...], block: NDArray[np.float64]) -> bool:
@@ -196,16 +217,31 @@ def _group_sums(
     entries: Entries, groups: Groups, n_items: int
 ) -> Iterable[tuple[NDArray[np.intp], NDArray[np.float64], Codes]]:
     """For each group: the rows that hold any of it, their sums, and how many items they hold."""
+    if isinstance(entries, DenseEntries):
+        yield from (_dense_sums(entries, group) for group in groups)
+        return
     if not groups:
         return
     group_of = _members(groups, n_items)[1]
     is_member = group_of >= 0
     targets_of = offsets_of(is_member), group_of[is_member]
-    (indptr, numbers, sums), n_held = merge_items(entries.sparse(), targets_of, len(groups), False)
+    (indptr, numbers, sums), n_held = merge_items(entries, targets_of, len(groups), False)
     rows = np.repeat(np.arange(entries.n_rows), np.diff(indptr))
     order = np.argsort(numbers.astype(np.min_scalar_type(len(groups))), kind="stable")
     for part in np.split(order, np.cumsum(np.bincount(numbers, minlength=len(groups)))[:-1]):
         yield rows[part], sums[part], n_held[part]
+
+
+def _dense_sums(
+    entries: DenseEntries, group: tuple[int, ...]
+) -> tuple[NDArray[np.intp], NDArray[np.float64], Codes]:
+    sums, n_held = np.zeros(entries.n_rows), np.zeros(entries.n_rows, np.int32)
+    for code in group:
+        column = entries.columns[code, : entries.n_rows]
+        sums += column
+        n_held += column > 0
+    rows = np.flatnonzero(n_held)
+    return rows, sums[rows], n_held[rows]
 
 
 def _members(groups: Groups, n_items: int) -> tuple[Codes, Codes]:
@@ -231,6 +267,7 @@ def _dense(sample: SparseEntries, columns: NDArray[Any], n_columns: int) -> NDAr
     return matrix
 
 
+@lru_cache(maxsize=8)
 def _evenly(n: int, most: int) -> NDArray[np.intp]:
     """At most so many positions below n, spread out, but in step with no period of the data."""
     if n <= most:

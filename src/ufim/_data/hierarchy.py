@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ufim._base.ragged import offsets_of
-from ufim._data.entries import Entries, SparseEntries
+from ufim._data.entries import DenseEntries, Entries, SparseEntries
 from ufim._data.labels import arrange, listed, shown, whole
-from ufim._data.merging import merge_items
+from ufim._data.merging import merge_column, merge_items
 from ufim._data.relations import Groups, Relations
 from ufim._data.transactions import Transactions
 
@@ -32,11 +32,13 @@ def without_hierarchy(transactions: Transactions) -> tuple[Transactions, dict[An
         return transactions, {}
     is_leaf = ~np.isin(np.arange(len(items)), relations.parents)
     new_codes = np.cumsum(is_leaf, dtype=np.int32) - 1
-    indptr, indices, data = transactions.entries.sparse()
-    kept = is_leaf[indices]
+    n_leaves = int(is_leaf.sum())
+    targets = [
+        [code] * leaf for code, leaf in zip(new_codes.tolist(), is_leaf.tolist(), strict=True)
+    ]
     groups = (tuple(new_codes[[c for c in g if is_leaf[c]]].tolist()) for g in relations.groups)
     leaves = transactions._replace(
-        entries=SparseEntries(offsets_of(kept)[indptr], new_codes[indices[kept]], data[kept]),
+        entries=_merged(transactions.entries, targets, n_leaves, are_independent=False),
         items=tuple(items[code] for code in np.flatnonzero(is_leaf).tolist()),
         relations=Relations(tuple(groups), are_declared=relations.are_declared),
     )
@@ -184,10 +186,16 @@ def _checked(links: Iterable[tuple[Any, Any]], leaves: tuple[Any, ...]) -> dict[
 def _merged(
     entries: Entries, targets: list[list[int]], n_targets: int, are_independent: bool
 ) -> Entries:
-    flat = np.fromiter(chain.from_iterable(targets), np.int32)
-    targets_of = offsets_of(np.array(list(map(len, targets)))), flat
-    merged = SparseEntries(
-        *merge_items(entries.sparse(), targets_of, n_targets, are_independent)[0]
-    )
-    np.minimum(merged.data, 1, out=merged.data)  # a rounded group may add up to a little more
+    """Merge item i into each of ``targets[i]``. A rounded group's sum is capped at 1."""
+    if isinstance(entries, SparseEntries):
+        flat = np.fromiter(chain.from_iterable(targets), np.int32)
+        targets_of = offsets_of(np.array(list(map(len, targets)))), flat
+        indptr, indices, data = merge_items(entries, targets_of, n_targets, are_independent)[0]
+        return SparseEntries(indptr, indices, np.minimum(data, 1, out=data))
+    merged = DenseEntries(entries.n_rows, n_targets, np.float64)
+    merged.columns[:] = 0
+    for column, its_targets in zip(entries.matrix.T, targets, strict=False):
+        for target in its_targets:
+            merge_column(column, merged.columns[target], are_independent)
+    np.minimum(merged.columns, 1, out=merged.columns)
     return merged

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cython cimport floating
 from libc.stdint cimport int32_t, int64_t
 
 from ufim._base.runtime cimport WorkMeter, count_work, new_meter
@@ -9,8 +10,22 @@ from ufim._base.runtime cimport WorkMeter, count_work, new_meter
 from ufim._data.limits import check_size
 
 
+cdef inline double either(double p, double q, bint are_independent) noexcept nogil:
+    """1 - (1 - p)(1 - q), in a form that keeps a 1 and a tiny value exact; or else p + q."""
+    cdef double high = max(p, q), low = min(p, q)
+    return high + (low * (1 - high) if are_independent else low)
+
+
+def merge_column(const floating[::1] column, double[::1] target, bint are_independent):
+    """Merge one item's probabilities into a target's, which may be longer."""
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(min(column.shape[0], target.shape[0])):
+            target[row] = either(target[row], column[row], are_independent)
+
+
 def merge_items(entries, targets_of, Py_ssize_t n_targets, bint are_independent):
-    """Merge each row's items into targets, by their sum or else by 1 - (1 - p)(1 - q)...
+    """Merge each row's items into targets.
 
     entries is (indptr, indices, data). Item i goes into targets[offsets[i]:offsets[i + 1]], where
     targets_of is (offsets, targets). Returns the merged (indptr, indices, data), and how many
@@ -25,7 +40,6 @@ def merge_items(entries, targets_of, Py_ssize_t n_targets, bint are_independent)
     cdef int32_t[::1] new_indices = None, n_merged = None
     cdef double[::1] new_data = None
     cdef int64_t row, e, t, at, n_written = 0
-    cdef double high, low
     cdef bint writes
     cdef WorkMeter meter = new_meter()
     for writes in (False, True):  # the first pass only counts
@@ -43,8 +57,7 @@ def merge_items(entries, targets_of, Py_ssize_t n_targets, bint are_independent)
                             n_written += 1
                         if writes:
                             at = place[targets[t]]
-                            high, low = max(new_data[at], data[e]), min(new_data[at], data[e])
-                            new_data[at] = high + (low * (1 - high) if are_independent else low)
+                            new_data[at] = either(new_data[at], data[e], are_independent)
                             new_indices[at] = targets[t]
                             n_merged[at] += 1
                 new_indptr[row + 1] = n_written

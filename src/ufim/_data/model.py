@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,8 +45,7 @@ class Model(NamedTuple):
         if len(transactions.relations.parents):
             raise ValueError("give exclusive= before with_hierarchy, whose parents depend on it")
         if self._is_auto:
-            telling_rows = partial(exclusive.telling_rows, entries, n_items=len(items))
-            groups = exclusive.find_groups(exclusive.sample_of(entries), len(items), telling_rows)
+            groups = exclusive.groups_in(entries, len(items))
         elif isinstance(self.exclusive, str | bytes) or not isinstance(
             self.exclusive, Iterable | bool | np.bool_
         ):

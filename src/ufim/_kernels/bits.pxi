@@ -1,13 +1,241 @@
 # Loops over columns of bits, for projections in which everything is certain.
 
+cdef extern from * nogil:
+    """
+    #if defined(__BMI2__) || (defined(_MSC_VER) && defined(__AVX2__))
+    #include <immintrin.h>
+    #define ufim_extract_bits(word, mask) _pext_u64(word, mask)
+    #else
+    static CYTHON_INLINE uint64_t ufim_extract_bits(uint64_t word, uint64_t mask) {
+        uint64_t packed = 0;
+        for (uint64_t to = 1; mask; mask &= mask - 1, to <<= 1)
+            packed |= word & mask & (0 - mask) ? to : 0;
+        return packed;
+    }
+    #endif
+    """
+    uint64_t extract_bits "ufim_extract_bits"(uint64_t word, uint64_t mask)
+
+cdef enum:
+    WORDS_BETWEEN_LOOKS = 32  # at whether a column has already lost too many rows
+    WORDS_OF_FIRST_LOOK = 4  # in which most witnesses lose too many
+    PATTERN_BITS = 16
+    TRANSPOSED_WORDS = 4  # of each column at a time: one vector's worth
+
+
 cdef inline Py_ssize_t intersect(
     const uint64_t* a, const uint64_t* b, Py_ssize_t n_words, uint64_t* common
 ) noexcept nogil:
     """Count the bits in both a and b; write them to common unless it is NULL."""
     cdef Py_ssize_t i
     cdef uint64_t count = 0
-    for i in range(n_words & -PAD):  # the mask tells the compiler that there is no remainder
+    for i in range(n_words):
+        count += <uint64_t>popcount(a[i] & b[i])
         if common != NULL:
             common[i] = a[i] & b[i]
-        count += <uint64_t>popcount(a[i] & b[i])
     return count
+
+
+cdef inline Py_ssize_t count_lost(
+    const uint64_t* rows, const uint64_t* column, Py_ssize_t n_words, Py_ssize_t most
+) noexcept nogil:
+    """How many of the rows the column lacks, or some number above most."""
+    cdef Py_ssize_t i, start = 0, lost = 0
+    while start + WORDS_BETWEEN_LOOKS <= n_words:
+        for i in range(WORDS_BETWEEN_LOOKS):
+            lost += popcount(rows[start + i] & ~column[start + i])
+        if lost > most:
+            return lost
+        start += WORDS_BETWEEN_LOOKS
+    for i in range(start, n_words):
+        lost += popcount(rows[i] & ~column[i])
+    return lost
+
+
+cdef inline Py_ssize_t count_each(
+    const uint64_t* rows, Py_ssize_t n_words, Py_ssize_t n_rows, Py_ssize_t least,
+    const Column* columns, Py_ssize_t n_columns, Column* kept,
+) noexcept nogil:
+    cdef Py_ssize_t c, count, n_kept = 0
+    for c in range(n_columns):
+        count = n_rows - count_lost(rows, <const uint64_t*>columns[c].data, n_words, n_rows - least)
+        kept[n_kept].stats.mean = count
+        kept[n_kept].data, kept[n_kept].item = columns[c].data, columns[c].item
+        n_kept += count >= least
+    for c in range(n_kept):
+        kept[c].stats.variance = kept[c].third = 0
+    return n_kept
+
+
+cdef Py_ssize_t count_columns(
+    const uint64_t* rows, Py_ssize_t n_words, Py_ssize_t n_rows, Py_ssize_t least,
+    const Column* columns, Py_ssize_t n_columns, Column* kept,
+) noexcept nogil:
+    """Copy to kept, with their counts, the columns that hold at least `least` of the n_rows."""
+    if n_words == 1:
+        return count_each(rows, 1, n_rows, least, columns, n_columns, kept)
+    if n_words == 2:
+        return count_each(rows, 2, n_rows, least, columns, n_columns, kept)
+    return count_each(rows, n_words, n_rows, least, columns, n_columns, kept)
+
+
+cdef inline void intersect_all(
+    const uint64_t** factors, Py_ssize_t n_factors, Py_ssize_t start, Py_ssize_t stop,
+    uint64_t* rows,
+) noexcept nogil:
+    cdef const uint64_t* factor = factors[0]
+    cdef Py_ssize_t i, k
+    for i in range(start, stop):
+        rows[i] = factor[i]
+    for k in range(1, n_factors):
+        factor = factors[k]
+        for i in range(start, stop):
+            rows[i] &= factor[i]
+
+
+cdef inline Py_ssize_t keep_hopeful(
+    const uint64_t* rows, Py_ssize_t n_words, const uint64_t** witnesses, Py_ssize_t n_witnesses,
+    Py_ssize_t most_lost,
+) noexcept nogil:
+    cdef Py_ssize_t k, n_kept = 0
+    for k in range(n_witnesses):
+        witnesses[n_kept] = witnesses[k]
+        n_kept += count_lost(rows, witnesses[k], n_words, most_lost) <= most_lost
+    return n_kept
+
+
+cdef bint any_witness_holds(
+    const uint64_t** factors, Py_ssize_t n_factors, const uint64_t** witnesses,
+    Py_ssize_t n_witnesses, Py_ssize_t n_words, Py_ssize_t most_lost, uint64_t* rows,
+) noexcept nogil:
+    """Whether some witness lacks at most most_lost of the rows that all the factors hold.
+
+    It writes over the list of witnesses, and over rows, which has room for n_words.
+    """
+    cdef Py_ssize_t k, n_seen = min(n_words, WORDS_OF_FIRST_LOOK)
+    if n_seen == WORDS_OF_FIRST_LOOK:
+        intersect_all(factors, n_factors, 0, WORDS_OF_FIRST_LOOK, rows)
+        n_witnesses = keep_hopeful(rows, WORDS_OF_FIRST_LOOK, witnesses, n_witnesses, most_lost)
+    else:
+        intersect_all(factors, n_factors, 0, n_seen, rows)
+        n_witnesses = keep_hopeful(rows, n_seen, witnesses, n_witnesses, most_lost)
+    if n_witnesses == 0 or n_seen == n_words:
+        return n_witnesses > 0
+    intersect_all(factors, n_factors, n_seen, n_words, rows)
+    for k in range(n_witnesses):
+        if count_lost(rows, witnesses[k], n_words, most_lost) <= most_lost:
+            return True
+    return False
+
+
+cdef void compact_bits(
+    const uint64_t* column, const uint64_t* rows, Py_ssize_t n_words, uint64_t* packed
+) noexcept nogil:
+    """Pack the column's bits at these rows. It may write one word past them."""
+    cdef uint64_t bits, word = 0
+    cdef Py_ssize_t i, filled = 0, end
+    for i in range(n_words):
+        bits = extract_bits(column[i], rows[i])
+        end = filled + popcount(rows[i])
+        word |= bits << filled
+        packed[0] = word
+        packed += end >> 6
+        word = (bits >> 1) >> (63 - filled) if end >= 64 else word
+        filled = end & 63
+    packed[0] = word
+
+
+cdef inline void swap_quadrants(uint64_t* words, int distance, uint64_t low) noexcept nogil:
+    """One step of transposing bit matrices of 16 x 16, which lie side by side in the words."""
+    cdef uint64_t difference
+    cdef int pair, i, a, b
+    for pair in range(PATTERN_BITS // 2):
+        a = (pair // distance * 2 * distance + pair % distance) * TRANSPOSED_WORDS
+        b = a + distance * TRANSPOSED_WORDS
+        for i in range(TRANSPOSED_WORDS):
+            difference = ((words[a + i] >> distance) ^ words[b + i]) & low
+            words[a + i] ^= difference << distance
+            words[b + i] ^= difference
+
+
+cdef inline void count_patterns(
+    const uint64_t* rows, const Column* columns, int width, Py_ssize_t start, Py_ssize_t n_words,
+    uint32_t* counts,
+) noexcept nogil:
+    """Count the patterns of up to TRANSPOSED_WORDS words. An absent row has the empty one."""
+    cdef uint64_t[PATTERN_BITS * TRANSPOSED_WORDS] words
+    cdef const uint64_t* column
+    cdef uint64_t four
+    cdef int c, i
+    memset(words, 0, sizeof(words))
+    for c in range(width):
+        column = <const uint64_t*>columns[c].data + start
+        for i in range(n_words):
+            words[c * TRANSPOSED_WORDS + i] = column[i] & rows[start + i]
+    swap_quadrants(words, 8, 0x00FF00FF00FF00FFULL)
+    swap_quadrants(words, 4, 0x0F0F0F0F0F0F0F0FULL)
+    swap_quadrants(words, 2, 0x3333333333333333ULL)
+    swap_quadrants(words, 1, 0x5555555555555555ULL)
+    for c in range(PATTERN_BITS):
+        for i in range(n_words):
+            four = words[c * TRANSPOSED_WORDS + i]
+            counts[four & 0xFFFF] += 1
+            counts[four >> 16 & 0xFFFF] += 1
+            counts[four >> 32 & 0xFFFF] += 1
+            counts[four >> 48] += 1
+
+
+cdef inline void add_upper_half(uint32_t* counts, Py_ssize_t half) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(half):
+        counts[i] += counts[half + i]
+
+
+cdef Py_ssize_t sum_supersets(
+    uint32_t* counts, Py_ssize_t first, int width, uint32_t least, uint32_t* frequent
+) noexcept nogil:
+    """Turn the counts of 2^width patterns into supports, and list the frequent ones.
+
+    It stops where all patterns that are left are infrequent, and leaves their counts under least.
+    """
+    cdef uint32_t* cells = counts + first
+    cdef uint32_t n_rows = 0
+    cdef Py_ssize_t i, half = 1 << (width - 1), n_frequent = 0
+    if width == 4:
+        add_upper_half(cells, 8)
+        for i in range(2):
+            add_upper_half(cells + 8 * i, 4)
+        for i in range(4):
+            add_upper_half(cells + 4 * i, 2)
+        for i in range(8):
+            add_upper_half(cells + 2 * i, 1)
+        for i in range(16):
+            frequent[n_frequent] = <uint32_t>(first + i)
+            n_frequent += cells[i] >= least
+        return n_frequent
+    for i in range(half & -16):
+        n_rows += cells[half + i]
+        cells[i] += cells[half + i]
+    n_frequent = sum_supersets(counts, first, width - 1, least, frequent)
+    if n_rows >= least:
+        n_frequent += sum_supersets(counts, first + half, width - 1, least, frequent + n_frequent)
+    return n_frequent
+
+
+cdef Py_ssize_t tabulate(
+    const uint64_t* rows, Py_ssize_t n_words, const Column* columns, int width, uint32_t least,
+    uint32_t* supports, uint32_t* frequent,
+) noexcept nogil:
+    """The support of every subset of the first `width` columns, from 4 to 16, as bit patterns.
+
+    The frequent subsets are listed in ascending order, and counted. The first is the empty one,
+    whose support is not given. That of an infrequent one is only known to be under least.
+    """
+    cdef Py_ssize_t start = 0
+    memset(supports, 0, sizeof(uint32_t) << width)
+    while start + TRANSPOSED_WORDS <= n_words:
+        count_patterns(rows, columns, width, start, TRANSPOSED_WORDS, supports)
+        start += TRANSPOSED_WORDS
+    if start < n_words:
+        count_patterns(rows, columns, width, start, n_words - start, supports)
+    return sum_supersets(supports, 0, width, least, frequent)

@@ -137,3 +137,18 @@ cdef Py_ssize_t compact(
         n_kept += store_where(kept + n_kept, load_values(values, i), load(keys + i * LANES))
     pad(kept, n_kept)
     return n_kept
+
+
+cdef double power_sum(Vector vector, Py_ssize_t exponent) noexcept nogil:
+    """The sum of x * y^exponent."""
+    cdef vec term, power, result = splat(0)
+    cdef Py_ssize_t i, left
+    for i in range(n_vectors(vector.n)):
+        term, power, left = load(vector.x + i * LANES), load(vector.y + i * LANES), exponent
+        while left:
+            if left & 1:
+                term *= power
+            power *= power
+            left >>= 1
+        result += term
+    return total(result)

@@ -1,7 +1,7 @@
 # The body of each instruction set's module.
 
 from libc.stdint cimport int16_t, int32_t, uint32_t, uint64_t, uintptr_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from ufim._base.tolerances cimport SCREENING_SLACK
 from ufim._kernels.types cimport (
@@ -35,6 +35,11 @@ cdef Kernels table = Kernels(
     rule_out=rule_out,
     list_heavy=list_heavy,
     intersect=intersect,
+    count_columns=count_columns,
+    any_witness_holds=any_witness_holds,
+    compact_bits=compact_bits,
+    tabulate=tabulate,
+    power_sum=power_sum,
     gather_rows=gather_rows,
     sort_row=sort_row,
     sketch=sketch,

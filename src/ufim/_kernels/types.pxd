@@ -115,6 +115,18 @@ cdef struct Kernels:
     void (*rule_out)(Screen*, bint, double*) noexcept nogil
     Py_ssize_t (*list_heavy)(const double*, Py_ssize_t, double, double*) noexcept nogil
     Py_ssize_t (*intersect)(const uint64_t*, const uint64_t*, Py_ssize_t, uint64_t*) noexcept nogil
+    Py_ssize_t (*count_columns)(
+        const uint64_t*, Py_ssize_t, Py_ssize_t, Py_ssize_t, const Column*, Py_ssize_t, Column*
+    ) noexcept nogil
+    bint (*any_witness_holds)(
+        const uint64_t**, Py_ssize_t, const uint64_t**, Py_ssize_t, Py_ssize_t, Py_ssize_t,
+        uint64_t*,
+    ) noexcept nogil
+    void (*compact_bits)(const uint64_t*, const uint64_t*, Py_ssize_t, uint64_t*) noexcept nogil
+    Py_ssize_t (*tabulate)(
+        const uint64_t*, Py_ssize_t, const Column*, int, uint32_t, uint32_t*, uint32_t*
+    ) noexcept nogil
+    double (*power_sum)(Vector, Py_ssize_t) noexcept nogil
     void (*gather_rows)(
         const Occurrence*, Py_ssize_t, const int32_t*, const double*, bint, EntryList*, double*
     ) noexcept nogil

@@ -111,10 +111,9 @@ class DepthFirst:
         ]
 
     def _count(self, n_lone: int, families: np.ndarray) -> int:
-        shapes, repeats = np.unique(families[:, 0] << 32 | families[:, 1], return_counts=True)
         return n_lone + sum(
-            repeat * family_size(shape >> 32, shape & 0xFFFFFFFF, self._query)
-            for shape, repeat in zip(shapes.tolist(), repeats.tolist(), strict=True)
+            n_alike * family_size(length, n_folded, self._query)
+            for length, n_folded, n_alike in families.tolist()
         )
 
     def _new_walker(self) -> Walker:

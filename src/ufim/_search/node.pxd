@@ -38,6 +38,7 @@ cdef struct Node:
     bint single_precision  # a dense node's columns are floats; its weights are always doubles
     void* weights
     double mass  # the itemset's expected support
+    bint is_certain  # of a sparse node: every weight and every value is 1
     bint complete  # no row with a weight has been left out
     Column* columns
     Py_ssize_t n_columns

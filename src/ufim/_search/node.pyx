@@ -56,7 +56,8 @@ cdef NodeLayout cheapest_layout(
     cdef double sparse = 4 * n_pairs * n_rows * density**2 + 20 * n_entries + 100 * n_columns
     cdef double column_bytes = n_rows / 8 if certain else n_rows * 8
     cdef double bytes_per_cycle = 48 if n_columns * column_bytes < CACHED else 20
-    cdef double columnar = n_pairs * (column_bytes / bytes_per_cycle + 20)
+    cdef double per_pair = column_bytes / 8 + 3 if certain else column_bytes / bytes_per_cycle + 20
+    cdef double columnar = n_pairs * per_pair
     columnar += n_columns * column_bytes / 16
     cdef double affordable = max(<double>ALWAYS_AFFORDABLE, AFFORDABLE_PER_ENTRY * n_entries)
     if columnar > sparse or n_columns * column_bytes > affordable:

@@ -3,6 +3,9 @@ from libc.stdint cimport int32_t
 from ufim._kernels.types cimport Column, Stats
 from ufim._base.runtime cimport Buffer
 
+cdef enum:
+    RECENT_SHAPES = 512
+
 # The itemsets of one length that have been found.
 cdef struct Shelf:
     Buffer items
@@ -19,6 +22,7 @@ cdef class Reporter:
     cdef Py_ssize_t n_shelves
     cdef Buffer families
     cdef Py_ssize_t n_families
+    cdef Py_ssize_t[RECENT_SHAPES] recent_families  # positions, by a hash of their shape
     # The family that is being written out: a stack of itemsets, each one item longer.
     cdef Stats stats
     cdef const int32_t* folded
@@ -41,6 +45,9 @@ cdef class Reporter:
     cdef int report(
         self, const int32_t* items, Py_ssize_t length, const int32_t* folded, Py_ssize_t n_folded,
         Py_ssize_t max_len, const Stats* stats,
+    ) except -1 nogil
+    cdef int count(
+        self, Py_ssize_t length, Py_ssize_t n_folded, Py_ssize_t max_len, Py_ssize_t n
     ) except -1 nogil
     cdef int continue_family(self, Py_ssize_t n_steps) except -1 nogil
     cdef int rank_family(self) except -1 nogil

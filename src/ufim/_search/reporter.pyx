@@ -17,6 +17,7 @@ from ufim._base.runtime cimport extend, hand_over, release, reserve
 cdef struct Family:
     Py_ssize_t length
     Py_ssize_t n_folded
+    Py_ssize_t n_alike
 
 
 cdef int compare_items(const void* a, const void* b) noexcept nogil:
@@ -73,16 +74,10 @@ cdef class Reporter:
         """Begin a family. folded must stay in place until its depth is back at 0."""
         cdef Py_ssize_t i
         cdef int32_t* place
+        if not self.stores:
+            return self.count(length, n_folded, max_len, 1)
         self.longest = max(self.longest, length + n_folded)
         if length > max_len or length + n_folded < self.min_len:
-            return 0
-        if not self.stores:
-            if n_folded == 0:
-                self.n_held += 1
-            else:
-                extend(&self.families, (self.n_families + 1) * sizeof(Family))
-                (<Family*>self.families.data)[self.n_families] = Family(length, n_folded)
-                self.n_families += 1
             return 0
         if length >= self.min_len:
             place = self.shelve(length, stats)
@@ -97,6 +92,27 @@ cdef class Reporter:
             (<Py_ssize_t*>reserve(&self.next_folded, (n_folded + 1) * sizeof(Py_ssize_t)))[0] = 0
             if self.most_per_family:
                 self.rank_family()
+        return 0
+
+    cdef int count(
+        self, Py_ssize_t length, Py_ssize_t n_folded, Py_ssize_t max_len, Py_ssize_t n
+    ) except -1 nogil:
+        """Count n families of one shape."""
+        cdef Py_ssize_t* at = &self.recent_families[(23 * length + n_folded) % RECENT_SHAPES]
+        cdef Family* families = <Family*>self.families.data
+        self.longest = max(self.longest, length + n_folded)
+        if length > max_len or length + n_folded < self.min_len:
+            return 0
+        if n_folded == 0:
+            self.n_held += n
+        elif at[0] < self.n_families and (
+            families[at[0]].length == length and families[at[0]].n_folded == n_folded
+        ):
+            families[at[0]].n_alike += n
+        else:
+            families = <Family*>extend(&self.families, (self.n_families + 1) * sizeof(Family))
+            families[self.n_families], at[0] = Family(length, n_folded, n), self.n_families
+            self.n_families += 1
         return 0
 
     cdef int rank_family(self) except -1 nogil:
@@ -206,8 +222,8 @@ cdef class Reporter:
         return taken
 
     def take_counts(self):
-        """Hand over the number of lone itemsets, and (length, n_folded) for each family."""
+        """Hand over the number of lone itemsets, and families as (length, n_folded, n_alike)."""
         families = hand_over(&self.families, self.n_families * sizeof(Family))
-        taken = self.n_held, np.ndarray((self.n_families, 2), np.intp, families)
+        taken = self.n_held, np.ndarray((self.n_families, 3), np.intp, families)
         self.n_held = self.n_families = 0
         return taken

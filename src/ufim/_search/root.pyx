@@ -198,6 +198,7 @@ cdef class Root(SharedNode):
             self.borrow_columns()
             return
         certain = certain and rows.is_certain
+        node.is_certain = certain
         node.layout = cheapest_layout(rows.n_rows, n_entries, node.n_columns, n_tail, certain)
         allocate_layout(node, rows.n_rows, n_entries)
 

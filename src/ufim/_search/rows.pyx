@@ -1,16 +1,21 @@
 """From a sparse node to its child, in whichever layout is cheapest."""
 
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.stdlib cimport qsort
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport PAD, Column, EntryList, Occurrence
-from ufim._base.runtime cimport reserve, count_work
+from ufim._base.runtime cimport Buffer, count_work, prefetch, reserve
 from ufim._search.node cimport (
-    SPARSE, allocate_layout, are_rivals, cheapest_layout, clear_rows, place_entries, set_weights,
+    BITS, SPARSE, allocate_layout, are_rivals,
+    cheapest_layout, clear_rows, place_entries, set_weights,
 )
 from ufim._search.workspace cimport is_wanted
+
+cdef enum:
+    MOST_WORDS = 8  # of rows, for which a certain child is written in bits straight away
+    ROWS_AHEAD = 4
 
 
 cdef int gather(
@@ -36,11 +41,19 @@ cdef int gather(
     return 0
 
 
+cdef inline void* zeros(Buffer* buffer, Py_ssize_t n_bytes) except NULL nogil:
+    """Room for n_bytes in a buffer whose users leave it all zeros."""
+    if n_bytes >= buffer.size:
+        buffer.size = 0
+        memset(reserve(buffer, n_bytes + 1), 0, n_bytes + 1)
+        buffer.size = n_bytes + 1
+    return buffer.data
+
+
 cdef int prepare_slots(Workspace* workspace, Py_ssize_t n_slots) except -1 nogil:
     if n_slots > workspace.n_slots:
         workspace.n_slots = 0
-        reserve(&workspace.tally, (n_slots + PAD) * sizeof(double))
-        memset(workspace.tally.data, 0, (n_slots + PAD) * sizeof(double))
+        zeros(&workspace.tally, (n_slots + PAD) * sizeof(double))
         reserve(&workspace.renumbering, n_slots * sizeof(int32_t))
         memset(workspace.renumbering.data, -1, n_slots * sizeof(int32_t))
         workspace.n_slots = n_slots
@@ -78,6 +91,16 @@ cdef Py_ssize_t find_heavy_slots(
     return n_heavy
 
 
+cdef inline bint is_passed_on(
+    const Node* parent, Py_ssize_t a, Py_ssize_t c, const Request* request
+) noexcept nogil:
+    """Whether the child for column a may have column c, which is -1 if it was removed."""
+    return (
+        c >= 0 and c != a and is_wanted(request, parent.columns[c].item)
+        and not are_rivals(parent, parent.columns[a].item, parent.columns[c].item)
+    )
+
+
 cdef int choose_columns(
     const Node* parent, Py_ssize_t a, EntryList entries, const Request* request,
     Workspace* workspace, Node* child,
@@ -98,9 +121,7 @@ cdef int choose_columns(
     for i in range(n_heavy):
         slot = <int32_t>heavy[i]
         c = parent.column_of_slot[slot]
-        if c < 0 or c == a or not is_wanted(request, parent.columns[c].item):
-            continue
-        if are_rivals(parent, parent.columns[a].item, parent.columns[c].item):
+        if not is_passed_on(parent, a, c, request):
             continue
         if request.extends and c < a:
             child.n_tail += 1
@@ -153,6 +174,79 @@ cdef bint all_ones(const double* values, Py_ssize_t n) noexcept nogil:
     return True
 
 
+cdef inline Py_ssize_t mark_rows(
+    const Node* parent, const Column* pivot, bint whole, Py_ssize_t n_words, int32_t* counts,
+    uint64_t* row_sets, int32_t* met,
+) noexcept nogil:
+    """Count the pivot's rows that hold each slot, and set their bits. List the slots met."""
+    cdef const Occurrence* occurrences = <const Occurrence*>pivot.data
+    cdef const int32_t* slots = parent.slots
+    cdef Py_ssize_t row, e, header, slot, n_met = 0, n_rows = pivot.n_occurrences
+    cdef uint64_t bit
+    cdef uint64_t* words
+    for row in range(n_rows):
+        prefetch(slots + occurrences[min(row + ROWS_AHEAD, n_rows - 1)].header)
+        header, words, bit = occurrences[row].header, row_sets + row // 64, 1ULL << row % 64
+        for e in range(header + 1, header + 1 + slots[header] if whole else occurrences[row].entry):
+            slot = slots[e]
+            met[n_met] = <int32_t>slot
+            n_met += counts[slot] == 0
+            counts[slot] += 1
+            words[slot * n_words] |= bit
+    return n_met
+
+
+cdef int project_to_bits(
+    const Node* parent, Py_ssize_t a, const Request* request, Workspace* workspace,
+    WorkMeter* meter, Node* child,
+) except -1 nogil:
+    """One scan of a few certain rows. False if the child should have sparse rows after all."""
+    cdef const Column* pivot = &parent.columns[a]
+    cdef Py_ssize_t i, c, slot, n_met, n_heavy = 0, n_entries = 0, n_rows = pivot.n_occurrences
+    cdef Py_ssize_t n_words = (n_rows + 63) // 64, n_bytes = 8 * n_words
+    cdef int32_t* counts = <int32_t*>workspace.tally.data
+    cdef int32_t* met = <int32_t*>reserve(&workspace.indices, (2 * parent.n_slots + 2) * 4)
+    cdef int32_t* heavy = met + parent.n_slots + 1
+    cdef uint64_t* row_sets = <uint64_t*>zeros(&workspace.row_sets, parent.n_slots * n_bytes)
+    n_met = mark_rows(parent, pivot, request.witnesses, n_words, counts, row_sets, met)
+    for i in range(n_met):
+        heavy[n_heavy] = met[i]
+        n_heavy += counts[met[i]] > request.floor
+
+    cdef Column* column
+    cdef uint64_t* words = <uint64_t*>reserve(&child.data_memory, n_heavy * n_bytes)
+    child.columns = <Column*>reserve(&child.column_memory, n_heavy * sizeof(Column))
+    child.n_columns = child.n_tail = 0
+    cdef bint is_tail
+    for is_tail in (True, False):
+        for i in range(n_heavy if is_tail or request.witnesses else 0):
+            slot, c = heavy[i], parent.column_of_slot[heavy[i]]
+            if is_tail != (request.extends and c < a) or not is_passed_on(parent, a, c, request):
+                continue
+            if is_tail or child.n_tail or counts[slot] >= request.witness_floor:
+                column = &child.columns[child.n_columns]
+                column.item, column.stats.mean = parent.columns[c].item, counts[slot]
+                column.stats.variance = column.third = 0
+                column.data = words + child.n_columns * n_words
+                memcpy(column.data, row_sets + slot * n_words, n_bytes)
+                child.n_columns += 1
+                child.n_tail += is_tail
+                n_entries += counts[slot]
+    for i in range(n_met):
+        counts[met[i]] = 0
+    for c in range(n_words):
+        for i in range(n_met):
+            row_sets[met[i] * n_words + c] = 0
+    count_work(meter, 10 * n_met + 40 * n_rows + 100)
+
+    child.layout = cheapest_layout(n_rows, n_entries, child.n_columns, child.n_tail, True)
+    child.n, child.complete = n_words, True
+    child.weights = memset(reserve(&child.weight_memory, n_bytes), 0xFF, n_bytes)
+    if n_words:
+        (<uint64_t*>child.weights)[n_words - 1] >>= -n_rows & 63
+    return child.layout == BITS
+
+
 cdef int project_rows(
     const Node* parent, Py_ssize_t a, double mass, const Request* request, Workspace* workspace,
     WorkMeter* meter, Node* child,
@@ -163,6 +257,10 @@ cdef int project_rows(
     cdef Py_ssize_t i
     child.mass, child.spans = mass, parent.spans
     prepare_slots(workspace, parent.n_slots)
+    # Given candidates are looked up among columns in the root's order, which this would lose.
+    if parent.is_certain and pivot.n_occurrences <= 64 * MOST_WORDS and request.stamps == NULL:
+        if project_to_bits(parent, a, request, workspace, meter, child):
+            return 0
     gather(parent, pivot, request.witnesses, workspace, &entries)
     choose_columns(parent, a, entries, request, workspace, child)
     count_work(meter, 10 * entries.n + 20 * pivot.n_occurrences + 200)
@@ -172,9 +270,13 @@ cdef int project_rows(
     cdef Py_ssize_t n_rows = keep_chosen_entries(child, &entries, workspace)
     cdef const double* weights = <const double*>workspace.weights.data
     cdef Py_ssize_t* cursors = NULL
-    cdef bint certain = all_ones(weights, n_rows) and all_ones(entries.values, entries.n)
+    child.is_certain = parent.is_certain or (
+        all_ones(weights, n_rows) and all_ones(entries.values, entries.n)
+    )
     child.complete = n_rows == pivot.n_occurrences
-    child.layout = cheapest_layout(n_rows, entries.n, child.n_columns, child.n_tail, certain)
+    child.layout = cheapest_layout(
+        n_rows, entries.n, child.n_columns, child.n_tail, child.is_certain
+    )
     if child.layout == SPARSE:
         cursors = <Py_ssize_t*>reserve(&workspace.indices, child.n_columns * sizeof(Py_ssize_t))
         for i in range(child.n_columns):

@@ -1,6 +1,7 @@
 """One thread's depth-first walk, which can pause, and give part of its work away."""
 
 cimport cython
+from libc.math cimport ceil
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memmove
 
@@ -11,25 +12,27 @@ from ufim._base.runtime cimport (
 from ufim._base.tolerances cimport SCREENING_SLACK, least_tie, with_margin
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport Column, Stats, Vector, pad
+from ufim._search.bits cimport drop_absent_rows, is_beaten, project_bits
 from ufim._search.columns cimport project_columns, read_whole_tail, shortlist_witnesses
+from ufim._search.lattice cimport report_lattice
 from ufim._search.node cimport (
-    SPARSE, Node, SharedNode, free_node, has_rival, index_slots, is_perfect, new_node, read_column,
+    BITS, SPARSE,
+    Node, SharedNode, free_node, has_rival, index_slots, is_perfect, new_node, read_column,
 )
 from ufim._search.reporter cimport Reporter, insert_item
 from ufim._search.root cimport Root
 from ufim._search.rows cimport project_rows
-from ufim._search.workspace cimport Request, Workspace, release_workspace
+from ufim._search.tail cimport may_add_items, sort_tail, tail_holds_rivals
+from ufim._search.workspace cimport (
+    CLOSED, FREQUENT, MAXIMAL, Request, Target, Workspace, release_workspace,
+)
 from ufim._stats.criterion cimport (
-    DECISION, EXPECTED, FREQUENTNESS, NORMAL, SUPPORT, Criterion, Want, may_flush_denormals,
+    DECISION, EXPECTED, FREQUENTNESS, NORMAL, POISSON, SUPPORT, Criterion, Want,
+    may_flush_denormals,
 )
 from ufim._stats.judge cimport Judge, is_frequent, least_mean_with_same_support, release_judge
 
 TARGETS = ("frequent", "closed", "maximal")
-
-cdef enum Target:
-    FREQUENT
-    CLOSED
-    MAXIMAL
 
 # What the items outside an itemset show about it.
 cdef enum Standing:
@@ -60,27 +63,6 @@ cdef class Branch:
         self.shared, self.start, self.stop = shared, start, stop
 
 
-cdef void sort_tail(Node* node) noexcept nogil:
-    """Commonest first, so that the rarest prefixes get the longest tails."""
-    cdef Py_ssize_t i, j
-    cdef Column column
-    for i in range(1, node.n_tail):
-        if node.columns[i].stats.mean > node.columns[i - 1].stats.mean:
-            column, j = node.columns[i], i
-            while j > 0 and column.stats.mean > node.columns[j - 1].stats.mean:
-                node.columns[j] = node.columns[j - 1]
-                j -= 1
-            node.columns[j] = column
-
-
-cdef bint tail_holds_rivals(const Node* node) noexcept nogil:
-    cdef Py_ssize_t c
-    for c in range(node.n_tail if node.spans != NULL else 0):
-        if has_rival(node, node.columns[c].item, 0, c):
-            return True
-    return False
-
-
 @cython.final
 cdef class Walker:
     # Frame 0 belongs to `shared`. The nodes of later frames are this walker's, and are reused.
@@ -100,6 +82,7 @@ cdef class Walker:
     cdef Py_ssize_t max_len
     cdef Py_ssize_t max_len_at_threshold
     cdef double floor
+    cdef Py_ssize_t least_count  # of certain rows that is frequent; 0 if a support is no count
     cdef readonly Reporter reporter
     cdef readonly double share_done
     cdef public Py_ssize_t stride
@@ -136,6 +119,8 @@ cdef class Walker:
         """It may only rise. Itemsets that merely tie with it have a length limit of their own."""
         self.judge.threshold = criterion.threshold
         self.floor = with_margin(criterion.threshold.mean_floor, self.root.rows.n_rows)
+        if criterion.threshold.measure != POISSON:
+            self.least_count = <Py_ssize_t>ceil(criterion.least_support)
         self.max_len_at_threshold = min(self.max_len, max_len_at_threshold)
 
     @property
@@ -168,6 +153,7 @@ cdef class Walker:
                             self.depth -= 1
                             continue
                         frame.next += 1
+                        count_work(&self.judge.meter, 100)
                         self.visit(frame.node, frame.next - 1)
                     if read_flag(&self.flags.work_wanted) and self.level_to_split() >= 0:
                         break
@@ -248,6 +234,9 @@ cdef class Walker:
         return 0
 
     cdef inline int passes(self, Vector vector, Column* column, Want want) except -1 nogil:
+        if column.stats.variance == 0 and self.least_count:
+            column.stats.support, column.stats.frequentness = column.stats.mean, 1
+            return column.stats.mean >= self.least_count
         count_work(&self.judge.meter, vector.n // 4 + 100)
         return is_frequent(&self.judge, vector, column, self.judge.threshold.min_count, want)
 
@@ -321,8 +310,16 @@ cdef class Walker:
         if self.target == FREQUENT and not extends:
             return self.report(child, &pivot.stats)
 
-        cdef Standing standing = self.explore(parent, a, &pivot.stats, extends, child)
-        if standing == SUBTREE_BEATEN:
+        cdef Standing standing
+        child.n_tail = 0
+        if self.counts_rows(parent):
+            standing = self.explore_bits(parent, a, &pivot.stats, extends, child)
+        else:
+            standing = self.explore(parent, a, &pivot.stats, extends, child)
+        cdef Py_ssize_t n_lacking = self.reporter.min_len - child.n_items - child.n_folded
+        if standing == SUBTREE_BEATEN or (n_lacking > 0 and not may_add_items(
+            child, n_lacking, self.floor, &self.workspace.vector, &self.judge.meter
+        )):
             return 0
         if standing == UNBEATEN:
             if self.want < self.reported_want:
@@ -334,8 +331,51 @@ cdef class Walker:
             self.frames[self.depth].next = 0
             if self.target != FREQUENT and self.whole_tail_beats(child, &pivot.stats):
                 self.frames[self.depth].next = child.n_tail - 1
+            elif self.counts_rows(child) and not self.cuts_ties():
+                self.frames[self.depth].next = report_lattice(
+                    child, self.target, self.least_count, self.max_len, self.reporter,
+                    &self.workspace, &self.judge.meter,
+                )
             self.depth += 1
         return 0
+
+    cdef inline bint counts_rows(self, const Node* node) noexcept nogil:
+        """Whether every support below the node is a plain count."""
+        return node.layout == BITS and self.least_count > 0
+
+    cdef inline bint cuts_ties(self) noexcept nogil:
+        """Whether top-k wants only some of the itemsets that reach the threshold."""
+        return self.reporter.most_per_family or self.max_len_at_threshold < self.max_len
+
+    cdef Standing explore_bits(
+        self, const Node* parent, Py_ssize_t a, const Stats* stats, bint extends, Node* child
+    ) except? SUBTREE_BEATEN nogil:
+        """As `explore`, where supports are counts, so that only a perfect witness ties."""
+        cdef WorkMeter* meter = &self.judge.meter
+        cdef Py_ssize_t count = <Py_ssize_t>stats.mean, first = a if extends else 0
+        cdef int pivot = <int>a
+        cdef Standing standing = UNBEATEN
+        if self.target == CLOSED or (self.target == MAXIMAL and extends):
+            if is_beaten(parent, &pivot, 1, count, first, count, &self.workspace, meter):
+                standing = SUBTREE_BEATEN if parent.spans == NULL else BEATEN_BY_PERFECT
+        if extends and standing != SUBTREE_BEATEN:
+            project_bits(parent, a, count, self.least_count, self.target != FREQUENT, meter, child)
+            standing = self.with_tail(child, stats, standing)
+        if standing != SUBTREE_BEATEN and child.n_tail:
+            drop_absent_rows(child, meter)
+        if standing == UNBEATEN and self.target == MAXIMAL:
+            if is_beaten(parent, &pivot, 1, count, first, self.least_count, &self.workspace, meter):
+                return BEATEN
+        return standing
+
+    cdef inline Standing with_tail(
+        self, Node* node, const Stats* stats, Standing by_witnesses
+    ) except? SUBTREE_BEATEN nogil:
+        """Judge the node's tail, and give its itemset's standing in the light of that."""
+        cdef bint tail_beats = node.n_tail and self.judge_tail(node, stats)
+        if by_witnesses == BEATEN_BY_PERFECT and self.has_unrivalled_perfect_witness(node):
+            return SUBTREE_BEATEN
+        return BEATEN if tail_beats else by_witnesses
 
     cdef Standing explore(
         self, const Node* parent, Py_ssize_t a, const Stats* stats, bint extends, Node* child
@@ -349,7 +389,6 @@ cdef class Walker:
         cdef Standing standing = UNBEATEN
         # Most itemsets with a tail are not maximal, which the tail shows for less than witnesses.
         cdef bint tail_first = self.target == MAXIMAL and extends and parent.layout != SPARSE
-        child.n_tail = 0
         if parent.layout == SPARSE:
             project_rows(parent, a, stats.mean, &request, &self.workspace, meter, child)
             standing = self.standing(child, child.n_tail, stats, request.witness_floor)
@@ -363,11 +402,7 @@ cdef class Walker:
                 project_columns(parent, a, stats.mean, &request, &self.workspace, meter, child)
         if standing == SUBTREE_BEATEN:
             return standing
-        cdef bint tail_beats = child.n_tail and self.judge_tail(child, stats)
-        if standing == BEATEN_BY_PERFECT and self.has_unrivalled_perfect_witness(child):
-            return SUBTREE_BEATEN
-        if tail_beats:
-            return BEATEN
+        standing = self.with_tail(child, stats, standing)
         if tail_first and standing == UNBEATEN:
             return self.standing_in(parent, a, stats, a, request.witness_floor)
         return standing
@@ -393,11 +428,12 @@ cdef class Walker:
         """Keep the frequent extensions, fold the perfect ones; say if any beats the node."""
         cdef Py_ssize_t c, n_kept = 0
         cdef Column* column
-        cdef Vector vector
+        cdef Vector vector = Vector(NULL, NULL, 0)
         cdef bint beaten = False
         for c in range(node.n_tail):
             column = &node.columns[c]
-            read_column(node, column, &self.workspace.vector, &vector)
+            if column.stats.variance != 0 or node.layout != BITS:
+                read_column(node, column, &self.workspace.vector, &vector)
             if is_perfect(node, column, vector) and not (
                 has_rival(node, column.item, 0, n_kept)
                 or has_rival(node, column.item, c, node.n_columns)
@@ -448,7 +484,8 @@ cdef class Walker:
                 &self.judge, vector, &column, self.support_to_beat(stats), DECISION
             ):
                 standing = BEATEN
-                floor = max(floor, node.mass * (1 - SCREENING_SLACK))  # only a perfect one can add to that
+                # Only a perfect witness can add to that.
+                floor = max(floor, node.mass * (1 - SCREENING_SLACK))
                 if self.target == MAXIMAL and node == self.shortlist:
                     break
         return standing
@@ -475,7 +512,7 @@ cdef class Walker:
         return (
             node.layout != SPARSE
             and node.n_tail >= SHORTEST_TAIL_TO_LOOK_AHEAD
-            and self.judge.threshold.measure != NORMAL  # which says nothing of the sets in between
+            and self.judge.threshold.measure != NORMAL  # which says nothing of the sets between
             and self.reaches(node.columns[node.n_tail - 1].stats.support, support)
             and not tail_holds_rivals(node)
             and read_whole_tail(node, self.floor_to_beat(stats), &self.workspace, &column, &vector)

@@ -3,6 +3,11 @@ from libc.stdint cimport int32_t, int64_t
 from ufim._base.runtime cimport Buffer, release
 from ufim._base.tolerances cimport with_margin
 
+cdef enum Target:
+    FREQUENT
+    CLOSED
+    MAXIMAL
+
 # Which of a node's columns its child keeps.
 cdef struct Request:
     bint extends  # the columns before the pivot may extend the child; else they are witnesses
@@ -21,7 +26,9 @@ cdef struct Workspace:
     Buffer entries
     Buffer weights
     Buffer pairs
+    Buffer lattice
     Buffer tally  # zeros between projections
+    Buffer row_sets  # likewise
     Buffer renumbering  # -1 between projections
     Py_ssize_t n_slots
 
@@ -32,7 +39,9 @@ cdef inline void release_workspace(Workspace* workspace) noexcept nogil:
     release(&workspace.entries)
     release(&workspace.weights)
     release(&workspace.pairs)
+    release(&workspace.lattice)
     release(&workspace.tally)
+    release(&workspace.row_sets)
     release(&workspace.renumbering)
 
 

@@ -1,0 +1,117 @@
+"""Nodes in which everything is certain: a column is a set of rows, and a support is a count."""
+
+from libc.string cimport memset
+
+from ufim._base.runtime cimport count_work, reserve
+from ufim._kernels.dispatch cimport kernels
+from ufim._kernels.types cimport Column, forget_moments
+from ufim._search.node cimport BITS, are_rivals
+
+# Cycles for one word of one column.
+cdef enum:
+    CYCLES_TO_COUNT = 1
+    CYCLES_TO_COMPACT = 3
+
+cdef enum:
+    SHORTEST_TAIL_TO_WEED_WITNESSES = 3  # with fewer descendants, counting them costs more
+
+
+cdef inline int add_counted(
+    const Node* parent, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t least, WorkMeter* meter,
+    Node* child,
+) except -1 nogil:
+    child.n_columns += kernels.count_columns(
+        <const uint64_t*>child.weights, child.n, <Py_ssize_t>child.mass, least,
+        parent.columns + start, stop - start, child.columns + child.n_columns,
+    )
+    return count_work(meter, (stop - start) * (CYCLES_TO_COUNT * child.n + 4))
+
+
+cdef inline void drop_rivals(Node* node, int item, Py_ssize_t first) noexcept nogil:
+    cdef Py_ssize_t c, n_columns = node.n_columns
+    if node.spans != NULL:
+        node.n_columns = first
+        for c in range(first, n_columns):
+            node.columns[node.n_columns] = node.columns[c]
+            node.n_columns += not are_rivals(node, item, node.columns[c].item)
+
+
+cdef int project_bits(
+    const Node* parent, Py_ssize_t a, Py_ssize_t count, Py_ssize_t least, bint witnesses,
+    WorkMeter* meter, Node* child,
+) except -1 nogil:
+    """Build the child for column a, which has count rows. Its tail is counted and frequent."""
+    cdef Py_ssize_t c
+    child.layout, child.n, child.mass, child.complete = BITS, parent.n, count, True
+    child.spans, child.n_columns = parent.spans, 0
+    child.columns = <Column*>reserve(&child.column_memory, parent.n_columns * sizeof(Column))
+    child.weights = reserve(&child.weight_memory, child.n * sizeof(uint64_t))
+    kernels.intersect(
+        <const uint64_t*>parent.weights, <const uint64_t*>parent.columns[a].data, child.n,
+        <uint64_t*>child.weights,
+    )
+    add_counted(parent, 0, a, least, meter, child)
+    drop_rivals(child, parent.columns[a].item, 0)
+    child.n_tail = child.n_columns
+    if not (witnesses and child.n_tail):
+        return 0
+    if child.n_tail >= SHORTEST_TAIL_TO_WEED_WITNESSES or child.n == 1:
+        add_counted(parent, a + 1, parent.n_columns, least, meter, child)
+    else:
+        for c in range(a + 1, parent.n_columns):
+            child.columns[child.n_columns] = parent.columns[c]
+            forget_moments(&child.columns[child.n_columns])
+            child.n_columns += 1
+    drop_rivals(child, parent.columns[a].item, child.n_tail)
+    return 0
+
+
+cdef int drop_absent_rows(Node* node, WorkMeter* meter) except -1 nogil:
+    """Pack the rows of a node from project_bits, if its descendants will repay that."""
+    cdef Py_ssize_t c, n_rows = <Py_ssize_t>node.mass, n_words = (n_rows + 63) // 64
+    cdef Py_ssize_t n_pairs = node.n_tail * (2 * node.n_columns - node.n_tail) // 2
+    cdef Py_ssize_t cost = CYCLES_TO_COMPACT * node.n * node.n_columns
+    if 4 * n_words > 3 * node.n or CYCLES_TO_COUNT * (node.n - n_words) * n_pairs < cost:
+        return 0  # the first test also keeps the copies along a path from adding up
+    cdef uint64_t* rows = <uint64_t*>node.weights
+    cdef uint64_t* packed = <uint64_t*>reserve(
+        &node.data_memory, (n_words * node.n_columns + 1) * sizeof(uint64_t)
+    )
+    for c in range(node.n_columns):
+        kernels.compact_bits(<const uint64_t*>node.columns[c].data, rows, node.n, packed)
+        node.columns[c].data = packed
+        packed += n_words
+    node.n = n_words
+    memset(rows, 0xFF, n_words * sizeof(uint64_t))
+    rows[n_words - 1] >>= -n_rows & 63
+    return count_work(meter, cost)
+
+
+cdef int is_beaten(
+    const Node* node, const int* chosen, Py_ssize_t n_chosen, Py_ssize_t count, Py_ssize_t first,
+    Py_ssize_t least, Workspace* workspace, WorkMeter* meter,
+) except -1 nogil:
+    """Whether another column, from first on, holds at least `least` of the count rows that the
+    node's itemset has with the chosen columns."""
+    cdef const uint64_t** factors = <const uint64_t**>reserve(
+        &workspace.indices, (1 + n_chosen + node.n_columns) * sizeof(uint64_t*)
+    )
+    cdef const uint64_t** witnesses = factors + 1 + n_chosen
+    cdef Py_ssize_t c, k, n_witnesses = 0
+    cdef bint is_witness
+    for c in range(first, node.n_columns):
+        is_witness = (node.columns[c].stats.mean >= least) & (c != chosen[0])
+        for k in range(n_chosen if node.spans != NULL else 0):
+            is_witness &= not are_rivals(node, node.columns[c].item, node.columns[chosen[k]].item)
+        witnesses[n_witnesses] = <const uint64_t*>node.columns[c].data
+        n_witnesses += is_witness
+    if n_witnesses == 0:
+        return False
+    factors[0] = <const uint64_t*>node.weights
+    for k in range(n_chosen):
+        factors[1 + k] = <const uint64_t*>node.columns[chosen[k]].data
+    count_work(meter, 8 * n_witnesses + node.n * n_chosen)
+    return kernels.any_witness_holds(
+        factors, 1 + n_chosen, witnesses, n_witnesses, node.n, count - least,
+        <uint64_t*>reserve(&workspace.vector, node.n * sizeof(uint64_t)),
+    )

@@ -1,0 +1,195 @@
+"""The supports of all subsets of a certain node's commonest few columns, from one table.
+
+Each row adds to the cell of the columns that it holds, and each cell then takes in its supersets'
+cells. Where many of the subsets are frequent, that is far quicker than a node for each.
+"""
+
+from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from ufim._base.runtime cimport Buffer, count_work, reserve
+from ufim._kernels.dispatch cimport kernels
+from ufim._kernels.types cimport Stats
+from ufim._search.bits cimport is_beaten
+from ufim._search.node cimport are_rivals
+from ufim._search.reporter cimport insert_item
+from ufim._search.workspace cimport CLOSED, FREQUENT
+
+cdef enum:
+    NARROWEST_LATTICE = 4
+    WIDEST_LATTICE = 14  # columns, whose table of 64 KiB nearly fits the first-level cache
+    MOST_ITEMS_AT_ONCE = 16  # with the folded ones: all their subsets are held before a pause
+
+# Cycles, for choosing between a lattice and a walk.
+cdef enum:
+    TABULATING_A_WORD = 200
+    TABULATING_A_CELL = 2
+    OPENING_A_LATTICE = 400
+    VISITING_A_NODE = 120
+    VISITING_A_WORD = 3
+
+# All subsets of the first `width` columns of a node, each as the bit pattern of its columns.
+cdef struct Lattice:
+    int width
+    uint32_t* supports  # by pattern; that of an infrequent one is only known to be too small
+    uint32_t* frequent  # the patterns that are frequent, hold no rivals and are not empty
+    Py_ssize_t n_frequent
+    uint32_t rivals[WIDEST_LATTICE]  # of each column, as a pattern
+
+
+cdef inline int columns_of(uint32_t pattern, int* columns) noexcept nogil:
+    """List a pattern's columns, with room for one more, and return how many there are."""
+    cdef int c = 0, n = 0
+    while pattern >> c:
+        columns[n] = c
+        n += pattern >> c & 1
+        c += 1
+    return n
+
+
+cdef inline int size_of(uint32_t pattern) noexcept nogil:
+    """How many columns a pattern holds."""
+    pattern -= pattern >> 1 & 0x5555
+    pattern = (pattern & 0x3333) + (pattern >> 2 & 0x3333)
+    pattern = (pattern + (pattern >> 4)) & 0x0F0F
+    return (pattern + (pattern >> 8)) & 0x1F
+
+
+cdef inline double likely_frequent(
+    const Node* node, int width, Py_ssize_t least, Py_ssize_t most_added
+) noexcept nogil:
+    """How many subsets would be frequent if the columns were independent, and like their median."""
+    cdef double share = node.columns[width // 2].stats.mean / node.mass
+    cdef double support = node.mass * share * share, ways = width, n_subsets = width
+    cdef int size = 1
+    while support >= least and size < min(width, most_added):
+        ways = ways * (width - size) / (size + 1)
+        n_subsets += ways
+        support *= share
+        size += 1
+    return n_subsets
+
+
+cdef int best_width(const Node* node, Py_ssize_t least, Py_ssize_t most_added) noexcept nogil:
+    """How many of the tail's columns to put in a lattice, or 0 if none is worth it."""
+    cdef double gain, best_gain = 0
+    cdef int best = 0, width = <int>min(node.n_tail, WIDEST_LATTICE)
+    while width >= NARROWEST_LATTICE:
+        gain = likely_frequent(node, width, least, most_added)
+        gain *= VISITING_A_NODE + VISITING_A_WORD * node.n
+        gain -= OPENING_A_LATTICE + TABULATING_A_WORD * node.n + (TABULATING_A_CELL << width)
+        if gain > best_gain:
+            best, best_gain = width, gain
+        elif best:
+            break
+        width -= 2
+    return best
+
+
+cdef int fill_lattice(
+    Lattice* lattice, const Node* node, int width, Py_ssize_t least, Buffer* memory,
+    WorkMeter* meter,
+) except -1 nogil:
+    cdef Py_ssize_t i, n_kept = 0, n_cells = 1 << width
+    cdef int a, b
+    lattice.width = width
+    lattice.supports = <uint32_t*>reserve(memory, (2 * n_cells + 1) * sizeof(uint32_t))
+    lattice.frequent = lattice.supports + n_cells + 1  # the empty pattern is listed before this
+    lattice.n_frequent = kernels.tabulate(
+        <const uint64_t*>node.weights, node.n, node.columns, width, <uint32_t>least,
+        lattice.supports, lattice.frequent - 1,
+    )
+    lattice.n_frequent = max(lattice.n_frequent - 1, 0)
+    for a in range(width):
+        lattice.rivals[a] = 0
+        for b in range(width if node.spans != NULL else 0):
+            if a != b and are_rivals(node, node.columns[a].item, node.columns[b].item):
+                lattice.rivals[a] |= 1 << b
+    if node.spans != NULL:
+        for i in range(lattice.n_frequent):
+            if holds_rivals(lattice, lattice.frequent[i]):
+                lattice.supports[lattice.frequent[i]] = 0
+            else:
+                lattice.frequent[n_kept] = lattice.frequent[i]
+                n_kept += 1
+        lattice.n_frequent = n_kept
+    return count_work(
+        meter, TABULATING_A_WORD * node.n + TABULATING_A_CELL * n_cells + 20 * lattice.n_frequent
+    )
+
+
+cdef inline bint holds_rivals(const Lattice* lattice, uint32_t pattern) noexcept nogil:
+    cdef int c
+    for c in range(lattice.width):
+        if pattern >> c & 1 and pattern & lattice.rivals[c]:
+            return True
+    return False
+
+
+cdef void keep_unbeaten(Lattice* lattice, Py_ssize_t least, bint closed) noexcept nogil:
+    """Drop the patterns that are not closed, or not maximal, among the lattice's own columns."""
+    cdef const uint32_t* supports = lattice.supports
+    cdef Py_ssize_t i, n_kept = 0
+    cdef uint32_t pattern, missing, to_beat, all_columns = (1 << lattice.width) - 1
+    for i in range(lattice.n_frequent):
+        pattern = lattice.frequent[i]
+        to_beat = supports[pattern] if closed else <uint32_t>least
+        missing = all_columns & ~pattern
+        while missing and supports[pattern | (missing & ~(missing - 1))] < to_beat:
+            missing &= missing - 1
+        lattice.frequent[n_kept] = pattern
+        n_kept += missing == 0
+    lattice.n_frequent = n_kept
+
+
+cdef inline int store(
+    const Node* node, const int* chosen, int n_chosen, double count, Py_ssize_t max_len,
+    Reporter reporter, Buffer* scratch,
+) except -1 nogil:
+    cdef int32_t* items = <int32_t*>reserve(scratch, (node.n_items + n_chosen) * sizeof(int32_t))
+    cdef Stats stats = Stats(mean=count, variance=0, support=count, frequentness=1)
+    cdef int k
+    while reporter.depth:  # the family that was reported last
+        reporter.continue_family(1 << MOST_ITEMS_AT_ONCE)
+    memcpy(items, node.items, node.n_items * sizeof(int32_t))
+    for k in range(n_chosen):
+        insert_item(items, node.n_items + k, node.columns[chosen[k]].item, items)
+    return reporter.report(
+        items, node.n_items + n_chosen, node.folded, node.n_folded, max_len, &stats
+    )
+
+
+cdef int report_lattice(
+    const Node* node, Target target, Py_ssize_t least, Py_ssize_t max_len, Reporter reporter,
+    Workspace* workspace, WorkMeter* meter,
+) except -1 nogil:
+    """Report all that lies below the node's first few columns, and return how many they are."""
+    cdef int size, width = best_width(node, least, max_len - node.n_items)
+    if width == 0 or (reporter.stores and width + node.n_folded > MOST_ITEMS_AT_ONCE):
+        return 0
+    cdef Lattice lattice
+    fill_lattice(&lattice, node, width, least, &workspace.lattice, meter)
+    if target != FREQUENT:
+        keep_unbeaten(&lattice, least, target == CLOSED)
+
+    cdef int[WIDEST_LATTICE + 1] chosen
+    cdef Py_ssize_t[WIDEST_LATTICE + 1] n_of_size
+    cdef Py_ssize_t i, count
+    memset(n_of_size, 0, sizeof(n_of_size))
+    for i in range(lattice.n_frequent):
+        if target == FREQUENT and not reporter.stores:
+            n_of_size[size_of(lattice.frequent[i])] += 1
+            continue
+        count, size = lattice.supports[lattice.frequent[i]], columns_of(lattice.frequent[i], chosen)
+        if target != FREQUENT and is_beaten(
+            node, chosen, size, count, width, count if target == CLOSED else least, workspace, meter
+        ):
+            continue
+        if reporter.stores:
+            store(node, chosen, size, count, max_len, reporter, &workspace.entries)
+        else:
+            n_of_size[size] += 1
+    for size in range(width + 1):
+        if n_of_size[size]:
+            reporter.count(node.n_items + size, node.n_folded, max_len, n_of_size[size])
+    return width
