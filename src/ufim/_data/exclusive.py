@@ -18,9 +18,9 @@ from ufim._data.relations import Groups, Relations
 from ufim._data.unit_runs import fitting_runs
 
 FEWEST_DIFFERENT_ROWS = 20  # that share a group's probability among its items, to show the group
-_SAMPLED_ROWS = 32
+SAMPLED_ROWS = 32
 _ROWS_OF_EVIDENCE = 128
-_ARITHMETIC = 1e-5  # by which a softmax in single precision may miss 1
+SOFTMAX_ERROR = 1e-5  # by which a softmax in single precision may miss 1
 
 
 def groups_in(entries: Entries, n_items: int) -> Groups:
@@ -28,7 +28,7 @@ def groups_in(entries: Entries, n_items: int) -> Groups:
     if entries.n_rows < FEWEST_DIFFERENT_ROWS:
         return ()
     if isinstance(entries, DenseEntries):
-        glance = entries.matrix[_evenly(entries.n_rows, _SAMPLED_ROWS)].astype(np.float64)
+        glance = entries.matrix[spread_rows(entries.n_rows, SAMPLED_ROWS)].astype(np.float64)
         if not fitting_runs(glance):
             return ()
     elif entries.data.min(initial=1) == 1:
@@ -45,7 +45,7 @@ def groups_in(entries: Entries, n_items: int) -> Groups:
 
 def sample_of(entries: Entries) -> SparseEntries:
     """The rows in which groups are first looked for."""
-    return entries.take(_evenly(entries.n_rows, _SAMPLED_ROWS)).sparse()
+    return entries.take(spread_rows(entries.n_rows, SAMPLED_ROWS)).sparse()
 
 
 def find_groups(
@@ -57,7 +57,7 @@ def find_groups(
     for and against them, and those join the sample, until it suggests nothing new.
     """
     checked: set[tuple[int, ...]] = set()
-    while runs := _suggested_runs(sample, n_items):
+    while runs := suggested_runs(sample, n_items):
         if checked.issuperset(runs):
             return tuple(_shown_by(sample, runs, n_items))
         sample = concat([sample, telling_rows_of(runs)]).sparse()
@@ -68,10 +68,10 @@ def find_groups(
 def telling_rows(entries: Entries, groups: Groups, n_items: int) -> SparseEntries:
     """For each group, the rows with its lowest and its highest sum, and some that divide it."""
     chosen = [np.empty(0, np.intp)]
-    for rows, sums, n_held in _group_sums(entries, groups, n_items):
+    for rows, sums, n_held in group_sums(entries, groups, n_items):
         divided = rows[n_held > 1]
-        chosen.append(divided[_evenly(len(divided), _ROWS_OF_EVIDENCE)])
-        if len(rows) and np.abs(sums - 1).max() > _ARITHMETIC:
+        chosen.append(divided[spread_rows(len(divided), _ROWS_OF_EVIDENCE)])
+        if len(rows) and np.abs(sums - 1).max() > SOFTMAX_ERROR:
             chosen.append(rows[[sums.argmin(), sums.argmax()]])
     return entries.take(np.unique(np.concatenate(chosen))).sparse()
 
@@ -104,11 +104,11 @@ def declared_groups(exclusive: Any, items: tuple[Any, ...]) -> Groups:
 def check_groups(entries: Entries, groups: Groups, items: tuple[Any, ...]) -> None:
     """Refuse a group whose probabilities add up to more than 1, beyond their rounding."""
     for group, (rows, sums, n_held) in zip(
-        groups, _group_sums(entries, groups, len(items)), strict=True
+        groups, group_sums(entries, groups, len(items)), strict=True
     ):
-        if sums.max(initial=0) <= 1 + _ARITHMETIC:
+        if sums.max(initial=0) <= 1 + SOFTMAX_ERROR:
             continue
-        sampled = entries.take(rows[[sums.argmax(), *_evenly(len(rows), _ROWS_OF_EVIDENCE)]])
+        sampled = entries.take(rows[[sums.argmax(), *spread_rows(len(rows), _ROWS_OF_EVIDENCE)]])
         (block,) = _blocks(sampled.sparse(), (group,), len(items))
         are_over = sums - 1 > _Rounding.of(block).of_sum(n_held)
         if are_over.any():
@@ -144,7 +144,7 @@ class _Rounding(NamedTuple):
 
     @classmethod
     def of(cls, block: NDArray[np.float64]) -> _Rounding:
-        values = block[block > _ARITHMETIC]
+        values = block[block > SOFTMAX_ERROR]
         # A few round values, such as 0.5 and 0.6, are more likely exact than rounded.
         fewest = 1 if len(np.unique(block, axis=0)) >= FEWEST_DIFFERENT_ROWS else 2
         units = [10.0**-places for places in range(fewest, 7)]
@@ -157,7 +157,7 @@ class _Rounding(NamedTuple):
         """How far from 1 that many probabilities may add up, if they did before the rounding."""
         by_digits = self.by_digits * np.minimum(n_values / 10, 1)
         by_decimals = np.maximum(n_values * self.by_places, by_digits)
-        return np.maximum(by_decimals, self.by_bits) + _ARITHMETIC
+        return np.maximum(by_decimals, self.by_bits) + SOFTMAX_ERROR
 
 
 def _half_unit(values: NDArray[np.float64], units: list[float]) -> float:
@@ -183,7 +183,7 @@ def _shown_by(sample: SparseEntries, runs: Groups, n_items: int) -> Iterable[tup
             yield run
 
 
-def _suggested_runs(sample: SparseEntries, n_items: int) -> Groups:
+def suggested_runs(sample: SparseEntries, n_items: int) -> Groups:
     if sample.n_rows < FEWEST_DIFFERENT_ROWS:
         return ()
     used, columns = np.unique(sample.indices, return_inverse=True)
@@ -213,7 +213,7 @@ def _is_worth_a_pass(block: NDArray[np.float64]) -> bool:
     return bool(np.count_nonzero(n_held > 1) > 1 or 2 * np.count_nonzero(n_held) > len(block))
 
 
-def _group_sums(
+def group_sums(
     entries: Entries, groups: Groups, n_items: int
 ) -> Iterable[tuple[NDArray[np.intp], NDArray[np.float64], Codes]]:
     """For each group: the rows that hold any of it, their sums, and how many items they hold."""
@@ -268,7 +268,7 @@ def _dense(sample: SparseEntries, columns: NDArray[Any], n_columns: int) -> NDAr
 
 
 @lru_cache(maxsize=8)
-def _evenly(n: int, most: int) -> NDArray[np.intp]:
+def spread_rows(n: int, most: int) -> NDArray[np.intp]:
     """At most so many positions below n, spread out, but in step with no period of the data."""
     if n <= most:
         return np.arange(n)

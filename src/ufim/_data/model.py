@@ -34,17 +34,17 @@ class Model(NamedTuple):
 
     def amend(self, transactions: Transactions) -> Transactions:
         """Change the model of transactions that have one. Defaults leave it as it is."""
-        return self._with_rows(transactions) if self._is_auto else self.apply(transactions)
+        return self._with_rows(transactions) if self.is_auto else self.apply(transactions)
 
     @property
-    def _is_auto(self) -> bool:
+    def is_auto(self) -> bool:
         return isinstance(self.exclusive, str) and self.exclusive == "auto"
 
     def _with_groups(self, transactions: Transactions) -> Transactions:
         entries, items = transactions.entries, transactions.items
         if len(transactions.relations.parents):
             raise ValueError("give exclusive= before with_hierarchy, whose parents depend on it")
-        if self._is_auto:
+        if self.is_auto:
             groups = exclusive.groups_in(entries, len(items))
         elif isinstance(self.exclusive, str | bytes) or not isinstance(
             self.exclusive, Iterable | bool | np.bool_
@@ -56,7 +56,7 @@ class Model(NamedTuple):
         else:
             groups = exclusive.declared_groups(self.exclusive, items)
             exclusive.check_groups(entries, groups, items)
-        return transactions._replace(relations=Relations(groups, are_declared=not self._is_auto))
+        return transactions._replace(relations=Relations(groups, are_declared=not self.is_auto))
 
     def _with_rows(self, transactions: Transactions) -> Transactions:
         if self.existence is not None:

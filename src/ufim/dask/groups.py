@@ -27,12 +27,12 @@ _SCREENED_ROWS = 256
 def may_show_a_group(partition: Transactions) -> bool:
     """Whether a pass to look for groups is worth while."""
     entries = partition.entries
-    sample = entries.take(exclusive._evenly(entries.n_rows, _SCREENED_ROWS)).sparse()
+    sample = entries.take(exclusive.spread_rows(entries.n_rows, _SCREENED_ROWS)).sparse()
     if (sample.data == 1).all():
         return False
     if entries.n_rows < exclusive.FEWEST_DIFFERENT_ROWS:
         return True
-    return bool(exclusive._suggested_runs(sample, len(partition.items)))
+    return bool(exclusive.suggested_runs(sample, len(partition.items)))
 
 
 class GroupPasses:
@@ -44,7 +44,7 @@ class GroupPasses:
     def find(self, n_rows: list[int]) -> Groups:
         """`n_rows` has each partition's."""
         starts = offsets_of(np.array(n_rows))
-        rows = exclusive._evenly(int(starts[-1]), exclusive._SAMPLED_ROWS)
+        rows = exclusive.spread_rows(int(starts[-1]), exclusive.SAMPLED_ROWS)
         numbers = np.unique(np.searchsorted(starts, rows, "right") - 1).tolist()
         job = partial(_rows_among, self._items, rows, starts)
         samples = self._raw.each("sample", job, runs=[slice(at, at + 1) for at in numbers])
@@ -56,8 +56,8 @@ class GroupPasses:
         if not groups:
             return
         sample = self._telling_rows(groups)
-        by_group = exclusive._group_sums(sample, groups, len(self._items))
-        if all(sums.max(initial=0) <= 1 + exclusive._ARITHMETIC for _, sums, _ in by_group):
+        by_group = exclusive.group_sums(sample, groups, len(self._items))
+        if all(sums.max(initial=0) <= 1 + exclusive.SOFTMAX_ERROR for _, sums, _ in by_group):
             return
         try:
             exclusive.check_groups(sample, groups, self._items)

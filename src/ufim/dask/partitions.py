@@ -130,7 +130,7 @@ class Partitions:
             "transactions": n_declared,
             "missing": missing,
             "duplicates": duplicates,
-            "exclusive": "auto" if model._is_auto else surveyed.relations.exclusive(surveyed.items),
+            "exclusive": "auto" if model.is_auto else surveyed.relations.exclusive(surveyed.items),
         }
         self.n_partitions = len(raws)
         self._adopt(surveyed.with_hierarchy(links) if links else surveyed)

@@ -51,7 +51,7 @@ class Surveyed:
         self._as_read = self._raw = raw
         self._scheduler = scheduler
         self._shuffled: spanning.Shuffled | None = None
-        self._model = PartitionModel(model.existence, model.counts, model._is_auto)
+        self._model = PartitionModel(model.existence, model.counts, model.is_auto)
         self.layout = getattr(reader, "layout", None)
         found = self._survey(reader.is_long)
         self.items = arrange(found.items)[0] if reader.sorts_items else found.items
@@ -229,7 +229,7 @@ class Surveyed:
 
     def _find_groups(self, model: Model, found: Survey) -> Relations:
         passes = GroupPasses(self._whole(), self.items, self._scheduler)
-        if model._is_auto:
+        if model.is_auto:
             n_rows = [size.n_read for size in found.sizes]
             return Relations(passes.find(n_rows) if found.may_have_groups else ())
         groups = exclusive.declared_groups(model.exclusive, self.items)
