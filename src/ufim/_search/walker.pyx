@@ -11,7 +11,7 @@ from ufim._base.runtime cimport (
 )
 from ufim._base.tolerances cimport SCREENING_SLACK, least_tie, with_margin
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport Column, Stats, Vector, pad
+from ufim._kernels.types cimport Column, Stats, Vector, pad, plain_vector
 from ufim._search.bits cimport drop_absent_rows, is_beaten, project_bits
 from ufim._search.columns cimport project_columns, read_whole_tail, shortlist_witnesses
 from ufim._search.lattice cimport report_lattice
@@ -207,7 +207,7 @@ cdef class Walker:
         with nogil:
             begin_work(&self.judge.meter, False)
             try:
-                vector = Vector(<double*>reserve(&memory, (n + 8) * sizeof(double)), NULL, n)
+                vector = plain_vector(<double*>reserve(&memory, (n + 8) * sizeof(double)), n)
                 memcpy(memory.data, &self.root.rows.weights[0], n * sizeof(double))
                 pad(<double*>memory.data, n)
                 kernels.measure(vector, &column)
@@ -428,7 +428,7 @@ cdef class Walker:
         """Keep the frequent extensions, fold the perfect ones; say if any beats the node."""
         cdef Py_ssize_t c, n_kept = 0
         cdef Column* column
-        cdef Vector vector = Vector(NULL, NULL, 0)
+        cdef Vector vector = plain_vector(NULL, 0)
         cdef bint beaten = False
         for c in range(node.n_tail):
             column = &node.columns[c]
