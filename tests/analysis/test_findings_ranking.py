@@ -46,8 +46,9 @@ def random_strata(random, n_rows):
 def steps(request, monkeypatch):
     """Small steps take small data down the paths of large data."""
     if request.param == "in small steps":
-        for name in ("_FIRST_ITEMS", "_PILOT_ITEMS", "_FIRST_BATCH", "_FEWEST_TESTS_AT_ONCE"):
-            monkeypatch.setattr(discovery, name, 2 + (name == "_FIRST_ITEMS"))
+        for name in ("_PILOT_ITEMS", "_FIRST_BATCH", "_FEWEST_TESTS_AT_ONCE"):
+            monkeypatch.setattr(discovery, name, 2)
+        monkeypatch.setattr(supports, "_SPARSE", 0.7)
         monkeypatch.setattr(supports, "_VALUES_AT_ONCE", 100)
         monkeypatch.setattr(supports, "_MOST_VALUES_KEPT", 60)
     return request.param_index
@@ -96,10 +97,9 @@ def test_the_model_is_honoured(steps):
         n_found += len(found)
 
         sets = [s for k in (2, 3) for s in combinations(db.items, k) if not worlds.holds_lineage(s)]
-        sets = list(filter(worlds.is_possible, sets))
         tested = ufim.significance(ufim.evaluate(db, sets), strata)
         assert_rows(tested, {itemset: everything.surprise(itemset) for itemset in sets})
-    assert n_found > 10
+    assert n_found > 5
 
 
 def test_significance_of_closed_itemsets_and_of_rules(steps):

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ufim._analysis.discovery import Discovery, findings_call, findings_result
+from ufim._analysis.discovery import Discovery, findings_call, findings_result, nearest
 from ufim._analysis.question import Question, Settings, against_chance, log_p_values
 from ufim._analysis.supports import BY_STRATUM, Floats, SupportTable
 from ufim._analysis.variables import outcome_of, strata_of
@@ -89,11 +89,10 @@ def contrast(
         for outcomes in target.each():
             backend = backend_of(_weighted(source, outcomes), run.backend.threads)
             question = Contrast(supports, SupportTable(backend, within), settings)
-            discovery = Discovery(question, run, max_itemsets != "auto")
-            found.append(discovery.best())
+            found.append(Discovery(question, run, max_itemsets != "auto").best())
             columns.append(question.described(found[-1]))
             if not any(map(len, found)):
-                notes.append((discovery.nearest_score, discovery.nearest()))
+                notes.append(nearest(question, run))
     rows = np.full((sum(map(len, found)), max(part.shape[1] for part in found)), -1, np.int32)
     for part, stop in zip(found, np.cumsum(list(map(len, found))), strict=True):
         rows[stop - len(part) : stop, : part.shape[1]] = part
@@ -133,10 +132,14 @@ class Contrast(Question):
             return max(score, 1) * self.settings.min_count * self._least_rate
         return score / (1 - self._least_rate) if self._least_rate < 1 else math.inf
 
+    def limit_memory(self) -> None:
+        self.table.limit_memory()
+        self._supports.limit_memory()
+
     def rows_at_once(self, length: int) -> int:
         return self.table.rows_at_once(2 * length + 2)
 
-    def appraise(self, rows: Codes, bar: float) -> Floats:
+    def appraise(self, rows: Codes, bars: tuple[float, float]) -> Floats:
         result, length = np.zeros((2, len(rows))), rows.shape[1]
         hits = self.table.of(rows)
         # At best a superset keeps all of the hits, and no other transaction.
@@ -145,8 +148,7 @@ class Contrast(Question):
         else:
             reach = hits[:, BY_STRATUM] @ (1 - self._rates)
         least = self.least_passing_support(length) * (1 - TIE)
-        # Under a bar of infinity only the supersets matter, and the threshold still prunes them.
-        chosen = ((reach > (0 if bar == math.inf else bar)) & (hits[:, MEAN] >= least)).nonzero()[0]
+        chosen = ((reach > min(bars)) & (hits[:, MEAN] >= least)).nonzero()[0]
         supports = self._supports.of(rows.take(chosen, axis=0))
         counts, chances = hits[chosen, MEAN], supports[:, BY_STRATUM] @ self._rates
         is_common = supports[:, MEAN] >= self.settings.min_count * (1 - TIE)
@@ -154,7 +156,7 @@ class Contrast(Question):
         counts_raised, chances = counts[is_raised], chances[is_raised]
         scores = counts_raised / chances if self.settings.by_lift else counts_raised - chances
         result[0, chosen[is_raised]] = scores
-        if (level := self.log_level(length + 1)) < math.inf:
+        if max(level := self.log_level(length + 1), bars[1]) < math.inf:
             has_strata = self.table.strata is not None
             is_common &= least_log_p_within(supports[:, MEAN], counts, has_strata) <= level
         result[1, chosen] = reach[chosen] * is_common

@@ -6,6 +6,7 @@ clear the bar and pass the test. Pairs, which no subset prunes well, come from t
 
 from __future__ import annotations
 
+import copy
 import math
 from typing import Any
 
@@ -14,22 +15,22 @@ from numpy.typing import NDArray
 
 from ufim._analysis.call import Call, Run
 from ufim._analysis.question import Question, Settings, check_length
-from ufim._analysis.supports import Floats
+from ufim._analysis.supports import Floats, density
 from ufim._analysis.variables import Strata, strata_parameters
 from ufim._base.checks import check_choice, check_number, check_whole
 from ufim._base.progress import Progress
 from ufim._base.ragged import Codes, offsets_of
 from ufim._base.tolerances import LEAST_THRESHOLD, SCREENING_SLACK, TIE, with_margin
-from ufim._results.heading import Heading
+from ufim._results.heading import Heading, counted
 from ufim._results.itemsets import Itemsets
 from ufim._results.output.escaping import shown_label
+from ufim._results.ranking import largest
 from ufim._search.apriori import Candidates
 from ufim._search.levels import order_of
 from ufim._search.limits import TooManyItemsetsError
 
 # Only speed depends on these.
-_FIRST_ITEMS = 256  # the commonest, which are examined before the bar is known
-_PILOT_ITEMS = 48  # the most promising of those, whose pairs give the first bar
+_PILOT_ITEMS = 48  # the most promising, whose pairs give the first bar
 _FIRST_BATCH = 2048
 _FEWEST_TESTS_AT_ONCE = 64
 
@@ -122,7 +123,6 @@ class Discovery:
         self._backend, self._is_limit_given = question.table.backend, is_limit_given
         self._required = run.query.include
         self._best = _Ranking(run.query.top_k or 1)
-        self._nearest = _Ranking(1)  # of those that failed the test
 
     def best(self) -> Codes:
         """The best itemsets, best first, as padded rows."""
@@ -134,49 +134,23 @@ class Discovery:
         self._best.sort()
         return self._best.rows
 
-    @property
-    def nearest_score(self) -> float:
-        return float(self._nearest.scores.max(initial=0))
-
-    def nearest(self) -> str:
-        """A sentence on what came nearest, for an empty result."""
-        if not len(self._nearest.rows):
-            return "No itemset was common enough, and far enough above chance, to be tested."
-        columns, items = self._question.described(self._nearest.rows), self._backend.source.items
-        labels = ", ".join(shown_label(items[code]) for code in self._nearest.rows[0] if code >= 0)
-        return (
-            f"The nearest, {{{labels}}}, has leverage {columns['leverage'][0]:.3g}, lift "
-            f"{columns['lift'][0]:.3g} and adjusted p-value {columns['adjusted_p_value'][0]:.2g}."
-        )
-
     def _singles_and_pairs(self) -> list[tuple[Codes, Floats]]:
-        length, means = len(self._required) + 1, self._backend.means
+        length, source = len(self._required) + 1, self._backend.source
         if length > self._query.max_len:
             return []
-        is_free = means > 0
+        floor = with_margin(self._least_support(length), source.n_transactions)
+        is_free = self._backend.means > floor
         is_free[self._required] = is_free[self._query.exclude] = False
-        items = self._that_may_reach(is_free.nonzero()[0].astype(np.int32), length)
-        if len(items) > _FIRST_ITEMS:
-            items = items[np.argpartition(-means[items], _FIRST_ITEMS)]
-        singles = self._examine(items[:_FIRST_ITEMS, np.newaxis])
-        rows, reach = _joined(singles, 1)
-        pilot = np.sort(rows[np.argsort(-reach)[:_PILOT_ITEMS], 0])
+        singles = self._examine(is_free.nonzero()[0].astype(np.int32)[:, np.newaxis])
+        rows, reach = _joined(singles)
+        pilot = np.sort(rows[largest(reach, _PILOT_ITEMS), 0])
         first, second = np.less.outer(pilot, pilot).nonzero()
         pairs = np.column_stack([pilot[first], pilot[second]])
-        found = self._examine(pairs[self._query.constraints.allow(pairs)], is_bounded=True)
-        rest = self._that_may_reach(items[_FIRST_ITEMS:], length)
-        items = self._promising(singles + self._examine(rest[:, np.newaxis]))[:, 0]
-        is_pilot = np.zeros(len(means), bool)
+        found = self._examine(pairs[self._query.constraints.allow(pairs)])
+        items = rows[reach > self._best.bar(length + 1), 0]
+        is_pilot = np.zeros(len(is_free), bool)
         is_pilot[pilot] = True
-        if not is_pilot[items].all():
-            found += self._other_pairs(items, is_pilot)
-        return found
-
-    def _that_may_reach(self, items: Codes, length: int) -> Codes:
-        if not len(items):
-            return items
-        floor = with_margin(self._least_support(length), self._backend.source.n_transactions)
-        return items[self._backend.means[items] >= floor]
+        return found if is_pilot[items].all() else found + self._other_pairs(items, is_pilot)
 
     def _least_support(self, length: int) -> float:
         by_score = self._question.least_support(self._best.bar(length))
@@ -223,37 +197,29 @@ class Discovery:
             self._check(n_seen * n_chunks // (n_done + 1), length)
             is_enough = sum(map(len, held)) >= self._question.rows_at_once(length)
             if self._backend.is_in_memory or is_enough or n_done == n_chunks:
-                found += self._examine(np.concatenate(held), is_bounded=True)
+                found += self._examine(np.concatenate(held))
                 held.clear()
                 self._show(n_done / n_chunks, length)
         return found
 
-    def _examine(self, free: Codes, is_bounded: bool = False) -> list[tuple[Codes, Floats]]:
+    def _examine(self, free: Codes) -> list[tuple[Codes, Floats]]:
         """Rank the itemsets. Return those worth extending, with the most that could come of it."""
-        question, length = self._question, len(self._required) + free.shape[1]
-        is_last = length >= self._query.max_len
-        found: list[tuple[Codes, Floats]] = []
+        required, length = self._required, len(self._required) + free.shape[1]
         if length > self._query.max_len or not len(free):
-            return found
+            return []
         check_length(length)
-        step = question.rows_at_once(length)
+        found, step = [], self._question.rows_at_once(length)
         for start in range(0, len(free), step):
-            rows = free[start : start + step]
-            if len(self._required):
-                rows = np.sort(np.hstack([np.tile(self._required, (len(rows), 1)), rows]), axis=1)
+            rows = part = free[start : start + step]
+            if len(required):
+                rows = np.sort(np.hstack([np.tile(required, (len(part), 1)), part]), axis=1)
             bar = self._best.bar(length) if length >= self._query.min_len else math.inf
-            if is_bounded:
-                superset_bar = math.inf if is_last else self._best.bar(length + 1)
-                if not len(rows := question.hopeful(rows, bar, superset_bar)):
-                    continue
-            scores, reach = question.appraise(rows, bar)
+            next_bar = self._best.bar(length + 1) if length < self._query.max_len else math.inf
+            self._question.limit_memory()
+            scores, reach = self._question.appraise(rows, (bar, next_bar))
             self._rank(rows, scores, (scores > bar).nonzero()[0])
-            if not is_last:
-                kept = (reach > self._best.bar(length + 1)).nonzero()[0]
-                rows = rows.take(kept, axis=0)
-                if len(self._required):
-                    rows = rows[~np.isin(rows, self._required)].reshape(len(kept), free.shape[1])
-                found.append((rows, reach[kept]))
+            kept = (reach > next_bar).nonzero()[0]
+            found.append((part.take(kept, axis=0), reach[kept]))
         return found
 
     def _rank(self, rows: Codes, scores: Floats, chosen: NDArray[np.intp]) -> None:
@@ -265,18 +231,14 @@ class Discovery:
                 chosen = chosen[np.argpartition(-scores[chosen], size)]
             tested, chosen = chosen[:size], chosen[size:]
             if level < math.inf:
-                passes = self._question.log_p(rows.take(tested, axis=0), level) <= level
-                if not (len(self._best.rows) or passes.any()):
-                    nearest = tested[scores[tested].argmax(), np.newaxis]
-                    self._nearest.add(rows[nearest], scores[nearest])
-                tested = tested[passes]
+                tested = tested[self._question.log_p(rows.take(tested, axis=0), level) <= level]
             if len(tested):
                 self._best.add(rows.take(tested, axis=0), scores[tested])
             chosen, size = chosen[scores[chosen] > self._best.bar(length)], 8 * size
 
     def _promising(self, found: list[tuple[Codes, Floats]]) -> Codes:
         """The rows that are still worth extending, in lexicographic order."""
-        rows, reach = _joined(found, 1)
+        rows, reach = _joined(found)
         rows = rows[reach > self._best.bar(len(self._required) + rows.shape[1] + 1)]
         return rows.take(order_of(rows, len(self._backend.source.items)), axis=0)
 
@@ -299,16 +261,34 @@ class Discovery:
             self._report(Progress(len(self._best.scores), (length - 2 + fraction) / n_lengths))
 
 
-def _joined(found: list[tuple[Codes, Floats]], width: int) -> tuple[Codes, Floats]:
+def nearest(question: Question, run: Run) -> tuple[float, str]:
+    """For an empty result: the best itemset of the least length but for the test, and its score."""
+    length = max(run.query.min_len, question.shortest, len(run.query.include))
+    query = run.query._replace(top_k=1, max_len=min(length, run.query.max_len))
+    untested = copy.copy(question)
+    untested.settings = question.settings._replace(alpha=1)
+    try:
+        rows = Discovery(untested, run._replace(query=query, report=None), False).best()
+    except TooManyItemsetsError:
+        return 0, ""
+    if not len(rows):
+        return 0, f"No itemset of {counted(length, 'item')} exceeds chance."
+    row = {name: column[0] for name, column in question.described(rows).items()}
+    labels = ", ".join(shown_label(run.backend.source.items[code]) for code in rows[0])
+    return row[run.parameters["rank_by"]], (
+        f"The nearest, {{{labels}}}, has leverage {row['leverage']:.3g}, lift {row['lift']:.3g} "
+        f"and adjusted p-value {row['adjusted_p_value']:.2g}."
+    )
+
+
+def _joined(found: list[tuple[Codes, Floats]]) -> tuple[Codes, Floats]:
     if not found:
-        return np.empty((0, width), np.int32), np.empty(0)
+        return np.empty((0, 1), np.int32), np.empty(0)
     rows, reach = zip(*found, strict=True)
     return np.concatenate(rows), np.concatenate(reach)
 
 
 def _affordable(source: Any, length: int) -> int:
     """How many itemsets may be examined, if each takes the rows where its prefix is possible."""
-    n_rows = source.n_transactions
-    if hasattr(source, "_transactions"):
-        n_rows *= (source._transactions.entries.n_entries / n_rows / source.n_items) ** (length - 1)
+    n_rows = source.n_transactions * density(source) ** (length - 1)
     return max(int(_MOST_PRODUCTS / (n_rows + _PRODUCTS_PER_ITEMSET)), _NEVER_REFUSED)

@@ -47,6 +47,9 @@ class Question(ABC):
         alpha = self.settings.alpha
         return math.log(alpha) - self.log_factor(length) if alpha < 1 else math.inf
 
+    def limit_memory(self) -> None:
+        self.table.limit_memory()
+
     def least_passing_support(self, length: int) -> int:
         """The least support in `table` with which an itemset this long, or longer, may pass."""
         level = self.log_level(max(length, self.shortest))
@@ -67,13 +70,12 @@ class Question(ABC):
     def rows_at_once(self, length: int) -> int:
         """The most rows that the methods below should be given."""
 
-    def hopeful(self, rows: Codes, bar: float, superset_bar: float) -> Codes:
-        """Drop the rows whose subsets show that they, and their supersets, miss the bars."""
-        return rows
-
     @abstractmethod
-    def appraise(self, rows: Codes, bar: float) -> Floats:
-        """Two rows: the scores that may clear the bar, and the most that a superset's can be."""
+    def appraise(self, rows: Codes, bars: tuple[float, float]) -> Floats:
+        """Two rows: the scores, and the most that a proper superset's can be.
+
+        Either may be 0 if it misses its bar, or if no such itemset can pass the test.
+        """
 
     @abstractmethod
     def log_p(self, rows: Codes, level: float | None = None) -> Floats:
@@ -103,6 +105,7 @@ class Question(ABC):
         for length in np.bincount(lengths).nonzero()[0].tolist():
             places, step = (lengths == length).nonzero()[0], self.rows_at_once(length)
             for start in range(0, len(places), step):
+                self.limit_memory()
                 yield length, places[start : start + step]
 
 

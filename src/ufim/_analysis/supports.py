@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
@@ -10,21 +11,22 @@ from numpy.typing import NDArray
 
 from ufim._analysis.variables import Strata
 from ufim._backends.backend import Backend
-from ufim._base.ragged import Codes, offsets_of, renumber
+from ufim._base.ragged import NO_CODES, Codes, offsets_of, renumber
 from ufim._base.set_pool import SetPool
 from ufim._base.threads import Threads
-from ufim._base.tolerances import LEAST_THRESHOLD
 from ufim._data.database import Database
+from ufim._data.entries import SparseEntries
 from ufim._search.constraints import Constraints
+from ufim._search.evaluator import ANY_SUPPORT
 from ufim._search.levels import MEAN, VARIANCE, Stats, distinct_rows
 from ufim._search.strata import StratifiedColumns
-from ufim._stats.criterion import Criterion
 
 Floats = NDArray[np.float64]
 BY_STRATUM = slice(2, None)  # the columns of a table's values after MEAN and VARIANCE
 
 _MOST_VALUES_KEPT = 1 << 25  # in a table; past this it starts afresh
 _VALUES_AT_ONCE = 1 << 23
+_SPARSE = 0.06  # of the cells
 _WORTH_THREADS = 1_000_000  # itemsets times transactions
 
 
@@ -33,16 +35,23 @@ class SupportTable:
 
     def __init__(self, backend: Backend, strata: Strata | None) -> None:
         self.backend, self.strata = backend, strata
-        sizes = [backend.source.expected_n_transactions]
-        if strata is not None:
-            sizes = strata_sizes(backend.source, strata).tolist()
-        self.values = np.array([[backend.source.expected_n_transactions, 0.0, *sizes]])
-        self._constraints = Constraints(backend.source._relations, len(backend.source.items))
+        source = backend.source
+        sizes: Any = [source.expected_n_transactions]
+        if strata is not None and isinstance(source, Database):
+            sizes = _sizes_in(strata.n_strata, source, strata.codes)
+        elif strata is not None:
+            sizes = _summed(backend, partial(_sizes_in, strata.n_strata), NO_CODES, strata)
+        self.values = np.array([[source.expected_n_transactions, 0.0, *sizes]])
+        self._constraints = Constraints(source._relations, len(source.items))
         self._forget()
 
     def rows_at_once(self, n_subsets: int) -> int:
         """How many itemsets to ask about in one call, with so many subsets of each."""
         return max(_VALUES_AT_ONCE // (n_subsets * self.values.shape[1]), 1)
+
+    def limit_memory(self) -> None:
+        if len(self._pool) * self.values.shape[1] > _MOST_VALUES_KEPT:
+            self._forget()
 
     def remember(self, rows: Codes, stats: Stats) -> None:
         """Take the means and variances that are known already, unless strata need more."""
@@ -58,10 +67,8 @@ class SupportTable:
     def subsets(self, rows: Codes, masks: range | tuple[int, ...]) -> NDArray[np.int32]:
         """For rows of ascending codes, the number of the subset that each mask's bits choose.
 
-        The numbers are rows of `values` until the next call.
+        The numbers are rows of `values` until `limit_memory` is called.
         """
-        if len(self._pool) * self.values.shape[1] > _MOST_VALUES_KEPT:
-            self._forget()
         n_known = len(self._pool)
         numbers = self._number(rows, masks)
         if len(self._pool) > n_known:
@@ -96,23 +103,34 @@ class SupportTable:
         return numbers.reshape(len(rows), len(masks))
 
     def _compute_blindly(self, rows: Codes) -> Floats:
-        source = self.backend.source
+        source, threads = self.backend.source, self.backend.threads
+        if self._columns is not None:
+            return _sums(self._columns, rows, source.n_transactions, threads)
         if self.strata is None:
-            stats = self.backend.judge(rows, Criterion("expected", LEAST_THRESHOLD, 1), True)
-            return stats[:, [MEAN, VARIANCE, MEAN]]
-        if isinstance(source, Database):
-            return _stratified_sums(self._columns, rows, len(source), self.backend.threads)
+            return self.backend.judge(rows, ANY_SUPPORT, True)[:, [MEAN, VARIANCE, MEAN]]
         used, positions = renumber(rows, len(source.items))
-        labels = [source.items[code] for code in used.tolist()]
-        parts = np.split(self.strata.codes, source._starts[1:-1])
-        job = partial(_sums_in, labels, positions, parts, self.strata.n_strata)
-        sums: Floats = source._pass("strata", job, np.add, set(labels))
-        return sums
+        job = partial(_sums_in, positions, self.strata.n_strata)
+        return _summed(self.backend, job, used.astype(np.int32), self.strata)
 
     @cached_property
-    def _columns(self) -> StratifiedColumns:
-        assert self.strata is not None
-        return StratifiedColumns(self.backend.source._transactions, *self.strata[:2])
+    def _columns(self) -> StratifiedColumns | None:
+        """They also beat the searches' projections where few cells have an entry."""
+        source = self.backend.source
+        if not isinstance(source, Database):
+            return None
+        if self.strata is not None:
+            return StratifiedColumns(source._transactions, *self.strata[:2])
+        if density(source) < _SPARSE:
+            return StratifiedColumns(source._transactions, np.zeros(len(source), np.int32), 1)
+        return None
+
+
+def density(source: Any) -> float:
+    """The share of the cells that a search has to read, as far as that is known."""
+    entries = source._transactions.entries if isinstance(source, Database) else None
+    if isinstance(entries, SparseEntries):
+        return entries.n_entries / max(len(source) * source.n_items, 1)
+    return 1
 
 
 @lru_cache(32)
@@ -122,31 +140,23 @@ def _layout(length: int, masks: range | tuple[int, ...]) -> tuple[NDArray[Any], 
     return chosen.nonzero()[1], offsets_of(chosen.sum(axis=1))[:-1]
 
 
-def strata_sizes(source: Any, strata: Strata) -> Floats:
-    """The expected number of transactions in each stratum."""
-    if isinstance(source, Database):
-        return _sizes_in([strata.codes], strata.n_strata, source, 0)
-    job = partial(_sizes_in, np.split(strata.codes, source._starts[1:-1]), strata.n_strata)
-    sizes: Floats = source._pass("sizes", job, np.add, set())
-    return sizes
+def _summed(backend: Any, job: Callable[..., Floats], items: Codes, strata: Strata) -> Floats:
+    """The sum of job(database, its strata) over the partitions, which have only these items."""
+    sums: Floats = backend.sum_over_parts(job, items, strata.codes)
+    return sums
 
 
-def _sizes_in(parts: list[Codes], n_strata: int, database: Database, number: int) -> Floats:
-    return np.bincount(parts[number], database.existence, n_strata).astype(np.float64)
+def _sizes_in(n_strata: int, database: Database, strata: Codes) -> Floats:
+    return np.bincount(strata, database.existence, n_strata).astype(np.float64)
 
 
-def _sums_in(
-    labels: list[Any], rows: Codes, parts: list[Codes], n_strata: int, part: Database, number: int
-) -> Floats:
-    database = Database._of(part._transactions.among(tuple(labels)))
-    columns = StratifiedColumns(database._transactions, parts[number], n_strata)
+def _sums_in(rows: Codes, n_strata: int, database: Database, strata: Codes) -> Floats:
+    columns = StratifiedColumns(database._transactions, strata, n_strata)
     with Threads(1) as threads:
-        return _stratified_sums(columns, rows, len(database), threads)
+        return _sums(columns, rows, len(database), threads)
 
 
-def _stratified_sums(
-    columns: StratifiedColumns, rows: Codes, n_transactions: int, threads: Threads
-) -> Floats:
+def _sums(columns: StratifiedColumns, rows: Codes, n_transactions: int, threads: Threads) -> Floats:
     by_rank = np.argsort(-columns.lengths, kind="stable").astype(np.int32)
     ranks = np.argsort(by_rank).astype(np.int32)
     ranked, places = distinct_rows(np.sort(ranks[rows], axis=1), len(ranks))

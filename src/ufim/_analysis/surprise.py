@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._analysis.discovery import Discovery, findings_call, findings_result
+from ufim._analysis.discovery import Discovery, findings_call, findings_result, nearest
 from ufim._analysis.question import Question, Settings, against_chance, log_p_values
 from ufim._analysis.supports import Floats, SupportTable
 from ufim._analysis.variables import strata_of
@@ -73,9 +73,8 @@ def surprising(
     within = strata_of(call.source, strata)
     with call.running() as run:
         question = Surprise(SupportTable(run.backend, within), settings)
-        discovery = Discovery(question, run, max_itemsets != "auto")
-        rows = discovery.best()
-        note = "" if len(rows) else discovery.nearest()
+        rows = Discovery(question, run, max_itemsets != "auto").best()
+        note = "" if len(rows) else nearest(question, run)[1]
         return findings_result(run, "surprising", within, rows, question.described(rows), note)
 
 
@@ -98,12 +97,20 @@ class Surprise(Question):
     def rows_at_once(self, length: int) -> int:
         return self.table.rows_at_once(2**length)
 
-    def hopeful(self, rows: Codes, bar: float, superset_bar: float) -> Codes:
-        scores, reach = self._appraise(rows, 2 ** rows.shape[1] - 1)
-        return rows.compress((scores > bar) | (reach > superset_bar), axis=0)
-
-    def appraise(self, rows: Codes, bar: float) -> Floats:
-        return self._appraise(rows, 2 ** rows.shape[1])
+    def appraise(self, rows: Codes, bars: tuple[float, float]) -> Floats:
+        length, settings = rows.shape[1], self.settings
+        levels = self.log_level(length), self.log_level(length + 1)
+        limits = settings.min_count, settings.by_lift, bars, levels
+        if length < 3:
+            return self._scorer(self.table.subsets(rows, range(2**length))).appraise(*limits)
+        # The subsets alone rule out most of the longer itemsets.
+        parts = self.table.subsets(rows, range(2**length - 1))
+        result = self._scorer(parts).appraise(*limits)
+        hopeful = (result[0] + result[1]).nonzero()[0]
+        own = self.table.subsets(rows.take(hopeful, axis=0), (2**length - 1,))
+        parts = np.hstack([parts.take(hopeful, axis=0), own])
+        result[:, hopeful] = self._scorer(parts).appraise(*limits)
+        return result
 
     def log_p(self, rows: Codes, level: float | None = None) -> Floats:
         parts = self.table.subsets(rows, range(2 ** rows.shape[1]))
@@ -118,11 +125,6 @@ class Surprise(Question):
             "variance": own[:, VARIANCE],
             **against_chance(own[:, MEAN], self._scorer(parts).chances(), self._n),
         }
-
-    def _appraise(self, rows: Codes, n_subsets: int) -> Floats:
-        levels = self.log_level(rows.shape[1]), self.log_level(rows.shape[1] + 1)
-        scorer = self._scorer(self.table.subsets(rows, range(n_subsets)))
-        return scorer.appraise(self.settings.min_count, self.settings.by_lift, *levels)
 
     def _scorer(self, parts: NDArray[np.int32]) -> SplitScorer:
         return SplitScorer(self.table.values, parts, self._has_existence, self.threads.flags)

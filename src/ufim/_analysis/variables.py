@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Hashable, Iterable, Iterator
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,7 +78,7 @@ def outcome_of(source: Any, given: Any) -> Outcome:
         if name in _column_names(source):
             raise ValueError(f"outcome: {shown(name)} is an item and a column; give its values")
         item = source.codes([name])
-        values = _collected(source, partial(_item_probabilities, name))
+        values = _item_probabilities(source, name)
     else:
         values = _column(source, "outcome", name)
     what = "outcome" if name is None else f"the outcome {shown(name)}"
@@ -137,11 +135,6 @@ def _vector(source: Any, option: str, given: Any) -> NDArray[Any]:
             f"{option} needs one value for each of the {source.n_transactions:,} transactions, "
             f"but has {found}"
         )
-    if not isinstance(source, Database) and not source._keeps_order:
-        raise ValueError(
-            f"{option}: these partitions' rows were regrouped by transaction, so a vector cannot "
-            "be matched to them; name a column"
-        )
     return values
 
 
@@ -172,35 +165,19 @@ def _column(source: Any, option: str, name: Any) -> NDArray[Any]:
             f"{option}: there is no {'item or ' * (option == 'outcome')}metadata column "
             f"{shown(name)}; the columns are {listed(names) or 'none'}"
         )
-    return _collected(source, partial(_metadata_values, name))
+    if isinstance(source, Database):
+        return np.asarray(source.metadata.column(name))  # type: ignore[union-attr]
+    return np.asarray(source._column(name))
 
 
 def _column_names(source: Any) -> list[str]:
-    return list(dict.fromkeys(_collected(source, _metadata_names)))
-
-
-def _collected(source: Any, read: Any) -> NDArray[Any]:
-    """What `read` gives for a database, or for each partition in turn."""
     if isinstance(source, Database):
-        return read(source)
-    return np.concatenate(source._pass("column", partial(_listed, read), operator.add))
+        return [] if source.metadata is None else source.metadata.column_names
+    return list(source._column_names())
 
 
-def _listed(read: Any, database: Database, _: int) -> list[NDArray[Any]]:
-    return [read(database)] if len(database) else []
-
-
-def _metadata_names(database: Database) -> NDArray[Any]:
-    return np.array([] if database.metadata is None else database.metadata.column_names, object)
-
-
-def _metadata_values(name: str, database: Database) -> NDArray[Any]:
-    assert database.metadata is not None
-    return np.asarray(database.metadata.column(name))
-
-
-def _item_probabilities(label: Hashable, database: Database) -> NDArray[np.float64]:
+def _item_probabilities(source: Any, label: Hashable) -> NDArray[np.float64]:
     """Given that each transaction exists."""
-    if label not in database.items:
-        return np.zeros(len(database))
-    return database._transactions.entries.product(database.codes([label]), database.n_items)
+    if isinstance(source, Database):
+        return source._transactions.entries.product(source.codes([label]), source.n_items)
+    return np.asarray(source._probabilities(label))

@@ -13,7 +13,11 @@ class SplitScorer:
     ) -> None: ...
     def chances(self) -> NDArray[np.float64]: ...
     def appraise(
-        self, min_count: float, by_lift: bool, log_level: float, next_log_level: float
+        self,
+        min_count: float,
+        by_lift: bool,
+        bars: tuple[float, float],
+        log_levels: tuple[float, float],
     ) -> NDArray[np.float64]: ...
 
 def largest_log_p(

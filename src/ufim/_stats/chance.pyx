@@ -40,6 +40,7 @@ cdef class SplitScorer:
     cdef Py_ssize_t n_strata
     cdef Py_ssize_t full  # the mask of all the items
     cdef Py_ssize_t row  # of `parts`: the current itemset
+    cdef Py_ssize_t best_split  # the mask of one side of that which gives it the most chance
     cdef bint is_known
     cdef bint has_existence
     cdef ThreadFlags flags
@@ -64,29 +65,37 @@ cdef class SplitScorer:
                 count_work(&meter, 2.0 * self.full * self.n_strata)
         return result
 
-    def appraise(self, double min_count, bint by_lift, double log_level, double next_log_level):
+    def appraise(self, double min_count, bint by_lift, bars, log_levels):
         """Each itemset's score, and the most that a proper superset's can be; 0 where none counts.
 
-        A score is the support's excess over chance, or its lift. One counts if its itemset reaches
-        min_count, holds no item that the others imply, and may have a p-value under the level.
+        A score is the support's excess over chance, or its lift. It counts if it clears its bar,
+        and if its itemset reaches min_count, holds no item that the others imply, and may have a
+        p-value under its level. `bars` and `log_levels` have the itemset's, then its supersets'.
         """
+        cdef double bar = bars[0], next_bar = bars[1]
+        cdef double level = log_levels[0], next_level = log_levels[1]
         result = np.zeros((2, self.parts.shape[0]))
         cdef double[:, ::1] out = result
         cdef WorkMeter meter = meter_of(self.flags)
         cdef const double* own
-        cdef double chance, least
+        cdef double chance, score, reach
         with nogil:
             for self.row in range(self.parts.shape[0]):
                 count_work(&meter, 200 + 8.0 * self.full * self.n_strata)
                 own = self.part(self.full) if self.is_known else self.bound_support()
                 if own[MEAN] < least_tie(min_count) or self.is_known and self.has_implied_item():
                     continue
-                least = self.best_log_p(own) if log_level < INFINITY else -INFINITY
-                if least <= next_log_level:
-                    out[1, self.row] = self.most_lift(own) if by_lift else self.most_excess(own)
                 chance = self.most_chance()
-                if least <= log_level and 0 < chance < least_tie(own[MEAN]):
-                    out[0, self.row] = own[MEAN] / chance if by_lift else own[MEAN] - chance
+                if 0 < chance < least_tie(own[MEAN]):
+                    score = own[MEAN] / chance if by_lift else own[MEAN] - chance
+                    if score > bar and (level == INFINITY or self.may_pass(own, level)):
+                        out[0, self.row] = score
+                if next_bar < INFINITY:
+                    reach = self.most_lift(own) if by_lift else self.most_excess(own)
+                    if reach > next_bar and (
+                        next_level == INFINITY or self.best_log_p(own) <= next_level
+                    ):
+                        out[1, self.row] = reach
         return result
 
     cdef inline const double* part(self, Py_ssize_t mask) noexcept nogil:
@@ -101,10 +110,28 @@ cdef class SplitScorer:
 
     cdef double most_chance(self) noexcept nogil:
         cdef Py_ssize_t mask
-        cdef double most = 0
+        cdef double chance, most = 0
         for mask in range(1, (self.full + 1) // 2):
-            most = max(most, self.chance(self.part(mask), self.part(self.full ^ mask)))
+            chance = self.chance(self.part(mask), self.part(self.full ^ mask))
+            if chance > most:
+                most, self.best_split = chance, mask
         return most
+
+    cdef const Margins* margins_of(self, const double* a, const double* b) noexcept nogil:
+        cdef Py_ssize_t s
+        cdef Margins* margins = <Margins*>&self.margins[0, 0]
+        for s in range(FIRST_STRATUM, FIRST_STRATUM + self.n_strata):
+            margins[s - FIRST_STRATUM] = Margins(self.part(0)[s], a[s], b[s])
+        return margins
+
+    cdef bint may_pass(self, const double* own, double level) noexcept nogil:
+        """False if a quick bound shows that the p-value is above the level."""
+        cdef const Margins* margins = self.margins_of(
+            self.part(self.best_split), self.part(self.full ^ self.best_split)
+        )
+        if bracket_p(own[MEAN], margins, self.n_strata).low > level:
+            return False
+        return self.best_log_p(own) <= level
 
     cdef inline double squares(self, const double* a) noexcept nogil:
         """At least the sum of the squared probabilities."""
@@ -119,6 +146,7 @@ cdef class SplitScorer:
         cdef Py_ssize_t mask, s
         cdef const double* a
         cdef const double* b
+        cdef double chance, excess
         cdef double* bound = &self.bound[0]
         bound[MEAN] = bound[VARIANCE] = 0
         for s in range(FIRST_STRATUM, FIRST_STRATUM + self.n_strata):
@@ -126,9 +154,10 @@ cdef class SplitScorer:
             bound[MEAN] += bound[s]
         for mask in range(1, (self.full + 1) // 2):
             a, b = self.part(mask), self.part(self.full ^ mask)
-            bound[MEAN] = min(
-                bound[MEAN], self.chance(a, b) + sqrt(self.deviations(a)) * sqrt(self.deviations(b))
-            )
+            chance = self.chance(a, b)
+            if (bound[MEAN] - chance) ** 2 > self.deviations(a) * self.deviations(b):
+                excess = sqrt(self.deviations(a)) * sqrt(self.deviations(b))
+                bound[MEAN] = min(bound[MEAN], chance + excess)
         for s in range(FIRST_STRATUM, FIRST_STRATUM + self.n_strata):
             bound[s] = min(bound[s], bound[MEAN])
         return bound
@@ -164,16 +193,13 @@ cdef class SplitScorer:
 
     cdef double best_log_p(self, const double* own) noexcept nogil:
         """Of the itemset and its supersets, when the commonest item is split off."""
-        cdef Py_ssize_t s, x = 2
+        cdef Py_ssize_t x = 2
         cdef const double* commonest = self.part(1)
-        cdef Margins* margins = <Margins*>&self.margins[0, 0]
         while x <= self.full:
             if self.part(x)[MEAN] > commonest[MEAN]:
                 commonest = self.part(x)
             x *= 2
-        for s in range(FIRST_STRATUM, FIRST_STRATUM + self.n_strata):
-            margins[s - FIRST_STRATUM] = Margins(self.part(0)[s], commonest[s], own[s])
-        return least_log_p(margins, self.n_strata)
+        return least_log_p(self.margins_of(commonest, own), self.n_strata)
 
     cdef double most_excess(self, const double* own) noexcept nogil:
         """Of a superset, when a subset A of this itemset is split off and the rest B is not."""
