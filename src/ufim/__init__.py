@@ -13,8 +13,9 @@ from ufim._analysis.significance import significance
 from ufim._analysis.surprise import surprising
 from ufim._analysis.validation import validate
 from ufim._base.progress import Progress
+from ufim._base.version import __version__
 from ufim._data.database import Database
-from ufim._kernels.config import __version__, show_config
+from ufim._kernels.config import show_config
 from ufim._readers import read
 from ufim._results.itemsets import Itemset, Itemsets
 from ufim._results.rules import Rule, Rules

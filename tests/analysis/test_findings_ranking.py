@@ -97,6 +97,7 @@ def test_the_model_is_honoured(steps):
         n_found += len(found)
 
         sets = [s for k in (2, 3) for s in combinations(db.items, k) if not worlds.holds_lineage(s)]
+        sets = list(filter(worlds.is_possible, sets))
         tested = ufim.significance(ufim.evaluate(db, sets), strata)
         assert_rows(tested, {itemset: everything.surprise(itemset) for itemset in sets})
     assert n_found > 5

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from ufim._analysis.variables import Strata
 from ufim._backends.backend import Backend
+from ufim._base.itemset_table import ItemsetTable
 from ufim._base.ragged import NO_CODES, Codes, offsets_of, renumber
-from ufim._base.set_pool import SetPool
 from ufim._base.threads import Threads
 from ufim._data.database import Database
 from ufim._data.entries import SparseEntries
@@ -88,7 +88,7 @@ class SupportTable:
         return values
 
     def _forget(self) -> None:
-        self._pool = SetPool()
+        self._pool = ItemsetTable()
         self._pool.add(np.zeros(2, np.int64), np.empty(0, np.int32))
 
     def _number(self, rows: Codes, masks: range | tuple[int, ...]) -> NDArray[np.int32]:
