@@ -138,13 +138,16 @@ class ItemTotals:
         return ItemTotals(Database._of(transactions), self._threads, self._required)
 
 
-def screen_pairs(root: Root, floor: float, threads: Threads, witnesses: bool = False) -> bool:
-    """Bound the means of all the root's pairs, on all threads, and return whether that was done.
+def screen_pairs(root: Root, floor: float, threads: Threads, witnesses: bool = False) -> None:
+    """Before a search, bound the means of all the root's pairs, if that takes little memory.
 
     Otherwise each walker bounds its own pivots' pairs as it comes to them.
     """
-    if root.n_columns > max(_FEW_COLUMNS, root.n_rows // _ROWS_PER_COLUMN):
-        return False
+    if root.n_columns <= max(_FEW_COLUMNS, root.n_rows // _ROWS_PER_COLUMN):
+        _bound_all_pairs(root, floor, threads, witnesses)
+
+
+def _bound_all_pairs(root: Root, floor: float, threads: Threads, witnesses: bool) -> None:
     floor = with_margin(floor, root.n_rows)
     if root.needs_pair_bounds(floor, witnesses):
         starts = range(0, root.n_tail, PIVOTS_IN_A_BLOCK)
@@ -162,12 +165,13 @@ def screen_pairs(root: Root, floor: float, threads: Threads, witnesses: bool = F
 
         threads.map(add_share, jobs, parallel=n_parts > 1)
         root.set_pair_bounds(means, floor, witnesses)
-    return root.pair_bounds is not None
 
 
 def may_pair(root: Root, pairs: Codes, floor: float, threads: Threads) -> NDArray[np.bool_]:
     """Whether each pair of items, the later column first, may reach this expected support."""
-    if len(pairs) < _PAIRS_PER_COLUMN * root.n_columns or not screen_pairs(root, floor, threads):
+    if len(pairs) >= _PAIRS_PER_COLUMN * root.n_columns or root.pair_bounds is not None:
+        _bound_all_pairs(root, floor, threads, False)
+    if root.pair_bounds is None:
         return np.ones(len(pairs), bool)
     columns = root.columns_of(pairs)
     return may_reach(root.pair_bounds[columns[:, 0], columns[:, 1]], floor, root.n_rows)
