@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #if defined(__x86_64__) || defined(_M_X64)
 #include <xmmintrin.h>
@@ -15,6 +16,18 @@
 #define UFIM_FLUSH_DENORMALS 0u
 #define ufim_float_mode() 0u
 #define ufim_set_float_mode(mode) ((void)(mode))
+#endif
+
+/* Write an aligned cache line straight to memory, which spares reading what it replaces. */
+#if defined(__x86_64__) || defined(_M_X64)
+static __inline void ufim_stream_line(void *to, const void *from) {
+    for (int i = 0; i < 16; i += 4)
+        _mm_stream_ps((float *)to + i, _mm_loadu_ps((const float *)from + i));
+}
+#define ufim_end_streaming() _mm_sfence()
+#else
+#define ufim_stream_line(to, from) ((void)memcpy(to, from, 64))
+#define ufim_end_streaming() ((void)0)
 #endif
 
 #if defined(__x86_64__) && defined(__GNUC__)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ufim._base.runtime import ThreadFlags
 from ufim._data.builder import Builder
 from ufim._data.csr import group_by_row
 from ufim._data.dense import checked_dense, copy_rows, exact_dtype, from_scores, suits_dense
@@ -72,7 +73,7 @@ def from_blocks(
         entries = DenseEntries(n_rows, len(labels), exact_dtype(first[0].dtype))
         start, valid = 0, True
         for block in chain(first, blocks):
-            valid &= copy_rows(block, entries, start)
+            valid &= copy_rows(block, entries, start, 0, ThreadFlags())
             start += len(block)
         return checked_dense(entries, labels, policy, place, valid)
     # A generous estimate, since room that is never written costs no memory.

@@ -3,18 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ufim._base.runtime import ThreadFlags
 from ufim._base.threads import Threads
 from ufim._data.entries import BLOCK_CELLS, LEAST_DENSITY, DenseEntries
 from ufim._data.limits import check_size
 from ufim._data.transactions import Transactions
+from ufim._data.transpose import ROWS_AT_ONCE, transpose
 from ufim._data.validation import BadEntry, Fault, Policy, row_number
 
-_BLOCK_COLUMNS = 128
+# Only speed depends on these.
+_CELLS_PER_THREAD = 1 << 19
+_CELLS_PER_JOB = 1 << 24  # a thread that leaves the work to NumPy stops only between jobs
+_FEWEST_COLUMNS = 16  # a cache line of each row
+_MOST_COLUMNS = 1024  # so that two strips of rows stay in the second-level cache
+_PIECE_ROWS = 512
 
 
 def suits_dense(sample: NDArray[Any]) -> bool:
@@ -29,24 +37,50 @@ def exact_dtype(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
     return np.float32 if np.can_cast(dtype, np.float32) else np.float64
 
 
-def copy_rows(block: NDArray[Any], entries: DenseEntries, first_row: int) -> bool:
-    """Write rows into the entries, and return whether all their cells are probabilities."""
-    target = entries.matrix[first_row : first_row + len(block)]
-    target.T[...] = block.T
-    return _holds_probabilities(target)
+def copy_rows(
+    block: NDArray[Any], entries: DenseEntries, first_row: int, first_item: int, flags: ThreadFlags
+) -> bool:
+    """Write a block of the matrix into the entries, and return whether it is all probabilities."""
+    n_rows, n_items = block.shape
+    target = entries.columns[first_item : first_item + n_items, first_row : first_row + n_rows]
+    n_streamed, valid = 0, True
+    is_native = block.dtype == target.dtype and block.flags.aligned
+    if is_native and block.strides[1] == block.itemsize and first_row % ROWS_AT_ONCE == 0:
+        n_streamed = n_rows - n_rows % ROWS_AT_ONCE
+        valid = transpose(_bits(block[:n_streamed]), _bits(target), _one(block), flags)
+    # NumPy copies all else. It is quickest along columns, and transposes best in small pieces.
+    is_by_columns = abs(block.strides[0]) < abs(block.strides[1])
+    height = min(n_rows, BLOCK_CELLS if is_by_columns else _PIECE_ROWS)
+    width = BLOCK_CELLS // height
+    for row, item in product(range(n_streamed, n_rows, height), range(0, n_items, width)):
+        piece = target[item : item + width, row : row + height]
+        piece[...] = block[row : row + height, item : item + width].T
+        valid &= _holds_probabilities(piece)
+    return valid
 
 
 def from_scores(
     matrix: NDArray[Any], labels: tuple[Any, ...], policy: Policy, n_threads: int
 ) -> Transactions:
-    entries = DenseEntries(*matrix.shape, exact_dtype(matrix.dtype))
-    height = max(BLOCK_CELLS // min(matrix.shape[1], _BLOCK_COLUMNS) // 2, 1)
-    with Threads(n_threads) as threads:
-        are_valid = threads.map(
-            lambda start: copy_rows(matrix[start : start + height], entries, start),
-            range(0, len(matrix), height),
-        )
-    return checked_dense(entries, labels, policy, known_valid=all(are_valid))
+    """Threads share out the columns first, so that each is alone in the pages that it fills."""
+    n_rows, n_items = matrix.shape
+    entries = DenseEntries(n_rows, n_items, exact_dtype(matrix.dtype), pads=False)
+    n_parts = min(n_threads, 1 + matrix.size // _CELLS_PER_THREAD)
+    n_across = max(min(n_parts, n_items // _FEWEST_COLUMNS), 1)
+    width = min(-(-n_items // n_across), _MOST_COLUMNS)
+    height = min(-(-n_rows * n_across // n_parts), _CELLS_PER_JOB // width)
+    height += -height % ROWS_AT_ONCE
+
+    def copy(corner: tuple[int, int]) -> bool:
+        row, item = corner
+        block = matrix[row : row + height, item : item + width]
+        return copy_rows(block, entries, row, item, threads.flags)
+
+    with Threads(n_parts) as threads:
+        corners = product(range(0, n_rows, height), range(0, n_items, width))
+        valid = all(threads.map(copy, list(corners)))
+    entries.pad()
+    return checked_dense(entries, labels, policy, known_valid=valid)
 
 
 def checked_dense(
@@ -56,7 +90,7 @@ def checked_dense(
     place: Callable[[Fault], str] = row_number,
     known_valid: bool = False,
 ) -> Transactions:
-    """Check entries that were just filled, and clear the missing ones if the policy allows."""
+    """Check entries that were just filled, and clear the missing ones if allowed."""
     faults = []
     for items, block in () if known_valid else entries.blocks():
         if _holds_probabilities(block):
@@ -77,7 +111,14 @@ def checked_dense(
     return Transactions(entries, labels)
 
 
+def _bits(block: NDArray[Any]) -> NDArray[np.unsignedinteger[Any]]:
+    return block.view(f"u{block.itemsize}")
+
+
+def _one(block: NDArray[Any]) -> int:
+    return int(_bits(np.ones((), block.dtype)))
+
+
 def _holds_probabilities(block: NDArray[np.floating[Any]]) -> bool:
     """Read as unsigned integers, 0 to 1 come before all other floats, -0.0 and NaN among them."""
-    bits = np.dtype(f"u{block.itemsize}")
-    return bool(block.view(bits).max(initial=0) <= np.ones((), block.dtype).view(bits))
+    return int(_bits(block).max(initial=0)) <= _one(block)

@@ -19,7 +19,7 @@ BLOCK_CELLS = 1 << 17
 # With fewer cells above zero than this, sparse rows are the smaller and the quicker to search.
 LEAST_DENSITY = 0.25
 
-_PADDING = 8  # the kernels read whole vectors: PAD in _kernels/types.pxd
+_PADDING = 16  # values: columns start at cache lines, and the kernels may read whole vectors
 _CACHE_SET_BYTES = 4096  # addresses this far apart compete for one place in the cache
 
 
@@ -82,16 +82,20 @@ class DenseEntries:
     The methods are those of `SparseEntries`.
     """
 
-    def __init__(self, n_rows: int, n_items: int, dtype: DTypeLike) -> None:
-        """Make room, for the caller to fill through `matrix`."""
+    def __init__(self, n_rows: int, n_items: int, dtype: DTypeLike, pads: bool = True) -> None:
+        """Make room, to be filled through `matrix`. Unless it `pads`, no page is touched."""
         size = np.dtype(dtype).itemsize
         stride = -(-n_rows // _PADDING) * _PADDING
         if stride * size % _CACHE_SET_BYTES == 0:
-            stride += 2 * _PADDING
+            stride += _PADDING
         memory = np.frombuffer(empty_block(max(n_items * stride, 1) * size), dtype)
         self.columns: NDArray[np.floating[Any]] = memory[: n_items * stride].reshape(-1, stride)
-        self.columns[:, n_rows:] = 0
         self.n_rows = n_rows
+        if pads:
+            self.pad()
+
+    def pad(self) -> None:
+        self.columns[:, self.n_rows :] = 0
 
     @classmethod
     def of(cls, matrix: NDArray[np.floating[Any]]) -> DenseEntries:
