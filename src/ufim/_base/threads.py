@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Callable, Sequence
+from functools import cache
 from numbers import Integral
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from ufim._base.runtime import ThreadFlags, Stopped
+from ufim._base.runtime import Stopped, ThreadFlags
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
@@ -19,10 +22,41 @@ _MOST_THREADS = 1024
 
 
 def usable_cpus() -> int:
-    """The processors that this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """The processors that this process may run on, within any container's quota."""
+    n_cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return math.ceil(min(n_cpus or 1, cpu_quota()))
+
+
+@cache
+def cpu_quota(root: str = "/") -> float:
+    """How many processors' time Linux's control groups allow; infinite without a limit.
+
+    The least quota on the way from the process's group to the top counts. A container may see only
+    the top, which is then its own group.
+    """
+    quota = math.inf
+    for line in _text(root, "proc/self/cgroup").splitlines():
+        _, controllers, group = line.split(":", 2)
+        if not controllers:  # version 2
+            mount, names = "sys/fs/cgroup", ["cpu.max"]
+        elif "cpu" in controllers.split(","):
+            mount, names = "sys/fs/cgroup/cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        else:
+            continue
+        folders = group.split("/")
+        for depth in range(len(folders)):
+            texts = (_text(root, mount, *folders[: depth + 1], name) for name in names)
+            match " ".join(texts).split():
+                case [allowed, period] if allowed.isdigit():  # no limit is "max" or -1
+                    quota = min(quota, int(allowed) / int(period))
+    return quota
+
+
+def _text(*path: str) -> str:
+    try:
+        return os.fsdecode(Path(*path).read_bytes())
+    except OSError:
+        return ""
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -46,12 +80,18 @@ class Threads:
         self.count = count
         self.flags = ThreadFlags()
         self._pool: ThreadPoolExecutor | None = None
+        self._process = os.getpid()
+
+    @property
+    def is_forked(self) -> bool:
+        """Whether this is a copy in a child process, to which no thread comes along."""
+        return os.getpid() != self._process
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._pool is not None:
+        if self._pool is not None and not self.is_forked:
             self.flags.request_stop()
             self._pool.shutdown(cancel_futures=True)
 
@@ -77,9 +117,12 @@ class Threads:
                 raise
 
         helpers = [self._start(work) for _ in range(n_helpers)]
-        work()
-        for helper in helpers:
-            helper.result()
+        try:
+            work()
+            while helpers:
+                helpers.pop().result()
+        finally:
+            helpers.clear()  # a helper's exception refers to this frame, which would make a cycle
         return results
 
     def _start(self, work: Callable[[], None]) -> Future[None]:
