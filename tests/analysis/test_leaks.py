@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import ufim
-from ufim._search import team
+from ufim._search import work_sharing
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="asks glibc about its heap")
 
@@ -61,7 +61,7 @@ def test_ten_thousand_calls_leak_nothing(monkeypatch):
     before, block = heap_bytes(), bytearray(1 << 20)
     if heap_bytes() - before < len(block) // 2:
         pytest.skip("this allocator does not report its use")
-    monkeypatch.setattr(team, "_WORK_BEFORE_THREADS", 1)
+    monkeypatch.setattr(work_sharing, "_WORK_BEFORE_THREADS", 1)
     mixture = calls()
     warm = usage_after(mixture, 1000)
     n_bytes, n_objects = usage_after(mixture, 10_000) - warm

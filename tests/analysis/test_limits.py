@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 import tracemalloc
-from itertools import islice, product
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -107,15 +107,14 @@ def test_an_item_labelled_2_to_the_40_costs_no_more_than_one_labelled_2():
     assert peak(2**40) < peak(2) + 100_000
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", ["auto", *ALGORITHMS])
 @pytest.mark.parametrize("target", ["frequent", "closed", "maximal"])
 def test_max_itemsets_refuses_and_never_cuts(algorithm, target):
     matrix = np.random.default_rng(0).random((60, 9))
     options = {"min_count": 3, "target": target}
     n = len(Twin(matrix).answer(**options))
     options["algorithm"] = algorithm
-    if target == "frequent" or algorithm == "depth-first":  # else whole levels are held as well
-        assert len(ufim.mine(matrix, max_itemsets=n, **options)) == n
+    assert len(ufim.mine(matrix, max_itemsets=n, **options)) == n
     with pytest.raises(ufim.TooManyItemsetsError, match=r"max_len.*top_k.*stream"):
         ufim.mine(matrix, max_itemsets=n - 1, **options)
 
@@ -125,53 +124,96 @@ def forecast_of(matrix, **options):
     return Forecast(Local(db, Threads(1)), make_query(db, **options)[0])
 
 
+def bet(forecast, n_dives):
+    return [forecast.bet() for _ in range(n_dives)]
+
+
 @pytest.mark.parametrize("measure", ["probabilistic", "expected", "normal", "poisson"])
 def test_one_long_itemset_proves_that_there_are_too_many(measure):
-    with pytest.raises(ufim.TooManyItemsetsError, match=r"all subsets of one with 26.*closed"):
-        list(forecast_of(np.full((20, 100), 0.99), min_count=2, measure=measure)._steps)
+    with pytest.raises(ufim.TooManyItemsetsError, match=r"all subsets of one with \d+.*closed"):
+        forecast_of(np.full((20, 100), 0.99), min_count=2, measure=measure).bet()
 
 
 @pytest.mark.parametrize("target", ["frequent", "closed", "maximal"])
 def test_a_sample_shows_that_short_itemsets_are_too_many(target):
     matrix = np.random.default_rng(0).random((1000, 150))
     with pytest.raises(ufim.TooManyItemsetsError, match="a random sample suggests"):
-        list(forecast_of(matrix, min_count=5, target=target)._steps)
+        bet(forecast_of(matrix, min_count=5, target=target), 30)
+
+
+@pytest.mark.parametrize(("target", "p"), [("closed", 0.999999), ("maximal", 0.998)])
+def test_a_dive_reaches_itemsets_of_any_length(target, p):
+    with pytest.raises(ufim.TooManyItemsetsError, match="a random sample suggests"):
+        forecast_of(np.full((1000, 500), p), min_support=0.5, target=target).bet()
 
 
 def test_a_sample_does_not_refuse_an_answer_that_just_fits():
     matrix = np.random.default_rng(0).random((100, 12))
-    steps = forecast_of(matrix, min_count=3, max_itemsets=ufim.count(matrix, min_count=3))._steps
-    assert sum(islice(steps, 2000)) == 2000
+    forecast = forecast_of(matrix, min_count=3, max_itemsets=ufim.count(matrix, min_count=3))
+    assert max(bet(forecast, 100)) < 1e3
 
 
+@pytest.mark.parametrize("algorithm", ["auto", *ALGORITHMS])
 @pytest.mark.parametrize("options", [{}, {"measure": "normal", "target": "closed"}])
-def test_a_threshold_far_too_low_ends_in_advice(options):
+def test_a_threshold_far_too_low_ends_in_advice(options, algorithm):
+    matrix = np.random.default_rng(0).random((1000, 150))
     with pytest.raises(ufim.TooManyItemsetsError, match=r"max_len.*top_k.*stream"):
-        ufim.mine(np.random.default_rng(0).random((5000, 150)), min_count=10, **options)
+        ufim.mine(matrix, min_count=2, algorithm=algorithm, **options)
 
 
-@pytest.mark.parametrize("seed", seeds(15))
-def test_dives_do_not_overestimate_the_answer(seed):
+def test_a_search_that_finds_nothing_for_years_is_refused():
+    with pytest.raises(ufim.TooManyItemsetsError):
+        ufim.pfcim(np.full((1000, 120), 0.999999), 0.5)
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "apriori"])
+def test_a_hopeless_question_is_refused_on_dask(algorithm):
+    rows = pytest.importorskip("dask.array").ones((100, 60), chunks=(25, 60))
+    with pytest.raises(ufim.TooManyItemsetsError, match="all subsets of one"):
+        ufim.dask.mine(rows, 0.5, algorithm=algorithm)
+
+
+class EveryDraw:
+    """Stands in for a random generator, and takes each sequence of permutations once."""
+
+    def __init__(self):
+        self.path = []  # for each draw: the outcome, and how many there are
+
+    def mean_of(self, experiment):
+        total = 0
+        while True:
+            self.n_drawn = 0
+            total += experiment() / math.prod(n for _, n in self.path)
+            while self.path and self.path[-1][0] + 1 == self.path[-1][1]:
+                self.path.pop()
+            if not self.path:
+                return total
+            self.path[-1][0] += 1
+
+    def permutation(self, items):
+        outcomes = list(permutations(items))
+        if self.n_drawn == len(self.path):
+            self.path.append([0, len(outcomes)])
+        self.n_drawn += 1
+        return np.array(outcomes[self.path[self.n_drawn - 1][0]])
+
+
+@pytest.mark.parametrize("seed", seeds(30))
+def test_dives_do_not_overestimate_the_answer(seed, monkeypatch):
     """Taking every path once gives the exact mean of the estimate, on which a refusal rests."""
     random = np.random.default_rng(seed)
-    matrix = tiny_database(random, max_items=4)
+    matrix = tiny_database(random, max_items=3)
     question = tiny_question(random, matrix)
     if "top_k" in question:
         question |= {"top_k": None, "min_count": 1}
-    dives = forecast_of(matrix, **question)
-    estimates = []
-    for draws in product(range(12), range(6), range(2), range(1)):  # fair for any number of ways
-        steps = iter(draws)
-        path = dives._dive(lambda stats, steps=steps: next(steps) % len(stats))
-        estimates.append(sum(weight * wanted for _, weight, wanted in path))
-    beyond_included = [
-        row
-        for row in Exact(matrix).answer(**question)
-        if {*row.items} - {*question.get("include", ())}
-    ]
-    assert np.mean(estimates) <= len(beyond_included) + 1e-9
-    if question["measure"] != "normal":
-        assert np.mean(estimates) == pytest.approx(len(beyond_included))
+    forecast, draws = forecast_of(matrix, **question), EveryDraw()
+    n_beyond_start = sum(
+        bool({*row.items} - {*forecast._start}) for row in Exact(matrix).answer(**question)
+    )
+    assert draws.mean_of(lambda: sum(forecast.dive(draws))) <= n_beyond_start + 1e-9
+    if question["measure"] != "normal":  # with single steps, a dive passes over nothing
+        monkeypatch.setattr(forecast, "_stride", lambda *_: 1)
+        assert draws.mean_of(lambda: sum(forecast.dive(draws))) == pytest.approx(n_beyond_start)
 
 
 def test_a_stream_begins_although_it_could_never_end():

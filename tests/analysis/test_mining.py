@@ -9,6 +9,7 @@ from cases import MEASURES, TAUS, medium_database, pick, seeds, tiny_database
 from oracle import Exact, Twin, assert_rows
 
 import ufim
+from ufim._search.query import resolve_min_count
 
 TANG_PETERSON = [{1: 1.0, 3: 0.99}, {2: 0.4, 3: 0.88}, {1: 0.9, 2: 0.2, 3: 0.95}]
 CALDERS = [[0.9, 0.8, 0.2], [0.1, 0.1, 0.9], [0.6, 0.8, 0.3], [0.9, 0.9, 0.2]]
@@ -241,3 +242,23 @@ def test_bad_options_are_named(options, error, message):
 def test_huge_numbers_do_not_overflow(name, way):
     options = {name: 10**40} if name == "top_k" else {"min_count": 1, name: 10**40}
     assert len(ufim.mine(TANG_PETERSON, **options, **way)) == (0 if "min" in name else 3)
+
+
+@pytest.mark.parametrize("kind", [float, np.float64, np.float32])
+@pytest.mark.parametrize("measure", ["probabilistic", "expected"])
+def test_a_share_of_k_in_n_asks_for_k(measure, kind):
+    for n in range(1, 301):
+        counts = [resolve_min_count(n, kind(k / n), None, measure) for k in range(1, n + 1)]
+        assert counts == list(range(1, n + 1))
+    found = ufim.mine([["a"]] * 5 + [[]], kind(5 / 6), measure=measure)
+    assert list(found.itemsets) == [("a",)]
+    assert not len(ufim.mine([["a"]] * 5 + [[]], kind(5 / 6 + 1e-6), measure=measure))
+
+
+@pytest.mark.parametrize("target", ["frequent", "closed", "maximal"])
+@pytest.mark.parametrize("include", [(), (0,)])
+def test_an_empty_result_says_if_exclusive_groups_kept_it_so(target, include):
+    db = ufim.Database(np.full((100, 2), 0.5), exclusive=True)
+    options = {"min_len": 2, "target": target, "include": include}
+    assert ufim.mine(db, 0.1, **options).parameters["emptied_by_exclusive"]
+    assert "emptied_by_exclusive" not in ufim.mine(db, 0.3, **options).parameters

@@ -9,7 +9,7 @@ from agreement import assert_same, mixed_matrix, random_options, streamed
 
 import ufim
 from ufim._backends import executor, workers
-from ufim._search import team
+from ufim._search import work_sharing
 
 
 class Recording(ThreadPoolExecutor):
@@ -37,9 +37,9 @@ def tiny_tasks(monkeypatch):
     monkeypatch.setattr(executor, "_MOST_SECONDS", 0)
     monkeypatch.setattr(executor, "_LEAST_OPENINGS", 0)
     monkeypatch.setattr(executor, "_FEWEST_CANDIDATES_PER_JOB", 8)
-    monkeypatch.setattr(team, "_LONGEST_ROUND", 0)
-    monkeypatch.setattr(team, "_WORK_BEFORE_THREADS", 2000)
-    monkeypatch.setattr(team, "_WORK_BETWEEN_LOOKS", 2000)
+    monkeypatch.setattr(work_sharing, "_LONGEST_ROUND", 0)
+    monkeypatch.setattr(work_sharing, "_WORK_BEFORE_THREADS", 2000)
+    monkeypatch.setattr(work_sharing, "_WORK_BETWEEN_LOOKS", 2000)
 
 
 @pytest.fixture(scope="module")

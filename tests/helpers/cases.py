@@ -80,6 +80,28 @@ def tiny_question(random, matrix):
     return options
 
 
+def barely_normal_question(random):
+    """A database and a question where an itemset may pass the normal measure, and a subset fail.
+
+    That takes certain rows at the threshold, a few doubtful ones, and an extreme tau.
+    """
+    n_certain, n_doubtful, n_items = random.integers([1, 1, 2], [5, 4, 6])
+    certain = random.random((n_certain, n_items)) < pick(random, [0.8, 1])
+    doubtful = random.choice([0, 0, 0, 0.1, 0.5, 0.9, 1], (n_doubtful, n_items))
+    options = {
+        "tau": pick(random, [0.95, 0.99, 0.99, 0.999, 1 - 1e-9, 1e-4]),
+        "measure": "normal",
+        "target": pick(random, TARGETS),
+    }
+    for _ in range(2):
+        options |= constraints(random, n_items) if len(options) == 3 else {}
+    if random.random() < 0.3 and options["target"] != "maximal":
+        options["top_k"] = pick(random, [1, 2, 3, 5])
+    else:
+        options["min_count"] = int(random.integers(max(n_certain - 1, 1), n_certain + 2))
+    return np.vstack([certain, doubtful]), options
+
+
 def strategy(random, options):
     """Options that choose how to mine, and must never change the answer."""
     exact = options["measure"] == "probabilistic"

@@ -18,7 +18,7 @@ from oracle import Twin, assert_rows, joined
 
 import ufim
 from ufim._base.threads import Threads
-from ufim._search import team
+from ufim._search import work_sharing
 from ufim._search.depth_first import DepthFirst
 from ufim._search.query import make_query
 from ufim._search.roots import ItemTotals
@@ -27,13 +27,17 @@ from ufim._search.roots import ItemTotals
 @pytest.fixture
 def eager_threads(monkeypatch):
     """Share out even the shortest search, and look for idle threads at every step."""
-    monkeypatch.setattr(team, "_WORK_BEFORE_THREADS", 1)
-    monkeypatch.setattr(team, "_WORK_BETWEEN_LOOKS", 3000)
+    monkeypatch.setattr(work_sharing, "_WORK_BEFORE_THREADS", 1)
+    monkeypatch.setattr(work_sharing, "_WORK_BETWEEN_LOOKS", 3000)
 
 
 def check_every_way(random, db, question, rows):
     assert_rows(ufim.mine(db, **question, n_jobs=1), rows)
-    assert_rows(ufim.mine(db, **question, n_jobs=pick(random, [2, 3, 8])), rows)
+    threaded = {
+        "algorithm": pick(random, ["auto", "depth-first"]),
+        "n_jobs": pick(random, [2, 3, 8]),
+    }
+    assert_rows(ufim.mine(db, **question, **threaded), rows)
     assert_rows(ufim.mine(db, **question, algorithm="apriori", n_jobs=pick(random, [1, 3])), rows)
     options = question | {"algorithm": pick(random, ["auto", "auto", "apriori"]), "n_jobs": 3}
     assert ufim.count(db, **options) == len(rows)
@@ -44,15 +48,14 @@ def check_every_way(random, db, question, rows):
 
 
 @pytest.mark.usefixtures("eager_threads")
-@pytest.mark.parametrize("seed", seeds(27))
+@pytest.mark.parametrize("seed", seeds(len(SHAPES) * len(VALUES)))
 def test_answers_are_those_of_the_twin(seed):
     random = np.random.default_rng(seed)
-    # Any 54 seeds in a row meet every combination.
-    shape, values = [*SHAPES][seed % len(SHAPES)], [*VALUES][(seed + seed // 18) % len(VALUES)]
+    shape, values = [*SHAPES][seed % len(SHAPES)], [*VALUES][seed // len(SHAPES) % len(VALUES)]
     model = Twin(medium_database(random, shape, values))
     db = ufim.Database(model.matrix)
     least_mean = mean_of_rank(model.matrix, 40 if shape == "tall" else 150 + model.n_items)
-    for _ in range(4):
+    for _ in range(2):
         question = medium_question(random, model, least_mean)
         try:
             check_every_way(random, db, question, model.answer(**question))

@@ -9,12 +9,15 @@ import numpy as np
 
 from ufim._analysis import run, top_k
 from ufim._analysis.call import Call, Run
+from ufim._analysis.nearest import nearest_itemset
+from ufim._analysis.ranking import ranking
+from ufim._backends import plan
 from ufim._backends.backend import Backend
-from ufim._backends.plan import suits_level_wise
 from ufim._base.progress import Progress
+from ufim._results.heading import Heading
 from ufim._results.itemsets import Itemsets
+from ufim._search.constraints import Constraints
 from ufim._search.levels import SUPPORT, Level, flatten
-from ufim._search.limits import TooManyItemsetsError
 from ufim._search.query import Query
 
 Parameters = dict[str, Any]
@@ -27,22 +30,21 @@ def all_itemsets(call: Call) -> Itemsets:
 
 def _all_itemsets(running: Run) -> Itemsets:
     backend, query, parameters, report = running
-    if suits_level_wise(backend, query):
-        backend.is_level_wise = True  # type: ignore[misc]
     if query.top_k is None:
         levels = run.collect(backend, query, report)
     else:
-        query, levels = top_k.collect(backend, _within_limit(backend, query), report)
+        query, levels = top_k.collect(backend, query, report)
         threshold = query.criterion.min_count
         is_count = parameters["measure"] != "expected"
         parameters = parameters | {"min_count": int(threshold) if is_count else threshold}
-    if not any(len(level.rows) for level in levels):
-        parameters = parameters | _strongest_item(backend, query)
+    is_empty = not any(len(level.rows) for level in levels)
     found = _sorted_itemsets(backend, levels, parameters)
+    if is_empty:
+        return _explained(found, backend, query)
     if query.top_k is None:
         return found
     supports = found.columns.get("probabilistic_support", found.expected_support)
-    return found[top_k.ranking(supports, query.criterion)[: query.top_k]]
+    return found[ranking(supports, query.criterion)]
 
 
 def count_itemsets(call: Call) -> int:
@@ -61,12 +63,19 @@ def batches_of_itemsets(call: Call, size: int) -> Iterator[Itemsets]:
         return
     with call.running() as (backend, query, parameters, report):
         total = 0
-        for batch in run.batches(backend, query, "all", size):
+        for batch in plan.batches(backend, query, "all", size):
             total += batch.n_itemsets
             if report is not None:
                 report(Progress(total + batch.n_pending, batch.fraction))
-            if batch.n_itemsets:
-                yield from _slices(_sorted_itemsets(backend, batch.levels, parameters), size)
+            if not batch.n_itemsets:
+                continue
+            for found in _slices(_sorted_itemsets(backend, batch.levels, parameters), size):
+                yield found
+                if backend.threads.is_forked:
+                    raise RuntimeError(
+                        "a stream cannot go on in a forked process, which has none of its threads "
+                        "or workers; call ufim.stream in the process that reads it"
+                    )
 
 
 def _slices(found: Itemsets, size: int) -> Iterator[Itemsets]:
@@ -74,17 +83,27 @@ def _slices(found: Itemsets, size: int) -> Iterator[Itemsets]:
         yield found[start : start + size] if len(found) > size else found
 
 
-def _within_limit(backend: Backend, query: Query) -> Query:
-    limit = query.max_itemsets
-    if (query.top_k or 0) > limit and run.count(backend, query, None, limit) > limit:
-        raise TooManyItemsetsError.over(query)
-    return query
-
-
 def _sorted_itemsets(backend: Backend, levels: list[Level], parameters: Parameters) -> Itemsets:
     has_support = parameters["measure"] != "expected"
     arrays = flatten(levels, len(backend.source.items), has_support, backend.threads)
     return Itemsets(backend.source, *arrays, parameters)
+
+
+def _explained(empty: Itemsets, backend: Backend, query: Query) -> Itemsets:
+    """An empty result that says what kept it so, or what came nearest."""
+    source = backend.source
+    # An itemset that is just long enough is enough to tell.
+    shortest = query._replace(target="frequent", max_len=query.min_len)
+    if source._relations.groups and query.min_len > max(len(query.include), 1):
+        constraints = Constraints(source._relations._replace(groups=()), len(source.items))
+        exclude = source.codes(empty.parameters["exclude"])
+        exclude = np.union1d(exclude, constraints.rivals_of(query.include))
+        independent = shortest._replace(constraints=constraints, exclude=exclude)
+        if run.count(backend, independent, None, 0) and not run.count(backend, shortest, None, 0):
+            return empty._with(parameters={"emptied_by_exclusive": True})
+    if notes := nearest_itemset(backend, query):
+        return empty._with(heading=Heading(notes=notes))
+    return empty._with(parameters=_strongest_item(backend, query))
 
 
 def _strongest_item(backend: Backend, query: Query) -> Parameters:

@@ -1,9 +1,9 @@
-"""Supports for the caller's own itemsets."""
+"""Supports for the caller's own itemsets, taken a run at a time to need little memory."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
-from itertools import chain
+from collections.abc import Hashable, Iterable, Iterator
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,17 @@ from ufim._base.checks import check_choice, check_tau
 from ufim._base.ragged import Codes
 from ufim._base.threads import Threads, thread_count
 from ufim._data.database import Database, as_database
+from ufim._data.labels import native, unknown_item
 from ufim._results.itemsets import Itemsets, labels_of
-from ufim._search.levels import FREQUENTNESS, MEAN, SUPPORT, VARIANCE
+from ufim._search.constraints import Constraints
+from ufim._search.levels import FREQUENTNESS, MEAN, SUPPORT, VARIANCE, used_items
 from ufim._search.query import make_criterion, resolve_min_count
-from ufim._stats.criterion import MEASURES
+from ufim._stats.criterion import MEASURES, Criterion
+
+Offsets = NDArray[np.int64]
+
+_CODES_PER_RUN = 1 << 19
+_LISTS_PER_RUN = 1 << 14
 
 
 def evaluate(
@@ -28,6 +35,7 @@ def evaluate(
     min_count: float | None = None,
     tau: float = 0.9,
     measure: str = "probabilistic",
+    unknown: str = "error",
     n_jobs: int | None = -1,
 ) -> Itemsets:
     """Compute the columns of `mine` for the given itemsets, frequent or not.
@@ -38,38 +46,52 @@ def evaluate(
     itemsets : iterable of iterables of items, 2-D array of items, or Itemsets
     min_support, min_count : optional
         The threshold that `frequentness` refers to. Without one, that column is left out.
+    unknown : {"error", "absent"}
+        What to make of an item that the data does not have, as when the itemsets were found in
+        other data. "absent" gives its itemsets the support 0, and adds it to ``source.items``.
     tau, measure, n_jobs
         As for `mine`.
 
     Returns
     -------
     Itemsets
-        One row for each itemset, in the order given.
+        One row for each itemset, in the order given. One with two items of an exclusive group
+        has the support 0.
+
+    Raises
+    ------
+    ValueError
+        If an itemset is empty, or holds an item with its own ancestor.
     """
     check_choice("measure", measure, MEASURES)
-    database, tau = as_database(data), check_tau(tau)
+    check_choice("unknown", unknown, ("error", "absent"))
+    database, tau, n_threads = as_database(data), check_tau(tau), thread_count(n_jobs)
     has_threshold = min_support is not None or min_count is not None
     if has_threshold:
         min_count = resolve_min_count(
             database.expected_n_transactions, min_support, min_count, measure
         )
     criterion = make_criterion(len(database), measure, min_count or 1, tau)
-    offsets, codes = _encode(database, itemsets)
 
-    lengths = np.diff(offsets)
-    stats = np.empty((len(lengths), 4))
-    with Threads(thread_count(n_jobs)) as threads:
-        evaluator = Local(database, threads).evaluator(codes[np.newaxis])
-        for length in np.flatnonzero(np.bincount(lengths)):
-            chosen = np.flatnonzero(lengths == length)
-            rows = codes[offsets[chosen, np.newaxis] + np.arange(length)]
-            stats[chosen] = evaluator.judge(rows, criterion, infrequent_too=True)
+    codebook = _Codebook(database, unknown == "absent")
+    offsets, codes = _encode(codebook, itemsets)
+    if codebook.added:
+        items = (*database.items, *codebook.added)
+        database = Database._of(database._transactions.with_items(items))
 
-    columns = {"expected_support": stats[:, MEAN].copy(), "variance": stats[:, VARIANCE].copy()}
+    fields = {"expected_support": MEAN, "variance": VARIANCE}
     if measure != "expected":
-        columns["probabilistic_support"] = stats[:, SUPPORT].astype(np.int64)
+        fields["probabilistic_support"] = SUPPORT
         if has_threshold:
-            columns["frequentness"] = stats[:, FREQUENTNESS].copy()
+            fields["frequentness"] = FREQUENTNESS
+    columns = {
+        name: np.zeros(len(offsets) - 1, np.int64 if field == SUPPORT else np.float64)
+        for name, field in fields.items()
+    }
+    with Threads(n_threads) as threads:
+        for positions, stats in _judged(Local(database, threads), offsets, codes, criterion):
+            for name, field in fields.items():
+                columns[name][positions] = stats[:, field]
     parameters = {
         "min_support": min_support,
         "min_count": min_count,
@@ -79,24 +101,96 @@ def evaluate(
     return Itemsets(database, offsets, codes, columns, parameters)
 
 
-def _encode(database: Database, itemsets: Any) -> tuple[NDArray[np.int64], Codes]:
+def _judged(
+    local: Local, offsets: Offsets, codes: Codes, criterion: Criterion
+) -> Iterator[tuple[NDArray[np.intp], NDArray[np.float64]]]:
+    """The positions and the stats of the itemsets that are possible at all."""
+    relations, items = local.source._relations, local.source.items
+    constraints = Constraints(relations, len(items))
+    evaluator = local.evaluator(codes[np.newaxis])
+    for start, stop in _runs(offsets):
+        lengths = np.diff(offsets[start : stop + 1])
+        for length in np.flatnonzero(np.bincount(lengths)):
+            positions = start + np.flatnonzero(lengths == length)
+            rows = codes[offsets[positions, np.newaxis] + np.arange(length)]
+            if not (allowed := constraints.allow(rows)).all():
+                relations.refuse_lineages(rows[~allowed], items)
+                positions, rows = positions[allowed], rows[allowed]
+            if len(rows):
+                yield positions, evaluator.judge(rows, criterion, infrequent_too=True)
+
+
+def _runs(offsets: Offsets) -> Iterator[tuple[int, int]]:
+    cuts = np.searchsorted(offsets, np.arange(0, offsets[-1], _CODES_PER_RUN))
+    return pairwise(np.union1d(cuts, len(offsets) - 1).tolist())
+
+
+class _Codebook:
+    """The codes of a database's items, and of any unknown ones that are added after them."""
+
+    def __init__(self, database: Database, adds_unknown: bool) -> None:
+        self._database, self._adds_unknown = database, adds_unknown
+        self.added: dict[Any, int] = {}
+
+    def codes(self, labels: list[Any]) -> Codes:
+        known = self._database._code_of
+        for label in sorted(set(labels).difference(known), key=repr):
+            if not self._adds_unknown:
+                message = unknown_item(label, self._database.items)
+                raise ValueError(f'{message} (unknown="absent" gives such an item the support 0)')
+            self.added.setdefault(native(label), len(known) + len(self.added))
+        code_of = known | self.added if self.added else known
+        return np.fromiter(map(code_of.__getitem__, labels), np.int32, len(labels))
+
+
+def _encode(codebook: _Codebook, itemsets: Any) -> tuple[Offsets, Codes]:
     """Offsets and ascending codes, with an itemset's repeated items taken once."""
     if isinstance(itemsets, Itemsets):
-        lengths = np.diff(itemsets.offsets)
-        used, places = np.unique(itemsets.codes, return_inverse=True)
-        codes = database.codes([itemsets.source.items[code] for code in used.tolist()])[places]
-    elif isinstance(itemsets, np.ndarray) and itemsets.ndim == 2 and itemsets.dtype.kind in "iuU":
-        lengths = np.full(len(itemsets), itemsets.shape[1])
-        used, places = np.unique(itemsets.ravel(), return_inverse=True)
-        codes = database.codes(used.tolist())[places]
-    elif isinstance(itemsets, str | bytes) or not isinstance(itemsets, Iterable):
+        used = used_items(len(itemsets.source.items), itemsets.codes[np.newaxis])
+        new_codes = np.zeros(len(itemsets.source.items), np.int32)
+        new_codes[used] = codebook.codes([itemsets.source.items[code] for code in used.tolist()])
+        offsets, codes = itemsets.offsets, itemsets.codes
+        if np.array_equal(new_codes[used], used):
+            return offsets, codes
+        return _joined(
+            (np.diff(offsets[start : stop + 1]), new_codes[codes[offsets[start] : offsets[stop]]])
+            for start, stop in _runs(offsets)
+        )
+    if isinstance(itemsets, np.ndarray) and itemsets.ndim == 2 and itemsets.dtype.kind in "iuU":
+        return _joined(_runs_of_matrix(codebook, itemsets))
+    if isinstance(itemsets, str | bytes) or not isinstance(itemsets, Iterable):
         raise TypeError(f"itemsets must be a list of itemsets, such as [[{itemsets!r}]]")
-    else:
-        listed = [labels_of(itemset) for itemset in itemsets]
-        lengths = np.fromiter(map(len, listed), np.int64, len(listed))
-        codes = database.codes(list(chain.from_iterable(listed)))
-    if not lengths.all():
-        raise ValueError(f"itemset {lengths.argmin()} is empty; give it at least one item")
-    keys = np.sort(np.repeat(np.arange(len(lengths)), lengths) << 32 | codes)
-    keys = keys[np.diff(keys, prepend=-1) > 0]
-    return np.searchsorted(keys, np.arange(len(lengths) + 1) << 32), keys.astype(np.int32)
+    return _joined(_runs_of_lists(codebook, map(labels_of, itemsets)))
+
+
+def _runs_of_matrix(codebook: _Codebook, matrix: NDArray[Any]) -> Iterator[tuple[Offsets, Codes]]:
+    height = _CODES_PER_RUN // max(matrix.shape[1], 1) + 1
+    for start in range(0, len(matrix), height):
+        rows = matrix[start : start + height]
+        labels, places = np.unique(rows.ravel(), return_inverse=True)
+        yield np.full(len(rows), rows.shape[1]), codebook.codes(labels.tolist())[places]
+
+
+def _runs_of_lists(
+    codebook: _Codebook, lists: Iterator[tuple[Any, ...]]
+) -> Iterator[tuple[Offsets, Codes]]:
+    while run := list(islice(lists, _LISTS_PER_RUN)):
+        lengths = np.fromiter(map(len, run), np.int64, len(run))
+        yield lengths, codebook.codes(list(chain.from_iterable(run)))
+
+
+def _joined(runs: Iterable[tuple[Offsets, Codes]]) -> tuple[Offsets, Codes]:
+    """Join runs of lengths and codes. A bytearray grows in place, where NumPy would copy."""
+    offsets, codes = bytearray(np.int64(0).tobytes()), bytearray()
+    n_itemsets = n_codes = 0
+    for lengths, unsorted in runs:
+        if not lengths.all():
+            empty = n_itemsets + lengths.argmin()
+            raise ValueError(f"itemset {empty} is empty; give it at least one item")
+        positions = np.arange(len(lengths))
+        keys = np.sort(np.repeat(positions, lengths) << 32 | unsorted)
+        keys = keys[np.diff(keys, prepend=-1) > 0]
+        offsets += (n_codes + np.searchsorted(keys, (positions + 1) << 32)).tobytes()
+        codes += keys.astype(np.int32).tobytes()
+        n_itemsets, n_codes = n_itemsets + len(lengths), n_codes + len(keys)
+    return np.frombuffer(offsets, np.int64), np.frombuffer(codes, np.int32)

@@ -1,73 +1,115 @@
-"""Find the threshold that the best k itemsets reach, raising it as the search goes."""
+"""Find the best k itemsets, raising the threshold to the k-th best so far as the search goes.
+
+A search that starts too low finds k itemsets many times over, and one that starts too high must be
+run again. So it starts from a guess, on which only speed depends.
+"""
 
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ufim._analysis import run
+from ufim._analysis.ranking import BestItemsets
+from ufim._backends import plan
 from ufim._backends.backend import Backend
 from ufim._base.progress import Callback, Progress
-from ufim._search.levels import SUPPORT, Batch, Level
-from ufim._search.limits import TooManyItemsetsError
-from ufim._search.query import NO_LIMIT, Query
-from ufim._stats.criterion import Criterion
+from ufim._search.levels import FREQUENTNESS, VARIANCE, Level
+from ufim._search.query import Query
 
-# Only speed depends on these.
-_RAISES_PER_K = 6
+# The threshold is raised after each batch, at a cost of about k.
+_BATCHES_PER_K = 4
 _SMALLEST_BATCH = 32
-_FEWEST_FOR_A_PILOT = 400
+# For a large k, a pilot search that is so many times smaller makes the guess.
 _PILOT_RATIO = 13
-_CAUTION = 1.15
-_SURPLUS = 1.7
-_SAMPLE_SURPLUS = 1.35
+_LEAST_K_FOR_A_PILOT = 400
+# A guess aims at so many times k itemsets, since too few cost a second search.
+_AIM = 1.5
 
 
-class _Best:
-    """The best k itemsets so far, and any that tie with the k-th.
-
-    `bar` is the support and the length of the k-th, once there is one.
-    """
-
-    def __init__(self, k: int, criterion: Criterion) -> None:
-        self._k, self._criterion = k, criterion
-        self.levels: list[Level] = []  # these also have itemsets that were overtaken
-        self.supports = np.empty(0)
-        self.lengths = np.empty(0, np.int64)
-        self.bar: tuple[float, int] | None = None
-        self.irregular = False
-
-    def add(self, batch: Batch) -> None:
-        self.irregular |= batch.irregular
-        if not batch.levels:
-            return
-        if self._criterion.measure == "expected":
-            self.levels += batch.levels
-        supports = [level.stats[:, SUPPORT] for level in batch.levels]
-        lengths = np.repeat([level.length for level in batch.levels], list(map(len, supports)))
-        self.supports = np.concatenate([self.supports, *supports])
-        self.lengths = np.concatenate([self.lengths, lengths])
-        if len(self.supports) >= self._k:
-            self._raise_bar()
-
-    def _raise_bar(self) -> None:
-        threshold = np.partition(self.supports, -self._k)[-self._k]
-        better = self._criterion.least_tie(self.supports) > threshold
-        tied = ~better & (self.supports >= self._criterion.least_tie(threshold))
-        place = self._k - np.count_nonzero(better) - 1
-        length = np.partition(self.lengths[tied], place)[place]
-        kept = np.flatnonzero(better | tied & (self.lengths <= length))
-        self.supports, self.lengths = self.supports[kept], self.lengths[kept]
-        self.bar = float(threshold), int(length)
+class _Outcome(NamedTuple):
+    best: BestItemsets
+    irregular: bool  # see `Batch`
 
 
-def _at(query: Query, min_count: float, max_len_at_threshold: int = NO_LIMIT) -> Query:
+def collect(backend: Backend, query: Query, report: Callback | None) -> tuple[Query, list[Level]]:
+    """The query at its final threshold, and the best k itemsets."""
+    k = min(query.top_k or 0, 2**60)
+    if k > query.max_itemsets:
+        run.check_count(backend, query)
+    best, irregular = _search_down(backend, query, k, _guess(backend, query, k, report), report)
+    if best.is_full:
+        query = _at(query, best.threshold)
+    if query.criterion.measure == "normal" and (
+        irregular or not plan.shows_irregularity(backend, query)
+    ):
+        query = _at(query, _highest_threshold_with_k(backend, query, k))
+        best = BestItemsets(k, query.criterion)
+        for batch in run.batches_within_limit(backend, query, report):
+            best.add(batch.levels)
+        return query, best.levels()
+    return query, _with_frequentness(backend, query, best.levels())
+
+
+def _at(query: Query, min_count: float) -> Query:
     is_count = query.criterion.measure != "expected"
-    criterion = query.criterion.with_min_count(int(min_count) if is_count else min_count)
-    return query._replace(criterion=criterion, max_len_at_threshold=max_len_at_threshold)
+    return query._replace(
+        criterion=query.criterion.with_min_count(int(min_count) if is_count else min_count)
+    )
+
+
+def _search(backend: Backend, query: Query, k: int, report: Callback | None) -> _Outcome:
+    query = query._replace(most_per_family=k)
+    search = backend.search(query, "support")
+    best, irregular = BestItemsets(k, query.criterion), False
+    for batch in search.batches(max(k // _BATCHES_PER_K, _SMALLEST_BATCH)):
+        best.add(batch.levels)
+        irregular |= batch.irregular
+        if report is not None:
+            report(Progress(len(best), batch.fraction))
+        if batch.levels and best.is_full:
+            search.narrow(best.narrowed(query))
+    return _Outcome(best, irregular)
+
+
+def _search_down(
+    backend: Backend, query: Query, k: int, guess: float, report: Callback | None
+) -> _Outcome:
+    """Search from the guess, and from lower down for as long as that finds fewer than k."""
+    lowest, wanted = query.criterion.min_count, _AIM * k
+    while True:
+        start = _at(query, max(guess, lowest))
+        outcome, guess = _search(backend, start, k, report), start.criterion.min_count
+        if outcome.best.is_full or guess == lowest:
+            return outcome
+        wanted *= _AIM
+        lower = _extrapolate(outcome.best.supports, guess, wanted)
+        # An expected support may have far to fall, so below 1 it is squared as well.
+        guess = lower if lower < guess else guess * min(guess, 1) / 2
+
+
+def _guess(backend: Backend, query: Query, k: int, report: Callback | None) -> float:
+    guess, n_items = _guess_from_items(backend, query, k)
+    if k < _LEAST_K_FOR_A_PILOT:
+        return guess
+    fewer = k // _PILOT_RATIO
+    waiting = report and (lambda _: report(Progress(0, 0.0)))  # a pilot's finds do not count
+    if n_items < _PILOT_RATIO**2 or backend.is_level_wise:  # too few branches for a fair sample
+        pilot = _search_down(
+            backend, query, fewer, _guess(backend, query, fewer, report), waiting
+        ).best
+        if not pilot.is_full:
+            return 0
+        return max(guess, _extrapolate(pilot.supports, pilot.threshold, _AIM**2 * k))
+    # The pilot searches every so many of the first items' branches. It looks for frequent sets
+    # first, which are cheaper than closed ones while the threshold is still far too low.
+    for target in dict.fromkeys(["frequent", query.target]):
+        sample = query._replace(stride=_PILOT_RATIO, target=target)
+        guess = _search_down(backend, sample, int(_AIM * fewer), guess, waiting).best.threshold
+    return guess
 
 
 def _guess_from_items(backend: Backend, query: Query, k: int) -> tuple[float, int]:
@@ -80,110 +122,57 @@ def _guess_from_items(backend: Backend, query: Query, k: int) -> tuple[float, in
     if len(means) == 0:
         return 0, 0
     best = -np.sort(np.partition(-means, min(k, len(means)) - 1)[:k])
-    shares = best[1 : k.bit_length() + query.min_len - 1] / backend.source.n_transactions
+    shares = best[1 : k.bit_length() + query.min_len - 1] / backend.source.expected_n_transactions
     mean = max(best[-1], best[0] * shares.prod())
     n_items = int(np.count_nonzero(means >= mean))
     if query.criterion.measure == "expected":
         return mean * (1 - 1e-6), n_items
+    # A support lies about z deviations below the mean, and the variance is at most the mean.
     return mean - (max(query.criterion.z, 0) + 1) * mean**0.5, n_items
 
 
-def _guess_from_best(supports: NDArray[np.float64], last: float, k: int, caution: float) -> float:
-    """Carry on the power law by which the best supports fall to `last`, to rank k and beyond."""
-    rank = len(supports) // 6
-    higher = np.partition(supports, -rank)[-rank] if rank else last
-    if higher <= last:
+def _extrapolate(supports: NDArray[np.float64], last: float, rank: float) -> float:
+    """The support at this rank, if the best supports go on falling by the same power law."""
+    early_rank = len(supports) // 6
+    early = np.partition(supports, -early_rank)[-early_rank] if early_rank else last
+    if early <= last:
         return last
-    slope = math.log(last / higher) / math.log(len(supports) / rank)
-    return last * (_SURPLUS * k / len(supports)) ** (slope * caution)
+    exponent = math.log(last / early) / math.log(len(supports) / early_rank)
+    return float(last * (rank / len(supports)) ** exponent)
 
 
-def _search(backend: Backend, query: Query, k: int, report: Callback | None) -> _Best:
-    search = backend.search(query, "support")
-    best = _Best(k, query.criterion)
-    for batch in search.batches(max(k // _RAISES_PER_K, _SMALLEST_BATCH)):
-        best.add(batch)
-        if len(best.supports) > max(query.max_itemsets, k):  # ties beyond counting
-            raise TooManyItemsetsError.over(query)
-        if report is not None:
-            report(Progress(min(len(best.supports), k), batch.fraction))
-        if batch.levels and best.bar is not None:
-            support, length = best.bar
-            # Itemsets that tie with the k-th cannot move the bar; they matter only if kept.
-            length -= query.criterion.measure != "expected"
-            search.raise_threshold(query.criterion.with_min_count(support), length)
-    return best
+def _with_frequentness(backend: Backend, query: Query, levels: list[Level]) -> list[Level]:
+    """Frequentness refers to the final threshold, which the search did not know."""
+    if query.criterion.measure == "expected":
+        return levels
+    completed = []
+    for rows, stats in levels:
+        stats = stats.copy()
+        stats[:, FREQUENTNESS] = 1
+        # The Poisson measure doubts even a support that cannot vary.
+        unsure = (stats[:, VARIANCE] > 0) | (query.criterion.measure == "poisson")
+        if unsure.any():
+            judged = backend.judge(rows[unsure], query.criterion, infrequent_too=True)
+            stats[unsure, FREQUENTNESS] = judged[:, FREQUENTNESS]
+        completed.append(Level(rows, stats))
+    return completed
 
 
-def _descend(
-    backend: Backend, query: Query, k: int, guess: float, report: Callback | None = None
-) -> _Best:
-    """Search from the guess, and from lower down for as long as that finds fewer than k."""
-    lowest, caution = query.criterion.min_count, _CAUTION
-    while True:
-        start = _at(query, max(guess, lowest))
-        best, guess = _search(backend, start, k, report), start.criterion.min_count
-        if best.bar is not None or guess == lowest:
-            return best
-        caution *= 1.3
-        lower = _guess_from_best(best.supports, guess, k, caution)
-        guess = lower if lower < guess else guess * min(guess, 1) / 2
+def _highest_threshold_with_k(backend: Backend, query: Query, k: int) -> int:
+    """For the normal measure, whose threshold also decides which itemsets' subsets all pass."""
 
+    def has_k(threshold: int) -> bool:
+        return run.count(backend, _at(query, threshold), None, k) >= k
 
-def _guess(backend: Backend, query: Query, k: int) -> float:
-    """A search that starts far too low finds k itemsets many times over before its threshold has
-    risen, so smaller searches look for a better start."""
-    guess, n_items = _guess_from_items(backend, query, k)
-    if k < _FEWEST_FOR_A_PILOT:
-        return guess
-    if n_items < _PILOT_RATIO**2 or backend.is_level_wise:
-        fewer = k // _PILOT_RATIO
-        pilot = _descend(backend, query, fewer, _guess(backend, query, fewer))
-        if pilot.bar is None:
-            return 0
-        return max(guess, _guess_from_best(pilot.supports, pilot.bar[0], k, _CAUTION))
-    # Of many small branches, a sample is like the whole. Frequent sets are the cheaper to waste.
-    for target in dict.fromkeys(["frequent", query.target]):
-        sample = query._replace(stride=_PILOT_RATIO, target=target)
-        pilot = _descend(backend, sample, int(_SAMPLE_SURPLUS * k / _PILOT_RATIO), guess)
-        guess = 0 if pilot.bar is None else pilot.bar[0]
-    return guess
-
-
-def collect(backend: Backend, query: Query, report: Callback | None) -> tuple[Query, list[Level]]:
-    """The query at its final threshold, and itemsets among which are the best k."""
-    k = min(query.top_k or 0, 2**60)
-    best = _descend(backend, query, k, _guess(backend, query, k), report)
-    final = _with_final_threshold(backend, query, best)
-    if query.criterion.measure != "expected":  # frequentness depends on the threshold
-        return final, run.collect(backend, final, report)
-    least = final.criterion.least_support
-    return final, [level.select(level.stats[:, SUPPORT] >= least) for level in best.levels]
-
-
-def _with_final_threshold(backend: Backend, query: Query, best: _Best) -> Query:
-    k = query.top_k or 0
-    if query.criterion.measure != "normal" or not (best.irregular or backend.is_level_wise):
-        return query if best.bar is None else _at(query, *best.bar)
-    # Here the threshold also decides which itemsets have all their subsets pass.
-    threshold = 1 if best.bar is None else best.bar[0]
+    # Under a low tau an uncertain itemset may reach more than n, where no certain one does. A
+    # superset can then no longer beat it, so the count may rise again with the threshold.
     n, z = backend.source.n_transactions, min(query.criterion.z, 0)
-    for beyond in range(int(n + 0.5 + z * z / 4), n, -1):  # where certain items beat nothing
-        if run.count(backend, _at(query, beyond), None, k) >= k:
-            return _at(query, beyond)
-    while run.count(backend, _at(query, threshold + 1), None, k) >= k:
+    for threshold in range(int(n + 0.5 + z * z / 4), n, -1):
+        if has_k(threshold):
+            return threshold
+    threshold = int(query.criterion.min_count)
+    while has_k(threshold + 1):
         threshold += 1
-    while threshold > 1 and run.count(backend, _at(query, threshold), None, k) < k:
+    while threshold > 1 and not has_k(threshold):
         threshold -= 1
-    return _at(query, threshold)
-
-
-def ranking(supports: NDArray[Any], criterion: Criterion) -> NDArray[np.int64]:
-    """Highest support first; ties stay in their present order."""
-    n = len(supports)
-    if criterion.measure != "expected" or n == 0:
-        return np.sort(np.arange(n) - supports.astype(np.int64) * n) % max(n, 1)
-    order = np.argsort(-supports)
-    ranked = supports[order]
-    groups = np.cumsum(ranked < criterion.least_tie(np.concatenate([ranked[:1], ranked[:-1]])))
-    return np.sort(groups * n + order) % n
+    return threshold

@@ -106,11 +106,6 @@ class _RemoteSearch:
     def narrow(self, query: Query) -> None:
         self._query = query
 
-    def raise_threshold(self, criterion: Criterion, max_len_at_threshold: int) -> None:
-        self._query = self._query._replace(
-            criterion=criterion, max_len_at_threshold=max_len_at_threshold
-        )
-
     def batches(self, size: int) -> Iterator[Batch]:
         yield self._at_root
         n_found, started = 0, time.monotonic()

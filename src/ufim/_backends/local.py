@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._backends.backend import Backend, expected_supports  # noqa: F401
 from ufim._base.ragged import NO_CODES, Codes
 from ufim._base.threads import Threads
 from ufim._data.database import Database
@@ -92,8 +90,3 @@ class Local:
 
     def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> Stats:
         return self.evaluator(rows).judge(rows, criterion, infrequent_too)
-
-
-def backend_of(source: Any, threads: Threads) -> Backend:
-    """The backend for a result's source: a database, or a handle on data that is elsewhere."""
-    return Local(source, threads) if isinstance(source, Database) else source._backend(threads)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, nullcontext
 from typing import TYPE_CHECKING, Any
 
@@ -10,15 +11,28 @@ import numpy as np
 from ufim._backends.backend import Backend
 from ufim._backends.executor import ExecutorBackend
 from ufim._backends.local import Local
+from ufim._backends.partitioned import Gathered
+from ufim._base.ragged import Codes
 from ufim._base.threads import Threads
 from ufim._data.database import Database
+from ufim._search.apriori import level_wise
+from ufim._search.depth_first import DepthFirst
 from ufim._search.evaluator import is_tall
+from ufim._search.levels import Batch, batch_of
+from ufim._search.normal import may_fail_a_certain_itemset, subsets_pass
 from ufim._search.query import Query
+from ufim._search.sifting import sifted
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 ALGORITHMS = ("auto", "apriori", "depth-first")
+
+# Only speed depends on these.
+_TRIAL_BATCH = 1 << 22
+_DENSITY_FOR_LEVELS = 0.8  # with more zeros, the depth-first search gains by dropping rows
+_SAMPLED_CELLS = 1 << 17
+_ROWS_PER_RUN = 16  # of the sample: a cache line of each column
 
 
 def backend_of(source: Any, threads: Threads, algorithm: str = "auto") -> Backend:
@@ -37,24 +51,121 @@ def open_backend(
     return closing(ExecutorBackend(executor, source, threads, algorithm == "apriori"))
 
 
-def suits_level_wise(backend: Backend, query: Query) -> bool:
-    """Whether a query whose whole answer is held runs faster level by level.
+def batches(backend: Backend, query: Query, output: str, size: int) -> Iterator[Batch]:
+    """The query's answer, whatever the measure and the search."""
+    criterion = query.criterion
+    if criterion.measure == "normal" and criterion.min_count > backend.source.n_transactions:
+        # A low tau lets doubtful items pass here, but none that is certain everywhere.
+        if np.isin(query.include, backend.universal).any():
+            return iter(())
+        query = query._replace(exclude=np.union1d(query.exclude, backend.universal))
+    if query.criterion.measure != "normal" or backend.is_level_wise:
+        return backend.search(query, output).batches(size)
+    if query.target == "frequent" and output != "count":
+        return _whose_subsets_pass(backend, query, output, size)
+    return _after_a_trial_run(backend, query, output, size)
 
-    On tall, dense data the depth-first search waits on memory, while a level reads the data
-    once. That must not cost the shortcuts that certain items, or constraints, give.
+
+def _after_a_trial_run(backend: Backend, query: Query, output: str, size: int) -> Iterator[Batch]:
+    """First see whether the normal approximation is anti-monotone wherever the search goes."""
+    is_regular, n_seen = shows_irregularity(backend, query), 0
+    for batch in backend.search(query, "count").batches(_TRIAL_BATCH) if is_regular else ():
+        if batch.irregular:
+            is_regular = False
+            break
+        n_seen += batch.n_itemsets
+        # So that a hopeless run can be ended.
+        yield Batch([], 0, n_pending=min(n_seen, 2**62), work=batch.work)
+    if is_regular:
+        yield from backend.search(query, output).batches(size)
+    elif query.target == "frequent":
+        yield from _whose_subsets_pass(backend, query, "support", size)
+    else:  # the depth-first shortcuts to closed and maximal sets rest on anti-monotony
+        yield from level_wise(backend, query).batches(size)
+
+
+def _whose_subsets_pass(backend: Backend, query: Query, output: str, size: int) -> Iterator[Batch]:
+    for batch in backend.search(query, output).batches(size):
+        levels = [
+            level.select(subsets_pass(level, query.criterion, backend.judge, backend.universal))
+            for level in batch.levels
+        ]
+        yield batch._replace(levels=levels, n_itemsets=batch_of(levels).n_itemsets)
+
+
+def shows_irregularity(backend: Backend, query: Query) -> bool:
+    """Whether a search under the normal measure is sure to say if it was `Batch.irregular`.
+
+    It says so if it meets an itemset with a small variance. But constraints let it skip itemsets,
+    among which may be a failing subset of one that has no variance at all.
     """
-    if not (isinstance(backend, Local) and backend.may_choose):
+    local = _local_of(backend)
+    if local is None or local.is_level_wise:
         return False
-    is_plain = query.top_k is None and query.min_len == 1 and len(query.include) == 0
-    n = backend.source.n_transactions
-    if not (is_plain and is_tall(n, backend.source.n_items)) or query.target == "maximal":
+    if query.min_len == 1 and len(query.include) == 0 and query.top_k is None:
+        return True
+    tally = local.tally
+    is_uncertain = (tally.counts > tally.n_certain) | (local.source.existence is not None)
+    is_uncertain[query.exclude] = False
+    return not may_fail_a_certain_itemset(tally.n_certain[is_uncertain], query.criterion)
+
+
+def batches_to_hold(backend: Backend, query: Query, size: int) -> Iterator[Batch]:
+    """As `batches`, for a caller that holds them all, which leaves more searches to choose from."""
+    local = _local_of(backend)
+    if local is not None and local.may_choose:
+        if suits_level_wise(local, query):
+            return level_wise(local, query).batches(size)
+        if suits_sifting(local, query):
+            totals = local.tally_with(query.include)
+            return sifted(lambda part: DepthFirst(totals, part, "all", local.threads), query, size)
+    return batches(backend, query, "all", size)
+
+
+def _local_of(backend: Backend) -> Local | None:
+    if isinstance(backend, Gathered):
+        return backend._local
+    return backend if isinstance(backend, Local) else None
+
+
+def suits_sifting(local: Local, query: Query) -> bool:
+    """Certain data has so many perfect extensions that witnesses are always the quicker."""
+    if query.target == "frequent" or query.criterion.measure == "normal":
         return False
-    floor = query.criterion.mean_floor
-    items = backend.tally.commonest(floor, query.exclude)
-    counts, n_certain = backend.tally.counts[items], backend.tally.n_certain[items]
-    if query.target == "closed":  # whose levels may be larger than its answer
-        uncertain = (n_certain < floor).all() and query.max_itemsets >= 10**7
-    else:
-        uncertain = (n_certain < np.maximum(floor, counts // 2)).all()
-    is_dense = counts.sum() >= 0.4 * n * len(items)
-    return bool(is_tall(n, len(items)) and is_dense and uncertain and query.criterion.tau < 1)
+    items = local.tally.commonest(query.criterion.mean_floor, query.exclude)
+    return bool((local.tally.counts[items] > local.tally.n_certain[items]).any())
+
+
+def suits_level_wise(local: Local, query: Query) -> bool:
+    """Whether the query runs faster level by level.
+
+    On tall, dense data the depth-first search waits on memory, while a level reads the data once.
+    The gain is modest, so it is taken only where depth-first would find no shortcut.
+    """
+    n, criterion = local.source.n_transactions, query.criterion
+    is_plain = query.min_len == 1 and len(query.include) == 0 and query.target != "maximal"
+    if not (is_plain and is_tall(n, local.source.n_items)):
+        return False
+    if (criterion.measure == "normal" and criterion.min_count > n) or criterion.tau == 1:
+        return False
+    items = local.tally.commonest(criterion.mean_floor, query.exclude)
+    is_dense = local.tally.counts[items].sum() >= _DENSITY_FOR_LEVELS * n * len(items)
+    if not (is_dense and is_tall(n, len(items))):
+        return False
+    return query.max_len <= 2 or not _may_tie(local.source, items, criterion.mean_floor)
+
+
+def _may_tie(database: Database, items: Codes, least_mean: float) -> bool:
+    """Whether adding one of the items might leave a frequent itemset's support as it is.
+
+    It would have to take less than about 1 from an expected support of `least_mean`, and so be
+    within 2 / least_mean of certain in half that many rows. A sample of the rows shows this.
+    """
+    n = database.n_transactions
+    size = _SAMPLED_CELLS // database.n_items + 1
+    starts = np.linspace(0, n - _ROWS_PER_RUN, size // _ROWS_PER_RUN + 1, dtype=np.intp)
+    rows = np.add.outer(starts, np.arange(_ROWS_PER_RUN)).ravel()
+    sample = database._transactions.entries.take(rows).sparse()
+    nearly_certain = sample.indices[sample.data > 1 - 2 / max(least_mean, 2)]
+    shares = np.bincount(nearly_certain, minlength=database.n_items)[items] / len(rows)
+    return bool((shares * n >= least_mean / 2).any())

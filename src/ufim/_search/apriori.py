@@ -40,7 +40,6 @@ from ufim._search.options import DEFAULTS
 from ufim._search.query import Catalogue, Query
 from ufim._search.roots import may_reach
 from ufim._search.twins import WithTwins, find_twins
-from ufim._stats.criterion import Criterion
 
 # Only speed depends on these.
 _JOINS_PER_CHUNK = 1 << 17
@@ -187,11 +186,6 @@ class Apriori:
 
     def narrow(self, query: Query) -> None:
         self.query = query
-
-    def raise_threshold(self, criterion: Criterion, max_len_at_threshold: int) -> None:
-        self.query = self.query._replace(
-            criterion=criterion, max_len_at_threshold=max_len_at_threshold
-        )
 
     def batches(self, size: int) -> Iterator[Batch]:
         level = Level(np.empty((1, 0), np.int32), np.full((1, 4), np.inf))  # the empty itemset

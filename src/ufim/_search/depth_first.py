@@ -14,10 +14,9 @@ from ufim._search.levels import Batch, Level, batch_of
 from ufim._search.limits import family_size
 from ufim._search.query import Query
 from ufim._search.root import Root
-from ufim._search.roots import ItemTotals
-from ufim._search.team import Team
+from ufim._search.roots import ItemTotals, screen_pairs
 from ufim._search.walker import Branch, Walker
-from ufim._stats.criterion import Criterion
+from ufim._search.work_sharing import WorkSharing
 
 
 class Task(NamedTuple):
@@ -52,28 +51,37 @@ class DepthFirst:
             query = query._replace(min_len=max(query.min_len, len(task.items) + 1))
         self._query, self._output, self._threads = query, output, threads
         self._root, first = _plant(tally, query, task)
-        self._team = Team(self._new_walker(), Branch(self._root, first, self._root.n_tail), threads)
+        if task is None and query.max_len > len(query.include) + 1:
+            # So that the threads share one screen, and top-k's searches use it again.
+            screen_pairs(
+                self._root, query.criterion.mean_floor, threads, query.target != "frequent"
+            )
+        self._sharing = WorkSharing(
+            self._new_walker(), Branch(self._root, first, self._root.n_tail), threads
+        )
         if task is None or len(task.tail) == 0:
-            self._team.walkers[0].visit_root()
+            self._sharing.walkers[0].visit_root()
+
+    @property
+    def finished(self) -> bool:
+        return self._sharing.finished
 
     def batches(self, size: int) -> Iterator[Batch]:
-        walkers = self._team.walkers
-        while True:
-            self._team.walk_round(2**62 if self._output == "count" else size, self._new_walker)
-            # Itemsets stay with their walker until there are enough, which saves joining them.
-            full = any(walker.reporter.n_held * len(walkers) >= size for walker in walkers)
-            yield self.take(full or self._team.finished)
-            if self._team.finished:
-                return
+        yield self.next_batch(size)
+        while not self.finished:
+            yield self.next_batch(size)
 
-    def raise_threshold(self, criterion: Criterion, max_len_at_threshold: int) -> None:
-        self.narrow(
-            self._query._replace(criterion=criterion, max_len_at_threshold=max_len_at_threshold)
-        )
+    def next_batch(self, size: int) -> Batch:
+        """Go on until about `size` itemsets are found, or for a moment."""
+        self._sharing.walk_round(2**62 if self._output == "count" else size, self._new_walker)
+        # Itemsets stay with their walker until there are enough, which saves joining them.
+        walkers = self._sharing.walkers
+        is_full = any(walker.reporter.n_held * len(walkers) >= size for walker in walkers)
+        return self.take(is_full or self.finished)
 
     def narrow(self, query: Query) -> None:
         self._query = query._replace(min_len=self._query.min_len)
-        for walker in self._team.walkers:
+        for walker in self._sharing.walkers:
             self._set_threshold(walker)
 
     def _set_threshold(self, walker: Walker) -> None:
@@ -84,7 +92,7 @@ class DepthFirst:
 
     def take(self, held_too: bool = True) -> Batch:
         """What has been found since the last batch."""
-        walkers = self._team.walkers
+        walkers = self._sharing.walkers
         reporters = [walker.reporter for walker in walkers]
         batch = batch_of(
             [Level(*level) for reporter in reporters for level in reporter.take()]
@@ -92,6 +100,7 @@ class DepthFirst:
             else [],
             longest=max(reporter.longest for reporter in reporters),
             fraction=sum(walker.share_done for walker in walkers),
+            work=self._sharing.take_work(),
             irregular=any(walker.met_small_variance for walker in walkers),
         )
         if self._output == "count":
@@ -101,7 +110,7 @@ class DepthFirst:
 
     def unfinished(self) -> list[Task]:
         """Between the batches of a one-thread run: the tasks that together make up the rest."""
-        (walker,) = self._team.walkers
+        (walker,) = self._sharing.walkers
         families: list[tuple[list[int], list[int], list[int], int]] = [
             (items, folded, [], 0) for items, folded in walker.reporter.unwritten() if folded
         ]

@@ -15,7 +15,8 @@ from ufim._search.ordering import copy_rows, copy_stats, lexicographic_order, ma
 from ufim._search.query import Query
 
 Stats = NDArray[np.float64]
-MEAN, VARIANCE, SUPPORT, FREQUENTNESS = range(4)
+N_STATS = 4  # the doubles of the kernels' `Stats`
+MEAN, VARIANCE, SUPPORT, FREQUENTNESS = range(N_STATS)
 
 _WORTH_THREADS = 20_000  # itemsets to sort
 
@@ -87,6 +88,14 @@ def distinct_rows(rows: Codes, n_values: int) -> tuple[Codes, NDArray[np.int64]]
     return ordered[is_new], places
 
 
+def used_items(n_items: int, *matrices: Codes) -> Codes:
+    """The items that occur in any of the rows."""
+    is_used = np.zeros(n_items, np.uint8)
+    for rows in matrices:
+        mark_items(rows, is_used)
+    return np.flatnonzero(is_used).astype(np.int32)
+
+
 def _drain(parts: list[NDArray[Any]]) -> NDArray[Any]:
     """Join the parts in reverse, freeing each once it is copied."""
     if len(parts) == 1:
@@ -122,7 +131,7 @@ def flatten(
         jobs.append((size * length, n_itemsets, n_codes, parts))
         n_itemsets += size
         n_codes += size * length
-    n_columns = 4 if has_support else 2
+    n_columns = N_STATS if has_support else SUPPORT
     block = empty_block(8 * (n_columns + 1) * n_itemsets + 8 + 4 * n_codes)
     table: Stats = np.ndarray((n_columns, n_itemsets), np.float64, block)
     offsets: NDArray[np.int64] = np.ndarray(n_itemsets + 1, np.int64, block, table.nbytes)

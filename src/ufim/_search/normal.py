@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._base.ragged import Codes
-from ufim._search.levels import MEAN, SUPPORT, VARIANCE, Level, Stats, distinct_rows
+from ufim._search.levels import MEAN, N_STATS, SUPPORT, VARIANCE, Level, Stats, distinct_rows
 from ufim._stats.criterion import Criterion
 
 Judge = Callable[[Codes, Criterion], Stats]
@@ -24,6 +24,17 @@ def may_have_failing_subset(stats: Stats, criterion: Criterion) -> NDArray[np.bo
     if z >= 0:
         return (variance < z * z / 4) & (mean - variance - z * z / 4 < needed)
     return (variance < z * z) & (mean + variance < needed)
+
+
+def may_fail_a_certain_itemset(n_certain: NDArray[np.intp], criterion: Criterion) -> bool:
+    """Whether an itemset without variance might pass while a subset fails.
+
+    The subset would have an uncertain item; `n_certain` says in how many rows each of those is 1.
+    """
+    least = np.zeros((1, N_STATS))
+    least[0, MEAN] = criterion.min_count
+    is_possible = may_have_failing_subset(least, criterion)[0]
+    return bool(is_possible and (n_certain >= criterion.min_count).any())
 
 
 def subsets_pass(

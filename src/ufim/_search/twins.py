@@ -15,7 +15,6 @@ from ufim._base.ragged import Codes, expand, offsets_of
 from ufim._search.folding import within_limits
 from ufim._search.levels import Batch, Level, Search, batch_of
 from ufim._search.query import Query
-from ufim._stats.criterion import Criterion
 
 Twins = dict[int, int]  # for each item that a search can do without, the one that stands for it
 
@@ -63,12 +62,6 @@ class WithTwins:
     def _reduced(self, query: Query) -> Query:
         exclude = np.union1d(query.exclude, self._twins)
         return query._replace(exclude=exclude, min_len=max(query.min_len - len(self._twins), 1))
-
-    def raise_threshold(self, criterion: Criterion, max_len_at_threshold: int) -> None:
-        self._query = self._query._replace(
-            criterion=criterion, max_len_at_threshold=max_len_at_threshold
-        )
-        self._search.raise_threshold(criterion, max_len_at_threshold)
 
     def batches(self, size: int) -> Iterator[Batch]:
         for batch in self._search.batches(size):

@@ -33,6 +33,13 @@ class DaskOptions(Options, total=False):
     probability: Hashable | None
     missing: str
     duplicates: str
+    item_separator: str | None
+    ignore: Any
+    transactions: Any
+    exclusive: Any
+    existence: Any
+    counts: Any
+    hierarchy: Any
     client: Any
 
 
@@ -68,7 +75,7 @@ def _prepared(data: Any, min_support: float | None, options: Any) -> AbstractCon
 
 @shows_options(Options, *_READING.values())
 def mine(data: Any, min_support: float | None = None, **options: Unpack[DaskOptions]) -> Itemsets:
-    """Find the itemsets that `ufim.mine` would, with no process ever holding all the rows.
+    """Find the itemsets that `ufim.mine` would, from data in partitions.
 
     Parameters
     ----------

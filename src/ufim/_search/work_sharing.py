@@ -12,11 +12,11 @@ from ufim._search.walker import Branch, Walker
 # Work is counted in rough processor cycles.
 _WORK_BEFORE_THREADS = 1e6
 _WORK_BETWEEN_LOOKS = 1e8
-_SECONDS_PER_THREAD = 2.5e-4  # the team grows with the run, so that short runs stay cheap
+_SECONDS_PER_THREAD = 2.5e-4  # more threads join as the run goes on, so that short runs stay cheap
 _LONGEST_ROUND = 0.1
 
 
-class Team:
+class WorkSharing:
     """Walks a branch in rounds, between which no thread is running."""
 
     def __init__(self, first: Walker, branch: Branch, threads: Threads) -> None:
@@ -26,17 +26,23 @@ class Team:
         self._branches: list[Branch] = []
         self._changed = threading.Condition()
         self._seconds = 0.0
+        self._work_done: list[float] = []  # which any thread may append to
 
     @property
     def finished(self) -> bool:
         return not self._branches and all(walker.idle for walker in self.walkers)
+
+    def take_work(self) -> float:
+        """The work done since this was last called."""
+        work_done, self._work_done = self._work_done, []
+        return sum(work_done)
 
     def walk_round(self, most_held: int, new_walker: Callable[[], Walker]) -> None:
         """Return when finished, when about `most_held` itemsets are held, or after a moment."""
         started = time.perf_counter()
         self._threads.flags.set_work_wanted(False)
         first = self.walkers[0]
-        first.advance(_WORK_BEFORE_THREADS, most_held)
+        self._work_done.append(first.advance(_WORK_BEFORE_THREADS, most_held))
         if not self.finished and first.reporter.n_held < most_held:
             size = min(self._threads.count, 2 + int(self._seconds / _SECONDS_PER_THREAD))
             self.walkers += [new_walker() for _ in range(len(self.walkers), size)]
@@ -53,7 +59,7 @@ class Team:
     def _work(self, walker: Walker) -> None:
         try:
             while self._find_work(walker):
-                walker.advance(_WORK_BETWEEN_LOOKS, self._share)
+                self._work_done.append(walker.advance(_WORK_BETWEEN_LOOKS, self._share))
                 if walker.reporter.n_held >= self._share or time.perf_counter() > self._deadline:
                     break
         finally:

@@ -1,0 +1,198 @@
+"""Run awkward shapes at one size and at ten times it, and questions that must be refused.
+
+    python -m benchmarks.growth [NAME ...]
+
+Each run has a process of its own and one thread. Times are processor seconds, and memory is what
+the call adds to the process's peak. "Job" says by how much the larger run's work has to grow.
+"""
+
+import argparse
+import multiprocessing
+import resource
+import signal
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import ufim
+
+SECONDS_ALLOWED = 20
+BYTES_ALLOWED = 6 << 30
+
+
+class Shape(NamedTuple):
+    """`data` makes a matrix from a size; `ask` takes that matrix and returns a call to time."""
+
+    name: str
+    data: Callable[[int], Any]
+    ask: Callable[[Any], Callable[[], Any]]
+    size: int
+    job: int = 10
+
+
+def random():
+    return np.random.default_rng(0)
+
+
+def beta(n_rows, n_columns):
+    return random().beta(0.5, 0.5, (n_rows, n_columns))
+
+
+def uniform(n_rows, n_columns, low=0.0):
+    return random().uniform(low, 1, (n_rows, n_columns))
+
+
+def nearly(truth):
+    return np.where(truth, 1 - 1e-9, 1e-9)
+
+
+def alike(n_rows, n_alike=22, n_others=8):
+    """Booleans whose first columns are all the same."""
+    truth = uniform(n_rows, n_alike + n_others) < 0.3
+    truth[:, :n_alike] = truth[:, :1]
+    return truth
+
+
+def always_true(n_columns):
+    truth = uniform(50, n_columns) < 0.3
+    truth[:, : n_columns * 2 // 5] = True
+    return truth
+
+
+def here(function, *arguments, **options):
+    return lambda data: partial(function, ufim.Database(data), *arguments, n_jobs=1, **options)
+
+
+def on_dask(n_partitions, *arguments, **options):
+    def ask(data):
+        import dask.array
+
+        rows = dask.array.from_array(data, (-(-len(data) // n_partitions(len(data))), -1))
+        return partial(ufim.dask.mine, rows, *arguments, n_jobs=1, **options)
+
+    return ask
+
+
+def info(data):
+    from ufim.cli.overview import overview
+
+    db = ufim.Database(data)
+    return lambda: list(overview(db, {}))
+
+
+def evaluate_all(data):
+    found = ufim.pfim(data, min_count=1)
+    return partial(ufim.evaluate, data, found, n_jobs=1)
+
+
+def repeated(data):
+    db = ufim.Database(data)
+    return lambda: sum(ufim.count(db, 0.4, n_jobs=1) for _ in range(20))
+
+
+mine, count = partial(here, ufim.mine), partial(here, ufim.count)
+closed = partial(mine, target="closed")
+
+SHAPES = [
+    Shape("50 rows, pairs", partial(beta, 50), count(min_count=1, max_len=2), 800, 100),
+    Shape("50 rows, at 0.4", partial(beta, 50), mine(0.4), 2000, 100),
+    Shape("50 rows, top 1,000", partial(beta, 50), mine(top_k=1000), 2000, 100),
+    Shape("near-certain", lambda n: nearly(uniform(n, 12) < 0.6), mine(0.15), 20_000),
+    Shape("near-certain, alike, closed", lambda n: nearly(alike(n)), closed(0.2), 10_000),
+    Shape("alike, closed", lambda m: alike(1000, m), closed(0.05), 200),
+    Shape("always true, top 10,000", always_true, mine(top_k=10_000), 2000),
+    Shape(
+        "always true, closed", lambda m: alike(1000, m) | (np.arange(m + 8) < m), closed(0.05), 200
+    ),
+    Shape("certain ties, top 10", lambda m: np.ones((5, m)), mine(top_k=10, min_len=5), 75),
+    Shape(
+        "uncertain ties, top 10",
+        lambda m: np.full((5, m), 1 - 1e-5),
+        mine(top_k=10, min_len=5),
+        60,
+        100,
+    ),
+    Shape("top 10 of 6 items", lambda n: uniform(n, 60, 0.8), mine(top_k=10, min_len=6), 100),
+    Shape("tau 0.9", lambda n: uniform(n, 14), mine(0.05, max_len=4), 20_000),
+    Shape("tau 1e-12", lambda n: uniform(n, 14), mine(0.05, max_len=4, tau=1e-12), 20_000),
+    Shape("tau 1 - 1e-12", lambda n: uniform(n, 14), mine(0.05, max_len=4, tau=1 - 1e-12), 20_000),
+    Shape("20 counts", lambda n: uniform(n, 10), repeated, 100_000),
+    Shape("evaluate", lambda m: np.ones((8, 16 + 3 * m // 10)), evaluate_all, 1, 8),
+    Shape(
+        "evaluate one long itemset",
+        lambda m: uniform(200, m, 0.999),
+        lambda data: partial(ufim.evaluate, data, [range(data.shape[1])]),
+        300,
+    ),
+    Shape("info, one line", lambda m: [range(m)], info, 200),
+    Shape("info, tall", lambda n: uniform(n, 100), info, 30_000),
+    Shape("Dask, 50 rows, at 0.4", partial(beta, 50), on_dask(lambda n: 5, 0.4), 500, 100),
+    Shape("Dask, tiny partitions", lambda n: uniform(n, 10), on_dask(lambda n: n // 5, 0.2), 100),
+    Shape(
+        "Dask, alike, closed",
+        lambda m: alike(1000, m) * 1.0,
+        on_dask(lambda n: 4, 0.05, target="closed"),
+        24,
+    ),
+    Shape("refuse closed", lambda m: np.full((1000, m), 0.999999), closed(0.5), 120),
+    Shape("refuse maximal", lambda m: np.full((1000, m), 0.99), mine(0.5, target="maximal"), 120),
+    Shape("refuse 50 rows", partial(beta, 50), mine(0.2), 20_000),
+    Shape("refuse tall", lambda n: uniform(n, 100, 0.5), mine(0.05), 20_000),
+    Shape("refuse on Dask", lambda m: np.ones((100, m)), on_dask(lambda n: 4, 0.5), 60),
+    Shape("refuse 50 rows on Dask", partial(beta, 50), on_dask(lambda n: 5, 0.15), 2000),
+]
+
+
+def peak_megabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def serve(shape, size, sender):
+    resource.setrlimit(resource.RLIMIT_AS, (BYTES_ALLOWED, BYTES_ALLOWED))
+    call = shape.ask(shape.data(size))
+    signal.setitimer(signal.ITIMER_PROF, SECONDS_ALLOWED)  # which ends the process
+    before, start = peak_megabytes(), time.process_time()
+    try:
+        result = call()
+        outcome = f"{result if isinstance(result, int) else len(result):,}"
+    except ufim.TooManyItemsetsError:
+        outcome = "refused"
+    except MemoryError:
+        outcome = "no memory"
+    sender.send((time.process_time() - start, peak_megabytes() - before, outcome))
+
+
+def measure(shape, size):
+    """The seconds, the megabytes and the outcome; or None if it takes too long."""
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+    child = multiprocessing.get_context("fork").Process(target=serve, args=(shape, size, sender))
+    child.start()
+    sender.close()
+    child.join()
+    return None if child.exitcode == -signal.SIGPROF else receiver.recv()
+
+
+def cell(run):
+    return "{:.3f} s, {:,.0f} MB, {}".format(*run) if run else f"over {SECONDS_ALLOWED} s"
+
+
+def main(arguments=None):
+    parser = argparse.ArgumentParser("python -m benchmarks.growth", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="the rows whose names hold a NAME")
+    names = parser.parse_args(arguments).names or [""]
+    print("| Shape | Size | At that size | At ten times it | Growth | Job |\n|" + "---|" * 6)
+    for shape in SHAPES:
+        if any(name in shape.name for name in names):
+            small = measure(shape, shape.size)
+            large = small and measure(shape, 10 * shape.size)
+            growth = f"{large[0] / small[0]:.0f}" if large else ""
+            cells = shape.name, f"{shape.size:,}", cell(small), cell(large), growth, shape.job
+            print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

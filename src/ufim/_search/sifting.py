@@ -1,0 +1,117 @@
+"""Closed or maximal itemsets the paper's way: find the frequent ones, and drop those beaten.
+
+Where most frequent sets are wanted, that is about twice as fast as looking for witnesses. Where few
+are, it may be hopeless. So for as long as few survive, the search by witnesses runs as well, and
+the first to finish gives the answer.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from ufim._base.itemset_table import ItemsetTable
+from ufim._search.depth_first import DepthFirst
+from ufim._search.folding import beats
+from ufim._search.levels import SUPPORT, Batch, Level, batch_of, join
+from ufim._search.query import Query
+
+# Only speed depends on these.
+_FIRST_SIFTING = 256  # itemsets
+_GROWTH = 3  # from one sifting to the next
+_LEAST_SURVIVAL = 1 / 8
+_WITNESSES_SHARE = 3  # times the other search's work, while few survive
+_WORK_PER_CODE = 60  # to hold and sift, in rough processor cycles
+_MOST_BYTES = 256 << 20
+
+
+class _Shelf:
+    """The frequent itemsets of one length."""
+
+    def __init__(self) -> None:
+        self.parts: list[Level] = []
+        self.is_beaten = np.zeros(0, bool)
+        self.to_do = np.zeros(0, np.intp)  # the rows that have not yet met all their subsets
+
+    def joined(self) -> Level:
+        self.parts = [level := join(self.parts)]
+        new = np.arange(len(self.is_beaten), len(level.rows))
+        self.to_do = np.concatenate([self.to_do, new])
+        self.is_beaten = np.concatenate([self.is_beaten, np.zeros(len(new), bool)])
+        return level
+
+
+class Sieve:
+    """Holds frequent itemsets, which may come in any order, and marks those that are beaten."""
+
+    def __init__(self, query: Query) -> None:
+        self._query = query
+        self._shelves: dict[int, _Shelf] = {}
+        self.n_held = self.n_bytes = 0
+
+    def add(self, levels: list[Level]) -> None:
+        for level in levels:
+            self._shelves.setdefault(level.length, _Shelf()).parts.append(level)
+            self.n_held += len(level.rows)
+            self.n_bytes += level.rows.nbytes + level.stats.nbytes
+
+    def sift(self) -> int:
+        """Return how many itemsets are unbeaten so far, and not too long."""
+        levels = {length: shelf.joined() for length, shelf in self._shelves.items()}
+        for length, above in self._shelves.items():
+            if length - 1 not in levels or not len(above.to_do):
+                continue
+            rows, stats = levels[length].select(above.to_do)
+            below, supports = levels[length - 1], stats[:, SUPPORT].copy()
+            table, below_supports = ItemsetTable(below.rows), below.stats[:, SUPPORT].copy()
+            is_waiting = np.zeros(len(rows), bool)
+            for column in range(length):
+                subsets = table.find_rows(rows, column)
+                is_waiting |= (is_missing := subsets < 0)
+                is_beaten = beats(self._query, supports, below_supports[subsets]) & ~is_missing
+                self._shelves[length - 1].is_beaten[subsets[is_beaten]] = True
+            above.to_do = above.to_do[is_waiting]
+        return sum(int(np.count_nonzero(~shelf.is_beaten)) for shelf in self._wanted())
+
+    def survivors(self) -> list[Level]:
+        self.sift()
+        return [shelf.parts.pop().select(~shelf.is_beaten) for shelf in self._wanted()]
+
+    def _wanted(self) -> list[_Shelf]:
+        return [shelf for length, shelf in self._shelves.items() if length <= self._query.max_len]
+
+
+def sifted(start: Callable[[Query], DepthFirst], query: Query, size: int) -> Iterator[Batch]:
+    """The query's answer, most of which may come in one batch."""
+    frequent = start(query._replace(target="frequent", max_len=query.max_len + 1))
+    sieve, next_sifting, n_survivors = Sieve(query), _FIRST_SIFTING, 0
+    by_witnesses: DepthFirst | None = None
+    witnessed: list[Level] = []
+    n_witnessed, work_owed = 0, 0.0
+    while sieve.n_held <= query.max_itemsets and sieve.n_bytes <= _MOST_BYTES:
+        batch = frequent.next_batch(min(next_sifting - sieve.n_held, size))
+        sieve.add(batch.levels)
+        if frequent.finished:
+            yield batch_of(sieve.survivors(), fraction=1.0)
+            return
+        yield Batch([], 0, fraction=batch.fraction, n_pending=n_survivors, work=batch.work)
+        work_owed += batch.work + _WORK_PER_CODE * sum(level.rows.size for level in batch.levels)
+        if sieve.n_held < next_sifting:
+            continue
+        n_survivors, next_sifting = sieve.sift(), _GROWTH * sieve.n_held
+        if n_survivors >= _LEAST_SURVIVAL * sieve.n_held:
+            work_owed = 0
+        while work_owed > 0:
+            by_witnesses = by_witnesses or start(query)
+            batch = by_witnesses.next_batch(_FIRST_SIFTING + n_witnessed // 2)
+            witnessed += batch.levels
+            n_witnessed += batch.n_itemsets
+            if by_witnesses.finished:
+                yield batch_of(witnessed, fraction=1.0)
+                return
+            work_owed -= batch.work / _WITNESSES_SHARE
+            yield Batch([], 0, n_pending=n_survivors, work=batch.work)
+    del frequent, sieve
+    yield batch_of(witnessed)
+    yield from (by_witnesses or start(query)).batches(size)

@@ -1,0 +1,72 @@
+"""Which search `algorithm="auto"` picks, and that it gives up one that goes badly."""
+
+import numpy as np
+import pytest
+from cases import constraints, mean_of_rank, medium_database, pick, seeds
+from oracle import Twin, assert_rows
+
+import ufim
+from ufim._backends import plan
+from ufim._backends.local import Local
+from ufim._base.threads import Threads
+from ufim._search import sifting
+from ufim._search.query import make_query
+
+
+def tall():
+    return np.random.default_rng(0).random((100_000, 30), np.float32)
+
+
+def nearly_certain(matrix):
+    truth = matrix < 0.3
+    truth[:, :22] = matrix[:, :1] < 0.5
+    return np.where(truth, 1 - 1e-9, 1e-9)
+
+
+@pytest.mark.parametrize(
+    ("change", "is_level_wise"),
+    [
+        (lambda scores: scores, True),
+        (nearly_certain, False),
+        (lambda scores: np.where(scores[:, :1] < 0.5, 1, scores), False),
+        (lambda scores: np.where(scores < 0.5, 0, scores), False),
+        (lambda scores: scores[:1000], False),
+    ],
+)
+def test_only_tall_data_without_shortcuts_goes_level_by_level(change, is_level_wise):
+    db = ufim.Database(change(tall()))
+    query = make_query(db, 0.2, target="closed")[0]
+    assert plan.suits_level_wise(Local(db, Threads(1)), query) == is_level_wise
+
+
+def test_tall_columns_that_are_alike_and_nearly_certain():
+    found = ufim.pfcim(nearly_certain(tall()), 0.2)
+    assert list(found.itemsets) == [*zip(range(22, 30)), tuple(range(22))]
+
+
+@pytest.mark.parametrize("target", ["closed", "maximal"])
+@pytest.mark.parametrize("p", [1, 1 - 1e-9])
+def test_sifting_gives_way_where_frequent_sets_far_outnumber_the_answer(target, p, monkeypatch):
+    sizes, sift = [], sifting.Sieve.sift
+    monkeypatch.setattr(sifting.Sieve, "sift", lambda self: sizes.append(self.n_held) or sift(self))
+    matrix = np.zeros((40, 61))
+    matrix[:20, :60], matrix[20:, 60] = p, 0.9
+    found = ufim.mine(matrix, min_count=5, target=target)
+    assert list(found.itemsets) == [(60,), tuple(range(60))]
+    assert 0 < max(sizes) < 10_000
+
+
+@pytest.mark.parametrize("seed", seeds(18))
+def test_either_search_may_win_or_the_sieve_overflow(seed, monkeypatch):
+    monkeypatch.setattr(sifting, "_FIRST_SIFTING", 4)
+    monkeypatch.setattr(sifting, "_LEAST_SURVIVAL", [0, 2][seed % 2])
+    monkeypatch.setattr(sifting, "_WITNESSES_SHARE", [0.1, 0.1, 100][seed % 3])
+    monkeypatch.setattr(sifting, "_MOST_BYTES", [2000, 10**9, 10**9][seed // 6 % 3])
+    random = np.random.default_rng(seed)
+    values = pick(random, ["certain items", "few doubts", "likely", "round"])
+    model = Twin(medium_database(random, "dense", values))
+    for target in ("closed", "maximal"):
+        question = {"min_count": int(mean_of_rank(model.matrix, 200)) + 1, "target": target}
+        question |= constraints(random, model.n_items)
+        found = ufim.mine(model.matrix, **question, n_jobs=pick(random, [1, 3]))
+        assert_rows(found, model.answer(**question))
