@@ -147,7 +147,7 @@ def _plant(tally: ItemTotals, query: Query, task: Task | None) -> tuple[Root, in
     items = query.include if task is None else task.items
     left_out = items, query.exclude, query.constraints.rivals_of(items)
     candidates = tally.commonest(query.criterion.mean_floor, *left_out)
-    root = partial(tally.root, constraints=query.constraints)
+    root = partial(tally.root, constraints=query.constraints, floor=query.criterion.mean_floor)
     if task is not None:
         alive = np.isin(task.tail, candidates)
         tail, first, folded = task.tail[alive], int(alive[: task.first].sum()), task.folded

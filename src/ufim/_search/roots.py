@@ -40,7 +40,7 @@ def _row_ranges(n_rows: int, n_parts: int) -> list[range]:
 
 class _Built(NamedTuple):
     order: Codes
-    key: tuple[bytes, bytes, bool]
+    key: tuple[bytes, bytes, bytes]
     root: Root
 
 
@@ -90,17 +90,22 @@ class ItemTotals:
         items: Codes = NO_CODES,
         folded: Codes = NO_CODES,
         constraints: Constraints | None = None,
+        floor: float = np.inf,
     ) -> Root:
         """A root for the itemset `items`, with a column for each of `order`.
 
-        The last root serves again, as it does for top-k, if it only has a few rarer items more.
+        The last root serves again, as it does for top-k, if it only has a few items more. A search
+        visits all columns, so it gives its `floor`, under which those items must be.
         """
         spans = None if constraints is None else constraints.spans
-        key = items.tobytes(), folded.tobytes(), spans is None
+        key = items.tobytes(), folded.tobytes(), b"" if spans is None else spans.tobytes()
         last, self._last = self._last, None
         if last is not None and last.key == key and n_tail == len(order):
-            starts_alike = np.array_equal(last.order[:n_tail], order)
-            if starts_alike and len(last.order) == last.root.n_tail <= _MOST_SPARE_COLUMNS * n_tail:
+            if (
+                len(last.order) == last.root.n_tail <= _MOST_SPARE_COLUMNS * n_tail
+                and np.array_equal(last.order[:n_tail], order)
+                and not may_reach(self.means[last.order[n_tail:]], floor, self._rows.n_rows).any()
+            ):
                 self._last = last
                 return last.root
         del last  # before the next takes as much memory
