@@ -65,6 +65,10 @@ class SparseEntries(NamedTuple):
         """In how many rows each item is above zero."""
         return np.bincount(self.indices, minlength=n_items)
 
+    def row_lengths(self) -> NDArray[np.int64]:
+        """How many items are above zero in each row."""
+        return np.diff(self.indptr)
+
     def values(self) -> Iterator[NDArray[np.floating[Any]]]:
         """The probabilities above zero, in no order, as vectors that are not empty."""
         for start in range(0, self.n_entries, BLOCK_CELLS):

@@ -100,14 +100,16 @@ class ItemTotals:
         spans = None if constraints is None else constraints.spans
         key = items.tobytes(), folded.tobytes(), b"" if spans is None else spans.tobytes()
         last, self._last = self._last, None
-        if last is not None and last.key == key and n_tail == len(order):
-            if (
-                len(last.order) == last.root.n_tail <= _MOST_SPARE_COLUMNS * n_tail
-                and np.array_equal(last.order[:n_tail], order)
-                and not may_reach(self.means[last.order[n_tail:]], floor, self._rows.n_rows).any()
-            ):
-                self._last = last
-                return last.root
+        if (
+            last is not None
+            and last.key == key
+            and len(last.order) == last.root.n_tail <= _MOST_SPARE_COLUMNS * n_tail
+            and np.array_equal(last.order[:n_tail], order)
+            and n_tail == len(order)
+            and not may_reach(self.means[last.order[n_tail:]], floor, self._rows.n_rows).any()
+        ):
+            self._last = last
+            return last.root
         del last  # before the next takes as much memory
         self._last = _Built(order, key, self._build(order, n_tail, items, folded, spans))
         return self._last.root
