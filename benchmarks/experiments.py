@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 import ufim
 from benchmarks import answers
-from benchmarks.inputs import OWN_ROWS, Inputs, baskets, head, sized
+from benchmarks.inputs import OWN_ROWS, Inputs, baskets, sized
 from benchmarks.report import duration, markdown, number
 from benchmarks.timing import best
 from ufim.datasets import with_beta, with_gaussian
@@ -130,7 +130,7 @@ def time_against_minsup(data):
 
 
 def exact_against_approximate(data):
-    samples = {name: head(db, TIMED_ROWS) for name, db in data.items()}
+    samples = {name: db[:TIMED_ROWS] for name, db in data.items()}
     figure, sweeps = _time_against_minsup(samples, PFIM, CALDERS_TAU, 3000, 6)
     rows = []
     for name, (workloads, shares, times) in sweeps.items():
@@ -187,7 +187,7 @@ def accuracy_against_rows(data):
     sweeps = {}
     for name, db in data.items():
         sizes = [n for n in (10_000, 3000, 1000, 300, 100) if n <= len(db)]
-        sweeps[name] = [(n, sized(name, head(db, n), 3000, CALDERS_TAU)) for n in sizes]
+        sweeps[name] = [(n, sized(name, db[:n], 3000, CALDERS_TAU)) for n in sizes]
     return _accuracy_along(sweeps, xlabel="rows", xscale="log")
 
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 import ufim
-from benchmarks.inputs import SHAPES, generated, head, sized
+from benchmarks.inputs import SHAPES, generated, sized
 from benchmarks.report import Skipped, Table, at_most, duration, number
 from benchmarks.timing import best, python, timed
 
@@ -109,7 +109,7 @@ def scaling(inputs):
     for shape in filter(inputs.wants, SHAPES):
         db = generated(shape, ROWS[-1], inputs.variation or 0)
         min_support = sized(shape, head(db, ROWS[0]), 5000).min_count / ROWS[0]
-        runs = {n: _usage(head(db, n), min_support=min_support) for n in ROWS}
+        runs = {n: _usage(db[:n], min_support=min_support) for n in ROWS}
         usages |= {f"{shape}, {n:,} rows, {u.n_itemsets:,} itemsets": u for n, u in runs.items()}
         for (_, before), (n, after) in pairwise(runs.items()):
             times = before.seconds, after.seconds

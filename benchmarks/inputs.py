@@ -54,11 +54,6 @@ def generated(shape, n_rows, seed=0):
     return with_gaussian(baskets(shape, n_rows, seed), seed=seed)
 
 
-def head(db, n_rows):
-    indptr = db.indptr[: n_rows + 1]
-    return ufim.Database.from_csr(indptr, db.indices[: indptr[-1]], db.data[: indptr[-1]], db.items)
-
-
 def labels(db):
     return np.array(db.items)[db.indices]
 

@@ -11,7 +11,7 @@ import numpy as np
 import ufim
 from benchmarks import answers
 from benchmarks.formats import write_lines
-from benchmarks.inputs import generated, head, labels, sized, split_rows
+from benchmarks.inputs import generated, labels, sized, split_rows
 from benchmarks.report import Skipped, Table, at_least
 from benchmarks.timing import Seconds, call, peer, python
 from ufim.datasets import with_gaussian
@@ -93,6 +93,44 @@ def pyfim(inputs):
     for label, db, min_count in _thresholds(inputs, sizes, target="closed"):
         table.race(label, *_closed_sides(db, min_count))
     yield table
+
+
+def _counting_cases(inputs):
+    """Lists, with thresholds low enough that the search takes the time."""
+    if (module := inputs.shared_module("certain")) is not None and not inputs.variation:
+        for name, min_count in module.MIN_COUNTS.items():
+            yield name, module.load(name), min_count
+        return
+    for label, db, min_count in _thresholds(inputs, [300_000], target="closed"):
+        yield label, split_rows(db, labels(db).tolist()), min_count
+
+
+@needs("fim")
+def counting(inputs):
+    """Counting the itemsets of certain data against pyfim."""
+    import fim
+
+    def agree(ours, theirs):
+        return 0 <= ours - theirs <= 1  # pyfim leaves out a set that is in every transaction
+
+    cases = list(_counting_cases(inputs))
+    for target, letter in (("frequent", "s"), ("closed", "c"), ("maximal", "m")):
+        table = Table(
+            f"`count` of {target} sets in certain data against pyfim",
+            'One thread, from the same Python lists. With `report="#"` pyfim builds no itemsets.',
+            ["Data", "ufim", "eclat", "fpgrowth", "Speed-up"],
+            each=at_least(1),
+            mean=at_least(2),
+        )
+        for label, lists, min_count in cases:
+            ours = call(ufim.count, lists, min_count=min_count, target=target, n_jobs=1, answer=int)
+            options = {"target": letter, "supp": -min_count, "report": "#"}
+            theirs = (
+                peer(miner, lists, **options, answer=lambda spectrum: sum(spectrum.values()))
+                for miner in (fim.eclat, fim.fpgrowth)
+            )
+            table.race(label, ours, *theirs, agree=agree)
+        yield table
 
 
 def _one_hot(db, min_count):
@@ -187,7 +225,7 @@ def pami(inputs):
     fresh = partial(peer, _in_fresh_process, answer=lambda run: answers.of_sets(run.itemsets))
     with tempfile.TemporaryDirectory() as folder:
         for name, certain in inputs.certain.items():
-            db, path = with_gaussian(head(certain, 1000)), Path(folder, name)
+            db, path = with_gaussian(certain[:1000]), Path(folder, name)
             write_lines(db, path, "pami", exact=True)
             min_count = int(sized(name, db, 100, measure="expected").min_count)
             table.race(name, *(fresh(s, path, min_count) for s in (READ_AND_MINE, PUF_GROWTH)))
@@ -230,4 +268,4 @@ def distributions(inputs):
     yield table
 
 
-SECTIONS = (pyfim, mlxtend, rules, pami, distributions)
+SECTIONS = (pyfim, counting, mlxtend, rules, pami, distributions)

@@ -7,7 +7,7 @@ import numpy as np
 
 import ufim
 from benchmarks import answers
-from benchmarks.inputs import Workload, generated, head, labels, sized
+from benchmarks.inputs import Workload, generated, labels, sized
 from benchmarks.report import Skipped, Table, at_least, at_most, duration
 from benchmarks.timing import Seconds, best, peer
 
@@ -96,7 +96,7 @@ def _affordable(workload):
 
     if cells_by_support(workload)[1][-1] <= MOST_CELLS:
         return workload
-    db = head(workload.db, 3000)
+    db = workload.db[:3000]
     scaled = max(workload.min_count * len(db) // len(workload.db), 2)
     supports, cells = cells_by_support(workload._replace(db=db, min_count=scaled))
     min_count = int(supports[cells <= MOST_CELLS][-1])
@@ -190,6 +190,17 @@ def closed(inputs):
     yield table
 
 
+def targets(inputs):
+    """Closed and maximal sets against frequent sets."""
+    for target, bound in (("closed", 1.2), ("maximal", 1)):
+        columns = ["Workload", target.capitalize(), "Frequent", "Time ratio"]
+        table = Table(f"Time for {target} sets", ONE_THREAD, columns, mean=at_most(bound))
+        for workload in inputs.workloads:
+            times = best(partial(workload.mine, target=target), workload.mine)
+            table.add(workload.name, list(map(duration, times)), times[0] / times[1])
+        yield table
+
+
 def _top_k_sides(workload, k, target):
     top = partial(workload.mine, min_count=None, top_k=k, target=target)
     given = workload._replace(min_count=top().parameters["min_count"])
@@ -212,4 +223,4 @@ def top_k(inputs):
         yield table
 
 
-SECTIONS = (exact, approximate, expected, recurrence, level_wise, threads, closed, top_k)
+SECTIONS = (exact, approximate, expected, recurrence, level_wise, threads, closed, targets, top_k)

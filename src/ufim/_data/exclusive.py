@@ -15,7 +15,7 @@ from ufim._data.entries import DenseEntries, Entries, SparseEntries, concat
 from ufim._data.labels import listed, shown, unknown_item
 from ufim._data.merging import merge_items
 from ufim._data.relations import Groups, Relations
-from ufim._data.unit_runs import fitting_runs
+from ufim._data.unit_runs import fitting_runs, used_columns
 
 FEWEST_DIFFERENT_ROWS = 20  # that share a group's probability among its items, to show the group
 SAMPLED_ROWS = 32
@@ -27,11 +27,12 @@ def groups_in(entries: Entries, n_items: int) -> Groups:
     """`find_groups` for data that is all at hand. Most data is seen at a glance to have none."""
     if entries.n_rows < FEWEST_DIFFERENT_ROWS:
         return ()
+    rows = spread_rows(entries.n_rows, SAMPLED_ROWS)
     if isinstance(entries, DenseEntries):
-        glance = entries.matrix[spread_rows(entries.n_rows, SAMPLED_ROWS)].astype(np.float64)
-        if not fitting_runs(glance):
-            return ()
-    elif entries.data.min(initial=1) == 1:
+        glance = entries.matrix[rows].astype(np.float64)
+    else:
+        glance = used_columns(entries, rows, n_items)[1]
+    if not fitting_runs(glance) or all(block.min() == 1 for block in entries.values()):
         return ()
 
     def telling_rows_of(runs: Groups) -> SparseEntries:
@@ -40,12 +41,7 @@ def groups_in(entries: Entries, n_items: int) -> Groups:
             runs = tuple(run for run in runs if not uncertain.isdisjoint(run))
         return telling_rows(entries, runs, n_items)
 
-    return find_groups(sample_of(entries), n_items, telling_rows_of)
-
-
-def sample_of(entries: Entries) -> SparseEntries:
-    """The rows in which groups are first looked for."""
-    return entries.take(spread_rows(entries.n_rows, SAMPLED_ROWS)).sparse()
+    return find_groups(entries.take(rows).sparse(), n_items, telling_rows_of)
 
 
 def find_groups(
@@ -186,12 +182,11 @@ def _shown_by(sample: SparseEntries, runs: Groups, n_items: int) -> Iterable[tup
 def suggested_runs(sample: SparseEntries, n_items: int) -> Groups:
     if sample.n_rows < FEWEST_DIFFERENT_ROWS:
         return ()
-    used, columns = np.unique(sample.indices, return_inverse=True)
-    matrix = _dense(sample, columns, len(used))
+    used, matrix = used_columns(sample, np.arange(sample.n_rows), n_items)
     is_free = np.ones(len(used), bool)
     runs = []
     for _, start, stop in sorted(fitting_runs(matrix), key=lambda run: (run[0], run[1] - run[2])):
-        if is_free[start:stop].all() and _is_worth_a_pass(matrix[:, start:stop]):
+        if is_free[start:stop].all():
             is_free[start:stop] = False
             runs.append([start, stop])
     # Runs that no row shares, such as the low and the high bins of a precise sensor, are one.
@@ -205,12 +200,6 @@ def suggested_runs(sample: SparseEntries, n_items: int) -> Groups:
     if joined == [[0, len(used)]]:
         return (tuple(range(n_items)),)
     return tuple(tuple(range(used[start], used[stop - 1] + 1)) for start, stop in joined)
-
-
-def _is_worth_a_pass(block: NDArray[np.float64]) -> bool:
-    """Among rare items, a run that a few rows hold one item of is a coincidence."""
-    n_held = np.count_nonzero(block, axis=1)
-    return bool(np.count_nonzero(n_held > 1) > 1 or 2 * np.count_nonzero(n_held) > len(block))
 
 
 def group_sums(
@@ -257,14 +246,10 @@ def _blocks(sample: SparseEntries, groups: Groups, n_items: int) -> Sequence[NDA
     members, _ = _members(groups, n_items)
     column_of = np.full(n_items, len(members))
     column_of[members] = np.arange(len(members))
-    matrix = _dense(sample, column_of[sample.indices], len(members) + 1)
+    matrix = np.zeros((sample.n_rows, len(members) + 1))
+    rows = np.repeat(np.arange(sample.n_rows), sample.row_lengths())
+    matrix[rows, column_of[sample.indices]] = sample.data
     return np.split(matrix, np.cumsum(list(map(len, groups))), axis=1)[:-1]
-
-
-def _dense(sample: SparseEntries, columns: NDArray[Any], n_columns: int) -> NDArray[np.float64]:
-    matrix = np.zeros((sample.n_rows, n_columns))
-    matrix[np.repeat(np.arange(sample.n_rows), np.diff(sample.indptr)), columns] = sample.data
-    return matrix
 
 
 @lru_cache(maxsize=8)

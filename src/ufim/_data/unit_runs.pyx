@@ -4,8 +4,10 @@ import numpy as np
 
 cimport cython
 from libc.math cimport fabs
+from libc.stdint cimport int32_t, int64_t
 
 cdef double WIDEST_ROUNDING = 0.25  # of a row's sum; the caller holds a run to its own
+cdef int FEWEST_DIVIDED_ROWS = 4
 cdef double NOTHING = 1e-9  # a difference of running totals that is only their rounding
 
 # Independent columns scatter their sum about as much as they vary themselves. That 20 rows of them
@@ -62,6 +64,18 @@ cdef class _Totals:
             n += self.sum(row, start, stop) > NOTHING
         return n
 
+    cdef bint is_coincidence(self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t n_holding) noexcept:
+        """Among rare items, some run will have a few rows that hold one item of it, or two."""
+        cdef Py_ssize_t row, c, n_held, n_divided = 0
+        if 2 * n_holding > self.n_rows:
+            return False
+        for row in range(self.n_rows):
+            n_held = 0
+            for c in range(start, stop):
+                n_held += self.sum(row, c, c + 1) > 0
+            n_divided += n_held > 1
+        return n_divided < FEWEST_DIVIDED_ROWS
+
     cdef double misfit(self, Py_ssize_t start, Py_ssize_t stop) noexcept:
         """The squared distances from 1 of the sums that are not 0."""
         cdef Py_ssize_t row
@@ -78,7 +92,11 @@ cdef class _Totals:
 cdef Py_ssize_t first_reaching(
     const double* totals, Py_ssize_t stride, Py_ssize_t low, Py_ssize_t high, double level
 ) noexcept:
-    cdef Py_ssize_t middle
+    """The first of the ascending totals from low on that reaches the level, or else high."""
+    cdef Py_ssize_t middle, step = 1
+    while low + step < high and totals[(low + step) * stride] < level:  # most runs are short
+        low, step = low + step, 2 * step
+    high = min(high, low + step)
     while low < high:
         middle = (low + high) // 2
         if totals[middle * stride] < level:
@@ -86,6 +104,26 @@ cdef Py_ssize_t first_reaching(
         else:
             high = middle
     return low
+
+
+def used_columns(entries, const Py_ssize_t[::1] rows, Py_ssize_t n_items):
+    """The items that these rows of (indptr, indices, data) hold, and their dense matrix."""
+    cdef const int64_t[::1] indptr = entries[0]
+    cdef const int32_t[::1] indices = entries[1]
+    cdef const double[::1] data = entries[2]
+    cdef int32_t[::1] column_of = np.zeros(n_items, np.int32)
+    cdef Py_ssize_t row, e, c
+    for row in range(rows.shape[0]):
+        for e in range(indptr[rows[row]], indptr[rows[row] + 1]):
+            column_of[indices[e]] = True
+    cdef const Py_ssize_t[::1] used = column_of.base.nonzero()[0]
+    for c in range(used.shape[0]):
+        column_of[used[c]] = <int32_t>c
+    cdef double[:, ::1] matrix = np.zeros((rows.shape[0], used.shape[0]))
+    for row in range(rows.shape[0]):
+        for e in range(indptr[rows[row]], indptr[rows[row] + 1]):
+            matrix[row, column_of[indices[e]]] = data[e]
+    return used.base, matrix.base
 
 
 def fitting_runs(const double[:, :] sample):
@@ -107,5 +145,6 @@ def fitting_runs(const double[:, :] sample):
         stop -= stop > shortest and totals.misfit(start, stop - 1) < totals.misfit(start, stop)
         misfit = totals.misfit(start, stop)
         if misfit + NOTHING < MOST_SCATTER * (totals.scatter[stop] - totals.scatter[start]):
-            runs.append((misfit / n_holding, start, stop))
+            if not totals.is_coincidence(start, stop, n_holding):
+                runs.append((misfit / n_holding, start, stop))
     return runs
