@@ -108,7 +108,7 @@ def scaling(inputs):
     usages = {}
     for shape in filter(inputs.wants, SHAPES):
         db = generated(shape, ROWS[-1], inputs.variation or 0)
-        min_support = sized(shape, head(db, ROWS[0]), 5000).min_count / ROWS[0]
+        min_support = sized(shape, db[: ROWS[0]], 5000).min_count / ROWS[0]
         runs = {n: _usage(db[:n], min_support=min_support) for n in ROWS}
         usages |= {f"{shape}, {n:,} rows, {u.n_itemsets:,} itemsets": u for n, u in runs.items()}
         for (_, before), (n, after) in pairwise(runs.items()):

@@ -24,7 +24,9 @@ def _softmaxes(n_rows, n_groups, n_classes):
 def _add(table, label, *runs):
     times = best(*runs)
     is_time_ratio = table.each.is_ceiling
-    table.add(label, list(map(duration, times)), (times[0] / times[1]) ** (1 if is_time_ratio else -1))
+    table.add(
+        label, list(map(duration, times)), (times[0] / times[1]) ** (1 if is_time_ratio else -1)
+    )
 
 
 def exclusive(inputs):
@@ -36,8 +38,12 @@ def exclusive(inputs):
 
     columns = ["Data", "Found", "Taken as independent", "Speed-up"]
     table = Table("Mining exclusive groups", timed, columns, each=at_least(1))
-    for shape, min_support in (((20_000, 8, 5), 0.005), ((50_000, 1, 100), 5e-5), ((500, 4, 4), 0.01)):
-        label, data = "{:,} rows, {} groups of {}".format(*shape), _softmaxes(*shape)
+    for shape, min_support in (
+        ((20_000, 8, 5), 0.005),
+        ((50_000, 1, 100), 5e-5),
+        ((500, 4, 4), 0.01),
+    ):
+        label, data = "{:,} rows, {} × {} classes".format(*shape), _softmaxes(*shape)
         _add(table, label, run(data, min_support, "auto"), run(data, min_support, False))
     yield table
 
@@ -93,7 +99,11 @@ def hierarchy(inputs):
     certain = baskets("dense", 5000)
     cases = {
         "20,000 × 120 scores": (_scores(20_000, 120) ** 4, 4, 0.04),
-        "5,000 × 40 certain": (np.column_stack([certain.probabilities([x]) for x in certain.items]), 4, 0.3),
+        "5,000 × 40 certain": (
+            np.column_stack([certain.probabilities([x]) for x in certain.items]),
+            4,
+            0.55,
+        ),
     }
 
     def with_hierarchy(matrix, family, min_support):

@@ -29,7 +29,7 @@ def groups_in(entries: Entries, n_items: int) -> Groups:
         return ()
     rows = spread_rows(entries.n_rows, SAMPLED_ROWS)
     if isinstance(entries, DenseEntries):
-        glance = entries.matrix[rows].astype(np.float64)
+        glance = entries.columns.take(rows, axis=1).astype(np.float64).T
     else:
         glance = used_columns(entries, rows, n_items)[1]
     if not fitting_runs(glance) or all(block.min() == 1 for block in entries.values()):
@@ -142,7 +142,7 @@ class _Rounding(NamedTuple):
     def of(cls, block: NDArray[np.float64]) -> _Rounding:
         values = block[block > SOFTMAX_ERROR]
         # A few round values, such as 0.5 and 0.6, are more likely exact than rounded.
-        fewest = 1 if len(np.unique(block, axis=0)) >= FEWEST_DIFFERENT_ROWS else 2
+        fewest = 1 if _has_enough_rows(block) else 2
         units = [10.0**-places for places in range(fewest, 7)]
         leading = values / 10 ** np.floor(np.log10(values))
         # Half precision has 8 or 11 bits, and a softmax in it rounds twice.
@@ -159,23 +159,28 @@ class _Rounding(NamedTuple):
 def _half_unit(values: NDArray[np.float64], units: list[float]) -> float:
     """Half of the first unit of which all values are multiples, in single precision; or 0."""
     for unit in units:
-        if np.allclose(np.round(values / unit) * unit, values, np.finfo(np.float32).eps, 0):
+        if (np.abs(np.rint(values / unit) * unit - values) <= values * 2.0**-23).all():
             return unit / 2
     return 0
 
 
+def _has_enough_rows(block: NDArray[np.float64]) -> bool:
+    return len(set(map(bytes, block))) >= FEWEST_DIFFERENT_ROWS
+
+
 def _adds_up_to_one(block: NDArray[np.float64]) -> bool:
     block = block[block.any(axis=1)]
-    excess, rounding = block.sum(axis=1) - 1, _Rounding.of(block)
+    excess = block.sum(axis=1) - 1
+    if np.abs(excess).max(initial=0) <= SOFTMAX_ERROR:
+        return True
     # A zero may have been rounded down, but not up.
     n_rounded = np.where(excess > 0, np.count_nonzero(block, axis=1), block.shape[1])
-    return bool((np.abs(excess) <= rounding.of_sum(n_rounded)).all())
+    return bool((np.abs(excess) <= _Rounding.of(block).of_sum(n_rounded)).all())
 
 
 def _shown_by(sample: SparseEntries, runs: Groups, n_items: int) -> Iterable[tuple[int, ...]]:
     for run, block in zip(runs, _blocks(sample, runs, n_items), strict=True):
-        divided = np.unique(block[np.count_nonzero(block, axis=1) > 1], axis=0)
-        if len(divided) >= FEWEST_DIFFERENT_ROWS and _adds_up_to_one(block):
+        if _has_enough_rows(block[np.count_nonzero(block, axis=1) > 1]) and _adds_up_to_one(block):
             yield run
 
 

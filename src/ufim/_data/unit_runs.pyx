@@ -55,7 +55,7 @@ cdef class _Totals:
             if stop > self.n_columns or self.sum(row, start, stop) > 1 + WIDEST_ROUNDING:
                 return 0
             n_fitting += 1
-            row = (row + 1) % self.n_rows
+            row = row + 1 if row + 1 < self.n_rows else 0
         return stop
 
     cdef Py_ssize_t n_holding(self, Py_ssize_t start, Py_ssize_t stop) noexcept:
@@ -64,7 +64,7 @@ cdef class _Totals:
             n += self.sum(row, start, stop) > NOTHING
         return n
 
-    cdef bint is_coincidence(self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t n_holding) noexcept:
+    cdef bint is_chance(self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t n_holding) noexcept:
         """Among rare items, some run will have a few rows that hold one item of it, or two."""
         cdef Py_ssize_t row, c, n_held, n_divided = 0
         if 2 * n_holding > self.n_rows:
@@ -145,6 +145,6 @@ def fitting_runs(const double[:, :] sample):
         stop -= stop > shortest and totals.misfit(start, stop - 1) < totals.misfit(start, stop)
         misfit = totals.misfit(start, stop)
         if misfit + NOTHING < MOST_SCATTER * (totals.scatter[stop] - totals.scatter[start]):
-            if not totals.is_coincidence(start, stop, n_holding):
+            if not totals.is_chance(start, stop, n_holding):
                 runs.append((misfit / n_holding, start, stop))
     return runs
