@@ -16,7 +16,7 @@ from ufim._base.progress import Progress
 from ufim._base.version import __version__
 from ufim._data.database import Database
 from ufim._kernels.config import show_config
-from ufim._readers import read
+from ufim._readers.reader import read
 from ufim._results.itemsets import Itemset, Itemsets
 from ufim._results.rules import Rule, Rules
 from ufim._search.apriori import apriori_gen

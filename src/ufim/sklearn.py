@@ -4,16 +4,24 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Hashable, Iterable
+from itertools import compress
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from ufim._analysis.features import PrefixTree
 from ufim._analysis.mining import mine
 from ufim._base.threads import Threads, thread_count
-from ufim._data.database import Database, as_database
+from ufim._data.convert import as_transactions
+from ufim._data.database import Database
+from ufim._data.labels import declared, listed
+from ufim._data.layout import Layout
+from ufim._data.model import Model
+from ufim._data.transactions import Transactions
+from ufim._data.validation import Policy
 from ufim._results.itemsets import Itemsets
 from ufim._results.source import DetachedSource
 from ufim._stored import stored_transformer
@@ -46,6 +54,9 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         At most one, as for `ufim.mine`. With none, ``top_k=100``.
     tau, target, measure, min_len, max_len, include, exclude, max_itemsets
         As for `ufim.mine`. An item of a table is a column's name, or else its position.
+    exclusive, existence, counts
+        As for `ufim.Database`. A column that `existence` or `counts` names is no item. Counts and
+        vectors weigh only the rows that `fit` mines; a column of `existence` also scales features.
     sparse_output : bool, optional
         Whether `transform` returns a sparse (CSC) array. By default it does for sparse input.
     n_jobs : int, optional
@@ -66,6 +77,11 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
     (['cat & sofa'], [[0.45], [1.0]])
     """
 
+    _columns: tuple[Any, ...] = ()  # the names of the table that `fit` had
+    # The model that `fit` had, as far as it makes items: (child, parent) pairs, and groups.
+    _hierarchy: tuple[tuple[Any, Any], ...] = ()
+    _exclusive: tuple[tuple[Any, ...], ...] = ()
+
     def __init__(
         self,
         min_support: float | None = None,
@@ -80,6 +96,9 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         include: Iterable[Hashable] = (),
         exclude: Iterable[Hashable] = (),
         max_itemsets: int | None = 1_000_000,
+        exclusive: Any = "auto",
+        existence: Any = None,
+        counts: Any = None,
         sparse_output: bool | None = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -94,6 +113,9 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         self.include = include
         self.exclude = exclude
         self.max_itemsets = max_itemsets
+        self.exclusive = exclusive
+        self.existence = existence
+        self.counts = counts
         self.sparse_output = sparse_output
         self.n_jobs = n_jobs
 
@@ -107,7 +129,7 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         return self._features(self._fit(X), issparse(X))
 
     def transform(self, X: Any) -> Any:
-        """Return float64 probabilities, with a column for each row of `itemsets_`."""
+        """Return float64 probabilities: a row for each of `X`, a column for each of `itemsets_`."""
         check_is_fitted(self, "itemsets_")
         if hasattr(self, "n_features_in_") and not isinstance(X, Database):
             return self._features(self._read_table(X, reset=False), issparse(X))
@@ -116,15 +138,17 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
                 "X is a table, but fit was given transactions; name its columns with "
                 "ufim.Database(X, items=...)"
             )
-        return self._features(as_database(X), False)
+        return self._features(self._read_transactions(X), False)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Return each itemset's items joined by " & "; unnamed columns are x0, x1 and so on."""
         check_is_fitted(self, "itemsets_")
-        items = self.itemsets_.source.items
-        names = items
+        items = names = self.itemsets_.source.items
         if hasattr(self, "n_features_in_"):
+            items = self._columns or items
             names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+            if input_features is None and items != tuple(range(len(items))):
+                names = items
         name_of = dict(zip(items, map(str, names), strict=True))
         joined = [" & ".join(map(name_of.__getitem__, row)) for row in self.itemsets_.itemsets]
         return np.array(joined, object)
@@ -134,15 +158,18 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         tags.input_tags.sparse = tags.input_tags.positive_only = True
         return tags
 
-    def _fit(self, X: Any) -> Database:
+    def _fit(self, X: Any) -> Transactions:
+        """Return the rows of `X` as they came, which counts have not repeated."""
         options = self.get_params()
+        model = Model(*map(options.pop, Model._fields))
         if options.pop("sparse_output") not in (None, True, False):
             raise ValueError(f"sparse_output is True, False or None, not {self.sparse_output!r}")
         if self.min_support is None and self.min_count is None and self.top_k is None:
             options["top_k"] = _DEFAULT_TOP_K
-        for stale in ("itemsets_", "n_features_in_", "feature_names_in_"):
+        for stale in ("itemsets_", "n_features_in_", "feature_names_in_", "_columns"):
             self.__dict__.pop(stale, None)
-        database = self._read_table(X, reset=True) if _is_table(X) else as_database(X)
+        rows = self._read_table(X, reset=True) if _is_table(X) else self._read_transactions(X)
+        database = Database._of(model.amend(rows) if isinstance(X, Database) else model.apply(rows))
         found = mine(database, **options)
         if not len(found):
             warnings.warn(
@@ -150,31 +177,81 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
                 "or tau, or use top_k",
                 stacklevel=3,
             )
+        self._hierarchy = tuple(database.hierarchy.items())
+        self._exclusive = database.exclusive if self._hierarchy else ()
+        self._tree = PrefixTree(found, rows.entries.item_counts(database.n_items))
         source = DetachedSource.of(database)
-        self._tree = PrefixTree(found, np.bincount(database.indices, minlength=database.n_items))
         self.itemsets_ = Itemsets(
             source, found.offsets, found.codes, found.columns, found.parameters
         )
-        return database
+        return rows
 
-    def _read_table(self, X: Any, reset: bool) -> Database:
+    def _read_transactions(self, X: Any) -> Transactions:
+        if isinstance(X, Database):
+            return X._transactions
+        return as_transactions(
+            X, None, Layout("baskets" if isinstance(X, list | tuple) else None), Policy()
+        )
+
+    def _read_table(self, X: Any, reset: bool) -> Transactions:
         # Database checks the range too, but scikit-learn's callers expect its own messages.
         table = validate_data(self, X, reset=reset, accept_sparse=True, ensure_non_negative=True)
-        names = getattr(self, "feature_names_in_", range(self.n_features_in_))
-        return Database(table, items=names)
+        positions = tuple(range(table.shape[1]))
+        names = (
+            declared(X.columns)
+            if hasattr(X, "columns") and not hasattr(X, "column_names")
+            else None
+        )
+        if reset:
+            self._columns = names or declared(getattr(self, "feature_names_in_", positions))
+        elif names and self._columns not in (names, positions, ()):
+            raise ValueError(
+                f"X has the columns {listed(names)}, but fit had {listed(self._columns)}"
+            )
+        columns = self._columns or self.itemsets_.source.items
+        named = Model(existence=self.existence, counts=self.counts).columns
+        if not named:
+            return as_transactions(table, columns, Layout(), Policy(), thread_count(self.n_jobs))
+        matrix = table.toarray() if issparse(table) else table
+        is_item = [name not in named.values() for name in columns]
+        items = list(compress(columns, is_item))
+        beside = {
+            str(name): matrix[:, at].copy() for at, name in enumerate(columns) if not is_item[at]
+        }
+        rows = as_transactions(matrix[:, is_item], items, Layout(), Policy())
+        return rows._replace(metadata=pa.table(beside))
 
-    def _features(self, database: Database, sparse_input: bool) -> Any:
+    def _features(self, rows: Transactions, sparse_input: bool) -> Any:
+        if "existence" in Model(existence=self.existence).columns:
+            rows = Model(existence=self.existence).amend(rows)
+        database = self._with_parents(Database._of(rows))
+        existence = database.existence
         with Threads(thread_count(self.n_jobs)) as threads:
             if not (sparse_input if self.sparse_output is None else self.sparse_output):
-                return self._tree.dense(database, threads)
-            values, rows, indptr = self._tree.sparse(database, threads)
+                features = self._tree.dense(database, threads)
+                if existence is not None:
+                    features *= existence[:, np.newaxis]
+                return features
+            values, positions, indptr = self._tree.sparse(database, threads)
         # SciPy would widen the rows to match indptr, and many estimators refuse 64-bit indices.
-        bounds = indptr.astype(np.int32) if len(rows) < 2**31 else indptr
-        return csc_array((values, rows, bounds), shape=(len(database), len(self.itemsets_)))
+        bounds = indptr.astype(np.int32) if len(positions) < 2**31 else indptr
+        values = values if existence is None else values * existence[positions]
+        return csc_array((values, positions, bounds), shape=(len(database), len(self.itemsets_)))
+
+    def _with_parents(self, database: Database) -> Database:
+        """Give new transactions the hierarchy that those of `fit` had."""
+        if not self._hierarchy or database.hierarchy:
+            return database
+        present = set(database.items)
+        groups = [[item for item in group if item in present] for group in self._exclusive]
+        grouped = Database(database, exclusive=[group for group in groups if len(group) > 1])
+        return grouped.with_hierarchy(self._hierarchy)
 
 
 def _is_table(X: Any) -> bool:
     """Tell rows of probabilities from transactions, which name their items."""
+    if isinstance(X, Database):
+        return False
     if isinstance(X, list | tuple):
         first = X[0] if X else None
         if not isinstance(first, list | tuple | np.ndarray):

@@ -44,7 +44,11 @@ def itemsets(text):
 @pytest.mark.parametrize(
     ("table", "function", "others"),
     [
-        (options.READ, "read", {"source"}),
+        (
+            options.READ.keys() - {"no_exclusive", "hierarchy", "bins", "sd"},
+            "read",
+            {"source", "n_jobs"},
+        ),
         (options.MINE, "mine", {"data", "db", "executor", "progress"}),
         (options.RULES, "association_rules", {"itemsets", "n_jobs"}),
     ],

@@ -202,7 +202,7 @@ def test_named_columns_certain_items_and_missing_values():
 
 def test_the_layout_is_told_from_rows_beyond_a_short_first_partition():
     frame = wide_frame()
-    frame.insert(0, "n", np.arange(200))  # ids, which one row alone would not show
+    frame.insert(0, "index", np.arange(200))  # ids, which one row alone would not show
     assert_same(ufim.dask.mine(partitioned(frame, CUTS), 0.1), ufim.mine(frame, 0.1))
 
 
@@ -256,7 +256,7 @@ def test_a_bad_value_names_its_partition_and_row(tmp_path, monkeypatch):
 def test_folders_that_cannot_be_mined(tmp_path):
     with pytest.raises(FileNotFoundError):
         ufim.dask.mine(tmp_path / "nowhere", 0.1)
-    with pytest.raises(ValueError, match="no Parquet files"):
+    with pytest.raises(ValueError, match="no files"):
         ufim.dask.mine(tmp_path, 0.1)
     wide_frame().to_parquet(tmp_path / "m.parquet")
     for name in ("a.txt", "z.txt"):

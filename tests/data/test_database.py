@@ -134,7 +134,8 @@ def test_a_dict_of_transactions_keeps_its_keys():
         ([[1, 0], [0, 0.5]], [{0: 1}, {1: 0.5}]),
         ([[True, False]], [{0: 1}]),
         ([[1, 0, 1], [0, 0, 1]], [{0: 1, 2: 1}, {2: 1}]),
-        ([[0, 1], [1, 0]], [{0: 1, 1: 1}] * 2),
+        ([[0, 1], [0, 1]], [{0: 1, 1: 1}] * 2),
+        ([[1, 0], [0, 1], [1, 1]], [{0: 1}, {1: 1}, {0: 1, 1: 1}]),
         ([[0, 1, 1], [1]], [{0: 1, 1: 1}, {1: 1}]),
     ],
 )
@@ -201,7 +202,7 @@ def test_inconsistent_csr(arguments, message):
         ("scores.csv", {}, "ufim.read"),
         (5, {}, "cannot make a database from int"),
         (["milk", "bread"], {}, "row 0: 'milk' is not a transaction"),
-        ([[1], None], {}, "row 1: None is not a transaction"),
+        ([[1], None], {}, "row 1: an item is missing"),
         ([[0.5, 0.2], [0.1]], {}, "numpy.array"),
         ([("a", 0.5), ("b", 0.2)], {}, "0.5 stands where an item should"),
         ({"a": [0.5, 0.2], "b": [0.1, 0.3]}, {}, "data frame"),

@@ -96,7 +96,7 @@ def test_a_bad_column_is_not_taken_for_ids(frame, values, message):
 def test_from_wide_leaves_text_out(frame):
     assert contents(Database(frame({"id": [1, 2, 3], "label": ["a", "b", "a"], **WIDE}))) == ROWS
     table = frame({"id": [1, 2, 3], "colour": ["a", "b", "a"], **WIDE})
-    with pytest.raises(ValueError, match="from_wide"):
+    with pytest.raises(ValueError, match=r'ignore=\["colour"\]'):
         Database(table)
     assert contents(Database.from_wide(table)) == ROWS
 
@@ -118,7 +118,7 @@ def test_long_without_probabilities(frame):
     expected = [{2**40: 1, 3: 1}, {3: 1}]
     assert contents(Database(frame(columns))) == expected
     weighted = frame({**columns, "weight": [0.5] * 4})
-    with pytest.raises(ValueError, match="whether 'weight' holds their probabilities"):
+    with pytest.raises(ValueError, match="whether 'weight' holds the probabilities"):
         Database.from_long(weighted, "order_id", "product")
     assert contents(Database.from_long(weighted, probability="none")) == expected
 
@@ -132,7 +132,7 @@ def test_long_without_probabilities(frame):
         ({"item": [4, None, 5]}, "row 1: an item is missing"),
         ({"tid": ["x", None, "x"]}, "row 1: the transaction column 'tid' is empty"),
         ({"tid": [1, 2, None]}, "row 2: the transaction column 'tid' is empty"),
-        ({"probability": [0.1] * 3}, "could be any of 'prob', 'probability'"),
+        ({"probability": [0.1] * 3}, "whether 'prob', 'probability'"),
     ],
 )
 def test_a_long_tables_fault_names_its_row(frame, change, message):

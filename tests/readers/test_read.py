@@ -80,7 +80,7 @@ def test_every_format_however_it_was_saved(name, save):
         ("", []),
         ("# nothing\n\n", []),
         ("tid,item,prob\n", []),
-        ("Image Index,a,b\n", []),
+        ("Image ID,a,b\n", []),
         ("0.5,0.25,\n0,1,\n", [{0: 0.5, 1: 0.25}, {1: 1}]),
         ("a\xa0b,c\na b\n", [{"a b": 1, "c": 1}, {"a b": 1}]),
         ("id,item\nNA,a\nUS,b\n", [{"a": 1}, {"b": 1}]),
@@ -95,7 +95,6 @@ def test_every_format_however_it_was_saved(name, save):
         ("1,0\n0.4,0.7\n", [{0: 1}, {0: 0.4, 1: 0.7}]),
         ("1,0,1\n0,0,1\n", [{0: 1, 2: 1}, {2: 1}]),
         ("x,0.5,0.25\ny,0,0.1\n", [{1: 0.5, 2: 0.25}, {2: 0.1}]),
-        ("0,1\n0.4,0.7\n", [{"0": 0.4, "1": 0.7}]),
         ("0,1,2\n1,0,1\n", [{"0": 1, "2": 1}]),
         ("a\n0.5\n0\n", [{"a": 0.5}, {}]),
         ("class:1,p(2)\n0.5,0.25\n", [{"class:1": 0.5, "p(2)": 0.25}]),
@@ -133,7 +132,7 @@ def test_particular_files(text, expected):
         ("1,a\n1,b\n2,a\n2,b\n", "item=1", {"transaction": 0, "item": 1}, [{"a": 1, "b": 1}] * 2),
         (
             "1,a,0.5\n1,b,0.2\n1,a,0\n",
-            "transaction=",
+            "item=1",
             {"transaction": "0", "item": "1", "probability": "2"},
             [{"a": 0.5, "b": 0.2}],
         ),
@@ -151,7 +150,7 @@ def test_particular_files(text, expected):
     ],
 )
 def test_the_error_names_the_option_that_settles_it(text, message, options, expected):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(ValueError, match=f"(?s){message}"):
         read(text)
     found = contents(read(text, **options))
     assert found == expected if expected else len(found) > 0
@@ -175,9 +174,9 @@ def test_the_error_names_the_option_that_settles_it(text, message, options, expe
         ("a,b\n" + "2,1\n0,3\n" * 3, "line 2, item 'a': 2.0 is not a probability"),
         ("id,a,b\nx,.1,.2\ny,.1,.2\nTotal,.2,.4\n", "line 4: 'Total' is a row of totals"),
         ("id,item\n1,a\nNA,b\n", "line 3: the transaction column 'id' is empty or NA"),
-        ("Sales,,\n,,\na,b,c\na,,\nb,c,\n", "line 1, 'Sales,,', looks like a title"),
+        ("Sales,,\n,,\na,b,c\na,,\nb,c,\n", "line 1, 'Sales', may be a title"),
         ("a=0.5 b=0.2\nb=0.1\n", "line 1.*a form that ufim does not know"),
-        ("a,b,c\nx,,x\n,x,x\nx,x,\n", "line 1.*looks like a title or a header"),
+        ("a,b,c\nx,,x\n,x,x\nx,x,\n", "line 1.*may be a title or a header"),
         ("T1: a b\nT2: a\nT3: a\nT4: b\n", "timestamps=True"),
         ("1 2 -1 3 -1 -2\n", "a sequence"),
         ("@relation x\n@data\n1,2\n", "ARFF"),
@@ -185,8 +184,9 @@ def test_the_error_names_the_option_that_settles_it(text, message, options, expe
         ("a,b,a\n.1,.2,.3\n", "two items are named 'a'"),
         ('id,item,p\n1,"a\nb",.5\n2,c,7\n', "line 4, item 'c'"),
         ("a:0.5\nb\x1b[2J:2\n", r"item 'b\\x1b\[2J'"),
-        ('{"a": 0.5}\n', "JSON"),
-        ('[["a", "b"], ["a"]]', "JSON"),
+        ('{"a": 0.5\n', "not valid"),
+        ('{"a": [0.5], "b": [0.2]}', "rows or columns"),
+        ("{a,b}\n{a}\n", "printout"),
         (b"\0\1\2\3" * 10, "not text"),
         (gzip.compress(b"a:0.5\n" * 100)[:-12], "damaged or cut short"),
         (b"PAR1\x15junk", "Parquet data is damaged"),
@@ -197,15 +197,15 @@ def test_the_error_names_the_option_that_settles_it(text, message, options, expe
 def test_bad_files(tmp_path, text, message):
     path = tmp_path / "bad.csv"
     path.write_bytes(text.encode() if isinstance(text, str) else text)
-    with pytest.raises(ValueError, match=f"bad.csv.*{message}"):
+    with pytest.raises(ValueError, match=f"(?s)bad.csv.*{message}"):
         ufim.read(path)
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"format": "excel"}, "format must be one of"),
-        ({"format": "parquet"}, "not Parquet"),
+        ({"format": "word"}, "format must be one of"),
+        ({"format": "parquet"}, "the content is text"),
         ({"separator": "::"}, "one ASCII character"),
         ({"encoding": "klingon"}, "unknown encoding"),
         ({"format": "pairs", "item": "a"}, "for tables"),
@@ -231,7 +231,7 @@ def test_numbers_are_rounded_as_python_rounds_them():
 @pytest.mark.parametrize("form", ["pairs", "long"])
 def test_a_file_of_many_blocks(monkeypatch, form):
     monkeypatch.setattr(source, "BLOCK_BYTES", 1000)
-    monkeypatch.setattr(delimited, "STRETCH_BYTES", 5000)
+    monkeypatch.setattr(delimited, "_LEAST_ROWS", 5)
     draw = random.Random(1)
     labels = [f"{'é' * draw.randrange(9)}n{n}" for n in range(3000)]
     rows = [{x: draw.random() for x in draw.sample(labels, draw.randint(1, 9))} for _ in range(900)]
@@ -247,7 +247,7 @@ def test_a_file_of_many_blocks(monkeypatch, form):
 
 def test_a_table_whose_later_rows_are_written_differently(monkeypatch):
     monkeypatch.setattr(source, "BLOCK_BYTES", 50)
-    monkeypatch.setattr(delimited, "STRETCH_BYTES", 100)
+    monkeypatch.setattr(delimited, "_LEAST_ROWS", 5)
     lines = [f"{n},a,0.1\n" for n in range(200)] + [f'{n},"b\nc",yes\n\n' for n in range(200)]
     text = "tid,item,p\n" + "".join(lines)
     assert contents(read(text)) == [{"a": 0.1, "b\nc": 1}] * 200

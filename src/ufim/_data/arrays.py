@@ -18,7 +18,7 @@ from ufim._data.entries import BLOCK_CELLS, DenseEntries, SparseEntries
 from ufim._data.labels import declared
 from ufim._data.limits import check_size
 from ufim._data.transactions import Transactions
-from ufim._data.validation import Csr, Fault, Policy, checked, row_number
+from ufim._data.validation import CsrArrays, Fault, Policy, checked, row_number
 
 _SAMPLED_CELLS = 1 << 14
 
@@ -137,7 +137,7 @@ def from_csr(
     if (falls := bounds[1:] < bounds[:-1]).any():
         raise ValueError(f"indptr decreases at row {falls.argmax()}; it must never decrease")
     codes, labels, order = _encode(columns, items)
-    csr: Csr = bounds, codes, _copy(values, np.float64)
+    csr: CsrArrays = bounds, codes, _copy(values, np.float64)
     return checked(csr, labels, policy, order=order)
 
 
@@ -154,7 +154,7 @@ def _encode(
                 "each index must be a position in items"
             )
         return _copy(columns, np.int32), labels, None
-    codes, n_distinct, make_distinct, _ = encode_integers([columns])
+    codes, n_distinct, make_distinct, *_ = encode_integers([columns])
     check_size(n_items=n_distinct)
     distinct = make_distinct()
     ascending = distinct.argsort()

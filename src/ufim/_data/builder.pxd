@@ -1,8 +1,10 @@
 from libc.stdint cimport int32_t, int64_t
 
+from ufim._base.runtime cimport Buffer
+
 
 cdef class Builder:
-    cdef object indptr_array, indices_array, data_array
+    cdef Buffer indptr_memory, indices_memory, data_memory
     cdef int64_t* indptr
     cdef int32_t* indices
     cdef double* data
@@ -10,4 +12,3 @@ cdef class Builder:
     cdef int64_t row_capacity, entry_capacity
 
     cdef int reserve(self, int64_t n_rows, int64_t n_entries) except -1
-    cdef int point_at_arrays(self) except -1

@@ -2,6 +2,8 @@
 
 from libc.stdint cimport int32_t, int64_t
 
+from ufim._base.runtime cimport extend, hand_over, release
+
 import numpy as np
 
 from ufim._data.limits import check_size
@@ -11,20 +13,14 @@ cdef class Builder:
     """Growing CSR arrays. Writers reserve room, then write through the pointers."""
 
     def __cinit__(self, int64_t n_rows=0, int64_t n_entries=0):
-        self.row_capacity = max(n_rows, 0)
-        self.entry_capacity = max(n_entries, 1)
-        self.indptr_array = np.empty(self.row_capacity + 1, np.int64)
-        self.indices_array = np.empty(self.entry_capacity, np.int32)
-        self.data_array = np.empty(self.entry_capacity, np.float64)
-        self.point_at_arrays()
+        self.row_capacity = self.entry_capacity = -1
+        self.reserve(max(n_rows, 0), max(n_entries, 0))
         self.indptr[0] = 0
 
-    cdef int point_at_arrays(self) except -1:
-        cdef int64_t[::1] indptr = self.indptr_array
-        cdef int32_t[::1] indices = self.indices_array
-        cdef double[::1] data = self.data_array
-        self.indptr, self.indices, self.data = &indptr[0], &indices[0], &data[0]
-        return 0
+    def __dealloc__(self):
+        release(&self.indptr_memory)
+        release(&self.indices_memory)
+        release(&self.data_memory)
 
     cdef int reserve(self, int64_t n_rows, int64_t n_entries) except -1:
         """Make room for this many more rows and entries."""
@@ -32,16 +28,15 @@ cdef class Builder:
         n_entries += self.n_entries
         if n_rows <= self.row_capacity and n_entries <= self.entry_capacity:
             return 0
-        if self.indptr_array is None:
-            raise RuntimeError("the builder is finished")
         check_size(self.n_rows, 0, self.n_entries)
-        try:
-            if n_rows > self.row_capacity:
-                self.row_capacity = grow([self.indptr_array], n_rows + 1) - 1
-            if n_entries > self.entry_capacity:
-                self.entry_capacity = grow([self.indices_array, self.data_array], n_entries)
-        finally:
-            self.point_at_arrays()
+        self.indptr = <int64_t*>extend(&self.indptr_memory, (n_rows + 1) * sizeof(int64_t))
+        self.indices = <int32_t*>extend(&self.indices_memory, n_entries * sizeof(int32_t))
+        self.data = <double*>extend(&self.data_memory, n_entries * sizeof(double))
+        self.row_capacity = self.indptr_memory.capacity // sizeof(int64_t) - 1
+        self.entry_capacity = min(
+            self.indices_memory.capacity // sizeof(int32_t),
+            self.data_memory.capacity // sizeof(double),
+        )
         return 0
 
     def add_matrix(self, const double[:, :] matrix):
@@ -68,20 +63,11 @@ cdef class Builder:
         return valid
 
     def finish(self):
-        """Hand over indptr, indices and data, cut to size."""
-        arrays = self.indptr_array, self.indices_array, self.data_array
-        self.indptr_array = self.indices_array = self.data_array = None
+        """Hand over indptr, indices and data, cut to size. This ends the builder's use."""
+        n_bounds, n_entries = self.n_rows + 1, self.n_entries
         self.row_capacity = self.entry_capacity = -1
-        arrays[0].resize(self.n_rows + 1, refcheck=False)
-        arrays[1].resize(self.n_entries, refcheck=False)
-        arrays[2].resize(self.n_entries, refcheck=False)
-        return arrays
-
-
-cdef int64_t grow(list arrays, int64_t needed) except -1:
-    # resize() reallocates in place but zeroes what it adds, so small steps keep both the peak
-    # of memory and the wait for Ctrl-C low.
-    cdef int64_t size = needed + min(needed // 4 + 1024, 1 << 21)
-    for array in arrays:
-        array.resize(size, refcheck=False)
-    return size
+        return (
+            np.frombuffer(hand_over(&self.indptr_memory, n_bounds * sizeof(int64_t)), np.int64),
+            np.frombuffer(hand_over(&self.indices_memory, n_entries * sizeof(int32_t)), np.int32),
+            np.frombuffer(hand_over(&self.data_memory, n_entries * sizeof(double))),
+        )

@@ -3,58 +3,106 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from ufim._base.threads import Threads
 from ufim._data.arrays import from_matrix, from_sparse
+from ufim._data.foreign import is_instance
 from ufim._data.iterables import from_iterable
 from ufim._data.labels import shown
+from ufim._data.layout import TABLE_FORMATS, Layout
+from ufim._data.model import Model
+from ufim._data.roster import Roster
 from ufim._data.transactions import Transactions
 from ufim._data.validation import Policy
 
 
-def is_instance(data: Any, module: str, name: str) -> bool:
-    """Test for an optional library's class; if it was never imported, nothing is one."""
-    return isinstance(data, getattr(sys.modules.get(module), name, ()))
-
-
-def to_rows(data: Any, items: Iterable[Any] | None, policy: Policy) -> Transactions:
+def as_transactions(
+    data: Any, items: Iterable[Any] | None, asked: Layout, policy: Policy, n_threads: int = 1
+) -> Transactions:
     """Convert an array, a sparse matrix, a frame or an iterable of transactions."""
-    if isinstance(data, np.ndarray):
-        if data.dtype.kind in "OUST" and data.ndim:
-            return from_iterable(data.tolist(), items, policy)
-        return from_matrix(data, items, policy)
-    if isinstance(data, list | tuple):
-        return from_iterable(data, items, policy)
-    if isinstance(data, str | bytes | os.PathLike) or hasattr(data, "readline"):
+    if asked.format not in (None, *TABLE_FORMATS):
+        raise ValueError(f"format={asked.format!r} is for files; read them with ufim.read")
+    if isinstance(data, str | bytes | os.PathLike) or hasattr(type(data), "readline"):
         raise TypeError(f"{shown(data)} is not a table or a list; read files with ufim.read")
-    if hasattr(data, "tocsr"):
-        return from_sparse(data, items, policy)
-    if hasattr(data, "__dask_graph__") or is_instance(data, "polars", "LazyFrame"):
+    if _is_lazy(data):
         raise TypeError(
             "the data is lazy; compute or collect it first, or mine a Dask collection in "
             "partitions with ufim.dask.mine"
         )
-    for name in ("to_list", "to_pylist"):  # one column, whose cells are transactions
-        if hasattr(type(data), name) and not hasattr(data, "schema"):
-            rows = from_iterable(getattr(data, name)(), items, policy)
-            if is_instance(data, "pandas", "Series"):
-                return rows._replace(make_ids=data.index.copy(deep=True).to_numpy)
-            return rows
-    if hasattr(data, "__arrow_c_stream__") or is_instance(data, "pandas", "DataFrame"):
-        from ufim._data.tables.frames import as_table
-        from ufim._data.tables.layout import from_table
-        from ufim._data.tables.names import Choice
+    if is_instance(data, "xarray", "DataArray") and data.ndim == 2:
+        data, asked = data.to_pandas(), asked._replace(format=asked.format or "wide")
+        asked = asked._replace(item=asked.item or tuple(data.columns.tolist()))
+    is_column = not hasattr(type(data), "schema") and (
+        hasattr(type(data), "to_list") or hasattr(type(data), "to_pylist")
+    )
+    is_frame = hasattr(data, "__arrow_c_stream__") or is_instance(data, "pandas", "DataFrame")
+    if is_frame and not is_column:
+        return from_frame(data, asked, policy, n_threads).with_items(items)
+    if is_column and asked.item_separator:
+        return from_frame(_as_frame(data), asked, policy).with_items(items)
+    needs_columns = asked.format in ("long", "categorical")
+    if needs_columns or asked._replace(existence=None, counts=None).names_columns:
+        raise ValueError(f"those options name columns, which a {type(data).__name__} does not have")
+    if is_column:
+        return _from_column(data, items, asked.format, policy)
+    return _from_rows(data, items, asked.format, policy, n_threads)
 
-        return from_table(as_table(data), policy, Choice()).with_items(items)
+
+def from_frame(frame: Any, asked: Layout, policy: Policy, n_threads: int = 1) -> Transactions:
+    """Convert a pandas, polars or Arrow frame."""
+    from ufim._data.tables.conversion import from_table
+    from ufim._data.tables.frames import as_table
+
+    with Threads(n_threads) as threads:
+        return from_table(as_table(frame)._replace(threads=threads), asked, policy)
+
+
+def finished(source: Transactions, transactions: Any, model: Model) -> Transactions:
+    """Add the empty transactions, and apply the model, with its columns as they are named."""
+    if transactions is not None:
+        source = Roster(transactions).complete(source)
+    names = {option: getattr(source.layout, option, None) for option in model.columns}
+    return model._replace(**{k: v for k, v in names.items() if v is not None}).apply(source)
+
+
+def _is_lazy(data: Any) -> bool:
+    has_graph = hasattr(type(data), "__dask_graph__") and data.__dask_graph__() is not None
+    return has_graph or is_instance(data, "polars", "LazyFrame")
+
+
+def _as_frame(column: Any) -> Any:
+    return column.to_frame() if hasattr(column, "to_frame") else {"items": column}
+
+
+def _from_column(
+    column: Any, items: Iterable[Any] | None, format: str | None, policy: Policy
+) -> Transactions:
+    cells = column.to_list() if hasattr(column, "to_list") else column.to_pylist()
+    transactions = from_iterable(cells, items, format, policy)
+    if not is_instance(column, "pandas", "Series"):
+        return transactions
+    from ufim._data.tables.frames import ids_of_index
+
+    return transactions._replace(make_ids=ids_of_index(column.index))
+
+
+def _from_rows(
+    data: Any, items: Iterable[Any] | None, format: str | None, policy: Policy, n_threads: int
+) -> Transactions:
+    if hasattr(data, "tocsr"):
+        return from_sparse(data, items, policy)._replace(layout=Layout("wide"))
     if hasattr(data, "__array__"):
-        return to_rows(np.asarray(data), items, policy)
+        array = np.asanyarray(data)
+        if array.ndim and (array.dtype.kind in "OUST" or format == "baskets"):
+            return from_iterable(array.tolist(), items, format, policy)
+        return from_matrix(array, items, policy, n_threads)._replace(layout=Layout("wide"))
     if not np.iterable(data):
         raise TypeError(
             f"cannot make a database from {type(data).__name__}; pass a 2-D array, a sparse "
             "matrix, a data frame or an iterable of transactions"
         )
-    return from_iterable(data, items, policy)
+    return from_iterable(data, items, format, policy)

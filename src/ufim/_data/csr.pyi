@@ -13,10 +13,3 @@ def tidy(
     skip_missing: bool,
     duplicates: str,
 ) -> tuple[int, int, int, float, bool] | None: ...
-def itemset_probabilities(
-    indptr: NDArray[np.int64],
-    indices: NDArray[np.int32],
-    data: NDArray[np.float64],
-    position: NDArray[np.int32],
-    length: int,
-) -> NDArray[np.float64]: ...

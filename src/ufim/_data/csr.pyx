@@ -1,20 +1,13 @@
-"""Single passes over CSR arrays: group, check and look up."""
+"""Single passes over CSR arrays: group and check."""
 
-from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, int64_t
+
+from ufim._base.runtime cimport WorkMeter, count_work, new_meter
 
 import numpy as np
 
 cdef enum:
-    STRETCH = 1 << 20  # steps between two looks for Ctrl-C
-
-
-cdef inline int poll(int64_t step, int64_t* due) except -1 nogil:
-    if step >= due[0]:
-        due[0] = step + STRETCH
-        with gil:
-            PyErr_CheckSignals()
-    return 0
+    CYCLES_PER_ENTRY = 10
 
 
 def group_by_row(
@@ -28,24 +21,24 @@ def group_by_row(
     cdef int64_t[::1] cursor = arrays[0]
     cdef int32_t[::1] indices = arrays[1]
     cdef double[::1] data = arrays[2]
-    cdef int64_t at, due = STRETCH
+    cdef int64_t at
+    cdef WorkMeter meter = new_meter()
     with nogil:
         for i in range(n_entries):
             if not 0 <= rows[i] < n_rows:
                 with gil:
                     raise ValueError(f"entry {i} is in row {rows[i]}, of {n_rows} rows")
             cursor[<int64_t>rows[i] + 2] += 1
-            poll(i, &due)
+            count_work(&meter, CYCLES_PER_ENTRY)
         for i in range(n_rows):
             cursor[i + 2] += cursor[i + 1]
         # cursor[row + 1] moves from the row's start to its end, which leaves indptr.
-        due = 0
         for i in range(n_entries):
             at = cursor[rows[i] + 1]
             cursor[rows[i] + 1] = at + 1
             indices[at] = codes[i]
             data[at] = values[i]
-            poll(i, &due)
+            count_work(&meter, CYCLES_PER_ENTRY)
     return arrays[0][:n_rows + 1], arrays[1], arrays[2]
 
 
@@ -66,7 +59,8 @@ def tidy(
     """
     cdef int64_t[::1] written_at = np.full(n_items, -1, np.int64)
     cdef bint take_max = duplicates == "max", noisy_or = duplicates == "noisy_or"
-    cdef int64_t row, at = 0, start, stop, row_start, end = 0, due = STRETCH
+    cdef int64_t row, at = 0, start, stop, row_start, end = 0
+    cdef WorkMeter meter = new_meter()
     cdef int32_t given, code
     cdef double p, high, low
     with nogil:
@@ -95,37 +89,5 @@ def tidy(
                         return row, at - 1 - start, given, p, True
                 data[written_at[code]] = min(high + low * (1 - high), 1.0) if noisy_or else high
             indptr[row + 1] = end
-            poll(at + row, &due)
+            count_work(&meter, CYCLES_PER_ENTRY * (stop - start + 1))
     return None
-
-
-def itemset_probabilities(
-    const int64_t[::1] indptr,
-    const int32_t[::1] indices,
-    const double[::1] data,
-    const int32_t[::1] position,
-    Py_ssize_t length,
-):
-    """Multiply, for each row, the entries whose codes have a position in an itemset.
-
-    `position` holds `length` for the other codes. The product runs in the itemset's order, so
-    that the order within a row cannot change its last bit.
-    """
-    result = np.empty(indptr.shape[0] - 1)
-    cdef double[::1] products = result
-    cdef double[::1] factors = np.zeros(length + 1)
-    cdef int64_t row, at, k, due = STRETCH
-    cdef double product
-    with nogil:
-        for row in range(products.shape[0]):
-            product = 0
-            if indptr[row + 1] - indptr[row] >= length:
-                for at in range(indptr[row], indptr[row + 1]):
-                    factors[position[indices[at]]] = data[at]
-                product = 1
-                for k in range(length):
-                    product *= factors[k]
-                    factors[k] = 0
-            products[row] = product
-            poll(indptr[row] + row, &due)
-    return result

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ufim._data import arrays, hierarchy, measurements, selection
-from ufim._data.convert import to_rows
+from ufim._data.convert import as_transactions, finished, from_frame
 from ufim._data.entries import SparseEntries
 from ufim._data.labels import unknown_item
+from ufim._data.layout import Layout, requested
 from ufim._data.model import Model, describe_model
 from ufim._data.relations import Relations
 from ufim._data.transactions import Transactions
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 Missing = Literal["error", "absent"]
 Duplicates = Literal["error", "max", "noisy_or"]
+ColumnNames = Hashable | Sequence[Hashable] | None
 
 
 class Database:
@@ -41,6 +43,23 @@ class Database:
     items : iterable of labels, optional
         Labels for the columns of a matrix. For data that has labels, all the items, in the
         order wanted.
+    format : {"wide", "long", "baskets", "categorical"}, optional
+        A column for each item; a row for each item of each transaction; cells that list a row's
+        items; or cells that are the items ``column=value``.
+    transaction : column name or list of them, optional
+        What names a row's transaction. Like `item` and `probability`, it is otherwise found by
+        its usual names, or as the only column that fits; ``"none"`` says that there is none.
+    item : column name or list of them, optional
+        The column of a long table's items, or the columns of any other's.
+    probability : column name, optional
+        The column of a long table's probabilities. With none, the items are certain.
+    item_separator : str, optional
+        What separates the items within a cell that holds a whole basket.
+    ignore : column name or list of them, optional
+        Columns that are no items. They go to `metadata`.
+    transactions : int or iterable of ids, optional
+        All the transactions, including the empty ones that a long table cannot show. Ids also
+        give their order.
     missing : {"error", "absent"}
         Whether NaN, None and empty cells are an error or mean probability 0.
     duplicates : {"error", "max", "noisy_or"}
@@ -71,6 +90,13 @@ class Database:
         data: Any,
         items: Iterable[Hashable] | None = None,
         *,
+        format: str | None = None,
+        transaction: ColumnNames = None,
+        item: ColumnNames = None,
+        probability: Hashable | None = None,
+        item_separator: str | None = None,
+        ignore: ColumnNames = None,
+        transactions: int | Iterable[Hashable] | None = None,
         missing: Missing = "error",
         duplicates: Duplicates = "error",
         exclusive: Any = "auto",
@@ -78,10 +104,21 @@ class Database:
         counts: Any = None,
     ) -> None:
         policy, model = Policy(missing, duplicates), Model(exclusive, existence, counts)
-        if isinstance(data, Database):
-            self._hold(model.amend(data._transactions.with_items(items)))
+        asked = requested(
+            format=format,
+            transaction=transaction,
+            item=item,
+            probability=probability,
+            item_separator=item_separator,
+            ignore=ignore,
+        )
+        if not isinstance(data, Database):
+            asked = asked._replace(**model.columns)
+            self._hold(finished(as_transactions(data, items, asked, policy), transactions, model))
+        elif asked != Layout() or transactions is not None:
+            raise ValueError("a Database has been read already; give those options where it is")
         else:
-            self._hold(model.apply(to_rows(data, items, policy)))
+            self._hold(model.amend(data._transactions.with_items(items)))
 
     @classmethod
     def from_csr(
@@ -106,21 +143,25 @@ class Database:
         items : iterable of labels, optional
             With it, `indices` are positions in `items`. Without it they are the labels
             themselves, and may be any 64-bit integers.
-        missing, duplicates
+        missing, duplicates, exclusive, existence, counts
             As for `Database`.
         """
         policy = Policy(missing, duplicates)
         transactions = arrays.from_csr(indptr, indices, probabilities, items, policy)
+        transactions = transactions._replace(layout=Layout("baskets"))
         return cls._of(Model(exclusive, existence, counts).apply(transactions))
 
     @classmethod
     def from_long(
         cls,
         frame: Any,
-        transaction: Hashable | None = None,
+        transaction: ColumnNames = None,
         item: Hashable | None = None,
         probability: Hashable | None = None,
         *,
+        item_separator: str | None = None,
+        ignore: ColumnNames = None,
+        transactions: int | Iterable[Hashable] | None = None,
         missing: Missing = "error",
         duplicates: Duplicates = "error",
         exclusive: Any = "auto",
@@ -131,50 +172,54 @@ class Database:
 
         Parameters
         ----------
-        frame : pandas, polars or Arrow frame
+        frame : pandas, polars or Arrow frame, or dict of columns
             Its rows may come in any order. Transactions are numbered by first appearance.
-        transaction, item, probability : column names, optional
-            Those not given are found by their usual names. ``probability="none"`` says that
-            the items are certain.
-        missing, duplicates
+        transaction, item, probability, item_separator, ignore, transactions
+            As for `Database`.
+        missing, duplicates, exclusive, existence, counts
             As for `Database`.
         """
-        policy = Policy(missing, duplicates)
-        return cls._from_frame(
-            frame,
-            policy,
-            Model(exclusive, existence, counts),
-            "long",
-            transaction,
-            item,
-            probability,
+        model = Model(exclusive, existence, counts)
+        asked = requested(
+            format="long",
+            transaction=transaction,
+            item=None if item is None else [item],
+            probability=probability,
+            item_separator=item_separator,
+            ignore=ignore,
+            **model.columns,
         )
+        found = from_frame(frame, asked, Policy(missing, duplicates))
+        return cls._of(finished(found, transactions, model))
 
     @classmethod
     def from_wide(
         cls,
         frame: Any,
-        transaction: Hashable | None = None,
+        transaction: ColumnNames = None,
         *,
+        item: ColumnNames = None,
+        ignore: ColumnNames = None,
+        transactions: int | Iterable[Hashable] | None = None,
         missing: Missing = "error",
         exclusive: Any = "auto",
         existence: Any = None,
         counts: Any = None,
     ) -> Self:
-        """Build a database from a frame with a column for each item, leaving text columns out.
+        """Build a database from a frame with a column for each item. Text goes to `metadata`.
 
         Parameters
         ----------
-        frame : pandas, polars or Arrow frame
+        frame : pandas, polars or Arrow frame, or dict of columns
             A row for each transaction.
-        transaction : column name, optional
-            The column of transaction ids, where it is not found by itself.
-        missing
+        transaction, item, ignore, transactions, missing, exclusive, existence, counts
             As for `Database`.
         """
-        return cls._from_frame(
-            frame, Policy(missing), Model(exclusive, existence, counts), "wide", transaction
+        model = Model(exclusive, existence, counts)
+        asked = requested(
+            format="wide", transaction=transaction, item=item, ignore=ignore, **model.columns
         )
+        return cls._of(finished(from_frame(frame, asked, Policy(missing)), transactions, model))
 
     @classmethod
     def from_measurements(
@@ -232,14 +277,6 @@ class Database:
         return self._of(self._transactions.take(selection.positions_of(key, len(self))))
 
     __iter__ = None  # or Python would take __getitem__ for a way to iterate
-
-    @classmethod
-    def _from_frame(cls, frame: Any, policy: Policy, model: Model, *choice: Any) -> Self:
-        from ufim._data.tables.frames import as_table
-        from ufim._data.tables.layout import from_table
-        from ufim._data.tables.names import Choice
-
-        return cls._of(model.apply(from_table(as_table(frame), policy, Choice(*choice))))
 
     @classmethod
     def _of(cls, rows: Transactions) -> Self:
@@ -304,6 +341,11 @@ class Database:
     def existence(self) -> NDArray[np.float64] | None:
         """The probability that each transaction is real, or None where all are."""
         return self._transactions.existence
+
+    @property
+    def layout(self) -> Layout | None:
+        """How the source was read: its format, its header and each column's role."""
+        return self._transactions.layout
 
     @property
     def metadata(self) -> pyarrow.Table | None:
@@ -374,6 +416,8 @@ class Database:
         return products if self.existence is None else products * self.existence
 
 
-def as_database(data: Any) -> Database:
+def as_database(data: Any, n_threads: int = 1) -> Database:
     """Pass a Database through, and build one from anything else."""
-    return data if isinstance(data, Database) else Database(data)
+    if isinstance(data, Database):
+        return data
+    return Database._of(Model().apply(as_transactions(data, None, Layout(), Policy(), n_threads)))

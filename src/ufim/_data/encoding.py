@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._data.encoder import Encoder
+from ufim._data.encoder import IntegerEncoder
 from ufim._data.labels import as_ids, whole
 
 # Native code gets this many values at a time, so that Ctrl-C is heard in between.
@@ -24,6 +24,25 @@ class Encoded(NamedTuple):
     # Deferred, because few callers look at the ids of transactions.
     make_distinct: Callable[[], NDArray[Any]]
     missing_code: int = -1
+    are_digits: bool = False  # known to be texts of nothing else
+
+    def labels(self) -> list[Any]:
+        """The distinct values, in order of their codes."""
+        return list(self.make_distinct().tolist())
+
+    def ids(self) -> Callable[[], NDArray[Any]]:
+        """The same, to serve as transaction ids. It does not keep the codes alive."""
+        return partial(_plain_ids, self.make_distinct)
+
+    def first_rows(self) -> NDArray[np.intp]:
+        """Where each code appears first."""
+        highest = np.maximum.accumulate(self.codes)
+        return highest.searchsorted(np.arange(self.n_distinct, dtype=np.int32))
+
+
+def _plain_ids(make_distinct: Callable[[], NDArray[Any]]) -> NDArray[Any]:
+    distinct = make_distinct()
+    return as_ids(distinct.tolist()) if distinct.dtype == object else distinct
 
 
 def slices(pieces: Iterable[Any], target: NDArray[Any]) -> Iterator[tuple[Any, NDArray[Any]]]:
@@ -38,12 +57,12 @@ def slices(pieces: Iterable[Any], target: NDArray[Any]) -> Iterator[tuple[Any, N
 
 def encode_integers(pieces: list[NDArray[Any]]) -> Encoded:
     """Encode integers of any size by hashing, so that 2**40 costs no more than 2."""
-    encoder, codes = Encoder(), np.empty(sum(map(len, pieces)), np.int32)
+    encoder, codes = IntegerEncoder(), np.empty(sum(map(len, pieces)), np.int32)
     for part, target in slices(pieces, codes):
         width = np.int32 if part.dtype == np.int32 else np.int64
-        encoder.add_integers(np.require(part, width, ["C", "A"]), target)
+        encoder.add(np.require(part, width, ["C", "A"]), target)
     is_unsigned = any(piece.dtype == np.uint64 for piece in pieces)
-    distinct = encoder.integers().view(np.uint64 if is_unsigned else np.int64)
+    distinct = encoder.distinct().view(np.uint64 if is_unsigned else np.int64)
     return Encoded(codes, len(distinct), partial(np.asarray, distinct))
 
 
@@ -51,4 +70,22 @@ def encode_objects(values: Iterable[Any]) -> Encoded:
     """Encode any hashable values; None and NaN are missing."""
     seen: dict[Any, int] = {}
     codes = np.fromiter((seen.setdefault(whole(value), len(seen)) for value in values), np.int32)
-    return Encoded(codes, len(seen), partial(as_ids, list(seen)), seen.get(None, -1))
+    distinct = np.fromiter(seen, object, len(seen))
+    return Encoded(codes, len(seen), partial(np.asarray, distinct), seen.get(None, -1))
+
+
+def encode_together(parts: list[Encoded]) -> Encoded:
+    """Encode the rows of several columns as tuples."""
+    joint = parts[0]
+    if len(parts) == 1:
+        return joint
+    for part in parts[1:]:
+        joint = encode_integers([joint.codes.astype(np.int64) * part.n_distinct + part.codes])
+    firsts = joint.first_rows()
+    members = [(part.make_distinct, part.codes[firsts]) for part in parts]
+    return joint._replace(make_distinct=partial(_tuples, members))
+
+
+def _tuples(members: list[tuple[Callable[[], NDArray[Any]], NDArray[np.int32]]]) -> NDArray[Any]:
+    columns = [make_distinct()[codes].tolist() for make_distinct, codes in members]
+    return np.fromiter(zip(*columns, strict=True), object, len(columns[0]))

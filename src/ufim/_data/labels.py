@@ -125,15 +125,20 @@ def unpacked(packed: bytes) -> list[str]:
 
 
 def is_clean(packed: bytes) -> bool:
-    """Whether packed texts, already trimmed, are plain ASCII that needs no more cleaning."""
+    """Whether texts, once trimmed, are plain ASCII that needs no more cleaning."""
     return not packed.translate(None, _PLAIN_BYTES)
 
 
 def labels_from_file(packed: bytes) -> list[Any]:
-    """Clean packed texts. They become integers if all are plain ones; an empty one is None."""
+    """Clean packed texts, and give them their type."""
     texts = unpacked(packed)
     if not is_clean(packed) or b" \xff" in packed or b"\xff " in b"\xff" + packed:
         texts = [clean_text(unquoted(text.strip())) for text in texts]
+    return typed_labels(texts)
+
+
+def typed_labels(texts: list[str]) -> list[Any]:
+    """Return texts from a file as integers if all are plain ones; an empty one is None."""
     if all(map(_INTEGER_OR_EMPTY.fullmatch, texts)):
         return [int(text) if text else None for text in texts]
     return [text or None for text in texts]
@@ -147,4 +152,23 @@ def ids_from_file(packed: bytes) -> NDArray[Any]:
 def as_ids(labels: Sequence[Any]) -> NDArray[Any]:
     """Put labels in an array of integers if they fit one, and otherwise of objects."""
     are_integers = all(type(label) is int and abs(label) < 2**63 for label in labels)
-    return np.fromiter(labels, np.int64 if are_integers else object, len(labels))
+    if are_integers:
+        return np.fromiter(labels, np.int64, len(labels))
+    are_plain = set(map(type, labels)) <= {int, str}
+    return np.fromiter(labels if are_plain else map(_without_pandas, labels), object, len(labels))
+
+
+def _without_pandas(label: Any) -> Any:
+    """Return an id as a value that can be unpickled without pandas, whatever its unit of time."""
+    if isinstance(label, tuple):
+        return tuple(map(_without_pandas, label))
+    if not type(label).__module__.startswith("pandas"):
+        return label
+    if type(label).__name__ in ("NAType", "NaTType"):
+        return None
+    if getattr(label, "nanosecond", 0) or getattr(label, "nanoseconds", 0):
+        return label.to_numpy()
+    for convert in ("to_pydatetime", "to_pytimedelta"):
+        if hasattr(label, convert):
+            return getattr(label, convert)()
+    return str(label)

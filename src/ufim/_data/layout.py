@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -64,6 +63,12 @@ class Layout(NamedTuple):
         elif self.probability is None:
             options["probability"] = NONE
         return options
+
+    @property
+    def names_columns(self) -> bool:
+        """Whether any option speaks of columns, which only a table has."""
+        named = self.item, self.probability, self.item_separator, self.existence, self.counts
+        return bool(self.transaction or self.ignore) or any(name is not None for name in named)
 
     def facts(self) -> list[tuple[str, str]]:
         """Return the reading as (heading, text) pairs, for people."""
@@ -170,8 +175,8 @@ def as_keywords(options: Mapping[str, Any]) -> str:
 def _literal(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_literal, value))}]"
-    is_plain = isinstance(value, str) and value.isprintable()
-    return json.dumps(value, ensure_ascii=False) if is_plain else repr(value)
+    is_plain = isinstance(value, str) and repr(value)[1:-1] == value and '"' not in value
+    return f'"{value}"' if is_plain else repr(value)
 
 
 class UnclearLayout(ValueError):

@@ -1,29 +1,36 @@
 """Collect transactions that are Python objects into CSR arrays."""
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear
+from cpython.exc cimport PyErr_Clear
 from cpython.list cimport PyList_GetItem
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport free
 
+from ufim._base.runtime cimport Buffer, WorkMeter, append, count_work_with_gil, new_meter, release
 from ufim._data.builder cimport Builder
 from ufim._data.key_table cimport KeyTable, Slot, fill_slot, find_slot, resize_table
-from ufim._data.text_table cimport Span, Store, TextTable, append, code_of_text, free_table, text
+from ufim._data.text_table cimport TextSpan, TextTable, code_of_text, free_table, text
 
-from numbers import Number
+from numbers import Integral, Number
 
 import numpy as np
 
-from ufim._data.labels import native, shown
+from ufim._data.labels import native, shown, whole
 from ufim._data.limits import check_size
+from ufim._data.tables.names import record_fields
 
 cdef extern from "Python.h":
     const char* PyUnicode_AsUTF8AndSize(object, Py_ssize_t*)  # NULL for a lone surrogate
 
 cdef object NUMBERS = (float, int, np.bool_, Number)
 cdef object CELLS = (float, bool, np.floating, np.bool_)
+cdef str FORMS = "give each as a list of items, a list of (item, probability) pairs or a dict"
+
+cdef enum:
+    CYCLES_PER_OBJECT = 200
+    ROWS_BETWEEN_CHECKS = 4096
 
 
 class NotAnItem(ValueError):
@@ -39,7 +46,7 @@ cdef class Collector(Builder):
     cdef dict codes
     cdef KeyTable integers
     cdef TextTable texts
-    cdef Store text_codes  # each text's code among all the labels
+    cdef Buffer text_codes  # each text's code among all the labels
 
     def __cinit__(self, *_sizes):
         self.labels = []
@@ -50,11 +57,12 @@ cdef class Collector(Builder):
     def __dealloc__(self):
         free(self.integers.slots)
         free_table(&self.texts)
-        free(self.text_codes.content)
+        release(&self.text_codes)
 
     def add_transactions(self, transactions):
         """Append each transaction: a mapping, or an iterable of items and (item, p) pairs."""
-        cdef int64_t due = 0, n_polls = 0
+        cdef WorkMeter meter = new_meter()
+        cdef int64_t n_new
         cdef Py_ssize_t at
         for transaction in transactions:
             if type(transaction) is list:
@@ -69,27 +77,26 @@ cdef class Collector(Builder):
                 self.reserve(1, 0)
             self.n_rows += 1
             self.indptr[self.n_rows] = self.n_entries
-            if self.n_rows + self.n_entries >= due:
-                due = self.n_rows + self.n_entries + 16384
-                n_polls += 1
-                if n_polls % 32 == 0:
-                    with nogil:  # let other threads run now and then
-                        pass
-                PyErr_CheckSignals()
+            n_new = self.n_entries - self.indptr[self.n_rows - 1]
+            count_work_with_gil(&meter, CYCLES_PER_OBJECT * (n_new + 1))
+            if self.n_rows % ROWS_BETWEEN_CHECKS == 0:
                 check_size(self.n_rows, len(self.labels), self.n_entries)
 
     cdef int add_other(self, transaction) except -1:
         if not isinstance(transaction, (tuple, set, frozenset)):
-            if isinstance(transaction, np.ndarray):
-                transaction = transaction.tolist()
-            elif hasattr(transaction, "items"):
+            if hasattr(transaction, "items") and callable(transaction.items):
                 for label, p in transaction.items():
                     self.add_pair(label, p)
                 return 0
+            if hasattr(transaction, "tolist"):  # an array or a tensor; masked cells become None
+                transaction = transaction.tolist()
+            if is_null(transaction):
+                return self.add(self.code_of(None), 1)
             if isinstance(transaction, (str, bytes)) or not np.iterable(transaction):
+                is_database = hasattr(transaction, "_transactions")
                 raise TypeError(
-                    f"row {self.n_rows}: {shown(transaction)} is not a transaction; give each as "
-                    "a list of items, a list of (item, probability) pairs or a dict"
+                    f"row {self.n_rows}: {shown(transaction)} is not a transaction; "
+                    + ("join databases with Database.concat" if is_database else FORMS)
                 )
         for entry in transaction:
             self.add_entry(entry)
@@ -105,6 +112,11 @@ cdef class Collector(Builder):
     cdef int add_rarer_entry(self, entry) except -1:
         if isinstance(entry, (tuple, list)) and len(entry) == 2 and not names_an_item(entry[1]):
             return self.add_pair(entry[0], entry[1])
+        if type(entry) is dict and (fields := record_fields(tuple(entry))) is not None:
+            return self.add_pair(entry[fields[0]], 1.0 if fields[1] is None else entry[fields[1]])
+        entry = scalar(entry)
+        if isinstance(entry, Number) and not isinstance(entry, (Integral, complex, *CELLS)):
+            entry = whole(float(entry)) if entry != entry or entry % 1 else int(entry)  # a Decimal
         if isinstance(entry, CELLS) and entry == entry:
             raise NotAnItem(f"row {self.n_rows}: {entry} stands where an item should")
         return self.add(self.code_of(entry), 1)
@@ -114,7 +126,7 @@ cdef class Collector(Builder):
         self.has_probabilities = True
         if type(p) is float:
             value = p
-        elif p is not None and not is_pandas_null(p):
+        elif not is_null(p):
             try:
                 if isinstance(p, (str, bytes, np.complexfloating)):
                     raise TypeError
@@ -158,14 +170,15 @@ cdef class Collector(Builder):
         if start == NULL:
             PyErr_Clear()
             return self.code_of_object(label)
-        cdef int32_t code, number = code_of_text(&self.texts, Span(start, start + size))
-        if number * sizeof(int32_t) == self.text_codes.size:
+        cdef int32_t code, number = code_of_text(&self.texts, TextSpan(start, start + size))
+        if number * <Py_ssize_t>sizeof(int32_t) == self.text_codes.size:
             code = len(self.labels)
             self.labels.append(label)
             append(&self.text_codes, &code, sizeof(int32_t))
-        return (<int32_t*>self.text_codes.content)[number]
+        return (<int32_t*>self.text_codes.data)[number]
 
     cdef int32_t code_of_object(self, label) except -1:
+        label = scalar(label)
         try:
             return self.codes[label]
         except KeyError:
@@ -175,7 +188,7 @@ cdef class Collector(Builder):
                 f"row {self.n_rows}: {shown(label)} cannot be an item, because it is not "
                 "hashable; use strings, integers or tuples"
             ) from None
-        if is_pandas_null(label) or (isinstance(label, CELLS) and label != label):
+        if label is not None and is_null(label):
             return self.code_of(None)
         # A NumPy scalar may get a second code here; sorting the labels merges the two.
         self.codes[label] = len(self.labels)
@@ -183,8 +196,17 @@ cdef class Collector(Builder):
         return len(self.labels) - 1
 
 
-cdef bint is_pandas_null(value) except -1:
-    return type(value).__name__ in ("NAType", "NaTType")
+cdef bint is_null(value) except -1:
+    if isinstance(value, CELLS):
+        return value != value
+    return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
+
+
+cdef object scalar(value):
+    """Unwrap an element of a tensor, which would otherwise be a label, hashed by its address."""
+    if getattr(value, "ndim", None) != 0 or isinstance(value, np.generic):
+        return value
+    return None if is_null(value) else value.item()
 
 
 cdef bint names_an_item(second) except -1:
@@ -195,4 +217,4 @@ cdef bint names_an_item(second) except -1:
         except ValueError:
             return True
         return False
-    return not (second is None or isinstance(second, NUMBERS) or is_pandas_null(second))
+    return not (isinstance(scalar(second), NUMBERS) or is_null(second))

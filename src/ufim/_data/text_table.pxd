@@ -1,64 +1,46 @@
 # A hash table from UTF-8 texts to item codes, which it hands out in order of first appearance.
 
 from libc.stdint cimport int32_t, uint32_t, uint64_t
-from libc.stdlib cimport free, realloc
+from libc.stdlib cimport free
 from libc.string cimport memcmp, memcpy
 
+from ufim._base.runtime cimport Buffer, append, release
 from ufim._data.key_table cimport KeyTable, Slot, fill_slot, find_slot
 
 ctypedef const unsigned char* text
 
 
-cdef struct Span:
+cdef struct TextSpan:
     text start
     text stop
 
 
-cdef struct Store:
-    char* content
-    size_t size
-    size_t capacity
-
-
 cdef struct TextTable:
     KeyTable keys
-    Store texts  # each followed by the byte 0xFF, which UTF-8 never holds
+    Buffer texts  # each followed by the byte 0xFF, which UTF-8 never holds
 
 
-cdef inline int append(Store* store, const void* content, size_t size) except -1 nogil:
-    cdef char* larger
-    if store.size + size >= store.capacity:
-        larger = <char*>realloc(store.content, 2 * (store.size + size) + 256)
-        if larger == NULL:
-            with gil:
-                raise MemoryError("no memory for the names of items and transactions")
-        store.content, store.capacity = larger, 2 * (store.size + size) + 256
-    memcpy(store.content + store.size, content, size)
-    store.size += size
-    return 0
-
-
-cdef inline int append_text(Store* store, Span span) except -1 nogil:
+cdef inline int append_text(Buffer* store, TextSpan span) except -1 nogil:
     cdef unsigned char end = 0xFF
     append(store, span.start, span.stop - span.start)
     return append(store, &end, 1)
 
 
-cdef inline bint holds_text(const Store* store, size_t start, Span span) noexcept nogil:
+cdef inline bint holds_text(const Buffer* store, size_t start, TextSpan span) noexcept nogil:
     cdef size_t size = span.stop - span.start
     return (
-        start + size < store.size
-        and <unsigned char>store.content[start + size] == 0xFF
-        and memcmp(store.content + start, span.start, size) == 0
+        start + size < <size_t>store.size
+        and <unsigned char>store.data[start + size] == 0xFF
+        and memcmp(store.data + start, span.start, size) == 0
     )
 
 
-cdef inline bytes stored(const Store* store):
+cdef inline bytes stored(const Buffer* store):
     """Return a store's texts in the form that `labels.unpacked` takes."""
-    return store.content[:store.size] if store.size else b""
+    return store.data[:store.size] if store.size else b""
 
 
-cdef inline int32_t code_of_text(TextTable* table, Span label) except -1 nogil:
+cdef inline int32_t code_of_text(TextTable* table, TextSpan label) except -1 nogil:
     cdef size_t i, size = label.stop - label.start
     cdef uint64_t key = size, word
     cdef Slot* slot
@@ -79,7 +61,9 @@ cdef inline int32_t code_of_text(TextTable* table, Span label) except -1 nogil:
     return slot.number - 1 if slot.number else add_text(table, slot, key, label)
 
 
-cdef inline int32_t add_text(TextTable* table, Slot* slot, uint64_t key, Span name) except -1 nogil:
+cdef inline int32_t add_text(
+    TextTable* table, Slot* slot, uint64_t key, TextSpan name
+) except -1 nogil:
     if table.texts.size > 0xFFFFFFFFU:
         with gil:
             raise ValueError("the distinct names take over 4 GiB, which is the limit; shorten them")
@@ -91,7 +75,7 @@ cdef inline int32_t add_text(TextTable* table, Slot* slot, uint64_t key, Span na
 
 cdef inline void free_table(TextTable* table) noexcept nogil:
     free(table.keys.slots)
-    free(table.texts.content)
+    release(&table.texts)
 
 
 cdef inline bint is_blank(unsigned char byte) noexcept nogil:
@@ -102,9 +86,9 @@ cdef inline unsigned char last_before(text stop) noexcept nogil:
     return (stop - 1)[0]
 
 
-cdef inline Span trimmed(text start, text stop) noexcept nogil:
+cdef inline TextSpan trimmed(text start, text stop) noexcept nogil:
     while start < stop and is_blank(start[0]):
         start += 1
     while start < stop and is_blank(last_before(stop)):
         stop -= 1
-    return Span(start, stop)
+    return TextSpan(start, stop)

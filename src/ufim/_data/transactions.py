@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ufim._data.entries import Entries
 from ufim._data.labels import arrange, declared
+from ufim._data.layout import Layout
 from ufim._data.relations import Relations
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class Transactions(NamedTuple):
     metadata: pyarrow.Table | None = None  # the source's other columns, a row for each transaction
     existence: NDArray[np.float64] | None = None  # the probability that each transaction is real
     relations: Relations = Relations()
-    layout: Any = None  # how the source was read
+    layout: Layout | None = None  # how the source was read
 
     def take(self, rows: NDArray[np.intp]) -> Transactions:
         """The transactions at these non-negative positions, which may repeat."""

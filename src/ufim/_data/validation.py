@@ -15,7 +15,7 @@ from ufim._data.labels import arrange, shown
 from ufim._data.limits import check_size
 from ufim._data.transactions import Transactions
 
-Csr = tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]
+CsrArrays = tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]
 
 
 class Policy:
@@ -41,7 +41,7 @@ class Fault(NamedTuple):
     value: float
     is_repeat: bool
 
-    def explain(self, place: str, label: Any) -> str:
+    def explain(self, place: str, label: Any, may_be_scaled: bool = True) -> str:
         """Give the place, the cause and the remedy."""
         if label is None:
             return f'{place}: an item is missing; fill it in, or pass missing="absent" to skip it'
@@ -56,11 +56,11 @@ class Fault(NamedTuple):
                 'missing="absent" to read it as 0'
             )
         else:
-            cause = f"{self.value!r} is not a probability from 0 to 1; " + (
-                "clip rounding errors to that range"
-                if -1e-6 < self.value < 1 + 1e-6
-                else "divide percentages by 100, and turn quantities or scores into probabilities"
-            )
+            cause = f"{self.value!r} is not a probability from 0 to 1"
+            if -1e-6 < self.value < 1 + 1e-6:
+                cause += "; clip rounding errors to that range"
+            elif may_be_scaled:
+                cause += "; divide percentages by 100, and turn quantities into probabilities"
         return f"{place}, item {shown(label)}: {cause}"
 
 
@@ -74,7 +74,7 @@ def row_number(fault: Fault) -> str:
 
 
 def checked(
-    csr: Csr,
+    csr: CsrArrays,
     labels: Sequence[Any],
     policy: Policy,
     place: Callable[[Fault], str] = row_number,
@@ -92,14 +92,15 @@ def checked(
         raise BadEntry(fault.explain(place(fault), labels[fault.code]))
     n_entries = int(indptr[-1])
     check_size(len(indptr) - 1, len(items), n_entries)
-    if n_entries < len(indices):
-        indices.resize(n_entries, refcheck=False)
-        data.resize(n_entries, refcheck=False)
+    is_mostly_unused = 2 * n_entries < len(indices)
+    indices, data = indices[:n_entries], data[:n_entries]
+    if is_mostly_unused:
+        indices, data = indices.copy(), data.copy()
     return Transactions(SparseEntries(indptr, indices, data), items)
 
 
 def checked_and_sorted(
-    csr: Csr,
+    csr: CsrArrays,
     labels: Sequence[Any],
     policy: Policy,
     place: Callable[[Fault], str] = row_number,

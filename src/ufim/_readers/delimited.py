@@ -1,118 +1,142 @@
-"""Read a CSV or TSV file into a Table, with Arrow's reader."""
+"""Read a CSV or TSV file into a Table, with Arrow's reader.
+
+Every cell is read as text, once. What it stands for depends on its column's role, which is not
+known until all of the column is.
+"""
 
 from __future__ import annotations
 
-from bisect import bisect_right
+import csv
+import io
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, chain
-from typing import Any
+from itertools import chain, islice
+from threading import Lock
+from typing import Any, NamedTuple
 
 import pyarrow as pa
+from pyarrow import csv as arrow_csv
 
+from ufim._base.threads import Threads
 from ufim._data import limits
+from ufim._data.layout import Reading, UnclearLayout
 from ufim._data.tables.arrow import ArrowColumn
-from ufim._data.tables.cells import MISSING_WORDS
-from ufim._data.tables.columns import Column, Table
-from ufim._data.tables.names import Choice, folded, names_ids, usual
-from ufim._readers.header import column_names, find_header, is_fraction, names_long_columns
-from ufim._readers.sample import BLANKS, ENOUGH_CELLS, Grid, as_grid
-from ufim._readers.source import count, gathered
-from ufim._readers.stretch import CsvDialect, Stretch
+from ufim._data.tables.columns import Table
+from ufim._readers.binary import arrow_buffer
+from ufim._readers.detect import TableDialect
+from ufim._readers.filler import RowScanner
+from ufim._readers.sample import BLANKS
 
-# Enough to keep Arrow's threads busy, without holding all of a large file's text.
-STRETCH_BYTES = 32 << 20
+# A stretch's columns each cost some microseconds, which this many rows outweigh.
+_LEAST_ROWS = 2048
+_MOST_BYTES = 32 << 20
 
 
-def read_table(blocks: Iterator[bytes], grid: Grid, choice: Choice) -> Table:
-    """Parse blocks of whole lines, the first of which holds all of `grid`."""
-    if not grid.rows:
-        return Table([], 0)
-    if grid.width == ENOUGH_CELLS:  # enough to detect a table, but it has more
-        grid = as_grid(grid.lines, grid.separator, limits.MAX_ITEMS + 1)
-    header = find_header(grid, choice)
-    below = grid.rows if header is None else grid.rows[header + 1 :]
-    sample = [row for row in below if len(row) == grid.width]
-    names = column_names(None if header is None else grid.rows[header], sample)
-    skipped = grid.lines[0].number - 1 if header is None else grid.lines[header].number
-    blocks = chain([next(blocks).split(b"\n", skipped)[-1]], blocks)
-    dialect = CsvDialect(
-        grid.separator or " ",
-        _decimal_point(sample),
-        _types(names, sample, choice),
-        block_size=min(max(1 << 20, 256 * len(grid.lines[-1].text)), limits.MAX_LINE_BYTES),
-    )
-    stretches: list[Stretch] = []
-    tables: list[Any] = []
-    if grid.separator == BLANKS:
+class _Stretch(NamedTuple):
+    """Whole rows, in memory that Arrow owns."""
+
+    first_row: int
+    text: Any
+
+
+def read_table(blocks: Iterator[bytes], dialect: TableDialect, threads: Threads) -> Table:
+    """Parse blocks of whole lines, in which all that is above the first row is blank."""
+    scanner = RowScanner(dialect.separator.encode(), dialect.header_line.encode())
+    if dialect.separator == BLANKS:
         blocks = map(_single_spaced, blocks)
-    while (text := _Text(blocks)).n_lines or not tables:
-        stretches.append(Stretch(text.content, skipped, text.n_quotes > 0, dialect))
-        tables.append(stretches[-1].parse(text.n_lines))
-        skipped += text.n_lines
-    starts = [0, *accumulate(table.num_rows for table in tables)]
+    opening = list(islice(blocks, 2))
+    stretches, lock = _stretches(chain(opening, blocks), scanner), Lock()
+    parsed: dict[int, Any] = {}
+    ragged: list[_Stretch] = []
 
-    def place(row: int) -> str:
-        at = bisect_right(starts, row) - 1
-        return stretches[at].line_of(row - starts[at])
+    def work(_: int) -> None:
+        try:
+            while not ragged:
+                with lock:
+                    stretch = next(stretches, None)
+                if stretch is None:
+                    return
+                try:
+                    parsed[stretch.first_row] = _parse(stretch.text, dialect)
+                except pa.ArrowInvalid:
+                    ragged.append(stretch)
+        finally:
+            with lock:
+                stretches.close()  # which ends the other threads' work too
 
-    columns: list[Column] = [
-        ArrowColumn(name, _joined([table.column(at) for table in tables]), from_file=True)
-        for at, name in enumerate(names)
+    threads.map(work, range(threads.count), parallel=len(opening) > 1)
+    if ragged:
+        raise _explained(min(ragged, key=lambda each: each.first_row), dialect, scanner)
+    tables = [parsed[row] for row in sorted(parsed)]
+    columns = [
+        ArrowColumn(name, pa.chunked_array(_chunks(tables, at), pa.string()), from_file=True)
+        for at, name in enumerate(dialect.names)
     ]
-    return Table(columns, starts[-1], place=place)
+    return Table(
+        list(columns),
+        scanner.n_rows,
+        place=lambda row: f"line {scanner.line_of(row)}",
+        syntax=dialect.layout,
+        bare_rows=scanner.bare_rows(),
+        threads=threads,
+    )
 
 
-class _Text:
-    """The next blocks, up to a stretch's size, but not ending inside quotes."""
-
-    def __init__(self, blocks: Iterable[bytes]) -> None:
-        self.n_lines = self.n_quotes = 0
-        self.content = gathered(self._take(blocks))
-
-    def _take(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
-        yield b"\n"
-        size = 0
-        for block in blocks:
-            yield block
-            size += len(block)
-            self.n_lines += count(block, "\n")
-            self.n_quotes += count(block, '"') if b'"' in block else 0
-            if size >= STRETCH_BYTES and self.n_quotes % 2 == 0:
-                return
+def _chunks(tables: list[Any], column: int) -> list[Any]:
+    return [chunk for table in tables for chunk in table.column(column).chunks]
 
 
-def _joined(parts: list[Any]) -> Any:
-    """Join a column's parts, as text if one of them could only be read so."""
-    if len({part.type for part in parts}) > 1:
-        parts = [part.cast(pa.string()) for part in parts]
-    return pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)
+def _stretches(blocks: Iterable[bytes], scanner: RowScanner) -> Any:
+    """Yield the blocks without their filler, joined where rows are long or a quote is open."""
+    held: list[Any] = []
+    first_row = 0
+    for block in blocks:
+        held.append(arrow_buffer([block]))
+        scanner.scan(memoryview(held[-1]).cast("B"))
+        limits.check_size(scanner.n_rows)
+        size = sum(map(len, held))
+        if scanner.open_quote_line:
+            if size > _MOST_BYTES + limits.MAX_LINE_BYTES:
+                break
+        elif scanner.n_rows - first_row >= _LEAST_ROWS or size >= _MOST_BYTES:
+            if scanner.n_rows > first_row:
+                yield _Stretch(first_row, held[0] if len(held) == 1 else arrow_buffer(held))
+            held, first_row = [], scanner.n_rows
+    if scanner.open_quote_line:
+        raise ValueError(
+            f"line {scanner.open_quote_line} opens a quote that is never closed; close or remove it"
+        )
+    if scanner.n_rows > first_row:
+        yield _Stretch(first_row, held[0] if len(held) == 1 else arrow_buffer(held))
 
 
-def _types(names: list[Any], sample: list[list[str]], choice: Choice) -> list[Any]:
-    """Have the reader convert the columns that clearly hold probabilities, and no labels."""
-    keys = {folded(name) for name in choice[1:3] if name is not None}
-    is_long = choice.item is not None or names_long_columns(names)
-    types = []
-    for at, name in enumerate(names):
-        cells = [row[at] for row in sample[:8] if at < len(row)]
-        plain = folded(name)
-        if plain in keys or names_ids(name) or usual("item", [plain]):
-            # Items repeat, and the reader's threads can number them as they go.
-            repeats = is_long and not names_ids(name) and plain != folded(choice.transaction)
-            types.append(pa.dictionary(pa.int32(), pa.string()) if repeats else pa.string())
-        elif all(cell in ("0", "1", *MISSING_WORDS) for cell in cells) or any(
-            map(is_fraction, cells)
-        ):
-            types.append(pa.float64())
-        elif all(cell.lower() in ("true", "false") for cell in cells):
-            types.append(pa.bool_())
-        else:
-            types.append(pa.string())
-    return types
+def _parse(text: Any, dialect: TableDialect) -> Any:
+    names = list(map(str, range(len(dialect.names))))
+    return arrow_csv.read_csv(
+        pa.BufferReader(text),
+        arrow_csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
+        arrow_csv.ParseOptions(delimiter=dialect.separator, newlines_in_values=True),
+        arrow_csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+    )
 
 
-def _decimal_point(sample: list[list[str]]) -> str:
-    return "," if any("," in cell and is_fraction(cell) for row in sample for cell in row) else "."
+def _explained(stretch: _Stretch, dialect: TableDialect, scanner: RowScanner) -> ValueError:
+    """Look for the row at fault, which Arrow names only in the text of its error."""
+    width, row = len(dialect.names), stretch.first_row
+    lines = map(bytes.decode, io.BytesIO(stretch.text.to_pybytes()))
+    try:
+        for cells in filter(None, csv.reader(lines, delimiter=dialect.separator)):
+            if len(cells) != width:
+                doubt = (
+                    f"line {scanner.line_of(row)} has {len(cells)} cells, but the table has "
+                    f"{width} columns; correct the line, or put quotes round a cell that holds "
+                    "the separator"
+                )
+                as_lists = Reading("each line is a list of items", {"format": "baskets"})
+                return UnclearLayout(doubt, [as_lists] if dialect.could_be_baskets else [])
+            row += 1
+    except csv.Error:  # a cell of over 128 KiB
+        pass
+    return ValueError(f"line {scanner.line_of(row)} or a later one does not have {width} cells")
 
 
 def _single_spaced(block: bytes) -> bytes:

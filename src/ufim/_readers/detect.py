@@ -1,19 +1,18 @@
-"""Tell a text file's format from its first lines."""
+"""Tell a text file's syntax from its first lines."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from ufim._data import limits
 from ufim._data.labels import shown
+from ufim._data.layout import ENTRY_FORMATS, Layout, Reading, UnclearLayout
 from ufim._data.tables.cells import NUMBER
-from ufim._data.tables.names import Choice, folded
-from ufim._readers.header import INTEGER, is_number, is_table
-from ufim._readers.sample import BLANKS, SEPARATORS, Grid, Line, as_grid, split
-
-LINE_STYLES = ("pairs", "spmf", "pami", "baskets")
+from ufim._data.tables.names import KEYS, Hint, folded, hint_of
+from ufim._readers import header
+from ufim._readers.sample import BLANKS, ENOUGH_CELLS, SEPARATORS, Line, SplitLines, as_grid, split
 
 _VALUE = rf"(?:{NUMBER}%?|(?i:nan?|inf))"
 _ENTRY = {
@@ -22,67 +21,111 @@ _ENTRY = {
 }
 _HAS_ENTRY = re.compile(rf"[^\s:](?::[ ]?{_VALUE}|\({_VALUE}\))(?:$|[\s,;|\"])")
 _ENDS_IN_ENTRY = re.compile(rf"(?:: *{_VALUE}|\( *{_VALUE} *\))[\s,;|\"]*+$")
-_PAMI = re.compile(
-    rf"[^:]++:(?:[0-9]*+\.[0-9]++:{NUMBER}|(?:{NUMBER}:)?{NUMBER}(?:\s++{NUMBER})++)"
-)
+_PAMI_WITH_TOTAL = re.compile(rf"[^:]++:[0-9]*+\.[0-9]++:{NUMBER}")
+_PAMI_VALUES = re.compile(r"([^:]++):(?:[-+.,0-9eE]++:)?([-+.0-9eE\s,;]++)")
+_UTILITIES = re.compile(r"[0-9 ]++:[0-9]++:[0-9 ]++")
+_ID_AT_END = re.compile(r"[0-9.:() ]++\|[0-9]++")  # SPMF's timestamps
 _HOLDS_PROBABILITY = re.compile(r"(?<![\w.])0\.[0-9]")
 _EXCEL_HINT = re.compile(r'"?sep=([ !#-~\t])"?')
-_HEADING = re.compile(r"(?:item|product)s?(?:\(s\)|[0-9]+)")
-_FOREIGN = re.compile(
-    r"""[\[{]\s*+(?:[\[{("']|$)|\{.*\},?$|\[.*\],?$|<[?!]|<html|(?i:@relation )"""
-)
+_BRACKETED = re.compile(r"""[\[{]\s*+(?:[\[{("']|$)|\{.*\},?$|\[.*\],?$|<[?!]|<html""")
 _ONLY_NUMBERS = re.compile(r"[-+0-9.eE:()\s,;|]+")
 
 
 class LineDialect(NamedTuple):
     """How a file with one transaction on each line is written."""
 
-    style: str
+    layout: Layout
     separator: str
-    first_line: int
-    any_comment: bool
-    is_guess: bool
+    lines_above: int = 0
+    header_line: str = ""  # to be passed over wherever it comes again
+    id_place: str = "nowhere"  # or "first", or "last"
+    any_comment: bool = False
 
 
-def detect(
-    lines: list[Line], format: str | None, separator: str | None, choice: Choice, timestamps: bool
-) -> LineDialect | Grid:
-    """Return a line format's dialect, or the start of a table."""
-    first_line = 1
+class TableDialect(NamedTuple):
+    """How a table's rows are written."""
+
+    layout: Layout
+    separator: str
+    lines_above: int
+    header_line: str
+    names: list[Any]
+    could_be_baskets: bool
+
+
+def detect(lines: list[Line], asked: Layout) -> LineDialect | TableDialect:
+    """Return how the lines are written, and whether the first is a header."""
+    above = 0
     if lines and (declared := _EXCEL_HINT.fullmatch(lines[0].text)):
-        separator = declared[1].strip(" ") if separator is None else separator
-        first_line, lines = lines[0].number + 1, lines[1:]
-    if format not in (*LINE_STYLES, None) or any(part is not None for part in choice):
-        return as_grid(lines, separator)
-    # SPMF's comments need no blank after the mark. Its items are numbers, so none is a hashtag.
+        asked = asked._replace(separator=asked.separator or declared[1])
+        above, lines = lines[0].number, lines[1:]
+    _refuse_foreign(lines, asked)
+    if not lines:
+        return LineDialect(_syntax(asked, format="baskets"), BLANKS, above)
+    needs_table = asked._replace(transaction=None).names_columns or asked.format not in (
+        None,
+        "baskets",
+        *ENTRY_FORMATS,
+    )
+    if needs_table and asked.timestamps:
+        raise ValueError("timestamps=True is for line formats; a table's ids are transaction=")
+    if not needs_table and (dialect := _of_entries(lines, asked, above)):
+        return dialect
+    grid = as_grid(lines, asked.separator, asked.item_separator or "")
+    at = None if asked.header is False else header.named_header(grid, asked)
+    if needs_table or (not asked.timestamps and _is_table(grid, at, asked)):
+        return _of_table(grid, at, asked, above)
+    return _of_baskets(lines, 0 if at is None and asked.header else at, asked, above)
+
+
+def _syntax(asked: Layout, **found: Any) -> Layout:
+    return Layout(None, None, asked.encoding, asked.sheet, asked.skip_rows or None)._replace(
+        **found
+    )
+
+
+def _without_comments(lines: list[Line]) -> tuple[list[Line], bool]:
+    """SPMF's comments need no blank after the mark. Its items are numbers, so none is a hashtag."""
     unmarked = [line for line in lines if line.text.lstrip()[0] not in "#%@"]
     any_comment = bool(unmarked) and all(_ONLY_NUMBERS.fullmatch(text) for _, text in unmarked)
-    content = unmarked if any_comment else lines
-    style = format or _entry_style(content)
-    if format is None:
-        _refuse_foreign(lines)
-        starts_with_entry = style and all(_HAS_ENTRY.search(text) for _, text in content[:2])
-        if not (starts_with_entry or timestamps) and is_table(grid := as_grid(lines, separator)):
-            return grid
-    if style not in (None, "baskets"):
-        separator = _entry_separator(content, str(style)) if separator is None else separator
-        return LineDialect(str(style), separator, first_line, any_comment, format is None)
-    separator = _basket_separator(content) if separator is None else separator
-    rows = [[cell for cell in split(text, separator) if cell] for _, text in content]
-    if _has_numbered_header(rows):
-        first_line = content[0].number + 1
-    elif format is None and not timestamps:
-        _refuse_doubtful_baskets(content, rows)
-    return LineDialect("baskets", separator, first_line, any_comment, format is None)
+    return unmarked if any_comment else lines, any_comment
 
 
-def _entry_style(lines: list[Line]) -> str | None:
+def _of_entries(lines: list[Line], asked: Layout, above: int) -> LineDialect | None:
+    """Recognise the formats that write probabilities beside items, and SPMF's timestamps."""
+    content, any_comment = _without_comments(lines[bool(asked.header) :])
+    texts = [text.strip() for _, text in content]
+    has_last_ids = (
+        asked.separator in (None, BLANKS)
+        and all(map(_ID_AT_END.fullmatch, texts))
+        and any(" " in text for text in texts)
+    )
+    texts = [text.partition("|")[0] for text in texts] if has_last_ids else texts
+    style = asked.format or _entry_style(texts) or "baskets"
+    if style == "baskets" and not has_last_ids:
+        return None
+    if not (asked.format or has_last_ids or asked.timestamps):
+        starts_so = all(_HAS_ENTRY.search(text) or _is_pami(text) for text in texts[:2])
+        grid = as_grid(lines, asked.separator)
+        if asked.transaction or (not starts_so and header.holds_numbers(grid)):
+            return None
+    separator = asked.separator or (BLANKS if has_last_ids else _entry_separator(texts, style))
+    has_ids = has_last_ids or asked.timestamps
+    return LineDialect(
+        _syntax(asked, format=style, separator=separator, header=asked.header, timestamps=has_ids),
+        separator,
+        lines[0].number if asked.header else above,
+        id_place="last" if has_last_ids else "first" if has_ids else "nowhere",
+        any_comment=any_comment,
+    )
+
+
+def _entry_style(texts: list[str]) -> str | None:
     """Return the format with probabilities that most lines are written in, if any."""
     votes: Counter[str] = Counter()
     n_lone_pairs = 0
-    for _, text in lines:
-        text = text.strip()
-        if _PAMI.fullmatch(text):
+    for text in texts:
+        if _is_pami(text):
             votes["pami"] += 1
         elif found := _ENDS_IN_ENTRY.search(text[-200:]):
             if found[0][0] == "(":
@@ -93,15 +136,35 @@ def _entry_style(lines: list[Line]) -> str | None:
                 n_lone_pairs += 1  # a:0.5 alone means the same in PAMI's form
     votes["pami" if votes["pami"] > votes["pairs"] else "pairs"] += n_lone_pairs
     style, count = votes.most_common(1)[0]
-    return style if count and 2 * count >= len(lines) else None
+    return style if count and 2 * count >= len(texts) else None
 
 
-def _entry_separator(lines: list[Line], style: str) -> str:
+def _is_pami(text: str) -> bool:
+    return bool(_PAMI_WITH_TOTAL.fullmatch(text)) or _pami_separator(text) is not None
+
+
+def _pami_separator(text: str) -> str | None:
+    """Return what separates several probabilities after a colon. In a:0,5 there is one."""
+    if not (found := _PAMI_VALUES.fullmatch(text)):
+        return None
+    items, values = found[1], found[2].strip()
+    for mark in ";,":
+        if items.strip(mark).count(mark) >= values.strip(mark).count(mark) > 0:
+            return mark
+    if len(values.split()) < 2 or not all(re.fullmatch(NUMBER, v) for v in values.split()):
+        return None
+    return BLANKS if " " in values else "\t"
+
+
+def _entry_separator(texts: list[str], style: str) -> str:
     """Choose the separator that leaves the most whole entries and the fewest scraps."""
-    texts = [line.text.strip()[:4096] for line in lines]
     if style == "pami":
-        has_tabs = any("\t" in text for text in texts)
-        return "\t" if has_tabs and not any(" " in t.rpartition(":")[2] for t in texts) else BLANKS
+        seen = Counter(filter(None, map(_pami_separator, texts)))
+        if not seen:
+            return "\t" if any("\t" in text for text in texts) else BLANKS
+        best = seen.most_common(1)[0][0]
+        return BLANKS if best == "\t" and seen[BLANKS] else best
+    texts = [text[:4096] for text in texts]
 
     def score(separator: str) -> int:
         fields = [f for text in texts for f in split(text.replace(": ", ":"), separator) if f]
@@ -109,6 +172,76 @@ def _entry_separator(lines: list[Line], style: str) -> str:
 
     candidates = [s for s in SEPARATORS if any(s in text for text in texts)]
     return max([BLANKS, *candidates], key=score) if candidates else BLANKS
+
+
+def _is_table(grid: SplitLines, at: int | None, asked: Layout) -> bool:
+    """Whether the lines have columns. Baskets, padded or not, need none."""
+    has_header = at is not None or asked.header
+    names = grid.rows[at or 0]
+    fills_header = grid.is_rectangular(at or 0) and len(names) >= grid.width > 1
+    if asked.format == "baskets":
+        has_more_than_items = any(hint_of(name) in (*KEYS, Hint.TIME) for name in names[1:])
+        is_keyed_first = not asked.transaction or _names_first(asked, names, bool(has_header))
+        return not is_keyed_first or bool(has_header and has_more_than_items and fills_header)
+    if has_header and fills_header:
+        return True
+    if asked.transaction and (not _names_first(asked, names, bool(has_header)) or fills_header):
+        return True
+    if has_header and header.names_rows(names[0]) and not grid.is_rectangular(1):
+        grid = grid._replace(rows=[row[1:] for row in grid.rows], width=grid.width - 1)
+    return header.holds_numbers(grid) and (len(names) >= grid.width - 1 or not has_header)
+
+
+def _names_first(asked: Layout, names: list[str], has_header: bool) -> bool:
+    first = folded(names[0]) if has_header else "0"
+    return list(map(folded, asked.transaction or ())) in ([first], ["0"])
+
+
+def _of_table(grid: SplitLines, at: int | None, asked: Layout, above: int) -> TableDialect:
+    if grid.width == ENOUGH_CELLS:  # enough to detect a table, but it has more
+        grid = as_grid(grid.lines, grid.separator, max_cells=limits.MAX_ITEMS + 1)
+    if at is None and asked.header is not False:
+        at = header.header_of_table(grid, asked)
+    below = grid.rows if at is None else grid.rows[at + 1 :]
+    names = None if at is None else grid.rows[at]
+    is_like_data = names is None or all(header.is_number(name) or not name for name in names)
+    title_lines = grid.lines[at - 1].number if at else asked.skip_rows or None
+    return TableDialect(
+        _syntax(asked, separator=grid.separator, header=at is not None, skip_rows=title_lines),
+        grid.separator,
+        above if at is None else grid.lines[at].number,
+        "" if at is None or is_like_data else grid.lines[at].text.strip(" \t"),
+        header.column_names(names, [row for row in below if len(row) == grid.width]),
+        could_be_baskets=not (asked.format or asked.names_columns),
+    )
+
+
+def _of_baskets(lines: list[Line], at: int | None, asked: Layout, above: int) -> LineDialect:
+    content, any_comment = _without_comments(lines if at is None else lines[at + 1 :])
+    separator = asked.separator or _basket_separator(content)
+    if not asked.format and not asked.timestamps:
+        _refuse_unknown_entries(content, separator)
+    has_ids, header_line = asked.timestamps or bool(asked.transaction), ""
+    if at is not None:
+        names, above = split(lines[at].text, separator), lines[at].number
+        has_ids |= asked.transaction is None and len(names) > 1 and header.names_rows(names[0])
+        header_line = "" if asked.header else lines[at].text.strip(" \t")
+        if others := [name for name in names[1:] if hint_of(name) in (*KEYS, Hint.TIME)]:
+            raise ValueError(
+                f"line {above} names the column {shown(others[0])}, but the lines below differ in "
+                "length; put quotes round each basket, or pad the lines with separators"
+            )
+    layout = _syntax(asked, format="baskets", separator=separator, header=at is not None)
+    return LineDialect(
+        layout._replace(
+            timestamps=has_ids, skip_rows=lines[at - 1].number if at else layout.skip_rows
+        ),
+        separator,
+        above,
+        header_line,
+        "first" if has_ids else "nowhere",
+        any_comment,
+    )
 
 
 def _basket_separator(lines: list[Line]) -> str:
@@ -121,21 +254,30 @@ def _basket_separator(lines: list[Line]) -> str:
     if not counts[best]:
         return BLANKS
     if 10 * counts[best] < len(texts) < 2 * sum(" " in text for text in bare):
-        raise ValueError(
-            f"items could be separated by spaces or by {shown(best)}; say which with separator="
+        raise UnclearLayout(
+            f"few lines hold {shown(best)}, and most hold spaces",
+            [
+                Reading("spaces separate items", {"separator": "space"}),
+                Reading("they are part of names", {"separator": "tab" if best == "\t" else best}),
+            ],
         )
     return best
 
 
-def _has_numbered_header(rows: list[list[str]]) -> bool:
-    """Tell the header "Item 1,Item 2" from a first basket whose items are named that way."""
-    if len(rows) < 2 or len(rows[0]) < 2 or not all(_HEADING.fullmatch(folded(c)) for c in rows[0]):
-        return False
-    return not any(_HEADING.fullmatch(folded(cell)) for row in rows[1:] for cell in row)
-
-
-def _refuse_foreign(lines: list[Line]) -> None:
-    for number, text in lines[:1]:
+def _refuse_foreign(lines: list[Line], asked: Layout) -> None:
+    """Name the formats that could pass for ours, and would then give nonsense."""
+    for number, text in lines:
+        if re.match(r"(?i:@relation|@attribute)\s", text):
+            raise ValueError(
+                f"line {number} is ARFF, which ufim does not read; load it with scipy.io.arff, "
+                "and pass the table to ufim.Database"
+            )
+        if _UTILITIES.fullmatch(text.strip()) and re.search(r"[2-9]|1[0-9]", text.split(":")[2]):
+            raise ValueError(
+                f"line {number} has quantities or profits, as in SPMF's utility format, and not "
+                "probabilities; to mine its items as certain, keep what is before the first colon"
+            )
+    for number, text in lines[:1] if not asked.format else ():
         if "#SUP:" in text:
             raise ValueError(
                 f"line {number} is an itemset with its support, so the file is a miner's output; "
@@ -145,50 +287,19 @@ def _refuse_foreign(lines: list[Line]) -> None:
             raise ValueError(
                 f"line {number} is a sequence in SPMF's form; ufim mines transactions, one a line"
             )
-        if _FOREIGN.match(text.strip()):
+        if _BRACKETED.match(text.strip()) and not asked.separator:
             raise ValueError(
-                f"line {number} looks like JSON, ARFF or markup, which ufim does not "
-                "read; load it and pass the transactions to ufim.Database, or pass "
-                'format="baskets" if the brackets belong to the items\' names'
+                f"line {number} looks like markup or a program's printout, and is not JSON; load "
+                "it, and pass the transactions to ufim.Database. If the brackets are part of the "
+                "items' names, give the separator"
             )
 
 
-def _refuse_doubtful_baskets(lines: list[Line], rows: list[list[str]]) -> None:
-    """Any text can be read as baskets, so stop where the lines suggest something else."""
-    cells = [cell for row in rows for cell in row]
+def _refuse_unknown_entries(lines: list[Line], separator: str) -> None:
+    cells = [cell for _, text in lines for cell in split(text, separator) if cell]
     if 2 * sum(bool(_HOLDS_PROBABILITY.search(cell)) for cell in cells) >= len(cells) > 0:
-        raise ValueError(
+        raise UnclearLayout(
             f"line {lines[0].number}, {shown(lines[0].text)}, seems to hold probabilities in a "
-            'form that ufim does not know; write item:probability, or pass format="baskets" if '
-            "they are part of the items' names"
-        )
-    if len(rows) < 4 or not all(rows):
-        return
-    first, rest = rows[0], rows[1:]
-    later = Counter(cell for row in rest for cell in row)
-    is_new = not any(cell in later for cell in first)
-    gaps = [below.number - above.number > 1 for above, below in pairwise(lines)]
-    stands_apart = gaps[0] and not any(gaps[1:])
-    is_title = not is_number(first[0]) and (
-        all(map(INTEGER.fullmatch, later)) or (stands_apart and len(first) == 1)
-    )
-    is_header = (
-        len(rows) > 8
-        and len(first) > 1
-        and all(len(row) == len(first) for row in rest)
-        and 4 * len(later) < later.total()
-    )
-    has_marks = len(later) <= 2 <= len(first) and later.total() > len(rest)  # x, or Y and N
-    if is_new and (is_title or ((is_header or has_marks) and not any(map(is_number, first)))):
-        raise ValueError(
-            f"line {lines[0].number}, {shown(lines[0].text)}, looks like a title or a header. If "
-            'it is a transaction, pass format="baskets"; to skip it, start it with "# "; for a '
-            "long table, name its columns with transaction= and item="
-        )
-    numbered = re.compile(r"(?i:t|tid|tx)?[0-9]+:?").fullmatch
-    if all(numbered(row[0]) and len(row) > 1 and not any(map(numbered, row[1:])) for row in rows):
-        raise ValueError(
-            f"each line starts with a number, such as {shown(first[0])}. If that is a timestamp "
-            "or an id, pass timestamps=True; if a transaction spans several lines, pass "
-            'transaction=0 and item=1; if it is an item, pass format="baskets"'
+            "form that ufim does not know; write item:probability",
+            [Reading("they are part of the items' names", {"format": "baskets"})],
         )

@@ -1,16 +1,25 @@
-"""Tell a table from a file of baskets, and find its header."""
+"""Find the line that names a table's columns.
+
+It does so by well-known names, or by standing above numbers without being such a row itself.
+"""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
-from ufim._data.labels import clean_text
+from ufim._data.labels import shown
+from ufim._data.layout import Layout, Reading, UnclearLayout
 from ufim._data.tables.cells import NUMBER_LIKE, WORDS
-from ufim._data.tables.names import USUAL, Choice, folded, names_ids, usual
-from ufim._readers.sample import Grid
+from ufim._data.tables.names import ITEMS, KEYS, SCORES, Hint, ends_in_id, folded, hint_of, is_slot
+from ufim._readers.sample import SplitLines
 
-INTEGER = re.compile(r"-?[0-9]+")
+Row = list[str]
+
+_INTEGER = re.compile(r"-?[0-9]+")
+_MOST_TITLE_LINES = 20
+_MOST_NAMES = 64  # that are looked up in a line
 
 
 def is_number(cell: str) -> bool:
@@ -18,134 +27,201 @@ def is_number(cell: str) -> bool:
     return bool(NUMBER_LIKE.fullmatch(cell)) or WORDS.get(cell.lower()) in (0, 1)
 
 
-def is_fraction(cell: str) -> bool:
-    """Whether a cell is a number that is not written as an integer."""
-    return bool(NUMBER_LIKE.fullmatch(cell)) and not INTEGER.fullmatch(cell)
+def _is_fraction(cell: str) -> bool:
+    return bool(NUMBER_LIKE.fullmatch(cell)) and not _INTEGER.fullmatch(cell)
 
 
-def is_binary(cell: str) -> bool:
+def _is_binary(cell: str) -> bool:
     """Whether a cell is 0, 1, a truth value or missing."""
     return cell in ("0", "1") or cell.lower() in WORDS
 
 
-def names_long_columns(row: list[Any]) -> bool:
-    """Whether a row is the header of a long table."""
-    names = [folded(cell) for cell in row[:64]]
-    has_partner = usual("transaction", names) or usual("probability", names)
-    return bool(has_partner and usual("item", names))
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or (cell != "" and _is_binary(cell))
 
 
-def is_table(grid: Grid) -> bool:
-    """Whether the lines are rows of columns, rather than lists of items."""
-    rows, width = grid.rows, grid.width
-    if not rows or not width:
+def _n_filled(row: Row) -> int:
+    return len(row) - row.count("")
+
+
+def names_rows(cell: str) -> bool:
+    """Whether a header's cell stands above ids."""
+    return hint_of(cell) in (*KEYS, Hint.UNNAMED)
+
+
+def named_header(grid: SplitLines, asked: Layout) -> int | None:
+    """Return the position of the line that has the caller's names, or well-known ones."""
+    given = (*(asked.transaction or ()), *(asked.item or ()), *asked.ignore)
+    wanted = {name for name in map(folded, given) if not name.isdecimal()} - {"none", "filename"}
+    candidates = [
+        at
+        for at, row in enumerate(grid.rows[: _most_above(asked) + 1])
+        if not at or (grid.is_rectangular(at) and abs(len(row) - grid.width) <= 1)
+    ]
+    for at in candidates:
+        row = grid.rows[at]
+        if wanted and wanted <= set(map(folded, row)):
+            return at
+        if _n_roles(row) > 1 and len(row) == grid.width and grid.is_rectangular(at):
+            return at
+    return next((at for at in candidates if _has_known_name(grid, at, asked)), None)
+
+
+def _most_above(asked: Layout) -> int:
+    return _MOST_TITLE_LINES if asked.skip_rows is None else 0
+
+
+def _names(row: Row) -> Row:
+    return [cell for cell in row[:_MOST_NAMES] if cell and not is_number(cell)]
+
+
+def _n_roles(row: Row) -> int:
+    """How many of transaction, item and probability the row has a name for."""
+    hints = {hint_of(name) for name in _names(row) if folded(name) != "p"}
+    return sum(not hints.isdisjoint(role) for role in (KEYS, ITEMS, SCORES))
+
+
+def _has_known_name(grid: SplitLines, at: int, asked: Layout) -> bool:
+    """Whether a line with one well-known name is a header, and not a basket or a title."""
+    row, below = grid.rows[at], [row for row in grid.rows[at + 1 :] if row != grid.rows[at]]
+    names = _names(row)
+    is_table = 2 * _n_filled(row) > len(row) == grid.width > 1 and grid.is_rectangular(at)
+    # A header's names do not come again as items, and a title is shorter than it.
+    cells_below = {cell for other in below for cell in other}
+    if not cells_below.isdisjoint(names) or any(map(_is_fraction, row)):
         return False
-    corner = folded(rows[0][0]) if rows[0] else ""
-    if width > 1 and (corner == "id" or USUAL["transaction"][0].fullmatch(corner)):
-        return True
-    if len(rows) == 1 and corner.endswith(("id", "index")) and names_ids(rows[0][0]):
-        return True
-    body = rows[1:] or rows
-    if 2 * sum(any(map(is_fraction, row)) for row in body) >= len(body):
-        return True
-    not_binary = [cell for row in rows for cell in row if not is_binary(cell)]
-    if not_binary and all(map(is_fraction, not_binary)):
-        return True
-    full = [row for row in rows if len(row) == width]
-    if 4 * (len(rows) - len(full)) > len(rows) + 1:  # more ragged than a title or a slip explains
+    if any(_n_filled(above) >= _n_filled(row) for above in grid.rows[:at]):
         return False
-    if any(map(names_long_columns, rows[:10])):
+    if any(map(is_slot, names)):
+        return len(row) > 1 and not any(map(is_slot, cells_below))
+    if not row[0]:
+        firsts = [other[0] for other in below]
+        return all(firsts) and len(set(firsts)) == len(firsts) > 0
+    if is_table and row == list(map(str, range(len(row)))):  # as pandas numbers its columns
+        return bool(below) and not any(map(is_number, cells_below))
+    if len(names) > 1 and (hint_of(row[0]) is Hint.TRANSACTION or ends_in_id(row[0])):
+        return True
+    if not (is_table and _n_roles(row)):
+        above_baskets = {*KEYS, Hint.ITEM, Hint.PRODUCT}
+        are_known = bool(names) and all(hint_of(name) in above_baskets for name in names)
+        return are_known and bool(below) and not holds_numbers(grid)
+    if below or asked.header:
+        return True
+    if asked.format == "baskets":
+        return False
+    raise UnclearLayout(
+        f"the only line, {shown(grid.lines[at].text)}, may be a header",
+        [Reading("it is", {"header": True}), Reading("it is a basket", {"header": False})],
+    )
+
+
+def holds_numbers(grid: SplitLines) -> bool:
+    """Whether the lines are rows of numbers, rather than lists of items."""
+    rows, body = grid.rows, grid.rows[1:] or grid.rows
+    if not rows or 2 * sum(any(map(_is_fraction, row)) for row in body) >= len(body):
+        return bool(rows)
+    if not grid.is_rectangular():
+        return False
+    full = [row for row in rows if len(row) == grid.width]
+    columns = list(zip(*(full[1:] or full), strict=True))
+    scores = [
+        column
+        for column in columns
+        if any(map(is_number, column)) and all(_is_binary(c) or _is_fraction(c) for c in column)
+    ]
+    if any(_is_fraction(cell) for column in scores for cell in column):
+        return True
+    has_absent_item = any(cell.lower() in ("0", "false") for column in scores for cell in column)
+    if has_absent_item and len(scores) >= max(grid.width - 1, 2):
         return True
     upper, lower = full[: len(full) // 2], full[len(full) // 2 :]
-    return _is_one_hot(lower, width) or _has_words_above_numbers(upper, lower)
-
-
-def _is_one_hot(rows: list[list[str]], width: int) -> bool:
-    """As baskets, these rows would each repeat an item."""
-    counts = [sum(is_fraction(c) or (c != "" and is_binary(c)) for c in row) for row in rows]
-    has_absent_item = any(cell.lower() in ("0", "false") for row in rows for cell in row)
-    return has_absent_item and min(counts) >= max(width - 1, 3)
-
-
-def _has_words_above_numbers(upper: list[list[str]], lower: list[list[str]]) -> bool:
     numeric = [
         at
         for at, cells in enumerate(zip(*lower, strict=True))
         if any(map(is_number, cells))
-        and all(is_binary(cell) or (len(lower) > 1 and is_number(cell)) for cell in cells)
+        and all(_is_binary(cell) or (len(lower) > 1 and is_number(cell)) for cell in cells)
     ]
-    if not numeric or not upper or len(upper[0]) < 2:
-        return False
-    return any(
-        any(row[at] for at in numeric) and not any(is_number(row[at]) for at in numeric)
-        for row in upper[:10]
+    return grid.width > 1 and any(
+        any(row[at] for at in numeric) and not any(_is_value(row[at]) for at in numeric)
+        for row in upper[:_MOST_TITLE_LINES]
     )
 
 
-def find_header(grid: Grid, choice: Choice) -> int | None:
-    """Return the header's position in the grid, below any title; None if there is none."""
-    rows = grid.rows
-    wanted = {folded(name) for name in (choice.transaction, choice.item) if name is not None}
-    by_position = bool(wanted) and all(map(str.isdecimal, wanted))
-    for at, row in enumerate(rows[:20]):
-        if len(row) < grid.width - 1:
-            continue
-        if names_long_columns(row) or (
-            wanted and not by_position and wanted <= {*map(folded, row)}
-        ):
-            return at
-    if _is_numbered(rows) and not by_position:
-        return 0
-    full = [row for row in rows if len(row) == grid.width]
+def header_of_table(grid: SplitLines, asked: Layout) -> int | None:
+    """Return the position of the header of a table without well-known names, if it has one."""
+    rows = grid.rows[: _most_above(asked) + 2]
+    full = [row for row in grid.rows if len(row) == grid.width]
     numeric = [at for at in range(grid.width) if any(is_number(row[at]) for row in full[-2:])]
+    by_position = any(
+        str(name).isdecimal() for name in (*(asked.transaction or ()), *(asked.item or ()))
+    )
     if not numeric:
-        return None if by_position else 0
+        longest = max(range(len(rows[:-1] or rows)), key=lambda at: _fit(rows[at], grid.width))
+        return None if by_position and not asked.header else longest
     n_above = 0
     for row in rows[:-1]:
         if len(row) == grid.width and 2 * sum(_is_value(row[at]) for at in numeric) >= len(numeric):
             break
         n_above += 1
     # Above the data, a title has fewer cells than the header, and a row of units has repeats.
-    return max(range(n_above), key=lambda at: _fit(rows[at], grid.width), default=None)
+    best = max(range(n_above), key=lambda at: _fit(rows[at], grid.width), default=None)
+    if best is not None and _fit(rows[best], grid.width)[0]:
+        return best
+    if asked.header or (not by_position and _is_numbered(grid, n_above)):
+        return n_above
+    if best is None:
+        return None
+    number = grid.lines[n_above - 1].number
+    raise UnclearLayout(
+        f"line {number}, {shown(grid.lines[n_above - 1].text)}, is not as long as the rows below",
+        [Reading("it is a title, and there is no header", {"skip_rows": number, "header": False})],
+    )
 
 
-def _fit(row: list[str], width: int) -> tuple[bool, int]:
+def _fit(row: Row, width: int) -> tuple[bool, int]:
     return abs(len(row) - width) <= 1, len(set(row) - {""})
 
 
-def _is_value(cell: str) -> bool:
-    return is_number(cell) or (cell != "" and is_binary(cell))
-
-
-def _is_numbered(rows: list[list[str]]) -> bool:
-    """Whether the first row names columns by integers, as pandas does for a bare matrix."""
-    corner, *names = rows[0] or [""]
-    names = [name for name in names if name]
-    has_ids = not is_number(corner)
-    names = names if has_ids else [corner, *names]
-    if not names or any(map(is_fraction, names)) or len(set(names)) < len(names):
+def _is_numbered(grid: SplitLines, at: int) -> bool:
+    """Whether a row of numbers is a header, as pandas writes for a bare matrix."""
+    row, below = grid.rows[at], [r for r in grid.rows[at + 1 :] if len(r) == grid.width]
+    columns = list(zip(*below, strict=True))
+    names = [
+        name
+        for name, cells in zip(row, columns, strict=False)
+        if name and all(_is_binary(cell) or _is_fraction(cell) for cell in cells)
+    ]
+    if not names or any(map(_is_fraction, row)) or len(set(names)) < len(names):
         return False
-    if len(rows[0]) != len(rows[-1]):
+    if not all(map(_is_binary, names)):  # no probability, above nothing but probabilities
+        return len(names) > 1 or len(row) == 1
+    if names != ["0", "1"][: len(names)] or len(row) > len(names) + 1:
         return False
-    below = [cell for row in rows[1:] for cell in row[-len(names) :]]
-    if any(name.isdecimal() and not is_binary(name) for name in names[not has_ids :]):
-        return all(is_fraction(cell) or is_binary(cell) for cell in below)
-    return names == ["0", "1"][: len(names)] and (not corner or all(map(is_fraction, below or "0")))
+    if len(row) > len(names) and is_number(row[0]):
+        return False
+    line = grid.lines[at]
+    raise UnclearLayout(
+        f"line {line.number}, {shown(line.text)}, may be a row, or may number the columns",
+        [Reading("it is a row", {"header": False}), Reading("it is the header", {"header": True})],
+    )
 
 
-def column_names(header: list[str] | None, sample: list[list[str]]) -> list[Any]:
+def column_names(header: Row | None, rows: Sequence[Row]) -> list[Any]:
     """Return a name for each cell of the rows below the header."""
+    width = len(rows[0]) if rows else len(header or ())
+    ends_empty = not any(row[-1] for row in rows)
     if header is None:
-        *numbers, last = range(len(sample[0]))
-        return [*numbers, last if any(row[-1] for row in sample) else ""]
-    names = list(map(clean_text, header))
-    width = len(sample[0]) if sample else len(names)
-    if len(names) == width + 1 and not names[-1]:
-        return names[:-1]
-    if len(names) == width - 1:  # R leaves its row names unnamed, or a separator ends each row
-        if not any(row[-1] for row in sample):
-            return [*names, ""]
-        row_names = {row[0] for row in sample}
-        if len(row_names) == len(sample) and not any(map(is_fraction, row_names)):
-            return ["", *names]
-    return names
+        names: list[Any] = [*range(width - 1), "" if ends_empty else width - 1]
+    elif len(header) == width + 1 and not header[-1]:
+        names = header[:-1]
+    elif len(header) == width - 1 and ends_empty:  # a separator ends each row
+        names = [*header, ""]
+    elif len(header) == width - 1 and _are_row_names([row[0] for row in rows]):
+        names = ["", *header]  # as R writes them
+    else:
+        names = header
+    return [f"Unnamed: {at}" if at and name == "" else name for at, name in enumerate(names)]
+
+
+def _are_row_names(cells: Row) -> bool:
+    return len(set(cells)) == len(cells) and not any(map(_is_fraction, cells))

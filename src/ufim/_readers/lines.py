@@ -3,78 +3,123 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable
 from functools import partial
-from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from ufim._data.labels import ids_from_file, labels_from_file, shown
+from ufim._data.layout import Layout, Reading, UnclearLayout
 from ufim._data.limits import check_size
 from ufim._data.tables.cells import NotANumber
 from ufim._data.transactions import Transactions
-from ufim._data.validation import BadEntry, Fault, Policy, checked_and_sorted
+from ufim._data.validation import BadEntry, CsrArrays, Fault, Policy, checked_and_sorted
 from ufim._readers.detect import LineDialect
+from ufim._readers.doubts import check_baskets
 from ufim._readers.line_parser import BadLine, LineParser
 
-FORMS = {"pairs": "item:probability", "spmf": "item(probability)", "pami": "items:probabilities"}
-AS_NAMES = 'if such text is part of the items\' names, pass format="baskets"'
+_FORMS = {"pairs": "item:probability", "spmf": "item(probability)", "pami": "items:probabilities"}
 # A probability inside a label shows that the rest of a file is not written as its start is.
 _SWALLOWED = re.compile(rb"[:(](?:0?\.[0-9]++|1\.0++)\)?(?:[\s,;|\xff]|\xc2\xa0)")
 
 
-def read_lines(
-    blocks: Iterable[bytes], dialect: LineDialect, timestamps: bool, policy: Policy
-) -> Transactions:
-    """Parse blocks of whole lines."""
-    blocks = iter(blocks)
-    skipped = dialect.first_line - 1
-    first = b"\n" * skipped + next(blocks).split(b"\n", skipped)[-1]
-    parser = LineParser(len(first) // 2, len(first))  # for a large file, enough for huge pages
-    parser.configure(dialect.style, dialect.separator.encode(), timestamps, dialect.any_comment)
-    try:
-        for block in chain([first], blocks):
-            parser.feed(block)
-            check_size(parser.n_rows, parser.n_labels, parser.n_entries)
-    except BadLine as error:
-        raise BadEntry(_explain(dialect, timestamps, *error.args)) from None
-    csr = parser.finish()
-    packed = parser.labels()
-    labels = labels_from_file(packed)
-    if dialect.is_guess and (found := _SWALLOWED.search(packed)):
-        code = packed.count(b"\xff", 0, found.start())
-        row = np.searchsorted(csr[0], (csr[1] == code).argmax(), side="right") - 1
-        raise BadEntry(
-            f"line {parser.line_of(int(row))}: {shown(labels[code])} holds a probability, but is "
-            "not written like the other lines; use one form and one separator throughout, or "
-            f'pass format="{dialect.style}" if it is an item\'s name'
-        )
+class LineReader:
+    """Takes one file, or several that are written alike."""
 
-    def place(fault: Fault) -> str:
-        return f"line {parser.line_of(fault.row)}"
+    def __init__(self, asked: Layout, policy: Policy) -> None:
+        self._asked, self._policy = asked, policy
+        self._parser: Any = None
+        self._layout = Layout("baskets")
+        self._files: dict[str, int] = {}  # the first row of each that has any
 
-    try:
-        rows = checked_and_sorted(csr, labels, policy, place)
-    except BadEntry as error:
-        if dialect.is_guess and "not a probability" in str(error):
-            raise BadEntry(f"{error}; {AS_NAMES}") from None
-        raise
-    return rows._replace(make_ids=partial(ids_from_file, parser.stamps())) if timestamps else rows
+    def has(self, name: str) -> bool:
+        """Whether a file held any transaction."""
+        return name in self._files
+
+    def add_file(self, name: str, blocks: Iterable[bytes], dialect: LineDialect) -> None:
+        """Parse blocks of whole lines, which are blank above the first transaction."""
+        layout, first_row = dialect.layout, None
+        try:
+            for block in blocks:
+                # For a large file, this is enough room to be laid on huge pages.
+                parser = self._parser = self._parser or LineParser(len(block) // 2, len(block))
+                if first_row is None:
+                    first_row = parser.n_rows
+                    parser.start_file(
+                        str(layout.format),
+                        dialect.separator.encode(),
+                        dialect.id_place,
+                        dialect.any_comment,
+                        dialect.header_line.encode(),
+                    )
+                parser.feed(block)
+                check_size(parser.n_rows, parser.n_labels, parser.n_entries)
+        except BadLine as error:
+            raise _explained(layout, *error.args) from None
+        if not self._files:
+            self._layout = layout
+        if first_row is not None and self._parser.n_rows > first_row:
+            if layout.timestamps != self._layout.timestamps:
+                raise ValueError("only some of the files have ids; read them one by one")
+            self._files[name] = first_row
+
+    def finish(self) -> Transactions:
+        """Check all that was parsed."""
+        parser = self._parser = self._parser or LineParser()
+        csr, packed, layout = parser.finish(), parser.labels(), self._layout
+        labels = labels_from_file(packed)
+        is_guess = self._asked.format is None
+        if is_guess:
+            self._check_labels(csr, packed, labels)
+        if is_guess and layout.format == "baskets":
+            check_baskets(csr, labels, self._asked, layout, parser.line_of)
+        try:
+            found = checked_and_sorted(csr, labels, self._policy, self._place_of_fault)
+        except BadEntry as error:
+            if is_guess and layout.format != "pami" and (csr[2] > 1).mean() > 0.5:
+                as_names = Reading("such text is part of the items' names", {"format": "baskets"})
+                raise UnclearLayout(str(error), [as_names]) from None
+            raise
+        make_ids = partial(ids_from_file, parser.ids()) if layout.timestamps else None
+        return found._replace(make_ids=make_ids, layout=layout)
+
+    def _check_labels(self, csr: CsrArrays, packed: bytes, labels: list[Any]) -> None:
+        if found := _SWALLOWED.search(packed):
+            code = packed.count(b"\xff", 0, found.start())
+            row = np.searchsorted(csr[0], (csr[1] == code).argmax(), side="right") - 1
+            raise UnclearLayout(
+                f"{self._place(int(row))}: {shown(labels[code])} holds a probability, but is not "
+                "written like the other lines; use one form and one separator throughout",
+                [Reading("it is an item's name", {"format": self._layout.format})],
+            )
+
+    def _place_of_fault(self, fault: Fault) -> str:
+        return self._place(fault.row)
+
+    def _place(self, row: int) -> str:
+        name = list(self._files)[bisect_right(list(self._files.values()), row) - 1]
+        return f"line {self._parser.line_of(row)}" + (name and f" of {name}")
 
 
-def _explain(dialect: LineDialect, timestamps: bool, line: int, kind: str, *texts: str) -> str:
+def _explained(layout: Layout, line: int, kind: str, *texts: str) -> ValueError:
     if kind == "number":
-        return NotANumber(texts[1]).explain(f"line {line}", texts[0])
+        return BadEntry(NotANumber(texts[1]).explain(f"line {line}", texts[0]))
     culprit = f"line {line}: {shown(texts[0])}"
     if kind == "quote":
-        return f"{culprit} opens a quote that the line does not close; close or remove it"
+        return BadEntry(f"{culprit} opens a quote that the line does not close; close or remove it")
+    if kind == "id":
+        return BadEntry(f"{culprit} does not end in |timestamp, as the first lines do; add one")
     if kind == "count":
         message = f"{culprit} does not have one probability for each item"
     else:
-        message = f"{culprit} is not written as {FORMS[dialect.style]}"
-    if not timestamps and (kind == "count" or texts[0][:1].isdigit()):
-        return f"{message}; if lines start with a timestamp or an id, pass timestamps=True"
-    return (
+        message = f"{culprit} is not written as {_FORMS[str(layout.format)]}"
+    if not layout.timestamps and (kind == "count" or texts[0][:1].isdigit()):
+        return UnclearLayout(
+            message, [Reading("lines start with a timestamp or an id", {"timestamps": True})]
+        )
+    return BadEntry(
         f"{message}; put quotes round a name that holds the separator, and start a comment or "
         'a title with "# "'
     )

@@ -12,35 +12,38 @@ from typing import NamedTuple
 
 from ufim._data import limits
 from ufim._data.labels import clean_text
+from ufim._readers.filler import next_content
 from ufim._readers.source import BLOCK_BYTES, ENCODING_ADVICE
 
-BLANKS = ""  # the separator that stands for runs of spaces and tabs
+BLANKS = " "  # the separator that stands for runs of spaces and tabs
 SEPARATORS = ("\t", ";", ",", "|")  # a tie goes to the earlier: 0,5;0,2 has both
 ENOUGH_LINES = 6
 ENOUGH_CELLS = 2000
 
-# Blank lines and the comments that _lines.pyx always takes for such.
-_FILLER = re.compile(
-    rb"""(?: (?:[ \t,;|]|"")*+ \n++
-           | [ \t]*+ (?:[#%@](?=[ \t\n])|\#\#|%%|@@|@ITEM=|@CONVERTED_|```) .*+ \n )*+""",
-    re.VERBOSE,
-)
+# A table's row, whose quoted cells may hold line ends.
+_CELL = rb'(?:"(?:[^"]|""){0,4096}+"|[^"\n\t;,|]*+)'
+_ROW = re.compile(rb"(?:%b[\t;,|])*+%b\n" % (_CELL, _CELL))
 
 
 class Line(NamedTuple):
     """A line that is neither blank nor a comment."""
 
-    number: int
+    number: int  # where it ends, if quotes make it span several
     text: str
 
 
-class Grid(NamedTuple):
+class SplitLines(NamedTuple):
     """Lines, split into cells."""
 
     separator: str
     lines: list[Line]
     rows: list[list[str]]
     width: int  # that most rows have
+
+    def is_rectangular(self, start: int = 0) -> bool:
+        """Whether the rows from `start` on are equally long, but for a title or a slip."""
+        rows = self.rows[start:]
+        return 4 * sum(len(row) != self.width for row in rows) <= len(rows) + 1
 
 
 def sampled(blocks: Iterator[bytes]) -> tuple[bytes, list[Line]]:
@@ -59,16 +62,19 @@ def sampled(blocks: Iterator[bytes]) -> tuple[bytes, list[Line]]:
 def _first_lines(block: bytes) -> list[Line]:
     """Take up to 100 lines; of long ones fewer, as the time that detection takes goes by size."""
     if block.count(b"\0", 0, 4096) > max(min(len(block), 4096) // 16, 1):
-        raise ValueError(f"it is not text, Parquet or .npy; if it is text, {ENCODING_ADVICE}")
+        raise ValueError(
+            f"it is not text, Parquet, .npy or a workbook; if it is text, {ENCODING_ADVICE}"
+        )
     lines: list[Line] = []
     start = number = size = 0
     while len(lines) < 100 and (size < 8192 or len(lines) < ENOUGH_LINES):
-        filler = _FILLER.match(block, start)
-        assert filler is not None
-        stop = block.find(b"\n", filler.end())
+        first = next_content(block, start, "".join(SEPARATORS).encode())
+        stop = block.find(b"\n", first)
         if stop < 0:
             break
-        text = block[filler.end() : stop].decode()
+        if block.find(b'"', first, stop) >= 0 and (row := _ROW.match(block, first)):
+            stop = row.end() - 1
+        text = block[first:stop].decode()
         start, number = stop + 1, number + block.count(b"\n", start, stop + 1)
         if text.strip():
             lines.append(Line(number, text))
@@ -78,22 +84,28 @@ def _first_lines(block: bytes) -> list[Line]:
 
 def split(text: str, separator: str, max_cells: int = ENOUGH_CELLS) -> list[str]:
     """Split the start of a line into clean cells."""
-    cells = text.split(separator or None, max_cells)[:max_cells]
+    cells = text.split(None if separator == BLANKS else separator, max_cells)[:max_cells]
     if '"' in text:
-        text = text if separator else text.strip().replace("\t", " ")
-        reader = csv.reader([text], delimiter=separator or " ", skipinitialspace=True)
+        text = text.strip().replace("\t", " ") if separator == BLANKS else text
+        reader = csv.reader([text], delimiter=separator, skipinitialspace=True)
         with suppress(csv.Error):  # a cell of over 128 KiB
             cells = next(reader, [])[:max_cells]
     return list(map(str.strip if text.isascii() else clean_text, cells))
 
 
-def as_grid(lines: list[Line], separator: str | None, max_cells: int = ENOUGH_CELLS) -> Grid:
+def as_grid(
+    lines: list[Line], separator: str | None, within_cells: str = "", max_cells: int = ENOUGH_CELLS
+) -> SplitLines:
     """Split lines by the given separator, or by the one that makes most rows equally long."""
     if separator is not None:
         candidates = [separator]
     else:
-        candidates = [s for s in SEPARATORS if any(s in line.text for line in lines)] + [BLANKS]
-    best, best_score = Grid(",", lines, [[clean_text(line.text)] for line in lines], 1), 0
+        candidates = [s for s in SEPARATORS if any(s in line.text for line in lines)]
+        quoted = all(within_cells not in re.sub('"[^"]*"', "", line.text) for line in lines)
+        candidates = [s for s in candidates if quoted or s != within_cells]
+        candidates += [] if within_cells else [BLANKS]
+    unused = "," if within_cells != "," else "\t"
+    best, best_score = SplitLines(unused, lines, [split(line.text, unused) for line in lines], 1), 0
     for candidate in candidates if lines else []:
         if candidate == BLANKS and 2 * best_score >= len(lines):
             break
@@ -101,5 +113,5 @@ def as_grid(lines: list[Line], separator: str | None, max_cells: int = ENOUGH_CE
         # On a tie the longer rows win, since a title is short.
         score, width = max((count, width) for width, count in Counter(map(len, rows)).items())
         if separator is not None or (width > 1 and score > best_score):
-            best, best_score = Grid(candidate, lines, rows, width), score
+            best, best_score = SplitLines(candidate, lines, rows, width), score
     return best

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import ufim
-from ufim.cli.grammar import UsageError, flag, given
-from ufim.cli.reading import READ
+from ufim.cli.grammar import UsageError, flag
+from ufim.cli.reading import keywords
 
 
 def connected(options: dict[str, Any]) -> AbstractContextManager[Any]:
@@ -43,7 +43,7 @@ def is_partitioned(options: dict[str, Any]) -> bool:
 
 def partitions(options: dict[str, Any], client: Any) -> tuple[Any, Any]:
     """Return the module that mines partitions, and the data."""
-    reading = given(options, READ)
+    reading = keywords(options)
     for name in reading.keys() & {"encoding", "separator", "timestamps"}:
         raise UsageError(f"{flag(name)} is for text files, and partitions are read as Parquet")
     n_jobs = options.get("n_jobs", -1)

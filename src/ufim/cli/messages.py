@@ -5,13 +5,15 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+from ufim._data.layout import UnclearLayout
 from ufim._results.output.escaping import printable
 from ufim._results.result import Result
 from ufim.cli.grammar import UsageError, flag, spelled
 from ufim.cli.options import CONTRAST, MINE, RULES, SURPRISING
-from ufim.cli.reading import READ
+from ufim.cli.reading import READ, command
 
 _NAMES = list(READ | MINE | RULES | SURPRISING | CONTRAST)
 _TEXT = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
@@ -35,6 +37,9 @@ def summary(result: Result[Any], names_layout: bool) -> str:
 
 def explain(error: BaseException, arguments: list[str]) -> str:
     """Return what went wrong in a run with these arguments."""
+    if isinstance(error, UnclearLayout):
+        unclear = UnclearLayout(with_flags(error.doubt, arguments), error.readings)
+        return "\n".join(map(printable, unclear.explain(partial(command, arguments)).splitlines()))
     message = " ".join(line.strip() for line in str(error).splitlines())
     if isinstance(error, OSError) and error.filename is not None:
         message = f"{error.filename}: {error.strerror}"

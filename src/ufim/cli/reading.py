@@ -2,31 +2,186 @@
 
 from __future__ import annotations
 
+import argparse
+import csv
+import re
+import shlex
 import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import ufim
-from ufim.cli.grammar import given, option, switch
+from ufim._data.labels import clean_text, shown, typed_labels
+from ufim._readers.header import names_rows
+from ufim._readers.reader import named_errors
+from ufim._readers.sample import SEPARATORS
+from ufim.cli.grammar import Options, UsageError, flag, given, option, spelled, switch
 
-
-def character(text: str) -> str:
-    """Parse a separator; a tab is hard to type."""
-    return "\t" if text in ("\\t", "tab") else text
-
+_SEVERAL = {"nargs": "+", "action": "extend"}
 
 READ = {
-    "format": option("the input's format (default: told from its content)", "NAME"),
+    "format": option("pairs, spmf, pami, baskets, wide, long or categorical", "NAME"),
     "encoding": option("the text encoding, such as cp1252", "NAME"),
-    "separator": option("what separates columns or items; 'tab' for a tab", "CHAR", character),
-    "transaction": option("the column that names each row's transaction", "COLUMN"),
-    "item": option("a long table's column of items", "COLUMN"),
-    "probability": option("a long table's column of probabilities", "COLUMN"),
-    "timestamps": switch("each line starts with a timestamp"),
+    "separator": option("what separates columns or items; 'tab' or 'space' for those", "CHAR"),
+    "sheet": option("a workbook's sheet", "NAME"),
+    "skip_rows": option("pass over the first N lines", "N", int),
+    "header": {
+        "help": "whether the first line names the columns",
+        "action": argparse.BooleanOptionalAction,
+    },
+    "timestamps": switch("each line starts with a timestamp or an id"),
+    "transaction": option("the columns that name each row's transaction", "COLUMN", **_SEVERAL),
+    "item": option("the columns that hold the items", "COLUMN", **_SEVERAL),
+    "probability": option("a long table's column of probabilities, or 'none'", "COLUMN"),
+    "item_separator": option("what separates the items within one cell", "TEXT"),
+    "ignore": option("columns that are no items", "COLUMN", **_SEVERAL),
+    "transactions": option(
+        "all transactions, empty ones included: their number, or a file of their ids", "N|FILE"
+    ),
     "missing": option("'absent' reads empty cells and NaN as 0", "HOW"),
     "duplicates": option("merge an item's repeats in a transaction: max or noisy_or", "HOW"),
+    "exclusive": option(
+        "items of which a transaction holds at most one; repeat for more groups; alone: all items",
+        "ITEM",
+        nargs="*",
+        action="append",
+    ),
+    "no_exclusive": switch("take all items to be independent, even if they add up to 1"),
+    "existence": option("the column with the probability that a transaction is real", "COLUMN"),
+    "counts": option("the column with how many transactions a row stands for", "COLUMN"),
+    "hierarchy": option("a file of child,parent lines; parents become items too", "FILE"),
+    "bins": option(
+        "cut noisy readings into bins: their number, or cut points as 10,20; or COLUMN=those",
+        "BINS",
+        **_SEVERAL,
+    ),
+    "sd": option("the readings' error: a number or a column; or COLUMN=those", "SD", **_SEVERAL),
 }
+_NOT_KEYWORDS = ("no_exclusive", "hierarchy", "bins", "sd")
 
 
-def read(options: dict[str, Any]) -> ufim.Database:
+def read(options: Options) -> ufim.Database:
+    """Read the file, and give it the model that the options describe."""
     source = sys.stdin.buffer if options["file"] == "-" else options["file"]
-    return ufim.read(source, **given(options, READ))
+    arguments = keywords(options) | given(options, ["n_jobs"])
+    has_groups = isinstance(arguments.get("exclusive"), list)
+    if "bins" in options or "sd" in options:
+        database = _read_measurements(source, arguments, options)
+    else:
+        database = ufim.read(source, **arguments | ({"exclusive": False} if has_groups else {}))
+    if has_groups:  # whose labels have the type of the items, which is known only now
+        groups = [as_typed(group, database.items) for group in options["exclusive"]]
+        database = ufim.Database(database, exclusive=groups)
+    links = hierarchy(options, database.items)
+    return database if links is None else database.with_hierarchy(links)
+
+
+def keywords(options: Options) -> Options:
+    """Return the options that were given, as `ufim.read` takes them."""
+    arguments = given(options, [name for name in READ if name not in _NOT_KEYWORDS])
+    if "transactions" in arguments:
+        arguments["transactions"] = _all_transactions(options)
+    if "exclusive" in arguments:
+        arguments["exclusive"] = _groups(options)
+    elif "no_exclusive" in options:
+        arguments["exclusive"] = False
+    return arguments
+
+
+def _groups(options: Options) -> Any:
+    groups = options["exclusive"]
+    if "no_exclusive" in options or ([] in groups and len(groups) > 1):
+        raise UsageError("give --exclusive alone, or with each group's items, or --no-exclusive")
+    if groups == [[]]:
+        return True
+    return "auto" if groups == [["auto"]] else list(map(typed_labels, groups))
+
+
+def _all_transactions(options: Options) -> int | list[Any]:
+    text = options["transactions"]
+    if text.isdecimal():
+        return int(text)
+    rows = _rows(text, max(len(options.get("transaction", ())), 1))
+    names = [name.casefold() for name in options.get("transaction", ())]
+    if rows and ([cell.casefold() for cell in rows[0]] == names or names_rows(rows[0][0])):
+        rows = rows[1:]
+    ids = list(zip(*map(typed_labels, map(list, zip(*rows, strict=True))), strict=True))
+    return [cells[0] if len(cells) == 1 else cells for cells in ids]
+
+
+def hierarchy(options: Options, items: Sequence[Any]) -> list[tuple[Any, Any]] | None:
+    """Return the (child, parent) pairs of --hierarchy, with the items' own labels."""
+    if "hierarchy" not in options:
+        return None
+    rows = _rows(options["hierarchy"], 2)
+    if rows and [cell.casefold() for cell in rows[0]] == ["child", "parent"]:
+        rows = rows[1:]
+    labels = as_typed([cell for row in rows if row[1] for cell in row], items)
+    return list(zip(labels[::2], labels[1::2], strict=True))
+
+
+def as_typed(words: list[str], items: Sequence[Any]) -> list[Any]:
+    """Return the items that were typed, such as 7 for "7". Other labels get the items' type."""
+    by_text = {clean_text(str(item)): item for item in items}
+    others = [word for word in dict.fromkeys(map(clean_text, words)) if word not in by_text]
+    are_integers = all(isinstance(item, int) for item in items)
+    by_text |= zip(others, typed_labels(others) if are_integers else others, strict=True)
+    return [by_text[clean_text(word)] for word in words]
+
+
+def _rows(path: str, width: int) -> list[list[str]]:
+    """Read a small file of labels, all as text."""
+    with named_errors(path), Path(path).expanduser().open(encoding="utf-8-sig", newline="") as file:
+        lines = [line for line in file.read().splitlines() if line.strip() and line[:2] != "# "]
+        found = [s for s in SEPARATORS if width > 1 and all(s in line for line in lines)]
+        reader = csv.reader(lines, delimiter=found[0] if found else "\t" if width == 1 else ",")
+        rows = [list(map(clean_text, row)) for row in reader]
+        for line, row in zip(lines, rows, strict=False):
+            if len(row) != width:
+                raise ValueError(f"{shown(line)} has {len(row)} cells, but must have {width}")
+        return rows
+
+
+def _read_measurements(source: Any, arguments: Options, options: Options) -> ufim.Database:
+    if "bins" not in options or "sd" not in options:
+        raise UsageError("--bins and --sd go together; --sd 0 says that the readings are exact")
+    from ufim._readers.measurements import OPTIONS, read_measurements
+
+    for name in arguments.keys() - {*OPTIONS, "missing", "n_jobs"}:
+        raise UsageError(f"{flag(name)} cannot be combined with --bins")
+    bins, sd = _by_column("bins", options["bins"]), _by_column("sd", options["sd"])
+    return read_measurements(source, bins, sd, **arguments)
+
+
+def _by_column(name: str, words: list[str]) -> Any:
+    """Parse one value, or COLUMN=value for each of several columns."""
+    if len(words) == 1 and "=" not in words[0]:
+        return _setting(name, words[0])
+    if not all("=" in word for word in words):
+        raise UsageError(f"{flag(name)} takes one value, or COLUMN=value for each column")
+    pairs = (word.rpartition("=") for word in words)
+    return {column: _setting(name, value) for column, _, value in pairs}
+
+
+def _setting(name: str, text: str) -> Any:
+    try:
+        if name == "sd":
+            return float(text)
+        return int(text) if text.isdecimal() else [float(cut) for cut in text.split(",") if cut]
+    except ValueError:
+        if name == "sd":
+            return text
+        raise UsageError(f"--bins takes a number, or cut points as 10,20, not {text!r}") from None
+
+
+def command(arguments: Sequence[str], reading: Mapping[str, Any]) -> str:
+    """Return the whole command that chooses a reading."""
+    # Given twice, any other option takes its last value; these would take both.
+    replaced = {flag(name) for name in reading if READ[name].get("action") == "extend"}
+    kept, is_replaced = [], False
+    for word in arguments:
+        if re.match(r"--?[a-z]", word):
+            is_replaced = word.partition("=")[0] in replaced
+        kept += [] if is_replaced else [word]
+    return " ".join(["ufim", shlex.join(kept), *(spelled(*pair) for pair in reading.items())])

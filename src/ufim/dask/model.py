@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from ufim._backends.partition_jobs import only_items
 from ufim._data import entries
-from ufim._data.convert import is_instance
 from ufim._data.database import Database
+from ufim._data.foreign import is_instance
 from ufim._data.hierarchy import Forest
 from ufim._data.model import Model
 from ufim._data.transactions import Transactions

@@ -9,7 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from pyarrow import fs
 from pyarrow.parquet import ParquetFile
+
+from ufim._data.layout import Layout
+from ufim._data.tables.columns import Table
+from ufim._data.tables.frames import as_table
+from ufim._data.tables.joining import with_constants
+from ufim._readers.folders import File, files_of, with_keys
 
 _CELLS_PER_PARTITION = 1 << 22  # small row groups are joined up to this; none is ever split
 
@@ -17,20 +24,20 @@ _CELLS_PER_PARTITION = 1 << 22  # small row groups are joined up to this; none i
 class Piece:
     """Consecutive row groups of one file."""
 
-    def __init__(self, file: _File, row_groups: range, first_row: int) -> None:
+    def __init__(self, file: _ParquetFile, row_groups: range, first_row: int) -> None:
         self._file, self._row_groups, self._first_row = file, row_groups, first_row
 
     def place(self, row: int) -> str:
         return f"row {row} (row {self._first_row + row} of {self._file.path})"
 
-    def head(self, n_rows: int) -> Any:
+    def head(self, n_rows: int) -> Table:
         with self._file.opened() as file:
             batches = file.iter_batches(n_rows, self._row_groups, use_threads=False)
             first = next(batches, None) if self._row_groups else None
             table = pa.Table.from_batches([] if first is None else [first], file.schema_arrow)
         return self._with_keys(table)
 
-    def read(self, names: Collection[Any] | None) -> Any:
+    def read(self, names: Collection[Any] | None) -> Table:
         """The table, with those of the named columns that it has."""
         with self._file.opened() as file:
             columns = [name for name in file.schema_arrow.names if names is None or name in names]
@@ -38,14 +45,11 @@ class Piece:
                 return self._with_keys(file.schema_arrow.empty_table().select(columns))
             return self._with_keys(file.read_row_groups(self._row_groups, columns, False))
 
-    def _with_keys(self, table: Any) -> Any:
-        for name, value in self._file.keys.items():
-            if name not in table.column_names:
-                table = table.append_column(name, pa.repeat(value, table.num_rows))
-        return table
+    def _with_keys(self, table: Any) -> Table:
+        return with_constants(as_table(table), self._file.keys)._replace(make_ids=None)
 
 
-class _File:
+class _ParquetFile:
     def __init__(self, filesystem: Any, path: str, keys: dict[str, Any]) -> None:
         self._filesystem, self.path = filesystem, path
         self.keys = keys  # columns that folders named key=value stand for
@@ -80,22 +84,25 @@ class _File:
         yield Piece(self, range(start, metadata.num_row_groups), first_row)
 
 
-def pieces_of(source: str | os.PathLike[str]) -> list[Piece]:
-    """The partitions of a file, or of all files under a folder, in the order of their paths."""
-    from pyarrow import dataset
-
+def pieces_of(source: str | os.PathLike[str], asked: Layout) -> list[Piece]:
+    """The partitions of a file, a folder or a glob, in the order of the paths."""
     location = os.fspath(source)
-    if "://" not in location:
-        location = str(Path(location).expanduser().resolve(strict=True))  # workers are elsewhere
-    # With a schema, Arrow does not open a file to find one, but then it guesses no keys either.
-    found = dataset.dataset(location, pa.schema([]), format="parquet")
-    if not found.files:
-        raise ValueError(f"there are no Parquet files in {location}")
-    first = _File(found.filesystem, min(found.files), {})
-    with first.opened():
-        found = dataset.dataset(location, format="parquet", partitioning="hive")
-    files = [
-        _File(found.filesystem, each.path, dataset.get_partition_keys(each.partition_expression))
-        for each in sorted(found.get_fragments(), key=lambda fragment: fragment.path)
-    ]
-    return [piece for file in files for piece in file.pieces()]
+    filesystem: Any = fs.LocalFileSystem()
+    if "://" in location:
+        filesystem, location = fs.FileSystem.from_uri(location)
+        files = _remote_files(filesystem, location)
+    else:
+        location = str(Path(location).expanduser().resolve())  # workers are elsewhere
+        files = files_of(location) or [File(str(Path(location).resolve(strict=True)), "", {})]
+    opened = [_ParquetFile(filesystem, file.path, file.columns(asked)) for file in files]
+    return [piece for file in opened for piece in file.pieces()]
+
+
+def _remote_files(filesystem: Any, root: str) -> list[File]:
+    if filesystem.get_file_info(root).is_file:
+        return [File(root, "", {})]
+    found = filesystem.get_file_info(fs.FileSelector(root, recursive=True))
+    names = {info.path: info.path.removeprefix(root).lstrip("/") for info in found if info.is_file}
+    if not (files := with_keys(names)):
+        raise ValueError(f"there are no files in {root}")
+    return files

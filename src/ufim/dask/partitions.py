@@ -23,7 +23,6 @@ from ufim._data.labels import shown
 from ufim._data.layout import Layout, requested
 from ufim._data.model import Model, describe_model
 from ufim._data.relations import Relations
-from ufim._data.tables.names import Choice
 from ufim._data.validation import Policy
 from ufim._stored import stored_partitions
 from ufim.dask.model import with_vectors_as_columns, with_vectors_beside
@@ -107,9 +106,8 @@ class Partitions:
         items = (
             tuple(items) if isinstance(items, Iterable) and not isinstance(items, str) else items
         )
-        choice = Choice(None if format == "parquet" else format, transaction, item, probability)
         policy = Policy(missing, duplicates)
-        raws, reader = open_partitions(data, items, choice, policy, scheduler.compute)
+        raws, reader = open_partitions(data, items, asked, policy, scheduler.compute)
         raw, model = RawPartitions(raws, reader), Model(exclusive, asked.existence, asked.counts)
         vectors = {k: v for k, v in per_row.items() if v is not None and k not in model.columns}
         if vectors:

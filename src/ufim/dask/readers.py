@@ -8,116 +8,121 @@ from functools import partial
 from typing import Any
 
 import dask
-import pyarrow as pa
 
-from ufim._data.convert import is_instance, to_rows
+from ufim._data.convert import as_transactions
 from ufim._data.database import Database
-from ufim._data.iterables import from_iterable
+from ufim._data.foreign import is_instance
 from ufim._data.labels import declared, shown
-from ufim._data.tables.columns import HEAD, Column, Table
-from ufim._data.tables.conversion import from_long, from_wide
+from ufim._data.layout import Layout, UnclearLayout
+from ufim._data.tables.columns import Table, TableColumn
+from ufim._data.tables.conversion import columns_named, convert
 from ufim._data.tables.frames import as_table
-from ufim._data.tables.layout import column_of_transactions, column_roles
-from ufim._data.tables.names import Choice
+from ufim._data.tables.joining import joined_tables
+from ufim._data.tables.roles import confirm, resolve
 from ufim._data.transactions import Transactions
 from ufim._data.validation import Policy
 from ufim.dask.parquet import Piece, pieces_of
 
-Labels = Collection[Any] | None  # the items that are needed, where not all are
+Labels = Collection[Any] | None  # the items and other columns that are needed, where not all are
 Compute = Callable[[list[Any]], list[Any]]
+
+# The layout is proposed by this many rows, and then has to fit every partition.
+_OPENING_ROWS = 1024
 
 
 class Reader:
     """Converts every partition in the same way, and names it in what is wrong with it."""
 
-    is_long = False
-    sorts_items = False  # or else they are in the order of the columns
-
-    def __init__(self, policy: Policy) -> None:
-        self.policy = policy
+    def __init__(self, layout: Layout, policy: Policy) -> None:
+        self.layout, self.policy = layout, policy
+        self.is_long = layout.format == "long"
+        self.sorts_items = layout.format != "wide"  # or else they are in the order of the columns
 
     def __call__(self, raw: Any, number: int, labels: Labels = None) -> Database:
         try:
-            return Database._of(self._rows(raw, labels))
+            return Database._of(self._transactions(raw, labels))
+        except UnclearLayout as error:
+            raise UnclearLayout(f"partition {number}: {error.doubt}", error.readings) from None
         except (ValueError, TypeError) as error:
             joint = ", " if str(error).startswith("row ") else ": "
             kind = ValueError if isinstance(error, ValueError) else TypeError
             raise kind(f"partition {number}{joint}{error}") from None
 
-    def _rows(self, raw: Any, labels: Labels) -> Transactions:
+    def _transactions(self, raw: Any, labels: Labels) -> Transactions:
         raise NotImplementedError
 
 
-class _Matrix(Reader):
-    def __init__(self, policy: Policy, items: tuple[Any, ...]) -> None:
-        super().__init__(policy)
+class _MatrixReader(Reader):
+    def __init__(self, items: tuple[Any, ...], policy: Policy) -> None:
+        super().__init__(Layout("wide"), policy)
         self._items = items
 
-    def _rows(self, raw: Any, labels: Labels) -> Transactions:
-        return to_rows(raw, self._items, self.policy)
+    def _transactions(self, raw: Any, labels: Labels) -> Transactions:
+        return as_transactions(raw, self._items, Layout(), self.policy)
 
 
-class _Wide(Reader):
-    def __init__(self, policy: Policy, left_out: set[Any]) -> None:
-        super().__init__(policy)
-        self._left_out = left_out
+class _TableReader(Reader):
+    def __init__(self, opening: Table, asked: Layout, policy: Policy) -> None:
+        layout = resolve(opening, asked)
+        super().__init__(layout, policy)
+        self._asked = asked
+        self._model = [name for name in (layout.existence, layout.counts) if name is not None]
+        self._no_items = {*(layout.transaction or ()), *layout.ignore, *self._model}
+        keys = columns_named(opening, layout.transaction) if self.is_long else []
+        self._key_kinds = [_kind(key) for key in keys]
+        # A column that has shown a value beyond 1 holds no probabilities, whatever comes later.
+        others = columns_named(opening, layout.ignore)
+        self._no_scores = {column.name for column in others if not column.numbers.are_in_range}
 
-    def _rows(self, raw: Any, labels: Labels) -> Transactions:
-        table = _table(raw, labels)
-        items = [
-            column
-            for column in table.columns
-            if column.name not in self._left_out and (labels is None or column.name in labels)
+    def _transactions(self, raw: Any, labels: Labels) -> Transactions:
+        layout, wanted = self.layout, None if labels is None else set(labels)
+        keys = layout.transaction or () if self.is_long else ()
+        kept = [
+            name for name in (*layout.ignore, *(layout.transaction or ())) if name in (wanted or ())
         ]
-        return from_wide(table._replace(make_ids=None), None, items, self.policy)
+        names = None
+        if wanted is not None:
+            items = wanted if layout.format == "wide" else layout.item or ()
+            names = {*keys, *items, layout.probability, *self._model, *kept}
+        table = (
+            raw.read(names)._replace(place=raw.place) if isinstance(raw, Piece) else as_table(raw)
+        )
+        if layout.format == "wide":  # files may each have items of their own
+            present = dict.fromkeys(c.name for c in table.columns if c.name not in self._no_items)
+            allowed = set(layout.item or ()) if self._asked.item else present
+            chosen = [name for name in present if name in allowed and name in (names or present)]
+            layout = layout._replace(item=tuple(chosen))
+        elif self.is_long and wanted is None and table.n_rows:
+            self._confirm(table)
+        layout = layout._replace(transaction=keys, ignore=tuple(kept))
+        return convert(table._replace(make_ids=None), layout, self.policy)
+
+    def _confirm(self, table: Table) -> None:
+        keys = columns_named(table, self.layout.transaction)
+        for key, kind in zip(keys, self._key_kinds, strict=True):
+            if _kind(key) != kind and key.encoded.missing_code < 0:
+                raise ValueError(
+                    f"column {shown(key.name)} holds {_kind(key)}, but {kind} in the first rows; "
+                    "give it one type, or its transactions cannot be matched"
+                )
+        confirm(table, self._asked, self.layout, self._no_scores)
 
 
-class _Long(Reader):
-    is_long = sorts_items = True
-
-    def __init__(self, policy: Policy, names: list[Any]) -> None:
-        super().__init__(policy)
-        self._names = names  # of the transaction, the item and, unless it is certain, the value
-
-    def _rows(self, raw: Any, labels: Labels) -> Transactions:
-        table = _table(raw, self._names)
-        transaction, item, *rest = (_column(table, name) for name in self._names)
-        return from_long(table, transaction, item, rest[0] if rest else None, self.policy)
-
-
-class _Lists(Reader):
-    sorts_items = True
-
-    def __init__(self, policy: Policy, name: Any) -> None:
-        super().__init__(policy)
-        self._name = name
-
-    def _rows(self, raw: Any, labels: Labels) -> Transactions:
-        table = _table(raw, [self._name])
-        return from_iterable(_column(table, self._name).cells(table.n_rows), None, self.policy)
-
-
-def _column(table: Table, name: Any) -> Column:
-    for column in (*table.columns, *table.index_columns):
-        if column.name == name:
-            return column
-    raise ValueError(f"it lacks the column {shown(name)}, which the first rows have")
-
-
-def _table(raw: Any, names: Labels) -> Table:
-    if isinstance(raw, Piece):
-        return as_table(raw.read(names))._replace(place=raw.place)
-    return as_table(raw)
+def _kind(key: TableColumn) -> str:
+    first = key.cell(0) if len(key) else None
+    if hasattr(first, "utcoffset"):
+        return f"times in the zone {first.tzinfo}"
+    return "text" if isinstance(first, str) else "values other than text"
 
 
 def open_partitions(
-    data: Any, items: Iterable[Any] | None, choice: Choice, policy: Policy, compute: Compute
+    data: Any, items: Iterable[Any] | None, asked: Layout, policy: Policy, compute: Compute
 ) -> tuple[list[Any], Reader]:
     """Return the raw partitions, as Delayed or as pieces of files, and their reader."""
     if is_instance(data, "dask.array", "Array"):
-        return _open_array(data, items, choice, policy)
+        return _open_array(data, items, asked, policy)
     if isinstance(data, str | os.PathLike):
-        raws = pieces_of(data)
+        raws = pieces_of(data, asked)
     elif is_instance(data, "dask.dataframe", "DataFrame"):
         raws = data.to_delayed()
     else:
@@ -127,19 +132,13 @@ def open_partitions(
         )
     if items is not None:
         raise ValueError("items= labels the columns of an array; a table's have names already")
-    head = as_table(_first_rows(raws, compute))
-    if (lists := column_of_transactions(head)) is not None:
-        return raws, _Lists(policy, lists.name)
-    roles = column_roles(head, choice)
-    if len(roles) == 3:
-        return raws, _Long(policy, [column.name for column in roles if column is not None])
-    return raws, _Wide(policy, {column.name for column in head.columns if column not in roles[1]})
+    return raws, _TableReader(_opening_rows(raws, compute), asked, policy)
 
 
 def _open_array(
-    array: Any, items: Iterable[Any] | None, choice: Choice, policy: Policy
+    array: Any, items: Iterable[Any] | None, asked: Layout, policy: Policy
 ) -> tuple[list[Any], Reader]:
-    if choice._replace(layout=None) != Choice() or choice.layout == "long":
+    if asked.names_columns or asked.format not in (None, "wide"):
         raise ValueError("an array is always wide, and has no named columns; pass a dataframe")
     if array.ndim != 2 or not array.shape[1] >= 0:  # an unknown size is NaN
         raise ValueError(
@@ -148,22 +147,25 @@ def _open_array(
         )
     n_items = array.shape[1]
     labels = tuple(range(n_items)) if items is None else declared(items, n_items)
-    return list(array.rechunk({1: -1}).to_delayed().ravel()), _Matrix(policy, labels)
+    return list(array.rechunk({1: -1}).to_delayed().ravel()), _MatrixReader(labels, policy)
 
 
-def _first_rows(raws: list[Any], compute: Compute) -> Any:
-    """The rows from which the layout is told: as many as on one machine, wherever they lie."""
-    heads: list[Any] = []
-    while len(heads) < len(raws) and sum(map(len, heads)) < HEAD:
+def _opening_rows(raws: list[Any], compute: Compute) -> Table:
+    """The first rows, in however many partitions they lie."""
+    heads: list[Table] = []
+    while len(heads) < len(raws) and sum(head.n_rows for head in heads) < _OPENING_ROWS:
         batch = raws[len(heads) : 2 * len(heads) + 1]
-        heads += compute([dask.delayed(partial(_head, HEAD), "ufim_head")(raw) for raw in batch])
-    heads = [head for head in heads if len(head)] or heads[:1]
-    if isinstance(heads[0], pa.Table):
-        return pa.concat_tables(head for head in heads if head.schema == heads[0].schema)
-    import pandas as pd
-
-    return pd.concat(heads)
+        heads += compute([dask.delayed(partial(_head), "ufim_head")(raw) for raw in batch])
+    numbers = [number for number, head in enumerate(heads) if head.n_rows] or [0]
+    opening = joined_tables([heads[n] for n in numbers], [f"partition {n}" for n in numbers])
+    return opening._replace(place=partial(_place, opening.place))
 
 
-def _head(n_rows: int, raw: Any) -> Any:
-    return raw.head(n_rows)
+def _head(raw: Any) -> Table:
+    head = raw.head(_OPENING_ROWS)
+    return head._replace(place=raw.place) if isinstance(raw, Piece) else as_table(head)
+
+
+def _place(place_in_partition: Callable[[int], str], row: int) -> str:
+    within, _, partition = place_in_partition(row).rpartition(" of ")
+    return f"{partition}, {within}"

@@ -125,7 +125,7 @@ class Regrouping(NamedTuple):
         distinct = ids.unique().sort()
         owners = np.asarray(pc.index_in(ids, distinct), np.int32)
         n_transactions = len(distinct)
-        codes, _, make_distinct, _ = encode_integers([np.asarray(entries["item"])])
+        codes, _, make_distinct, *_ = encode_integers([np.asarray(entries["item"])])
         labels = [self.items[code] if code >= 0 else None for code in make_distinct().tolist()]
 
         def place_of_entry(at: int) -> str:

@@ -6,99 +6,196 @@ which takes longer than reading most files.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterable
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ufim._data.encoder import Encoder
 from ufim._data.encoding import Encoded, encode_integers, encode_objects, slices
-from ufim._data.labels import as_ids, ids_from_file, is_clean, labels_from_file, unpacked
-from ufim._data.tables.cells import MISSING_WORDS
-from ufim._data.tables.columns import HEAD, Column, parse_cells
+from ufim._data.labels import as_ids, clean_text, is_clean, typed_labels
+from ufim._data.tables.cell_parser import parse_numbers
+from ufim._data.tables.columns import Numbers, TableColumn
 
 
-class ArrowColumn(Column):
-    """A ChunkedArray. Text that comes `from_file` is cleaned, and may stand for integers."""
+class ArrowColumn(TableColumn):
+    """A ChunkedArray."""
 
     def __init__(self, name: Any, values: Any, from_file: bool = False) -> None:
+        if not isinstance(values, pa.ChunkedArray):
+            values = pa.chunked_array([values])
+        if values.type == pa.string_view():  # which few kernels take
+            values = values.cast(pa.large_string())
         super().__init__(name, values)
         self.from_file = from_file
 
     @property
     def has_number_type(self) -> bool:
-        kind, types = self.values.type, pa.types
-        return bool(types.is_floating(kind) or types.is_integer(kind) or types.is_boolean(kind))
+        return _is_number(self.values.type)
 
-    def cells(self, n_rows: int = HEAD) -> list[Any]:
-        return list(self.values[:n_rows].to_pylist())
+    @cached_property
+    def is_nested(self) -> bool:
+        return bool(pa.types.is_nested(self.values.type))
 
-    def copy_numbers(self, start: int, target: NDArray[np.float64]) -> None:
-        for chunk, part in slices(self.values.slice(start, len(target)).chunks, target):
-            if not self.has_number_type:
-                try:
-                    # Arrow's cast from decimal is not correctly rounded, but that from text is.
-                    chunk = chunk.cast(pa.string()).cast(pa.float64())
-                except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-                    chunk = None
-            if chunk is None:
-                parse_cells(self.values.slice(start, len(part)).to_pylist(), start, part)
-            else:
-                part[:] = _numbers(chunk)
-                if chunk.null_count:
-                    part[_bits(chunk, 0) == 0] = np.nan
-            start += len(part)
-
-    def encode(self, are_ids: bool = False) -> Encoded:
+    @cached_property
+    def encoded(self) -> Encoded:
         values = self.values
-        kind = values.type.value_type if pa.types.is_dictionary(values.type) else values.type
-        if pa.types.is_nested(kind):
-            raise TypeError(f"column {self.name!r} holds {kind}; it must hold single labels")
-        if kind in (pa.string(), pa.large_string(), pa.string_view()):
-            return self._encode_texts(are_ids)
-        values = values if values.type == kind else values.cast(kind)
-        if pa.types.is_integer(kind) and not values.null_count:
-            return encode_integers([_numbers(chunk) for chunk in values.chunks if len(chunk)])
-        encoded = values.combine_chunks().dictionary_encode(null_encoding="encode")
-        if not len(encoded):
+        if self.is_nested:
+            raise TypeError(f"column {self.name!r} holds {values.type}; it must hold single labels")
+        if pa.types.is_integer(values.type) and not values.null_count:
+            return encode_integers([as_numpy(chunk) for chunk in values.chunks if len(chunk)])
+        if not len(values):
             return encode_objects([])
-        return _merged(_numbers(encoded.indices), encoded.dictionary.to_pylist())
+        if isinstance(values.type, pa.BaseExtensionType):
+            return encode_objects(values.to_pylist())
+        if pa.types.is_dictionary(values.type):
+            return self._labelled(*_used_entries(values))
+        return self._labelled(*_hashed(values))
+
+    # A column of numbers is read where it lies, in whatever chunks.
+
+    @cached_property
+    def holds_probabilities(self) -> bool:
+        if not self.has_number_type or self.values.null_count:
+            return super().holds_probabilities
+        return all(Numbers(as_numpy(part)).are_in_range for part in self.values.chunks if len(part))
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        if self.has_number_type and not self.values.null_count:
+            return _dtype(self.values.type)
+        return super().dtype
+
+    def copy_numbers(self, start: int, target: NDArray[Any]) -> None:
+        if not self.has_number_type or "numbers" in vars(self):
+            super().copy_numbers(start, target)
+            return
+        for chunk, part in slices(self.values.slice(start, len(target)).chunks, target):
+            _convert(chunk, part)
+
+    def cell(self, row: int) -> Any:
+        return self.values[row].as_py()
+
+    def cells(self) -> Iterable[Any]:
+        if pa.types.is_struct(self.values.type):  # a field that is null is an item that is absent
+            records = self.values.to_pylist()
+            return [row and {k: v for k, v in row.items() if v is not None} for row in records]
+        return self.values.to_pylist()  # type: ignore[no-any-return]
 
     def ids(self) -> Callable[[], NDArray[Any]]:
+        if self.has_number_type and not self.values.null_count:
+            return partial(np.asarray, np.array(self.numbers.values))
         return partial(_as_ids, self.values, self.from_file)
 
-    def _encode_texts(self, are_ids: bool) -> Encoded:
-        encoder, codes = Encoder(), np.empty(len(self.values), np.int32)
-        for chunk, target in slices(self.values.chunks, codes):
-            if pa.types.is_dictionary(chunk.type) and not chunk.null_count:
-                indices = np.require(_numbers(chunk.indices), np.int32, ["C", "A"])
-                texts = text_buffers(chunk.dictionary)
-                encoder.add_indexed_texts(*texts, self.from_file, indices, target)
-            else:
-                encoder.add_texts(*text_buffers(chunk), self.from_file, target)
-        packed = encoder.texts()
-        if self.from_file and not is_clean(packed):
-            return _merged(codes, labels_from_file(packed))
-        # Among integer ids, NA is a missing one; elsewhere it is a name like any other.
-        word = packed.translate(None, b"0123456789\xff") if are_ids and len(encoder) > 1 else b""
-        word = word if word.decode(errors="replace") in MISSING_WORDS else b""
-        at = max((b"\xff" + packed).find(b"\xff%b\xff" % text) for text in {b"", word})
-        missing_code = packed.count(b"\xff", 0, at) if at >= 0 else -1
-        make_distinct = partial(ids_from_file if self.from_file else _as_texts, packed)
-        return Encoded(codes, len(encoder), make_distinct, missing_code)
+    def _numbers(self, n_rows: int) -> Numbers:
+        column = self.values if n_rows >= len(self) else self.values[:n_rows]
+        if self.has_number_type and not column.null_count and len(column):
+            parts = [as_numpy(chunk) for chunk in column.chunks if len(chunk)]
+            return Numbers(parts[0] if len(parts) == 1 else np.concatenate(parts))
+        values = np.empty(len(column), np.float32 if column.type == pa.float32() else np.float64)
+        start, first_word, has_near_miss = 0, -1, False
+        for chunk, target in slices(column.chunks, values):
+            word, is_near = _convert(chunk, target)
+            first_word = start + word if first_word < 0 <= word else first_word
+            has_near_miss |= is_near
+            start += len(target)
+        return Numbers(values, first_word, has_near_miss)
+
+    def _labelled(self, codes: NDArray[np.int32], distinct: Any) -> Encoded:
+        if is_text(distinct.type) and not distinct.null_count:
+            offsets, content = text_buffers(distinct)
+            if np.diff(offsets).all() and not (
+                self.from_file and _needs_cleaning(offsets, content)
+            ):
+                make_labels = partial(_labels, distinct, self.from_file)
+                return Encoded(codes, len(distinct), make_labels, -1, content.tobytes().isdigit())
+        # Some of the values may turn out to be the same label, or none.
+        merged = encode_objects(_labels(distinct, self.from_file).tolist())
+        is_same = merged.n_distinct == len(distinct)
+        return merged._replace(codes=codes if is_same else merged.codes.take(codes))
+
+
+def is_text(kind: Any) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def _is_number(kind: Any) -> bool:
+    types = pa.types
+    return bool(types.is_floating(kind) or types.is_integer(kind) or types.is_boolean(kind))
+
+
+def _hashed(values: Any) -> tuple[NDArray[np.int32], Any]:
+    """Return a code for each value, and the distinct values in order of first appearance."""
+    chunks = values.dictionary_encode(null_encoding="encode").chunks
+    codes = np.concatenate([as_numpy(chunk.indices) for chunk in chunks if len(chunk)])
+    return codes, chunks[-1].dictionary
+
+
+def _used_entries(values: Any) -> tuple[NDArray[np.int32], Any]:
+    """Do the same for a column of dictionaries, which may hold entries that no row has."""
+    kind = values.type.value_type
+    if kind == pa.string_view() or values.null_count:
+        return _hashed(decoded(values))
+    chunks = [chunk for chunk in values.chunks if len(chunk)]
+    if not all(chunk.dictionary.equals(chunks[0].dictionary) for chunk in chunks[1:]):
+        wide = pa.chunked_array(chunks).cast(pa.dictionary(pa.int32(), kind))
+        chunks = wide.unify_dictionaries().chunks
+    used = encode_integers([as_numpy(chunk.indices) for chunk in chunks])
+    return used.codes, chunks[0].dictionary.take(as_arrow(used.make_distinct()))
+
+
+def decoded(values: Any) -> Any:
+    """Write out the values of a column, or a chunk, of dictionaries."""
+    if isinstance(values, pa.ChunkedArray):
+        chunks = list(map(decoded, values.chunks))
+        return pa.chunked_array(chunks, None if chunks else values.type.value_type)
+    entries = values.dictionary
+    entries = entries.cast(pa.large_string()) if entries.type == pa.string_view() else entries
+    return entries.take(values.indices)
+
+
+def _needs_cleaning(offsets: NDArray[Any], content: NDArray[np.uint8]) -> bool:
+    edges = np.concatenate([content[offsets[:-1]], content[offsets[1:] - 1]])
+    return bool((edges == ord(" ")).any()) or not is_clean(content.tobytes())
+
+
+def _labels(values: Any, from_file: bool) -> NDArray[Any]:
+    labels = values.to_pylist()
+    if from_file:
+        labels = typed_labels([clean_text(label or "") for label in labels])
+    elif is_text(values.type):
+        labels = [label or None for label in labels]
+    return np.fromiter(labels, object, len(labels))
+
+
+def _as_ids(values: Any, from_file: bool) -> NDArray[Any]:
+    values = decoded(values) if pa.types.is_dictionary(values.type) else values
+    if pa.types.is_timestamp(values.type) and not values.type.tz:
+        return np.asarray(values.to_numpy())
+    return as_ids(_labels(values, from_file).tolist())
+
+
+def _convert(chunk: Any, target: NDArray[Any]) -> tuple[int, bool]:
+    """Write a chunk's numbers, and return the rest of what `Numbers` holds."""
+    if pa.types.is_dictionary(chunk.type):
+        chunk = decoded(chunk)
+    if pa.types.is_decimal(chunk.type):  # Arrow's cast to float is not correctly rounded
+        chunk = chunk.cast(pa.string())
+    if is_text(chunk.type):
+        return parse_numbers(*text_buffers(chunk), target)
+    if not _is_number(chunk.type):
+        target[:] = np.nan
+        return (-1 if chunk.null_count == len(chunk) else int(is_valid(chunk).argmax())), False
+    target[:] = as_numpy(chunk)
+    if chunk.null_count:
+        target[~is_valid(chunk)] = np.nan
+    return -1, False
 
 
 def text_buffers(texts: Any) -> tuple[NDArray[Any], NDArray[np.uint8]]:
     """Return a string array's offsets and bytes, with the empty text in place of null."""
-    if pa.types.is_dictionary(texts.type):
-        texts = pa.DictionaryArray.from_arrays(
-            texts.indices, texts.dictionary.cast(pa.large_string())
-        ).dictionary_decode()
-    elif texts.type == pa.string_view():
-        texts = texts.cast(pa.large_string())
     if texts.null_count:
         texts = texts.fill_null("")
     _, offsets, content = texts.buffers()
@@ -109,35 +206,32 @@ def text_buffers(texts: Any) -> tuple[NDArray[Any], NDArray[np.uint8]]:
     )
 
 
-def _numbers(array: Any) -> NDArray[Any]:
+def as_numpy(array: Any) -> NDArray[Any]:
     """View an array of numbers or bools; a null's value is arbitrary."""
     if pa.types.is_boolean(array.type):
-        return _bits(array, 1)
-    kind = "f" if pa.types.is_floating(array.type) else "u" if "uint" in str(array.type) else "i"
-    size = array.type.bit_width // 8
-    return np.frombuffer(array.buffers()[1], f"{kind}{size}", len(array), array.offset * size)
+        first, skipped = divmod(array.offset, 8)
+        packed = np.frombuffer(array.buffers()[1], np.uint8)[first : first + len(array) // 8 + 2]
+        return np.unpackbits(packed, bitorder="little")[skipped : skipped + len(array)].view(bool)
+    dtype = _dtype(array.type)
+    return np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
 
 
-def _bits(array: Any, buffer: int) -> NDArray[np.uint8]:
-    first, skipped = divmod(array.offset, 8)
-    packed = np.frombuffer(array.buffers()[buffer], np.uint8)[first : first + len(array) // 8 + 2]
-    return np.unpackbits(packed, bitorder="little")[skipped : skipped + len(array)]
+@cache
+def _dtype(kind: Any) -> np.dtype[Any]:
+    if pa.types.is_boolean(kind):
+        return np.dtype(bool)
+    letter = "f" if pa.types.is_floating(kind) else "i" if pa.types.is_signed_integer(kind) else "u"
+    return np.dtype(f"{letter}{kind.bit_width // 8}")
 
 
-def _merged(codes: NDArray[Any], distinct: list[Any]) -> Encoded:
-    """Give one code to values that turn out to be the same label."""
-    encoded = encode_objects(distinct)
-    return encoded._replace(codes=encoded.codes.take(codes))
+def is_valid(array: Any) -> NDArray[np.bool_]:
+    """Return which of an array's values are not null."""
+    return as_numpy(array.is_valid())
 
 
-def _as_texts(packed: bytes) -> NDArray[Any]:
-    return as_ids([text or None for text in unpacked(packed)])
-
-
-def _as_ids(values: Any, from_file: bool) -> NDArray[Any]:
-    if from_file and not pa.types.is_floating(values.type):
-        texts = (str(cell).encode() + b"\xff" for cell in values.to_pylist())
-        return ids_from_file(b"".join(texts))
-    if pa.types.is_dictionary(values.type):  # older pyarrow cannot convert polars' categoricals
-        values = values.cast(values.type.value_type)
-    return np.asarray(values.to_numpy())
+def as_arrow(values: NDArray[Any], is_null: NDArray[np.bool_] | None = None) -> Any:
+    """Copy a vector of numbers or bools."""
+    content = np.packbits(values, bitorder="little") if values.dtype == bool else np.array(values)
+    validity = None if is_null is None else pa.py_buffer(np.packbits(~is_null, bitorder="little"))
+    buffers = [validity, pa.py_buffer(content)]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)

@@ -1,111 +1,196 @@
-"""A table's columns, seen as probabilities or as labels."""
+"""A table's columns, seen as numbers or as labels."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ufim._base.threads import Threads
 from ufim._data.encoding import Encoded, encode_integers, encode_objects
-from ufim._data.labels import native
+from ufim._data.labels import as_ids, native
+from ufim._data.layout import Layout
 from ufim._data.tables.cells import NUMBER_LIKE, NotANumber, number
+from ufim._data.tables.names import Hint, hint_of
 
-HEAD = 256  # cells that tell what a column holds
+# Most columns that do not hold probabilities prove it in this many rows, which spares the rest.
+_OPENING_ROWS = 1024
+_CONTAINERS = (list, tuple, set, frozenset, dict, np.ndarray)
 
-Kind = Literal["empty", "binary", "integer", "fraction", "text"]
+
+class Numbers(NamedTuple):
+    """A column's values, with NaN for each cell that is missing or is a word."""
+
+    values: NDArray[Any]
+    first_word: int = -1
+    has_near_miss: bool = False  # a word that was meant as a number, such as 50%
+
+    @property
+    def are_in_range(self) -> bool:
+        values = self.values
+        if values.dtype.kind == "b" or not len(values):
+            return True
+        if values.dtype in (np.float32, np.float64):
+            # Read as unsigned integers, 0 to 1 come before all other floats: one quick pass.
+            bits = np.dtype(f"u{values.itemsize}")
+            if values.view(bits).max() <= np.ones((), values.dtype).view(bits):
+                return True
+        return not (np.fmin.reduce(values) < 0 or np.fmax.reduce(values) > 1)
 
 
-class Column:
-    """A column held in a NumPy array, of numbers or of Python objects."""
+class TableColumn:
+    """A column held in a NumPy array, of numbers or of Python objects.
+
+    Whatever it says of its cells holds for all of them.
+    """
+
+    from_file = False  # its text is still to be cleaned, and may stand for integers
 
     def __init__(self, name: Any, values: Any) -> None:
         self.name = native(name)
         self.values = values
 
-    @property
-    def has_number_type(self) -> bool:
-        """Whether the type alone says that the column holds numbers."""
-        return bool(self.values.dtype.kind in "biuf")
-
-    @property
-    def holds_transactions(self) -> bool:
-        """Whether each cell is a whole transaction."""
-        return not self.has_number_type and any(
-            isinstance(cell, list | set | frozenset | dict | np.ndarray) for cell in self.cells(8)
-        )
-
-    def cells(self, n_rows: int = HEAD) -> list[Any]:
-        """Return the first values as Python objects."""
-        return list(self.values[:n_rows])
+    def __len__(self) -> int:
+        return len(self.values)
 
     @cached_property
-    def kind(self) -> Kind:
-        """What the first values look like. A few bad cells do not turn numbers into text."""
-        cells, numbers = self.cells(), []
-        n_words = 0
-        for cell in cells:
-            try:
-                numbers.append(number(cell))
-            except NotANumber:
-                if isinstance(cell, str) and NUMBER_LIKE.fullmatch(cell.strip()):
-                    numbers.append(0.5)
-                else:
-                    n_words += 1
-        numbers = [value for value in numbers if not math.isnan(value)]
-        if n_words > len(numbers) or not (cells or self.has_number_type):
-            return "text"
-        if not all(value.is_integer() for value in numbers):
-            return "fraction"
-        if not numbers:
-            return "empty"
-        return "binary" if set(numbers) <= {0, 1} else "integer"
+    def hint(self) -> Hint:
+        return hint_of(self.name)
 
-    def copy_numbers(self, start: int, target: NDArray[np.float64]) -> None:
-        """Fill the target from row `start` on, with NaN for the missing."""
-        part = self.values[start : start + len(target)]
+    @property
+    def has_number_type(self) -> bool:
+        return bool(self.values.dtype.kind in "biuf")
+
+    @cached_property
+    def is_nested(self) -> bool:
+        """Whether cells hold whole baskets."""
+        return self.values.dtype == object and any(
+            issubclass(kind, _CONTAINERS) for kind in set(map(type, self.values))
+        )
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        return self._numbers(len(self))
+
+    @cached_property
+    def holds_probabilities(self) -> bool:
+        """Whether every cell is missing, a truth value or a number from 0 to 1."""
+        if len(self) > 8 * _OPENING_ROWS and not _are_probabilities(self._numbers(_OPENING_ROWS)):
+            return False
+        return _are_probabilities(self.numbers)
+
+    @cached_property
+    def is_text(self) -> bool:
+        """Whether it has words, and nothing that is or was meant as a number."""
         if self.has_number_type:
-            target[:] = part
-        else:
-            parse_cells(part, start, target)
+            return False
+        values, first_word, has_near_miss = self.numbers
+        return first_word >= 0 and not has_near_miss and bool(np.isnan(values).all())
 
-    def encode(self, are_ids: bool = False) -> Encoded:
-        """Number the distinct values, which name transactions or else items."""
+    @cached_property
+    def has_fractions(self) -> bool:
+        values = self.numbers.values
+        return values.dtype.kind == "f" and bool((values > np.floor(values)).any())
+
+    @property
+    def could_be_scores(self) -> bool:
+        """Whether its numbers are from 0 to 1, and some are between. It may have words too."""
+        opening = self._numbers(_OPENING_ROWS)
+        return opening.are_in_range and self.numbers.are_in_range and self.has_fractions
+
+    @property
+    def is_empty(self) -> bool:
+        return self.holds_probabilities and bool(np.isnan(self.numbers.values).all())
+
+    @cached_property
+    def encoded(self) -> Encoded:
+        """A code for each cell, as a label."""
         if self.values.dtype.kind in "iu":
             return encode_integers([np.asarray(self.values)])
         return encode_objects(self.values)
 
+    @property
+    def is_distinct(self) -> bool:
+        return not self.is_nested and self.encoded.n_distinct == len(self)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """That of `numbers`."""
+        return self.numbers.values.dtype
+
+    def copy_numbers(self, start: int, target: NDArray[Any]) -> None:
+        """Fill the target with `numbers` from row `start` on."""
+        target[:] = self.numbers.values[start : start + len(target)]
+
+    def cell(self, row: int) -> Any:
+        return self.values[row]
+
+    def cells(self) -> Iterable[Any]:
+        return self.values  # type: ignore[no-any-return]
+
     def ids(self) -> Callable[[], NDArray[Any]]:
-        """Keep the values, to serve as transaction ids."""
+        """Keep the cells, to serve as transaction ids."""
+        if self.values.dtype == object:
+            return partial(np.asarray, as_ids(self.values.tolist()))
         return partial(np.asarray, np.array(self.values))
 
+    def _numbers(self, n_rows: int) -> Numbers:
+        part = self.values[:n_rows]
+        return Numbers(np.asarray(part)) if self.has_number_type else numbers_of(part)
 
-class SparseColumn(Column):
+
+class SparseColumn(TableColumn):
     """A pandas SparseArray whose unstored cells are absent items."""
+
+    @cached_property
+    def holds_probabilities(self) -> bool:
+        return Numbers(self.values.sp_values).are_in_range
 
     def entries(self) -> tuple[NDArray[Any], NDArray[Any]]:
         """Return the rows and values that are stored."""
         return self.values.sp_index.to_int_index().indices, self.values.sp_values
 
 
-class Table(NamedTuple):
-    """Columns of equal length. `index_columns` label the rows, and are never items."""
+def _are_probabilities(numbers: Numbers) -> bool:
+    return numbers.first_word < 0 and numbers.are_in_range
 
-    columns: list[Column]
+
+def numbers_of(cells: Sequence[Any]) -> Numbers:
+    """Convert Python objects one by one."""
+    values, first_word, has_near_miss = np.empty(len(cells)), -1, False
+    for row, cell in enumerate(cells):
+        try:
+            values[row] = number(cell)
+        except NotANumber:
+            values[row] = np.nan
+            first_word = row if first_word < 0 else first_word
+            has_near_miss |= isinstance(cell, str) and bool(NUMBER_LIKE.fullmatch(cell.strip()))
+    return Numbers(values, first_word, has_near_miss)
+
+
+class Table(NamedTuple):
+    """Columns of equal length."""
+
+    columns: list[TableColumn]
     n_rows: int
-    index_columns: tuple[Column, ...] = ()
+    # These describe the rows, and are never a wide table's items: an index, or folders' names.
+    row_labels: tuple[TableColumn, ...] = ()
     make_ids: Callable[[], NDArray[Any]] | None = None
     place: Callable[[int], str] = "row {}".format
+    syntax: Layout = Layout()  # a file's separator, header and so on
+    bare_rows: NDArray[np.int64] | None = None  # where a file had rows of nothing but separators
+    lacking: tuple[tuple[Any, slice], ...] = ()  # columns that some of several files do not have
+    threads: Threads | None = None
 
+    @property
+    def all_columns(self) -> list[TableColumn]:
+        return [*self.columns, *self.row_labels]
 
-def parse_cells(cells: Iterable[Any], start: int, target: NDArray[np.float64]) -> None:
-    """Convert cells one by one, so that a bad one is reported with its row."""
-    for at, cell in enumerate(cells):
-        try:
-            target[at] = number(cell)
-        except NotANumber as error:
-            error.row = start + at
-            raise
+    def in_threads(self, jobs: Sequence[Callable[[], Any]]) -> list[Any]:
+        """Run jobs that each take a pass over a column."""
+        if self.threads is None or self.n_rows * len(jobs) < 1 << 17 or self.n_rows < 1 << 12:
+            return [job() for job in jobs]
+        return self.threads.map(lambda job: job(), jobs)

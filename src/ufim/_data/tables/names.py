@@ -1,76 +1,84 @@
-"""The names that people give to a table's key columns."""
+"""The well-known names of columns."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from enum import Enum
+from functools import lru_cache
+from typing import Any
 
 from ufim._data.labels import clean_text
 
-_OF = "(?:id|no|nr|number|index|key|code|name|description)"
-_THINGS = (
-    "basket|order|invoice|receipt|image|img|file|session|sample|document|doc|record|row"
-    "|user|customer|member|patient"
-)
-
-# For each role: the plain names, which win, then the names that also serve.
-USUAL = {
-    "transaction": (
-        re.compile(f"(?:transaction|trans|txn|tx){_OF}?|tid"),
-        re.compile(f"id|index|(?:{_THINGS}){_OF}?"),
-    ),
-    "item": (
-        re.compile(f"item{_OF}?"),
-        re.compile(f"(?:label|product|class|category|tag|sku){_OF}?"),
-    ),
-    "probability": (
-        re.compile("probability|prob|proba"),
-        re.compile("confidence|conf|confidencescore|score|p"),
-    ),
-}
-_DESCRIBES = re.compile(
-    ".*(?:remark|comment|note|description|name|title|text|path|url|date|time|split|label|class"
-    "|target|truth)s?"
-)
-_UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
-_ENDS_IN_ID = re.compile(r".*(?:[ _.-](?i:id)|[a-z]I[Dd])")
+_ITS = "(?:id|no|nr|num|number|index|key|code|name|description)?"
 
 
-class Choice(NamedTuple):
-    """What the caller said about a table: its layout ("wide" or "long") and its key columns."""
+class Hint(Enum):
+    """What a column's name says of it. The first whose pattern fits the folded name counts."""
 
-    layout: str | None = None
-    transaction: Any = None
-    item: Any = None
-    probability: Any = None
+    UNNAMED = r"|unnamed:\d+|indexlevel\d+"  # as pandas and R write their row names
+    TRANSACTION = f"(?:transaction|trans|txn|tx){_ITS}|tid"
+    OCCASION = (
+        "(?:basket|order|invoice|receipt|bill|visit|image|img|photo|frame|session|sample"
+        f"|document|doc){_ITS}"
+    )
+    # Who or where: such a one may have several transactions.
+    OWNER = f"(?:user|customer|member|patient|site|file){_ITS}"
+    ROW = f"id|index|no|nr|(?:row|record){_ITS}"
+    ITEM = rf"item(?:s|\(s\))?{_ITS}"
+    PRODUCT = f"(?:products?|sku|tags?|species){_ITS}|stockcode"
+    CLASS = f"(?:labels?|class|category){_ITS}"
+    PROBABILITY = "probability|probabilities|probs?|proba"
+    SCORE = "confidence|conf|confidencescore|scores?|p"
+    WEIGHT = "weight|count|frequency|freq|existence"
+    TIME = r"(?:.*(?:date|time|timestamp)|day|week|month|year|hour|start|begin|end)(?:\(s\))?"
+    NOTE = (
+        ".*(?:remark|comment|note|description|name|title|text|path|url|split|label|class|target"
+        "|truth|group)s?"
+    )
+    OTHER = ".*"
+
+
+KEYS = (Hint.TRANSACTION, Hint.OCCASION, Hint.OWNER, Hint.ROW)
+ITEMS = (Hint.ITEM, Hint.PRODUCT, Hint.CLASS)
+SCORES = (Hint.PROBABILITY, Hint.SCORE)
+
+_HINTS = re.compile("|".join(f"(?P<{hint.name}>{hint.value})" for hint in Hint), re.DOTALL)
+_ENDS_IN_ID = re.compile(r"(?i:t?id)|.*(?:[ _.-](?i:id)|[a-z]I[Dd])")
+_SLOT = re.compile(r"(?:item|product)s?(?:\(s\)|\d+)|(?:v|column|col)\d+")
+_PUNCTUATION = re.compile(r"[\s_.-]")
 
 
 def folded(name: Any) -> str:
     """Reduce a column's name to what matters: Image_ID and "image id" are the same."""
-    return re.sub(r"[\s_.-]", "", clean_text(str(name)).casefold())
+    return _PUNCTUATION.sub("", clean_text(str(name)).casefold())
 
 
-def usual(role: str, names: Sequence[str]) -> list[int]:
-    """Return the positions of the folded names that fit a role best."""
-    for pattern in USUAL[role]:
-        if found := [at for at, name in enumerate(names) if pattern.fullmatch(name)]:
-            return found
-    return []
+def hint_of(name: Any) -> Hint:
+    """Return what a name says of its column."""
+    found = _HINTS.fullmatch(folded(name))
+    assert found is not None
+    hint = Hint[str(found.lastgroup)]
+    return Hint.OWNER if hint in (Hint.OTHER, Hint.NOTE) and ends_in_id(name) else hint
 
 
-def is_unnamed(name: Any) -> bool:
-    """Whether a column has no name, or the one that pandas gives to a saved index."""
-    return isinstance(name, str) and bool(_UNNAMED.fullmatch(name))
+def ends_in_id(name: Any) -> bool:
+    """Whether a name is like id, user_id or userId, which no item is called."""
+    return isinstance(name, str) and bool(_ENDS_IN_ID.fullmatch(name))
 
 
-def names_ids(name: Any) -> bool:
-    """Whether a column's name says that it identifies rows."""
-    return isinstance(name, str) and bool(
-        is_unnamed(name) or _ENDS_IN_ID.fullmatch(name) or usual("transaction", [folded(name)])
-    )
+def is_slot(name: Any) -> bool:
+    """Whether a name is like "Item 3", or R's V3: a place in a basket."""
+    return bool(_SLOT.fullmatch(folded(name)))
 
 
-def describes(name: Any) -> bool:
-    """Whether a column's name says that its text is about the rows, and not a mark for an item."""
-    return bool(_DESCRIBES.fullmatch(folded(name)))
+@lru_cache(maxsize=64)
+def record_fields(names: tuple[Any, ...]) -> tuple[Any, Any] | None:
+    """Return the names of a record's item and of its probability or None, if they are plain."""
+    hints = {name: hint_of(name) for name in names}
+    scores = [name for name in names if hints[name] in SCORES]
+    items = [name for name in names if hints[name] in ITEMS]
+    if len(names) == 2 and len(scores) == 1:
+        items = [name for name in names if name not in scores]
+    if len(items) != 1 or len(scores) > 1 or (not scores and len(names) > 1):
+        return None
+    return items[0], scores[0] if scores else None

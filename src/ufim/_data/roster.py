@@ -1,0 +1,132 @@
+"""All the transactions that there are, of which a source may show only those with items."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from numbers import Number
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ufim._base.checks import check_whole
+from ufim._data.entries import SparseEntries, concat
+from ufim._data.labels import as_ids, shown, whole
+from ufim._data.layout import Layout
+from ufim._data.limits import check_size
+from ufim._data.transactions import Transactions
+
+
+class Roster:
+    """The option `transactions`: their number, or their ids."""
+
+    def __init__(self, transactions: Any) -> None:
+        self.ids: NDArray[Any] | None = None
+        if isinstance(transactions, Number):
+            self.size = check_whole("transactions", transactions, least=0)
+            return
+        self.ids = as_ids(_labels(transactions))
+        self.size = len(self.ids)
+        self._positions: dict[Any, int] = {}
+        for position, label in enumerate(self.ids.tolist()):
+            if self._positions.setdefault(_typed_as(label), position) != position:
+                raise ValueError(f"transactions lists {shown(label)} twice; list each once")
+
+    def n_missing(self, n_found: int) -> int:
+        """Return how many transactions the source does not show."""
+        if n_found > self.size:
+            raise ValueError(
+                f"the data has {n_found:,} transactions, which is more than the {self.size:,} "
+                "that transactions gives; it must count all of them"
+            )
+        return self.size - n_found
+
+    def check(self, ids: NDArray[Any] | None) -> None:
+        """Raise unless these are all among the transactions."""
+        if self.ids is not None:
+            self._find(ids)
+
+    def complete(self, transactions: Transactions) -> Transactions:
+        """Add the empty transactions: after the others, or all in the order of the ids."""
+        n_found = transactions.entries.n_rows
+        check_size(self.size, 0, transactions.entries.n_entries)
+        if self.ids is None:
+            rows = np.pad(np.arange(n_found), (0, self.n_missing(n_found)), constant_values=-1)
+            completed = with_empty_rows(transactions, rows)
+        else:
+            ids = None if transactions.make_ids is None else transactions.make_ids()
+            positions, rows = self._find(ids), np.full(self.size, -1)
+            rows[positions] = np.arange(n_found)
+            if len(lost := np.flatnonzero(rows[positions] != np.arange(n_found))):
+                raise ValueError(
+                    f"several rows have the id {shown(self.ids[positions[lost[0]]])}; "
+                    "give transactions as a number"
+                )
+            completed = with_empty_rows(transactions._replace(make_ids=None), rows)
+            completed = completed._replace(make_ids=partial(np.asarray, self.ids))
+        return completed._replace(
+            layout=(completed.layout or Layout())._replace(transactions=self.size)
+        )
+
+    def _find(self, ids: NDArray[Any] | None) -> NDArray[np.intp]:
+        if ids is None:
+            raise ValueError("the data has no ids to match with; give transactions as a number")
+        labels = _labels(ids)
+        positions = np.array([self._positions.get(_typed_as(x), -1) for x in labels], np.intp)
+        if (positions < 0).any():
+            raise ValueError(
+                f"the data has the transaction {shown(labels[(positions < 0).argmax()])}, which "
+                "is not among transactions; add it there"
+            )
+        return positions
+
+
+def _labels(ids: Any) -> list[Any]:
+    """Take ids from a list, a vector or, for a key of several columns, a table."""
+    if isinstance(ids, str | bytes | Mapping) or not isinstance(ids, Iterable):
+        raise TypeError(f"transactions must be a number or a list of ids, not {shown(ids)}")
+    if len(getattr(ids, "shape", ())) == 2:
+        rows = np.asarray(ids, object).tolist()
+        ids = [row[0] if len(row) == 1 else row for row in rows]
+    elif isinstance(ids, np.ndarray) and ids.dtype.kind in "mM":
+        coarse = ids.astype(f"{ids.dtype.kind}8[us]")
+        ids = np.where(coarse == ids, coarse.astype(object), np.fromiter(ids, object, len(ids)))
+    elif hasattr(ids, "to_pylist"):
+        ids = ids.to_pylist()
+    return [tuple(map(whole, x)) if isinstance(x, list | tuple) else whole(x) for x in ids]
+
+
+def _typed_as(label: Any) -> Any:
+    """Ids match by their text, since a file's 7 or 2024-03-01 may stand for any type."""
+    if isinstance(label, tuple):
+        return tuple(map(_typed_as, label))
+    text = str(label)
+    return text if isinstance(label, str) and len(text) < 12 else text.removesuffix(" 00:00:00")
+
+
+def with_empty_rows(transactions: Transactions, rows: NDArray[np.intp]) -> Transactions:
+    """The transactions at these positions, with an empty one for each -1."""
+    is_new, n_rows = rows < 0, transactions.entries.n_rows
+    positions = np.where(is_new, n_rows, rows)
+    empty = SparseEntries(np.zeros(2, np.int64), np.empty(0, np.int32), np.empty(0))
+    make_ids, metadata = transactions.make_ids, transactions.metadata
+    if make_ids is not None:
+        make_ids = partial(np.asarray, as_ids([*_labels(make_ids()), None])[positions])
+    if metadata is not None:
+        metadata = _with_null_rows(metadata, rows, transactions.layout)
+    entries = concat([transactions.entries, empty]).take(positions)
+    return transactions._replace(entries=entries, make_ids=make_ids, metadata=metadata)
+
+
+def _with_null_rows(metadata: Any, rows: NDArray[np.intp], layout: Layout) -> Any:
+    """An added transaction has no metadata, but it is real, and stands for one."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    taken = metadata.take(pa.array(rows, mask=rows < 0))
+    for name in {str(name) for name in (layout.existence, layout.counts) if name is not None}:
+        column = taken[name]
+        filled = pc.if_else(rows < 0, pa.scalar(1).cast(column.type), column)
+        taken = taken.set_column(taken.column_names.index(name), name, filled)
+    return taken

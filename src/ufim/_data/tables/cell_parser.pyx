@@ -1,0 +1,112 @@
+"""Read a column of text as numbers."""
+
+from libc.math cimport NAN
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memchr, memcmp
+
+from ufim._data.decimals cimport DECIMAL, LONG_DECIMAL, NO_DECIMAL, Spelling, parse_decimal
+from ufim._data.text_table cimport TextSpan, last_before, text, trimmed
+
+from ufim._data.tables.cells import WORDS, NotANumber, number
+
+ctypedef fused offset:
+    int32_t
+    int64_t
+
+cdef enum:
+    MOST_WORDS = 32
+    LONGEST_WORD = 8
+
+# The words that stand for a number, such as "yes" and "NA", each as the key that `key_of` gives.
+cdef int64_t[MOST_WORDS] word_keys
+cdef double[MOST_WORDS] word_values
+cdef int n_words = 0
+
+
+cdef inline int64_t key_of(TextSpan cell) noexcept nogil:
+    """Pack a text of up to LONGEST_WORD bytes, in lower case."""
+    cdef unsigned long long key = 0
+    cdef text at = cell.start
+    while at < cell.stop:
+        key = key << 8 | (at[0] | 0x20 if c"A" <= at[0] <= c"Z" else at[0])
+        at += 1
+    return <int64_t>key
+
+
+cdef int learn(bytes word, double value) except -1:
+    global n_words
+    word_keys[n_words] = key_of(TextSpan(<text>word, <text>word + len(word)))
+    word_values[n_words] = value
+    n_words += 1
+    return 0
+
+
+for spelled, meaning in WORDS.items():
+    learn(spelled.encode(), meaning)
+
+
+def parse_numbers(const offset[::1] offsets, const unsigned char[::1] content, double[::1] values):
+    """Write the value of each text of an Arrow string array; NaN if it is missing or no number.
+
+    Returns the position of the first that is no number, or -1; and whether any such looks like
+    one, as 50% does.
+    """
+    cdef text base = &content[0] if content.shape[0] else <text>b""
+    cdef Py_ssize_t i, first_word = -1
+    cdef bint has_near_miss = False
+    cdef TextSpan cell
+    with nogil:
+        for i in range(min(offsets.shape[0] - 1, values.shape[0])):
+            if not 0 <= offsets[i] <= offsets[i + 1] <= content.shape[0]:
+                with gil:
+                    raise ValueError("an Arrow string array has invalid offsets")
+            cell = TextSpan(base + offsets[i], base + offsets[i + 1])
+            if parse_decimal(cell, &values[i]) == DECIMAL:
+                continue
+            cell = trimmed(cell.start, cell.stop)
+            if not parse_rarer(cell, &values[i]):
+                values[i] = NAN
+                first_word = i if first_word < 0 else first_word
+                has_near_miss = has_near_miss or is_near_miss(cell)
+    return first_word, has_near_miss
+
+
+cdef int parse_rarer(TextSpan cell, double* value) except -1 nogil:
+    """Convert a word, or a number that is signed, long or wrapped; return whether it was one."""
+    cdef Py_ssize_t size = cell.stop - cell.start
+    cdef int64_t key
+    cdef int word
+    if size <= LONGEST_WORD:
+        key = key_of(cell)
+        for word in range(n_words):
+            if word_keys[word] == key:
+                value[0] = word_values[word]
+                return True
+    cdef bint is_signed = cell.start[0] == c"-" or cell.start[0] == c"+"
+    cdef Spelling spelling = parse_decimal(TextSpan(cell.start + is_signed, cell.stop), value)
+    if spelling == DECIMAL:
+        value[0] = -value[0] if cell.start[0] == c"-" else value[0]
+        return True
+    if spelling == LONG_DECIMAL or is_wrapped(cell.start[0]) or is_wrapped(last_before(cell.stop)):
+        with gil:
+            try:
+                value[0] = number((<const char*>cell.start)[:size].decode("utf-8", "replace"))
+            except NotANumber:
+                return False
+        return True
+    return False
+
+
+cdef inline bint is_wrapped(unsigned char edge) noexcept nogil:
+    """Whether this may be a quote, or a byte of a no-break space."""
+    return edge == c'"' or edge == 0xC2 or edge == 0xA0
+
+
+cdef bint is_near_miss(TextSpan cell) noexcept nogil:
+    cdef double value
+    if cell.stop - cell.start > 3 and memcmp(cell.start, b"\xe2\x88\x92", 3) == 0:  # a minus sign
+        cell.start += 3
+    cell.start += memchr(b"<>~", cell.start[0], 3) != NULL
+    if cell.start < cell.stop and last_before(cell.stop) == c"%":
+        cell.stop -= 1
+    return parse_decimal(trimmed(cell.start, cell.stop), &value) != NO_DECIMAL

@@ -1,0 +1,98 @@
+"""Read JSON and JSON Lines: records as a table's rows, and lists as baskets."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import json as arrow_json
+
+from ufim._base.threads import Threads
+from ufim._data.tables.columns import Table, TableColumn
+from ufim._data.tables.frames import as_table
+from ufim._readers.binary import arrow_buffer, may_use_arrows_threads
+from ufim._readers.source import BLOCK_BYTES, Content
+
+_RECORD_ON_A_LINE = re.compile(rb"\s*\{[^\n]*\}[ \t\r]*\n\s*\{")
+
+
+def read_json(content: Content, threads: Threads) -> Table:
+    """Read one array, or a value on each line."""
+    text = b"".join(content.pieces()).removeprefix(codecs.BOM_UTF8)
+    table = _by_arrow(text, threads) if _RECORD_ON_A_LINE.match(text) else None
+    if table is None:
+        table = _as_table(_rows(text))
+    return table._replace(place=lambda row: f"record {row + 1}", threads=threads)
+
+
+def _by_arrow(text: bytes, threads: Threads) -> Table | None:
+    """Return None where Arrow gives up, as it does on a field of mixed types."""
+    ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+    longest = int(np.diff(ends, prepend=0, append=len(text)).max())
+    block_size = min(max(BLOCK_BYTES, 2 * longest), 1 << 30)
+    options = arrow_json.ReadOptions(may_use_arrows_threads(threads), block_size)
+    try:
+        return as_table(arrow_json.read_json(pa.BufferReader(arrow_buffer([text])), options))
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return None
+
+
+def _rows(content: bytes) -> list[Any]:
+    decoder, values, at = json.JSONDecoder(), [], 0
+    try:
+        text = content.decode()
+        next_value = re.compile(r"\S").search
+        while found := next_value(text, at):
+            value, at = decoder.raw_decode(text, found.start())
+            values.append(value)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"it starts like JSON, but is not valid ({error}); correct it") from None
+    if len(values) != 1:
+        return values
+    (document,) = values
+    if isinstance(document, dict) and isinstance(document.get("annotations"), list):
+        return list(document["annotations"])  # COCO's
+    if isinstance(document, dict) and all(isinstance(v, list | dict) for v in document.values()):
+        raise ValueError(
+            "the JSON is one object, whose keys could be rows or columns; save a list of "
+            "records, as pandas does with orient='records'"
+        )
+    is_list_of_rows = isinstance(document, list) and all(
+        isinstance(row, list | dict | None) for row in document
+    )
+    return document if is_list_of_rows else values
+
+
+def _as_table(rows: list[Any]) -> Table:
+    if rows and all(isinstance(row, dict) for row in rows):
+        names = dict.fromkeys(name for row in rows for name in row)
+        columns = [_column(name, [row.get(name) for row in rows]) for name in names]
+    elif _is_matrix(rows):
+        columns = [_column(at, list(cells)) for at, cells in enumerate(zip(*rows, strict=True))]
+    else:
+        columns = [TableColumn("items", np.fromiter(rows, object, len(rows)))]
+    return Table(columns, len(rows))
+
+
+def _is_matrix(rows: list[Any]) -> bool:
+    """Equally long lists of numbers from 0 to 1 are no baskets."""
+    if not all(isinstance(row, list) for row in rows) or len(set(map(len, rows))) != 1:
+        return False
+    return bool(rows[0]) and all(
+        cell is None or (isinstance(cell, int | float) and (0 <= cell <= 1 or cell % 1))
+        for row in rows
+        for cell in row
+    )
+
+
+def _column(name: Any, cells: list[Any]) -> TableColumn:
+    kinds = set(map(type, cells))
+    if kinds <= {int, float, bool}:
+        values = np.array(cells)
+        if float in kinds or values.dtype.kind != "f":  # to which the largest integers would fall
+            return TableColumn(name, values)
+    return TableColumn(name, np.fromiter(cells, object, len(cells)))
