@@ -6,13 +6,12 @@ from libc.math cimport fabs
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
+from ufim._base.tolerances cimport NEGLIGIBLE_TAIL, blocked_sum_error
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport MAX_ORDER, PAD, Series, MomentSketch, Stats, Vector
+from ufim._kernels.types cimport MAX_ORDER, PAD, MomentSketch, Stats, Tails, Vector
 from ufim._stats.criterion cimport PROBABILISTIC, SUPPORT, make_threshold
 from ufim._stats.single cimport VectorJudge, frequentness_of, release_single, support_of
-from ufim._stats.sketch cimport (
-    invert, merge_sketches, negligible_beyond, rounding_of, settle_by_sketch,
-)
+from ufim._stats.sketch cimport invert, merge_sketches, negligible_beyond, settle_by_sketch
 
 cdef enum:
     TILE = 4096  # probabilities that are checked, then sketched while they are in the cache
@@ -174,7 +173,7 @@ cdef Status sketch_add(Sketch* sketch, const double* p, Py_ssize_t n) noexcept n
         if not are_probabilities(p, tile.n):
             return BAD_INPUT
         kernels.sketch(tile, MAX_ORDER, &part.moments)
-        part.n_rows, part.mean_lost, part.rounding = <double>tile.n, 0, rounding_of(tile.n)
+        part.n_rows, part.mean_lost, part.rounding = <double>tile.n, 0, blocked_sum_error(tile.n)
         absorb(&total, &part)
         p += tile.n
         n -= tile.n
@@ -206,18 +205,18 @@ cdef double sketch_variance(const Sketch* sketch) noexcept nogil:
 cdef int bound_frequentness(VectorJudge* single, Question* question) except -1 nogil:
     cdef const Summary* summary = question.summary
     cdef double variance = summary.moments.W[0] / 4
-    cdef double excess = summary.moments.mean - question.min_count + 0.5
-    cdef Series series
+    cdef double count = question.min_count, excess = summary.moments.mean - count + 0.5
+    cdef Tails tails
     question.answer = excess > 0
-    if variance == 0 or not 0 < question.min_count <= summary.n_rows:
+    if variance == 0 or not 0 < count <= summary.n_rows:
         question.error = 0
     elif negligible_beyond(fabs(excess), variance):
-        question.error = 5e-11
+        question.error = NEGLIGIBLE_TAIL
     else:
-        invert(&single.judge.grids, &summary.moments, fabs(excess), summary.rounding, &series)
-        question.answer = min(max(kernels.tail(&series, excess), 0.0), 1.0)
-        question.error = series.error
-        if not series.error < 0.5:
+        invert(&single.judge.grids, &summary.moments, summary.rounding, count, count, &tails)
+        question.answer = min(max(tails.at, 0.0), 1.0)
+        question.error = tails.error
+        if not tails.error < 0.5:
             question.answer = question.error = 0.5
     return True
 
@@ -243,8 +242,8 @@ cdef int prove_support(VectorJudge* single, Question* question) except -1 nogil:
         question.answer = summary.moments.mean
         return True
     cdef bint settled = settle_by_sketch(
-        &single.judge.grids, &summary.moments, summary.rounding, &single.judge.threshold, 1, SUPPORT,
-        &stats,
+        &single.judge.grids, &summary.moments, summary.rounding, &single.judge.threshold, 1,
+        SUPPORT, &stats,
     )
     question.answer = stats.support
     return settled

@@ -70,6 +70,10 @@ def test_no_events():
         ([0.5, 1.5], ValueError, r"p\[1\] is 1.5"),
         ([[0.5], [-0.1]], ValueError, r"p\[1, 0\] is -0.1"),
         ([math.nan], ValueError, r"p\[0\] is nan"),
+        (np.ma.array([0.5, 0.9], mask=[0, 1]), ValueError, r"p\[1\] is masked"),
+        (np.ma.masked_equal([[0.5, 0.2], [0.9, 0.1]], 0.9), ValueError, r"p\[1, 0\] is masked"),
+        ([[0.5, 0.5], np.ma.array([0.5, 0.9], mask=[0, 1])], ValueError, r"p\[1, 1\] is masked"),
+        ([(0.5, np.ma.masked)], ValueError, r"p\[0, 1\] is masked"),
         (0.5, ValueError, "vector or a matrix"),
         (["a"], TypeError, "real numbers"),
         ([0.5j], TypeError, "real numbers"),
@@ -81,6 +85,18 @@ def test_bad_probabilities_are_named(p, error, message):
             function(p)
     with pytest.raises(error, match=message):
         ufim.frequentness(p, 1)
+
+
+def test_a_mask_that_hides_nothing_is_harmless():
+    p = np.ma.array([0.5, 0.5], mask=False)
+    assert ufim.frequentness(p, 2) == ufim.frequentness([p], 2)[0] == 0.25
+
+
+@pytest.mark.parametrize("kind", [np.float16, np.float32, np.float64])
+def test_a_short_tau_ties_with_its_own_value_and_with_its_decimal(kind):
+    for decimal in (np.arange(1, 100) / 100).tolist():
+        p = kind(decimal)
+        assert ufim.probabilistic_support([p], p) == ufim.probabilistic_support([decimal], p) == 1
 
 
 def test_bad_thresholds_are_named():

@@ -15,6 +15,13 @@ cdef extern from * nogil:
     # The most by which a reported probability is off. A tail under half of that is negligible.
     const double PROBABILITY_ERROR "1e-10"
     const double NEGLIGIBLE_TAIL "5e-11"
+    const double NEGLIGIBLE_EXPONENT "23.8"  # at least -log(NEGLIGIBLE_TAIL)
+
+    # The relative error of a sketch's mean: blocks of 64 terms, then Kahan's sum of the blocks.
+    const double COMPENSATED_SUM_ERROR "1.5e-14"
+
+    # What the kernels' own exp and sin, good to 1e-13, add to a tail from a sketch.
+    const double SERIES_ROUNDING "1e-12"
 
     # A band drops cells under this share of min(tau, 1 - tau): 1e10 of them are 1e-3 of TAU_TIE.
     const double BAND_CUTOFF "1e-23"

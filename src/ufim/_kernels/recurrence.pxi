@@ -12,7 +12,7 @@ cdef Py_ssize_t drop_certain(Vector vector, double* kept, Py_ssize_t* n_certain)
     for i in range(n_vectors(vector.n)):
         p = probabilities(vector, i)
         n_nonzero += is_positive(p)
-        n_kept += store_where(kept + n_kept, p, p - p * p)
+        n_kept += store_where(kept + n_kept, p, p * (1 - p))
     n_certain[0] = <Py_ssize_t>total(n_nonzero) - n_kept
     return n_kept
 
@@ -61,8 +61,12 @@ cdef inline void fill_first_cells(Vector vector, int n_cells, double* mass) noex
 
 
 cdef void first_cells(Vector vector, int n_cells, double* mass) noexcept nogil:
-    """P(S = k) for k below n_cells, 8, 12 or 16. Each lane takes a share of the transactions."""
-    if n_cells == 8:
+    """P(S = k) for k below n_cells: 4, 6, 8, 12 or 16. Each lane takes a share of the rows."""
+    if n_cells == 4:
+        fill_first_cells(vector, 4, mass)
+    elif n_cells == 6:
+        fill_first_cells(vector, 6, mass)
+    elif n_cells == 8:
         fill_first_cells(vector, 8, mass)
     elif n_cells == 12:
         fill_first_cells(vector, 12, mass)

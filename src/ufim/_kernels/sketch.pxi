@@ -3,6 +3,9 @@
 cdef enum:
     SKETCH_BLOCK = 64  # vectors summed at a time, which bounds the rounding error
 
+cdef extern from * nogil:
+    const double TWO_PI "6.283185307179586"
+
 
 cdef inline void sketch_to_order(Vector vector, int order, MomentSketch* out) noexcept nogil:
     cdef vec[MAX_ORDER] even, odd, even_total, odd_total
@@ -20,7 +23,7 @@ cdef inline void sketch_to_order(Vector vector, int order, MomentSketch* out) no
             odd[k] = splat(0)
         for i in range(start, min(start + SKETCH_BLOCK, n)):
             p = probabilities(vector, i)
-            spread = p - p * p
+            spread = p * (1 - p)
             power = spread
             mean += p
             for k in range(order):
@@ -56,8 +59,6 @@ cdef void sketch(Vector vector, int order, MomentSketch* out) noexcept nogil:
         sketch_to_order(vector, 6, out)
     elif order <= 8:
         sketch_to_order(vector, 8, out)
-    elif order <= 10:
-        sketch_to_order(vector, 10, out)
     else:
         sketch_to_order(vector, MAX_ORDER, out)
 
@@ -78,7 +79,7 @@ cdef inline vec exp_of_minus(vec x) noexcept nogil:
 cdef inline vec sine_of_turns(vec turns) noexcept nogil:
     """sin(2 pi turns), within 1e-14, by its Taylor series on [-pi, pi]."""
     cdef double rounder = 6755399441055744.0  # 1.5 * 2^52: adding it drops the fraction
-    cdef vec x = (turns - ((turns + rounder) - rounder)) * 6.283185307179586
+    cdef vec x = (turns - ((turns + rounder) - rounder)) * TWO_PI
     cdef vec x2 = x * x, x4 = x2 * x2, result = splat(0)
     cdef double[14] coefficients
     cdef int k
@@ -90,44 +91,73 @@ cdef inline vec sine_of_turns(vec turns) noexcept nogil:
     return x * result
 
 
-cdef void expand(const MomentSketch* sketch, const Grid* grid, double decay, Series* out) noexcept nogil:
-    """Evaluate the characteristic function until its modulus is below exp(-decay)."""
-    cdef double[MAX_TERMS] moduli
-    cdef double[MAX_ORDER] halved_reciprocals
-    cdef vec sine_squared, exponent, phase, modulus, amplitude, error = splat(0)
+cdef inline void to_chebyshev(const double* sums, int order, double* moments) noexcept nogil:
+    """From the sums of w^(k + 1) to those of w * T_k(2w - 1), by T's three-term recurrence."""
+    cdef double[MAX_ORDER] current, previous
+    cdef int i, k
+    moments[0] = sums[0]
+    for k in range(order - 1):
+        previous[k], current[k] = sums[k], 2 * sums[k + 1] - sums[k]
+    for i in range(1, order):
+        moments[i] = current[0]
+        for k in range(order - 1 - i):
+            previous[k], current[k] = current[k], 4 * current[k + 1] - 2 * current[k] - previous[k]
+
+
+cdef inline void sum_series(
+    const MomentSketch* sketch, int order, const Grid* grid, double decay, double rounding,
+    double mean_error, double excess, double other_excess, Tails* out,
+) noexcept nogil:
+    cdef double[MAX_ORDER] even, odd
+    cdef double[MAX_TERMS] envelopes, remainders
+    cdef vec turn, exponent, phase, modulus, amplitude, remainder, deviation
+    cdef vec at = splat(0), above = splat(0), other = splat(0), error = splat(0)
     cdef Py_ssize_t last, i = 0
-    cdef int k, top = sketch.order - 1
-    for k in range(MAX_ORDER):
-        halved_reciprocals[k] = 0.5 / (k + 1)
+    cdef int k
+    to_chebyshev(sketch.W, order, even)
+    to_chebyshev(sketch.U, order, odd)
     while True:
-        sine_squared = load(&grid.sine_squared[i])
-        exponent = splat(0)
-        phase = splat(0)
-        for k in range(top, -1, -1):
-            exponent = exponent * sine_squared + sketch.W[k] * halved_reciprocals[k]
-            phase += sketch.U[k] * load(&grid.integral[k][i])
-        modulus = exp_of_minus(exponent * sine_squared)
+        turn, exponent, phase = load(&grid.turn[i]), splat(0), splat(0)
+        for k in range(order):
+            exponent += even[k] * load(&grid.modulus[k][i])
+            phase += odd[k] * load(&grid.phase[k][i])
+        # A bound on |log phi - log phi_K|, and from it one on |phi / phi_K - 1|.
+        remainder = mean_error * TWO_PI * turn + sketch.W[0] * (
+            load(&grid.remainder[order - 1][i]) + rounding * load(&grid.sensitivity[order - 1][i])
+        )
+        if order == 1:
+            modulus = exp_of_minus(sketch.W[0] / 2 * load(&grid.sine_squared[i]))
+            deviation = remainder
+            store(&envelopes[i], modulus)
+        else:
+            modulus = exp_of_minus(exponent)
+            deviation = remainder * (1 + remainder) * (1 + remainder)  # e^r - 1 at most, to r = 5
+            store(&envelopes[i], modulus + modulus * deviation)
+            store(&remainders[i], remainder)
         amplitude = modulus * load(&grid.weight[i])
-        error += amplitude * load(&grid.remainder[top][i])
-        store(&moduli[i], modulus)
-        store(&out.amplitude[i], amplitude)
-        store(&out.phase[i], phase)
+        error += amplitude * deviation
+        at += amplitude * sine_of_turns(phase + excess * turn)
+        above += amplitude * sine_of_turns(phase + (excess - 1) * turn)
+        if order > 1:
+            other += amplitude * sine_of_turns(phase + other_excess * turn)
         i += LANES
         if i >= grid.n_terms or sketch.W[0] * grid.sine_squared[i - 1] >= 2 * decay:
             break
     last = min(i, grid.n_terms) - 1
-    out.grid = grid
-    out.n_terms = i
-    out.error = sketch.W[top] * total(error) + moduli[last] * grid.later_weight[last]
+    out.at, out.above, out.other = 0.5 + total(at), 0.5 + total(above), 0.5 + total(other)
+    out.error = total(error) + envelopes[last] * grid.later_weight[last]
+    if order > 1 and not remainders[last] <= 5:
+        out.error = 1
 
 
-cdef double tail(const Series* series, double excess) noexcept nogil:
-    """P(S >= m), where excess is mean - m + 1/2."""
-    cdef vec result = splat(0)
-    cdef Py_ssize_t i = 0
-    while i < series.n_terms:
-        result += load(&series.amplitude[i]) * sine_of_turns(
-            load(&series.phase[i]) + excess * load(&series.grid.turn[i])
+cdef void sketched_tails(
+    const MomentSketch* sketch, const Grid* grid, double decay, double rounding, double mean_error,
+    double excess, double other_excess, Tails* out,
+) noexcept nogil:
+    """Sum the inversion's terms until |phi| < e^-decay. The excess of m is mean - m + 1/2."""
+    if sketch.order == 1:
+        sum_series(sketch, 1, grid, decay, rounding, mean_error, excess, other_excess, out)
+    else:
+        sum_series(
+            sketch, sketch.order, grid, decay, rounding, mean_error, excess, other_excess, out
         )
-        i += LANES
-    return 0.5 + total(result)

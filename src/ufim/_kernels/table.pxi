@@ -6,7 +6,7 @@ from libc.string cimport memcpy, memset
 from ufim._base.tolerances cimport SCREENING_SLACK
 from ufim._kernels.types cimport (
     COLUMNS_AT_ONCE, MAX_ORDER, MAX_TERMS, PAD, PIVOTS_AT_ONCE, SCALE, SHORTS_PAD, STRIP, Column,
-    ColumnSums, EntryList, Grid, Kernels, MomentSketch, Occurrence, Screen, Series, Values, Vector,
+    ColumnSums, EntryList, Grid, Kernels, MomentSketch, Occurrence, Screen, Tails, Values, Vector,
     from_row, pad, padded,
 )
 
@@ -43,8 +43,7 @@ cdef Kernels table = Kernels(
     gather_rows=gather_rows,
     sort_row=sort_row,
     sketch=sketch,
-    expand=expand,
-    tail=tail,
+    sketched_tails=sketched_tails,
     drop_certain=drop_certain,
     first_cells=first_cells,
     strip_mass=strip_mass,

@@ -87,15 +87,17 @@ cdef struct Grid:
     double sine_squared[MAX_TERMS]
     double weight[MAX_TERMS]
     double later_weight[MAX_TERMS]
-    double integral[MAX_ORDER][MAX_TERMS]
-    double remainder[MAX_ORDER][MAX_TERMS]
+    double modulus[MAX_ORDER][MAX_TERMS]  # the weights of the sketch's Chebyshev moments
+    double phase[MAX_ORDER][MAX_TERMS]
+    double remainder[MAX_ORDER][MAX_TERMS]  # of the series cut at each order, over W_1
+    double sensitivity[MAX_ORDER][MAX_TERMS]  # to the sums' relative error, over W_1
     Py_ssize_t n_terms
 
-cdef struct Series:
-    double amplitude[MAX_TERMS]
-    double phase[MAX_TERMS]
-    const Grid* grid
-    Py_ssize_t n_terms
+# P(S >= m) at one count, at the count above it and at another, and a bound on their errors.
+cdef struct Tails:
+    double at
+    double above
+    double other
     double error
 
 cdef struct Kernels:
@@ -132,8 +134,9 @@ cdef struct Kernels:
     ) noexcept nogil
     void (*sort_row)(int32_t*, const double*, Py_ssize_t, int32_t*, double*) noexcept nogil
     void (*sketch)(Vector, int, MomentSketch*) noexcept nogil
-    void (*expand)(const MomentSketch*, const Grid*, double, Series*) noexcept nogil
-    double (*tail)(const Series*, double) noexcept nogil
+    void (*sketched_tails)(
+        const MomentSketch*, const Grid*, double, double, double, double, double, Tails*
+    ) noexcept nogil
     Py_ssize_t (*drop_certain)(Vector, double*, Py_ssize_t*) noexcept nogil
     void (*first_cells)(Vector, int, double*) noexcept nogil
     void (*strip_mass)(const double*, Py_ssize_t, bint, int, double*) noexcept nogil

@@ -1,4 +1,4 @@
-from ufim._base.tolerances cimport LEAST_THRESHOLD_TO_FLUSH, least_tie
+from ufim._base.tolerances cimport LEAST_THRESHOLD_TO_FLUSH
 
 cdef enum Measure:
     PROBABILISTIC
@@ -31,7 +31,14 @@ cdef class Criterion:
 cdef Threshold make_threshold(Measure measure, double min_count, double tau) noexcept nogil
 
 
-cdef inline bint reaches(const Threshold* threshold, double upper_tail, double lower_tail) noexcept nogil:
+cdef inline double small_tail(const Threshold* threshold) noexcept nogil:
+    """The bound on whichever tail is the small one at the probabilistic support."""
+    return threshold.least_upper_tail if threshold.tau <= 0.5 else threshold.most_lower_tail
+
+
+cdef inline bint reaches(
+    const Threshold* threshold, double upper_tail, double lower_tail
+) noexcept nogil:
     """Whether P(S >= i) reaches tau, judged on whichever tail is the small one there."""
     if threshold.tau <= 0.5:
         return upper_tail >= threshold.least_upper_tail

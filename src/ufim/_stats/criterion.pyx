@@ -2,7 +2,7 @@
 
 from libc.math cimport M_PI, M_SQRT1_2, erfc, exp, log, sqrt
 
-from ufim._base.tolerances cimport TAU_TIE
+from ufim._base.tolerances cimport TAU_TIE, least_tie
 from ufim._stats.poisson cimport poisson_tails
 
 MEASURES = ("probabilistic", "expected", "normal", "poisson")
@@ -34,13 +34,13 @@ cdef double least_poisson_mean(const Threshold* threshold) noexcept nogil:
 
 
 cdef double least_mean(const Threshold* threshold) noexcept nogil:
-    cdef double m = threshold.min_count
+    cdef double m = threshold.min_count, z = threshold.z
     if threshold.measure == EXPECTED:
         return least_tie(m)
     if threshold.measure == POISSON:
         return least_poisson_mean(threshold)
     if threshold.measure == NORMAL:  # the variance lies between 0 and the mean
-        return m - 0.5 if threshold.z >= 0 else (threshold.z / 2 + sqrt(threshold.z**2 / 4 + m - 0.5)) ** 2
+        return m - 0.5 if z >= 0 else (z / 2 + sqrt(z * z / 4 + m - 0.5)) ** 2
     # Hoeffding (1956): where the mean is at most m - 1, the Poisson tail bounds P(S >= m).
     if m == 1:
         return threshold.least_upper_tail  # Markov

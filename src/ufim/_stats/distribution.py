@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,22 @@ from ufim._base.checks import check_tau, check_whole
 from ufim._stats.single import Distributions
 
 
+def _first_masked(p: Any) -> list[int] | None:
+    """The place of the first masked value in an array, or in a sequence of rows or of numbers."""
+    if isinstance(p, np.ma.MaskedArray):
+        return np.argwhere(p.mask)[0].tolist() if np.ma.is_masked(p) else None
+    kinds = set(map(type, p)) if isinstance(p, Sequence) and not isinstance(p, str) else set()
+    if any(issubclass(kind, np.ma.MaskedArray | Sequence) for kind in kinds):
+        for i, row in enumerate(p):
+            if (place := _first_masked(row)) is not None:
+                return [i, *place]
+    return None
+
+
 def _distributions(p: ArrayLike) -> tuple[Distributions, bool]:
     """Also return whether `p` was a single vector."""
+    if (place := _first_masked(p)) is not None:  # NumPy's conversion would drop the mask
+        raise ValueError(f"p{place} is masked, and so missing; if it means absent, fill it with 0")
     array = np.asarray(p)
     if array.dtype.kind not in "fiubO":
         raise TypeError(f"p must hold real numbers, not {array.dtype}")

@@ -4,31 +4,23 @@ from ufim._stats.band cimport Band, BandStack
 from ufim._stats.criterion cimport Threshold, Want
 from ufim._stats.sketch cimport Grids
 
-cdef enum Step:
-    BOUNDS
-    CERTAIN
-    ROUGH_SKETCH
-    FIRST_CELLS
-    ONE_STRIP
-    FULL_SKETCH
-    BAND
-    RECURRENCE
-    APPROXIMATION
-
 # One thread's rule and scratch space. Start from all zeros and set the threshold.
 cdef struct Judge:
     Threshold threshold
     WorkMeter meter
-    Step last_step
     bint met_small_variance  # where the normal approximation may not be anti-monotone
     Buffer uncertain
-    Buffer two_rows
     BandStack bands
     Grids grids
 
 cdef void release_judge(Judge* judge) noexcept nogil
+cdef bint settle_by_bounds(
+    const Threshold* threshold, Stats* stats, double rounding, double min_count, Want want
+) noexcept nogil
 cdef int is_frequent(
     Judge* judge, Vector vector, Column* column, double min_count, Want want
 ) except -1 nogil
 cdef int full_band(Judge* judge, Vector vector, double cutoff, Band* band) except -1 nogil
-cdef double least_mean_with_same_support(const Threshold* threshold, const Stats* stats) noexcept nogil
+cdef double least_mean_with_same_support(
+    const Threshold* threshold, const Stats* stats
+) noexcept nogil

@@ -1,18 +1,19 @@
-"""The verdict. Each step either proves its answer or passes the itemset on; none guesses."""
+"""The verdict. Each step but the last, the band, proves its answer or passes the itemset on."""
 
-from libc.math cimport M_SQRT1_2, erfc, exp, fabs, log, sqrt
+from libc.math cimport M_SQRT1_2, erfc, exp, fabs, log, round, sqrt
 
-from ufim._core cimport run_recurrence
+from ufim._base.runtime cimport count_work, release, reserve
+from ufim._base.tolerances cimport NEGLIGIBLE_TAIL, blocked_sum_error, least_tie, recurrence_error
+from ufim._core cimport prob_sup
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport MAX_ORDER, PAD, STRIP, MomentSketch
-from ufim._base.runtime cimport release, reserve, count_work
 from ufim._stats.approximations cimport approximate_by_normal, approximate_by_poisson
 from ufim._stats.band cimport band_of, cutoff_for, release_bands, settle_by_band
 from ufim._stats.criterion cimport (
-    DECISION, EVERYTHING, EXPECTED, FREQUENTNESS, NORMAL, POISSON, PROBABILISTIC, least_tie,
+    DECISION, EVERYTHING, EXPECTED, FREQUENTNESS, NORMAL, POISSON, PROBABILISTIC, small_tail,
 )
 from ufim._stats.sketch cimport (
-    likely_support, negligible_beyond, order_for, release_grids, rounding_of, settle_by_sketch,
+    likely_support, needs_tail, negligible_beyond, order_for, release_grids, settle_by_sketch,
     sketch_from_moments,
 )
 
@@ -28,22 +29,19 @@ cdef double BERRY_ESSEEN = 0.56  # Shevtsova (2010), for terms that are not iden
 
 cdef void release_judge(Judge* judge) noexcept nogil:
     release(&judge.uncertain)
-    release(&judge.two_rows)
     release_bands(&judge.bands)
     release_grids(&judge.grids)
 
 
-cdef inline bint settle_by_bounds(
-    const Threshold* threshold, Stats* stats, Py_ssize_t n, double min_count, Want want
+cdef bint settle_by_bounds(
+    const Threshold* threshold, Stats* stats, double rounding, double min_count, Want want
 ) noexcept nogil:
-    """The number of rows, the median, and Cantelli's inequality on each side."""
-    cdef double slack = stats.mean * rounding_of(n), variance = stats.variance + slack
+    """The median, Cantelli's inequality on each side, and a variance too small to matter."""
+    cdef double slack = stats.mean * rounding, variance = stats.variance * (1 + 4 * rounding)
     cdef double shortfall = min_count - stats.mean - slack
     cdef double surplus = stats.mean - slack - (min_count - 1)
-    if want == EVERYTHING:
-        return False
-    if n < min_count or (
-        shortfall > 0 and variance < threshold.least_upper_tail * (variance + shortfall * shortfall)
+    if want != EVERYTHING and shortfall > 0 and (
+        variance < threshold.least_upper_tail * (variance + shortfall * shortfall)
     ):
         stats.support = 0
         return True
@@ -53,14 +51,22 @@ cdef inline bint settle_by_bounds(
     ):
         stats.support = min_count
         return True
+    # Some transaction goes its less likely way with probability at most twice the variance.
+    if 2 * variance < small_tail(threshold) and 2 * variance + slack < 0.5 and (
+        want < FREQUENTNESS or 2 * variance < NEGLIGIBLE_TAIL
+        or negligible_beyond(max(surplus, shortfall), variance)
+    ):
+        stats.support = round(stats.mean)
+        stats.frequentness = stats.support >= min_count
+        return True
     return False
 
 
 cdef inline Py_ssize_t cells_within(
-    const double* mass, Py_ssize_t n_cells, double level, double error, double* cumulative
+    const double* mass, Py_ssize_t n_cells, double level, Py_ssize_t n_rows, double* cumulative
 ) noexcept nogil:
     """How many running sums of mass are at most level, or -1 if rounding could change that."""
-    cdef double total = 0
+    cdef double total = 0, error = level * recurrence_error(n_rows)
     cdef Py_ssize_t k, surely = 0
     cumulative[0] = 0
     for k in range(n_cells):
@@ -71,13 +77,13 @@ cdef inline Py_ssize_t cells_within(
 
 
 cdef inline bint settle_by_successes(
-    const Threshold* threshold, const double* mass, Py_ssize_t n_cells, Py_ssize_t n, Py_ssize_t n_certain,
-    double min_count, Want want, Stats* stats,
+    const Threshold* threshold, const double* mass, Py_ssize_t n_cells, Py_ssize_t n,
+    Py_ssize_t n_certain, double min_count, Stats* stats,
 ) noexcept nogil:
     """From the first cells of the mass function of n uncertain transactions."""
     cdef double[STRIP + 1] fewer_than
     cdef double level = threshold.most_lower_tail
-    cdef Py_ssize_t found = cells_within(mass, n_cells, level, level * (n + 99) * 4e-16, fewer_than)
+    cdef Py_ssize_t found = cells_within(mass, n_cells, level, n, fewer_than)
     if found < 0 or found == n_cells or min_count - n_certain > n_cells:
         return False
     stats.support = n_certain + found
@@ -86,13 +92,13 @@ cdef inline bint settle_by_successes(
 
 
 cdef inline bint settle_by_failures(
-    const Threshold* threshold, const double* mass, Py_ssize_t n_cells, Py_ssize_t n, Py_ssize_t n_certain,
-    double min_count, Want want, Stats* stats,
+    const Threshold* threshold, const double* mass, Py_ssize_t n_cells, Py_ssize_t n,
+    Py_ssize_t n_certain, double min_count, Want want, Stats* stats,
 ) noexcept nogil:
     """Likewise from the last cells, which mass holds in reverse."""
     cdef double[STRIP + 1] fewer_than
     cdef double level = threshold.least_upper_tail, fatal = n + n_certain - min_count + 1
-    cdef Py_ssize_t found = cells_within(mass, n_cells, level, level * (n + 99) * 4e-16, fewer_than)
+    cdef Py_ssize_t found = cells_within(mass, n_cells, level, n, fewer_than)
     if found < 0 or found == n_cells:
         return False
     stats.support = n + n_certain - found
@@ -100,7 +106,7 @@ cdef inline bint settle_by_failures(
         stats.frequentness = min(fewer_than[<Py_ssize_t>max(fatal, 0.0)], 1.0)
         return True
     stats.frequentness = 1
-    return want < FREQUENTNESS or fewer_than[n_cells] > 1 - 5e-11
+    return want < FREQUENTNESS or fewer_than[n_cells] > 1 - NEGLIGIBLE_TAIL
 
 
 cdef inline Py_ssize_t keep_uncertain(
@@ -114,6 +120,7 @@ cdef int settle_by_strip(
     Judge* judge, Vector vector, double guess, double min_count, Want want, Stats* stats
 ) except -1 nogil:
     """One strip of the recurrence, from whichever end of the distribution is nearer."""
+    cdef const Threshold* threshold = &judge.threshold
     cdef double[STRIP] mass
     cdef Py_ssize_t n_certain, n = keep_uncertain(judge, vector, &n_certain)
     cdef const double* p = <double*>judge.uncertain.data
@@ -128,23 +135,23 @@ cdef int settle_by_strip(
     count_work(&judge.meter, 8 * n)
     kernels.strip_mass(p, n, failures < successes, n_cells, mass)
     if failures < successes:
-        return settle_by_failures(&judge.threshold, mass, n_cells, n, n_certain, min_count, want, stats)
-    return settle_by_successes(&judge.threshold, mass, n_cells, n, n_certain, min_count, want, stats)
+        return settle_by_failures(threshold, mass, n_cells, n, n_certain, min_count, want, stats)
+    return settle_by_successes(threshold, mass, n_cells, n, n_certain, min_count, stats)
 
 
 cdef int settle_by_full_sketch(
     Judge* judge, Vector vector, double min_count, Want want, Stats* stats
 ) except -1 nogil:
     cdef MomentSketch sketch
-    cdef int order = order_for(stats.variance)
-    if want < FREQUENTNESS or negligible_beyond(stats.mean - min_count, stats.variance):
-        order = (order + 1) // 2
+    cdef const Threshold* threshold = &judge.threshold
+    cdef double variance = stats.variance, rounding = blocked_sum_error(vector.n)
+    cdef int order = order_for(
+        threshold, variance, needs_tail(threshold, stats.mean, variance, min_count, want)
+    )
     while True:
         kernels.sketch(vector, order, &sketch)
         count_work(&judge.meter, vector.n * order / 4)
-        if settle_by_sketch(
-            &judge.grids, &sketch, rounding_of(vector.n), &judge.threshold, min_count, want, stats
-        ):
+        if settle_by_sketch(&judge.grids, &sketch, rounding, threshold, min_count, want, stats):
             return True
         if sketch.order == MAX_ORDER:
             return False
@@ -161,11 +168,11 @@ cdef int full_band(Judge* judge, Vector vector, double cutoff, Band* band) excep
 cdef int settle_exactly(
     Judge* judge, Vector vector, Column* column, double min_count, Want want
 ) except -1 nogil:
-    """Fill the column's stats, and return the step that did."""
+    """Fill the column's stats by the cheapest step that can."""
     cdef const Threshold* threshold = &judge.threshold
     cdef Stats* stats = &column.stats
-    cdef double variance = stats.variance
-    cdef Py_ssize_t n, n_certain
+    cdef double variance = stats.variance, rounding = blocked_sum_error(vector.n)
+    cdef Py_ssize_t n_certain
     cdef double[STRIP] mass
     cdef MomentSketch sketch
     cdef Band band
@@ -173,7 +180,7 @@ cdef int settle_exactly(
     if variance == 0:
         stats.support = stats.mean
         stats.frequentness = stats.mean >= min_count
-        return CERTAIN
+        return 0
     if threshold.tau == 1:
         keep_uncertain(judge, vector, &n_certain)
         stats.frequentness = 1
@@ -181,45 +188,48 @@ cdef int settle_exactly(
             full_band(judge, vector, cutoff_for(threshold), &band)
             settle_by_band(band, threshold, min_count, stats)
         stats.support = n_certain
-        return CERTAIN
-    if threshold.recurrence_only and want != EVERYTHING:
-        n = keep_uncertain(judge, vector, &n_certain)
-        run_recurrence(
-            <double*>judge.uncertain.data, n, n_certain, threshold, min_count, &judge.two_rows,
-            &judge.meter, stats,
-        )
-        return RECURRENCE
-    if settle_by_bounds(threshold, stats, vector.n, min_count, want):
-        return BOUNDS
+        return 0
+    if want != EVERYTHING and vector.n < min_count:
+        stats.support = 0
+        return 0
+    if threshold.recurrence_only and want != EVERYTHING and prob_sup(
+        vector, min_count, small_tail(threshold), threshold.tau > 0.5, &judge.uncertain,
+        &judge.meter, stats,
+    ):
+        return 0
+    if settle_by_bounds(threshold, stats, rounding, min_count, want):
+        return 0
 
     cdef double skew = 1 - 2 * column.third / variance
     cdef double guess = likely_support(threshold, stats.mean, sqrt(variance), skew)
     if variance > ROUGH_SKETCH_VARIANCE and vector.n > ROWS_WORTH_A_ROUGH_SKETCH and (
-        want < FREQUENTNESS or (want == FREQUENTNESS and guess < min_count)
-        or negligible_beyond(fabs(stats.mean - min_count + 0.5), variance)
+        (want == FREQUENTNESS and guess < min_count)
+        or not needs_tail(threshold, stats.mean, variance, min_count, want)
     ):
         sketch_from_moments(column, &sketch)
-        if settle_by_sketch(
-            &judge.grids, &sketch, rounding_of(vector.n), threshold, min_count, want, stats
-        ):
-            return ROUGH_SKETCH
+        if settle_by_sketch(&judge.grids, &sketch, rounding, threshold, min_count, want, stats):
+            return 0
 
+    # One run of the recurrence over all rows tests its verdict, but not its frequentness.
+    cdef bint may_run = want < FREQUENTNESS or recurrence_error(vector.n) < NEGLIGIBLE_TAIL
     cdef double cells = max(guess + 1, min_count)
-    cdef int n_cells = 8 if cells <= 8 else 12 if cells <= 12 else 16
-    if cells <= n_cells and vector.n < 100_000:  # beyond that its rounding could reach 1e-10
+    cdef int n_cells = 4 if cells <= 4 else 6 if cells <= 6 else 8 if cells <= 8 else (
+        12 if cells <= 12 else 16
+    )
+    if may_run and cells <= n_cells:
         kernels.first_cells(vector, n_cells, mass)
         count_work(&judge.meter, vector.n * n_cells / 8)
-        if settle_by_successes(threshold, mass, n_cells, vector.n, 0, min_count, want, stats):
-            return FIRST_CELLS
-    if variance < FULL_SKETCH_VARIANCE or vector.n < ROWS_WORTH_A_FULL_SKETCH:
-        if vector.n < 100_000 and settle_by_strip(judge, vector, guess, min_count, want, stats):
-            return ONE_STRIP
+        if settle_by_successes(threshold, mass, n_cells, vector.n, 0, min_count, stats):
+            return 0
+    if may_run and (variance < FULL_SKETCH_VARIANCE or vector.n < ROWS_WORTH_A_FULL_SKETCH):
+        if settle_by_strip(judge, vector, guess, min_count, want, stats):
+            return 0
     if variance >= FULL_SKETCH_VARIANCE:
         if settle_by_full_sketch(judge, vector, min_count, want, stats):
-            return FULL_SKETCH
+            return 0
     full_band(judge, vector, cutoff_for(threshold), &band)
     settle_by_band(band, threshold, min_count, stats)
-    return BAND
+    return 0
 
 
 cdef int is_frequent(
@@ -231,9 +241,8 @@ cdef int is_frequent(
     if threshold.measure == EXPECTED:
         stats.support = stats.mean
         return stats.mean >= least_tie(min_count)
-    judge.last_step = APPROXIMATION
     if threshold.measure == PROBABILISTIC:
-        judge.last_step = <Step>settle_exactly(judge, vector, column, min_count, want)
+        settle_exactly(judge, vector, column, min_count, want)
     elif threshold.measure == POISSON:
         approximate_by_poisson(threshold, min_count, want, stats)
     else:
@@ -242,7 +251,9 @@ cdef int is_frequent(
     return stats.support >= min_count
 
 
-cdef double least_mean_with_same_support(const Threshold* threshold, const Stats* stats) noexcept nogil:
+cdef double least_mean_with_same_support(
+    const Threshold* threshold, const Stats* stats
+) noexcept nogil:
     """A superset whose expected support is below this has a smaller support.
 
     Losing `loss` of the mean changes the variance by at most as much.

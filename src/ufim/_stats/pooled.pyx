@@ -11,12 +11,15 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy
 
+from ufim._base.runtime cimport Buffer, begin_work, count_work, extend, hand_over, release
+from ufim._base.tolerances cimport blocked_sum_error
 from ufim._kernels.types cimport MAX_ORDER, Column, MomentSketch, Stats, Vector
-from ufim._base.runtime cimport Buffer, begin_work, extend, hand_over, release, count_work
 from ufim._stats.band cimport Band, convolve_bands, cutoff_for, settle_by_band
-from ufim._stats.criterion cimport EVERYTHING, FREQUENTNESS, PROBABILISTIC, Criterion, Want
-from ufim._stats.judge cimport Judge, is_frequent, release_judge
-from ufim._stats.sketch cimport order_for, rounding_of, settle_by_sketch
+from ufim._stats.criterion cimport (
+    EVERYTHING, FREQUENTNESS, PROBABILISTIC, Criterion, Threshold, Want,
+)
+from ufim._stats.judge cimport Judge, is_frequent, release_judge, settle_by_bounds
+from ufim._stats.sketch cimport order_for, settle_by_sketch
 
 cdef enum:
     # Sketches are added in pairs, so a sum is rounded at most 64 more times: as often as in
@@ -27,7 +30,7 @@ cdef enum:
 
 def order_to_settle(double variance):
     """The order of sketch that usually settles an itemset with this variance."""
-    return order_for(variance)
+    return PooledJudge(Criterion("probabilistic", 1, 0.5)).order_to_settle(variance)
 
 
 @cython.final
@@ -59,7 +62,7 @@ cdef class PooledJudge:
         result = np.zeros((sums.shape[0], 4)), np.zeros(sums.shape[0], np.uint8)
         cdef double[:, ::1] stats = result[0]
         cdef uint8_t[::1] unsettled = result[1]
-        cdef double rounding = rounding_of(n_rows + ROWS_FOR_ADDING)
+        cdef double rounding = blocked_sum_error(n_rows + ROWS_FOR_ADDING)
         cdef Want want = EVERYTHING if infrequent_too else FREQUENTNESS
         with nogil:
             for row in range(sums.shape[0]):
@@ -68,6 +71,10 @@ cdef class PooledJudge:
                 )
                 count_work(&self.judge.meter, 1000)
         return result[0], result[1].view(bool)
+
+    def order_to_settle(self, double variance):
+        """The order of sketch that usually settles an itemset with this variance."""
+        return order_for(&self.judge.threshold, variance, True)
 
     @property
     def counts_certain(self):
@@ -92,6 +99,8 @@ cdef class PooledJudge:
             stats.support = sums[1 + 2 * order]
             stats.frequentness = 1
             return want != EVERYTHING or stats.support >= min_count
+        if settle_by_bounds(&self.judge.threshold, stats, rounding, min_count, want):
+            return True
         if stats.variance < LEAST_VARIANCE_TO_INVERT:
             return False
         sketch.order, sketch.mean = order, stats.mean
@@ -103,7 +112,7 @@ cdef class PooledJudge:
 
     def convolve(self, left, right):
         """The bands of the sums of two partitions' supports."""
-        cdef _Bands a = _Bands(*left), b = _Bands(*right)
+        cdef _PackedBands a = _PackedBands(*left), b = _PackedBands(*right)
         if a.n != b.n:
             raise ValueError(f"cannot pair {a.n} bands with {b.n}")
         result = np.empty(a.n, np.int64), np.zeros(a.n + 1, np.int64)
@@ -125,7 +134,8 @@ cdef class PooledJudge:
 
     def settle_bands(self, bands, double[:, ::1] stats not None):
         """Complete the stats that `settle_sketches` left, from the bands of all transactions."""
-        cdef _Bands whole = _Bands(*bands)
+        cdef _PackedBands whole = _PackedBands(*bands)
+        cdef const Threshold* threshold = &self.judge.threshold
         cdef Stats* row
         cdef Py_ssize_t i
         cdef double n_certain
@@ -135,13 +145,13 @@ cdef class PooledJudge:
             for i in range(whole.n):
                 row = <Stats*>&stats[i, 0]
                 n_certain = row.support
-                settle_by_band(whole.at(i), &self.judge.threshold, self.judge.threshold.min_count, row)
-                if self.judge.threshold.tau == 1:
+                settle_by_band(whole.at(i), threshold, threshold.min_count, row)
+                if threshold.tau == 1:
                     row.support = n_certain
 
 
 @cython.final
-cdef class _Bands:
+cdef class _PackedBands:
     cdef const int64_t[::1] starts
     cdef const int64_t[::1] offsets
     cdef const double[::1] masses

@@ -1,8 +1,9 @@
-from libc.math cimport sqrt
+from libc.math cimport fabs, sqrt
 
-from ufim._kernels.types cimport Column, Series, MomentSketch, Stats
 from ufim._base.runtime cimport Buffer
-from ufim._stats.criterion cimport Threshold, Want
+from ufim._base.tolerances cimport NEGLIGIBLE_EXPONENT, NEGLIGIBLE_TAIL
+from ufim._kernels.types cimport Column, MomentSketch, Stats, Tails
+from ufim._stats.criterion cimport FREQUENTNESS, Threshold, Want
 
 cdef enum:
     N_PERIODS = 160
@@ -13,13 +14,14 @@ cdef struct Grids:
 
 cdef void release_grids(Grids* grids) noexcept nogil
 cdef void merge_sketches(MomentSketch* total, const MomentSketch* part) noexcept nogil
-cdef int order_for(double variance) noexcept nogil
+cdef int order_for(const Threshold* threshold, double variance, bint frequentness) noexcept nogil
 cdef int invert(
-    Grids* grids, const MomentSketch* sketch, double reach, double rounding, Series* series
+    Grids* grids, const MomentSketch* sketch, double rounding, double count, double other_count,
+    Tails* tails,
 ) except -1 nogil
 cdef int settle_by_sketch(
-    Grids* grids, const MomentSketch* sketch, double rounding, const Threshold* threshold, double min_count,
-    Want want, Stats* stats,
+    Grids* grids, const MomentSketch* sketch, double rounding, const Threshold* threshold,
+    double min_count, Want want, Stats* stats,
 ) except -1 nogil
 
 
@@ -30,19 +32,26 @@ cdef inline void sketch_from_moments(const Column* column, MomentSketch* sketch)
     sketch.U[0] = 8 * column.third - sketch.W[0]
 
 
-cdef inline double rounding_of(Py_ssize_t n_rows) noexcept nogil:
-    """A bound on the relative rounding error of a sum over that many rows, taken in blocks."""
-    return (3200 + n_rows / 64.0) * 1.2e-16
-
-
 cdef inline double bernstein_radius(double variance, double exponent) noexcept nogil:
     """S strays further than this from its mean, on one side, with probability under e^-exponent."""
     return exponent / 3 + sqrt(exponent * (exponent / 9 + 2 * variance))
 
 
 cdef inline bint negligible_beyond(double distance, double variance) noexcept nogil:
-    """Bernstein: S strays that far from its mean, on one side, with probability under 5e-11."""
-    return distance > 0 and distance * distance > 2 * 23.8 * (variance + distance / 3)
+    """Bernstein: whether S strays that far from its mean, on one side, only negligibly often."""
+    return distance > 0 and (
+        distance * distance > 2 * NEGLIGIBLE_EXPONENT * (variance + distance / 3)
+    )
+
+
+cdef inline bint needs_tail(
+    const Threshold* threshold, double mean, double variance, double min_count, Want want
+) noexcept nogil:
+    """Whether the frequentness may be wanted, and is not as good as 0 or 1."""
+    return want >= FREQUENTNESS and not (
+        negligible_beyond(fabs(mean - min_count + 0.5) + 0.499, variance)
+        or (want == FREQUENTNESS and threshold.most_lower_tail < NEGLIGIBLE_TAIL)
+    )
 
 
 cdef inline double likely_support(

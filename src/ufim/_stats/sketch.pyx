@@ -1,15 +1,16 @@
 """From a moment sketch to tail probabilities with a proven error. See docs/method.md."""
 
-from libc.math cimport M_PI, cos, fabs, log, sin, sqrt
+from libc.math cimport M_PI, fabs, hypot, log, sin, sqrt, tan
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from ufim._base.runtime cimport release, reserve
+from ufim._base.tolerances cimport COMPENSATED_SUM_ERROR, PROBABILITY_ERROR, SERIES_ROUNDING
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport MAX_ORDER, MAX_TERMS, Grid
-from ufim._base.runtime cimport release, reserve
-from ufim._stats.criterion cimport EVERYTHING, FREQUENTNESS
+from ufim._stats.criterion cimport DECISION, EVERYTHING
+from ufim._stats.tilting cimport is_extreme, order_to_tilt, tilted_support
 
-cdef double FREQUENTNESS_ERROR = 9e-11
 cdef double LONGEST_PERIOD = 1e12  # that the cache of grids has room for
 cdef double WIDEST_SINE = 0.92  # beyond it the series converge too slowly to be of use
 
@@ -30,32 +31,52 @@ cdef void merge_sketches(MomentSketch* total, const MomentSketch* part) noexcept
         total.U[k] += part.U[k]
 
 
-cdef int order_for(double variance) noexcept nogil:
-    """The least order that usually gives frequentness in full. Only speed depends on it."""
-    cdef double[7] least_sigmas = [133, 26.5, 12.2, 7.9, 6.1, 4.4, 3.7]
-    cdef int[8] orders = [2, 3, 4, 5, 6, 8, 10, MAX_ORDER]
+cdef int order_for(const Threshold* threshold, double variance, bint frequentness) noexcept nogil:
+    """The least order that usually gives the support, and if asked the frequentness.
+
+    Only speed depends on it.
+    """
+    cdef double[6] least_sigmas = [80, 15, 6.9, 4.6, 3.8, 3.3]
+    cdef int[7] orders = [2, 3, 4, 5, 6, 8, MAX_ORDER]
     cdef int i, n_failed = 0
-    for i in range(7):
+    for i in range(6):
         n_failed += variance <= least_sigmas[i] * least_sigmas[i]
-    return orders[n_failed]
+    cdef int order = orders[n_failed] if frequentness else orders[n_failed] // 2 + 1
+    return max(order, order_to_tilt(threshold, variance)) if is_extreme(threshold) else order
 
 
 cdef void fill_term(Grid* grid, Py_ssize_t i, double period) noexcept nogil:
-    cdef double s = sin(M_PI * (i + 0.5) / period), c = cos(M_PI * (i + 0.5) / period)
-    # J runs downwards from zero, from so high an order that the false start is forgotten.
-    cdef int k, start = MAX_ORDER + 1 + <int>(-20 / log(s))
-    cdef double scaled = 0, power = s * s  # scaled is J_k / s^(2k + 1)
+    """The Chebyshev coefficients a_k and b_k of log |phi| and arg phi at one point."""
+    cdef double s = sin(M_PI * (i + 0.5) / period), y = tan(M_PI * (i + 0.5) / period / 2)
+    cdef double z = y * y, scale, sensitivity = 0
     grid.turn[i] = (i + 0.5) / period
     grid.sine_squared[i] = s * s
     grid.weight[i] = 1 / (period * s)
-    for k in range(start, 1, -1):
-        scaled = (2 * k * scaled * s * s + c) / (2 * k - 1)
-        if k - 1 <= MAX_ORDER:
-            grid.integral[k - 2][i] = scaled
-    for k in range(1, MAX_ORDER + 1):
-        grid.integral[k - 1][i] *= power * s / (2 * M_PI)
-        power *= s * s
-        grid.remainder[k - 1][i] = power / (c * c) * (1.0 / (2 * k + 2) + s / ((2 * k + 3) * c))
+    # The integrals, over y^(2k + 2) and y^(2k + 3), obey recurrences. These run downwards from
+    # zero, from so high an order that the false start is forgotten.
+    cdef double a = 0, a1 = 0, b = 0, b1 = 0, b2 = 0, a_sum = 0, b_sum = 0
+    cdef int k
+    for k in range(MAX_ORDER + 1 + <int>(-22 / log(y)), -1, -1):
+        a, a1 = 1.0 / (2 * k + 2) - z * (2 * a + z * a1), a
+        b, b1, b2 = 1.0 / (2 * k + 3) - z * (b - z * (b1 + z * b2)), b, b1
+        if k < MAX_ORDER:
+            grid.modulus[k][i], grid.phase[k][i] = a, b
+            grid.remainder[k][i] = z * hypot(a_sum, 2 * y * b_sum)
+        if k:
+            a_sum, b_sum = a + z * a_sum, b + z * b_sum
+    # At order 1 the modulus is exp(-W_1 s^2 / 2) instead, which is never under the true one.
+    grid.remainder[0][i] = hypot(a / 2 + z * a_sum - s * s / (16 * z), 2 * y * z * b_sum)
+    cdef double growth = 1, last_growth = 3  # T_k(3) is the sum of T_k's coefficients' sizes
+    scale = 8 * z
+    for k in range(MAX_ORDER):
+        grid.modulus[k][i] *= scale if k else scale / 2
+        grid.phase[k][i] *= 2 * y * scale if k else y * scale
+        grid.remainder[k][i] *= scale
+        sensitivity += 2 * growth * (grid.modulus[k][i] + 3 * grid.phase[k][i])
+        grid.sensitivity[k][i] = sensitivity
+        grid.phase[k][i] /= 2 * M_PI
+        growth, last_growth = 6 * growth - last_growth, growth
+        scale *= z
 
 
 cdef void fill_grid(Grid* grid, double period) noexcept nogil:
@@ -83,63 +104,84 @@ cdef inline const Grid* grid_for(Grids* grids, double least_period) except NULL 
     return <Grid*>memory.data
 
 
-cdef int invert(
-    Grids* grids, const MomentSketch* sketch, double reach, double rounding, Series* series
-) except -1 nogil:
-    """Prepare P(S >= m) for every m with |mean - m + 1/2| <= reach.
+cdef inline double mean_error_of(const MomentSketch* sketch, double rounding) noexcept nogil:
+    """Above order 1 the mean is a compensated sum, and so more accurate than the other sums."""
+    return sketch.mean * (rounding if sketch.order == 1 else COMPENSATED_SUM_ERROR)
 
-    rounding bounds the relative error of the sketch's sums. Above order 1 the mean is a
-    compensated sum, and so more accurate than that.
+
+cdef int invert(
+    Grids* grids, const MomentSketch* sketch, double rounding, double count, double other_count,
+    Tails* tails,
+) except -1 nogil:
+    """P(S >= m) for m = count, count + 1 and, above order 1, other_count, and their error.
+
+    rounding bounds the relative error of the sketch's sums.
     """
     cdef bint rough = sketch.order == 1
-    cdef double variance = sketch.W[0] / 4, sigma = sqrt(variance)
-    cdef double aliasing = 1e-5 if rough else 1e-12
+    cdef double aliasing = 1e-5 if rough else 1e-12  # any would do, since it joins the error
     cdef double exponent = 12.21 if rough else 28.33  # at least log(2 / aliasing)
-    cdef double period = reach + exponent / 3 + sqrt(exponent * (exponent / 9 + 2 * variance))
-    cdef double mean_error = sketch.mean * (rounding if rough else 1.5e-14)
-    kernels.expand(sketch, grid_for(grids, period), exponent, series)
-    if not period < LONGEST_PERIOD:
-        series.error = 1
-    series.error += aliasing + 4 * rounding + 0.5 * mean_error / sigma + 1e-12
+    cdef double excess = sketch.mean - count + 0.5, other_excess = sketch.mean - other_count + 0.5
+    cdef double reach = max(fabs(excess - 0.5) + 0.5, 0.0 if rough else fabs(other_excess))
+    cdef double period = reach + bernstein_radius(sketch.W[0] / 4, exponent)
+    kernels.sketched_tails(
+        sketch, grid_for(grids, period), exponent, rounding, mean_error_of(sketch, rounding),
+        excess, other_excess, tails,
+    )
+    tails.error += aliasing + SERIES_ROUNDING + (not period < LONGEST_PERIOD)
     return 0
 
 
+cdef inline bint fill_stats(
+    double support, const Tails* tails, bint frequent, double level, Stats* stats
+) noexcept nogil:
+    """Take the other tail as the frequentness, and return whether it is accurate enough."""
+    stats.support = support
+    stats.frequentness = min(max(tails.other, level if frequent else 0.0), 1.0)
+    return tails.error <= PROBABILITY_ERROR
+
+
 cdef int settle_by_sketch(
-    Grids* grids, const MomentSketch* sketch, double rounding, const Threshold* threshold, double min_count,
-    Want want, Stats* stats,
+    Grids* grids, const MomentSketch* sketch, double rounding, const Threshold* threshold,
+    double min_count, Want want, Stats* stats,
 ) except -1 nogil:
     """Return whether the sketch proves all that is wanted; if so it is in stats."""
-    cdef Series series
+    cdef Tails tails
     cdef double mean = sketch.mean, variance = sketch.W[0] / 4, level = threshold.least_upper_tail
-    cdef double excess = mean - min_count + 0.5
     cdef double support = <int64_t>likely_support(
         threshold, mean, sqrt(variance), -sketch.U[0] / sketch.W[0]
     )
-    cdef double reach = fabs(mean - support) + 2.5
-    cdef bint saturated = negligible_beyond(fabs(excess) + 0.499, variance)
-    cdef bint invert_frequentness = want >= FREQUENTNESS and not saturated
-    if invert_frequentness and sketch.order > 1:
-        reach = max(reach, fabs(excess))
-    invert(grids, sketch, reach, rounding, &series)
+    cdef bint inverts = needs_tail(threshold, mean, variance, min_count, want)
+    tails.other, tails.error = mean > min_count - 0.5, 0
+    if is_extreme(threshold) and tilted_support(
+        sketch, rounding, mean_error_of(sketch, rounding), threshold, &support
+    ):
+        if inverts and (support >= min_count or want == EVERYTHING):
+            invert(grids, sketch, rounding, min_count, min_count, &tails)
+        return fill_stats(support, &tails, support >= min_count, level, stats)
 
-    cdef double at = kernels.tail(&series, mean - support + 0.5)
-    cdef double above = kernels.tail(&series, mean - support - 0.5)
-    if at < level:
-        support -= 1
-        at, above = kernels.tail(&series, mean - support + 0.5), at
-    elif above >= level:
-        support += 1
-        at, above = above, kernels.tail(&series, mean - support - 0.5)
-    cdef bint at_least = at - series.error >= level, at_most = above + series.error < level
-    stats.support = support
-    if want != EVERYTHING and at_most and support < min_count:
-        return True
-    if not (at_least and at_most):
-        return False
-    if not invert_frequentness:
-        stats.frequentness = excess > 0
-        return True
-    if not series.error <= FREQUENTNESS_ERROR:
-        return False
-    stats.frequentness = min(max(kernels.tail(&series, excess), 0.0), 1.0)
-    return True
+    # Where only the side of min_count matters, a count nearer to it is easier to judge.
+    if support < min_count and want != EVERYTHING:
+        support = min(max(support + 2, <double><int64_t>mean), min_count - 1)
+    elif want == DECISION:
+        support = max(min(support - 2, <double><int64_t>mean), min_count)
+    cdef bint at_least, at_most
+    cdef int _attempt
+    for _attempt in range(2):
+        invert(grids, sketch, rounding, support, min_count if inverts else support, &tails)
+        at_least, at_most = tails.at - tails.error >= level, tails.above + tails.error < level
+        if (
+            at_most and want != EVERYTHING if support < min_count else at_least and want == DECISION
+        ):
+            stats.support = support
+            return True
+        if at_least and at_most:
+            if not inverts:
+                tails.other, tails.error = mean > min_count - 0.5, 0
+            return fill_stats(support, &tails, support >= min_count, level, stats)
+        if tails.at + tails.error < level:
+            support -= 1
+        elif tails.above - tails.error >= level:
+            support += 1
+        else:
+            break
+    return False
