@@ -8,7 +8,7 @@ from libc.string cimport memcpy, memset
 
 from ufim._base.tolerances cimport NEGLIGIBLE_TAIL, blocked_sum_error
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport MAX_ORDER, PAD, MomentSketch, Stats, Tails, Vector
+from ufim._kernels.types cimport MAX_ORDER, PAD, MomentSketch, Stats, Tails, Vector, plain_vector
 from ufim._stats.criterion cimport PROBABILISTIC, SUPPORT, make_threshold
 from ufim._stats.single cimport VectorJudge, frequentness_of, release_single, support_of
 from ufim._stats.sketch cimport invert, merge_sketches, negligible_beyond, settle_by_sketch
@@ -166,10 +166,10 @@ cdef Status sketch_add(Sketch* sketch, const double* p, Py_ssize_t n) noexcept n
     if not (unpack(sketch, &total) and is_array(p, n)) or total.n_rows + n > MOST_ROWS:
         return BAD_INPUT
     while n:
-        tile = Vector(p, NULL, min(n & -PAD, <Py_ssize_t>TILE))
+        tile = plain_vector(p, min(n & -PAD, <Py_ssize_t>TILE))
         if tile.n == 0:
             memset(last, 0, sizeof(last))
-            tile = Vector(<double*>memcpy(last, p, n * sizeof(double)), NULL, n)
+            tile = plain_vector(<double*>memcpy(last, p, n * sizeof(double)), n)
         if not are_probabilities(p, tile.n):
             return BAD_INPUT
         kernels.sketch(tile, MAX_ORDER, &part.moments)

@@ -9,7 +9,9 @@ from libc.string cimport memset
 from ufim._base.runtime cimport new_meter
 from ufim._base.tolerances cimport blocked_sum_error
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport PAD, Column, Grid, Kernels, MomentSketch, Stats, Tails, Vector
+from ufim._kernels.types cimport (
+    PAD, Column, Grid, Kernels, MomentSketch, Stats, Tails, Vector, plain_vector,
+)
 from ufim._stats.criterion cimport SUPPORT, Criterion, Want
 from ufim._stats.judge cimport Judge, is_frequent, least_mean_with_same_support, release_judge
 from ufim._stats.sketch cimport Grids, invert, settle_by_sketch
@@ -70,7 +72,7 @@ spies.convolve = convolve
 
 
 cdef Vector vector_of(const double[::1] p):
-    return Vector(&p[0], NULL, p.shape[0] - PAD)
+    return plain_vector(&p[0], p.shape[0] - PAD)
 
 
 def verdict(p, Criterion criterion not None, int want):

@@ -13,7 +13,7 @@ from libc.string cimport memcpy
 
 from ufim._base.runtime cimport Buffer, begin_work, count_work, extend, hand_over, release
 from ufim._base.tolerances cimport blocked_sum_error
-from ufim._kernels.types cimport MAX_ORDER, Column, MomentSketch, Stats, Vector
+from ufim._kernels.types cimport MAX_ORDER, Column, MomentSketch, Stats, plain_vector
 from ufim._stats.band cimport Band, convolve_bands, cutoff_for, settle_by_band
 from ufim._stats.criterion cimport (
     EVERYTHING, FREQUENTNESS, PROBABILISTIC, Criterion, Threshold, Want,
@@ -92,7 +92,7 @@ cdef class PooledJudge:
             return True
         if self.judge.threshold.measure != PROBABILISTIC or stats.variance == 0:
             column.stats = stats[0]
-            is_frequent(&self.judge, Vector(NULL, NULL, 0), &column, min_count, want)
+            is_frequent(&self.judge, plain_vector(NULL, 0), &column, min_count, want)
             stats[0] = column.stats
             return True
         if self.judge.threshold.tau == 1:

@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport PAD, Column, Vector, pad
+from ufim._kernels.types cimport PAD, Column, Vector, pad, plain_vector
 from ufim._base.runtime cimport begin_work, release, reserve, count_work
 from ufim._stats.band cimport Band, band_tail
 from ufim._stats.criterion cimport EVERYTHING, PROBABILISTIC, SUPPORT, make_threshold
@@ -26,7 +26,7 @@ cdef int measure(
     if n:
         memcpy(copy, p, n * sizeof(double))
     pad(copy, n)
-    vector[0] = Vector(copy, NULL, n)
+    vector[0] = plain_vector(copy, n)
     kernels.measure(vector[0], column)
     return count_work(&single.judge.meter, n + 200)
 
