@@ -1,0 +1,238 @@
+"""`surprising` and `contrast`: their speed, and how often they find something in noise."""
+
+import json
+import os
+import subprocess
+import tempfile
+from contextlib import suppress
+from copy import copy
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import ufim
+from benchmarks.formats import as_matrix
+from benchmarks.inputs import baskets, generated
+from benchmarks.report import Skipped, Table, at_least, at_most, duration
+from benchmarks.timing import PEER_LIMIT, Side, best, first_run, timed
+
+N_SHUFFLES = 200
+MOST_CELLS = 10_000_000  # of a frame for pysubgroup
+
+# pysubgroup needs NumPy 1, and so an environment of its own.
+PYSUBGROUP_PYTHON = os.getenv("PYSUBGROUP_PYTHON")
+PYSUBGROUP_SEARCHES = "Apriori()", "DFS(ps.BitSetRepresentation)", "BestFirstSearch()", "GpGrowth()"
+PYSUBGROUP = """
+import json, sys, time
+import numpy as np, pandas as pd, pysubgroup as ps
+
+def search(table, depth):
+    frame = pd.DataFrame(np.asfortranarray(table), columns=list(map(str, range(table.shape[1]))))
+    start = time.perf_counter()
+    selectors = [ps.EqualitySelector(name, True) for name in frame.columns[:-1]]
+    target = ps.BinaryTarget(frame.columns[-1], True)
+    task = ps.SubgroupDiscoveryTask(frame, target, selectors, ps.WRAccQF(), 20, depth)
+    found = ps.{search}.execute(task)
+    return time.perf_counter() - start, [row[0] for row in found.results]
+
+table = np.load(sys.argv[1])
+search(table[:: len(table) // 100, -8:], 3)  # compiles Apriori's kernel
+runs = [search(table, 4)]
+while sum(seconds for seconds, _ in runs) < 1:
+    runs.append(search(table, 4))
+print(json.dumps(min(runs)))
+"""
+
+
+def _scores(inputs):
+    """The standard workloads, then a model's wide scores."""
+    for workload in inputs.workloads:
+        yield workload.name, workload.db
+    if (wide := inputs.shared_module("scores")) and not inputs.fimi:
+        for name in filter(inputs.wants, wide.WORKLOADS):
+            yield name, ufim.Database(wide.build(wide.WORKLOADS[name]))
+
+
+def _mine_and_test(db, leverage):
+    options = {"measure": "expected", "min_len": 1, "max_len": 4, "n_jobs": 1}
+    return ufim.significance(ufim.mine(copy(db), leverage, **options), n_jobs=1)
+
+
+def _best_of(tested, db, leverage):
+    """What `surprising` would keep of these."""
+    kept = tested[(tested.adjusted_p_value <= 0.05) & (tested.leverage >= leverage * (1 - 1e-9))]
+
+    def holds_implied_item(itemset):
+        whole = db.probabilities(itemset)
+        return any(np.array_equal(whole, db.probabilities(set(itemset) - {x})) for x in itemset)
+
+    return sorted((row.leverage for row in kept if not holds_implied_item(row.items)), reverse=True)
+
+
+def surprising(inputs):
+    """`surprising` against `mine` with the right threshold, followed by `significance`."""
+    table = Table(
+        "Surprising itemsets",
+        "The best 100 of up to four items, on one thread. `mine` is told the last one's leverage, "
+        "which no user knows, as its least expected support.",
+        ["Workload", "`surprising`", "`mine` and `significance`", "Speed-up"],
+        each=at_least(2),
+    )
+    for name, db in _scores(inputs):
+        ours = Side(lambda db=db: ufim.surprising(copy(db), n_jobs=1), lambda found: found.leverage)
+        if not len(found := ours.run()):
+            table.add(f"{name} (nothing found)", [duration(*best(ours.run)), ""])
+            continue
+        last = found.leverage[-1]
+        theirs = Side(partial(_mine_and_test, db, last), partial(_best_of, db=db, leverage=last))
+        if _are_too_many(db, last):
+            (seconds,) = best(ours.run)
+            cells = [duration(seconds), duration(np.inf)]
+            table.add(f"{name} (answer not compared)", cells, PEER_LIMIT / seconds, True)
+        else:
+            agree = lambda a, b: np.allclose(a, b[:100], 1e-9, 0)  # noqa: E731
+            table.race(name, ours, theirs._replace(is_peer=True), agree=agree)
+    yield table
+
+
+def _are_too_many(db, min_support):
+    """Whether `mine` refuses the question, or alone takes longer than a peer may."""
+
+    def run():
+        with suppress(ufim.TooManyItemsetsError):
+            return len(ufim.mine(db, min_support, measure="expected", max_len=4, n_jobs=1))
+
+    return first_run(Side(run, lambda n_itemsets: n_itemsets, is_peer=True))[1] is None
+
+
+def _planted(matrix, seed):
+    """An outcome that three pairs of fairly common items raise."""
+    random = np.random.default_rng(seed)
+    common = np.argsort(np.abs(matrix.mean(axis=0) - 0.4))[:20]
+    pairs = random.choice(common, (3, 2), replace=False)
+    return random.random(len(matrix)) < 0.1 + 0.25 * matrix[:, pairs].all(axis=2).sum(axis=1)
+
+
+def _pysubgroup(table):
+    """The name, the seconds and the qualities of its fastest exhaustive search, or None."""
+    runs = []
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(path := Path(folder, "table.npy"), table)
+        for search in PYSUBGROUP_SEARCHES:
+            command = [PYSUBGROUP_PYTHON, "-c", PYSUBGROUP.format(search=search), path]
+            limit = 10 + min([PEER_LIMIT, *(2 * run[0] for run in runs)])
+            with suppress(subprocess.TimeoutExpired):
+                done = subprocess.run(command, check=True, capture_output=True, timeout=limit)
+                runs.append((*json.loads(done.stdout.splitlines()[-1]), search.partition("(")[0]))
+    return min(runs, default=None)
+
+
+def contrast(inputs):
+    """`contrast` on certain data against pysubgroup."""
+    if PYSUBGROUP_PYTHON is None:
+        yield Skipped("contrast", "PYSUBGROUP_PYTHON names no Python that has pysubgroup")
+        return
+    table = Table(
+        "Contrasts",
+        "The best 20 subgroups of up to four items by weighted relative accuracy, with `alpha=1`, "
+        "on one thread. Both sides start from a table of bools, with a planted outcome.",
+        ["Data", "`contrast`", "pysubgroup", "Its fastest search", "Speed-up"],
+        each=at_least(20),
+    )
+    drawn = {f"dense, {n:,} rows": n for n in (500, 100_000)}
+    drawn = {name: baskets("dense", n) for name, n in drawn.items() if inputs.wants(name)}
+    for name, db in (drawn | inputs.certain).items():
+        if len(db) * db.n_items > MOST_CELLS:
+            continue
+        matrix = as_matrix(db).astype(bool)
+        outcome = _planted(matrix, inputs.variation or 0)
+        ours = partial(ufim.contrast, matrix, outcome, alpha=1, n_jobs=1)
+        (seconds,) = best(ours)
+        theirs = _pysubgroup(np.column_stack([matrix, outcome]))
+        if theirs is None:
+            table.add(name, [duration(seconds), duration(np.inf), ""], PEER_LIMIT / seconds, True)
+        elif np.allclose(ours().leverage, sorted(theirs[1], reverse=True), 1e-9, 0):
+            cells = [duration(seconds), duration(theirs[0]), theirs[2]]
+            table.add(name, cells, theirs[0] / seconds)
+        else:
+            table.disagreements.append(name)
+    yield table
+
+
+def shuffled(matrix, strata, random):
+    """Each column shuffled on its own, within each stratum."""
+    result = np.empty_like(matrix)
+    for stratum in np.unique(strata):
+        result[strata == stratum] = random.permuted(matrix[strata == stratum], axis=0)
+    return result
+
+
+def _to_shuffle(inputs):
+    yield "drawn scores", as_matrix(generated("dense", 1000, inputs.variation or 0))[:, :16]
+    yield "drawn baskets", as_matrix(baskets("dense", 1000, inputs.variation or 0))[:, :16]
+    if inputs.shared_module("workloads"):
+        for name in ("chexnet", "moss"):
+            yield name, as_matrix(inputs.standard(name).db)
+        yield "groceries", as_matrix(ufim.read(inputs.shared / "data/real/groceries.csv"))
+
+
+def false_findings(inputs):
+    """How often `surprising` and `contrast` find something in shuffled columns."""
+    table = Table(
+        "False findings",
+        f"The share of {N_SHUFFLES} shuffles in which anything is found, at `alpha=0.05`. Strata "
+        "follow the rows' totals, and the outcome's rate differs among them, so that ignoring "
+        "them would find much.",
+        ["Data", "Function", "One run", "Runs that find something, %"],
+        each=at_most(5),
+    )
+    for name, matrix in _to_shuffle(inputs):
+        for n_strata in (1, 8) if inputs.wants(name) else ():
+            random = np.random.default_rng(inputs.variation or 0)
+            strata = np.argsort(np.argsort(matrix.sum(axis=1))) * n_strata // len(matrix)
+            outcome = random.random(len(matrix)) < 0.1 + 0.5 * (strata + 0.5) / n_strata
+            runs = {"surprising": [], "contrast": []}
+            for _ in range(N_SHUFFLES):
+                db = ufim.Database(shuffled(matrix, strata, random))
+                for function, arguments in (("surprising", [db]), ("contrast", [db, outcome])):
+                    given = None if n_strata == 1 else strata
+                    run = partial(getattr(ufim, function), *arguments, strata=given)
+                    seconds, found = timed(run)
+                    runs[function].append((seconds, len(found) > 0))
+            for function, results in runs.items():
+                seconds, share = np.mean(results, axis=0)
+                label = name if n_strata == 1 else f"{name}, {n_strata} strata"
+                table.add(label, [f"`{function}`", duration(seconds)], 100 * share)
+    yield table
+
+
+def nothing_to_find(inputs):
+    """How soon `surprising` ends, or refuses, where the columns are shuffled."""
+    table = Table(
+        "Nothing to find",
+        "`surprising` with its defaults, once, on shuffled columns, where the bar never rises.",
+        ["Workload", "Time", "Result"],
+    )
+    random = np.random.default_rng(inputs.variation or 0)
+    for name, db in _scores(inputs):
+        # Each item's entries move to rows drawn without replacement.
+        order = np.argsort(db.indices, kind="stable")
+        counts = np.bincount(db.indices)
+        rows = np.concatenate([random.choice(len(db), n, replace=False) for n in counts])
+        by_row = order[np.argsort(rows, kind="stable")]
+        indptr = np.searchsorted(np.sort(rows), np.arange(len(db) + 1))
+        noise = ufim.Database.from_csr(indptr, db.indices[by_row], db.data[by_row])
+
+        def run(noise=noise):
+            try:
+                return f"{len(ufim.surprising(noise))} found"
+            except ufim.TooManyItemsetsError:
+                return "refused"
+
+        seconds, result = timed(run)
+        table.add(name, [duration(seconds), result])
+    yield table
+
+
+SECTIONS = (surprising, contrast, false_findings, nothing_to_find)
