@@ -1,0 +1,59 @@
+"""`validate`: true counts beside the exact intervals."""
+
+import numpy as np
+import pytest
+
+import ufim
+
+
+@pytest.fixture(scope="module")
+def drawn():
+    random = np.random.default_rng(0)
+    scores = random.beta(0.5, 0.5, (400, 20))
+    return scores, random.random(scores.shape) < scores
+
+
+def test_counts_and_intervals_follow_their_definitions(drawn):
+    scores, truth = (matrix[:30, :4] for matrix in drawn)
+    for row in ufim.validate(ufim.mine(scores, top_k=12), truth, 0.8):
+        masses = np.ones(1)
+        for p in scores[:, row.items].prod(axis=1):
+            masses = np.convolve(masses, [1 - p, p])
+        assert (row.low, row.high) == tuple(np.searchsorted(masses.cumsum(), [0.1, 0.9]))
+        assert row.true_count == truth[:, row.items].all(axis=1).sum()
+        assert row.held == (row.low <= row.true_count <= row.high)
+
+
+def test_calibrated_scores_hold_and_inflated_ones_do_not(drawn):
+    scores, truth = drawn
+    checked = ufim.validate(ufim.mine(scores, 0.1, max_len=2), truth)
+    assert checked.held.mean() > 0.85
+    assert f"90% interval held the true count for {checked.held.sum()} of 210" in repr(checked)
+    assert ufim.validate(ufim.mine(scores**0.6, 0.1, max_len=2), truth).held.mean() < 0.1
+
+
+def test_the_truth_is_matched_by_label_and_gets_the_hierarchy():
+    db = ufim.Database([[0.9, 0.2, 0.7], [0.5, 0.8, 0.9]], ["cat", "dog", "sofa"])
+    found = ufim.evaluate(db.with_hierarchy({"cat": "pet", "dog": "pet"}), [["pet", "sofa"], "cat"])
+    for truth in ([["sofa", "cat"], ["dog", "sofa", "cup"]], np.array([[1, 0, 1], [0, 1, 1]])):
+        assert ufim.validate(found, truth).true_count.tolist() == [2, 1]
+
+
+def test_transactions_that_did_not_exist_may_be_left_out():
+    db = ufim.Database([["a"], ["a"], ["a"]], existence=[0.5, 0.5, 1])
+    (row,) = ufim.validate(ufim.evaluate(db, [["a"]]), [["a"]])
+    assert (row.low, row.true_count, row.high) == (1, 1, 3)
+
+
+@pytest.mark.parametrize(
+    ("truth", "level", "message"),
+    [
+        ([["a", "b"]], 0.9, "truth has 1 transactions, but the scores have 2"),
+        ([["a"], {"b": 0.5}], 0.9, "row 1 has 0.5 for 'b'"),
+        ([["a"], ["B"]], 0.9, "truth has no item 'b'"),
+        ([["a"], ["b"]], 90, "level is a probability"),
+    ],
+)
+def test_bad_input_is_named(truth, level, message):
+    with pytest.raises(ValueError, match=message):
+        ufim.validate(ufim.mine([["a", "b"], {"a": 0.5}], top_k=3), truth, level)
