@@ -49,5 +49,7 @@ def write(name, header, *columns):
 
 ids = [f"R{number:04}" for number in range(1, N_RECORDINGS + 1)]
 facts = np.array(SITES)[site], np.array(HOURS)[hour]
-write("birds.csv", ["id", "site", "hour", *RATES], ids, *facts, *np.char.mod("%g", scores.round(2).T))
+write(
+    "birds.csv", ["id", "site", "hour", *RATES], ids, *facts, *np.char.mod("%g", scores.round(2).T)
+)
 write("birds_heard.csv", ["id", *RATES], ids, *np.char.mod("%d", truth.T))

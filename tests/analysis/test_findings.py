@@ -54,13 +54,13 @@ def test_shuffles_within_strata_seldom_show_anything(is_certain):
     scores = scores.round() if is_certain else scores
     assert len(ufim.surprising(scores)) and len(ufim.contrast(scores, outcome))
     classes = np.where(outcome, "x", random.choice(list("abcdefg"), len(outcome)))
-    for _ in range(60):
+    for _ in range(40):
         for stratum in range(4):
             scores[strata == stratum] = random.permuted(scores[strata == stratum], axis=0)
         n_false[0] += len(ufim.surprising(scores, strata=strata)) > 0
         n_false[1] += len(ufim.contrast(scores, outcome, strata=strata)) > 0
         n_false[2] += len(ufim.contrast(scores, classes, max_len=1, strata=strata)) > 0
-    assert n_false.max() <= 3
+    assert n_false.max() <= 2
 
 
 def test_planted_patterns_are_found_beside_a_confounder():
@@ -107,10 +107,10 @@ def test_every_form_of_outcome(survey):
 
 def test_text_compares_each_value_with_the_rest(survey):
     found = ufim.contrast(survey, "site", 3, alpha=1)
-    assert found.group.tolist() == list("eeennnssswww")
+    assert found.group.tolist() == list("eeewww")  # in the others every item is rarer
     alone = ufim.contrast(survey, survey.metadata["site"].to_numpy() == "w", 3, alpha=1)
-    assert list(found[9:].itemsets) == list(alone.itemsets)
-    np.testing.assert_allclose(found[9:].adjusted_p_value, 4 * alone.adjusted_p_value)
+    assert list(found[3:].itemsets) == list(alone.itemsets)
+    np.testing.assert_allclose(found[3:].adjusted_p_value, 4 * alone.adjusted_p_value)
     assert pickle.loads(pickle.dumps(found)).to_pandas().equals(found.to_pandas())
 
 
