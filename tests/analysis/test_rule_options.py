@@ -153,9 +153,31 @@ def test_the_sides_are_pushed_into_the_search():
 
 
 def test_redundant_rules_of_a_long_itemset_are_not_listed():
-    closed = ufim.mine([list(range(40))] * 3 + [[]], min_count=1, target="closed")
+    closed = ufim.mine([list(range(60))] * 3 + [[]], min_count=1, target="closed")
     rules = ufim.association_rules(closed, min_improvement=0)
-    assert sorted(rules.antecedents) == [(item,) for item in range(40)]
+    assert sorted(rules.antecedents) == [(item,) for item in range(60)]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_skipping_implied_items_loses_no_rule(seed):
+    random = np.random.default_rng(seed)
+    present = random.random((14, 5)) < 0.8
+    p = present[:, random.integers(5, size=8)] * random.choice([1, 1, 1, 0.5], 8)
+    closed = ufim.mine(p, min_count=1, tau=0.01, target="closed", min_len=5)
+    every = ufim.association_rules(ufim.mine(p, min_count=1e-9, measure="expected"), 0)
+    confidence = {rule[:2]: rule.confidence for rule in every}
+    confidence |= {((), rule.consequents): rule.consequent_support for rule in every}
+    expected = [
+        (a, c)
+        for a, c, *_ in ufim.association_rules(closed, seed % 3 / 8)
+        if all(
+            confidence[b, c] < confidence[a, c] - 1e-9
+            for k in range(len(a))
+            for b in combinations(a, k)
+        )
+    ]
+    rules = ufim.association_rules(closed, seed % 3 / 8, min_improvement=0)
+    assert [rule[:2] for rule in rules] == expected
 
 
 def test_too_many_generalisations_are_refused():

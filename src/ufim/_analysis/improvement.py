@@ -21,17 +21,23 @@ class TooManyComparisonsError(Exception):
     """The rules have more generalisations than may be looked at."""
 
 
-def have_no_implied_item(known: KnownSets, sets: np.ndarray, wholes: np.ndarray) -> np.ndarray:
-    """Whether each set's support rises, by more than a tie of its whole's, without any one item.
+def imply(
+    known: KnownSets, smaller: np.ndarray, sets: np.ndarray, wholes: np.ndarray
+) -> np.ndarray:
+    """Whether each subset has its set's support, so closely that no rule of the whole can tell."""
+    supports = known.supports
+    return supports[smaller] - supports[sets] <= TIE / 2 * supports[wholes]
 
-    If it does not, no rule of that whole improves whose antecedent holds the set.
-    """
+
+def have_no_implied_item(known: KnownSets, sets: np.ndarray, wholes: np.ndarray) -> np.ndarray:
+    """Whether no item of each set is implied by the others."""
     lengths, is_open = known.lengths(sets), np.ones(len(sets), bool)
     for position in range(lengths.max(initial=0)):
         rows = np.flatnonzero(is_open & (lengths > position))
+        if not len(rows):
+            break
         smaller = known.toggle(sets[rows], known.items_at(sets[rows], position))
-        rise = known.supports[smaller] - known.supports[sets[rows]]
-        is_open[rows] = rise > TIE / 2 * known.supports[wholes[rows]]
+        is_open[rows] = ~imply(known, smaller, sets[rows], wholes[rows])
     return is_open
 
 

@@ -24,6 +24,7 @@ from ufim._results.rules import Splits
 
 USUAL_MAX_RULES = 20_000_000
 _CODES_AT_ONCE = 1 << 19
+_NEW_CODES_PER_RULE = 2
 _SAMPLES = 1024
 _LOG_ODDS_AGAINST_ERROR = 35.0
 
@@ -134,7 +135,7 @@ class RuleSearch:
             return
         if self._query.min_improvement is not None:
             worth_a_look = np.flatnonzero(counts > np.log2(lengths) + 1)
-            counts[worth_a_look] *= self._may_lead_to_improvement(batch, worth_a_look)
+            counts[worth_a_look] = self._n_useful_moves(batch, worth_a_look)
         work = np.cumsum(counts * lengths) // _CODES_AT_ONCE
         cuts = np.flatnonzero(work[1:] != work[:-1]) + 1
         for first, last in pairwise([0, *cuts.tolist(), len(counts)]):
@@ -152,6 +153,12 @@ class RuleSearch:
             self._keep(children, probabilities)
             after = np.arange(1, len(passed) + 1, dtype=np.int32)
             family_end = np.cumsum(np.bincount(parent - first), dtype=np.int32)[parent - first]
+            if (n_more := (batch.n_choices - counts)[parent] * (after == family_end)).any():
+                # The moves that a parent did not try stay open to its children.
+                _, untried = expand(batch.start[parent] + counts[parent], n_more)
+                item = np.insert(item, np.repeat(after, n_more), batch.choices[untried])
+                n_inserted = offsets_of(n_more)
+                after, family_end = after + n_inserted[:-1], family_end + n_inserted[family_end]
             yield _RuleBatch(children, item, after, family_end - after)
 
     def _passing(
@@ -173,6 +180,10 @@ class RuleSearch:
             self._refuse(self._most_passed)
         rows: slice | np.ndarray = slice(None)
         if self._query.min_improvement is not None:
+            # In a long itemset each rule brings long sets, which cost more than their number says.
+            n_new_codes = len(self._known.sets.codes) - len(self._found.codes)
+            if n_new_codes > _NEW_CODES_PER_RULE * self._most_passed:
+                self._refuse_to_compare()
             rows = improvement.may_improve(self._known, rules, self._query.min_improvement)
         for kept, numbers in zip(self._kept, rules.take(rows), strict=True):
             kept.extend(numbers.data)
@@ -184,26 +195,36 @@ class RuleSearch:
         try:
             return improvement.improve(self._known, rules, margin, self._most_passed)
         except improvement.TooManyComparisonsError:
-            raise TooManyRulesError(
-                f"min_improvement would compare more than {self._most_passed:,} rules, one for "
-                "each subset of an antecedent: raise it, mine shorter itemsets (max_len), "
-                "or raise max_rules"
-            ) from None
+            self._refuse_to_compare()
 
-    def _may_lead_to_improvement(self, batch: _RuleBatch, rows: np.ndarray) -> np.ndarray:
-        """False where the items that will stay in the antecedent already imply one of their own."""
+    def _n_useful_moves(self, batch: _RuleBatch, rows: np.ndarray) -> np.ndarray:
+        """How many of each rule's first choices may lead to a rule that improves.
+
+        An antecedent in which some items imply another is redundant. The items that are no longer
+        a choice will stay in it, and so will the choices before the one that moves.
+        """
         known, n_items = self._known, len(self._query.in_antecedent)
         antecedents = known.sets.take(batch.splits.antecedent[rows])
         firsts = np.arange(len(rows)) * n_items  # make each rule's codes differ from the others'
-        _, positions = expand(batch.start[rows], batch.n_choices[rows])
+        n_choices, whole = batch.n_choices[rows], batch.splits.whole[rows]
+        _, positions = expand(batch.start[rows], n_choices)
         stays = np.isin(
             np.repeat(firsts, antecedents.lengths) + antecedents.codes,
-            np.repeat(firsts, batch.n_choices[rows]) + batch.choices[positions],
+            np.repeat(firsts, n_choices) + batch.choices[positions],
             assume_unique=True,
             invert=True,
         )
         staying = known.add(offsets_of(stays)[antecedents.offsets], antecedents.codes[stays])
-        return improvement.have_no_implied_item(known, staying, batch.splits.whole[rows])
+        n_useful = np.zeros_like(n_choices)
+        rules = np.flatnonzero(improvement.have_no_implied_item(known, staying, whole))
+        staying = staying[rules]
+        while len(rules):
+            more = known.toggle(staying, batch.choices[batch.start[rows[rules]] + n_useful[rules]])
+            n_useful[rules] += 1
+            go_on = ~improvement.imply(known, staying, more, whole[rules])
+            go_on &= n_useful[rules] < n_choices[rules]
+            rules, staying = rules[go_on], more[go_on]
+        return n_useful
 
     def _refuse_if_hopeless(self, roots: list[_RuleBatch], level: list[_RuleBatch]) -> None:
         """Refuse, without listing them, rules that a random sample shows to be too many.
@@ -218,7 +239,8 @@ class RuleSearch:
         ceilings = n_of_size * 2.0 ** np.minimum(np.arange(len(n_of_size)), 512)
         if ceilings[2:].sum() + self.n_passed <= limit:
             return
-        items, starts = np.concatenate([batch.choices for batch in level]), offsets_of(sizes)
+        items = np.concatenate([batch.choices[batch.start - 1] for batch in level])  # that moved
+        starts = offsets_of(sizes)
         root_antecedents = np.zeros(len(known.supports), np.int32)
         for batch in roots:
             root_antecedents[batch.splits.whole] = batch.splits.antecedent
@@ -253,3 +275,10 @@ class RuleSearch:
             "max_consequent_len=1, mine fewer or shorter itemsets "
             "(top_k, max_len), or raise max_rules"
         )
+
+    def _refuse_to_compare(self) -> NoReturn:
+        raise TooManyRulesError(
+            "min_improvement would compare too many rules, since each subset of an antecedent "
+            "gives one: mine shorter itemsets (max_len), name the antecedents, "
+            f"or raise max_rules above {self._most_passed:,}"
+        ) from None

@@ -32,8 +32,9 @@ def layout(edges: list[tuple[int, int]], labels: dict[int, str]) -> tuple[dict[i
     sizes += _ROOM_AROUND
     needed = _FRAME_PER_BOXES * sizes.prod(axis=1).sum() / _LEAST_FRAME.prod()
     frame = _LEAST_FRAME * max(np.sqrt(needed), 1)
-    places -= places.min(axis=0)
-    places = sizes / 2 + places / np.maximum(places.max(axis=0), 1e-6) * (frame - sizes)
+    # Ranks along each axis close the gaps that springs leave, and open up the crowds.
+    shares = places.argsort(axis=0).argsort(axis=0) / (len(nodes) - 1)
+    places = sizes / 2 + shares * (frame - sizes)
     for _ in range(_MOST_NUDGES):
         if np.abs(nudges := _nudges(places, sizes)).max() < _LEAST_NUDGE:
             break
