@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -16,10 +15,11 @@ from ufim._results.heading import Heading, counted, rounded_down
 from ufim._results.result import Result
 from ufim.cli import cluster, output
 from ufim.cli.grammar import Options, UsageError, flag, given
+from ufim.cli.loading import loaded
 from ufim.cli.messages import summary
 from ufim.cli.options import CONTRAST, MEASURE, MINE, RULES, SURPRISING
 from ufim.cli.overview import overview
-from ufim.cli.reading import read
+from ufim.cli.reading import as_typed, read
 
 _LISTS_OF_ITEMS = {"include", "exclude", "antecedents", "consequents"}
 
@@ -68,7 +68,7 @@ def rules(options: Options) -> None:
 def surprising(options: Options) -> None:
     """``ufim surprising``."""
     output.check(options)
-    with _data(options) as (data, _):
+    with loaded(options) as (data, _):
         arguments = _arguments(options, SURPRISING, data)
         _report(ufim.surprising(data, progress="quiet" not in options, **arguments), options)
 
@@ -76,9 +76,9 @@ def surprising(options: Options) -> None:
 def contrast(options: Options) -> None:
     """``ufim contrast``."""
     output.check(options)
-    with _data(options) as (data, _):
+    with loaded(options) as (data, _):
         arguments = _arguments(options, CONTRAST, data)
-        [arguments["outcome"]] = _labels([arguments["outcome"]], data.items)
+        [arguments["outcome"]] = as_typed([arguments["outcome"]], data.items)
         _report(ufim.contrast(data, progress="quiet" not in options, **arguments), options)
 
 
@@ -89,17 +89,6 @@ def info(options: Options) -> None:
 
 
 @contextmanager
-def _data(options: Options) -> Iterator[tuple[Any, Any]]:
-    """A database or a handle on partitions, and the Dask client if there is one."""
-    if "strata" in options:  # columns that must become metadata, and not items
-        ignored = dict.fromkeys([*options.get("ignore", []), *options["strata"]])
-        options = options | {"ignore": list(ignored)}
-    with cluster.connected(options) as client:
-        is_partitioned = cluster.is_partitioned(options)
-        yield cluster.partitions(options, client)[1] if is_partitioned else read(options), client
-
-
-@contextmanager
 def _miners(options: Options) -> Iterator[tuple[Any, Any, Options]]:
     """The module whose miners to call, the data, and their keyword arguments."""
     if sum(name in options for name in ("min_support", "min_count", "top_k")) != 1:
@@ -107,7 +96,7 @@ def _miners(options: Options) -> Iterator[tuple[Any, Any, Options]]:
             "give exactly one of --min-support, --min-count and --top-k; "
             "'ufim info FILE' suggests thresholds"
         )
-    with _data(options) as (data, client):
+    with loaded(options) as (data, client):
         arguments = _arguments(options, MINE, data) | {"progress": "quiet" not in options}
         if isinstance(data, ufim.Database):
             yield ufim, data, arguments | {"executor": client and client.get_executor()}
@@ -119,14 +108,8 @@ def _arguments(options: Options, names: Any, data: Any) -> Options:
     """The named options that were given, with the data's own labels for the items."""
     arguments = given(options, names)
     for name in arguments.keys() & _LISTS_OF_ITEMS:
-        arguments[name] = _labels(arguments[name], data.items)
+        arguments[name] = as_typed(arguments[name], data.items)
     return arguments
-
-
-def _labels(words: list[str], items: tuple[Any, ...]) -> list[Any]:
-    """The items that were typed, such as 7 for "7". The library reports those that are unknown."""
-    by_text = {unicodedata.normalize("NFC", str(item)): item for item in items}
-    return [by_text.get(unicodedata.normalize("NFC", word), word) for word in words]
 
 
 def _with_lift(found: ufim.Rules, min_lift: float) -> ufim.Rules:

@@ -23,9 +23,6 @@ class PrintedColumn(NamedTuple):
     is_left_aligned: bool = False
 
 
-Column = PrintedColumn
-
-
 def text_table(result: Tabular, names: tuple[str, ...] = ()) -> str:
     """Return every row and item, aligned."""
     return aligned(_columns(result, None, names))

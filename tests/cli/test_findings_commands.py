@@ -1,0 +1,140 @@
+import inspect
+import io
+import shlex
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ufim
+from ufim.cli import main, options
+from ufim.cli.messages import with_flags
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command beside "data.csv", where a goes with b, and c with the site."""
+    monkeypatch.chdir(tmp_path)
+    random = np.random.default_rng(0)
+    site, a = random.integers(2, 4, 400), random.random(400) < 0.4
+    b, c, d = (random.random(400) < p for p in (0.1 + 0.8 * a, site * 0.8 - 1.5, site * 0.8 - 1.5))
+    frame = pd.DataFrame({"a": a, "b": b, "c": c * 0.9, "d": d, "site": site}).astype(float)
+    frame.assign(kind=np.where(b, "odd", "=even")).rename_axis("id").to_csv("data.csv")
+    return lambda command: (main(shlex.split(command)), *capsys.readouterr())
+
+
+def as_csv(result):
+    result.write(text := io.StringIO())
+    return text.getvalue()
+
+
+def database():
+    return ufim.read("data.csv", ignore=["site", "kind"])
+
+
+READING = "data.csv --ignore site kind"
+
+
+@pytest.mark.parametrize("name", ["surprising", "contrast"])
+def test_options_mirror_the_library(name):
+    parameters = set(inspect.signature(getattr(ufim, name)).parameters)
+    assert set(getattr(options, name.upper())) == parameters - {"data", "db", "progress"}
+
+
+@pytest.mark.parametrize(
+    ("command", "arguments"),
+    [
+        (f"surprising {READING}", {}),
+        ("surprising data.csv --ignore kind --strata site", {"strata": ["site"]}),
+        (f"surprising {READING} --rank-by lift --min-count 9 --alpha 1 --top-k 3 --max-len none",
+         {"rank_by": "lift", "min_count": 9, "alpha": 1, "top_k": 3, "max_len": None}),
+        (f"contrast {READING} --outcome b", {"outcome": "b"}),
+        ("contrast data.csv --ignore site --outcome kind --exclude b", {"outcome": "kind", "exclude": ["b"]}),
+    ],
+)  # fmt: skip
+def test_findings_are_the_librarys(run, command, arguments):
+    found = getattr(ufim, command.split()[0])(database(), **arguments)
+    assert len(found)
+    assert run(command) == (0, as_csv(found), "")
+
+
+def test_an_outcome_among_categorical_columns(run):
+    Path("k.csv").write_text("cap,class\n" + "red,bad\nwhite,good\n" * 30)
+    found = pd.read_csv(io.StringIO(run("contrast k.csv --format categorical --outcome class")[1]))
+    assert found[["itemsets", "group"]].to_numpy().tolist() == [
+        ['["cap=red"]', "bad"],
+        ['["cap=white"]', "good"],
+    ]
+
+
+def test_the_least_p_value_sorts_first(run):
+    out = run(f"surprising {READING} --alpha 1 --sort-by p_value")[1]
+    p_values = pd.read_csv(io.StringIO(out))["p_value"].tolist()
+    assert p_values == sorted(set(p_values))
+    assert len(p_values) > 1
+
+
+def test_the_options_of_rules(run):
+    found = ufim.mine(database(), min_count=30, tau=0.5)
+    rules = ufim.association_rules(
+        found, 0.6, tau=0.95, antecedents=["a", "c"], consequents=["b"], min_improvement=0.01
+    )
+    assert len(rules)
+    flags = "--rule-tau 0.95 --antecedents a c --consequents b --min-improvement 0.01"
+    command = f"rules {READING} --min-count 30 --tau 0.5 --min-confidence 0.6 {flags}"
+    assert run(command) == (0, as_csv(rules), "")
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "message"),
+    [
+        (f"rules {READING} --top-k 9 --rule-tau 90", 2, "--rule-tau"),
+        (f"rules {READING} --top-k 9 --consequents z", 1, "--consequents: unknown item 'z'"),
+        (f"rules {READING} --top-k 9 --min-improvement 5", 1, "--min-improvement is"),
+        (f"rules {READING} --top-k 9 --min-confidence 1", 0, "The best confidence is 0."),
+        (f"rules {READING} --top-k 9 --min-lift 9", 0, "The best lift of"),
+        (f"mine {READING} --min-count 300 --min-len 2", 0, "The strongest itemset of length 2"),
+        (f"surprising {READING} --rank-by lift", 1, "--min-"),
+        (f"surprising {READING} --alpha 5", 1, "--alpha"),
+        (f"contrast {READING}", 2, "--outcome"),
+        (f"contrast {READING} --outcome nope", 1, "'nope'"),
+    ],
+)
+def test_errors_and_empty_results_are_explained(run, command, status, message):
+    result = run(command)
+    assert result[0] == status
+    assert message in result[2]
+
+
+def test_the_summary_says_how_the_data_was_read(run, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert "transactions by 'id', ignoring 'site', 'kind'" in run(f"mine {READING} --top-k 1")[2]
+
+
+def test_the_advice_of_an_empty_result_works(run):
+    Path("scores.csv").write_text(
+        "a,b\n" + "".join(f"{i / 50},{1 - i / 50:.2f}\n" for i in range(50))
+    )
+    command = "mine scores.csv --min-count 2 --min-len 2"
+    assert "--no-exclusive" in run(command)[2]
+    assert run(f"{command} --no-exclusive")[1].count("\n") == 2
+
+
+@pytest.mark.parametrize(
+    ("advice", "parsed"),
+    [
+        ('exclude=["a b", "it\'s", "$HOME", "]"]', {"exclude": ["a b", "it's", "$HOME", "]"]}),
+        ("include=('-x', 7)", {"include": ["-x", "7"]}),
+        ('separator="\\t"', {"separator": "tab"}),
+        ("separator=';'", {"separator": ";"}),
+        ("max_len=None", {"max_len": None}),
+        ("min_support=1e-05", {"min_support": 1e-5}),
+        ("header=False", {"header": False}),
+    ],
+)
+def test_advice_parses_as_it_was_meant(advice, parsed):
+    words = shlex.split(with_flags(advice))
+    given = vars(options.build_parser().parse_args(["mine", "data", *words]))
+    assert given == {"command": "mine", "file": "data", **parsed}
