@@ -51,7 +51,8 @@ def test_options_mirror_the_library(name):
         (f"surprising {READING} --rank-by lift --min-count 9 --alpha 1 --top-k 3 --max-len none",
          {"rank_by": "lift", "min_count": 9, "alpha": 1, "top_k": 3, "max_len": None}),
         (f"contrast {READING} --outcome b", {"outcome": "b"}),
-        ("contrast data.csv --ignore site --outcome kind --exclude b", {"outcome": "kind", "exclude": ["b"]}),
+        ("contrast data.csv --ignore site --outcome kind --exclude b",
+         {"outcome": "kind", "exclude": ["b"]}),
     ],
 )  # fmt: skip
 def test_findings_are_the_librarys(run, command, arguments):

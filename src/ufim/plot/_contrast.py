@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from itertools import repeat
-from statistics import NormalDist
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -73,6 +72,8 @@ def _first_rows(found: Itemsets, n: int) -> Itemsets:
 
 
 def _wilson(rate: np.ndarray, size: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+    from statistics import NormalDist  # slow to import
+
     z = NormalDist().inv_cdf((1 + level) / 2)
     centre = size * rate + z**2 / 2
     half_width = z * np.sqrt(np.maximum(size * rate * (1 - rate), 0) + z**2 / 4)
