@@ -100,7 +100,7 @@ def _attributes(*names: str) -> Callable[[Any], Fields]:
 def _save_transactions(transactions: Transactions) -> Fields:
     fields = transactions._asdict()
     make_ids, metadata = fields.pop("make_ids"), transactions.metadata
-    fields["ids"] = None if make_ids is None else values.packed_ids(make_ids())
+    fields["ids"] = None if make_ids is None else values.packed_ids(make_ids)
     fields["metadata"] = None if metadata is None else values.packed_table(metadata)
     return fields
 

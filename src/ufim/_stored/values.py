@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import datetime
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,17 +14,34 @@ from numpy.typing import NDArray
 _SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 
 
-def packed_ids(ids: NDArray[Any]) -> NDArray[Any] | str:
-    """Join ids that are text, since one string is pickled and loaded much faster than many."""
+def packed_ids(make_ids: Callable[[], NDArray[Any]]) -> dict[str, Any]:
+    """The ids in a form that is quickly pickled and loaded, which many Python objects are not."""
+    if isinstance(make_ids, partial):
+        if make_ids.func is unpacked_ids:
+            return make_ids.args[0]
+        if getattr(make_ids.func, "__module__", "") == "ufim._data.tables.arrow":
+            import pyarrow as pa
+
+            if getattr((column := make_ids.args[0]).type, "tz", None):
+                with suppress(pa.ArrowInvalid):  # only pandas has times finer than microseconds
+                    times = column.cast(pa.timestamp("us", column.type.tz))
+                    return {"zoned_times": packed_table(pa.table([times], ["ids"]))}
+    ids = make_ids()
     if ids.dtype == object and set(map(type, labels := ids.tolist())) == {str}:
         joined = "\0".join(labels)
         if joined.count("\0") == len(ids) - 1:
-            return joined
-    return ids
+            return {"texts": joined}
+    return {"array": ids}
 
 
-def unpacked_ids(ids: NDArray[Any] | str) -> NDArray[Any]:
-    return np.array(ids.split("\0"), object) if isinstance(ids, str) else ids
+def unpacked_ids(packed: dict[str, Any]) -> NDArray[Any]:
+    if "texts" in packed:
+        return np.array(packed["texts"].split("\0"), object)
+    if "zoned_times" in packed:
+        from ufim._data.tables.arrow import ArrowColumn
+
+        return ArrowColumn("ids", unpacked_table(packed["zoned_times"])[0]).ids()()
+    return packed["array"]
 
 
 def packed_table(table: Any) -> NDArray[np.uint8]:
