@@ -72,7 +72,7 @@ def counts_near(p):
 
 
 def tally_of(tally, *parts):
-    total = tally.ItemTotals()
+    total = tally.Tally()
     for part in parts:
         total.add(part)
     return total
@@ -118,9 +118,9 @@ def test_certain_events_are_counted_exactly(tally):
 def test_sketches_merge_in_any_grouping_and_travel_as_bytes(tally):
     rng = np.random.default_rng(0)
     p = rng.random(3000)
-    total = tally.ItemTotals()
+    total = tally.Tally()
     for part in np.split(p, np.sort(rng.integers(0, len(p), 40))):
-        total.merge(tally.ItemTotals(tally_of(tally, part).save()))
+        total.merge(tally.Tally(tally_of(tally, part).save()))
     total.merge(total)
     tails = tails_of(np.tile(p, 2))
     for count in counts_near(np.tile(p, 2)):
@@ -165,7 +165,7 @@ def test_a_bad_probability_is_refused_and_changes_nothing(tally, bad):
 
 def test_bad_parameters_and_sketches_are_refused(tally):
     p = np.full(10, 0.5)
-    sketch, garbage = tally_of(tally, p), tally.ItemTotals(b"\xff" * 256)
+    sketch, garbage = tally_of(tally, p), tally.Tally(b"\xff" * 256)
     for call in (
         lambda: tally.chance_of_at_least(p, -1),
         lambda: sketch.chance_of_at_least(-1),

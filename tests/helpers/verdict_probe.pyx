@@ -8,7 +8,7 @@ from libc.string cimport memset
 
 from ufim._base.runtime cimport new_meter
 from ufim._base.tolerances cimport blocked_sum_error
-from ufim._kernels.dispatch cimport kernels
+from ufim._kernels cimport dispatch
 from ufim._kernels.types cimport (
     PAD, Column, Grid, Kernels, MomentSketch, Stats, Tails, Vector, plain_vector,
 )
@@ -17,7 +17,7 @@ from ufim._stats.judge cimport Judge, is_frequent, least_mean_with_same_support,
 from ufim._stats.sketch cimport Grids, invert, settle_by_sketch
 
 # While `verdict` runs, the package calls `spies`, which note their names and call the real kernels.
-cdef const Kernels* real = kernels
+cdef const Kernels* real = dispatch.kernels
 cdef Kernels spies = real[0]
 cdef set called = set()
 cdef Grids grids
@@ -77,19 +77,18 @@ cdef Vector vector_of(const double[::1] p):
 
 def verdict(p, Criterion criterion not None, int want):
     """Judge one vector. What was not wanted may be left unset."""
-    global kernels
     cdef Column column
     cdef Judge judge
     memset(&column, 0, sizeof(Column))
     memset(&judge, 0, sizeof(Judge))
     judge.threshold, judge.meter = criterion.threshold, new_meter()
-    kernels.measure(vector_of(p), &column)
+    real.measure(vector_of(p), &column)
     called.clear()
-    kernels = &spies
+    dispatch.kernels = &spies
     try:
         frequent = is_frequent(&judge, vector_of(p), &column, judge.threshold.min_count, <Want>want)
     finally:
-        kernels = real
+        dispatch.kernels = real
         release_judge(&judge)
     return {
         "kernels": set(called),
@@ -102,7 +101,7 @@ def verdict(p, Criterion criterion not None, int want):
 
 cdef MomentSketch sketch_of(p, int order):
     cdef MomentSketch result
-    kernels.sketch(vector_of(p), order, &result)
+    real.sketch(vector_of(p), order, &result)
     result.order = order
     return result
 

@@ -151,6 +151,20 @@ def test_a_tilted_sketch_never_proves_a_wrong_support(probe, seed):
     assert n_proven > 50
 
 
+@pytest.mark.parametrize("seed", seeds(20))
+def test_a_tau_that_is_almost_a_far_tail_of_a_narrow_distribution(probe, seed):
+    random = np.random.default_rng(seed)
+    rare = random.random(int(10 ** random.uniform(1, 3.5)))
+    rare *= min(random.uniform(0.01, 6) / rare.sum(), 1)
+    for p in (rare, 1 - rare):
+        model = twin_of(p)
+        at_least, below = both_tails(convolve(p))
+        taus = [*at_least[at_least < 1e-9][:12], *(1 - below[below < 1e-9][-4:])]
+        for tau, gap in product(map(float, taus), (-0.3, -1e-2, -1e-6, 1e-6, 1e-2, 0.3)):
+            if 1e-20 < (tau := tau + gap * min(tau, 1 - tau)) < 1:
+                checked_verdict(probe, model, 1, tau, "everything")
+
+
 @pytest.mark.parametrize("n", [2_000_000, 10_000_000])
 def test_the_recurrence_passes_on_what_its_rounding_could_change(probe, n):
     p = (int(2.3 / n * 2**53) + 0.49) / 2**53  # so 1 - p rounds the same way in every row

@@ -62,18 +62,42 @@ cdef bint settle_by_bounds(
     return False
 
 
-cdef inline Py_ssize_t cells_within(
-    const double* mass, Py_ssize_t n_cells, double level, Py_ssize_t n_rows, double* cumulative
+cdef Py_ssize_t cells_by_far_tail(
+    const double* mass, Py_ssize_t n_cells, double level, double rounding
 ) noexcept nogil:
-    """How many running sums of mass are at most level, or -1 if rounding could change that."""
-    cdef double total = 0, error = level * recurrence_error(n_rows)
+    """The last cell from which the mass adds up to over level, or -1 if that is not sure.
+
+    The mass function is log-concave, so what lies beyond the cells falls at least geometrically.
+    """
+    cdef double last = mass[n_cells - 1], ratio = last / mass[n_cells - 2] * (1 + 2 * rounding)
+    cdef double tail = 0, beyond = last * ratio / (1 - ratio) if last > 0 else 0
+    cdef Py_ssize_t k
+    if ratio < 1 or last == 0:
+        for k in range(n_cells - 1, -1, -1):
+            if tail + mass[k] > level * (1 + rounding):
+                return k if tail + beyond < level * (1 - rounding) else -1
+            tail += mass[k]
+    return -1
+
+
+cdef inline Py_ssize_t cells_within(
+    const double* mass, Py_ssize_t n_cells, double level, double complement, Py_ssize_t n_rows,
+    double* cumulative,
+) noexcept nogil:
+    """How many running sums of mass are at most level, or -1 if rounding could change that.
+
+    complement is 1 - level, with its own relative accuracy.
+    """
+    cdef double total = 0, rounding = recurrence_error(n_rows)
     cdef Py_ssize_t k, surely = 0
     cumulative[0] = 0
     for k in range(n_cells):
         total += mass[k]
         cumulative[k + 1] = total
-        surely += total < level - error
-    return surely if surely == n_cells or cumulative[surely + 1] > level + error else -1
+        surely += total < level * (1 - rounding)
+    if surely == n_cells or cumulative[surely + 1] > level * (1 + rounding):
+        return surely
+    return cells_by_far_tail(mass, n_cells, complement, rounding) if level > 0.5 else -1
 
 
 cdef inline bint settle_by_successes(
@@ -82,12 +106,16 @@ cdef inline bint settle_by_successes(
 ) noexcept nogil:
     """From the first cells of the mass function of n uncertain transactions."""
     cdef double[STRIP + 1] fewer_than
-    cdef double level = threshold.most_lower_tail
-    cdef Py_ssize_t found = cells_within(mass, n_cells, level, n, fewer_than)
+    cdef Py_ssize_t found = cells_within(
+        mass, n_cells, threshold.most_lower_tail, threshold.least_upper_tail, n, fewer_than
+    )
     if found < 0 or found == n_cells or min_count - n_certain > n_cells:
         return False
     stats.support = n_certain + found
-    stats.frequentness = max(1 - fewer_than[max(<Py_ssize_t>min_count - n_certain, 0)], 0.0)
+    stats.frequentness = max(
+        1 - fewer_than[max(<Py_ssize_t>min_count - n_certain, 0)],
+        threshold.least_upper_tail if stats.support >= min_count else 0.0,
+    )
     return True
 
 
@@ -97,8 +125,10 @@ cdef inline bint settle_by_failures(
 ) noexcept nogil:
     """Likewise from the last cells, which mass holds in reverse."""
     cdef double[STRIP + 1] fewer_than
-    cdef double level = threshold.least_upper_tail, fatal = n + n_certain - min_count + 1
-    cdef Py_ssize_t found = cells_within(mass, n_cells, level, n, fewer_than)
+    cdef double fatal = n + n_certain - min_count + 1
+    cdef Py_ssize_t found = cells_within(
+        mass, n_cells, threshold.least_upper_tail, threshold.most_lower_tail, n, fewer_than
+    )
     if found < 0 or found == n_cells:
         return False
     stats.support = n + n_certain - found

@@ -38,6 +38,10 @@ cdef int order_to_tilt(const Threshold* threshold, double variance) noexcept nog
     return order
 
 
+cdef inline double complex unit(double angle) noexcept nogil:
+    return cos(angle) + 1j * sin(angle)
+
+
 cdef inline double complex centred_cumulants(
     const MomentSketch* sketch, double sign, double complex zeta, double complex half_sinh,
     double complex half_cosh,
@@ -61,21 +65,24 @@ cdef bint expand(
 ) noexcept nogil:
     """Return False if the series do not converge at the tilt that is set."""
     cdef double theta = series.theta, log_level = log(level), variance = sketch.W[0] / 4
-    cdef double digits = 12 if sketch.order == 1 else 18  # natural ones, wanted of the cuts
+    # Each cut may cost this much of the level. Successive tails differ by theta of it.
+    cdef double negligible = theta * (2e-3 if sketch.order == 1 else 3e-4)
     cdef double bennett = variance * (expm1(2 * theta) - 2 * theta) * (1 + 4 * rounding)
     cdef double log_above = bennett - 2 * theta * (distance - mean_error)
-    cdef double period = 2 * ceil((max(log_above, 0.0) - log_level + digits) / theta / 2)
+    cdef double period = 2 * ceil((max(log_above, 0.0) - log_level - log(negligible)) / theta / 2)
     series.alias_below = exp(-theta * period - log_level)
     series.alias_above = exp(log_above - theta * period - log_level)
 
-    cdef double sh = sinh(theta / 2), ch = sqrt(1 + sh * sh), negligible = exp(-digits)
+    cdef double sh = sinh(theta / 2), ch = sqrt(1 + sh * sh)
     cdef double s, c, angle, square, remainder, size, most = 0
     cdef double complex zeta, half_sinh, exponent
-    cdef int i, k, order = sketch.order
+    cdef int i, _k, order = sketch.order
     series.error, series.n_terms, series.first_angle = 0, 0, M_PI / period
+    cdef double complex half_turn = unit(series.first_angle / 2), turn = half_turn * half_turn
     for i in range(MAX_TERMS):
         angle = (2 * i + 1) * series.first_angle
-        s, c = sin(angle / 2), cos(angle / 2)
+        s, c = half_turn.imag, half_turn.real
+        half_turn *= turn
         square = sh * sh + s * s
         if not (square < WIDEST_SQUARE and angle < M_PI):
             break
@@ -85,14 +92,13 @@ cdef bint expand(
         remainder = sketch.W[order - 1] * square * (
             1.0 / (2 * order + 2) + sqrt(square / (1 - square)) / (2 * order + 3)
         )
-        for k in range(order):
+        for _k in range(order):
             remainder *= square
         remainder = (remainder + (theta + angle) * 4 * rounding * sketch.W[0]) / (1 - square)
         remainder += (theta + angle) * mean_error
         size = exp(exponent.real)
-        most = size * exp(remainder)
-        series.terms[i] = (cos(exponent.imag) + 1j * sin(exponent.imag)) * half_sinh.conjugate()
-        series.terms[i] *= size / (period * square)
+        most = size * (1 + remainder * (1 + remainder) if remainder < 1 else exp(remainder))
+        series.terms[i] = unit(exponent.imag) * half_sinh.conjugate() * (size / (period * square))
         series.error += (most - size) / (period * sqrt(square))
         series.n_terms += 1
         if most < negligible:
@@ -104,8 +110,7 @@ cdef bint expand(
 cdef int compare_tail(const TiltedSeries* series, double k, double* tail) noexcept nogil:
     """1 if the tail k steps further out is surely above the level, -1 if below, and else 0."""
     cdef double total = 0, decay = exp(-k * series.theta)
-    cdef double complex rotation = cos(k * series.first_angle) - 1j * sin(k * series.first_angle)
-    cdef double complex step = rotation * rotation
+    cdef double complex rotation = unit(-k * series.first_angle), step = rotation * rotation
     cdef int i
     for i in range(series.n_terms):
         total += (series.terms[i] * rotation).real
