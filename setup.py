@@ -12,6 +12,8 @@ MSVC = PLATFORM.startswith("win")
 X86 = PLATFORM.endswith(("x86_64", "amd64", "universal2")) or "x86_64" in os.getenv("ARCHFLAGS", "")
 ABI3 = not sysconfig.get_config_var("Py_GIL_DISABLED")
 CHECKED = os.getenv("UFIM_BOUNDS_CHECK") == "1"
+# MSVC has no operators on vectors, and C++ can define them. Any compiler can take that path.
+CPP_KERNELS = MSVC or os.getenv("UFIM_CPP_KERNELS") == "1"
 N_JOBS = min(os.cpu_count() or 1, 8)
 
 COMMON = ["/O2"] if MSVC else ["-O3", "-g0", "-fno-math-errno", "-ffp-contract=fast"]
@@ -29,7 +31,7 @@ def instruction_sets() -> dict[str, list[str]]:
     if not X86:
         return {"baseline": []}
     if MSVC:
-        return {"baseline": [], "avx2": ["/arch:AVX2"]}
+        return {"baseline": [], "avx2": ["/arch:AVX2"], "avx512": ["/arch:AVX512"]}
     # A macOS build may be for two architectures at once.
     only_x86 = ["-Xarch_x86_64"] if PLATFORM.startswith("macos") else []
     return {
@@ -42,10 +44,11 @@ def module_name(source: Path) -> str:
     return ".".join(source.relative_to("src").with_suffix("").parts)
 
 
-def extension(source: Path, flags: list[str]) -> Extension:
+def extension(source: Path, flags: list[str], language: str | None = None) -> Extension:
     return Extension(
         module_name(source),
         [source.as_posix()],
+        language=language,
         include_dirs=["src/ufim"],
         depends=[header.as_posix() for header in Path("src/ufim").rglob("*.h")],
         extra_compile_args=COMMON + flags,
@@ -59,7 +62,7 @@ def extensions() -> list[Extension]:
     per_set = {kernels / f"{name}.pyx" for name in ("baseline", "avx2", "avx512")}
     others = sorted(set(Path("src/ufim").rglob("*.pyx")) - per_set)
     return [extension(source, []) for source in (SHARED, *others)] + [
-        extension(kernels / f"{name}.pyx", UNROLL + flags)
+        extension(kernels / f"{name}.pyx", UNROLL + flags, "c++" if CPP_KERNELS else None)
         for name, flags in instruction_sets().items()
     ]
 

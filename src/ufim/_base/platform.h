@@ -47,7 +47,14 @@ static __inline int ufim_has_avx2(void) {
     return (basic[2] & fma_and_xsave) == fma_and_xsave && (_xgetbv(0) & 6) == 6 &&
            (extended[1] & avx2_and_bmi2) == avx2_and_bmi2;
 }
-#define ufim_has_avx512() 0
+static __inline int ufim_has_avx512(void) { /* asked only where there is AVX2 */
+    const unsigned f_dq_bw_vl = 1u << 16 | 1u << 17 | 1u << 30 | 1u << 31, vpopcntdq = 1u << 14;
+    const unsigned saved_registers = 0xe6;
+    int extended[4];
+    __cpuidex(extended, 7, 0);
+    return (_xgetbv(0) & saved_registers) == saved_registers &&
+           (extended[1] & f_dq_bw_vl) == f_dq_bw_vl && (extended[2] & vpopcntdq);
+}
 #else
 #define ufim_has_avx2() 0
 #define ufim_has_avx512() 0
