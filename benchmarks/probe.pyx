@@ -5,7 +5,8 @@ from libc.stdint cimport int32_t, uint64_t  # no-cython-lint (vectors.pxi uses u
 from libc.string cimport memset
 
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport Column, Screen, MomentSketch, Vector
+from ufim._kernels.types cimport Column, MomentSketch, Screen, Values, Vector
+from ufim._kernels.types cimport from_row  # no-cython-lint (as above)
 
 include "ufim/_kernels/vectors.pxi"
 
@@ -52,23 +53,27 @@ def read(const double[:, ::1] columns, Py_ssize_t repeats, int streams):
     return add_up(columns, repeats, 2) if streams == 2 else add_up(columns, repeats, 8)
 
 
+cdef inline Vector vector_at(const double[:, ::1] columns, Py_ssize_t pair) noexcept:
+    return Vector(&columns[2 * pair, 0], Values(&columns[2 * pair + 1, 0], False), columns.shape[1])
+
+
 def measure(const double[:, ::1] columns, Py_ssize_t repeats):
     """Return the last pair's mean. Each column is read once."""
     cdef Column out
-    cdef Py_ssize_t _, c, n = columns.shape[1]
+    cdef Py_ssize_t _, c
     for _ in range(repeats):
         for c in range(N_COLUMNS // 2):
-            kernels.measure(Vector(&columns[2 * c, 0], &columns[2 * c + 1, 0], n), &out)
+            kernels.measure(vector_at(columns, c), &out)
     return out.stats.mean
 
 
 def sketch(const double[:, ::1] columns, Py_ssize_t repeats, int order):
     """The same through the sketch."""
     cdef MomentSketch out
-    cdef Py_ssize_t _, c, n = columns.shape[1]
+    cdef Py_ssize_t _, c
     for _ in range(repeats):
         for c in range(N_COLUMNS // 2):
-            kernels.sketch(Vector(&columns[2 * c, 0], &columns[2 * c + 1, 0], n), order, &out)
+            kernels.sketch(vector_at(columns, c), order, &out)
     return out.mean
 
 

@@ -3,13 +3,12 @@ from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
 from ufim._base.runtime import ThreadFlags
-from ufim._data.entries import Entries
 
 @disjoint_base
 class Products:
     def __init__(
         self,
-        entries: Entries,
+        entries: object,
         slots: NDArray[np.int32],
         steps: NDArray[np.int32],
         start: int,

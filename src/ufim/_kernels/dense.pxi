@@ -19,19 +19,10 @@ cdef inline void add_totals(Column* column, vec mean, vec variance, vec third) n
     column.third += total(third)
 
 
-cdef inline vec weighted(const double* weights, Values values, Py_ssize_t i) noexcept nogil:
-    """The i-th vector's worth of weights * values. NULL weights are all 1."""
-    if weights == NULL:
-        return load_values(values, i)
-    return load(weights + i * LANES) * load_values(values, i)
-
-
-cdef inline void add_moments(
-    const double* weights, Values values, Py_ssize_t n_rows, Column* column
-) noexcept nogil:
+cdef inline void add_moments(Vector vector, Column* column) noexcept nogil:
     cdef vec[2] mean, variance
     cdef vec[4] third
-    cdef Py_ssize_t i = 0, n = n_vectors(n_rows)
+    cdef Py_ssize_t i = 0, n = n_vectors(vector.n)
     cdef int k
     for k in range(4):
         mean[k % 2] = splat(0)
@@ -39,10 +30,10 @@ cdef inline void add_moments(
         third[k] = splat(0)
     while i + 4 <= n:
         for k in range(4):
-            add_terms(weighted(weights, values, i + k), &mean[k % 2], &variance[k % 2], &third[k])
+            add_terms(probabilities(vector, i + k), &mean[k % 2], &variance[k % 2], &third[k])
         i += 4
     while i < n:
-        add_terms(weighted(weights, values, i), &mean[0], &variance[0], &third[0])
+        add_terms(probabilities(vector, i), &mean[0], &variance[0], &third[0])
         i += 1
     add_totals(
         column, mean[0] + mean[1], variance[0] + variance[1],
@@ -56,11 +47,9 @@ cdef inline void clear_moments(Column* column) noexcept nogil:
 
 cdef void measure(Vector vector, Column* column) noexcept nogil:
     cdef Py_ssize_t start = 0
-    cdef Vector tile
     clear_moments(column)
     while start < vector.n:
-        tile = section(vector, start, LONGEST_TILE)
-        add_moments(tile.y, Values(tile.x, False), tile.n, column)
+        add_moments(section(vector, start, LONGEST_TILE), column)
         start += LONGEST_TILE
 
 
@@ -93,13 +82,6 @@ cdef double multiply(
     return multiply_and_add_moments(weights, values, n, product, n_nonzero, values, NULL)
 
 
-cdef void widen(const float* values, Py_ssize_t n, double* doubles) noexcept nogil:
-    """Copy n values and their padding."""
-    cdef Py_ssize_t i
-    for i in range(padded(n) // LANES):
-        store(doubles + i * LANES, load_floats(values + i * LANES))
-
-
 cdef void add_up(
     const double* weights, Values values, Py_ssize_t n, ColumnSums* sums
 ) noexcept nogil:
@@ -124,7 +106,7 @@ cdef bint is_certain_where_possible(Vector vector) noexcept nogil:
     cdef vec doubt = splat(0)
     cdef Py_ssize_t i
     for i in range(n_vectors(vector.n)):
-        doubt += is_positive(load(vector.x + i * LANES)) * (1 - load(vector.y + i * LANES))
+        doubt += is_positive(load(vector.x + i * LANES)) * (1 - load_values(vector.y, i))
     return total(doubt) == 0
 
 
@@ -144,7 +126,7 @@ cdef double power_sum(Vector vector, Py_ssize_t exponent) noexcept nogil:
     cdef vec term, power, result = splat(0)
     cdef Py_ssize_t i, left
     for i in range(n_vectors(vector.n)):
-        term, power, left = load(vector.x + i * LANES), load(vector.y + i * LANES), exponent
+        term, power, left = load(vector.x + i * LANES), load_values(vector.y, i), exponent
         while left:
             if left & 1:
                 term *= power

@@ -24,15 +24,17 @@ cdef inline double screen_tile(
     """Return the product's mass in the tile."""
     cdef double* product = <double*>job.product + start
     cdef Column* column = &job.columns[job.live[0]]
+    cdef Values values
     cdef Py_ssize_t i
     cdef double mass = multiply_and_add_moments(
         <const double*>job.weights + start, from_row(Values(job.pivot, single_precision), start), n,
         product, &job.n_nonzero, from_row(Values(column.data, single_precision), start), column,
     )
-    assume(product != NULL)
     for i in range(1, job.n_live):
         column = &job.columns[job.live[i]]
-        add_moments(product, from_row(Values(column.data, single_precision), start), n, column)
+        values = from_row(Values(column.data, single_precision), start)
+        assume(values.data != NULL)
+        add_moments(Vector(product, values, n), column)
     return mass
 
 

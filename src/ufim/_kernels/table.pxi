@@ -27,7 +27,6 @@ cdef Kernels table = Kernels(
     screen=screen,
     multiply=multiply,
     compact=compact,
-    widen=widen,
     add_up=add_up,
     round_up=round_up,
     add_dot_products=add_dot_products,

@@ -26,10 +26,10 @@ cdef struct ColumnSums:
     double count  # of the rows where w * x > 0
     double n_certain  # of the rows where w > 0 and x = 1
 
-# The probabilities p_j = x[j] * y[j] of one itemset, or x[j] where y is NULL.
+# The probabilities p_j = x[j] * y[j] of one itemset, or x[j] where y.data is NULL.
 cdef struct Vector:
     const double* x
-    const double* y
+    Values y
     Py_ssize_t n
 
 cdef struct Stats:
@@ -107,7 +107,6 @@ cdef struct Kernels:
     void (*screen)(Screen*) noexcept nogil
     double (*multiply)(const double*, Values, Py_ssize_t, double*, Py_ssize_t*) noexcept nogil
     Py_ssize_t (*compact)(Values, const double*, Py_ssize_t, double*) noexcept nogil
-    void (*widen)(const float*, Py_ssize_t, double*) noexcept nogil
     void (*add_up)(const double*, Values, Py_ssize_t, ColumnSums*) noexcept nogil
     void (*round_up)(const double*, Values, Py_ssize_t, int16_t*) noexcept nogil
     void (*add_dot_products)(
@@ -158,7 +157,7 @@ cdef inline void forget_moments(Column* column) noexcept nogil:
 
 
 cdef inline Vector plain_vector(const double* p, Py_ssize_t n) noexcept nogil:
-    return Vector(p, NULL, n)
+    return Vector(p, Values(NULL, False), n)
 
 
 cdef inline Values from_row(Values values, Py_ssize_t row) noexcept nogil:

@@ -40,15 +40,15 @@ cdef inline double total(vec v) noexcept nogil:
 
 cdef inline vec probabilities(Vector vector, Py_ssize_t i) noexcept nogil:
     """The i-th vector's worth of p."""
-    if vector.y == NULL:
+    if vector.y.data == NULL:
         return load(vector.x + i * LANES)
-    return load(vector.x + i * LANES) * load(vector.y + i * LANES)
+    return load(vector.x + i * LANES) * load_values(vector.y, i)
 
 
 cdef inline Vector section(Vector vector, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
     vector.x += start
-    if vector.y != NULL:
-        vector.y += start
+    if vector.y.data != NULL:
+        vector.y = from_row(vector.y, start)
     vector.n = min(n, vector.n - start)
     return vector
 

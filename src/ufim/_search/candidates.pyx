@@ -87,15 +87,14 @@ cdef class _Walk:
         cdef Node** path = <Node**>self.path.data
         cdef Py_ssize_t row, level, c, last = self.rows.shape[1] - 1
         cdef Column column
-        cdef Vector vector = Vector(NULL, NULL, path[0].n)
+        cdef Vector vector
         for row in range(self.rows.shape[0]):
             for level in range(self.shared_prefix(row, last), last):
                 self.descend(row, level)
             c = self.find(path[last], self.rows[row, last])
             if c >= 0:
                 column = path[last].columns[c]
-                if column.stats.variance < 0 or not self.needs_only_moments:
-                    read_column(path[last], &column, &self.workspace.vector, &vector)
+                read_column(path[last], &column, &self.workspace.vector, &vector)
                 self.visit(row, vector, &column)
                 count_work(&self.judge.meter, vector.n // 4)
             count_work(&self.judge.meter, 50)

@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, uint64_t
 
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport PAD, Screen, Values, forget_moments, padded
+from ufim._kernels.types cimport PAD, Screen, Values, forget_moments, padded, plain_vector
 from ufim._base.runtime cimport reserve, count_work
 from ufim._search.node cimport BITS, are_rivals, renew_serial, values_of
 from ufim._search.pairs cimport find_bounds
@@ -188,7 +188,7 @@ cdef int read_whole_tail(
             return False
         so_far = product
     column.stats.variance = column.third = 0
-    vector[0] = Vector(<const double*>product, NULL, node.n)
+    vector[0] = plain_vector(<const double*>product, node.n)
     if node.layout != BITS:
         kernels.measure(vector[0], column)
     return True

@@ -5,7 +5,7 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport PAD, Occurrence, forget_moments, pad, padded
+from ufim._kernels.types cimport PAD, Occurrence, forget_moments, pad, padded, plain_vector
 from ufim._base.runtime cimport release, reserve
 
 cdef extern from "_base/platform.h" nogil:
@@ -177,7 +177,7 @@ cdef int read_column(
     cdef double* x
     cdef double* y
     if node.layout == BITS:
-        vector[0] = Vector(NULL, NULL, 0)
+        vector[0] = plain_vector(NULL, 0)
         if column.stats.variance < 0:
             column.stats.mean = kernels.intersect(
                 <const uint64_t*>node.weights, <const uint64_t*>column.data, node.n, NULL
@@ -185,11 +185,9 @@ cdef int read_column(
             column.stats.variance = column.third = 0
         return 0
     if node.layout == DENSE:
-        y = <double*>column.data
-        if node.single_precision:
-            y = <double*>reserve(scratch, padded(node.n) * sizeof(double))
-            kernels.widen(<const float*>column.data, node.n, y)
-        vector[0] = Vector(<const double*>node.weights, y, node.n)
+        vector[0] = Vector(
+            <const double*>node.weights, Values(column.data, node.single_precision), node.n
+        )
     else:
         x = <double*>reserve(scratch, 2 * (padded(n) + PAD) * sizeof(double))
         y = x + padded(n) + PAD
@@ -198,7 +196,7 @@ cdef int read_column(
             y[j] = node.values[occurrences[j].entry]
         pad(x, n)
         pad(y, n)
-        vector[0] = Vector(x, y, n)
+        vector[0] = Vector(x, Values(y, False), n)
     if column.stats.variance < 0:
         kernels.measure(vector[0], column)
     return 0
