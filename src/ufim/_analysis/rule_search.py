@@ -24,7 +24,7 @@ from ufim._results.rules import Splits
 
 USUAL_MAX_RULES = 20_000_000
 _CODES_AT_ONCE = 1 << 19
-_NEW_CODES_PER_RULE = 2
+_NEW_CODES_PER_RULE = 2  # at the usual limit, 160 MB of sets that the result did not hold
 _SAMPLES = 1024
 _LOG_ODDS_AGAINST_ERROR = 35.0
 

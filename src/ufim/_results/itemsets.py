@@ -116,19 +116,8 @@ class Itemsets(Result[Itemset]):
         rows = sets.offsets, sets.codes, columns
         return Itemsets(self.source, *rows, self.parameters, self._heading)
 
-    def _with(
-        self,
-        columns: dict[str, np.ndarray] | None = None,
-        parameters: dict[str, Any] | None = None,
-        heading: Heading | None = None,
-    ) -> Itemsets:
-        rows = self.offsets, self.codes, self.columns | (columns or {})
-        parameters = self.parameters | (parameters or {})
-        return Itemsets(self.source, *rows, parameters, heading or self._heading)
-
     def _spmf_fields(self) -> dict[str, np.ndarray]:
-        added = {name.upper(): self.columns[name] for name in self._added_names}
-        return {"SUP": self.columns[self._ranking], **added}
+        return {"SUP": self.columns[self._ranking]} | super()._spmf_fields()
 
     @property
     def _ranking(self) -> str:

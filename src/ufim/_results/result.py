@@ -59,7 +59,6 @@ class Result(Tabular, Generic[RowType]):
 
         def __getattr__(self, name: str) -> Any: ...
 
-    @abstractmethod
     def _with(
         self,
         columns: dict[str, np.ndarray] | None = None,
@@ -67,6 +66,11 @@ class Result(Tabular, Generic[RowType]):
         heading: Heading | None = None,
     ) -> Self:
         """The same rows, with columns and parameters added or replaced, or another heading."""
+        same = object.__new__(type(self))
+        vars(same).update(vars(self))
+        columns, parameters = self.columns | (columns or {}), self.parameters | (parameters or {})
+        Result.__init__(same, self.source, columns, parameters, heading or self._heading)
+        return same
 
     @abstractmethod
     def _usual_heading(self) -> Heading:
@@ -136,7 +140,7 @@ class Result(Tabular, Generic[RowType]):
         """
         values = self._column(column)
         key = values.lengths if isinstance(values, Sets) else values
-        if key.dtype.kind not in "if":  # which have no negative
+        if key.dtype.kind not in "if":  # text and bools cannot be negated, but their ranks can
             key = np.unique(key, return_inverse=True)[1]
         return self._take(np.argsort(-key if descending else key, kind="stable"))
 
@@ -219,6 +223,9 @@ class Result(Tabular, Generic[RowType]):
         """The named parameters that are in force, and whether the result is exact."""
         settings = settings_in_force(self.parameters, names)
         return ", ".join([*settings, "exact" if self.exact else "approximate"])
+
+    def _spmf_fields(self) -> dict[str, np.ndarray]:
+        return {name.upper(): self.columns[name] for name in self._added_names}
 
     def _title(self) -> str:
         title, notes = self._title_and_notes()

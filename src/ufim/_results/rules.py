@@ -157,20 +157,9 @@ class Rules(Result[Rule]):
         rows = self._sets, self._supports, self._splits.take(selection), columns
         return Rules(self.source, *rows, self.parameters, self._heading)
 
-    def _with(
-        self,
-        columns: dict[str, np.ndarray] | None = None,
-        parameters: dict[str, Any] | None = None,
-        heading: Heading | None = None,
-    ) -> Rules:
-        rows = self._sets, self._supports, self._splits, self.columns | (columns or {})
-        parameters = self.parameters | (parameters or {})
-        return Rules(self.source, *rows, parameters, heading or self._heading)
-
     def _spmf_fields(self) -> dict[str, np.ndarray]:
         support = self._supports[self._splits.whole]
-        added = {name.upper(): self.columns[name] for name in self._added_names}
-        return {"SUP": support, "CONF": self.confidence, "LIFT": self.lift, **added}
+        return {"SUP": support, "CONF": self.confidence, "LIFT": self.lift} | super()._spmf_fields()
 
     def _usual_heading(self) -> Heading:
         sides = "antecedents", "consequents", "max_consequent_len"

@@ -17,6 +17,7 @@ from ufim.cli.reading import READ, command
 
 _NAMES = list(READ | MINE | RULES | SURPRISING | CONTRAST)
 _TEXT = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+# A Python literal: text, a list or tuple, an ellipsis, a number or a word.
 _VALUE = rf"""{_TEXT}|[\[(](?:{_TEXT}|[^][()'"])*[])]|\.\.\.|-?\d[\d.]*e[-+]?\d+|-?\w+(?:\.\d+)?"""
 # Names such as "item" and "missing" are also plain words, so those count only before "=",
 # or as the subject that a message opens with.
