@@ -139,7 +139,9 @@ def test_a_terminal_gets_every_row_in_a_table(run, monkeypatch):
 def test_info_suggests_true_thresholds(run, measure):
     status, out, _ = run(f"info data --measure {measure}")
     assert status == 0
-    assert out.split()[:4] == ["transactions", "600", "items", "12"]
+    layout, shape, *_ = out.split("\n\n")
+    assert layout.split()[:2] == ["format", "wide:"]
+    assert shape.split()[:4] == ["transactions", "600", "items", "12"]
     rows = out.partition("--min-count")[2].splitlines()[1:]
     assert len(rows) >= 3
     for threshold, _, n in map(str.split, rows):
@@ -151,7 +153,7 @@ def test_info_suggests_true_thresholds(run, measure):
 def test_info_on_next_to_nothing(run, data):
     status, out, err = run("info data", data)
     assert (status, err) == (0, "")
-    assert out.startswith("transactions")
+    assert "\n\ntransactions " in out
 
 
 @pytest.mark.parametrize(
