@@ -50,7 +50,7 @@ def rounded_down(value: float) -> float:
     if value < LEAST_THRESHOLD:
         return value
     scale = 10.0 ** (5 - math.floor(math.log10(value)))
-    return math.floor(value * (1 + TIE / 2) * scale) / scale
+    return min(value, math.floor(value * (1 + TIE / 2) * scale) / scale)
 
 
 def share_sentence(start: str, are_true: np.ndarray) -> str:
