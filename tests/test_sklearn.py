@@ -197,3 +197,40 @@ def test_a_column_of_baskets_gives_sparse_features_to_a_tree():
     )
     pipeline = make_pipeline(columns, DecisionTreeClassifier(max_depth=1))
     assert cross_val_score(pipeline, pd.DataFrame({"basket": baskets}), labels).min() == 1
+
+
+def test_a_frames_items_are_its_column_names_even_if_they_are_integers():
+    frame = pd.DataFrame(np.ones((2, 4)), columns=[101, 205, 307, 2])
+    transformer = ItemsetTransformer(exclude=[2], max_len=1).fit(frame)
+    assert transformer.get_feature_names_out().tolist() == ["101", "205", "307"]
+    assert transformer.transform(frame * [0.1, 0.2, 0.3, 0.4]).tolist() == [[0.1, 0.2, 0.3]] * 2
+    with pytest.raises(ValueError, match="but fit had 101"):
+        transformer.transform(frame[[2, 101, 205, 307]])
+
+
+@pytest.mark.parametrize("sparse_output", [False, True])
+def test_counts_weigh_the_rows_in_fit_and_existence_scales_the_features(sparse_output):
+    frame = pd.DataFrame({"a": [1, 0.0], "n": [9, 1], "b": [0.5, 1], "e": [0.5, 1]})
+    options = {"min_count": 4, "measure": "expected", "sparse_output": sparse_output}
+    transformer = ItemsetTransformer(**options, counts="n", existence="e")
+    for features in (transformer.fit_transform(frame), transformer.transform(frame)):
+        assert sparse.csr_array(features).toarray().tolist() == [[0.5], [0]]
+    assert transformer.get_feature_names_out().tolist() == ["a"]
+    by_vector = ItemsetTransformer(**options, counts=[9, 1]).fit_transform(frame[["a", "b"]])
+    assert by_vector.shape == (2, 3)
+
+
+def test_a_database_keeps_its_model():
+    rng = np.random.default_rng(0)
+    matrix = np.c_[rng.dirichlet([1, 1, 1], 60), rng.random(60)]
+    plain = ufim.Database(matrix, list("abcd"), existence=rng.uniform(0.5, 1, 60))
+    db = plain.with_hierarchy({"a": "ab", "b": "ab"})
+    transformer = ItemsetTransformer(min_count=1).fit(db)
+    expected = np.transpose([db.probabilities(row) for row in transformer.itemsets_.itemsets])
+    assert ("d", "ab") in transformer.itemsets_
+    for rows in (db, plain):
+        np.testing.assert_allclose(transformer.transform(rows), expected)
+    np.testing.assert_allclose(transformer.transform(plain[:2]), expected[:2])
+    pipeline = make_pipeline(transformer, DecisionTreeClassifier(random_state=0))
+    labels = db.probabilities(["ab"]) > 0.5
+    assert cross_val_score(pipeline, db, labels, cv=3, error_score="raise").mean() > 0.9

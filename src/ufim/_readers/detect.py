@@ -10,7 +10,7 @@ from ufim._data import limits
 from ufim._data.labels import shown
 from ufim._data.layout import ENTRY_FORMATS, Layout, Reading, UnclearLayout
 from ufim._data.tables.cells import NUMBER
-from ufim._data.tables.names import KEYS, Hint, folded, hint_of
+from ufim._data.tables.names import KEYS, Hint, folded, hint_of, is_slot
 from ufim._readers import header
 from ufim._readers.sample import BLANKS, ENOUGH_CELLS, SEPARATORS, Line, SplitLines, as_grid, split
 
@@ -182,9 +182,11 @@ def _is_table(grid: SplitLines, at: int | None, asked: Layout) -> bool:
     if asked.format == "baskets":
         has_more_than_items = any(hint_of(name) in (*KEYS, Hint.TIME) for name in names[1:])
         is_keyed_first = not asked.transaction or _names_first(asked, names, bool(has_header))
-        return not is_keyed_first or bool(has_header and has_more_than_items and fills_header)
+        has_roles = has_more_than_items or asked.transaction
+        return not is_keyed_first or bool(has_header and has_roles and fills_header)
     if has_header and fills_header:
-        return True
+        is_all_slots = all(is_slot(name) and folded(name)[0] in "ip" for name in names if name)
+        return not (is_all_slots and names[0]) or header.holds_numbers(grid)
     if asked.transaction and (not _names_first(asked, names, bool(has_header)) or fills_header):
         return True
     if has_header and header.names_rows(names[0]) and not grid.is_rectangular(1):
@@ -296,6 +298,8 @@ def _refuse_foreign(lines: list[Line], asked: Layout) -> None:
 
 
 def _refuse_unknown_entries(lines: list[Line], separator: str) -> None:
+    if not any("0." in text for _, text in lines):
+        return
     cells = [cell for _, text in lines for cell in split(text, separator) if cell]
     if 2 * sum(bool(_HOLDS_PROBABILITY.search(cell)) for cell in cells) >= len(cells) > 0:
         raise UnclearLayout(

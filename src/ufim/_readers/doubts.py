@@ -34,7 +34,8 @@ def check_baskets(
         _check_cells(labels, is_first_new and not any(mark in str(first[0]) for mark in ",;|"))
     if len(lengths) < _LEAST_LINES - is_first_new:
         return
-    are_integers = all(str(label).isdecimal() for label in labels[len(first) * is_first_new :])
+    later = labels[len(first) * is_first_new :]
+    are_integers = isinstance(later[0], int) or all(str(label).isdecimal() for label in later)
     grid = codes.reshape(len(lengths), -1) if lengths.min() == lengths.max() > 1 else None
     if is_first_new and _stands_apart(csr, labels, grid, are_integers, line_of):
         raise UnclearLayout(f"{start} may be a title or a header", _with_header(first, grid))
@@ -71,7 +72,10 @@ def _check_cells(labels: list[Any], may_have_header: bool) -> None:
             split = {"item_separator": mark}
             readings = [Reading("a cell holds a whole basket", split)]
             if may_have_header:
-                readings.append(Reading("it does, below a header", split | {"header": True}))
+                readings = [
+                    Reading("a cell holds a basket, below a header", split | {"header": True}),
+                    Reading("every cell holds a basket", split | {"header": False}),
+                ]
             raise UnclearLayout(
                 f"each line has one cell, and {shown(joined)} may be several items",
                 [*readings, Reading("a cell is one item", {"format": "baskets"})],

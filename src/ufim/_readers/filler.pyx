@@ -10,6 +10,21 @@ from ufim._data.text_table cimport TextSpan, is_blank, text, trimmed
 import numpy as np
 
 
+def survey(bytes block):
+    """Count a block's line feeds, and tell whether it is ASCII, in one pass."""
+    cdef text content = block
+    cdef Py_ssize_t start, i, size = len(block), n_lines = 0
+    cdef unsigned char n_in_run, all_bits = 0
+    with nogil:
+        for start in range(0, size, 128):  # so that a byte can count, and the loop be vectorised
+            n_in_run = 0
+            for i in range(start, min(start + 128, size)):
+                n_in_run += content[i] == c"\n"
+                all_bits |= content[i]
+            n_lines += n_in_run
+    return n_lines, all_bits < 128
+
+
 def next_content(bytes block, Py_ssize_t start, bytes separators):
     """Return where the first line from `start` on that holds data begins, or the block's end."""
     cdef text at = <text>block + start
@@ -51,8 +66,9 @@ cdef class RowScanner:
         cdef text stop
         cdef TextSpan header = TextSpan(<text>self.header, <text>self.header + len(self.header))
         cdef TextSpan line
+        cdef bint has_quotes
         with nogil:
-            quote = <text>memchr(at, c'"', end - at)
+            has_quotes = memchr(at, c'"', end - at) != NULL
             while at < end:
                 stop = end_of_line(at, end)
                 self.n_lines += 1
@@ -67,7 +83,7 @@ cdef class RowScanner:
                     memset(<void*>at, c"\n", stop - at)
                 else:
                     self.start_row()
-                    if quote != NULL and memchr(at, c'"', stop - at):
+                    if has_quotes:
                         self.follow_quotes(at, stop)
                 at = stop + 1
 
@@ -92,10 +108,8 @@ cdef class RowScanner:
     cdef void follow_quotes(self, text start, text stop) noexcept nogil:
         """A quote opens a cell only at its start, and a doubled one does not close it."""
         cdef text at = start
-        while at < stop:
-            if at[0] != c'"':
-                pass
-            elif not self.open_quote_line:
+        while (at := <text>memchr(at, c'"', stop - at)) != NULL:
+            if not self.open_quote_line:
                 if at == start or (at - 1)[0] == self.separator:
                     self.open_quote_line = self.n_lines
             elif at + 1 < stop and at[1] == c'"':

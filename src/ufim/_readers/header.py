@@ -5,7 +5,6 @@ It does so by well-known names, or by standing above numbers without being such 
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,18 +16,19 @@ from ufim._readers.sample import SplitLines
 
 Row = list[str]
 
-_INTEGER = re.compile(r"-?[0-9]+")
 _MOST_TITLE_LINES = 20
 _MOST_NAMES = 64  # that are looked up in a line
 
 
 def is_number(cell: str) -> bool:
     """Whether a cell is meant as a number or a truth value."""
-    return bool(NUMBER_LIKE.fullmatch(cell)) or WORDS.get(cell.lower()) in (0, 1)
+    return (
+        cell.isdecimal() or bool(NUMBER_LIKE.fullmatch(cell)) or WORDS.get(cell.lower()) in (0, 1)
+    )
 
 
 def _is_fraction(cell: str) -> bool:
-    return bool(NUMBER_LIKE.fullmatch(cell)) and not _INTEGER.fullmatch(cell)
+    return not cell.removeprefix("-").isdecimal() and bool(NUMBER_LIKE.fullmatch(cell))
 
 
 def _is_binary(cell: str) -> bool:
@@ -56,7 +56,12 @@ def named_header(grid: SplitLines, asked: Layout) -> int | None:
     candidates = [
         at
         for at, row in enumerate(grid.rows[: _most_above(asked) + 1])
-        if not at or (grid.is_rectangular(at) and abs(len(row) - grid.width) <= 1)
+        if not at
+        or (
+            abs(len(row) - grid.width) <= 1
+            and not any(map(is_number, row[1:3]))
+            and grid.is_rectangular(at)
+        )
     ]
     for at in candidates:
         row = grid.rows[at]
@@ -83,14 +88,15 @@ def _n_roles(row: Row) -> int:
 
 def _has_known_name(grid: SplitLines, at: int, asked: Layout) -> bool:
     """Whether a line with one well-known name is a header, and not a basket or a title."""
-    row, below = grid.rows[at], [row for row in grid.rows[at + 1 :] if row != grid.rows[at]]
+    row = grid.rows[at]
+    if any(_n_filled(above) >= _n_filled(row) for above in grid.rows[:at]):  # a title is shorter
+        return False
+    below = [other for other in grid.rows[at + 1 :] if other != row]
     names = _names(row)
     is_table = 2 * _n_filled(row) > len(row) == grid.width > 1 and grid.is_rectangular(at)
-    # A header's names do not come again as items, and a title is shorter than it.
+    # A header's names do not come again as items.
     cells_below = {cell for other in below for cell in other}
     if not cells_below.isdisjoint(names) or any(map(_is_fraction, row)):
-        return False
-    if any(_n_filled(above) >= _n_filled(row) for above in grid.rows[:at]):
         return False
     if any(map(is_slot, names)):
         return len(row) > 1 and not any(map(is_slot, cells_below))
@@ -127,7 +133,7 @@ def holds_numbers(grid: SplitLines) -> bool:
     scores = [
         column
         for column in columns
-        if any(map(is_number, column)) and all(_is_binary(c) or _is_fraction(c) for c in column)
+        if all(_is_binary(c) or _is_fraction(c) for c in column) and any(map(is_number, column))
     ]
     if any(_is_fraction(cell) for column in scores for cell in column):
         return True
@@ -156,8 +162,11 @@ def header_of_table(grid: SplitLines, asked: Layout) -> int | None:
         str(name).isdecimal() for name in (*(asked.transaction or ()), *(asked.item or ()))
     )
     if not numeric:
-        longest = max(range(len(rows[:-1] or rows)), key=lambda at: _fit(rows[at], grid.width))
-        return None if by_position and not asked.header else longest
+        is_full = [2 * _n_filled(row) > grid.width for row in rows[:-1]]  # unlike a title
+        at = is_full.index(True) if any(is_full) else 0
+        between = asked.item_separator
+        is_data = not asked.header and (by_position or (between and _is_basket(grid, between)))
+        return None if is_data else at
     n_above = 0
     for row in rows[:-1]:
         if len(row) == grid.width and 2 * sum(_is_value(row[at]) for at in numeric) >= len(numeric):
@@ -175,6 +184,18 @@ def header_of_table(grid: SplitLines, asked: Layout) -> int | None:
     raise UnclearLayout(
         f"line {number}, {shown(grid.lines[n_above - 1].text)}, is not as long as the rows below",
         [Reading("it is a title, and there is no header", {"skip_rows": number, "header": False})],
+    )
+
+
+def _is_basket(grid: SplitLines, item_separator: str) -> bool:
+    """Whether a first row of words is like those below it, whose cells hold baskets."""
+    first, *below = ([x.strip() for c in row for x in c.split(item_separator)] for row in grid.rows)
+    if len(first) > len(grid.rows[0]) or any(not set(first).isdisjoint(row) for row in below):
+        return True
+    line = grid.lines[0]
+    raise UnclearLayout(
+        f"line {line.number}, {shown(line.text)}, may be a header",
+        [Reading("it is", {"header": True}), Reading("it is a basket", {"header": False})],
     )
 
 

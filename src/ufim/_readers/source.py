@@ -18,12 +18,15 @@ from numpy.typing import NDArray
 
 from ufim._data import limits
 from ufim._data.layout import ENTRY_FORMATS, Layout
+from ufim._readers.filler import survey
 
 BLOCK_BYTES = 1 << 20
 ENCODING_ADVICE = 'name its encoding, such as encoding="cp1252" or encoding="utf-16"'
 
 _HEAD_BYTES = 128
-_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*(?:[\[\]{"]|\d+\s*(?:,|\]\s*[\[\n]))|\{\s*["}])')
+_JSON = re.compile(
+    rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*(?:[\[\]{"]|\d[\d.]*\s*(?:,|\]\s*[\[\n]))|\{\s*["}])'
+)
 _ZSTANDARD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # or a frame to skip first
 _ZIP, _OLD_EXCEL = b"PK\3\4", b"\xd0\xcf\x11\xe0"
 
@@ -247,16 +250,16 @@ def text_blocks(content: Content, encoding: str | None) -> Iterator[bytes]:
         if b"\r" in block:
             block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         block = block if n_lines else block.removeprefix(codecs.BOM_UTF8)
+        n_new, is_ascii = survey(block)
         try:
-            if not block.isascii():
+            if not is_ascii:
                 block.decode()
         except UnicodeDecodeError as error:
             line = n_lines + block.count(b"\n", 0, error.start) + 1
             raise ValueError(
                 f"line {line} is not {encoding or 'UTF-8'} text; {ENCODING_ADVICE}"
             ) from None
-        # Several times faster than bytes.count.
-        n_lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+        n_lines += n_new
         yield block
 
 

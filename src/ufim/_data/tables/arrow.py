@@ -7,7 +7,7 @@ which takes longer than reading most files.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ufim._data.encoding import Encoded, encode_integers, encode_objects, slices
 from ufim._data.labels import as_ids, clean_text, is_clean, typed_labels
 from ufim._data.tables.cell_parser import parse_numbers
-from ufim._data.tables.columns import Numbers, TableColumn
+from ufim._data.tables.columns import Numbers, TableColumn, cached
 
 
 class ArrowColumn(TableColumn):
@@ -26,54 +26,60 @@ class ArrowColumn(TableColumn):
     def __init__(self, name: Any, values: Any, from_file: bool = False) -> None:
         if not isinstance(values, pa.ChunkedArray):
             values = pa.chunked_array([values])
-        if values.type == pa.string_view():  # which few kernels take
+        if pa.types.is_string_view(values.type):  # which few kernels take
             values = values.cast(pa.large_string())
         super().__init__(name, values)
         self.from_file = from_file
 
-    @property
+    @cached
     def has_number_type(self) -> bool:
         return _is_number(self.values.type)
 
-    @cached_property
+    @cached
     def is_nested(self) -> bool:
         return bool(pa.types.is_nested(self.values.type))
 
-    @cached_property
+    @cached
     def encoded(self) -> Encoded:
         values = self.values
         if self.is_nested:
             raise TypeError(f"column {self.name!r} holds {values.type}; it must hold single labels")
         if pa.types.is_integer(values.type) and not values.null_count:
-            return encode_integers([as_numpy(chunk) for chunk in values.chunks if len(chunk)])
+            return encode_integers(self._views)
         if not len(values):
             return encode_objects([])
         if isinstance(values.type, pa.BaseExtensionType):
             return encode_objects(values.to_pylist())
         if pa.types.is_dictionary(values.type):
             return self._labelled(*_used_entries(values))
-        return self._labelled(*_hashed(values))
+        opening = self.opening
+        if opening is self or not is_text(values.type) or not _has_runs(opening.encoded.codes):
+            return self._labelled(*_hashed(values))
+        return self._labelled(*_hashed_by_runs(values))
 
-    # A column of numbers is read where it lies, in whatever chunks.
-
-    @cached_property
-    def holds_probabilities(self) -> bool:
+    @cached
+    def _views(self) -> list[NDArray[Any]]:
+        """The chunks of a column of numbers without nulls, which are read where they lie."""
         if not self.has_number_type or self.values.null_count:
+            return []
+        return [as_numpy(chunk) for chunk in self.values.chunks if len(chunk)]
+
+    @cached
+    def holds_probabilities(self) -> bool:
+        if not self._views:
             return super().holds_probabilities
-        return all(Numbers(as_numpy(part)).are_in_range for part in self.values.chunks if len(part))
+        return all(Numbers(view).are_in_range for view in self._views)
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        if self.has_number_type and not self.values.null_count:
-            return _dtype(self.values.type)
-        return super().dtype
+        return self._views[0].dtype if self._views else super().dtype
 
     def copy_numbers(self, start: int, target: NDArray[Any]) -> None:
-        if not self.has_number_type or "numbers" in vars(self):
+        if len(self._views) < 2:
             super().copy_numbers(start, target)
             return
         for chunk, part in slices(self.values.slice(start, len(target)).chunks, target):
-            _convert(chunk, part)
+            part[:] = as_numpy(chunk) if len(chunk) else 0
 
     def cell(self, row: int) -> Any:
         return self.values[row].as_py()
@@ -89,11 +95,11 @@ class ArrowColumn(TableColumn):
             return partial(np.asarray, np.array(self.numbers.values))
         return partial(_as_ids, self.values, self.from_file)
 
-    def _numbers(self, n_rows: int) -> Numbers:
-        column = self.values if n_rows >= len(self) else self.values[:n_rows]
-        if self.has_number_type and not column.null_count and len(column):
-            parts = [as_numpy(chunk) for chunk in column.chunks if len(chunk)]
-            return Numbers(parts[0] if len(parts) == 1 else np.concatenate(parts))
+    @cached
+    def numbers(self) -> Numbers:
+        if views := self._views:
+            return Numbers(views[0] if len(views) == 1 else np.concatenate(views))
+        column = self.values
         values = np.empty(len(column), np.float32 if column.type == pa.float32() else np.float64)
         start, first_word, has_near_miss = 0, -1, False
         for chunk, target in slices(column.chunks, values):
@@ -109,7 +115,7 @@ class ArrowColumn(TableColumn):
             if np.diff(offsets).all() and not (
                 self.from_file and _needs_cleaning(offsets, content)
             ):
-                make_labels = partial(_labels, distinct, self.from_file)
+                make_labels = partial(_labels, distinct, self.from_file, are_clean=True)
                 return Encoded(codes, len(distinct), make_labels, -1, content.tobytes().isdigit())
         # Some of the values may turn out to be the same label, or none.
         merged = encode_objects(_labels(distinct, self.from_file).tolist())
@@ -131,6 +137,21 @@ def _hashed(values: Any) -> tuple[NDArray[np.int32], Any]:
     chunks = values.dictionary_encode(null_encoding="encode").chunks
     codes = np.concatenate([as_numpy(chunk.indices) for chunk in chunks if len(chunk)])
     return codes, chunks[-1].dictionary
+
+
+def _has_runs(codes: NDArray[np.int32]) -> bool:
+    """Whether most values repeat the one before, as the ids of a long table's rows do."""
+    return 2 * np.count_nonzero(codes[1:] != codes[:-1]) < len(codes)
+
+
+def _hashed_by_runs(values: Any) -> tuple[NDArray[np.int32], Any]:
+    """Do the same, and hash only the first of each run of equal values."""
+    import pyarrow.compute as pc
+
+    runs = [pc.run_end_encode(chunk) for chunk in values.chunks if len(chunk)]
+    codes, distinct = _hashed(pa.chunked_array([run.values for run in runs]))
+    lengths = [np.diff(as_numpy(run.run_ends), prepend=0) for run in runs]
+    return codes.repeat(np.concatenate(lengths)), distinct
 
 
 def _used_entries(values: Any) -> tuple[NDArray[np.int32], Any]:
@@ -161,9 +182,11 @@ def _needs_cleaning(offsets: NDArray[Any], content: NDArray[np.uint8]) -> bool:
     return bool((edges == ord(" ")).any()) or not is_clean(content.tobytes())
 
 
-def _labels(values: Any, from_file: bool) -> NDArray[Any]:
+def _labels(values: Any, from_file: bool, are_clean: bool = False) -> NDArray[Any]:
     labels = values.to_pylist()
-    if from_file:
+    if are_clean:
+        labels = typed_labels(labels) if from_file else labels
+    elif from_file:
         labels = typed_labels([clean_text(label or "") for label in labels])
     elif is_text(values.type):
         labels = [label or None for label in labels]

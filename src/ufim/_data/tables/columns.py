@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +16,27 @@ from ufim._data.layout import Layout
 from ufim._data.tables.cells import NUMBER_LIKE, NotANumber, number
 from ufim._data.tables.names import Hint, hint_of
 
-# Most columns that do not hold probabilities prove it in this many rows, which spares the rest.
-_OPENING_ROWS = 1024
+_OPENING_ROWS = 512
+_BITS_OF_ONE = {
+    np.dtype(np.float32): np.float32(1).view(np.uint32),
+    np.dtype(np.float64): np.float64(1).view(np.uint64),
+}
 _CONTAINERS = (list, tuple, set, frozenset, dict, np.ndarray)
+
+
+if TYPE_CHECKING:
+    from functools import cached_property as cached
+else:
+
+    class cached:
+        """Like functools.cached_property, which in Python 3.11 lets one thread run at a time."""
+
+        def __init__(self, compute):
+            self._compute, self.__doc__ = compute, compute.__doc__
+
+        def __get__(self, column, _):
+            value = column.__dict__[self._compute.__name__] = self._compute(column)
+            return value
 
 
 class Numbers(NamedTuple):
@@ -33,11 +51,10 @@ class Numbers(NamedTuple):
         values = self.values
         if values.dtype.kind == "b" or not len(values):
             return True
-        if values.dtype in (np.float32, np.float64):
-            # Read as unsigned integers, 0 to 1 come before all other floats: one quick pass.
-            bits = np.dtype(f"u{values.itemsize}")
-            if values.view(bits).max() <= np.ones((), values.dtype).view(bits):
-                return True
+        # Read as unsigned integers, 0 to 1 come before all other floats: one quick pass.
+        one = _BITS_OF_ONE.get(values.dtype)
+        if one is not None and values.view(one.dtype).max() <= one:
+            return True
         return not (np.fmin.reduce(values) < 0 or np.fmax.reduce(values) > 1)
 
 
@@ -56,7 +73,7 @@ class TableColumn:
     def __len__(self) -> int:
         return len(self.values)
 
-    @cached_property
+    @cached
     def hint(self) -> Hint:
         return hint_of(self.name)
 
@@ -64,25 +81,36 @@ class TableColumn:
     def has_number_type(self) -> bool:
         return bool(self.values.dtype.kind in "biuf")
 
-    @cached_property
+    @cached
     def is_nested(self) -> bool:
         """Whether cells hold whole baskets."""
         return self.values.dtype == object and any(
             issubclass(kind, _CONTAINERS) for kind in set(map(type, self.values))
         )
 
-    @cached_property
+    @cached
     def numbers(self) -> Numbers:
-        return self._numbers(len(self))
+        return Numbers(np.asarray(self.values)) if self.has_number_type else numbers_of(self.values)
 
-    @cached_property
+    @property
+    def opening(self) -> TableColumn:
+        """The first rows. One cell among them can disprove a claim, which spares the rest."""
+        return self if len(self) <= 2 * _OPENING_ROWS else self._opening
+
+    @cached
+    def _opening(self) -> TableColumn:
+        part = type(self)(self.name, self.values[:_OPENING_ROWS])
+        part.from_file = self.from_file
+        return part
+
+    @cached
     def holds_probabilities(self) -> bool:
         """Whether every cell is missing, a truth value or a number from 0 to 1."""
-        if len(self) > 8 * _OPENING_ROWS and not _are_probabilities(self._numbers(_OPENING_ROWS)):
+        if not self.has_number_type and not _are_probabilities(self.opening.numbers):
             return False
         return _are_probabilities(self.numbers)
 
-    @cached_property
+    @cached
     def is_text(self) -> bool:
         """Whether it has words, and nothing that is or was meant as a number."""
         if self.has_number_type:
@@ -90,22 +118,26 @@ class TableColumn:
         values, first_word, has_near_miss = self.numbers
         return first_word >= 0 and not has_near_miss and bool(np.isnan(values).all())
 
-    @cached_property
+    @cached
     def has_fractions(self) -> bool:
-        values = self.numbers.values
-        return values.dtype.kind == "f" and bool((values > np.floor(values)).any())
+        if self.dtype.kind != "f":
+            return False
+        parts = (part.numbers.values for part in (self.opening, self))
+        return any((values > np.floor(values)).any() for values in parts)
 
     @property
     def could_be_scores(self) -> bool:
         """Whether its numbers are from 0 to 1, and some are between. It may have words too."""
-        opening = self._numbers(_OPENING_ROWS)
-        return opening.are_in_range and self.numbers.are_in_range and self.has_fractions
+        opening = self.opening
+        if opening.is_text or not opening.numbers.are_in_range:
+            return False
+        return self.numbers.are_in_range and self.has_fractions
 
     @property
     def is_empty(self) -> bool:
         return self.holds_probabilities and bool(np.isnan(self.numbers.values).all())
 
-    @cached_property
+    @cached
     def encoded(self) -> Encoded:
         """A code for each cell, as a label."""
         if self.values.dtype.kind in "iu":
@@ -114,7 +146,8 @@ class TableColumn:
 
     @property
     def is_distinct(self) -> bool:
-        return not self.is_nested and self.encoded.n_distinct == len(self)
+        parts = () if self.is_nested else (self.opening, self)
+        return bool(parts) and all(part.encoded.n_distinct == len(part) for part in parts)
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -137,15 +170,11 @@ class TableColumn:
             return partial(np.asarray, as_ids(self.values.tolist()))
         return partial(np.asarray, np.array(self.values))
 
-    def _numbers(self, n_rows: int) -> Numbers:
-        part = self.values[:n_rows]
-        return Numbers(np.asarray(part)) if self.has_number_type else numbers_of(part)
-
 
 class SparseColumn(TableColumn):
     """A pandas SparseArray whose unstored cells are absent items."""
 
-    @cached_property
+    @cached
     def holds_probabilities(self) -> bool:
         return Numbers(self.values.sp_values).are_in_range
 

@@ -116,12 +116,11 @@ def _from_long(
     policy: Policy,
 ) -> Transactions:
     items = columns_named(table, layout.item)
-    key, cells = table.in_threads(
-        [
-            partial(_key, table, keys),
-            partial(item_cells, table, layout, items, _scores(table, layout), policy),
-        ]
-    )
+    scores = _scores(table, layout)
+    passes = [(column, "encoded") for column in items + keys if not column.is_nested]
+    passes += [] if scores is None else [(scores, "numbers")]
+    table.in_threads([partial(getattr, *each) for each in passes])
+    key, cells = _key(table, keys), item_cells(table, layout, items, scores, policy)
     _refuse_header(table, keys[0], items[0], cells)
     metadata = None
     if others or model:

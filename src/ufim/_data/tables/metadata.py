@@ -13,7 +13,6 @@ from ufim._data.labels import as_ids
 from ufim._data.tables.arrow import ArrowColumn, as_arrow, as_numpy, decoded, is_text
 from ufim._data.tables.columns import TableColumn
 
-_OPENING_ROWS = 4096  # most columns that vary do so at once
 _EXACT_INTEGERS = 2**53
 
 
@@ -28,26 +27,22 @@ class Groups:
         """Return the first row that differs from its transaction's first, or -1."""
         if len(self.first_rows) == len(column):
             return -1
-        for n_rows in dict.fromkeys((min(_OPENING_ROWS, len(column)), len(column))):
-            leaders = self.first_rows[self.key.codes[:n_rows]]
-            differs = _differs(column, leaders)
+        for part in dict.fromkeys((column.opening, column)):
+            differs = _differs(part, self.first_rows[self.key.codes[: len(part)]])
             if differs.any():
                 return int(differs.argmax())
         return -1
 
 
 def _differs(column: TableColumn, others: NDArray[np.intp]) -> NDArray[np.bool_]:
-    """Compare each of the first rows with another of them."""
-    n_rows = len(others)
-    opening = type(column)(column.name, column.values[:n_rows])
-    opening.from_file = column.from_file
-    if opening.is_nested:
-        values = np.array(list(map(repr, opening.cells())))
-    elif opening.has_number_type:
-        values = opening.numbers.values
+    """Compare each row with another."""
+    if column.is_nested:
+        values = np.array(list(map(repr, column.cells())), object)
+    elif column.has_number_type:
+        values = column.numbers.values
         return (values != values[others]) & ~(np.isnan(values) & np.isnan(values[others]))  # type: ignore[no-any-return]
     else:
-        values = (column if n_rows == len(column) else opening).encoded.codes
+        values = column.encoded.codes
     return values != values[others]  # type: ignore[no-any-return]
 
 

@@ -131,6 +131,8 @@ class _Roles:
     def _format(self) -> str:
         if self.asked.item_separator or any(column.is_nested for column in self.items):
             return "baskets"
+        if len(self.items) > 1:
+            return "baskets" if all(column.is_text for column in self.items) else "wide"
         if self.items or self.scores is not None:
             return "long"
         items = self._named_items()
@@ -205,9 +207,9 @@ class _Roles:
         if not self.items:
             named = self._named_items(any_values=True)
             rest = _without(labels, keys)
-            texts = [c for c in rest if c.is_text] or [c for c in rest if not c.has_fractions]
-            sole = rest if len(rest) == 1 and keys else []
-            self.items = self._choose("item", named or sole, texts or labels)
+            fitting = named or (rest if len(rest) == 1 and keys else [])
+            possible = fitting or [column for column in rest if column.is_text] or rest or labels
+            self.items = self._choose("item", fitting, possible)
         if not self.keys:
             keys, labels = _without(keys, self.items), _without(labels, self.items)
             sole = labels if len(labels) == 1 else []
