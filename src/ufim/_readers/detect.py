@@ -182,7 +182,7 @@ def _is_table(grid: SplitLines, at: int | None, asked: Layout) -> bool:
     if asked.format == "baskets":
         has_more_than_items = any(hint_of(name) in (*KEYS, Hint.TIME) for name in names[1:])
         is_keyed_first = not asked.transaction or _names_first(asked, names, bool(has_header))
-        has_roles = has_more_than_items or asked.transaction
+        has_roles = has_more_than_items or asked.transaction is not None
         return not is_keyed_first or bool(has_header and has_roles and fills_header)
     if has_header and fills_header:
         is_all_slots = all(is_slot(name) and folded(name)[0] in "ip" for name in names if name)

@@ -140,7 +140,8 @@ class _Roles:
             return "baskets"
         keys = self.keys or self._named_keys()
         scores = self._hinted(*SCORES)
-        rest = _without(self._cells, [*items, *keys, *scores])
+        row_names = [column for column in self.table.columns[:1] if column.hint is Hint.UNNAMED]
+        rest = _without(self._cells, [*items, *keys, *scores, *row_names])
         if items and (keys or scores or (len(rest) == 1 and not rest[0].could_be_scores)):
             return self._long_or_wide(items[0], keys, scores, rest)
         if keys and len(rest) == 1 and rest[0].hint not in (Hint.TIME, Hint.NOTE):
