@@ -186,6 +186,10 @@ def test_partitions_give_the_same(survey):
     found = ufim.contrast(partitions, outcome, **options)
     assert_same(found, ufim.contrast(survey, outcome, **options))
     assert found.source is partitions
+    checked = ufim.validate(found, scores > 0.5)
+    assert list(checked.high) == list(
+        ufim.validate(ufim.evaluate(survey, found), scores > 0.5).high
+    )
 
 
 @pytest.mark.parametrize(

@@ -29,9 +29,9 @@ def random_options(random, items):
         "top_k": pick(random, [1, 2, 5, 100]),
         "alpha": pick(random, [0.05, 0.9, 1]),
         "max_len": pick(random, [2, 3, 4, None]),
-        "min_len": pick(random, [1, 1, 1, 2]),
         "include": sorted(random.choice(items, pick(random, [0, 0, 0, 1, 2])).tolist()),
     }
+    options["min_len"] = min(pick(random, [1, 1, 2, 3]), options["max_len"] or 3)
     if random.random() < 0.4:
         options |= {"min_count": pick(random, [0.5, 2, 6])}
         options |= {"rank_by": pick(random, ["leverage", "lift", "lift"])}
@@ -48,7 +48,6 @@ def steps(request, monkeypatch):
     if request.param == "in small steps":
         for name in ("_PILOT_ITEMS", "_FIRST_BATCH", "_FEWEST_TESTS_AT_ONCE"):
             monkeypatch.setattr(discovery, name, 2)
-        monkeypatch.setattr(supports, "_SPARSE", 0.7)
         monkeypatch.setattr(supports, "_VALUES_AT_ONCE", 100)
         monkeypatch.setattr(supports, "_MOST_VALUES_KEPT", 60)
     return request.param_index
@@ -72,6 +71,16 @@ def test_the_best_are_those_of_ranking_everything(steps):
     assert n_found.min() > 10
 
 
+def test_a_stratum_without_the_outcome_lends_support_but_no_chance():
+    strata, y = np.arange(24) // 12, np.arange(24) < 6
+    matrix = np.column_stack([strata == 1, np.arange(24) % 12 < 7]) * 1.0
+    matrix[0, 0] = 1
+    options = {"top_k": 1, "alpha": 1, "rank_by": "lift", "min_count": 10}
+    found = ufim.contrast(matrix, y, strata=strata, **options)
+    assert_rows(found, Everything.of_matrix(matrix, strata).best(y, **options))
+    assert found.lift.tolist() == [2]
+
+
 def everything_in(worlds, strata, left_out=()):
     def probabilities(itemset):
         vector = worlds.probabilities(frozenset(itemset))
@@ -89,7 +98,7 @@ def test_the_model_is_honoured(steps):
         if len(db) < 8:
             continue
         strata, y = random_strata(random, len(db)), random.integers(3, size=len(db)) / 2
-        options = random_options(random, db.items) | {"include": ()}
+        options = random_options(random, db.items) | {"include": (), "min_len": 1}
         everything = everything_in(worlds, strata)
         assert_rows(ufim.surprising(db, strata=strata, **options), everything.best(**options))
         found = ufim.contrast(db, y, strata=strata, **options)
@@ -97,7 +106,6 @@ def test_the_model_is_honoured(steps):
         n_found += len(found)
 
         sets = [s for k in (2, 3) for s in combinations(db.items, k) if not worlds.holds_lineage(s)]
-        sets = list(filter(worlds.is_possible, sets))
         tested = ufim.significance(ufim.evaluate(db, sets), strata)
         assert_rows(tested, {itemset: everything.surprise(itemset) for itemset in sets})
     assert n_found > 5

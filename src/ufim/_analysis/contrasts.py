@@ -12,14 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from ufim._analysis.discovery import Discovery, findings_call, findings_result, nearest
+from ufim._analysis.discovery import Discovery
+from ufim._analysis.findings import findings_call, findings_result, nearest
 from ufim._analysis.question import Question, Settings, against_chance, log_p_values
 from ufim._analysis.supports import BY_STRATUM, Floats, SupportTable
 from ufim._analysis.variables import outcome_of, strata_of
 from ufim._backends.plan import backend_of
 from ufim._base.progress import Callback
 from ufim._base.ragged import Codes
-from ufim._base.tolerances import TIE
+from ufim._base.tolerances import LEAST_THRESHOLD, TIE
 from ufim._data.database import Database
 from ufim._data.labels import shown
 from ufim._results.itemsets import Itemsets
@@ -89,7 +90,7 @@ def contrast(
         for outcomes in target.each():
             backend = backend_of(_weighted(source, outcomes), run.backend.threads)
             question = Contrast(supports, SupportTable(backend, within), settings)
-            found.append(Discovery(question, run, max_itemsets != "auto").best())
+            found.append(Discovery(question, run).best())
             columns.append(question.described(found[-1]))
             if not any(map(len, found)):
                 notes.append(nearest(question, run))
@@ -126,11 +127,13 @@ class Contrast(Question):
         self._rates = np.minimum(n_hits / np.where(sizes > 0, sizes, 1), 1)[BY_STRATUM]
         self.base_rate = float(self._n_hits / (self._n or 1))
         self._least_rate = float(self._rates.min(initial=1, where=self._rates > 0))
+        # The least chance that the threshold allows; none, if a stratum has no hits.
+        self._least_chance = settings.min_count * float(self._rates.min())
 
     def least_support(self, score: float) -> float:
         if self.settings.by_lift:
-            return max(score, 1) * self.settings.min_count * self._least_rate
-        return score / (1 - self._least_rate) if self._least_rate < 1 else math.inf
+            return max(score, 1) * self._least_chance
+        return score / (1 - self._least_rate) if score else 0
 
     def limit_memory(self) -> None:
         self.table.limit_memory()
@@ -144,7 +147,8 @@ class Contrast(Question):
         hits = self.table.of(rows)
         # At best a superset keeps all of the hits, and no other transaction.
         if self.settings.by_lift:
-            reach = np.minimum(hits[:, MEAN] / self.settings.min_count, 1) / self._least_rate
+            chances = np.maximum(hits[:, MEAN] * self._least_rate, self._least_chance)
+            reach = hits[:, MEAN] / np.maximum(chances, LEAST_THRESHOLD)
         else:
             reach = hits[:, BY_STRATUM] @ (1 - self._rates)
         least = self.least_passing_support(length) * (1 - TIE)

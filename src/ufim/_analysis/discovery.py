@@ -6,28 +6,27 @@ clear the bar and pass the test. Pairs, which no subset prunes well, come from t
 
 from __future__ import annotations
 
-import copy
 import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._analysis.call import Call, Run
-from ufim._analysis.question import Question, Settings, check_length
-from ufim._analysis.supports import Floats, density
-from ufim._analysis.variables import Strata, strata_parameters
-from ufim._base.checks import check_choice, check_number, check_whole
+from ufim._analysis.call import Run
+from ufim._analysis.question import Question, check_length
+from ufim._analysis.supports import Floats
 from ufim._base.progress import Progress
-from ufim._base.ragged import Codes, offsets_of
+from ufim._base.ragged import Codes
 from ufim._base.tolerances import LEAST_THRESHOLD, SCREENING_SLACK, TIE, with_margin
-from ufim._results.heading import Heading, counted
-from ufim._results.itemsets import Itemsets
-from ufim._results.output.escaping import shown_label
+from ufim._data.database import Database
 from ufim._results.ranking import largest
 from ufim._search.apriori import Candidates
 from ufim._search.levels import order_of
 from ufim._search.limits import TooManyItemsetsError
+from ufim._search.query import NO_LIMIT, Query
+
+# Itemsets worth extending, each with the most that a superset's score can be.
+Extensible = list[tuple[Codes, Floats]]
 
 # Only speed depends on these.
 _PILOT_ITEMS = 48  # the most promising, whose pairs give the first bar
@@ -40,60 +39,16 @@ _PRODUCTS_PER_ITEMSET = 4000  # what handling one costs, whatever the data
 _NEVER_REFUSED = 100_000  # itemsets of one length
 
 
-def findings_call(
-    shortest: int, data: Any, alpha: Any, rank_by: str, **given: Any
-) -> tuple[Call, Settings]:
-    """Check the arguments of `surprising` or `contrast`."""
-    options = {name: value for name, value in given.items() if name not in ("strata", "outcome")}
-    check_choice("rank_by", rank_by, ("leverage", "lift"))
-    if not 0 < (alpha := check_number("alpha", alpha)) <= 1:
-        raise ValueError(
-            f"alpha is a probability above 0 and at most 1, such as 0.05, not {alpha:g}"
-        )
-    check_whole("top_k", options["top_k"])
-    if options["max_len"] is not None:
-        check_whole("max_len", options["max_len"], shortest)
-    if rank_by == "lift" and options["min_support"] is None and options["min_count"] is None:
-        raise ValueError(
-            "rank_by='lift' needs min_support or min_count, or else the rarest itemsets win"
-        )
-    if options["max_itemsets"] == "auto":
-        del options["max_itemsets"]
-    call = Call(data, measure="expected", **options)
-    min_count = call.query.criterion.min_count
-    has_threshold = min_count > LEAST_THRESHOLD
-    call.parameters |= {"alpha": alpha, "rank_by": rank_by, "target": None}
-    call.parameters["min_count"] = min_count if has_threshold else None
-    n_items = len(call.source.items) - len(call.parameters["exclude"])
-    return call, Settings(n_items, alpha, rank_by == "lift", min_count)
-
-
-def findings_result(
-    run: Run, analysis: str, strata: Strata | None, rows: Codes, columns: dict[str, Any], note: str
-) -> Itemsets:
-    """The result, from padded rows."""
-    parameters = run.parameters | {"analysis": analysis, **strata_parameters(strata)}
-    settings = "outcome", "top_k", "alpha", "rank_by", "strata", "n_strata"
-    shown = ("itemsets", *(name for name in columns if name not in ("variance", "p_value")))
-    heading = Heading(f"{analysis} itemset", settings, (note,) * bool(note), shown)
-    offsets = offsets_of((rows >= 0).sum(axis=1))
-    return Itemsets(run.backend.source, offsets, rows[rows >= 0], columns, parameters, heading)
-
-
 class _Ranking:
     """The best k rows so far, padded with -1. Ties go to the shorter, then to the earlier items."""
 
     def __init__(self, k: int) -> None:
         self.k, self.rows, self.scores = k, np.empty((0, 1), np.int32), np.empty(0)
-        self._last: tuple[float, int] = 0.0, 0  # the k-th's score and length
-
-    @property
-    def is_full(self) -> bool:
-        return len(self.scores) >= self.k
+        self.last: tuple[float, int] = 0.0, 0  # the k-th's score and length
 
     def bar(self, length: int) -> float:
         """A row of this length must score more to enter."""
-        score, last_length = self._last
+        score, last_length = self.last
         return score * (1 + TIE / 2 if length > last_length else 1 - 2 * TIE)
 
     def add(self, rows: Codes, scores: Floats) -> None:
@@ -101,9 +56,9 @@ class _Ranking:
         joined = np.full((n_old + len(rows), max(width, rows.shape[1])), -1, np.int32)
         joined[:n_old, :width], joined[n_old:, : rows.shape[1]] = self.rows, rows
         self.rows, self.scores = joined, np.concatenate([self.scores, scores])
-        if self.is_full:
+        if len(self.scores) >= self.k:
             self.sort()
-            self._last = float(self.scores[-1]), int((self.rows[-1] >= 0).sum())
+            self.last = float(self.scores[-1]), int((self.rows[-1] >= 0).sum())
 
     def sort(self) -> None:
         order = np.argsort(-self.scores)
@@ -118,10 +73,9 @@ class _Ranking:
 class Discovery:
     """One search. Its levels hold the *free* items of their itemsets: those not in `include`."""
 
-    def __init__(self, question: Question, run: Run, is_limit_given: bool) -> None:
-        self._question, self._query, self._report = question, run.query, run.report
-        self._backend, self._is_limit_given = question.table.backend, is_limit_given
-        self._required = run.query.include
+    def __init__(self, question: Question, run: Run) -> None:
+        self._question, self._run, self._query = question, run, run.query
+        self._backend, self._required = question.table.backend, run.query.include
         self._best = _Ranking(run.query.top_k or 1)
 
     def best(self) -> Codes:
@@ -134,7 +88,7 @@ class Discovery:
         self._best.sort()
         return self._best.rows
 
-    def _singles_and_pairs(self) -> list[tuple[Codes, Floats]]:
+    def _singles_and_pairs(self) -> Extensible:
         length, source = len(self._required) + 1, self._backend.source
         if length > self._query.max_len:
             return []
@@ -144,6 +98,11 @@ class Discovery:
         singles = self._examine(is_free.nonzero()[0].astype(np.int32)[:, np.newaxis])
         rows, reach = _joined(singles)
         pilot = np.sort(rows[largest(reach, _PILOT_ITEMS), 0])
+        if self._query.min_len > length + 1 and len(pilot) < len(rows):  # pairs will give no bar
+            query = self._among(pilot)._replace(max_len=self._query.min_len)
+            trial = Discovery(self._question, self._run._replace(query=query, report=None))
+            trial.best()
+            self._best.last = trial._best.last[0], NO_LIMIT
         first, second = np.less.outer(pilot, pilot).nonzero()
         pairs = np.column_stack([pilot[first], pilot[second]])
         found = self._examine(pairs[self._query.constraints.allow(pairs)])
@@ -152,20 +111,22 @@ class Discovery:
         is_pilot[pilot] = True
         return found if is_pilot[items].all() else found + self._other_pairs(items, is_pilot)
 
+    def _among(self, items: Codes) -> Query:
+        is_excluded = np.ones(len(self._backend.source.items), bool)
+        is_excluded[items] = is_excluded[self._required] = False
+        return self._query._replace(exclude=is_excluded.nonzero()[0].astype(np.int32))
+
     def _least_support(self, length: int) -> float:
         by_score = self._question.least_support(self._best.bar(length))
         by_test = self._question.least_passing_support(length)
         return max(by_score, by_test) * (1 - SCREENING_SLACK)
 
-    def _other_pairs(self, items: Codes, is_pilot: NDArray[np.bool_]) -> list[Any]:
+    def _other_pairs(self, items: Codes, is_pilot: NDArray[np.bool_]) -> Extensible:
         length, required = len(self._required) + 2, self._required
-        is_excluded = np.ones(len(is_pilot), bool)
-        is_excluded[items] = is_excluded[required] = False
-        excluded = is_excluded.nonzero()[0].astype(np.int32)
-        query = self._query._replace(min_len=length, max_len=length, exclude=excluded, top_k=None)
+        query = self._among(items)._replace(min_len=length, max_len=length, top_k=None)
 
-        def narrowed() -> Any:
-            floor = min(max(self._least_support(length), LEAST_THRESHOLD), 1e300)
+        def narrowed() -> Query:
+            floor = max(self._least_support(length), LEAST_THRESHOLD)
             return query._replace(criterion=query.criterion.with_min_count(floor))
 
         search, found, n_pairs = self._backend.search(narrowed(), "support"), [], 0
@@ -184,7 +145,7 @@ class Discovery:
                 search.narrow(narrowed())
         return found
 
-    def _extended(self, level: Codes) -> list[tuple[Codes, Floats]]:
+    def _extended(self, level: Codes) -> Extensible:
         """Examine the candidates with one more item."""
         length = len(self._required) + level.shape[1] + 1
         candidates, found, held, n_seen = Candidates(level), [], [], 0
@@ -194,15 +155,15 @@ class Discovery:
         for n_done, number in enumerate(order, 1):
             held.append(candidates.generate(candidates.chunks[number]))
             n_seen += len(held[-1])
-            self._check(n_seen * n_chunks // (n_done + 1), length)
             is_enough = sum(map(len, held)) >= self._question.rows_at_once(length)
             if self._backend.is_in_memory or is_enough or n_done == n_chunks:
                 found += self._examine(np.concatenate(held))
                 held.clear()
+                self._check(n_seen * n_chunks // min(n_done + 1, n_chunks), length)
                 self._show(n_done / n_chunks, length)
         return found
 
-    def _examine(self, free: Codes) -> list[tuple[Codes, Floats]]:
+    def _examine(self, free: Codes) -> Extensible:
         """Rank the itemsets. Return those worth extending, with the most that could come of it."""
         required, length = self._required, len(self._required) + free.shape[1]
         if length > self._query.max_len or not len(free):
@@ -236,7 +197,7 @@ class Discovery:
                 self._best.add(rows.take(tested, axis=0), scores[tested])
             chosen, size = chosen[scores[chosen] > self._best.bar(length)], 8 * size
 
-    def _promising(self, found: list[tuple[Codes, Floats]]) -> Codes:
+    def _promising(self, found: Extensible) -> Codes:
         """The rows that are still worth extending, in lexicographic order."""
         rows, reach = _joined(found)
         rows = rows[reach > self._best.bar(len(self._required) + rows.shape[1] + 1)]
@@ -245,7 +206,8 @@ class Discovery:
     def _check(self, n_itemsets: int, length: int) -> None:
         """Refuse a length that has too many candidates."""
         limit, n_found = self._query.max_itemsets, len(self._best.scores)
-        if n_itemsets > _NEVER_REFUSED and not (self._is_limit_given or self._best.is_full):
+        has_bar = self._best.bar(length) > 0
+        if n_itemsets > _NEVER_REFUSED and self._question.settings.is_limit_auto and not has_bar:
             limit = min(limit, _affordable(self._backend.source, length))
         if n_itemsets > limit:
             fewer = f"top_k={n_found}, " if 0 < n_found < self._best.k else ""
@@ -256,32 +218,12 @@ class Discovery:
             )
 
     def _show(self, fraction: float, length: int) -> None:
-        if self._report is not None:
+        if self._run.report is not None:
             n_lengths = min(self._query.max_len, length + 2) - 1
-            self._report(Progress(len(self._best.scores), (length - 2 + fraction) / n_lengths))
+            self._run.report(Progress(len(self._best.scores), (length - 2 + fraction) / n_lengths))
 
 
-def nearest(question: Question, run: Run) -> tuple[float, str]:
-    """For an empty result: the best itemset of the least length but for the test, and its score."""
-    length = max(run.query.min_len, question.shortest, len(run.query.include))
-    query = run.query._replace(top_k=1, max_len=min(length, run.query.max_len))
-    untested = copy.copy(question)
-    untested.settings = question.settings._replace(alpha=1)
-    try:
-        rows = Discovery(untested, run._replace(query=query, report=None), False).best()
-    except TooManyItemsetsError:
-        return 0, ""
-    if not len(rows):
-        return 0, f"No itemset of {counted(length, 'item')} exceeds chance."
-    row = {name: column[0] for name, column in question.described(rows).items()}
-    labels = ", ".join(shown_label(run.backend.source.items[code]) for code in rows[0])
-    return row[run.parameters["rank_by"]], (
-        f"The nearest, {{{labels}}}, has leverage {row['leverage']:.3g}, lift {row['lift']:.3g} "
-        f"and adjusted p-value {row['adjusted_p_value']:.2g}."
-    )
-
-
-def _joined(found: list[tuple[Codes, Floats]]) -> tuple[Codes, Floats]:
+def _joined(found: Extensible) -> tuple[Codes, Floats]:
     if not found:
         return np.empty((0, 1), np.int32), np.empty(0)
     rows, reach = zip(*found, strict=True)
@@ -290,5 +232,7 @@ def _joined(found: list[tuple[Codes, Floats]]) -> tuple[Codes, Floats]:
 
 def _affordable(source: Any, length: int) -> int:
     """How many itemsets may be examined, if each takes the rows where its prefix is possible."""
-    n_rows = source.n_transactions * density(source) ** (length - 1)
+    n_rows = source.n_transactions
+    if isinstance(source, Database):
+        n_rows *= (source._transactions.entries.n_entries / n_rows / source.n_items) ** (length - 1)
     return max(int(_MOST_PRODUCTS / (n_rows + _PRODUCTS_PER_ITEMSET)), _NEVER_REFUSED)

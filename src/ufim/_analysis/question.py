@@ -25,6 +25,7 @@ class Settings(NamedTuple):
     alpha: float = 1.0
     by_lift: bool = False
     min_count: float = 0.0
+    is_limit_auto: bool = True  # rather than a `max_itemsets` of the caller's
     n_searches: int = 1  # that share alpha
 
 

@@ -90,6 +90,8 @@ def significance(
         columns["adjusted_p_value"][is_tested] = adjusted
     parameters = {"correction": correction, **strata_parameters(within)}
     heading = found._heading._replace(settings=(*found._heading.settings, *parameters))
+    if heading.shown:
+        heading = heading._replace(shown=tuple(dict.fromkeys([*heading.shown, *_NAMES])))
     return found._with(columns, parameters, heading)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,6 @@ from ufim._base.itemset_table import ItemsetTable
 from ufim._base.ragged import NO_CODES, Codes, offsets_of, renumber
 from ufim._base.threads import Threads
 from ufim._data.database import Database
-from ufim._data.entries import SparseEntries
 from ufim._search.constraints import Constraints
 from ufim._search.evaluator import ANY_SUPPORT
 from ufim._search.levels import MEAN, VARIANCE, Stats, distinct_rows
@@ -26,7 +25,6 @@ BY_STRATUM = slice(2, None)  # the columns of a table's values after MEAN and VA
 
 _MOST_VALUES_KEPT = 1 << 25  # in a table; past this it starts afresh
 _VALUES_AT_ONCE = 1 << 23
-_SPARSE = 0.06  # of the cells
 _WORTH_THREADS = 1_000_000  # itemsets times transactions
 
 
@@ -43,6 +41,7 @@ class SupportTable:
             sizes = _summed(backend, partial(_sizes_in, strata.n_strata), NO_CODES, strata)
         self.values = np.array([[source.expected_n_transactions, 0.0, *sizes]])
         self._constraints = Constraints(source._relations, len(source.items))
+        self._layout = cache(_layout)
         self._forget()
 
     def rows_at_once(self, n_subsets: int) -> int:
@@ -92,7 +91,7 @@ class SupportTable:
         self._pool.add(np.zeros(2, np.int64), np.empty(0, np.int32))
 
     def _number(self, rows: Codes, masks: range | tuple[int, ...]) -> NDArray[np.int32]:
-        columns, starts = _layout(rows.shape[1], masks)
+        columns, starts = self._layout(rows.shape[1], masks)
         offsets = np.add.outer(np.arange(len(rows) + 1) * len(columns), starts).ravel()
         numbers = self._pool.add(
             offsets[: len(rows) * len(masks) + 1], rows.take(columns, axis=1).ravel()
@@ -103,37 +102,22 @@ class SupportTable:
         return numbers.reshape(len(rows), len(masks))
 
     def _compute_blindly(self, rows: Codes) -> Floats:
-        source, threads = self.backend.source, self.backend.threads
-        if self._columns is not None:
-            return _sums(self._columns, rows, source.n_transactions, threads)
+        source = self.backend.source
         if self.strata is None:
             return self.backend.judge(rows, ANY_SUPPORT, True)[:, [MEAN, VARIANCE, MEAN]]
+        if isinstance(source, Database):
+            return _sums(self._columns, rows, len(source), self.backend.threads)
         used, positions = renumber(rows, len(source.items))
         job = partial(_sums_in, positions, self.strata.n_strata)
         return _summed(self.backend, job, used.astype(np.int32), self.strata)
 
     @cached_property
-    def _columns(self) -> StratifiedColumns | None:
-        """They also beat the searches' projections where few cells have an entry."""
-        source = self.backend.source
-        if not isinstance(source, Database):
-            return None
-        if self.strata is not None:
-            return StratifiedColumns(source._transactions, *self.strata[:2])
-        if density(source) < _SPARSE:
-            return StratifiedColumns(source._transactions, np.zeros(len(source), np.int32), 1)
-        return None
+    def _columns(self) -> StratifiedColumns:
+        assert self.strata is not None
+        transactions = self.backend.source._transactions
+        return StratifiedColumns(transactions, self.strata.codes, self.strata.n_strata)
 
 
-def density(source: Any) -> float:
-    """The share of the cells that a search has to read, as far as that is known."""
-    entries = source._transactions.entries if isinstance(source, Database) else None
-    if isinstance(entries, SparseEntries):
-        return entries.n_entries / max(len(source) * source.n_items, 1)
-    return 1
-
-
-@lru_cache(32)
 def _layout(length: int, masks: range | tuple[int, ...]) -> tuple[NDArray[Any], NDArray[Any]]:
     """The columns that the masks choose, end to end, and where those of each mask start."""
     chosen = np.array(masks)[:, np.newaxis] >> np.arange(length) & 1

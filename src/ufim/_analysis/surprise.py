@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._analysis.discovery import Discovery, findings_call, findings_result, nearest
+from ufim._analysis.discovery import Discovery
+from ufim._analysis.findings import findings_call, findings_result, nearest
 from ufim._analysis.question import Question, Settings, against_chance, log_p_values
 from ufim._analysis.supports import Floats, SupportTable
 from ufim._analysis.variables import strata_of
@@ -73,7 +73,7 @@ def surprising(
     within = strata_of(call.source, strata)
     with call.running() as run:
         question = Surprise(SupportTable(run.backend, within), settings)
-        rows = Discovery(question, run, max_itemsets != "auto").best()
+        rows = Discovery(question, run).best()
         note = "" if len(rows) else nearest(question, run)[1]
         return findings_result(run, "surprising", within, rows, question.described(rows), note)
 
@@ -130,7 +130,6 @@ class Surprise(Question):
         return SplitScorer(self.table.values, parts, self._has_existence, self.threads.flags)
 
 
-@lru_cache(8)
 def _split_tests(length: int) -> NDArray[np.int32]:
     """For each split, the masks of no item, of its two sides and of all the items."""
     full = 2**length - 1

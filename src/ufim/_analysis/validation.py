@@ -8,6 +8,7 @@ import numpy as np
 
 from ufim._analysis.evaluation import evaluate
 from ufim._base.checks import check_number
+from ufim._base.threads import thread_count
 from ufim._data.database import Database, as_database
 from ufim._data.labels import listed, shown
 from ufim._results.heading import Heading
@@ -48,7 +49,8 @@ def validate(
         evaluate(found.source, found, tau=tau, n_jobs=n_jobs)["probabilistic_support"]
         for tau in ((1 + level) / 2, (1 - level) / 2)
     )
-    counts = evaluate(_matched(truth, found), found, measure="expected", n_jobs=n_jobs)
+    known = _matched(as_database(truth, thread_count(n_jobs)), found)
+    counts = evaluate(known, found, measure="expected", n_jobs=n_jobs)
     true_count = counts.expected_support.round().astype(np.int64)
     held = (low <= true_count) & (true_count <= high)
     columns = {"true_count": true_count, "low": low, "high": high, "held": held}
@@ -61,10 +63,9 @@ def validate(
     return found._with(columns, {"level": level}, heading)
 
 
-def _matched(truth: Any, found: Itemsets) -> Database:
+def _matched(known: Database, found: Itemsets) -> Database:
     """The true items, checked, under the labels and the hierarchy of the scores."""
     source: Any = found.source
-    known = as_database(truth)
     # Transactions that may not exist may be missing from the truth.
     may_lack = source.expected_n_transactions < source.n_transactions
     if len(known) > source.n_transactions or (len(known) < source.n_transactions and not may_lack):

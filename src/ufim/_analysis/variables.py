@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
+from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from ufim._base.ragged import NO_CODES, Codes
 from ufim._data.database import Database
-from ufim._data.labels import listed, shown
+from ufim._data.labels import listed, native, shown
 
 
 class Strata(NamedTuple):
@@ -42,7 +43,7 @@ def strata_of(source: Any, given: Any) -> Strata | None:
     if given is None:
         return None
     names = None
-    if _is_name(given) or _are_names(source, given):
+    if _is_name(given) or _are_names(given):
         names = (given,) if _is_name(given) else tuple(given)
         columns = [_column(source, "strata", name) for name in names]
     elif len(getattr(given, "shape", ())) == 2:
@@ -88,8 +89,12 @@ def outcome_of(source: Any, given: Any) -> Outcome:
         if all(isinstance(value, str) for value in distinct):
             groups = sorted(map(str, distinct))
             values = np.argsort(np.argsort(np.array(distinct, object)))[values]
+        elif all(isinstance(value, Number | np.bool_) for value in distinct):
+            values = np.array(distinct, np.float64)[values]
         else:
-            values = _as_numbers(what, distinct)[values]
+            raise TypeError(
+                f"{what} must be all text, or all bools or probabilities, not {listed(distinct)}"
+            )
     if groups is None:
         values = values.astype(np.float64)
         if not (are_good := (values >= 0) & (values <= 1)).all():
@@ -102,29 +107,14 @@ def outcome_of(source: Any, given: Any) -> Outcome:
     return Outcome(values, groups, name, item)
 
 
-def _as_numbers(what: str, distinct: list[Any]) -> NDArray[np.float64]:
-    try:
-        return np.array([float(+value * 1) for value in map(_plain, distinct)])
-    except TypeError:
-        raise TypeError(
-            f"{what} must be all text, or all bools or probabilities, not {listed(distinct)}"
-        ) from None
-
-
-def _plain(value: Any) -> Any:
-    return bool(value) if isinstance(value, np.bool_) else value
-
-
 def _is_name(given: Any) -> bool:
     return isinstance(given, str | bytes) or not isinstance(given, Iterable)
 
 
-def _are_names(source: Any, given: Any) -> bool:
-    """A list of text names columns, unless it is as long as a vector and some name is unknown."""
-    if not (isinstance(given, list | tuple) and given and all(isinstance(n, str) for n in given)):
-        return False
-    known = set(_column_names(source))
-    return known.issuperset(given) if len(given) == source.n_transactions else len(given) < 10
+def _are_names(given: Any) -> bool:
+    """Distinct texts are names: as a vector they would leave each transaction alone."""
+    is_text = isinstance(given, list | tuple) and all(isinstance(name, str) for name in given)
+    return is_text and 0 < len(set(given)) == len(given)
 
 
 def _vector(source: Any, option: str, given: Any) -> NDArray[Any]:
@@ -149,7 +139,7 @@ def _numbered(what: str, values: NDArray[Any]) -> tuple[list[Any], NDArray[np.in
         distinct = list(unique)
     for place, value in enumerate(distinct):
         # NaN and NaT differ from themselves, and pandas.NA does not know.
-        if value is None or _plain(value == value) is not True:
+        if value is None or native(value == value) is not True:
             raise ValueError(f"{what} has no value in row {(codes == place).argmax()}")
     return distinct, codes
 

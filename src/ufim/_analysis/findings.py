@@ -1,0 +1,77 @@
+"""The arguments and the results that `surprising` and `contrast` share."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+from ufim._analysis.call import Call, Run
+from ufim._analysis.discovery import Discovery
+from ufim._analysis.question import Question, Settings
+from ufim._analysis.variables import Strata, strata_parameters
+from ufim._base.checks import check_choice, check_number, check_whole
+from ufim._base.ragged import Codes, offsets_of
+from ufim._base.tolerances import LEAST_THRESHOLD
+from ufim._results.heading import Heading, counted
+from ufim._results.itemsets import Itemsets
+from ufim._results.output.escaping import shown_label
+from ufim._search.limits import TooManyItemsetsError
+
+
+def findings_call(
+    shortest: int, data: Any, alpha: Any, rank_by: str, **given: Any
+) -> tuple[Call, Settings]:
+    """Check the arguments of `surprising` or `contrast`."""
+    options = {name: value for name, value in given.items() if name not in ("strata", "outcome")}
+    check_choice("rank_by", rank_by, ("leverage", "lift"))
+    if not 0 < (alpha := check_number("alpha", alpha)) <= 1:
+        raise ValueError(
+            f"alpha is a probability above 0 and at most 1, such as 0.05, not {alpha:g}"
+        )
+    check_whole("top_k", options["top_k"])
+    if options["max_len"] is not None:
+        check_whole("max_len", options["max_len"], shortest)
+    if rank_by == "lift" and options["min_support"] is None and options["min_count"] is None:
+        raise ValueError(
+            "rank_by='lift' needs min_support or min_count, or else the rarest itemsets win"
+        )
+    if is_limit_auto := options["max_itemsets"] == "auto":
+        del options["max_itemsets"]
+    call = Call(data, measure="expected", **options)
+    min_count = call.query.criterion.min_count
+    call.parameters |= {"alpha": alpha, "rank_by": rank_by, "target": None}
+    call.parameters["min_count"] = min_count if min_count > LEAST_THRESHOLD else None
+    n_items = len(call.source.items) - len(call.parameters["exclude"])
+    return call, Settings(n_items, alpha, rank_by == "lift", min_count, is_limit_auto)
+
+
+def findings_result(
+    run: Run, analysis: str, strata: Strata | None, rows: Codes, columns: dict[str, Any], note: str
+) -> Itemsets:
+    """The result, from padded rows."""
+    parameters = run.parameters | {"analysis": analysis, **strata_parameters(strata)}
+    settings = "outcome", "top_k", "alpha", "rank_by", "strata", "n_strata"
+    shown = ("itemsets", *(name for name in columns if name not in ("variance", "p_value")))
+    heading = Heading(f"{analysis} itemset", settings, (note,) * bool(note), shown)
+    offsets = offsets_of((rows >= 0).sum(axis=1))
+    return Itemsets(run.backend.source, offsets, rows[rows >= 0], columns, parameters, heading)
+
+
+def nearest(question: Question, run: Run) -> tuple[float, str]:
+    """For an empty result: the best itemset of the least length but for the test, and its score."""
+    length = max(run.query.min_len, question.shortest, len(run.query.include))
+    query = run.query._replace(top_k=1, max_len=min(length, run.query.max_len))
+    untested = copy.copy(question)
+    untested.settings = question.settings._replace(alpha=1)
+    try:
+        rows = Discovery(untested, run._replace(query=query, report=None)).best()
+    except TooManyItemsetsError:
+        return 0, ""
+    if not len(rows):
+        return 0, f"No itemset of {counted(length, 'item')} exceeds chance."
+    row = {name: column[0] for name, column in question.described(rows).items()}
+    labels = ", ".join(shown_label(run.backend.source.items[code]) for code in rows[0])
+    return row[run.parameters["rank_by"]], (
+        f"The nearest, {{{labels}}}, has leverage {row['leverage']:.3g}, lift {row['lift']:.3g} "
+        f"and adjusted p-value {row['adjusted_p_value']:.2g}."
+    )
