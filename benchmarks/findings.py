@@ -55,7 +55,7 @@ def _scores(inputs):
 
 
 def _mine_and_test(db, leverage):
-    options = {"measure": "expected", "min_len": 1, "max_len": 4, "n_jobs": 1}
+    options = {"measure": "expected", "max_len": 4, "n_jobs": 1}
     return ufim.significance(ufim.mine(copy(db), leverage, **options), n_jobs=1)
 
 

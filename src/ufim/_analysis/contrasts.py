@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ufim._analysis.call import Call
 from ufim._analysis.discovery import Discovery
 from ufim._analysis.findings import findings_call, findings_result, nearest
 from ufim._analysis.question import Question, Settings, against_chance, log_p_values
@@ -72,39 +73,36 @@ def contrast(
         former with chance. A text adds the column `group`, and the rows come group by group.
     """
     call, settings = findings_call(shortest=1, **locals())
-    source, query = call.source, call.query
+    source = call.source
     target, within = outcome_of(source, outcome), strata_of(source, strata)
-    left_out = np.concatenate([target.item, query.constraints.rivals_of(target.item)])
-    if len(left_out):
-        if len(both := np.intersect1d(query.include, left_out)):
-            raise ValueError(
-                f"include: {shown(source.items[both[0]])} is the outcome, or is tied to it by an "
-                "exclusive group or the hierarchy"
-            )
-        excluded = np.union1d(left_out, source.codes(call.parameters["exclude"]))
-        settings = settings._replace(n_items=len(source.items) - len(excluded))
-        call.query = query._replace(exclude=np.union1d(query.exclude, left_out))
+    call.parameters["outcome"] = target.name
     settings = settings._replace(n_searches=len(target.groups or [None]))
+    if len(target.item):
+        settings = settings._replace(n_items=_leave_out(call, target.item))
     with call.running() as run:
-        supports, found, columns, notes = SupportTable(run.backend, within), [], [], []
-        for outcomes in target.each():
+        supports, parts, notes = SupportTable(run.backend, within), [], []
+        for group, outcomes in target.each():
             backend = backend_of(_weighted(source, outcomes), run.backend.threads)
             question = Contrast(supports, SupportTable(backend, within), settings)
-            found.append(Discovery(question, run).best())
-            columns.append(question.described(found[-1]))
-            if not any(map(len, found)):
+            rows = Discovery(question, run).best()
+            groups = {} if group is None else {"group": np.full(len(rows), group, object)}
+            parts.append((rows, groups | question.described(rows)))
+            if not any(len(rows) for rows, _ in parts):
                 notes.append(nearest(question, run))
-    rows = np.full((sum(map(len, found)), max(part.shape[1] for part in found)), -1, np.int32)
-    for part, stop in zip(found, np.cumsum(list(map(len, found))), strict=True):
-        rows[stop - len(part) : stop, : part.shape[1]] = part
-    joined = {name: np.concatenate([part[name] for part in columns]) for name in columns[0]}
-    if target.groups is not None:
-        joined = {"group": np.array(target.groups, object).repeat(list(map(len, found)))} | joined
-    run.parameters["outcome"] = target.name
-    run.parameters["base_rate"] = None if target.groups else question.base_rate
-    return findings_result(
-        run, "contrast", within, rows, joined, "" if len(rows) else max(notes)[1]
-    )
+        return findings_result(run, "contrast", within, parts, notes)
+
+
+def _leave_out(call: Call, item: Codes) -> int:
+    """Exclude the outcome's item and its rivals from the query; return how many items remain."""
+    query, source = call.query, call.source
+    left_out = np.concatenate([item, query.constraints.rivals_of(item)])
+    if len(both := np.intersect1d(query.include, left_out)):
+        raise ValueError(
+            f"include: {shown(source.items[both[0]])} is the outcome, or is tied to it by an "
+            "exclusive group or the hierarchy"
+        )
+    call.query = query._replace(exclude=np.union1d(query.exclude, left_out))
+    return len(source.items) - len(np.union1d(left_out, source.codes(call.parameters["exclude"])))
 
 
 def _weighted(source: Any, weights: Floats) -> Any:
@@ -125,7 +123,6 @@ class Contrast(Question):
         sizes, n_hits = supports.values[0], hits.values[0]
         self._n, self._n_hits = sizes[MEAN], n_hits[MEAN]
         self._rates = np.minimum(n_hits / np.where(sizes > 0, sizes, 1), 1)[BY_STRATUM]
-        self.base_rate = float(self._n_hits / (self._n or 1))
         self._least_rate = float(self._rates.min(initial=1, where=self._rates > 0))
         # The least chance that the threshold allows; none, if a stratum has no hits.
         self._least_chance = settings.min_count * float(self._rates.min())

@@ -5,6 +5,8 @@ from __future__ import annotations
 import copy
 from typing import Any
 
+import numpy as np
+
 from ufim._analysis.call import Call, Run
 from ufim._analysis.discovery import Discovery
 from ufim._analysis.question import Question, Settings
@@ -46,15 +48,25 @@ def findings_call(
 
 
 def findings_result(
-    run: Run, analysis: str, strata: Strata | None, rows: Codes, columns: dict[str, Any], note: str
+    run: Run,
+    analysis: str,
+    strata: Strata | None,
+    parts: list[tuple[Codes, dict[str, Any]]],
+    nearest_notes: list[tuple[float, str]],
 ) -> Itemsets:
-    """The result, from padded rows."""
+    """The result, from the padded rows and the columns that each search gave."""
+    codes = np.concatenate([rows[rows >= 0] for rows, _ in parts])
+    offsets = offsets_of(np.concatenate([(rows >= 0).sum(axis=1) for rows, _ in parts]))
+    columns = {name: np.concatenate([part[name] for _, part in parts]) for name in parts[0][1]}
+    note = "" if len(codes) else max(nearest_notes)[1]
+    heading = Heading(
+        noun=f"{analysis} itemset",
+        settings=("outcome", "top_k", "alpha", "rank_by", "strata", "n_strata"),
+        notes=(note,) if note else (),
+        shown=("itemsets", *(name for name in columns if name not in ("variance", "p_value"))),
+    )
     parameters = run.parameters | {"analysis": analysis, **strata_parameters(strata)}
-    settings = "outcome", "top_k", "alpha", "rank_by", "strata", "n_strata"
-    shown = ("itemsets", *(name for name in columns if name not in ("variance", "p_value")))
-    heading = Heading(f"{analysis} itemset", settings, (note,) * bool(note), shown)
-    offsets = offsets_of((rows >= 0).sum(axis=1))
-    return Itemsets(run.backend.source, offsets, rows[rows >= 0], columns, parameters, heading)
+    return Itemsets(run.backend.source, offsets, codes, columns, parameters, heading)
 
 
 def nearest(question: Question, run: Run) -> tuple[float, str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +16,7 @@ from ufim._base.checks import check_choice
 from ufim._base.progress import Callback, Progress, reporting
 from ufim._base.ragged import Codes, renumber
 from ufim._base.threads import Threads, thread_count
+from ufim._results.heading import Heading
 from ufim._results.itemsets import Itemsets
 from ufim._results.rules import Rules
 from ufim._results.sets import Sets
@@ -24,6 +25,8 @@ from ufim._stats.corrections import CORRECTIONS, adjusted_among
 
 Found = TypeVar("Found", Itemsets, Rules)
 _NAMES = "leverage", "lift", "p_value", "adjusted_p_value"
+# How many rows are done, the positions of the latest, and their columns.
+_Batches = Iterator[tuple[int, np.ndarray, dict[str, Floats]]]
 
 
 def significance(
@@ -70,50 +73,43 @@ def significance(
         n_items = len(source.items) - len(found.parameters.get("exclude") or ())
         question = Surprise(SupportTable(backend, within), Settings(n_items))
         columns = {name: np.full(len(found), np.nan) for name in _NAMES}
-        n_done = 0
-
-        def write(chosen: np.ndarray, values: dict[str, Floats]) -> None:
-            nonlocal n_done
+        test: Any = _test_rules if isinstance(found, Rules) else _test_itemsets
+        for n_done, chosen, values in test(found, question):
             for name, column in columns.items():
                 column[chosen] = values[name]
-            n_done += len(chosen)
             if report is not None:
                 report(Progress(n_done, n_done / len(found)))
-
-        if isinstance(found, Itemsets):
-            _test_itemsets(found, question, write)
-        else:
-            _test_rules(found, question, write)
     if correction != "search":
         is_tested = ~np.isnan(columns["p_value"])
         adjusted = adjusted_among(columns["p_value"][is_tested], correction)
         columns["adjusted_p_value"][is_tested] = adjusted
-    parameters = {"correction": correction, **strata_parameters(within)}
-    heading = found._heading._replace(settings=(*found._heading.settings, *parameters))
-    if heading.shown:
-        heading = heading._replace(shown=tuple(dict.fromkeys([*heading.shown, *_NAMES])))
+    return _with_tests(found, columns, {"correction": correction, **strata_parameters(within)})
+
+
+def _with_tests(found: Found, columns: dict[str, Floats], parameters: dict[str, Any]) -> Found:
+    heading: Heading = found._heading
+    shown = tuple(dict.fromkeys([*heading.shown, *_NAMES])) if heading.shown else ()
+    heading = heading._replace(settings=(*heading.settings, *parameters), shown=shown)
     return found._with(columns, parameters, heading)
-
-
-_Write = Callable[[np.ndarray, dict[str, Floats]], None]
 
 
 def _rows_of(sets: Sets, chosen: np.ndarray, length: int) -> Codes:
     return sets.codes.take(sets.offsets[chosen, np.newaxis] + np.arange(length))
 
 
-def _test_itemsets(found: Itemsets, question: Surprise, write: _Write) -> None:
-    sets = found.itemsets
+def _test_itemsets(found: Itemsets, question: Surprise) -> _Batches:
+    sets, n_done = found.itemsets, 0
     check_length(int(sets.lengths.max(initial=0)))
     for length, chosen in question.batches(sets.lengths):  # the shorter are parts of the longer
         rows = _rows_of(sets, chosen, length)
         stats = np.column_stack([found.expected_support[chosen], found.variance[chosen]])
         question.table.remember(rows, stats)
+        n_done += len(chosen)
         if length > 1:
-            write(chosen, question.tested(rows))
+            yield n_done, chosen, question.tested(rows)
 
 
-def _test_rules(rules: Rules, question: Surprise, write: _Write) -> None:
+def _test_rules(rules: Rules, question: Surprise) -> _Batches:
     table, sets = question.table, rules._sets
     sizes, step = table.values[0], table.rows_at_once(4)
     inverse_sizes = 1 / np.where(sizes > 0, sizes, 1)[BY_STRATUM]
@@ -124,6 +120,7 @@ def _test_rules(rules: Rules, question: Surprise, write: _Write) -> None:
         chosen = np.arange(start, min(start + step, len(rules)))
         sides = np.column_stack([antecedent[chosen], consequent[chosen], whole[chosen]])
         used, places = renumber(sides, len(sets))
+        # Laid out as a table's values, with the empty set first.
         values = np.empty((1 + len(used), len(sizes)))
         values[0], values[1:] = sizes, rules._supports[used, np.newaxis]
         for length in np.unique(lengths[used]) if table.strata is not None else ():
@@ -133,4 +130,5 @@ def _test_rules(rules: Rules, question: Surprise, write: _Write) -> None:
         first, second = (values[parts[:, side], BY_STRATUM] for side in (1, 2))
         scores = against_chance(values[parts[:, 3], MEAN], first * second @ inverse_sizes, sizes[0])
         log_p = log_p_values(values, values, parts, one_test, None, table.backend.threads)
-        write(chosen, scores | p_values(log_p, log_factors[lengths[whole[chosen]]]))
+        scores |= p_values(log_p, log_factors[lengths[whole[chosen]]])
+        yield start + len(chosen), chosen, scores

@@ -74,8 +74,8 @@ def surprising(
     with call.running() as run:
         question = Surprise(SupportTable(run.backend, within), settings)
         rows = Discovery(question, run).best()
-        note = "" if len(rows) else nearest(question, run)[1]
-        return findings_result(run, "surprising", within, rows, question.described(rows), note)
+        notes = [] if len(rows) else [nearest(question, run)]
+        return findings_result(run, "surprising", within, [(rows, question.described(rows))], notes)
 
 
 class Surprise(Question):

@@ -5,14 +5,19 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ufim._analysis.evaluation import evaluate
+from ufim._backends.backend import Backend
+from ufim._backends.plan import backend_of
 from ufim._base.checks import check_number
-from ufim._base.threads import thread_count
+from ufim._base.threads import Threads, thread_count
 from ufim._data.database import Database, as_database
 from ufim._data.labels import listed, shown
 from ufim._results.heading import Heading
 from ufim._results.itemsets import Itemsets
+from ufim._search.levels import SUPPORT
+from ufim._search.query import make_criterion
 
 
 def validate(
@@ -45,11 +50,10 @@ def validate(
         )
     if not 0 < (level := check_number("level", level)) < 1:
         raise ValueError(f"level is a probability between 0 and 1, such as 0.9, not {level:g}")
-    low, high = (
-        evaluate(found.source, found, tau=tau, n_jobs=n_jobs)["probabilistic_support"]
-        for tau in ((1 + level) / 2, (1 - level) / 2)
-    )
-    known = _matched(as_database(truth, thread_count(n_jobs)), found)
+    with Threads(thread_count(n_jobs)) as threads:
+        backend = backend_of(found.source, threads)
+        known = _matched(as_database(truth, threads.count), found)
+        low, high = (_quantiles(backend, found, (1 + side * level) / 2) for side in (1, -1))
     counts = evaluate(known, found, measure="expected", n_jobs=n_jobs)
     true_count = counts.expected_support.round().astype(np.int64)
     held = (low <= true_count) & (true_count <= high)
@@ -61,6 +65,18 @@ def validate(
         share=("held", f"The {100 * level:g}% interval held the true count for"),
     )
     return found._with(columns, {"level": level}, heading)
+
+
+def _quantiles(backend: Backend, found: Itemsets, tau: float) -> NDArray[np.int64]:
+    """The largest count that each support reaches with probability `tau`."""
+    criterion = make_criterion(backend.source.n_transactions, "probabilistic", 1, tau)
+    counts = np.zeros(len(found), np.int64)
+    lengths = found.itemsets.lengths * (found.expected_support > 0)  # the rest cannot occur
+    for length in np.unique(lengths[lengths > 0]):
+        chosen = (lengths == length).nonzero()[0]
+        rows = found.codes[found.offsets[chosen, np.newaxis] + np.arange(length)]
+        counts[chosen] = backend.judge(rows, criterion, True)[:, SUPPORT]
+    return counts
 
 
 def _matched(known: Database, found: Itemsets) -> Database:

@@ -30,12 +30,12 @@ class Outcome(NamedTuple):
     name: Hashable | None
     item: Codes = NO_CODES  # the item that it is, if it is one
 
-    def each(self) -> Iterator[NDArray[np.float64]]:
-        """The outcome's probabilities, or those of each group in turn."""
+    def each(self) -> Iterator[tuple[str | None, NDArray[np.float64]]]:
+        """The outcome's probabilities, or each group in turn with its own."""
         if self.groups is None:
-            yield self.values
-        for group in range(len(self.groups or ())):
-            yield (self.values == group).astype(np.float64)
+            yield None, self.values
+        for place, group in enumerate(self.groups or ()):
+            yield group, (self.values == place).astype(np.float64)
 
 
 def strata_of(source: Any, given: Any) -> Strata | None:
