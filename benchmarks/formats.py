@@ -81,9 +81,9 @@ def _tables(path, seed):
     table = Table(
         "Reading tables",
         "`ufim.read`, which also checks the values and builds a Database, against pyarrow reading "
-        "the same file into a Table. Both use pyarrow's threads.",
+        "the same file into a Table. Both use all cores.",
         ["File", "ufim", "pyarrow", "Time ratio"],
-        each=at_most(2),
+        each=at_most(1.5),
     )
     libraries = {
         "CSV": (csv.write_csv, csv.read_csv),

@@ -13,12 +13,13 @@ from contents import contents
 
 with atheris.instrument_imports(include=["ufim"]):
     import ufim
-    import ufim._data.tables.layout
+    import ufim._data.tables.conversion
     import ufim._readers.delimited
-    import ufim._readers.reader
+    import ufim._readers.records
+    from ufim._data.layout import Layout, UnclearLayout
     from ufim._data.validation import Policy
-    from ufim._readers.detect import LINE_STYLES, LineDialect
-    from ufim._readers.lines import read_lines
+    from ufim._readers.detect import LineDialect
+    from ufim._readers.lines import LineReader
 
 PLAIN_PAIRS = re.compile(r"(?: *(?:[a-z]+:[0-9]*\.?[0-9]+(?:e-?[0-9]+)?(?: +|(?=\n)))*\n)*")
 
@@ -28,12 +29,15 @@ def lines(data):
     if not data:
         return
     flags, text = data[0], data[1:].decode(errors="ignore")
-    style, separator = LINE_STYLES[flags & 3], ("", ",", "\t", ":")[flags >> 2 & 3]
-    dialect = LineDialect(style, separator, 1, bool(flags & 16), is_guess=bool(flags & 32))
-    policy = Policy("absent" if flags & 128 else "error", "max")
-    expected = plain_pairs(text) if flags & 79 == 0 else None
+    style, separator = ("pairs", "spmf", "pami", "baskets")[flags & 3], " ,\t:"[flags >> 2 & 3]
+    id_place = ("nowhere", "first", "last", "nowhere")[flags >> 5 & 3]
+    layout = Layout(style, separator, timestamps=id_place != "nowhere")
+    reader = LineReader(layout, Policy("absent" if flags & 128 else "error", "max"))
+    expected = plain_pairs(text) if flags & 111 == 0 else None
     try:
-        rows = read_lines([text.encode()], dialect, bool(flags & 64), policy)
+        dialect = LineDialect(layout, separator, id_place=id_place, any_comment=bool(flags & 16))
+        reader.add_file("", [text.encode()], dialect)
+        rows = reader.finish()
     except ValueError as error:
         assert expected is None
         assert str(error).startswith("line ")
@@ -58,22 +62,31 @@ def files(data):
     """Go through detection and every reader, which may only succeed or explain themselves."""
     if not data:
         return
-    flags = data[0]
+    flags, content = data[0], data[1:]
     options = {
-        "format": (None, None, None, None, "wide", "long", "pami", "baskets")[flags & 7],
-        "separator": (None, None, ";", " ")[flags >> 3 & 3],
+        "format": (None, None, None, "categorical", "wide", "long", "pami", "baskets")[flags & 7],
         "missing": "absent" if flags & 32 else "error",
         "duplicates": "noisy_or" if flags & 64 else "error",
         "transaction": 0 if flags & 128 else None,
-    }
+    } | ({}, {"header": True}, {"separator": " "}, {"item_separator": ";"})[flags >> 3 & 3]
+    for reading in check(content, options):
+        check(content, options | reading.options)
+
+
+def check(content, options):
+    """Read, and return the readings that an error offers."""
     try:
-        db = ufim.read(io.BytesIO(data[1:]), **options)
+        db = ufim.read(io.BytesIO(content), **options)
+    except UnclearLayout as error:
+        return error.readings
     except ValueError as error:
         # Our messages give a remedy; a ValueError from a library or from a slip does not.
-        if not re.search(r"[;.] |columns|damaged|cannot be|for tables", str(error)):
+        if not re.search(r"[;.] |columns?|damaged|cannot be|for t|cells|sheet", str(error)):
             raise
     else:
         contents(db)
+        assert db.metadata is None or len(db.metadata) == len(db)
+    return []
 
 
 if __name__ == "__main__":

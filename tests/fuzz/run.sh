@@ -12,12 +12,17 @@ cp -Rp src "$work"
 cd "$work"
 
 # The modules that take input are built again, with bounds checks.
-rm src/ufim/io/*.so src/ufim/intake/*.so
-flags="-O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all"
+modules="_readers/line_parser _readers/filler _data/builder _data/csr _data/encoder _data/objects"
+sources=
+for module in $modules _data/tables/cell_parser; do
+    rm "src/ufim/$module".*so
+    sources="$sources src/ufim/$module.pyx"
+done
+flags="-Isrc/ufim -O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all"
 flags="$flags -fno-sanitize=pointer-overflow"  # Cython adds 0 to NULL in a call without arguments
 PYTHONPATH=src CC=clang LDSHARED="clang -shared" CFLAGS="$flags" \
     cythonize -q -i -3 -X wraparound=False,cdivision=True,auto_pickle=False \
-    -X show_performance_hints=False src/ufim/io/*.pyx src/ufim/intake/*.pyx
+    -X show_performance_hints=False $sources
 
 export PYTHONPATH="src:../../tests/helpers"
 python - "corpus-$target" <<'PYTHON'
@@ -25,11 +30,12 @@ import ast, gzip, io, pathlib, sys
 import numpy
 
 # Every text in the readers' tests is a seed, behind a byte that chooses the options.
-tests = ast.parse(pathlib.Path("../../tests/readers/test_read.py").read_text("utf-8"))
+files = sorted(pathlib.Path("../../tests/readers").glob("test_*.py"))
+tests = ast.parse("".join(file.read_text("utf-8") for file in files))
 texts = {node.value for node in ast.walk(tests) if isinstance(node, ast.Constant)}
 seeds = sorted(text.encode() for text in texts if isinstance(text, str) and "\n" in text)
 numpy.save(matrix := io.BytesIO(), numpy.eye(2))
-for number, seed in enumerate([*seeds, matrix.getvalue(), gzip.compress(b"a:0.5")]):
+for number, seed in enumerate([*seeds, b'[{"a": 0.5}]', matrix.getvalue(), gzip.compress(b"a:0.5")]):
     for flags in range(4):
         pathlib.Path(sys.argv[1], f"seed-{number}-{flags}").write_bytes(bytes([flags]) + seed)
 PYTHON

@@ -53,6 +53,14 @@ PLAIN = {
         "Receipt Number,Item1,Item2,Item3\n1,tea,jam,\n2,jam,oats,tea\n3,rice,,\n4,tea,jam,\n",
         SHOP,
     ),
+    "slots beside remarks": (
+        "id,Item1,Item2,till\n1,tea,jam,A\n2,rice,,A\n",
+        certain("tea jam", "rice"),
+    ),
+    "row numbers below a title": (
+        "Sales\n\n,goods\n1,tea,jam\n2,jam,oats,tea\n3,rice\n4,tea,jam\n",
+        SHOP,
+    ),
     "one slot named": ("Item(s),,\ntea,jam,\njam,oats,tea\nrice,,\ntea,jam,\n", SHOP),
     "only a header": (BIRDS, []),
     "joined files": (
@@ -211,6 +219,16 @@ UNCLEAR = {
     "a lone line": ("user,genre\n", {"header": True}, []),
     "a column without a name": ("a,,b\n.5,.1,0\n", {"ignore": ["Unnamed: 1"]}, [{"a": 0.5}]),
     "an index or an item": ("index,a\n0,.5\n1,0\n", {"transaction": "index"}, [{"a": 0.5}, {}]),
+    "an item called id": (
+        "id,a\n1,0\n1,1\n0,1\n",
+        {"transaction": "none"},
+        certain("id", "id a", "a"),
+    ),
+    "a wrong score in a column with a descriptive name": (
+        "update,a\n.5,1\n1.5,1\n",
+        {"ignore": ["update"]},
+        certain("a", "a"),
+    ),
     "names with numbers": ("age:30\n", {"format": "baskets"}, [{"age:30": 1}]),
     "stamped pairs": ("5 a:0.5\n", {"timestamps": True}, [{"a": 0.5}]),
 }

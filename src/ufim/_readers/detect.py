@@ -10,7 +10,7 @@ from ufim._data import limits
 from ufim._data.labels import shown
 from ufim._data.layout import ENTRY_FORMATS, Layout, Reading, UnclearLayout
 from ufim._data.tables.cells import NUMBER
-from ufim._data.tables.names import KEYS, Hint, folded, hint_of, is_slot
+from ufim._data.tables.names import KEYS, Hint, folded, hint_of, is_item_slot, is_slot
 from ufim._readers import header
 from ufim._readers.sample import BLANKS, ENOUGH_CELLS, SEPARATORS, Line, SplitLines, as_grid, split
 
@@ -28,6 +28,7 @@ _ID_AT_END = re.compile(r"[0-9.:() ]++\|[0-9]++")  # SPMF's timestamps
 _HOLDS_PROBABILITY = re.compile(r"(?<![\w.])0\.[0-9]")
 _EXCEL_HINT = re.compile(r'"?sep=([ !#-~\t])"?')
 _BRACKETED = re.compile(r"""[\[{]\s*+(?:[\[{("']|$)|\{.*\},?$|\[.*\],?$|<[?!]|<html""")
+_JSON_RECORD = re.compile(r'[\s\[]*\{\s*"[^"]*"\s*:')
 _ONLY_NUMBERS = re.compile(r"[-+0-9.eE:()\s,;|]+")
 
 
@@ -180,12 +181,15 @@ def _is_table(grid: SplitLines, at: int | None, asked: Layout) -> bool:
     names = grid.rows[at or 0]
     fills_header = grid.is_rectangular(at or 0) and len(names) >= grid.width > 1
     if asked.format == "baskets":
-        has_more_than_items = any(hint_of(name) in (*KEYS, Hint.TIME) for name in names[1:])
+        others = [name for name in names[1:] if name and not is_slot(name)]
+        has_more_than_items = any(hint_of(name) in (*KEYS, Hint.TIME) for name in others) or (
+            bool(others) and any(map(is_slot, names))
+        )
         is_keyed_first = not asked.transaction or _names_first(asked, names, bool(has_header))
         has_roles = has_more_than_items or asked.transaction is not None
         return not is_keyed_first or bool(has_header and has_roles and fills_header)
     if has_header and fills_header:
-        is_all_slots = all(is_slot(name) and folded(name)[0] in "ip" for name in names if name)
+        is_all_slots = all(is_item_slot(name) for name in names if name)
         return not (is_all_slots and names[0]) or header.holds_numbers(grid)
     if asked.transaction and (not _names_first(asked, names, bool(has_header)) or fills_header):
         return True
@@ -273,6 +277,10 @@ def _refuse_foreign(lines: list[Line], asked: Layout) -> None:
             raise ValueError(
                 f"line {number} is ARFF, which ufim does not read; load it with scipy.io.arff, "
                 "and pass the table to ufim.Database"
+            )
+        if not asked.format and number > 1 and _JSON_RECORD.match(text):
+            raise ValueError(
+                f"line {number} is JSON, but the file starts with other text; remove that"
             )
         if _UTILITIES.fullmatch(text.strip()) and re.search(r"[2-9]|1[0-9]", text.split(":")[2]):
             raise ValueError(

@@ -15,6 +15,7 @@ cdef inline bint is_comment(TextSpan line, bint any_comment) noexcept nogil:
         or line.stop - line.start == 1
         or is_blank(line.start[1])
         or line.start[1] == mark
+        or starts_with(TextSpan(line.start + 1, line.stop), b"\xc2\xa0")  # a no-break space
         or starts_with(line, b"@ITEM=")
         or starts_with(line, b"@CONVERTED_")
     )

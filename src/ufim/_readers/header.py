@@ -53,16 +53,8 @@ def named_header(grid: SplitLines, asked: Layout) -> int | None:
     """Return the position of the line that has the caller's names, or well-known ones."""
     given = (*(asked.transaction or ()), *(asked.item or ()), *asked.ignore)
     wanted = {name for name in map(folded, given) if not name.isdecimal()} - {"none", "filename"}
-    candidates = [
-        at
-        for at, row in enumerate(grid.rows[: _most_above(asked) + 1])
-        if not at
-        or (
-            abs(len(row) - grid.width) <= 1
-            and not any(map(is_number, row[1:3]))
-            and grid.is_rectangular(at)
-        )
-    ]
+    rows = grid.rows[: _most_above(asked) + 1]
+    candidates = [at for at, row in enumerate(rows) if not at or _could_follow_a_title(grid, at)]
     for at in candidates:
         row = grid.rows[at]
         if wanted and wanted <= set(map(folded, row)):
@@ -70,6 +62,15 @@ def named_header(grid: SplitLines, asked: Layout) -> int | None:
         if _n_roles(row) > 1 and len(row) == grid.width and grid.is_rectangular(at):
             return at
     return next((at for at in candidates if _has_known_name(grid, at, asked)), None)
+
+
+def _could_follow_a_title(grid: SplitLines, at: int) -> bool:
+    row = grid.rows[at]
+    if any(map(is_number, row[1:3])):
+        return False
+    if abs(len(row) - grid.width) <= 1 and grid.is_rectangular(at):
+        return True
+    return len(row) > 1 and names_rows(row[0]) and all(_n_filled(r) == 1 for r in grid.rows[:at])
 
 
 def _most_above(asked: Layout) -> int:
@@ -89,7 +90,8 @@ def _n_roles(row: Row) -> int:
 def _has_known_name(grid: SplitLines, at: int, asked: Layout) -> bool:
     """Whether a line with one well-known name is a header, and not a basket or a title."""
     row = grid.rows[at]
-    if any(_n_filled(above) >= _n_filled(row) for above in grid.rows[:at]):  # a title is shorter
+    n_names = 1 + _n_filled(row[1:])
+    if any(_n_filled(above) >= n_names for above in grid.rows[:at]):  # a title is shorter
         return False
     below = [other for other in grid.rows[at + 1 :] if other != row]
     names = _names(row)
@@ -101,8 +103,7 @@ def _has_known_name(grid: SplitLines, at: int, asked: Layout) -> bool:
     if any(map(is_slot, names)):
         return len(row) > 1 and not any(map(is_slot, cells_below))
     if not row[0]:
-        firsts = [other[0] for other in below]
-        return all(firsts) and len(set(firsts)) == len(firsts) > 0
+        return 3 * len({other[0] for other in below} - {""}) > 2 * len(below)
     if is_table and row == list(map(str, range(len(row)))):  # as pandas numbers its columns
         return bool(below) and not any(map(is_number, cells_below))
     if len(names) > 1 and (hint_of(row[0]) is Hint.TRANSACTION or ends_in_id(row[0])):
@@ -110,7 +111,7 @@ def _has_known_name(grid: SplitLines, at: int, asked: Layout) -> bool:
     if not (is_table and _n_roles(row)):
         above_baskets = {*KEYS, Hint.ITEM, Hint.PRODUCT}
         are_known = bool(names) and all(hint_of(name) in above_baskets for name in names)
-        return are_known and bool(below) and not holds_numbers(grid)
+        return are_known and bool(below) and not at and not holds_numbers(grid)
     if below or asked.header:
         return True
     if asked.format == "baskets":

@@ -112,8 +112,11 @@ cdef class LineParser(Builder):
         if repeats_header(line, self.header):
             return 0
         if self.id_place == FIRST:
+            start = line.start
             if not self.next_field(&line, &field):
                 return 0
+            if field.start != start:
+                self.fail(b"id", TextSpan(start, line.stop))
             append_text(&self.id_texts, field)
         elif self.id_place == LAST:
             bar = find(line, c"|")

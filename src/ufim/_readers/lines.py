@@ -110,7 +110,7 @@ def _explained(layout: Layout, line: int, kind: str, *texts: str) -> ValueError:
     if kind == "quote":
         return BadEntry(f"{culprit} opens a quote that the line does not close; close or remove it")
     if kind == "id":
-        return BadEntry(f"{culprit} does not end in |timestamp, as the first lines do; add one")
+        return BadEntry(f"{culprit} lacks the id or timestamp that other lines have; add one")
     if kind == "count":
         message = f"{culprit} does not have one probability for each item"
     else:

@@ -22,7 +22,7 @@ from ufim._data.tables.cells import MISSING_WORDS, NotANumber
 from ufim._data.tables.columns import SparseColumn, Table, TableColumn
 from ufim._data.tables.items import ItemCells, item_cells
 from ufim._data.tables.metadata import Groups, as_metadata
-from ufim._data.tables.names import Hint, folded
+from ufim._data.tables.names import ITEMS, Hint, folded
 from ufim._data.tables.roles import resolve
 from ufim._data.transactions import Transactions
 from ufim._data.validation import BadEntry, CsrArrays, Fault, Policy, checked, checked_and_sorted
@@ -34,10 +34,10 @@ _SAMPLE_SIDE = 128  # rows and columns that tell whether a table is dense
 def from_table(table: Table, asked: Layout, policy: Policy) -> Transactions:
     """Decide how to read a table, and read it."""
     check_size(table.n_rows)
-    layout = resolve(table, asked)
-    for key in columns_named(table, layout.transaction)[:1]:
-        _refuse_totals(table, key)
-    return convert(table, layout, policy)
+    for column in table.columns[:1]:  # first, since the sums would raise doubts of their own
+        if column.hint not in ITEMS:
+            _refuse_totals(table, column)
+    return convert(table, resolve(table, asked), policy)
 
 
 def convert(table: Table, layout: Layout, policy: Policy) -> Transactions:

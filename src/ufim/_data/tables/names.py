@@ -44,7 +44,8 @@ SCORES = (Hint.PROBABILITY, Hint.SCORE)
 
 _HINTS = re.compile("|".join(f"(?P<{hint.name}>{hint.value})" for hint in Hint), re.DOTALL)
 _ENDS_IN_ID = re.compile(r"(?i:t?id)|.*(?:[ _.-](?i:id)|[a-z]I[Dd])")
-_SLOT = re.compile(r"(?:item|product)s?(?:\(s\)|\d+)|(?:v|column|col)\d+")
+_ITEM_SLOT = re.compile(r"(?:item|product)s?(?:\(s\)|\d+)")
+_SLOT = re.compile(rf"{_ITEM_SLOT.pattern}|(?:v|column|col)\d+")
 _PUNCTUATION = re.compile(r"[\s_.-]")
 
 
@@ -66,8 +67,13 @@ def ends_in_id(name: Any) -> bool:
     return isinstance(name, str) and bool(_ENDS_IN_ID.fullmatch(name))
 
 
+def is_item_slot(name: Any) -> bool:
+    """Whether a name is like "Item 3": a place in a basket."""
+    return bool(_ITEM_SLOT.fullmatch(folded(name)))
+
+
 def is_slot(name: Any) -> bool:
-    """Whether a name is like "Item 3", or R's V3: a place in a basket."""
+    """Whether a name is like that, or just numbers its column, as R's V3 does."""
     return bool(_SLOT.fullmatch(folded(name)))
 
 

@@ -19,13 +19,23 @@ from ufim._data.layout import NONE, TABLE_FORMATS, Layout, Reading, UnclearLayou
 from ufim._data.tables.cells import NotANumber
 from ufim._data.tables.columns import Table, TableColumn
 from ufim._data.tables.metadata import Groups
-from ufim._data.tables.names import ITEMS, KEYS, SCORES, Hint, ends_in_id, folded, is_slot
+from ufim._data.tables.names import (
+    ITEMS,
+    KEYS,
+    SCORES,
+    Hint,
+    ends_in_id,
+    folded,
+    is_item_slot,
+    is_slot,
+)
 from ufim._data.validation import Fault
 
 Columns = list[TableColumn]
 
 _MOST_CANDIDATES = 3  # columns that one question offers for a role
 _MOST_READINGS = 8
+_MOST_IGNORED = 100  # columns that one reading lists
 _MOST_QUESTIONS = 3  # that one reading answers: the item, the transaction and the probability
 _DESCRIPTIONS = (Hint.CLASS, Hint.TIME, Hint.NOTE)
 _JOINERS = ",;|"
@@ -78,7 +88,7 @@ def _completed(table: Table, asked: Layout, readings: list[Reading], depth: int)
                 r for r in further.readings if depth and (is_long or "item" not in r.options)
             ]
             for also, more in _completed(table, tried, following, depth - 1):
-                if more.get("format", tried.format) == tried.format or "format" not in options:
+                if "format" not in more or more["format"] == options.get("format", "long"):
                     kept.append(Reading(f"{meaning}, and {also}", options | more))
         except (ValueError, TypeError):
             pass
@@ -135,6 +145,8 @@ class _Roles:
             return "baskets" if all(column.is_text for column in self.items) else "wide"
         if self.items or self.scores is not None:
             return "long"
+        if self._item_slots():
+            return "baskets"
         items = self._named_items()
         if any(column.is_nested for column in items or self.free):
             return "baskets"
@@ -146,7 +158,7 @@ class _Roles:
             return self._long_or_wide(items[0], keys, scores, rest)
         if keys and len(rest) == 1 and rest[0].hint not in (Hint.TIME, Hint.NOTE):
             is_label = rest[0].is_text or (scores and not rest[0].holds_probabilities)
-            if is_label and not is_slot(rest[0].name):
+            if is_label:
                 return "long"
         if (
             scores
@@ -178,16 +190,20 @@ class _Roles:
             ],
         )
 
+    def _item_slots(self) -> Columns:
+        """The columns "Item 1", "Item 2" and so on, unless they hold probabilities."""
+        slots = [c for c in self._cells if is_item_slot(c.name)]
+        if not slots or not all(_has_labels(c) or c.is_empty for c in slots):
+            return []
+        slots += [c for c in self._cells[1:] if c.hint is Hint.UNNAMED]
+        return slots if len(slots) > 1 and _has_labels(slots[0]) else []
+
     def _are_slots(self, columns: Columns) -> bool:
         """Whether the columns are the places of baskets, the shorter of which are padded."""
         if not columns or any(c.holds_probabilities and not c.is_empty for c in columns):
             return False
         if any(column.has_fractions for column in columns):
             return False
-        if all(folded(c.name).startswith(("item", "product")) for c in columns[:1]) and all(
-            is_slot(column.name) or column.hint is Hint.UNNAMED for column in columns
-        ):
-            return True
         gaps = np.stack([c.encoded.codes == c.encoded.missing_code for c in columns])
         if not gaps.any() or (gaps[:-1] & ~gaps[1:]).any():
             return False
@@ -287,7 +303,7 @@ class _Roles:
         if self.items:
             cells = self.items
         else:
-            self.take(c for c in self._hinted(*_DESCRIPTIONS) if not c.holds_probabilities)
+            self.take(filter(_has_labels, self._hinted(*_DESCRIPTIONS)))
             cells = self._cells
         misfits = [column for column in cells if not column.holds_probabilities]
         if self.keys is None and not self.items and len(misfits) < len(cells):
@@ -320,13 +336,15 @@ class _Roles:
                 is_plain = column in (self.table.columns[:1] + list(self.table.row_labels))
             if not (is_plain or column.hint in KEYS):
                 continue
-            if not (self.table.n_rows and column.holds_probabilities):
+            if column.is_empty or _has_labels(column) or column in self.table.row_labels:
                 found.append(column)
-            elif column.has_fractions or column.numbers.values.dtype == bool:
+            elif not column.holds_probabilities:
+                found += [column] if is_plain else []
+            elif column.has_fractions or column.dtype == bool or self.keys == []:
                 continue
-            elif is_plain:
+            elif is_plain and (column.is_distinct or any(c.has_fractions for c in self.free)):
                 found.append(column)
-            elif self.keys is None and column.is_distinct:
+            elif self.keys is None and (is_plain or column.is_distinct):
                 raise UnclearLayout(
                     f"{shown(column.name)} may name the rows, or be an item",
                     [self._key_offer([column]), Reading("it is an item", {"transaction": NONE})],
@@ -377,9 +395,9 @@ class _Roles:
             counts = [column for column in whole if not (column.numbers.values < 0).any()]
             if len(misfits) == len(counts) == 1:
                 readings += self._offers("counts", counts)
-            readings.append(
-                Reading(f"the items do not include {_listed(misfits)}", self._ignoring(misfits))
-            )
+            if len(misfits) <= _MOST_IGNORED:
+                meaning = f"the items do not include {_listed(misfits)}"
+                readings.append(Reading(meaning, self._ignoring(misfits)))
             if not self.keys:
                 readings += [self._key_offer([c]) for c in (texts + whole)[:2] if c.is_distinct]
         if (texts or not items) and not any(c.has_fractions for c in items + suspects):
@@ -424,6 +442,7 @@ class _Roles:
             self.keys = self.take([c for c in self._cells if c.is_distinct], is_ignored=False)
         if not self.items and format == "baskets":
             self.take(self._hinted(Hint.TIME))
+            self.items = self.take(self._item_slots(), is_ignored=False)
         self.items = self.items or self.take(self._cells, is_ignored=False)
         if len(self.items) == 1 and format == "baskets" and not self.asked.item_separator:
             self._check_cells(self.items[0])
@@ -549,6 +568,11 @@ class _Roles:
         if column not in self.free and column.hint is not Hint.UNNAMED:
             raise ValueError(f"{option}={shown(name)} names a column that has another role too")
         return column
+
+
+def _has_labels(column: TableColumn) -> bool:
+    """Whether its cells are text or integers, and not scores of which one is wrong."""
+    return not column.holds_probabilities and (column.is_text or not column.has_fractions)
 
 
 def _without(columns: Iterable[TableColumn], unwanted: Iterable[TableColumn]) -> Columns:
