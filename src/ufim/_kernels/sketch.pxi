@@ -66,14 +66,13 @@ cdef void sketch(Vector vector, int order, MomentSketch* out) noexcept nogil:
 cdef inline vec exp_of_minus(vec x) noexcept nogil:
     """Within 1e-13 for x >= 0: a Taylor series at x / 64, squared six times."""
     cdef vec r = x * (1.0 / 64), r2 = r * r, r4 = r2 * r2
-    cdef vec low = r + r2 * (1.0 / 2 + r * (1.0 / 6))
+    cdef vec low = 1 + r + r2 * (1.0 / 2 + r * (1.0 / 6))
     cdef vec high = 1.0 / 24 + r * (1.0 / 120) + r2 * (1.0 / 720 + r * (1.0 / 5040))
-    # exp(r) - 1 keeps its digits through the squarings.
     cdef vec y = low + r4 * (high + r4 * (1.0 / 40320))
     cdef int _k
     for _k in range(6):
-        y = y * (y + 2)
-    return 1 / (y + 1)
+        y *= y
+    return 1 / y
 
 
 cdef inline vec sine_of_turns(vec turns) noexcept nogil:
@@ -91,73 +90,51 @@ cdef inline vec sine_of_turns(vec turns) noexcept nogil:
     return x * result
 
 
-cdef inline void to_chebyshev(const double* sums, int order, double* moments) noexcept nogil:
-    """From the sums of w^(k + 1) to those of w * T_k(2w - 1), by T's three-term recurrence."""
-    cdef double[MAX_ORDER] current, previous
-    cdef int i, k
-    moments[0] = sums[0]
-    for k in range(order - 1):
-        previous[k], current[k] = sums[k], 2 * sums[k + 1] - sums[k]
-    for i in range(1, order):
-        moments[i] = current[0]
-        for k in range(order - 1 - i):
-            previous[k], current[k] = current[k], 4 * current[k + 1] - 2 * current[k] - previous[k]
-
-
-cdef inline void sum_series(
-    const MomentSketch* sketch, int order, const Grid* grid, double decay, double rounding,
-    double mean_error, double excess, double other_excess, Tails* out,
-) noexcept nogil:
-    cdef double[MAX_ORDER] even, odd
-    cdef double[MAX_TERMS] envelopes, remainders
-    cdef vec turn, exponent, phase, modulus, amplitude, remainder, deviation
-    cdef vec at = splat(0), above = splat(0), other = splat(0), error = splat(0)
-    cdef Py_ssize_t last, i = 0
-    cdef int k
-    to_chebyshev(sketch.W, order, even)
-    to_chebyshev(sketch.U, order, odd)
-    while True:
-        turn, exponent, phase = load(&grid.turn[i]), splat(0), splat(0)
-        for k in range(order):
-            exponent += even[k] * load(&grid.modulus[k][i])
-            phase += odd[k] * load(&grid.phase[k][i])
-        # A bound on |log phi - log phi_K|, and from it one on |phi / phi_K - 1|.
-        remainder = mean_error * TWO_PI * turn + sketch.W[0] * (
-            load(&grid.remainder[order - 1][i]) + rounding * load(&grid.sensitivity[order - 1][i])
-        )
-        if order == 1:
-            modulus = exp_of_minus(sketch.W[0] / 2 * load(&grid.sine_squared[i]))
-            deviation = remainder
-            store(&envelopes[i], modulus)
-        else:
-            modulus = exp_of_minus(exponent)
-            deviation = remainder * (1 + remainder) * (1 + remainder)  # e^r - 1 at most, to r = 5
-            store(&envelopes[i], modulus + modulus * deviation)
-            store(&remainders[i], remainder)
-        amplitude = modulus * load(&grid.weight[i])
-        error += amplitude * deviation
-        at += amplitude * sine_of_turns(phase + excess * turn)
-        above += amplitude * sine_of_turns(phase + (excess - 1) * turn)
-        if order > 1:
-            other += amplitude * sine_of_turns(phase + other_excess * turn)
-        i += LANES
-        if i >= grid.n_terms or sketch.W[0] * grid.sine_squared[i - 1] >= 2 * decay:
-            break
-    last = min(i, grid.n_terms) - 1
-    out.at, out.above, out.other = 0.5 + total(at), 0.5 + total(above), 0.5 + total(other)
-    out.error = total(error) + envelopes[last] * grid.later_weight[last]
-    if order > 1 and not remainders[last] <= 5:
-        out.error = 1
-
-
 cdef void sketched_tails(
     const MomentSketch* sketch, const Grid* grid, double decay, double rounding, double mean_error,
     double excess, double other_excess, Tails* out,
 ) noexcept nogil:
-    """Sum the inversion's terms until |phi| < e^-decay. The excess of m is mean - m + 1/2."""
-    if sketch.order == 1:
-        sum_series(sketch, 1, grid, decay, rounding, mean_error, excess, other_excess, out)
-    else:
-        sum_series(
-            sketch, sketch.order, grid, decay, rounding, mean_error, excess, other_excess, out
+    """Sum the inversion's terms until |phi| < e^-decay. The excess of m is mean - m + 1/2.
+
+    The work is cut into short loops, whose turns the processor can overlap.
+    """
+    cdef double[MAX_TERMS] moduli, phases, deviations
+    cdef vec exponent, phase, modulus, deviation, amplitude, turn
+    cdef vec at = splat(0), above = splat(0), other = splat(0), error = splat(0)
+    cdef Py_ssize_t i, v, n = 0
+    cdef int k
+    while n == 0 or (n < grid.n_terms and sketch.W[0] * grid.sine_squared[n - 1] < 2 * decay):
+        exponent, phase = splat(0), splat(0)
+        for k in range(sketch.order):
+            exponent += sketch.W[k] * load(&grid.modulus[k][n])
+            phase += sketch.U[k] * load(&grid.phase[k][n])
+        store(&moduli[n], exponent)
+        store(&phases[n], phase)
+        n += LANES
+    for v in range(n // LANES):
+        i = v * LANES
+        modulus = exp_of_minus(load(&moduli[i]))
+        # r bounds |log phi - log phi_K|. At order 1, |phi| <= |phi_K|, and so r also bounds
+        # |phi / phi_K - 1|. Otherwise e^r - 1 does, which is under r (1 + r)^2 up to r = 5.
+        deviation = mean_error * TWO_PI * load(&grid.turn[i]) + sketch.W[0] * (
+            load(&grid.remainder[i]) + rounding * load(&grid.sensitivity[i])
         )
+        if sketch.order > 1:
+            deviation *= (1 + deviation) * (1 + deviation)
+        store(&moduli[i], modulus)
+        store(&deviations[i], deviation)
+        error += modulus * (deviation * load(&grid.weight[i]))
+    for v in range(n // LANES):
+        i = v * LANES
+        amplitude, turn = load(&moduli[i]) * load(&grid.weight[i]), load(&grid.turn[i])
+        phase = load(&phases[i])
+        at += amplitude * sine_of_turns(phase + excess * turn)
+        above += amplitude * sine_of_turns(phase + (excess - 1) * turn)
+        if sketch.order > 1:
+            other += amplitude * sine_of_turns(phase + other_excess * turn)
+    out.at, out.above, out.other = 0.5 + total(at), 0.5 + total(above), 0.5 + total(other)
+    i = min(n, grid.n_terms) - 1
+    cdef double overshoot = deviations[i] if sketch.order > 1 else 0
+    out.error = total(error) + moduli[i] * (1 + overshoot) * grid.later_weight[i]
+    if not overshoot <= 5 * 6 * 6:
+        out.error = 1

@@ -81,16 +81,16 @@ cdef struct MomentSketch:
     double U[MAX_ORDER]
     int order
 
-# What the inversion needs at the points t_i = 2 pi (i + 1/2) / period. Angles are in turns.
+# What inverting a sketch of one order needs at t_i = 2 pi (i + 1/2) / period. Angles are in turns.
 cdef struct Grid:
     double turn[MAX_TERMS]
     double sine_squared[MAX_TERMS]
     double weight[MAX_TERMS]
     double later_weight[MAX_TERMS]
-    double modulus[MAX_ORDER][MAX_TERMS]  # the weights of the sketch's Chebyshev moments
-    double phase[MAX_ORDER][MAX_TERMS]
-    double remainder[MAX_ORDER][MAX_TERMS]  # of the series cut at each order, over W_1
-    double sensitivity[MAX_ORDER][MAX_TERMS]  # to the sums' relative error, over W_1
+    double remainder[MAX_TERMS]  # of the cut series, over W_1
+    double sensitivity[MAX_TERMS]  # to the sums' relative error, over W_1
+    double modulus[MAX_ORDER][MAX_TERMS]  # what each W adds to -log |phi|
+    double phase[MAX_ORDER][MAX_TERMS]  # what each U adds to arg phi
     Py_ssize_t n_terms
 
 # P(S >= m) at one count, at the count above it and at another, and a bound on their errors.

@@ -10,7 +10,8 @@ cdef enum:
 
 # The inversion's grids, built as they are first needed. All zeros is an empty cache.
 cdef struct Grids:
-    Buffer by_period[N_PERIODS]
+    Buffer by_period[N_PERIODS]  # a Grid for each order
+    unsigned short filled[N_PERIODS]  # a bit for each order
 
 cdef void release_grids(Grids* grids) noexcept nogil
 cdef void merge_sketches(MomentSketch* total, const MomentSketch* part) noexcept nogil

@@ -20,6 +20,7 @@ cdef void release_grids(Grids* grids) noexcept nogil:
     for i in range(N_PERIODS):
         if grids.by_period[i].capacity:
             release(&grids.by_period[i])
+            grids.filled[i] = 0
 
 
 cdef void merge_sketches(MomentSketch* total, const MomentSketch* part) noexcept nogil:
@@ -45,63 +46,70 @@ cdef int order_for(const Threshold* threshold, double variance, bint frequentnes
     return max(order, order_to_tilt(threshold, variance)) if is_extreme(threshold) else order
 
 
-cdef void fill_term(Grid* grid, Py_ssize_t i, double period) noexcept nogil:
-    """The Chebyshev coefficients a_k and b_k of log |phi| and arg phi at one point."""
-    cdef double s = sin(M_PI * (i + 0.5) / period), y = tan(M_PI * (i + 0.5) / period / 2)
-    cdef double z = y * y, scale, sensitivity = 0
-    grid.turn[i] = (i + 0.5) / period
-    grid.sine_squared[i] = s * s
-    grid.weight[i] = 1 / (period * s)
+cdef void chebyshev_series(double y, int order, double* a, double* b) noexcept nogil:
+    """The coefficients of -log |phi| and of arg phi at y = tan(t / 4), below the given order.
+
+    The sums of all the later ones go at a[order] and b[order].
+    """
     # The integrals, over y^(2k + 2) and y^(2k + 3), obey recurrences. These run downwards from
     # zero, from so high an order that the false start is forgotten.
-    cdef double a = 0, a1 = 0, b = 0, b1 = 0, b2 = 0, a_sum = 0, b_sum = 0
+    cdef double z = y * y, scale = 8 * z, a0 = 0, a1 = 0, b0 = 0, b1 = 0, b2 = 0
     cdef int k
-    for k in range(MAX_ORDER + 1 + <int>(-22 / log(y)), -1, -1):
-        a, a1 = 1.0 / (2 * k + 2) - z * (2 * a + z * a1), a
-        b, b1, b2 = 1.0 / (2 * k + 3) - z * (b - z * (b1 + z * b2)), b, b1
-        if k < MAX_ORDER:
-            grid.modulus[k][i], grid.phase[k][i] = a, b
-            grid.remainder[k][i] = z * hypot(a_sum, 2 * y * b_sum)
-        if k:
-            a_sum, b_sum = a + z * a_sum, b + z * b_sum
-    # At order 1 the modulus is exp(-W_1 s^2 / 2) instead, which is never under the true one.
-    grid.remainder[0][i] = hypot(a / 2 + z * a_sum - s * s / (16 * z), 2 * y * z * b_sum)
-    cdef double growth = 1, last_growth = 3  # T_k(3) is the sum of T_k's coefficients' sizes
-    scale = 8 * z
-    for k in range(MAX_ORDER):
-        grid.modulus[k][i] *= scale if k else scale / 2
-        grid.phase[k][i] *= 2 * y * scale if k else y * scale
-        grid.remainder[k][i] *= scale
-        sensitivity += 2 * growth * (grid.modulus[k][i] + 3 * grid.phase[k][i])
-        grid.sensitivity[k][i] = sensitivity
-        grid.phase[k][i] /= 2 * M_PI
-        growth, last_growth = 6 * growth - last_growth, growth
+    a[order] = b[order] = 0
+    for k in range(order + 1 + <int>(-22 / log(y)), -1, -1):
+        a0, a1 = 1.0 / (2 * k + 2) - z * (2 * a0 + z * a1), a0
+        b0, b1, b2 = 1.0 / (2 * k + 3) - z * (b0 - z * (b1 + z * b2)), b0, b1
+        if k < order:
+            a[k], b[k] = a0, b0
+        else:
+            a[order], b[order] = a0 + z * a[order], b0 + z * b[order]
+    a[0] /= 2
+    b[0] /= 2
+    for k in range(order + 1):
+        a[k] *= scale
+        b[k] *= 2 * y * scale
         scale *= z
 
 
-cdef void fill_grid(Grid* grid, double period) noexcept nogil:
-    cdef Py_ssize_t i = 0
-    memset(grid, 0, sizeof(Grid))
-    while i < MAX_TERMS and sin(M_PI * (i + 0.5) / period) < WIDEST_SINE:
-        fill_term(grid, i, period)
-        # The weights of all later terms: 1 / (period * s_j) <= 1 / (2j + 1), integrated.
-        grid.later_weight[i] = log(period / (2 * i + 1)) / 2
-        i += 1
-    grid.n_terms = i
+cdef void fill_term(Grid* grid, Py_ssize_t i, double period, int order) noexcept nogil:
+    cdef double[MAX_ORDER + 1] a, b
+    cdef double power, s = sin(M_PI * (i + 0.5) / period)
+    cdef int j, k
+    grid.turn[i] = (i + 0.5) / period
+    grid.sine_squared[i] = s * s
+    grid.weight[i] = 1 / (period * s)
+    # The weights of all later terms: 1 / (period * s_j) <= 1 / (2j + 1), integrated.
+    grid.later_weight[i] = log(period / (2 * i + 1)) / 2
+    chebyshev_series(tan(M_PI * (i + 0.5) / period / 2), order, a, b)
+    if order == 1:  # the modulus exp(-W_1 s^2 / 2) is never under the true one
+        a[0], a[1] = s * s / 2, a[0] + a[1] - s * s / 2
+    grid.remainder[i] = hypot(a[order], b[order])
+    for k in range(order):
+        power = -1 if k % 2 else 1  # the coefficient of w^j in T_k(2w - 1)
+        for j in range(k + 1):
+            grid.modulus[j][i] += a[k] * power
+            grid.phase[j][i] += b[k] * power / (2 * M_PI)
+            grid.sensitivity[i] += 2 * (a[k] + 3 * b[k]) * fabs(power)
+            power *= -2.0 * (k + j) * (k - j) / ((2 * j + 1) * (j + 1))
 
 
-cdef inline const Grid* grid_for(Grids* grids, double least_period) except NULL nogil:
+cdef inline const Grid* grid_for(Grids* grids, double least_period, int order) except NULL nogil:
     """Periods are 4, 5, 6 or 7 times a power of two: a double cut to two bits of mantissa."""
     cdef uint64_t bits
     cdef double period = least_period if 8 < least_period < LONGEST_PERIOD else 8
     memcpy(&bits, &period, sizeof(double))
     bits = (bits >> 50) + 1
-    cdef Buffer* memory = &grids.by_period[bits - (1023 + 3) * 4]
-    if not memory.capacity:
+    cdef Py_ssize_t slot = bits - (1023 + 3) * 4
+    cdef Grid* grid = <Grid*>reserve(&grids.by_period[slot], MAX_ORDER * sizeof(Grid)) + order - 1
+    if not grids.filled[slot] >> order & 1:
+        grids.filled[slot] |= 1 << order
         bits <<= 50
         memcpy(&period, &bits, sizeof(double))
-        fill_grid(<Grid*>reserve(memory, sizeof(Grid)), period)
-    return <Grid*>memory.data
+        memset(grid, 0, sizeof(Grid))
+        while grid.n_terms < MAX_TERMS and sin(M_PI * (grid.n_terms + 0.5) / period) < WIDEST_SINE:
+            fill_term(grid, grid.n_terms, period, order)
+            grid.n_terms += 1
+    return grid
 
 
 cdef inline double mean_error_of(const MomentSketch* sketch, double rounding) noexcept nogil:
@@ -124,8 +132,8 @@ cdef int invert(
     cdef double reach = max(fabs(excess - 0.5) + 0.5, 0.0 if rough else fabs(other_excess))
     cdef double period = reach + bernstein_radius(sketch.W[0] / 4, exponent)
     kernels.sketched_tails(
-        sketch, grid_for(grids, period), exponent, rounding, mean_error_of(sketch, rounding),
-        excess, other_excess, tails,
+        sketch, grid_for(grids, period, sketch.order), exponent, rounding,
+        mean_error_of(sketch, rounding), excess, other_excess, tails,
     )
     tails.error += aliasing + SERIES_ROUNDING + (not period < LONGEST_PERIOD)
     return 0
