@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from cases import seeds, strategy, tiny_database, tiny_question
+from cases import barely_normal_question, seeds, strategy, tiny_database, tiny_question
 from oracle import Exact, PossibleWorlds, Twin, assert_rows
 
 import ufim
@@ -26,6 +26,30 @@ def check_questions(random, model):
 def test_answers_are_those_of_exact_arithmetic(seed):
     random = np.random.default_rng(seed)
     check_questions(random, Exact(tiny_database(random)))
+
+
+@pytest.mark.parametrize("seed", seeds(20))
+def test_the_normal_measure_where_a_subset_may_fail(seed):
+    random = np.random.default_rng([seed, 3])
+    for _ in range(QUESTIONS_PER_DATABASE):
+        matrix, question = barely_normal_question(random)
+        rows = Exact(matrix).answer(**question)
+        try:
+            for algorithm in ("auto", "apriori"):
+                assert_rows(ufim.mine(matrix, algorithm=algorithm, **question), rows)
+                assert ufim.count(matrix, algorithm=algorithm, **question) == len(rows)
+        except Exception as error:
+            error.add_note(f"ufim.mine(np.array({matrix.tolist()}), **{question})")
+            raise
+
+
+@pytest.mark.parametrize("target", ["frequent", "closed", "maximal"])
+def test_a_subset_that_the_constraints_hide_still_fails_its_superset(target):
+    rows = [{"a": 1, "b": 1}] * 2 + [{"b": 0.5}]
+    options = {"min_count": 2, "tau": 0.99, "measure": "normal", "target": target}
+    assert list(ufim.mine(rows, include=["a"], **options).itemsets) == [("a",)]
+    assert ufim.count(rows, include=["a"], **options) == 1
+    assert ufim.count(rows, min_len=2, **options) == 0
 
 
 @pytest.mark.parametrize("seed", range(20))
