@@ -143,7 +143,25 @@ SHAPES = [
     Shape("refuse 50 rows", partial(beta, 50), mine(0.2), 20_000),
     Shape("refuse tall", lambda n: uniform(n, 100, 0.5), mine(0.05), 20_000),
     Shape("refuse on Dask", lambda m: np.ones((100, m)), on_dask(lambda n: 4, 0.5), 60),
-    Shape("refuse 50 rows on Dask", partial(beta, 50), on_dask(lambda n: 5, 0.15), 2000),
+    Shape("refuse 50 rows on Dask", partial(beta, 50), on_dask(lambda n: 5, 0.15), 8000),
+    Shape(
+        "refuse in passes",
+        lambda m: np.ones((100, m)),
+        on_dask(lambda n: 4, 0.5, algorithm="apriori"),
+        60,
+    ),
+    Shape(
+        "refuse closed in passes",
+        lambda m: np.full((1000, m), 0.999999),
+        on_dask(lambda n: 4, 0.5, target="closed", algorithm="apriori"),
+        120,
+    ),
+    Shape(
+        "refuse 50 rows in passes",
+        partial(beta, 50),
+        on_dask(lambda n: 5, 0.15, algorithm="apriori"),
+        8000,
+    ),
 ]
 
 

@@ -52,7 +52,9 @@ def count_itemsets(call: Call) -> int:
         backend, query, _, report = running
         if query.top_k is None:
             return run.count(backend, query, report)
-        if backend.is_level_wise:  # which would build whole levels at the lowest threshold
+        # At the lowest threshold a level-wise search would build whole levels, and under the
+        # normal measure fewer itemsets may be closed there than higher up.
+        if backend.is_level_wise or query.criterion.measure == "normal":
             return len(_all_itemsets(running))
         return min(run.count(backend, query, report, query.top_k), query.top_k)
 

@@ -39,7 +39,7 @@ class Call:
         self._n_threads = thread_count(options["n_jobs"])
         if is_partitioned := hasattr(type(data), "_backend"):
             check_suits_partitions(given)
-        self.source = data if is_partitioned else as_database(data)
+        self.source = data if is_partitioned else as_database(data, self._n_threads)
         self.query, self.parameters = make_query(self.source, min_support, **given)
 
     @contextmanager

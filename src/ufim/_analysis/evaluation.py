@@ -65,7 +65,8 @@ def evaluate(
     """
     check_choice("measure", measure, MEASURES)
     check_choice("unknown", unknown, ("error", "absent"))
-    database, tau, n_threads = as_database(data), check_tau(tau), thread_count(n_jobs)
+    tau, n_threads = check_tau(tau), thread_count(n_jobs)
+    database = as_database(data, n_threads)
     has_threshold = min_support is not None or min_count is not None
     if has_threshold:
         min_count = resolve_min_count(

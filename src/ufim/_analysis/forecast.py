@@ -16,7 +16,7 @@ import numpy as np
 
 from ufim._backends.backend import Backend
 from ufim._base.ragged import Codes
-from ufim._search.levels import N_STATS, SUPPORT, Batch, Stats
+from ufim._search.levels import N_STATS, SUPPORT, Batch, Level, Stats, join
 from ufim._search.limits import TooManyItemsetsError, check_longest, family_size
 from ufim._search.normal import may_have_failing_subset
 from ufim._search.query import Query
@@ -26,22 +26,25 @@ _STAKES = np.array([0.5, 0.1, 0.02, 0.002])  # on each dive; small ones suit ver
 _LARGEST_LOG_ESTIMATE = 230  # which keeps the winnings finite
 
 # When to dive goes by work, in rough processor cycles. Only speed depends on these.
-_SHARE_FOR_DIVES = 0.05
+_SHARE = 0.05  # of the search's work
+_SHARE_IF_TOO_MANY = 8.0  # while the estimates' mean is above the limit
+_ODDS_TO_HURRY = 1.5  # gained on each dive
 _LEAST_WORK_FOR_DIVES = 2e7  # of that share, before the first
-_WORK_PER_CALL = 3e5  # of `Backend.judge`
+_WORK_PER_CALL = 1e6  # for each question to the backend
 _WORK_PER_PASS = 2e7  # the same, if it must read the data
-_WORK_PER_ITEMSET = 3e3  # that is judged or built level by level, apart from its rows
-_WORK_PER_ROW = 4  # for each item of an itemset
+_WORK_PER_ITEMSET = 1e3  # that is judged or built level by level, apart from its rows
+_WORK_PER_ROW = 10
 
 
 class Forecast:
-    """Spends a small share of a long run on dives, and all of it while they suggest too many."""
+    """Spends a small share of a long run on dives, and most of it while they suggest too many."""
 
     def __init__(self, backend: Backend, query: Query) -> None:
         self._backend, self._query = backend, query
         self._random: np.random.Generator | None = None
         self._winnings = np.ones(len(_STAKES))
         self._estimates: list[float] = []
+        self._first_step: tuple[Codes, Stats] | None = None
         self._n_found = 0
 
         may_be_frequent = backend.means > query.criterion.mean_floor * (1 - 1e-6)
@@ -53,11 +56,11 @@ class Forecast:
 
         rows_per_item = backend.means[self._items].sum() / max(len(self._items), 1)
         self._work_per_item = _WORK_PER_ROW * float(rows_per_item)
-        first_step = self._cost(len(self._items), 1)
-        self._credit = -_LEAST_WORK_FOR_DIVES - first_step
+        first_step = self._cost(len(self._items))
+        self._credit = -_LEAST_WORK_FOR_DIVES - first_step / 4
         if backend.is_level_wise:  # which finds all its pairs before it reports any
             pairs = len(self._items) ** 2 / 2 * _WORK_PER_ITEMSET
-            self._credit += min(_SHARE_FOR_DIVES * pairs, 1 - self._credit + 3 * first_step)
+            self._credit += min(_SHARE * pairs, 1 - self._credit + 3 * first_step)
 
     def check(self, batch: Batch) -> None:
         """Raise TooManyItemsetsError if the dives that this batch pays for show too many."""
@@ -65,10 +68,14 @@ class Forecast:
         if not work:
             n_new = batch.n_itemsets + max(batch.n_pending - self._n_found, 0)
             work, self._n_found = n_new * (_WORK_PER_ITEMSET + self._work_per_item), batch.n_pending
-        self._credit += _SHARE_FOR_DIVES * work
+        self._credit += (_SHARE_IF_TOO_MANY if self._suggests_too_many() else _SHARE) * work
         if self._credit > 0 and not self._surely_fits():
-            while self.bet() > 1 or self._credit > 0:
+            # Few dives are needed while they look far too many, so the search need not pay first.
+            while self.bet() > _ODDS_TO_HURRY ** len(self._estimates) or self._credit > 0:
                 pass
+
+    def _suggests_too_many(self) -> bool:
+        return sum(self._estimates) > len(self._estimates) * self._query.max_itemsets
 
     def bet(self) -> float:
         """Make a dive, and return the odds against the answer fitting."""
@@ -91,9 +98,7 @@ class Forecast:
         query, criterion = self._query, self._query.criterion
         itemset, others, support, log_weight = self._start, self._items, None, 0.0
         while True:
-            stats = self._judge(np.column_stack([np.tile(itemset, (len(others), 1)), others]))
-            is_frequent = stats[:, SUPPORT] >= criterion.least_support
-            others, stats = others[is_frequent], stats[is_frequent]
+            others, stats = self._extensions(itemset, others)
             bar = criterion.least_support  # which an extension reaches if it changes nothing
             if query.target == "closed":
                 bar = criterion.least_tie(
@@ -141,7 +146,8 @@ class Forecast:
         """The itemset's support if it is sure to be frequent; otherwise less than the threshold."""
         if not self._query.constraints.allow(itemset[np.newaxis])[0]:
             return 0.0
-        stats = self._judge(itemset[np.newaxis])
+        self._credit -= self._cost(len(itemset))
+        stats = self._backend.judge(itemset[np.newaxis], self._query.criterion)
         return float(stats[0, SUPPORT] * self._are_sure(stats)[0])
 
     def _are_sure(self, stats: Stats) -> np.ndarray:
@@ -150,15 +156,26 @@ class Forecast:
             return np.ones(len(stats), bool)
         return ~may_have_failing_subset(stats, self._query.criterion)
 
-    def _judge(self, rows: Codes) -> Stats:
-        self._credit -= self._cost(*rows.shape)
-        if len(rows) == 0:
-            return np.empty((0, N_STATS))
-        return self._backend.judge(rows, self._query.criterion)
+    def _extensions(self, itemset: Codes, others: Codes) -> tuple[Codes, Stats]:
+        """Those of `others` with which the itemset is frequent, ascending, and the stats then."""
+        if len(itemset) == len(self._start) and self._first_step is not None:
+            return self._first_step
+        self._credit -= self._cost(len(others))
+        length, everything = len(itemset) + 1, np.arange(len(self._backend.means), dtype=np.int32)
+        exclude = np.setdiff1d(everything, np.concatenate([itemset, others]))
+        query = Query(self._query.criterion, "frequent", length, length, np.sort(itemset), exclude)
+        parts = [Level(np.empty((0, length), np.int32), np.empty((0, N_STATS)))]
+        for batch in self._backend.search(query, "support").batches(len(others) + 1):
+            parts += batch.levels
+        rows, stats = join(parts)
+        added = (rows.sum(axis=1) - itemset.sum()).astype(np.int32)
+        found = np.sort(added), stats[np.argsort(added)]
+        self._first_step = self._first_step or found
+        return found
 
-    def _cost(self, n_itemsets: int, length: int) -> float:
+    def _cost(self, n_items: int) -> float:
         call = _WORK_PER_CALL if self._backend.is_in_memory else _WORK_PER_PASS
-        return call + n_itemsets * (_WORK_PER_ITEMSET + length * self._work_per_item)
+        return call + n_items * (_WORK_PER_ITEMSET + self._work_per_item)
 
     def _surely_fits(self) -> bool:
         query = self._query

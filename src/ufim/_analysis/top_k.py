@@ -17,8 +17,9 @@ from ufim._analysis.ranking import BestItemsets
 from ufim._backends import plan
 from ufim._backends.backend import Backend
 from ufim._base.progress import Callback, Progress
-from ufim._search.levels import FREQUENTNESS, VARIANCE, Level
-from ufim._search.query import Query
+from ufim._search.levels import FREQUENTNESS, SUPPORT, VARIANCE, Level
+from ufim._search.normal import subsets_pass
+from ufim._search.query import NO_LIMIT, Query
 
 # The threshold is raised after each batch, at a cost of about k.
 _BATCHES_PER_K = 4
@@ -175,4 +176,26 @@ def _highest_threshold_with_k(backend: Backend, query: Query, k: int) -> int:
         threshold += 1
     while threshold > 1 and not has_k(threshold):
         threshold -= 1
+    if query.target == "closed":
+        return next(
+            filter(has_k, _thresholds_that_close(backend, _at(query, threshold))), threshold
+        )
     return threshold
+
+
+def _thresholds_that_close(backend: Backend, query: Query) -> list[int]:
+    """Higher thresholds at which a set may become closed, the highest first.
+
+    There a superset with the same support is lost because another of its subsets fails. That
+    subset's support is lower by no more than z squared.
+    """
+    criterion, thresholds = query.criterion, set()
+    if query.max_len < NO_LIMIT:  # otherwise each such superset has a closed one that fails too
+        query = query._replace(target="frequent", max_len=query.max_len + 1)
+    for level in run.collect(backend, query, None):
+        for support in map(int, np.unique(level.stats[:, SUPPORT])):
+            tied = level.select(level.stats[:, SUPPORT] == support)
+            at_support = criterion.with_min_count(support)
+            if not subsets_pass(tied, at_support, backend.judge, backend.universal).all():
+                thresholds.update(range(int(support - criterion.z**2), support + 1))
+    return sorted((t for t in thresholds if t > criterion.min_count), reverse=True)

@@ -18,7 +18,8 @@ from ufim._search.levels import SUPPORT, Batch, Level, batch_of, join
 from ufim._search.query import Query
 
 # Only speed depends on these.
-_FIRST_SIFTING = 256  # itemsets
+_FIRST_SIFTING = 256  # itemsets, or fewer if they have taken this much work:
+_WORK_BEFORE_SIFTING = 1e8
 _GROWTH = 3  # from one sifting to the next
 _LEAST_SURVIVAL = 1 / 8
 _WITNESSES_SHARE = 3  # times the other search's work, while few survive
@@ -97,9 +98,11 @@ def sifted(start: Callable[[Query], DepthFirst], query: Query, size: int) -> Ite
             return
         yield Batch([], 0, fraction=batch.fraction, n_pending=n_survivors, work=batch.work)
         work_owed += batch.work + _WORK_PER_CODE * sum(level.rows.size for level in batch.levels)
-        if sieve.n_held < next_sifting:
+        is_overdue = sieve.n_held < _FIRST_SIFTING and work_owed > _WORK_BEFORE_SIFTING
+        if sieve.n_held < next_sifting and not is_overdue:
             continue
-        n_survivors, next_sifting = sieve.sift(), _GROWTH * sieve.n_held
+        sieve.add(frequent.take().levels)
+        n_survivors, next_sifting = sieve.sift(), _GROWTH * sieve.n_held + 1
         if n_survivors >= _LEAST_SURVIVAL * sieve.n_held:
             work_owed = 0
         while work_owed > 0:
