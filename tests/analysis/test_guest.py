@@ -109,6 +109,41 @@ def test_a_forked_child_can_mine_with_threads():
         assert pool.apply_async(answers, [db]).get(timeout=300) == wanted
 
 
+def go_on(batches, told):
+    with pytest.raises(RuntimeError, match="forked") as caught:
+        next(batches)
+    told.put(str(caught.value))
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("on_executor", [False, True])
+def test_a_stream_that_was_open_at_a_fork_goes_on_only_in_the_parent(on_executor):
+    context = multiprocessing.get_context("fork")
+    with ThreadPoolExecutor(2) as pool:
+        options = {"executor": pool if on_executor else None, "n_jobs": 2, "batch_size": 2000}
+        batches, told = ufim.stream(MATRIX, 0.15, **options), context.Queue()
+        n_found = len(next(batches))
+        child = context.Process(target=go_on, args=(batches, told), daemon=True)
+        child.start()
+        assert "ufim.stream" in told.get(timeout=60)
+        child.join()
+        assert n_found + sum(map(len, batches)) == ufim.count(MATRIX, 0.15)
+
+
+def test_one_job_starts_no_thread(monkeypatch):
+    scores = np.random.default_rng(0).random((100_000, 32), np.float32)
+    monkeypatch.setattr("ufim._base.threads.usable_cpus", lambda: 8)
+    monkeypatch.setattr(threading.Thread, "start", lambda _: pytest.fail("a thread started"))
+    found = ufim.pfcim(scores, 0.2, n_jobs=1)
+    ufim.count(scores, top_k=50, n_jobs=1)
+    ufim.association_rules(found[:100], 0.4, n_jobs=1)
+    ufim.evaluate(scores, found, n_jobs=1)
+    ufim.significance(found, n_jobs=1)
+    ufim.surprising(scores, max_len=2, n_jobs=1)
+    ufim.contrast(scores, scores[:, 0] > 0.5, max_len=1, n_jobs=1)
+
+
 def test_databases_results_and_errors_pickle():
     db = ufim.Database(MATRIX)
     found = ufim.pfim(db, 0.4)

@@ -31,7 +31,7 @@ _LEAST_K_FOR_A_PILOT = 400
 _AIM = 1.5
 
 
-class _Outcome(NamedTuple):
+class _Searched(NamedTuple):
     best: BestItemsets
     irregular: bool  # see `Batch`
 
@@ -62,7 +62,7 @@ def _at(query: Query, min_count: float) -> Query:
     )
 
 
-def _search(backend: Backend, query: Query, k: int, report: Callback | None) -> _Outcome:
+def _search(backend: Backend, query: Query, k: int, report: Callback | None) -> _Searched:
     query = query._replace(most_per_family=k)
     search = backend.search(query, "support")
     best, irregular = BestItemsets(k, query.criterion), False
@@ -73,12 +73,12 @@ def _search(backend: Backend, query: Query, k: int, report: Callback | None) -> 
             report(Progress(len(best), batch.fraction))
         if batch.levels and best.is_full:
             search.narrow(best.narrowed(query))
-    return _Outcome(best, irregular)
+    return _Searched(best, irregular)
 
 
 def _search_down(
     backend: Backend, query: Query, k: int, guess: float, report: Callback | None
-) -> _Outcome:
+) -> _Searched:
     """Search from the guess, and from lower down for as long as that finds fewer than k."""
     lowest, wanted = query.criterion.min_count, _AIM * k
     while True:

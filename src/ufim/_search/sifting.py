@@ -27,7 +27,7 @@ _WORK_PER_CODE = 60  # to hold and sift, in rough processor cycles
 _MOST_BYTES = 256 << 20
 
 
-class _Shelf:
+class _HeldLevel:
     """The frequent itemsets of one length."""
 
     def __init__(self) -> None:
@@ -48,19 +48,19 @@ class Sieve:
 
     def __init__(self, query: Query) -> None:
         self._query = query
-        self._shelves: dict[int, _Shelf] = {}
+        self._by_length: dict[int, _HeldLevel] = {}
         self.n_held = self.n_bytes = 0
 
     def add(self, levels: list[Level]) -> None:
         for level in levels:
-            self._shelves.setdefault(level.length, _Shelf()).parts.append(level)
+            self._by_length.setdefault(level.length, _HeldLevel()).parts.append(level)
             self.n_held += len(level.rows)
             self.n_bytes += level.rows.nbytes + level.stats.nbytes
 
     def sift(self) -> int:
         """Return how many itemsets are unbeaten so far, and not too long."""
-        levels = {length: shelf.joined() for length, shelf in self._shelves.items()}
-        for length, above in self._shelves.items():
+        levels = {length: held.joined() for length, held in self._by_length.items()}
+        for length, above in self._by_length.items():
             if length - 1 not in levels or not len(above.to_do):
                 continue
             rows, stats = levels[length].select(above.to_do)
@@ -71,16 +71,16 @@ class Sieve:
                 subsets = table.find_rows(rows, column)
                 is_waiting |= (is_missing := subsets < 0)
                 is_beaten = beats(self._query, supports, below_supports[subsets]) & ~is_missing
-                self._shelves[length - 1].is_beaten[subsets[is_beaten]] = True
+                self._by_length[length - 1].is_beaten[subsets[is_beaten]] = True
             above.to_do = above.to_do[is_waiting]
-        return sum(int(np.count_nonzero(~shelf.is_beaten)) for shelf in self._wanted())
+        return sum(int(np.count_nonzero(~held.is_beaten)) for held in self._wanted())
 
     def survivors(self) -> list[Level]:
         self.sift()
-        return [shelf.parts.pop().select(~shelf.is_beaten) for shelf in self._wanted()]
+        return [held.parts.pop().select(~held.is_beaten) for held in self._wanted()]
 
-    def _wanted(self) -> list[_Shelf]:
-        return [shelf for length, shelf in self._shelves.items() if length <= self._query.max_len]
+    def _wanted(self) -> list[_HeldLevel]:
+        return [held for length, held in self._by_length.items() if length <= self._query.max_len]
 
 
 def sifted(start: Callable[[Query], DepthFirst], query: Query, size: int) -> Iterator[Batch]:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import ufim
+from ufim._base.tolerances import TIE
 from ufim._data.labels import listed
 from ufim._results.heading import rounded_down
 from ufim._results.output.escaping import printable
@@ -120,7 +121,7 @@ def _threshold_table(best: ufim.Itemsets, sizes: list[int]) -> str:
     for size in sizes:
         support = supports[min(size, len(best)) - 1].item()
         threshold = support if isinstance(support, int) else rounded_down(support)
-        n_found = np.count_nonzero(supports >= threshold)
+        n_found = np.count_nonzero(supports >= threshold * (1 - TIE))
         # More may tie with the last of those that were mined.
         rows[threshold] = f"at least {n_found:,}" if n_found == sizes[-1] else f"{n_found:,}"
     n = best.source.expected_n_transactions
