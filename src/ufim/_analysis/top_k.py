@@ -17,7 +17,7 @@ from ufim._analysis.ranking import BestItemsets
 from ufim._backends import plan
 from ufim._backends.backend import Backend
 from ufim._base.progress import Callback, Progress
-from ufim._search.levels import FREQUENTNESS, SUPPORT, VARIANCE, Level
+from ufim._search.levels import FREQUENTNESS, MEAN, SUPPORT, VARIANCE, Level
 from ufim._search.normal import subsets_pass
 from ufim._search.query import NO_LIMIT, Query
 
@@ -29,6 +29,8 @@ _PILOT_RATIO = 13
 _LEAST_K_FOR_A_PILOT = 400
 # A guess aims at so many times k itemsets, since too few cost a second search.
 _AIM = 1.5
+
+_NEGLIGIBLE_EXPONENT = 40  # 1 - exp(-40) rounds to 1
 
 
 class _Searched(NamedTuple):
@@ -150,8 +152,11 @@ def _with_frequentness(backend: Backend, query: Query, levels: list[Level]) -> l
     for rows, stats in levels:
         stats = stats.copy()
         stats[:, FREQUENTNESS] = 1
-        # The Poisson measure doubts even a support that cannot vary.
-        unsure = (stats[:, VARIANCE] > 0) | (query.criterion.measure == "poisson")
+        surplus = stats[:, MEAN] - query.criterion.min_count
+        variance = stats[:, MEAN if query.criterion.measure == "poisson" else VARIANCE]
+        # By Bernstein's inequality the others fall short with a chance that 1.0 cannot show.
+        is_far = (surplus > 0) & (surplus**2 > 2 * _NEGLIGIBLE_EXPONENT * (variance + surplus / 3))
+        unsure = (variance > 0) & ~is_far
         if unsure.any():
             judged = backend.judge(rows[unsure], query.criterion, infrequent_too=True)
             stats[unsure, FREQUENTNESS] = judged[:, FREQUENTNESS]

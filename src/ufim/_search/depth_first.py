@@ -51,7 +51,7 @@ class DepthFirst:
             query = query._replace(min_len=max(query.min_len, len(task.items) + 1))
         self._query, self._output, self._threads = query, output, threads
         self._root, first = _plant(tally, query, task)
-        if task is None and query.max_len > len(query.include) + 1:
+        if task is None and query.stride == 1 and query.max_len > len(query.include) + 1:
             # So that the threads share one screen, and top-k's searches use it again.
             screen_pairs(
                 self._root, query.criterion.mean_floor, threads, query.target != "frequent"
