@@ -70,7 +70,7 @@ class LineReader:
         parser = self._parser = self._parser or LineParser()
         csr, packed, layout = parser.finish(), parser.labels(), self._layout
         labels = labels_from_file(packed)
-        is_guess = self._asked.format is None
+        is_guess = self._asked.format is None and not self._asked.names_columns
         if is_guess:
             self._check_labels(csr, packed, labels)
         if is_guess and layout.format == "baskets":

@@ -109,7 +109,10 @@ def read(
         if not isinstance(content, Transactions):
             from ufim._data.tables.conversion import from_table
 
-            content = from_table(content, asked, policy)
+            try:
+                content = from_table(content, asked, policy)
+            except TypeError as error:  # of a cell, which is a fault in the file's content
+                raise ValueError(error) from None
         return Database._of(finished(content, transactions, Model(exclusive, existence, counts)))
 
 

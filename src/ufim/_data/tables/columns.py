@@ -142,7 +142,12 @@ class TableColumn:
         """A code for each cell, as a label."""
         if self.values.dtype.kind in "iu":
             return encode_integers([np.asarray(self.values)])
-        return encode_objects(self.values)
+        try:
+            return encode_objects(self.values)
+        except TypeError:
+            raise TypeError(
+                f"column {self.name!r} holds lists; it must hold single labels"
+            ) from None
 
     @property
     def is_distinct(self) -> bool:
