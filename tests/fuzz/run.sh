@@ -18,7 +18,7 @@ for module in $modules _data/tables/cell_parser; do
     rm "src/ufim/$module".*so
     sources="$sources src/ufim/$module.pyx"
 done
-flags="-Isrc/ufim -O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all"
+flags="-I$PWD/src/ufim -O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all"
 flags="$flags -fno-sanitize=pointer-overflow"  # Cython adds 0 to NULL in a call without arguments
 PYTHONPATH=src CC=clang LDSHARED="clang -shared" CFLAGS="$flags" \
     cythonize -q -i -3 -X wraparound=False,cdivision=True,auto_pickle=False \

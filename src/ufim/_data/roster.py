@@ -114,7 +114,7 @@ def with_empty_rows(transactions: Transactions, rows: NDArray[np.intp]) -> Trans
     if make_ids is not None:
         make_ids = partial(np.asarray, as_ids([*_labels(make_ids()), None])[positions])
     if metadata is not None:
-        metadata = _with_null_rows(metadata, rows, transactions.layout)
+        metadata = _with_null_rows(metadata, rows, transactions.layout or Layout())
     entries = concat([transactions.entries, empty]).take(positions)
     return transactions._replace(entries=entries, make_ids=make_ids, metadata=metadata)
 

@@ -69,7 +69,8 @@ def read(options: Options) -> ufim.Database:
     if "bins" in options or "sd" in options:
         database = _read_measurements(source, arguments, options)
     else:
-        database = ufim.read(source, **arguments | ({"exclusive": False} if has_groups else {}))
+        arguments |= {"exclusive": False} if has_groups else {}
+        database = ufim.read(source, **arguments)
     if has_groups:  # whose labels have the type of the items, which is known only now
         groups = [as_typed(group, database.items) for group in options["exclusive"]]
         database = ufim.Database(database, exclusive=groups)

@@ -109,7 +109,7 @@ class _TableReader(Reader):
 
 
 def _kind(key: TableColumn) -> str:
-    first = key.cell(0) if len(key) else None
+    first: Any = key.cell(0) if len(key) else None
     if hasattr(first, "utcoffset"):
         return f"times in the zone {first.tzinfo}"
     return "text" if isinstance(first, str) else "values other than text"

@@ -88,7 +88,7 @@ class ArrowColumn(TableColumn):
         if pa.types.is_struct(self.values.type):  # a field that is null is an item that is absent
             records = self.values.to_pylist()
             return [row and {k: v for k, v in row.items() if v is not None} for row in records]
-        return self.values.to_pylist()  # type: ignore[no-any-return]
+        return self.values.to_pylist()
 
     def ids(self) -> Callable[[], NDArray[Any]]:
         if self.has_number_type and not self.values.null_count:
@@ -141,7 +141,7 @@ def _hashed(values: Any) -> tuple[NDArray[np.int32], Any]:
 
 def _has_runs(codes: NDArray[np.int32]) -> bool:
     """Whether most values repeat the one before, as the ids of a long table's rows do."""
-    return 2 * np.count_nonzero(codes[1:] != codes[:-1]) < len(codes)
+    return 2 * int(np.count_nonzero(codes[1:] != codes[:-1])) < len(codes)
 
 
 def _hashed_by_runs(values: Any) -> tuple[NDArray[np.int32], Any]:

@@ -167,7 +167,7 @@ class TableColumn:
         return self.values[row]
 
     def cells(self) -> Iterable[Any]:
-        return self.values  # type: ignore[no-any-return]
+        return self.values
 
     def ids(self) -> Callable[[], NDArray[Any]]:
         """Keep the cells, to serve as transaction ids."""

@@ -95,7 +95,7 @@ def row_ids(keys: list[TableColumn]) -> Any:
 
 
 def _spread_ids(make_distinct: Any, codes: NDArray[np.int32]) -> NDArray[Any]:
-    return make_distinct()[codes]  # type: ignore[no-any-return]
+    return make_distinct()[codes]
 
 
 def _refuse_totals(table: Table, ids: TableColumn) -> None:

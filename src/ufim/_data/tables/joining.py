@@ -35,7 +35,7 @@ def joined_tables(tables: Sequence[Table], names: Sequence[str]) -> Table:
         at = bisect_right(starts, row) - 1
         return f"{places[at](row - starts[at])} of {names[at]}"
 
-    lacking = []
+    lacking: list[tuple[Any, slice]] = []
 
     def join(side: str) -> list[TableColumn]:
         by_name = [{column.name: column for column in getattr(t, side)} for t in tables]

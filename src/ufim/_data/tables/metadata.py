@@ -40,10 +40,10 @@ def _differs(column: TableColumn, others: NDArray[np.intp]) -> NDArray[np.bool_]
         values = np.array(list(map(repr, column.cells())), object)
     elif column.has_number_type:
         values = column.numbers.values
-        return (values != values[others]) & ~(np.isnan(values) & np.isnan(values[others]))  # type: ignore[no-any-return]
+        return (values != values[others]) & ~(np.isnan(values) & np.isnan(values[others]))
     else:
         values = column.encoded.codes
-    return values != values[others]  # type: ignore[no-any-return]
+    return values != values[others]
 
 
 def as_metadata(columns: list[TableColumn], rows: NDArray[np.intp] | None = None) -> Any:
