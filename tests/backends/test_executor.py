@@ -27,7 +27,7 @@ class CountingProcesses(ProcessPoolExecutor):
 
     def submit(self, function, *arguments):
         self.n_tasks += 1
-        self.n_with_database += isinstance(arguments[-1], ufim.Database)
+        self.n_with_database += any(isinstance(each, ufim.Database) for each in arguments)
         return super().submit(function, *arguments)
 
 
@@ -111,7 +111,12 @@ def test_the_database_is_not_sent_with_every_task(processes):
     assert 1 <= processes.n_with_database <= processes.n_tasks / 4
 
 
-def test_workers_drop_the_database(monkeypatch):
+def test_workers_hold_no_database_after_a_call(processes):
+    ufim.mine(mixed_matrix(300, 14), min_count=3, executor=processes)
+    assert not any(processes.submit(n_databases_kept).result() for _ in range(20))
+
+
+def test_idle_workers_drop_the_database(monkeypatch):
     monkeypatch.setattr(workers, "_SECONDS_KEPT", 0.05)
     matrix = mixed_matrix(100, 12)
     with ThreadPoolExecutor(2) as pool:

@@ -84,6 +84,22 @@ def test_a_shuffled_table_and_its_result_once_the_client_is_gone(cluster):
     assert_same_rules(found, expected)
 
 
+@pytest.mark.parametrize("closed", ["client", "cluster"])
+def test_a_shuffled_handle_outlives_its_cluster(closed):
+    frame = scattered_long_frame()
+    local = {
+        "n_workers": 1,
+        "processes": False,
+        "protocol": "tcp",
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with LocalCluster(**local) as cluster, Client(cluster) as client:
+        data = ufim.dask.Partitions(dd.from_pandas(frame, 4))
+        (client if closed == "client" else cluster).close()
+        assert_same(ufim.dask.mine(data, 0.2), ufim.mine(frame, 0.2))
+
+
 def killer(marker, task_name, n_spared):
     class Killer(WorkerPlugin):
         """Ends the first worker process that starts enough such tasks."""

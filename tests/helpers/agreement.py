@@ -20,6 +20,22 @@ def mixed_matrix(n_rows, n_items, seed=0, density=0.7):
     return matrix
 
 
+def alike_matrix(shape):
+    """Each has few closed and maximal sets, and over 2^35 frequent ones."""
+    random = np.random.default_rng(0)
+    masks, noise = random.random((300, 3)) < 0.7, random.uniform(0, 1, (300, 3))
+    alike = np.repeat(masks[:, :1], 36, axis=1).astype(float)
+    if shape == "three families":
+        alike = np.repeat(masks, 40, axis=1)
+    elif shape == "nested":
+        alike = np.arange(300)[:, np.newaxis] < np.arange(200, 240)
+    elif shape == "alike only together":
+        alike[~masks[:, 0]] = random.random((np.count_nonzero(~masks[:, 0]), 36)) < 0.02
+    elif shape == "near-certain":
+        alike = np.abs(alike - 1e-9)
+    return np.hstack([noise, alike])
+
+
 def assert_same(found, expected):
     assert found.source.items == expected.source.items
     assert found.source.n_transactions == expected.source.n_transactions

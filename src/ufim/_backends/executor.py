@@ -20,7 +20,7 @@ from ufim._base.threads import Threads
 from ufim._data.database import Database
 from ufim._search.apriori import LevelJudge
 from ufim._search.depth_first import DepthFirst, Task
-from ufim._search.levels import Batch, Search, Stats, batch_of
+from ufim._search.levels import N_STATS, Batch, Search, Stats, batch_of
 from ufim._search.query import Query
 from ufim._search.roots import ItemTotals
 from ufim._stats.criterion import Criterion
@@ -63,7 +63,7 @@ class ExecutorBackend(Local):
 
     def _judge_on_workers(self, rows: Codes, criterion: Criterion) -> Stats:
         if len(rows) == 0:
-            return np.empty((0, 4))
+            return np.empty((0, N_STATS))
         n_jobs = min(2 * self._workers.width, 1 + len(rows) // _FEWEST_CANDIDATES_PER_JOB)
         pieces = np.array_split(rows, n_jobs)
         return np.concatenate(self._workers.map([partial(_judge, p, criterion) for p in pieces]))

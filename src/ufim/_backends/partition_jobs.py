@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._backends.local import Local
 from ufim._base.ragged import NO_CODES, Codes, offsets_of
 from ufim._base.threads import Threads
 from ufim._base.tolerances import LEAST_THRESHOLD
@@ -16,7 +15,7 @@ from ufim._data.database import Database
 from ufim._data.entries import DenseEntries, SparseEntries
 from ufim._data.transactions import Transactions
 from ufim._search.depth_first import DepthFirst, Task
-from ufim._search.evaluator import count_certain, count_doubts
+from ufim._search.evaluator import count_certain, count_doubts, evaluator_for
 from ufim._search.ladder import needs_certain_counts
 from ufim._search.levels import MEAN
 from ufim._search.query import Query
@@ -49,7 +48,7 @@ def only_items(transactions: Transactions, labels: Sequence[Any]) -> Transaction
 
 def sketches(criterion: Criterion, order: int, rows: Codes, database: Database) -> Floats:
     with Threads(1) as threads:
-        sums = Local(database, threads).evaluator(rows).sketches(rows, criterion, order)
+        sums = evaluator_for(rows, database, threads).sketches(rows, criterion, order)
         if needs_certain_counts(criterion):
             return np.column_stack([sums, count_certain(database, threads, rows)])
         return sums
@@ -62,7 +61,7 @@ def doubts(rows: Codes, database: Database) -> Floats:
 
 def bands(criterion: Criterion, rows: Codes, database: Database) -> Bands:
     with Threads(1) as threads:
-        found = Local(database, threads).evaluator(rows).bands(rows, criterion)
+        found = evaluator_for(rows, database, threads).bands(rows, criterion)
     starts, masses = zip(*found, strict=True)
     offsets = np.cumsum([0, *map(len, masses)], dtype=np.int64)
     return np.array(starts, np.int64), offsets, np.concatenate(masses)

@@ -18,10 +18,10 @@ from ufim._base.threads import Threads
 from ufim._data.database import Database
 from ufim._search.apriori import LevelJudge, level_wise
 from ufim._search.ladder import Ladder, Sums, needs_certain_counts
-from ufim._search.levels import VARIANCE, Batch, Level, Search, Stats, batch_of
+from ufim._search.levels import N_STATS, VARIANCE, Batch, Level, Search, Stats, batch_of
 from ufim._search.query import Query
 from ufim._stats.criterion import Criterion
-from ufim._stats.pooled import PooledJudge, order_to_settle
+from ufim._stats.pooled import PooledJudge
 
 Answer = TypeVar("Answer")
 VectorJob = Callable[[Database, NDArray[Any]], Any]  # of some rows, and a value for each
@@ -114,7 +114,7 @@ class Partitioned:
 
         finish = partial(self._settle_by_bands, criterion)
         ladder = Ladder(finer, finish, self._passes.most_rows, _ITEMSETS_WORTH_A_PASS)
-        stats = np.empty((len(rows), 4))
+        stats = np.empty((len(rows), N_STATS))
         for start in range(0, len(rows), 2 * _ROWS_PER_CALL):
             part = rows[start : start + 2 * _ROWS_PER_CALL]
             if rows.shape[1] == 1 and not needs_certain_counts(criterion):
@@ -208,7 +208,7 @@ class Partitioned:
 def _first_order(criterion: Criterion) -> int:
     if criterion.measure != "probabilistic" or criterion.tau == 1:
         return 2  # the lowest whose mean is a compensated sum
-    order = order_to_settle(criterion.min_count * _USUAL_VARIANCE_SHARE)
+    order = PooledJudge(criterion).order_to_settle(criterion.min_count * _USUAL_VARIANCE_SHARE)
     # Under a low threshold most candidates fail on their mean, and the others need bands anyway.
     return order if order <= _HIGHEST_FIRST_ORDER else 2
 

@@ -11,9 +11,7 @@ import os
 import sys
 import threading
 import time
-import uuid
-from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -21,7 +19,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ufim._data.database import Database
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor
+    from concurrent.futures import Executor, Future
 
 Job = Callable[[Database], Any]
 Process = tuple[str, int]
@@ -57,7 +55,7 @@ class _Use:
 
 
 _copies: dict[str, tuple[Database, _Use]] = {}
-_IMPORT = uuid.uuid4().hex  # with the process id, tells workers apart across machines and forks
+_IMPORT = os.urandom(16).hex()  # with the process id, tells workers apart across machines and forks
 
 
 class _Reply(NamedTuple):
@@ -96,6 +94,12 @@ def ufim_forget(call: str, serial: int | None = None) -> Process:
 
 def _this_process() -> Process:
     return _IMPORT, os.getpid()
+
+
+def _done(futures: Iterable[Future[Any]], seconds: float, until: str) -> set[Future[Any]]:
+    from concurrent.futures import wait  # which is slow to import
+
+    return wait(futures, seconds, until).done
 
 
 def _dask_address() -> str | None:
@@ -158,7 +162,7 @@ class Workers:
                 f"not {executor!r}"
             )
         self._executor, self._sender = executor, _DatabaseSender(executor, database)
-        self._call, self._serials = uuid.uuid4().hex, count()
+        self._call, self._serials = os.urandom(16).hex(), count()
         self._seen: set[object] = set()
         self._holders: dict[Process, str | None] = {}  # of the database, with their Dask addresses
         self._outstanding: set[Future[_Reply]] = set()
@@ -193,7 +197,7 @@ class Workers:
                 if not running:
                     return
                 finished = []
-                for future in wait(running, _SECONDS_BETWEEN_LOOKS, FIRST_COMPLETED).done:
+                for future in _done(running, _SECONDS_BETWEEN_LOOKS, "FIRST_COMPLETED"):
                     job, delivery = running.pop(future), deliveries.pop(future, None)
                     self._outstanding.discard(future)
                     failed = future.cancelled() or future.exception() is not None
@@ -239,7 +243,7 @@ class Workers:
                 )
                 for address in [*self._holders.values()] * _JOBS_PER_WORKER
             ]
-            for task in wait(tasks, seconds_left).done:
+            for task in _done(tasks, seconds_left, "ALL_COMPLETED"):
                 if task.cancelled() or task.exception() is not None:
                     return
                 self._holders.pop(task.result(), None)

@@ -48,7 +48,7 @@ cdef class _Totals:
         while n_fitting < self.n_rows:
             if NOTHING < self.sum(row, start, stop) < 1 - WIDEST_ROUNDING:
                 stop = first_reaching(
-                    &self.by_row[0, row], self.n_rows, stop, self.n_columns + 1,
+                    &self.by_row[0, row], self.n_rows, stop + 1, self.n_columns + 1,
                     self.by_row[start, row] + 1 - WIDEST_ROUNDING,
                 )
                 n_fitting = 0

@@ -24,6 +24,7 @@ from ufim._base.ragged import Codes
 from ufim._base.threads import Threads
 from ufim._search.folding import Folding, beats, within_limits, worth_folding
 from ufim._search.levels import (
+    N_STATS,
     SUPPORT,
     Batch,
     Level,
@@ -188,13 +189,18 @@ class Apriori:
         self.query = query
 
     def batches(self, size: int) -> Iterator[Batch]:
-        level = Level(np.empty((1, 0), np.int32), np.full((1, 4), np.inf))  # the empty itemset
+        level = Level(
+            np.empty((1, 0), np.int32), np.full((1, N_STATS), np.inf)
+        )  # the empty itemset
         if len(self.required):
             level = self._frequent(level.rows)
         return (self._pfim if self.query.target == "frequent" else self._pfcim)(level, size)
 
     def _pfim(self, level: Level, size: int) -> Iterator[Batch]:
         while len(level.rows):
+            if level.length == 1:  # universal items are frequent all together if each is
+                n_universal = np.isin(self.ranked[level.rows], self.backend.universal).sum()
+                yield batch_of([], longest=len(self.required) + int(n_universal))
             yield from self.report(level, size)
             if self._length(level) >= self.query.max_len:
                 return
@@ -207,7 +213,8 @@ class Apriori:
             above = yield from self._next_level(level)
             subsets = _subsets(level, above)
             if worth_folding(self.query, self._length(level), level, above, subsets):
-                yield from Folding(self, size).batches(level, above, subsets)
+                folding = Folding(self, size, self.backend.source.n_transactions)
+                yield from folding.batches(level, above, subsets)
                 return
             is_beaten = np.zeros(len(level.rows), bool)
             for rows in subsets:
@@ -224,7 +231,10 @@ class Apriori:
         # A level that is not all wanted says nothing of the answer's size, but has to fit too.
         is_wanted = query.target == "frequent" and query.top_k is None and length >= query.min_len
         most = max(query.max_itemsets, 0 if is_wanted else DEFAULTS["max_itemsets"])
-        parts, n_found = [Level(np.empty((0, level.length + 1), np.int32), np.empty((0, 4)))], 0
+        parts, n_found = (
+            [Level(np.empty((0, level.length + 1), np.int32), np.empty((0, N_STATS)))],
+            0,
+        )
         scans_pairs = level.length == 1 and self._find_pairs is not None
         for found in self._pairs(level) if scans_pairs else self._judged_candidates(level):
             parts += found

@@ -17,9 +17,9 @@ from ufim._data.entries import SparseEntries
 from ufim._data.transactions import Transactions
 from ufim._search.candidates import band_candidates, judge_candidates, sketch_candidates
 from ufim._search.ladder import Ladder, needs_certain_counts
-from ufim._search.levels import MEAN, Stats, distinct_rows
+from ufim._search.levels import MEAN, N_STATS, Stats, distinct_rows
 from ufim._search.ordering import mark_items
-from ufim._search.roots import ItemTotals
+from ufim._search.roots import ItemTotals, may_pair
 from ufim._stats.criterion import Criterion
 
 Walk = Callable[..., NDArray[Any]]
@@ -77,6 +77,14 @@ class Evaluator:
         if not self.is_tiled:
             flags = self._threads.flags
             return judge_candidates(self._root, rows, criterion, infrequent_too, flags)
+        if rows.shape[1] == 2 and not infrequent_too:
+            possible = may_pair(self._root, rows, criterion.mean_floor, self._threads)
+            stats = np.zeros((len(rows), N_STATS))
+            stats[possible] = self._judge_by_tiles(rows[possible], criterion, infrequent_too)
+            return stats
+        return self._judge_by_tiles(rows, criterion, infrequent_too)
+
+    def _judge_by_tiles(self, rows: Codes, criterion: Criterion, infrequent_too: bool) -> Stats:
         if criterion.recurrence_only or needs_certain_counts(criterion):
             return self._shared_out(judge_candidates, rows, criterion, infrequent_too)
         return Ladder(
@@ -134,6 +142,15 @@ class Evaluator:
         return np.add.reduce(sums)
 
 
+def evaluator_for(rows: Codes, database: Database, threads: Threads) -> Evaluator:
+    """One for these rows alone. The items that all of them have become their shared prefix."""
+    totals = ItemTotals(database, threads)
+    n_uses = np.bincount(rows.ravel() + 1, minlength=database.n_items + 1)[1:]
+    used = np.flatnonzero(n_uses).astype(np.int32)
+    order = used[np.lexsort([-totals.means[used], n_uses[used] == len(rows)])]
+    return Evaluator(database, threads, totals, order)
+
+
 def is_padded(rows: Codes) -> bool:
     """Whether some rows end in -1, which lets itemsets of several lengths share a matrix."""
     return bool(rows.size) and bool(rows[:, -1].min() < 0)
@@ -179,7 +196,4 @@ def _count_among(
     """How many of these certain transactions hold each itemset."""
     entries = SparseEntries(indptr, codes, np.ones(len(codes)))
     database = Database._of(Transactions(entries, tuple(range(n_items))))
-    tally = ItemTotals(database, threads)
-    used = Evaluator.items_in(database, rows)
-    order = used[np.argsort(-tally.means[used], kind="stable")]
-    return Evaluator(database, threads, tally, order).sketches(rows, ANY_SUPPORT, 1)[:, MEAN]
+    return evaluator_for(rows, database, threads).sketches(rows, ANY_SUPPORT, 1)[:, MEAN]

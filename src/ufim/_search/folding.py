@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from ufim._base.ragged import Codes, expand, offsets_of
 from ufim._base.runs import runs_of
 from ufim._base.tolerances import SCREENING_SLACK
-from ufim._search.levels import MEAN, SUPPORT, VARIANCE, Batch, Level, Stats, batch_of
+from ufim._search.levels import MEAN, N_STATS, SUPPORT, VARIANCE, Batch, Level, Stats, batch_of
 from ufim._search.query import Query
 
 Mask = NDArray[np.bool_]
@@ -29,6 +29,7 @@ _TAIL, _WITNESS, _FOLDED = np.arange(3, dtype=np.int8)
 
 # Only speed depends on these.
 _CELLS_PER_STEP = 1 << 21  # of the rows that are judged together
+_WORK_PER_CELL = 5000  # rough cycles, apart from those for its transactions
 _SHORTEST_TAIL_TO_LOOK_AHEAD = 3
 _WASTE_WORTH_FOLDING = 16  # unwanted itemsets ahead, for each one that is held
 _CHEAP_STEPS = 8  # an extension is cheap if so many like it would leave an itemset frequent
@@ -105,19 +106,21 @@ Step = tuple[Level, _Extensions]  # nodes without their folded items, which chan
 class Folding:
     """The rest of a run, from a level on."""
 
-    def __init__(self, run: Run, size: int) -> None:
+    def __init__(self, run: Run, size: int, n_transactions: int) -> None:
         self._run, self._size = run, size
+        self._work_per_cell = _WORK_PER_CELL + n_transactions
 
     def batches(self, level: Level, above: Level, subsets: Codes) -> Iterator[Batch]:
         """`subsets[c]` has the row of `level` that each row of `above` is without its column c."""
-        to_do, n_visited = [_first_steps(level, above, subsets)], 0
+        to_do, n_found = [_first_steps(level, above, subsets)], 0
         while to_do:
             if (step := next(to_do[-1], None)) is None:
                 to_do.pop()
                 continue
             nodes, extensions = step
-            n_visited += len(nodes.rows)
-            yield batch_of([], n_pending=n_visited)
+            n_found += np.count_nonzero(extensions.role != _FOLDED)
+            work = len(extensions.node) * (nodes.length + 1) * self._work_per_cell
+            yield batch_of([], n_pending=n_found, work=work)
             extensions = extensions.select(within_limits(self._run.query, 0, extensions.stats))
             is_open = self._fold(nodes, extensions)
             is_folded = extensions.role == _FOLDED
@@ -207,7 +210,7 @@ class Folding:
         starts = np.searchsorted(tails.node, chosen)
         n_tail = np.searchsorted(tails.node, chosen, "right") - starts
         width = n_tail.max()
-        found = np.zeros((len(chosen), 4))
+        found = np.zeros((len(chosen), N_STATS))
         for part in runs_of(np.full(len(chosen), nodes.length + width), _CELLS_PER_STEP):
             added = np.full((len(chosen[part]), width), padding, np.int32)
             added[np.arange(width) < n_tail[part, np.newaxis]] = tails.item[

@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 from ufim._base.ragged import Codes
 from ufim._search.levels import VARIANCE, Stats
 from ufim._stats.criterion import Criterion
-from ufim._stats.pooled import PooledJudge, order_to_settle
+from ufim._stats.pooled import PooledJudge
 
 Sums = NDArray[np.float64]  # a sketch in each row: see PooledJudge.settle_sketches
 
-_VARIANCE_WORTH_A_FINER_SKETCH = 20  # with less, go on to the band; only speed depends on it
+_VARIANCE_WORTH_A_FINER_SKETCH = 11  # with less, go on to the band; only speed depends on it
 
 
 def needs_certain_counts(criterion: Criterion) -> bool:
@@ -41,7 +41,7 @@ class Ladder(NamedTuple):
         stats, is_open = pool.settle_sketches(sums, self.most_rows, infrequent_too)
         hopeful = np.flatnonzero(is_open & (stats[:, VARIANCE] > _VARIANCE_WORTH_A_FINER_SKETCH))
         if len(hopeful) >= self.fewest_to_refine and not pool.counts_certain:
-            finer = self.sketch(rows[hopeful], order_to_settle(stats[hopeful, VARIANCE].min()))
+            finer = self.sketch(rows[hopeful], pool.order_to_settle(stats[hopeful, VARIANCE].min()))
             settled = pool.settle_sketches(finer, self.most_rows, infrequent_too)
             stats[hopeful], is_open[hopeful] = settled
         if is_open.any():

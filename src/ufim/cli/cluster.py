@@ -1,17 +1,23 @@
-"""``--scheduler``, and folders of Parquet files."""
+"""``--scheduler``, and folders of Parquet files that are too large to read at once."""
 
 from __future__ import annotations
 
 from contextlib import AbstractContextManager, nullcontext
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import ufim
-from ufim.cli.grammar import UsageError, flag
-from ufim.cli.reading import keywords
+from ufim._readers.folders import files_of
+from ufim.cli.grammar import Options, UsageError, flag, given
+from ufim.cli.reading import as_typed, hierarchy, keywords
+
+_IN_MEMORY = {"encoding", "separator", "sheet", "skip_rows", "header", "timestamps", "bins", "sd"}
+# A larger folder may not fit in memory: reading takes several times its half a gigabyte of values.
+_MOST_CELLS_READ_HERE = 1 << 26
 
 
-def connected(options: dict[str, Any]) -> AbstractContextManager[Any]:
+def connected(options: Options) -> AbstractContextManager[Any]:
     """Return a Dask client for the length of a command, or None."""
     address = options.get("scheduler", "local")
     if address == "local":
@@ -29,22 +35,47 @@ def connected(options: dict[str, Any]) -> AbstractContextManager[Any]:
     return Client(address)
 
 
-def is_partitioned(options: dict[str, Any]) -> bool:
-    """Whether the workers read the data. Any other file is read here, and sent to them."""
-    name = options["file"]
-    path = Path(name).expanduser()
-    if name != "-" and path.is_dir():
+def is_partitioned(options: Options) -> bool:
+    """Whether Dask reads the data. Anything else is read here, and sent to any workers."""
+    name, scheduler = options["file"], options.get("scheduler")
+    if scheduler == "local" or (scheduler is not None and "://" in name):
         return True
-    if "scheduler" not in options:
+    files = files_of(name)
+    if scheduler is not None:
+        paths = [Path(name).expanduser()] if files is None else [Path(f.path) for f in files]
+        return _n_cells(paths) is not None
+    if files is None or find_spec("dask") is None or options.keys() & {*_IN_MEMORY, "rule_tau"}:
         return False
-    is_parquet = options.get("format") == "parquet" or path.suffix.lower() in (".parquet", ".pq")
-    return options["scheduler"] == "local" or "://" in name or is_parquet
+    return (_n_cells([Path(file.path) for file in files]) or 0) > _MOST_CELLS_READ_HERE
 
 
-def partitions(options: dict[str, Any], client: Any) -> tuple[Any, Any]:
-    """Return the module that mines partitions, and the data."""
-    reading = keywords(options)
-    for name in reading.keys() & {"encoding", "separator", "timestamps"}:
-        raise UsageError(f"{flag(name)} is for text files, and partitions are read as Parquet")
-    n_jobs = options.get("n_jobs", -1)
-    return ufim.dask, ufim.dask.Partitions(options["file"], client=client, n_jobs=n_jobs, **reading)
+def _n_cells(paths: list[Path]) -> int | None:
+    """How many values these files hold, or None unless all are Parquet."""
+    import pyarrow as pa
+    from pyarrow.parquet import read_metadata
+
+    if not all(path.is_file() for path in paths):  # a pipe can be read only once
+        return None
+    try:
+        return sum(
+            metadata.row_group(group).column(column).num_values
+            for metadata in map(read_metadata, paths)
+            for group in range(metadata.num_row_groups)
+            for column in range(metadata.num_columns)
+        )
+    except (pa.ArrowException, OSError):  # the reader says what is wrong, if anything is
+        return None
+
+
+def partitions(options: Options, client: Any) -> Any:
+    """Open the data, with the model that the options describe."""
+    for name in options.keys() & _IN_MEMORY:
+        raise UsageError(f"{flag(name)} does not apply to partitions, which are read as Parquet")
+    arguments = keywords(options) | given(options, ["n_jobs"])
+    has_groups = isinstance(arguments.get("exclusive"), list)
+    arguments |= {"exclusive": False} if has_groups else {}
+    data = ufim.dask.Partitions(options["file"], client=client, **arguments)
+    if has_groups:  # whose labels have the type of the items, which is known only now
+        data = data._with_groups([as_typed(group, data.items) for group in options["exclusive"]])
+    links = hierarchy(options, data.items)
+    return data if links is None else data.with_hierarchy(links)

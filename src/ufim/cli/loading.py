@@ -24,7 +24,7 @@ def loaded(options: Options) -> Iterator[tuple[Any, Any]]:
 
 def _load(options: Options, client: Any) -> Any:
     if cluster.is_partitioned(options):
-        return cluster.partitions(options, client)[1]
+        return cluster.partitions(options, client)
     return read(options)
 
 

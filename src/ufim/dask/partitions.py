@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Hashable, Iterable
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,20 +14,20 @@ from numpy.typing import NDArray
 
 from ufim._backends.local import Local
 from ufim._backends.partitioned import Gathered, Partitioned
-from ufim._base.checks import check_choice, check_whole
+from ufim._base.checks import check_choice
 from ufim._base.ragged import NO_CODES
 from ufim._base.threads import Threads, thread_count
 from ufim._data.database import Database, Duplicates, Missing
 from ufim._data.hierarchy import links_of
-from ufim._data.labels import shown
 from ufim._data.layout import Layout, requested
 from ufim._data.model import Model, describe_model
 from ufim._data.relations import Relations
+from ufim._data.roster import Roster
 from ufim._data.validation import Policy
 from ufim._stored import stored_partitions
 from ufim.dask.model import with_vectors_as_columns, with_vectors_beside
-from ufim.dask.passes import RawPartitions, Read, Scheduler
-from ufim.dask.readers import Labels, open_partitions
+from ufim.dask.passes import RawPartitions, Scheduler
+from ufim.dask.readers import open_partitions
 from ufim.dask.surveyed import Surveyed
 
 
@@ -113,10 +113,8 @@ class Partitions:
         if vectors:
             raw = with_vectors_beside(data, raw, vectors)
             model = model._replace(**{option: option for option in vectors})
-        n_declared = None
-        if transactions is not None:
-            raw, n_declared = _with_declared_transactions(raw, reader.is_long, model, transactions)
-        surveyed = Surveyed(raw, reader, model, scheduler, n_declared)
+        roster = None if transactions is None else Roster(transactions)
+        surveyed = Surveyed(raw, reader, model, roster, scheduler)
 
         self._data = _absolute(data) if isinstance(data, str | os.PathLike) else (data, vectors)
         self._options = {
@@ -125,7 +123,7 @@ class Partitions:
             if value != Layout._field_defaults[name]
         } | {
             "items": items,
-            "transactions": n_declared,
+            "transactions": None if roster is None else roster.size,
             "missing": missing,
             "duplicates": duplicates,
             "exclusive": "auto" if model.is_auto else surveyed.relations.exclusive(surveyed.items),
@@ -145,8 +143,8 @@ class Partitions:
         return len(self.items)
 
     @property
-    def layout(self) -> Layout | None:
-        """How a table was read."""
+    def layout(self) -> Layout:
+        """How the data was read."""
         return self._surveyed.layout
 
     @property
@@ -181,8 +179,9 @@ class Partitions:
         return Partitioned(self, surveyed, threads)
 
     def _column_names(self) -> list[str]:
-        layout = self.layout
-        return [] if layout is None else list(map(str, layout.ignore))
+        """Those of a `Database`'s metadata."""
+        keys = () if self.layout.format == "long" else self.layout.transaction or ()
+        return list(map(str, [*self.layout.ignore, *keys]))
 
     def _column(self, name: str) -> NDArray[Any]:
         return self._surveyed.column(name)
@@ -192,6 +191,11 @@ class Partitions:
 
     def _weighted(self, weights: NDArray[np.float64]) -> Self:
         return self._derived(self._surveyed.weighted(weights))
+
+    def _with_groups(self, exclusive: Any) -> Self:
+        grouped = self._derived(self._surveyed.with_groups(exclusive))
+        grouped._options = self._options | {"exclusive": grouped.exclusive}
+        return grouped
 
     def _derived(self, surveyed: Surveyed) -> Self:
         derived = object.__new__(type(self))
@@ -259,31 +263,3 @@ class Partitions:
 def _absolute(path: str | os.PathLike[str]) -> str:
     location = os.fspath(path)
     return location if "://" in location else str(Path(location).expanduser().resolve())
-
-
-def _with_declared_transactions(
-    raw: RawPartitions, is_long: bool, model: Model, transactions: Any
-) -> tuple[RawPartitions, int]:
-    """Only their number counts, but no id in the table may be missing from a list of them."""
-    if not is_long:
-        raise ValueError("transactions= is for a long table; here every row is a transaction")
-    if model.columns:
-        raise ValueError(
-            f"with transactions=, those that the table lacks would have no {min(model.columns)}; "
-            "give them a row each, with the probability 0"
-        )
-    if isinstance(transactions, str | bytes) or not isinstance(transactions, Iterable):
-        return raw, check_whole("transactions", transactions, 0)
-    ids = frozenset(transactions.tolist() if hasattr(transactions, "tolist") else transactions)
-    return RawPartitions(raw.raws, partial(_read_among, raw.read, ids)), len(ids)
-
-
-def _read_among(read: Read, ids: frozenset[Any], raw: Any, number: int, labels: Labels) -> Database:
-    database = read(raw, number, labels)
-    if labels is None:  # as in the first pass
-        own: Any = database.transaction_ids
-        for unknown in set(own.tolist()) - ids:
-            raise ValueError(
-                f"partition {number}: the transaction {shown(unknown)} is not in transactions="
-            )
-    return database

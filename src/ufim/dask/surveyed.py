@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property, partial
 from itertools import chain
 from typing import Any
@@ -16,13 +16,13 @@ from numpy.typing import NDArray
 from ufim._backends.partitioned import VectorJob
 from ufim._base.ragged import NO_CODES, Codes
 from ufim._base.runs import runs_of
-from ufim._data import entries, exclusive
 from ufim._data.database import Database
 from ufim._data.entries import SparseEntries
 from ufim._data.hierarchy import Forest, links_of
 from ufim._data.labels import arrange, shown
 from ufim._data.model import Model
 from ufim._data.relations import Relations
+from ufim._data.roster import Roster
 from ufim._data.transactions import Transactions
 from ufim._search.constraints import Constraints
 from ufim.dask import spanning
@@ -45,29 +45,32 @@ class Surveyed:
         raw: RawPartitions,
         reader: Reader,
         model: Model,
+        roster: Roster | None,
         scheduler: Scheduler,
-        n_declared: int | None,
     ) -> None:
         self._as_read = self._raw = raw
         self._scheduler = scheduler
         self._shuffled: spanning.Shuffled | None = None
         self._model = PartitionModel(model.existence, model.counts, model.is_auto)
-        self.layout = getattr(reader, "layout", None)
-        found = self._survey(reader.is_long)
+        self.layout = reader.layout._replace(transactions=roster and roster.size)
+        found = self._survey(reader.is_long, roster)
         self.items = arrange(found.items)[0] if reader.sorts_items else found.items
         self._is_regrouped = self._join_transactions(reader, found)
         if self._is_regrouped:
-            found = self._survey(False)
-        self.relations = self._find_groups(model, found)
+            found = self._survey()
+        n_read = [size.n_read for size in found.sizes]
+        self._n_empty = 0 if roster is None else roster.n_missing(sum(n_read))
+        if not model.is_auto:
+            self.relations = self._declared(model.exclusive)
+        else:
+            self.relations = Relations(self._groups().find(n_read) if found.may_have_groups else ())
         self._model = self._model._replace(seeks_groups=False, leaves=self.items)
         self._keep(found)
-        n_found = int(self._n_rows.sum())
-        self.n_transactions = n_found if n_declared is None else n_declared
-        self._n_empty = self.n_transactions - n_found  # which a long table cannot show
-        if self._n_empty < 0:
-            raise ValueError(f"transactions={n_declared:,}, but the table has {n_found:,}")
-        if self.layout is not None:
-            self.layout = self.layout._replace(transactions=n_declared)
+
+    def with_groups(self, groups: Any) -> Surveyed:
+        grouped = copy.copy(self)
+        grouped.relations = self._declared(groups)
+        return grouped
 
     def with_hierarchy(self, hierarchy: Any) -> Surveyed:
         """It takes a pass, to sketch the parents."""
@@ -78,23 +81,19 @@ class Surveyed:
         grown = copy.copy(self)
         grown._model = self._model._replace(forest=forest)
         grown.items, grown.relations = forest.items, forest.relations
-        grown._keep(grown._survey(False))
+        grown._keep(grown._survey())
         return grown
 
     def weighted(self, weights: NDArray[np.float64]) -> Surveyed:
         """The same transactions, with their existence multiplied by these. It takes a pass."""
         weighted = copy.copy(self)
         weighted._model = self._model._replace(weights=self.by_partition(weights))
-        weighted._keep(weighted._survey(False))
+        weighted._keep(weighted._survey())
         return weighted
 
     @property
     def _has_existence(self) -> bool:
         return self._model.existence is not None or self._model.weights is not None
-
-    @property
-    def expected_n_transactions(self) -> float:
-        return self._sum_of_existence if self._has_existence else self.n_transactions
 
     @property
     def universal(self) -> Codes:
@@ -186,11 +185,11 @@ class Surveyed:
         """All the data, in this process."""
         codes = np.arange(len(self.items), dtype=np.int32)
         found = self.run("gather", _as_list, list.__add__, codes, n_threads)
-        whole = joined(found)._replace(items=self.items, relations=self.relations)
         if self._n_empty:
             nothing = SparseEntries(np.zeros(self._n_empty + 1, np.int64), NO_CODES, np.empty(0))
-            whole = whole._replace(entries=entries.concat([whole.entries, nothing]))
-        return Database._of(whole)
+            existence = np.ones(self._n_empty) if self._has_existence else None
+            found.append(Transactions(nothing, found[0].items, existence=existence))
+        return Database._of(joined(found)._replace(items=self.items, relations=self.relations))
 
     def release(self) -> None:
         """Give up the shuffled copy, if there is one. Later passes shuffle for themselves."""
@@ -203,8 +202,8 @@ class Surveyed:
     def _runs(self, least_size: int) -> list[slice]:
         return runs_of(self._sizes, max(min(least_size, _MOST_JOINED_SIZE), _LEAST_TASK_SIZE))
 
-    def _survey(self, is_long: bool) -> Survey:
-        answers = self._whole().each("survey", partial(survey, self._model, is_long))
+    def _survey(self, is_long: bool = False, roster: Roster | None = None) -> Survey:
+        answers = self._whole().each("survey", partial(survey, self._model, is_long, roster))
         return self._scheduler.compute([merged("survey", merge_surveys, answers)])[0]
 
     def _keep(self, found: Survey) -> None:
@@ -213,7 +212,9 @@ class Surveyed:
         _, self._n_rows, n_entries = np.array(found.sizes, np.int64).T
         self._sizes = self._n_rows + n_entries
         self.most_rows = max(int(self._n_rows[run].sum()) for run in self._runs(0))
-        self._sum_of_existence = float(found.expected_n_transactions)
+        self.n_transactions = self.expected_n_transactions = int(self._n_rows.sum()) + self._n_empty
+        if self._has_existence:
+            self.expected_n_transactions = float(found.expected_n_transactions + self._n_empty)
 
     def _join_transactions(self, reader: Reader, found: Survey) -> bool:
         """Put each transaction in one partition; return whether any may have moved."""
@@ -227,14 +228,13 @@ class Surveyed:
             self._raw = spanning.stitched(self._raw, regrouping, found.extents, shared)
         return shared != set()
 
-    def _find_groups(self, model: Model, found: Survey) -> Relations:
-        passes = GroupPasses(self._whole(), self.items, self._scheduler)
-        if model.is_auto:
-            n_rows = [size.n_read for size in found.sizes]
-            return Relations(passes.find(n_rows) if found.may_have_groups else ())
-        groups = exclusive.declared_groups(model.exclusive, self.items)
-        passes.check(groups)
-        return Relations(groups, are_declared=True)
+    def _groups(self) -> GroupPasses:
+        return GroupPasses(self._whole(), self.items, self._scheduler)
+
+    def _declared(self, given: Any) -> Relations:
+        relations = Database([], self.items, exclusive=given)._relations
+        self._groups().check(relations.groups)
+        return relations
 
 
 def _on_joined(job: Callable[[Database], Answer], parts: list[Transactions]) -> Answer:
@@ -266,5 +266,5 @@ def _keys_of(counts: Any, to_text: Callable[[Any], str], as_read: Database, _: i
     return np.array(list(map(to_text, ids.tolist())), object)
 
 
-def _as_list(database: Database) -> Sequence[Transactions]:
+def _as_list(database: Database) -> list[Transactions]:
     return [database._transactions]

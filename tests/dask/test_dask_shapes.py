@@ -1,0 +1,133 @@
+"""Shapes that are awkward in partitions, and what a call leaves behind."""
+
+import gc
+import threading
+import weakref
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+from agreement import alike_matrix, assert_same, mixed_matrix
+
+import ufim
+from ufim._backends import partition_jobs, partitioned
+from ufim.cli import cluster, main
+from ufim.dask import surveyed
+
+
+@pytest.mark.usefixtures("kept_apart")
+@pytest.mark.parametrize("target", ["closed", "maximal"])
+@pytest.mark.parametrize("shape", ["three families", "alike only together", "near-certain"])
+def test_alike_columns_take_few_passes(shape, target, passes):
+    matrix, options = alike_matrix(shape), {"min_count": 60, "target": target}
+    found = ufim.dask.mine(da.from_array(matrix, (110, -1)), **options)
+    assert_same(found, ufim.mine(matrix, **options))
+    assert np.diff(found.offsets).max() >= 36
+    assert len(passes) < 50
+
+
+def test_small_data_is_gathered_unless_levels_are_asked_for(passes):
+    matrix = mixed_matrix(200, 6)
+    data, expected = ufim.dask.Partitions(da.from_array(matrix, (7, -1))), ufim.mine(matrix, 0.1)
+    assert_same(ufim.dask.mine(data, 0.1), expected)
+    assert [name for name, _ in passes] == ["gather"]
+    assert_same(ufim.dask.mine(data, 0.1, algorithm="apriori"), expected)
+    assert "sketch2" in [name for name, _ in passes]
+
+
+def test_tiny_partitions_are_joined(monkeypatch):
+    heights, sketches = [], partition_jobs.sketches
+    monkeypatch.setattr(surveyed, "_LEAST_TASK_SIZE", 300)
+    monkeypatch.setattr(
+        partition_jobs, "sketches", lambda *a: heights.append(len(a[-1])) or sketches(*a)
+    )
+    matrix, options = np.random.default_rng(0).random((100, 5)), {"min_count": 9, "max_len": 2}
+    found = ufim.dask.mine(da.from_array(matrix, (2, -1)), algorithm="apriori", **options)
+    assert_same(found, ufim.mine(matrix, **options))
+    assert set(heights) == {50}
+
+
+@pytest.mark.usefixtures("kept_apart")
+@pytest.mark.parametrize("include", [(), (3,)])
+def test_the_pair_screen_sends_no_more_than_its_limit(include, monkeypatch, passes):
+    monkeypatch.setattr(partitioned, "_ITEMS_WORTH_SCREENING", 2)
+    monkeypatch.setattr(partitioned, "_MOST_BYTES_BACK", 16 * 300)
+    matrix = np.random.default_rng(0).beta(0.5, 0.5, (30, 60))
+    options = {"min_count": 4 if include else 8, "measure": "expected", "include": include}
+    found = ufim.dask.mine(da.from_array(matrix, (10, -1)), **options)
+    assert_same(found, ufim.mine(matrix, **options))
+    answers = [answer for name, answer in passes if "screen" in name]
+    assert answers[0] is None
+    assert 0 < max(len(answer[0]) for answer in answers if answer) <= 300
+
+
+@pytest.mark.usefixtures("kept_apart")
+def test_a_hopeless_question_takes_no_pass(passes):
+    with pytest.raises(ufim.TooManyItemsetsError):
+        ufim.dask.mine(da.ones((100, 60), chunks=(25, -1)), 0.5)
+    assert passes == []
+
+
+@pytest.mark.usefixtures("kept_apart")
+def test_the_n_jobs_of_a_call_holds_for_a_handle_with_more(monkeypatch):
+    data = ufim.dask.Partitions(da.from_array(mixed_matrix(4000, 5), (200, -1)), n_jobs=4)
+    threads, sketches = set(), partition_jobs.sketches
+    monkeypatch.setattr(
+        partition_jobs, "sketches", lambda *a: threads.add(threading.get_ident()) or sketches(*a)
+    )
+    ufim.dask.mine(data, 0.2, n_jobs=1)
+    assert len(threads) == 1
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "apriori"])
+@pytest.mark.parametrize("max_itemsets", [None, 2])
+def test_no_partition_outlives_a_call(algorithm, max_itemsets, monkeypatch):
+    made, make = [], ufim.Database._of
+
+    def recording(transactions):
+        database = make(transactions)
+        made.append(weakref.ref(database))
+        return database
+
+    monkeypatch.setattr(ufim.Database, "_of", recording)
+    data, was_refused = da.from_array(alike_matrix("nested"), (110, -1)), False
+    gc.disable()
+    try:
+        try:
+            ufim.dask.mine(
+                data, 0.2, target="closed", algorithm=algorithm, max_itemsets=max_itemsets
+            )
+        except ufim.TooManyItemsetsError:
+            was_refused = True
+        assert was_refused == (max_itemsets is not None)
+        assert made
+        assert not any(ref() is not None for ref in made)
+    finally:
+        gc.enable()
+
+
+def test_the_command_line_gives_partitions_the_model(tmp_path, capsys, monkeypatch, passes):
+    random, folder = np.random.default_rng(0), tmp_path / "scores"
+    frame = pd.DataFrame(random.random((60, 4)) / 2, columns=list("0123"))
+    frame = frame.assign(real=random.random(60), times=random.integers(1, 9, 60))
+    folder.mkdir()
+    frame[:25].to_parquet(folder / "a.parquet", index=False)
+    frame[25:].to_parquet(folder / "b.parquet", index=False)
+    (tmp_path / "parents.csv").write_text("child,parent\n2,P\n3,P\n")
+    options = ["--min-count", "2", "--existence", "real", "--counts", "times"]
+    options += ["--exclusive", "0", "1", "--hierarchy"]
+
+    def output(*source):
+        passes.clear()
+        assert main(["mine", *map(str, source), *options, str(tmp_path / "parents.csv")]) == 0
+        return capsys.readouterr().out, bool(passes)
+
+    expected, used_dask = output(folder)
+    assert "P" in expected
+    assert not used_dask
+    assert output(folder / "*.parquet", "--scheduler", "local") == (expected, True)
+    monkeypatch.setattr(cluster, "_MOST_CELLS_READ_HERE", 100)
+    assert output(folder) == (expected, True)
+    assert main(["mine", str(folder), "--scheduler", "local", "--min-count", "2", "--sd", "1"]) != 0
+    assert "--sd does not apply to partitions" in capsys.readouterr().err
