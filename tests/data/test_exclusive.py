@@ -78,6 +78,7 @@ def with_one_row(scores, row):
     "scores",
     [
         np.full((100, 2), 0.5),
+        np.hstack([np.random.default_rng(0).random((100, 5)).round(2), np.full((100, 4), 0.25)]),
         softmax(19, 3),
         np.tile(softmax(5, 3), (100, 1)),
         np.eye(30).repeat(2, axis=0),
