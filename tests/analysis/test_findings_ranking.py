@@ -48,6 +48,7 @@ def steps(request, monkeypatch):
     if request.param == "in small steps":
         for name in ("_PILOT_ITEMS", "_FIRST_BATCH", "_FEWEST_TESTS_AT_ONCE"):
             monkeypatch.setattr(discovery, name, 2)
+        monkeypatch.setattr(discovery, "_FIRST_ITEMS", 4)
         monkeypatch.setattr(supports, "_VALUES_AT_ONCE", 100)
         monkeypatch.setattr(supports, "_MOST_VALUES_KEPT", 60)
     return request.param_index

@@ -29,7 +29,8 @@ from ufim._search.query import NO_LIMIT, Query
 Extensible = list[tuple[Codes, Floats]]
 
 # Only speed depends on these.
-_PILOT_ITEMS = 48  # the most promising, whose pairs give the first bar
+_FIRST_ITEMS = 200  # the commonest, which are examined before there is a bar
+_PILOT_ITEMS = 48  # the most promising of those, whose pairs give the first bar
 _FIRST_BATCH = 2048
 _FEWEST_TESTS_AT_ONCE = 64
 
@@ -89,13 +90,12 @@ class Discovery:
         return self._best.rows
 
     def _singles_and_pairs(self) -> Extensible:
-        length, source = len(self._required) + 1, self._backend.source
-        if length > self._query.max_len:
-            return []
-        floor = with_margin(self._least_support(length), source.n_transactions)
-        is_free = self._backend.means > floor
-        is_free[self._required] = is_free[self._query.exclude] = False
-        singles = self._examine(is_free.nonzero()[0].astype(np.int32)[:, np.newaxis])
+        length, means = len(self._required) + 1, self._backend.means
+        is_open = np.ones(len(means), bool)
+        is_open[self._required] = is_open[self._query.exclude] = False
+        items = self._that_may_reach(is_open, length)
+        items = items[largest(means[items], _FIRST_ITEMS)]
+        singles = self._examine(items[:, np.newaxis])
         rows, reach = _joined(singles)
         pilot = np.sort(rows[largest(reach, _PILOT_ITEMS), 0])
         if self._query.min_len > length + 1 and len(pilot) < len(rows):  # pairs will give no bar
@@ -106,10 +106,17 @@ class Discovery:
         first, second = np.less.outer(pilot, pilot).nonzero()
         pairs = np.column_stack([pilot[first], pilot[second]])
         found = self._examine(pairs[self._query.constraints.allow(pairs)])
-        items = rows[reach > self._best.bar(length + 1), 0]
-        is_pilot = np.zeros(len(is_free), bool)
+
+        is_open[items] = False
+        singles += self._examine(self._that_may_reach(is_open, length)[:, np.newaxis])
+        items = self._promising(singles)[:, 0]
+        is_pilot = np.zeros(len(means), bool)
         is_pilot[pilot] = True
         return found if is_pilot[items].all() else found + self._other_pairs(items, is_pilot)
+
+    def _that_may_reach(self, is_open: NDArray[np.bool_], length: int) -> Codes:
+        floor = with_margin(self._least_support(length), self._backend.source.n_transactions)
+        return (is_open & (self._backend.means > floor)).nonzero()[0].astype(np.int32)
 
     def _among(self, items: Codes) -> Query:
         is_excluded = np.ones(len(self._backend.source.items), bool)
