@@ -53,33 +53,19 @@ cdef void measure(Vector vector, Column* column) noexcept nogil:
         start += LONGEST_TILE
 
 
-cdef inline double multiply_and_add_moments(
-    const double* weights, Values pivot, Py_ssize_t n, double* product, Py_ssize_t* n_nonzero,
-    Values values, Column* column,
-) noexcept nogil:
-    """Writing p = weights * pivot waits on memory, so the moments of p * values are nearly free."""
-    cdef vec p, mass = splat(0), count = splat(0), mean = splat(0), variance = splat(0)
-    cdef vec third = splat(0), other_third = splat(0)
-    cdef Py_ssize_t i
-    for i in range(n_vectors(n)):
-        p = load(weights + i * LANES) * load_values(pivot, i)
-        store(product + i * LANES, p)
-        mass += p
-        count += is_positive(p)
-        if column != NULL:
-            add_terms(p * load_values(values, i), &mean, &variance, &third)
-            third, other_third = other_third, third  # halves the chain of dependent additions
-    if column != NULL:
-        add_totals(column, mean, variance, third + other_third)
-    n_nonzero[0] += <Py_ssize_t>total(count)
-    return total(mass)
-
-
 cdef double multiply(
     const double* weights, Values values, Py_ssize_t n, double* product, Py_ssize_t* n_nonzero
 ) noexcept nogil:
     """Write weights * values out, add to the count of those above zero, and return their sum."""
-    return multiply_and_add_moments(weights, values, n, product, n_nonzero, values, NULL)
+    cdef vec p, mass = splat(0), count = splat(0)
+    cdef Py_ssize_t i
+    for i in range(padded(n) // LANES):
+        p = load(weights + i * LANES) * load_values(values, i)
+        store(product + i * LANES, p)
+        mass += p
+        count += is_positive(p)
+    n_nonzero[0] += <Py_ssize_t>total(count)
+    return total(mass)
 
 
 cdef void add_up(

@@ -18,27 +18,49 @@ cdef extern from "_kernels/simd.h" nogil:
     )
 
 
-cdef void round_up(
-    const double* weights, Values values, Py_ssize_t n, int16_t* rounded
+cdef inline void round_run(
+    const double* weights, Values values, Py_ssize_t start, Py_ssize_t n, int16_t* rounded
 ) noexcept nogil:
-    """Write q for n values times their weights, or alone if those are NULL; and pad them."""
-    cdef const float* floats = <const float*>values.data
-    cdef const double* doubles = <const double*>values.data
+    cdef const float* floats = <const float*>values.data + start
+    cdef const double* doubles = <const double*>values.data + start
     cdef Py_ssize_t i
-    if weights == NULL and values.single_precision:
+    cdef double p
+    if weights == NULL and values.single_precision:  # twice as many to a vector
         for i in range(n):
-            rounded[i] = <int16_t>(<int32_t>(floats[i] * <float>SCALE) + 1)
-    elif weights == NULL:
-        for i in range(n):
-            rounded[i] = <int16_t>(<int32_t>(doubles[i] * <double>SCALE) + 1)
-    elif values.single_precision:
-        for i in range(n):
-            rounded[i] = <int16_t>(<int32_t>(weights[i] * floats[i] * <double>SCALE) + 1)
+            rounded[start + i] = <int16_t>(<int32_t>(floats[i] * <float>SCALE) + 1)
+        return
+    for i in range(n):
+        p = <double>floats[i] if values.single_precision else doubles[i]
+        if weights != NULL:
+            p *= weights[start + i]
+        rounded[start + i] = <int16_t>(<int32_t>(p * <double>SCALE) + 1)
+
+
+cdef inline void round_all(
+    const double* weights, Values values, Py_ssize_t n, const void* upcoming, int16_t* rounded
+) noexcept nogil:
+    cdef Py_ssize_t i, start = 0, per_line = 16 if values.single_precision else 8
+    while start + SHORTS_PAD <= n:
+        for i in range(SHORTS_PAD // per_line):
+            prefetch(from_row(Values(upcoming, values.single_precision), start + i * per_line).data)
+        round_run(weights, values, start, SHORTS_PAD, rounded)
+        start += SHORTS_PAD
+    if start < n:
+        memset(rounded + start, 0, SHORTS_PAD * sizeof(int16_t))
+        round_run(weights, values, start, n - start, rounded)
+
+
+cdef void round_up(
+    const double* weights, Values values, Py_ssize_t n, const void* upcoming, int16_t* rounded
+) noexcept nogil:
+    """Write q for n values times their weights, or alone if those are NULL; and pad them.
+
+    A tile is too short for the processor to read ahead, so the `upcoming` one is fetched meanwhile.
+    """
+    if values.single_precision:
+        round_all(weights, Values(values.data, True), n, upcoming, rounded)
     else:
-        for i in range(n):
-            rounded[i] = <int16_t>(<int32_t>(weights[i] * doubles[i] * <double>SCALE) + 1)
-    for i in range(n, (n + SHORTS_PAD - 1) & -SHORTS_PAD):
-        rounded[i] = 0
+        round_all(weights, Values(values.data, False), n, upcoming, rounded)
 
 
 cdef void add_dot_products(

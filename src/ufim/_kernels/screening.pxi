@@ -3,7 +3,8 @@
 
 cdef enum:
     SHORTEST_TILE = 256
-    COLUMNS_TOGETHER = 4
+    COLUMNS_TOGETHER = 3
+    ROWS_FETCHED_AHEAD = 128
     SAMPLED_ROWS = 64
     MOST_SAMPLED_ROWS = 512
 
@@ -18,23 +19,62 @@ cdef inline void give_up_hopeless(Screen* job, double unseen_mass) noexcept nogi
     job.n_live = n_kept
 
 
+cdef inline double measure_together(
+    Screen* job, bint single_precision, Py_ssize_t start, Py_ssize_t n, const int32_t* live,
+    int n_columns, bint multiplies,
+) noexcept nogil:
+    """Add a tile to the moments of a few columns. If it `multiplies`, it also writes the product,
+    which waits on memory while the moments keep the processor busy, and returns its mass."""
+    cdef vec[COLUMNS_TOGETHER] mean, variance, third
+    cdef Values[COLUMNS_TOGETHER] values
+    cdef const double* weights = <const double*>job.weights
+    cdef double* product = <double*>job.product
+    cdef Values pivot = Values(job.pivot, single_precision)
+    cdef vec p, x, mass = splat(0), count = splat(0)
+    cdef Py_ssize_t i, row = start
+    cdef int j, k
+    for k in range(n_columns):
+        values[k] = Values(job.columns[live[k]].data, single_precision)
+        mean[k], variance[k], third[k] = splat(0), splat(0), splat(0)
+    while row < start + n:
+        for k in range(n_columns):
+            prefetch(from_row(values[k], row + ROWS_FETCHED_AHEAD).data)
+        for j in range(PAD // LANES):
+            i = row + j * LANES
+            if multiplies:
+                p = load(weights + i) * load_values(from_row(pivot, i), 0)
+                store(product + i, p)
+                mass += p
+                count += is_positive(p)
+            else:
+                p = load(product + i)
+            for k in range(n_columns):
+                x = load_values(from_row(values[k], i), 0)
+                add_terms(p * x, &mean[k], &variance[k], &third[k])
+        row += PAD
+    for k in range(n_columns):
+        add_totals(&job.columns[live[k]], mean[k], variance[k], third[k])
+    if not multiplies:
+        return 0
+    job.n_nonzero += <Py_ssize_t>total(count)
+    return total(mass)
+
+
 cdef inline double screen_tile(
     Screen* job, bint single_precision, Py_ssize_t start, Py_ssize_t n
 ) noexcept nogil:
     """Return the product's mass in the tile."""
-    cdef double* product = <double*>job.product + start
-    cdef Column* column = &job.columns[job.live[0]]
-    cdef Values values
-    cdef Py_ssize_t i
-    cdef double mass = multiply_and_add_moments(
-        <const double*>job.weights + start, from_row(Values(job.pivot, single_precision), start), n,
-        product, &job.n_nonzero, from_row(Values(column.data, single_precision), start), column,
-    )
-    for i in range(1, job.n_live):
-        column = &job.columns[job.live[i]]
-        values = from_row(Values(column.data, single_precision), start)
-        assume(values.data != NULL)
-        add_moments(Vector(product, values, n), column)
+    cdef Py_ssize_t i = (job.n_live - 1) % COLUMNS_TOGETHER + 1
+    cdef double mass
+    if i == 1:  # each call has constant arguments, so that its sums stay in registers
+        mass = measure_together(job, single_precision, start, n, job.live, 1, True)
+    elif i == 2:
+        mass = measure_together(job, single_precision, start, n, job.live, 2, True)
+    else:
+        mass = measure_together(job, single_precision, start, n, job.live, 3, True)
+    while i < job.n_live:
+        measure_together(job, single_precision, start, n, job.live + i, COLUMNS_TOGETHER, False)
+        i += COLUMNS_TOGETHER
     return mass
 
 
@@ -70,46 +110,8 @@ cdef inline void screen_tiles(Screen* job, bint bits, bint single_precision) noe
         give_up_hopeless(job, unseen_mass if start < job.n else 0)
 
 
-cdef inline void measure_together(Screen* job, const int32_t* live, int n_columns) noexcept nogil:
-    cdef vec[COLUMNS_TOGETHER] mean, variance, third
-    cdef const void* values[COLUMNS_TOGETHER]
-    cdef Values pivot = Values(job.pivot, job.single_precision)
-    cdef vec p
-    cdef Py_ssize_t i
-    cdef int k
-    for k in range(n_columns):
-        values[k] = job.columns[live[k]].data
-        mean[k], variance[k], third[k] = splat(0), splat(0), splat(0)
-    for i in range(n_vectors(job.n)):
-        p = load(<const double*>job.weights + i * LANES) * load_values(pivot, i)
-        for k in range(n_columns):
-            add_terms(
-                p * load_values(Values(values[k], pivot.single_precision), i), &mean[k],
-                &variance[k], &third[k],
-            )
-    for k in range(n_columns):
-        clear_moments(&job.columns[live[k]])
-        add_totals(&job.columns[live[k]], mean[k], variance[k], third[k])
-
-
-cdef void measure_columns(Screen* job) noexcept nogil:
-    """For one tile whose product nobody needs: it stays in registers, and nothing is given up."""
-    cdef Py_ssize_t n_left = job.n_live
-    while n_left >= COLUMNS_TOGETHER:
-        n_left -= COLUMNS_TOGETHER
-        measure_together(job, job.live + n_left, COLUMNS_TOGETHER)
-    if n_left == 3:
-        measure_together(job, job.live, 3)
-    elif n_left == 2:
-        measure_together(job, job.live, 2)
-    elif n_left == 1:
-        measure_together(job, job.live, 1)
-
-
 cdef void screen(Screen* job) noexcept nogil:
-    if job.product == NULL:
-        measure_columns(job)
-    elif job.single_precision:
+    if job.single_precision:
         screen_tiles(job, False, True)
     else:
         screen_tiles(job, False, False)

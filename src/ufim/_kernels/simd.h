@@ -15,13 +15,9 @@
 #if defined(__GNUC__) || defined(__clang__)
 #undef CYTHON_INLINE
 #define CYTHON_INLINE inline __attribute__((always_inline))
-#define ufim_assume(condition) ((condition) ? (void)0 : __builtin_unreachable())
 #elif defined(_MSC_VER)
 #undef CYTHON_INLINE
 #define CYTHON_INLINE __forceinline
-#define ufim_assume(condition) __assume(condition)
-#else
-#define ufim_assume(condition) ((void)0)
 #endif
 #define UFIM_INLINE static CYTHON_INLINE
 

@@ -53,7 +53,7 @@ cdef struct Screen:
     const void* weights
     const void* pivot
     bint single_precision  # of the pivot and the columns; weights and products are doubles
-    void* product  # out, unless NULL: weights * pivot, unfinished if all columns were given up
+    void* product  # out: weights * pivot, unfinished if all columns were given up
     Py_ssize_t n
     double mass  # the sum of the product
     double floor
@@ -108,7 +108,7 @@ cdef struct Kernels:
     double (*multiply)(const double*, Values, Py_ssize_t, double*, Py_ssize_t*) noexcept nogil
     Py_ssize_t (*compact)(Values, const double*, Py_ssize_t, double*) noexcept nogil
     void (*add_up)(const double*, Values, Py_ssize_t, ColumnSums*) noexcept nogil
-    void (*round_up)(const double*, Values, Py_ssize_t, int16_t*) noexcept nogil
+    void (*round_up)(const double*, Values, Py_ssize_t, const void*, int16_t*) noexcept nogil
     void (*add_dot_products)(
         const int16_t*, Py_ssize_t, const int16_t*, Py_ssize_t, double*
     ) noexcept nogil

@@ -12,7 +12,6 @@ cdef extern from "_kernels/simd.h" nogil:
     vec where_above "ufim_where_above"(vec v, vec key, double level)
     vec swap_lanes "ufim_swap_lanes"(vec v, int distance)
     vec shift_in "ufim_shift_in"(vec v, double first)
-    void assume "ufim_assume"(bint condition)
     int popcount "ufim_popcount"(uint64_t word)
 
 

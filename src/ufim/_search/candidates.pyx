@@ -41,7 +41,6 @@ cdef class _Walk:
     cdef ThreadFlags flags
     cdef Buffer path
     cdef Py_ssize_t n_nodes
-    cdef bint needs_only_moments
     cdef Request request
     cdef Workspace workspace
     cdef Judge judge
@@ -136,7 +135,6 @@ cdef class _Walk:
                 break
         pivot = parent.columns[a]
         self.request.measures = level + 2 == self.rows.shape[1]
-        self.request.only_moments = self.request.measures and self.needs_only_moments
         if parent.layout == SPARSE:
             return project_rows(
                 parent, a, 0, &self.request, &self.workspace, &self.judge.meter, child
@@ -176,7 +174,6 @@ cdef class _Sketches(_Walk):
         cdef const Node* root = self.root.node
         if root.layout != DENSE or root.n_columns == 0:
             return _Walk.walk(self)
-        self.needs_only_moments = self.order == 1
         cdef Node tile = root[0]
         cdef Py_ssize_t c, start = self.start
         tile.columns = <Column*>reserve(&self.tile_columns, root.n_columns * sizeof(Column))

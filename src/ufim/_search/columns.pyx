@@ -1,5 +1,6 @@
 """From a dense or bit node to its child: multiply the cached vector, and screen the columns."""
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
 
 from ufim._kernels.dispatch cimport kernels
@@ -7,6 +8,7 @@ from ufim._kernels.types cimport PAD, Screen, Values, forget_moments, padded, pl
 from ufim._base.runtime cimport reserve, count_work
 from ufim._search.node cimport BITS, are_rivals, renew_serial, values_of
 from ufim._search.pairs cimport find_bounds
+from ufim._search.siblings cimport bound_by_siblings, start_record
 from ufim._search.workspace cimport is_wanted
 
 cdef enum:
@@ -48,18 +50,27 @@ cdef inline int start_child(
 
 cdef inline void inherit(
     const Node* parent, Py_ssize_t a, Py_ssize_t start, Py_ssize_t stop, const Request* request,
-    const double* bounds, Node* child,
+    const double* bounds, double* record, Node* child,
 ) noexcept nogil:
-    """Pass on columns, but for those that bounds, unless NULL, puts under the floor.
+    """Pass on the columns from start to stop that may reach the floor with pivot a.
 
-    The parent's mean stays with each column, as an upper bound.
+    bounds, unless NULL, are the pair screen's. record, unless NULL, gets for each column a bound
+    that holds if the column does not survive.
+    The parent's mean stays with each column, as an upper bound, and its slot is its place there.
     """
+    cdef double bound
     cdef Py_ssize_t c, n = child.n_columns
     cdef int32_t item, pivot = parent.columns[a].item
     for c in range(start, stop):
-        if bounds != NULL and bounds[c] < request.floor:
+        bound = INFINITY if bounds == NULL else bounds[c]
+        if c < a:
+            bound = min(bound, bound_by_siblings(parent, a, c))
+        if record != NULL:  # the pair screen's 0 only says that it is under the floor
+            record[c] = bound if 0 < bound < request.floor else request.floor
+        if bound < request.floor:
             continue
         child.columns[n] = parent.columns[c]
+        child.columns[n].slot = <int32_t>c
         forget_moments(&child.columns[n])
         item = parent.columns[c].item
         n += is_wanted(request, item) and not are_rivals(parent, pivot, item)
@@ -120,24 +131,26 @@ cdef int project_columns(
     """
     cdef Screen job
     cdef const double* bounds = NULL
+    cdef double* record = NULL
+    cdef Py_ssize_t c
     start_child(parent, a, mass, request.floor, workspace, child, &job)
     if request.measures and request.stamps == NULL:
         find_bounds(
             parent, a, request.floor, request.witnesses, child, &workspace.pairs, meter, &bounds
         )
-    inherit(parent, a, 0, a, request, bounds, child)
-    if request.only_moments:
-        job.product = NULL
-        return screen_from(child, 0, &job, meter)
+        start_record(parent, a, child, &record)
+    inherit(parent, a, 0, a, request, bounds, record, child)
     if request.measures:
         screen_from(child, 0, &job, meter)
+        for c in range(child.n_columns if record != NULL else 0):
+            record[child.columns[c].slot] = child.columns[c].stats.mean
     else:
         multiply(parent, job.weights, a, job.product, &job.n_nonzero)
     child.n_tail = child.n_columns
     renew_serial(child)
     cdef Py_ssize_t n_nonzero = job.n_nonzero
     if request.witnesses and child.n_tail:
-        inherit(parent, a, a + 1, parent.n_columns, request, bounds, child)
+        inherit(parent, a, a + 1, parent.n_columns, request, bounds, NULL, child)
         # Infrequent witnesses are worth weeding out where many descendants would try them.
         if child.n_tail * child.n_tail * 16 >= child.n or (
             request.witness_floor == request.floor and child.n_tail >= 4

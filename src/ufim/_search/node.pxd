@@ -6,7 +6,7 @@ from ufim._base.runtime cimport Buffer
 from ufim._base.tolerances cimport SCREENING_SLACK
 
 cdef enum:
-    SHORTEST_TAIL_TO_SCREEN = 12  # below it, rounding the columns costs more than the screen saves
+    SERIALS_AT_ONCE = 1 << 16  # which spares the threads a shared counter
 
 cdef enum NodeLayout:
     SPARSE  # rows: a header (length, weight), then entries (slot, value) in order of slot
@@ -28,6 +28,14 @@ cdef struct PairBounds:
     Py_ssize_t n_columns
     double floor
     bint witnesses  # the same holds of the columns after the pivot
+
+# What one thread has learnt of the pairs of a node's tail. With c <= a, means[a * n + c] is at
+# least the mean with the items of both columns, and for c = a it is that mean.
+cdef struct PairMeans:
+    double* means
+    Py_ssize_t n  # 0 if nothing is known
+    int64_t serial  # of that node
+    double mass  # its own mean
 
 # The database as one itemset sees it. A row's weight is the itemset's probability in it: the
 # papers' cached prefix vector. Columns before n_tail may extend the itemset. The others are
@@ -55,11 +63,13 @@ cdef struct Node:
     # For the pair screen: see pairs.pyx.
     const double* norms  # by column, at least sqrt(sum of weight * x * x); or NULL
     const int32_t* by_norm  # the columns, largest norm first
-    int64_t serial  # of a dense node with a long tail: new each time that it is built
+    int64_t serial  # of a dense node: new each time that it is built
     PairBounds own_bounds  # of a root's pivots, if they were screened before the search
     PairBounds sibling_bounds  # of the pivots of the parent whose serial is siblings_serial
     int64_t siblings_serial
+    PairMeans sibling_means  # see siblings.pxd
     Buffer bounds_memory
+    Buffer means_memory
     Buffer item_memory
     Buffer column_memory
     Buffer weight_memory
@@ -74,7 +84,7 @@ cdef class SharedNode:
 
 cdef Node* new_node() except NULL nogil
 cdef void free_node(Node* node) noexcept nogil
-cdef void renew_serial(Node* node) noexcept nogil
+cdef int64_t new_serials() noexcept nogil
 cdef NodeLayout cheapest_layout(
     double n_rows, double n_entries, double n_columns, double n_tail, bint certain
 ) noexcept nogil
@@ -90,6 +100,10 @@ cdef void index_slots(Node* node) noexcept nogil
 cdef int read_column(
     const Node* node, Column* column, Buffer* scratch, Vector* vector
 ) except -1 nogil
+
+
+cdef inline void renew_serial(Node* node) noexcept nogil:
+    node.serial = node.serial + 1 if node.serial % SERIALS_AT_ONCE else new_serials()
 
 
 cdef inline Values values_of(const Node* node, Py_ssize_t c) noexcept nogil:

@@ -35,6 +35,7 @@ cdef Node* new_node() except NULL nogil:
 cdef void free_node(Node* node) noexcept nogil:
     if node != NULL:
         release(&node.bounds_memory)
+        release(&node.means_memory)
         release(&node.item_memory)
         release(&node.column_memory)
         release(&node.weight_memory)
@@ -42,9 +43,9 @@ cdef void free_node(Node* node) noexcept nogil:
         free(node)
 
 
-cdef void renew_serial(Node* node) noexcept nogil:
-    if node.n_tail >= SHORTEST_TAIL_TO_SCREEN:  # other nodes spare the threads a shared counter
-        node.serial = increment(&last_serial)
+cdef int64_t new_serials() noexcept nogil:
+    """The first of SERIALS_AT_ONCE numbers that no other node has had."""
+    return increment(&last_serial) * SERIALS_AT_ONCE + 1
 
 
 cdef NodeLayout cheapest_layout(
@@ -91,7 +92,7 @@ cdef int allocate_layout(Node* node, Py_ssize_t n_rows, Py_ssize_t n_entries) ex
     node.n = padded((n_rows + 63) // 64) if node.layout == BITS else n_rows
     if node.layout == SPARSE:
         return allocate_sparse(node, n_entries)
-    node.single_precision = False
+    node.single_precision, node.sibling_means.n = False, 0
     renew_serial(node)
     cdef Py_ssize_t stride = padded(node.n) * 8
     cdef char* memory = <char*>reserve(&node.data_memory, stride * node.n_columns)

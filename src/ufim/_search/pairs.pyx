@@ -12,14 +12,15 @@ from libc.string cimport memset
 from ufim._base.runtime cimport count_work, reserve
 from ufim._base.tolerances cimport SCREENING_SLACK
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport COLUMNS_AT_ONCE, PAIR_TILE, SCALE, SHORTS_PAD, from_row
-from ufim._search.node cimport DENSE, SHORTEST_TAIL_TO_SCREEN, values_of
+from ufim._kernels.types cimport COLUMNS_AT_ONCE, PAIR_TILE, SCALE, SHORTS_PAD, Values, from_row
+from ufim._search.node cimport DENSE, values_of
 
 cdef enum:
     MOST_PIVOTS = 128  # whose rounded tiles stay in the second-level cache
     FEWEST_PIVOTS = 8
     MOST_BOUNDS = 1 << 20  # in a block, unless that leaves too few pivots
     FEWEST_ROWS = 32
+    SHORTEST_TAIL = 12  # below it, rounding the columns costs more than the screen saves
 
 PIVOTS_IN_A_BLOCK = MOST_PIVOTS
 
@@ -32,11 +33,15 @@ cdef struct ColumnGroup:
 
 
 cdef bint screen_pays(const Node* node) noexcept nogil:
-    return node.layout == DENSE and node.n_tail >= SHORTEST_TAIL_TO_SCREEN and node.n >= FEWEST_ROWS
+    return node.layout == DENSE and node.n_tail >= SHORTEST_TAIL and node.n >= FEWEST_ROWS
 
 
 cdef inline double norm_of(const Node* node, Py_ssize_t c) noexcept nogil:
     return node.norms[c] if node.norms != NULL else INFINITY
+
+
+cdef inline Values tile_of(const Node* node, Py_ssize_t c, Py_ssize_t row) noexcept nogil:
+    return from_row(values_of(node, c), row)
 
 
 cdef Py_ssize_t list_by_norm(
@@ -112,7 +117,8 @@ cdef int bound_pairs(
         length = (n + SHORTS_PAD - 1) & -SHORTS_PAD
         for i in range(n_pivots):
             kernels.round_up(
-                <const double*>node.weights + row, from_row(values_of(node, pivots[i]), row), n,
+                <const double*>node.weights + row, tile_of(node, pivots[i], row), n,
+                tile_of(node, pivots[min(i + 1, n_pivots - 1)], row).data,
                 rounded_pivots + i * length,
             )
         memset(rounded_pivots + n_pivots * length, 0, length * sizeof(int16_t))
@@ -120,7 +126,8 @@ cdef int bound_pairs(
             group = &groups[g]
             for k in range(COLUMNS_AT_ONCE):
                 kernels.round_up(
-                    NULL, from_row(values_of(node, group.columns[k]), row), n,
+                    NULL, tile_of(node, group.columns[k], row), n,
+                    tile_of(node, groups[min(g + 1, n_groups - 1)].columns[k], row).data,
                     rounded_columns + k * length,
                 )
             kernels.add_dot_products(

@@ -1,0 +1,54 @@
+# Bounds that cost no pass over the data, from the itemsets that the walk has already measured.
+#
+# Let a node be G with the item x, and a and b two more items. Every row has
+# weight * (1 - x) * (1 - a) * (1 - b) >= 0. Summed and multiplied out, with m for a mean under G,
+#
+#     m(xab) <= m(ab) + m(xa) + m(xb) - m(x) - m(a) - m(b) + m()
+#
+# (Calders and Goethals 2002). Where items are likely, that is nearly an equality. The children of G
+# that come before x gave m(ab). One thread builds them all in one Node, so it is kept there.
+
+from libc.math cimport INFINITY
+
+from ufim._base.runtime cimport reserve
+from ufim._base.tolerances cimport SCREENING_SLACK
+from ufim._search.node cimport DENSE, Node, PairMeans
+
+cdef enum:
+    SHORTEST_RECORDED_TAIL = 3
+    LONGEST_RECORDED_TAIL = 64
+
+
+cdef inline double bound_by_siblings(const Node* node, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+    """At least the mean with two columns of the tail, whose slots are their places in G."""
+    cdef const PairMeans* known = &node.sibling_means
+    if node.layout != DENSE or known.n == 0:
+        return INFINITY
+    cdef Py_ssize_t i = node.columns[a].slot, j = node.columns[b].slot
+    cdef double both = known.means[max(i, j) * known.n + min(i, j)]
+    cdef double bound = both + node.columns[a].stats.mean + node.columns[b].stats.mean - node.mass
+    bound += known.mass - known.means[i * known.n + i] - known.means[j * known.n + j]
+    return min(bound, both) + known.mass * SCREENING_SLACK
+
+
+cdef inline int start_record(
+    const Node* parent, Py_ssize_t a, Node* child, double** row
+) except -1 nogil:
+    """Point row at the place for the means with pivot a; or leave it, where none are kept."""
+    cdef PairMeans* known = &child.sibling_means
+    cdef Py_ssize_t c, n = parent.n_tail
+    # A root's means are only rough.
+    if parent.layout != DENSE or parent.mass == 0 or not (
+        SHORTEST_RECORDED_TAIL <= n <= LONGEST_RECORDED_TAIL
+    ):
+        known.n = 0
+        return 0
+    if known.n == 0 or known.serial != parent.serial:
+        known.means = <double*>reserve(&child.means_memory, n * n * sizeof(double))
+        known.n, known.serial, known.mass = n, parent.serial, parent.mass
+        for c in range(n * n):
+            known.means[c] = INFINITY
+        for c in range(n):
+            known.means[c * n + c] = parent.columns[c].stats.mean
+    row[0] = known.means + a * n
+    return 0
