@@ -65,6 +65,17 @@ def test_every_measure_and_target(client, measure, target):
     assert_same(ufim.dask.mine(da.from_array(MATRIX, (ROW_CHUNKS, 6)), **options), expected)
 
 
+@pytest.mark.parametrize("algorithm", ["auto", "apriori"])
+def test_the_model_travels_to_the_workers(client, algorithm, monkeypatch):
+    monkeypatch.undo()  # so that "auto" gathers the partitions
+    matrix = np.hstack([MATRIX, np.random.default_rng(0).dirichlet([1, 1, 1], 300)])
+    model, parents = {"existence": MATRIX[:, 1], "counts": np.arange(300) % 3}, {6: "P", 7: "P"}
+    data = ufim.dask.Partitions(da.from_array(matrix, (ROW_CHUNKS, 9)), hierarchy=parents, **model)
+    expected = ufim.mine(ufim.Database(matrix, **model).with_hierarchy(parents), 0.05)
+    assert data.exclusive == ((6, 7, 8, "P"),)
+    assert_same(ufim.dask.mine(data, 0.05, algorithm=algorithm), expected)
+
+
 def test_top_k_and_apriori_on_the_executor(client):
     for options in ({"top_k": 20}, {"min_count": 10, "algorithm": "apriori"}):
         found = ufim.mine(MATRIX, executor=client.get_executor(), **options)

@@ -55,7 +55,7 @@ def both(form, frame, folder, **model):
         options |= {"format": "long", "transaction": "id", "item": "item", "probability": "p"}
     frame = frame.reset_index(drop=True)
     frame.to_parquet(folder / "whole.parquet")
-    data = dd.from_pandas(frame, 4)
+    data = dd.concat([dd.from_pandas(frame[:0], 1), dd.from_pandas(frame, 3)])  # one is empty
     if form == "parquet":
         data.to_parquet(data := folder / "parts", write_index=False)
     options |= model
@@ -197,7 +197,7 @@ def test_transactions_that_a_long_table_cannot_show():
 
 
 @pytest.mark.usefixtures("either_way")
-@pytest.mark.parametrize("form", ["wide", "sorted long", "shuffled long"])
+@pytest.mark.parametrize("form", ["parquet", "sorted long", "shuffled long"])
 def test_findings(form, tmp_path):
     ours, theirs = both(form, table(300), tmp_path, existence="real", counts="times")
     vector = np.asarray(theirs.metadata["wrong"])

@@ -50,8 +50,10 @@ class Passes(Protocol):
     """Partitions that have been surveyed."""
 
     item_sketches: Sums
-    universal: Codes
     most_rows: int  # that a job is given, unless it asks for `least_size`
+
+    @property
+    def universal(self) -> Codes: ...
 
     def run(
         self,
@@ -191,10 +193,10 @@ class Partitioned:
     def _ask(
         self,
         name: str,
-        job: Callable[[Codes, Database], Answer],
-        merge: Callable[[Answer, Answer], Answer],
+        job: Callable[[Codes, Database], Any],
+        merge: Callable[..., Any],
         rows: Codes,
-    ) -> Answer:
+    ) -> Any:
         """One pass, for rows that are renumbered as the partitions' items will be."""
         positions = np.full(len(self.means) + 1, -1, np.int32)  # the last is for padding
         positions[rows] = 0

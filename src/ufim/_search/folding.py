@@ -96,7 +96,7 @@ class _Extensions(NamedTuple):
     def select(self, chosen: NDArray[Any]) -> _Extensions:
         return _Extensions(*(field[chosen] for field in self))
 
-    def count(self, chosen: Mask, n_nodes: int) -> Positions:
+    def per_node(self, chosen: Mask, n_nodes: int) -> Positions:
         return np.bincount(self.node[chosen], minlength=n_nodes)
 
 
@@ -118,14 +118,14 @@ class Folding:
                 to_do.pop()
                 continue
             nodes, extensions = step
-            n_found += np.count_nonzero(extensions.role != _FOLDED)
+            n_found += int(np.count_nonzero(extensions.role != _FOLDED))
             work = len(extensions.node) * (nodes.length + 1) * self._work_per_cell
             yield batch_of([], n_pending=n_found, work=work)
             extensions = extensions.select(within_limits(self._run.query, 0, extensions.stats))
             is_open = self._fold(nodes, extensions)
             is_folded = extensions.role == _FOLDED
             beating = ~is_folded & self._beats(extensions.stats, nodes.stats[extensions.node])
-            is_wanted = is_open & (extensions.count(beating, len(is_open)) == 0)
+            is_wanted = is_open & (extensions.per_node(beating, len(is_open)) == 0)
             yield from self._report(nodes, is_wanted, extensions.select(is_folded))
             is_open &= self._may_grow(nodes, extensions)
             yield from self._look_ahead(nodes, extensions, is_open)
@@ -148,12 +148,12 @@ class Folding:
             rows = np.column_stack([nodes.rows[node[unsure]], item[unsure]])
             is_perfect[unsure] = run.are_perfect(rows)
         role[is_perfect & (role == _TAIL)] = _FOLDED
-        return extensions.count(is_perfect & (role == _WITNESS), len(nodes.rows)) == 0
+        return extensions.per_node(is_perfect & (role == _WITNESS), len(nodes.rows)) == 0
 
     def _may_grow(self, nodes: Level, extensions: _Extensions) -> Mask:
         query, n_nodes = self._run.query, len(nodes.rows)
-        n_tail = extensions.count(extensions.role == _TAIL, n_nodes)
-        n_folded = extensions.count(extensions.role == _FOLDED, n_nodes)
+        n_tail = extensions.per_node(extensions.role == _TAIL, n_nodes)
+        n_folded = extensions.per_node(extensions.role == _FOLDED, n_nodes)
         lengths = len(self._run.required) + nodes.length + n_folded
         is_long_enough = lengths + n_tail >= query.min_len
         return (n_tail > 0) & is_long_enough & within_limits(query, lengths + 1, nodes.stats)
@@ -198,7 +198,7 @@ class Folding:
         mean_if_independent = nodes.stats[:, MEAN] * np.exp(kept)
         return (
             (n_tail >= _SHORTEST_TAIL_TO_LOOK_AHEAD)
-            & (tails.count(is_good, n_nodes) == n_tail)
+            & (tails.per_node(is_good, n_nodes) == n_tail)
             & (2 * mean_if_independent >= run.query.criterion.mean_floor)
         )
 
@@ -230,7 +230,8 @@ class Folding:
     def _children(self, nodes: Level, extensions: _Extensions) -> Iterator[Step]:
         """A child for each item of a tail. The rarest get the longest tails."""
         run = self._run
-        order = np.lexsort([-extensions.stats[:, MEAN], extensions.role, extensions.node])
+        keys: list[Any] = [-extensions.stats[:, MEAN], extensions.role, extensions.node]
+        order = np.lexsort(keys)
         node, item, role, stats = extensions.select(order)
         n_extensions = np.bincount(node)
         starts = offsets_of(n_extensions)

@@ -116,8 +116,10 @@ class Partitions:
         roster = None if transactions is None else Roster(transactions)
         surveyed = Surveyed(raw, reader, model, roster, scheduler)
 
-        self._data = _absolute(data) if isinstance(data, str | os.PathLike) else (data, vectors)
-        self._options = {
+        self._data: Any = (
+            _absolute(data) if isinstance(data, str | os.PathLike) else (data, vectors)
+        )
+        self._options: dict[str, Any] = {
             name: value
             for name, value in asked._asdict().items()
             if value != Layout._field_defaults[name]
@@ -184,7 +186,7 @@ class Partitions:
         return list(map(str, [*self.layout.ignore, *keys]))
 
     def _column(self, name: str) -> NDArray[Any]:
-        return self._surveyed.column(name)
+        return self._surveyed.placement.column(name)
 
     def _probabilities(self, label: Hashable) -> NDArray[np.float64]:
         return self._surveyed.probabilities(label)
@@ -205,7 +207,7 @@ class Partitions:
         return derived
 
     def _release(self) -> None:
-        self._surveyed.release()
+        self._surveyed.placement.release()
 
     def _adopt(self, surveyed: Surveyed) -> None:
         self._surveyed, self.items, self._relations = surveyed, surveyed.items, surveyed.relations

@@ -118,7 +118,7 @@ class Regrouping(NamedTuple):
         types = {"transaction": key_type, "item": np.int32, "partition": np.int32}
         return pd.DataFrame(columns=self.names, dtype=np.float64).astype(types)
 
-    def regrouped(self, entries: Any, *_: Any) -> Database:
+    def regrouped(self, entries: Any, *place_and_labels: Any) -> Database:
         """Group entries by transaction. Only what two partitions both had can be at fault."""
         # In the ids' order, since that of the entries changes from one shuffle to the next.
         ids = pa.array(entries["transaction"])

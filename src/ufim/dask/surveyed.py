@@ -5,12 +5,11 @@ from __future__ import annotations
 import copy
 import sys
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from ufim._backends.partitioned import VectorJob
@@ -19,17 +18,18 @@ from ufim._base.runs import runs_of
 from ufim._data.database import Database
 from ufim._data.entries import SparseEntries
 from ufim._data.hierarchy import Forest, links_of
-from ufim._data.labels import arrange, shown
+from ufim._data.labels import arrange
 from ufim._data.model import Model
 from ufim._data.relations import Relations
 from ufim._data.roster import Roster
 from ufim._data.transactions import Transactions
 from ufim._search.constraints import Constraints
-from ufim.dask import spanning
 from ufim.dask.groups import GroupPasses
 from ufim.dask.model import ByPartition, PartitionModel, joined
-from ufim.dask.passes import Answer, Job, RawPartitions, Scheduler, merged
-from ufim.dask.readers import Labels, Reader
+from ufim.dask.passes import Answer, RawPartitions, Scheduler, merged
+from ufim.dask.placement import Placement
+from ufim.dask.readers import Reader
+from ufim.dask.spanning import Regrouping
 from ufim.dask.survey import Survey, merge_surveys, survey
 
 # Sizes are entries plus transactions, at about 12 bytes each.
@@ -48,15 +48,14 @@ class Surveyed:
         roster: Roster | None,
         scheduler: Scheduler,
     ) -> None:
-        self._as_read = self._raw = raw
-        self._scheduler = scheduler
-        self._shuffled: spanning.Shuffled | None = None
+        self._scheduler, self.placement = scheduler, Placement(raw, model.counts, scheduler)
         self._model = PartitionModel(model.existence, model.counts, model.is_auto)
-        self.layout = reader.layout._replace(transactions=roster and roster.size)
+        self.layout = reader.layout._replace(transactions=None if roster is None else roster.size)
         found = self._survey(reader.is_long, roster)
         self.items = arrange(found.items)[0] if reader.sorts_items else found.items
-        self._is_regrouped = self._join_transactions(reader, found)
-        if self._is_regrouped:
+        regrouping = Regrouping(self.items, self._model.columns, reader.policy)
+        self.placement.join_transactions(regrouping, found.extents)
+        if self.placement.is_regrouped:
             found = self._survey()
         n_read = [size.n_read for size in found.sizes]
         self._n_empty = 0 if roster is None else roster.n_missing(sum(n_read))
@@ -118,7 +117,7 @@ class Surveyed:
         least_size: int = 0,
     ) -> Answer:
         labels = [self.items[code] for code in items.tolist()]
-        answers = self._whole().each(
+        answers = self.placement.whole().each(
             name,
             partial(self._model.select, labels),
             self._model.labels_to_read(labels),
@@ -133,7 +132,7 @@ class Surveyed:
         labels = [self.items[code] for code in items.tolist()]
         select = partial(self._model.select_with, self.by_partition(vector), labels)
         to_read, finish = self._model.labels_to_read(labels), partial(_on_joined_with_vector, job)
-        answers = self._whole().each("sums", select, to_read, self._runs(0), finish)
+        answers = self.placement.whole().each("sums", select, to_read, self._runs(0), finish)
         return self._scheduler.limited_to(n_threads).compute([merged("sums", np.add, answers)])[0]
 
     def by_partition(self, vector: NDArray[Any]) -> ByPartition:
@@ -143,43 +142,13 @@ class Surveyed:
                 "strata and outcomes cannot be matched with the empty transactions that "
                 "transactions= adds to partitions; give them a row each, with the probability 0"
             )
-        if self._is_regrouped:
-            vector = vector[np.argsort(np.argsort(self._numbers[1], kind="stable"))]
-        return np.split(vector, np.cumsum(self._n_rows)[:-1])
+        return np.split(self.placement.as_placed(vector), np.cumsum(self._n_rows)[:-1])
 
     def probabilities(self, label: Any) -> NDArray[np.float64]:
         """An item's in each transaction, given that it exists."""
         code = np.array([self.items.index(label)], np.int32)
         found = np.concatenate(self.run("item", _first_column, list.__add__, code, sys.maxsize))
-        return found[np.argsort(self._numbers[1], kind="stable")] if self._is_regrouped else found
-
-    def column(self, name: str) -> NDArray[Any]:
-        """A column of the metadata."""
-        if not self._is_regrouped:
-            return self._collect(self._raw, partial(_column_of, self._model, name), {name})
-        values = self._collect(self._as_read, partial(_column_of, PartitionModel(), name), {name})
-        as_read, as_joined = self._numbers
-        firsts = values[np.unique(as_read, return_index=True)[1]]
-        if ((firsts[as_read] != values) & (values == values)).any():
-            raise ValueError(f"the column {shown(name)} has several values in one transaction")
-        return firsts[np.sort(as_joined)]
-
-    @cached_property
-    def _numbers(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """Number the transactions as they first appear: for the rows as read, and as joined."""
-        shuffled = self._shuffled
-        whole = self._raw if shuffled is None else shuffled.partitions(with_ids=True)
-        to_text = str if shuffled is not None and shuffled.as_text else repr
-        keys = [
-            self._collect(self._as_read, partial(_keys_of, None, repr), set()),
-            self._collect(whole, partial(_keys_of, self._model.counts, to_text), set()),
-        ]
-        numbers = np.asarray(pa.array(np.concatenate(keys)).dictionary_encode().indices, np.intp)
-        return numbers[: len(keys[0])], numbers[len(keys[0]) :]
-
-    def _collect(self, raw: RawPartitions, job: Job, labels: Labels) -> NDArray[Any]:
-        parts = self._scheduler.compute(raw.each("column", job, labels))
-        return np.concatenate([part for part in parts if len(part)] or parts)
+        return self.placement.as_in_a_database(found)
 
     def gather(self, n_threads: int) -> Database:
         """All the data, in this process."""
@@ -191,19 +160,13 @@ class Surveyed:
             found.append(Transactions(nothing, found[0].items, existence=existence))
         return Database._of(joined(found)._replace(items=self.items, relations=self.relations))
 
-    def release(self) -> None:
-        """Give up the shuffled copy, if there is one. Later passes shuffle for themselves."""
-        if self._shuffled is not None:
-            self._shuffled.release()
-
-    def _whole(self) -> RawPartitions:
-        return self._raw if self._shuffled is None else self._shuffled.partitions()
-
     def _runs(self, least_size: int) -> list[slice]:
         return runs_of(self._sizes, max(min(least_size, _MOST_JOINED_SIZE), _LEAST_TASK_SIZE))
 
     def _survey(self, is_long: bool = False, roster: Roster | None = None) -> Survey:
-        answers = self._whole().each("survey", partial(survey, self._model, is_long, roster))
+        answers = self.placement.whole().each(
+            "survey", partial(survey, self._model, is_long, roster)
+        )
         return self._scheduler.compute([merged("survey", merge_surveys, answers)])[0]
 
     def _keep(self, found: Survey) -> None:
@@ -212,24 +175,13 @@ class Surveyed:
         _, self._n_rows, n_entries = np.array(found.sizes, np.int64).T
         self._sizes = self._n_rows + n_entries
         self.most_rows = max(int(self._n_rows[run].sum()) for run in self._runs(0))
-        self.n_transactions = self.expected_n_transactions = int(self._n_rows.sum()) + self._n_empty
+        self.n_transactions = int(self._n_rows.sum()) + self._n_empty
+        self.expected_n_transactions: float = self.n_transactions
         if self._has_existence:
             self.expected_n_transactions = float(found.expected_n_transactions + self._n_empty)
 
-    def _join_transactions(self, reader: Reader, found: Survey) -> bool:
-        """Put each transaction in one partition; return whether any may have moved."""
-        regrouping = spanning.Regrouping(self.items, self._model.columns, reader.policy)
-        shared = spanning.seams(found.extents)
-        if shared is None:
-            self._shuffled = spanning.Shuffled(
-                self._raw, regrouping, found.extents, self._scheduler
-            )
-        elif shared:
-            self._raw = spanning.stitched(self._raw, regrouping, found.extents, shared)
-        return shared != set()
-
     def _groups(self) -> GroupPasses:
-        return GroupPasses(self._whole(), self.items, self._scheduler)
+        return GroupPasses(self.placement.whole(), self.items, self._scheduler)
 
     def _declared(self, given: Any) -> Relations:
         relations = Database([], self.items, exclusive=given)._relations
@@ -248,22 +200,6 @@ def _on_joined_with_vector(job: VectorJob, parts: list[tuple[Transactions, NDArr
 
 def _first_column(database: Database) -> list[NDArray[np.float64]]:
     return [database._transactions.entries.product(np.zeros(1, np.int32), 1)]
-
-
-def _column_of(model: PartitionModel, name: str, as_read: Database, number: int) -> NDArray[Any]:
-    metadata = PartitionModel(counts=model.counts).apply(as_read, number).metadata
-    if len(as_read) == 0:
-        return np.empty(0)
-    if metadata is None or name not in metadata.column_names:
-        raise ValueError(
-            f"partition {number} has no column {shown(name)} with one value for each transaction"
-        )
-    return np.asarray(metadata[name])
-
-
-def _keys_of(counts: Any, to_text: Callable[[Any], str], as_read: Database, _: int) -> NDArray[Any]:
-    ids = np.asarray(Model(counts=counts).amend(as_read._transactions).make_ids())  # type: ignore[misc]
-    return np.array(list(map(to_text, ids.tolist())), object)
 
 
 def _as_list(database: Database) -> list[Transactions]:
