@@ -8,15 +8,18 @@ import numpy as np
 
 from libc.float cimport DBL_MIN
 from libc.stdint cimport int32_t, int64_t
+from libc.stdlib cimport qsort
 from libc.string cimport memcpy
 
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport MAX_ORDER, Column, MomentSketch, Vector, from_row
+from ufim._kernels.types cimport (
+    MAX_ORDER, Column, MomentSketch, Vector, forget_moments, from_row, padded,
+)
 from ufim._base.runtime cimport (
-    Buffer, ThreadFlags, begin_work, end_work, extend, release, reserve, count_work,
+    Buffer, ThreadFlags, WorkMeter, begin_work, end_work, extend, release, reserve, count_work,
 )
 from ufim._base.tolerances cimport with_margin
-from ufim._search.columns cimport project_columns
+from ufim._search.columns cimport multiply, project_columns
 from ufim._search.node cimport DENSE, SPARSE, Node, free_node, new_node, read_column, values_of
 from ufim._search.root cimport Root
 from ufim._search.rows cimport project_rows
@@ -30,6 +33,11 @@ from ufim._stats.sketch cimport sketch_from_moments
 
 cdef enum:
     TILE = 2048  # rows
+    COLUMNS_PER_LOOKUP = 32  # passing over so many costs as much as looking one up
+
+
+cdef int ascending(const void* a, const void* b) noexcept nogil:
+    return (<const int32_t*>a)[0] - (<const int32_t*>b)[0]
 
 
 cdef class _Walk:
@@ -38,6 +46,8 @@ cdef class _Walk:
     cdef Root root
     cdef const int32_t[:, ::1] rows
     cdef int64_t[::1] stamps
+    cdef int32_t[::1] wanted
+    cdef Buffer few_columns
     cdef ThreadFlags flags
     cdef Buffer path
     cdef Py_ssize_t n_nodes
@@ -53,6 +63,7 @@ cdef class _Walk:
         self.judge.threshold = criterion.threshold
         self.judge.meter.stop = &flags.stop
         self.stamps = np.zeros(root.rows.n_items + 1, np.int64)
+        self.wanted = np.empty(root.node.n_columns + 1, np.int32)
         self.request = Request(
             extends=True, witnesses=False, measures=False, floor=DBL_MIN, witness_floor=0,
             only_moments=False, stamps=&self.stamps[0], stamp=0,
@@ -67,6 +78,7 @@ cdef class _Walk:
         for level in range(1, self.n_nodes):
             free_node((<Node**>self.path.data)[level])
         release(&self.path)
+        release(&self.few_columns)
         release_workspace(&self.workspace)
         release_judge(&self.judge)
 
@@ -88,8 +100,9 @@ cdef class _Walk:
         cdef Column column
         cdef Vector vector
         for row in range(self.rows.shape[0]):
-            for level in range(self.shared_prefix(row, last), last):
-                self.descend(row, level)
+            level = self.shared_prefix(row, last)
+            while level < last:
+                level = self.descend(row, level)
             c = self.find(path[last], self.rows[row, last])
             if c >= 0:
                 column = path[last].columns[c]
@@ -117,33 +130,81 @@ cdef class _Walk:
             n -= half
         return first if node.columns[first].item == item else -1
 
-    cdef int descend(self, Py_ssize_t row, Py_ssize_t level) except -1 nogil:
+    cdef Py_ssize_t descend(self, Py_ssize_t row, Py_ssize_t level) except -1 nogil:
+        """Build a node for the rows that start as this one does, past level. Return its level."""
         cdef const Node* parent = (<Node**>self.path.data)[level]
-        cdef Node* child = (<Node**>self.path.data)[level + 1]
-        cdef Py_ssize_t i, a = self.find(parent, self.rows[row, level])
-        cdef Column pivot
-        cdef Vector vector
+        cdef Py_ssize_t depth = self.rows.shape[1] - 1, stop = row + 1, shared
+        while stop < self.rows.shape[0]:
+            shared = self.shared_prefix(stop, depth)
+            if shared <= level:
+                break
+            depth, stop = shared, stop + 1
+        if parent.layout == SPARSE and parent.n_columns:  # which goes one item at a time
+            depth = level + 1
+        cdef Node* child = (<Node**>self.path.data)[depth]
+        cdef Py_ssize_t a = self.find(parent, self.rows[row, depth - 1])
         child.n_columns = 0
         if a < 0:
-            return 0
-        self.request.stamp += 1
-        while True:
-            for i in range(level + 1, self.rows.shape[1]):
-                self.stamps[self.rows[row, i]] = self.request.stamp
-            row += 1
-            if row == self.rows.shape[0] or self.shared_prefix(row, level + 1) <= level:
-                break
-        pivot = parent.columns[a]
-        self.request.measures = level + 2 == self.rows.shape[1]
+            return depth
+        cdef Py_ssize_t n_wanted = self.stamp_items(row, stop, depth)
+        cdef WorkMeter* meter = &self.judge.meter
+        self.request.measures = depth + 1 == self.rows.shape[1]
         if parent.layout == SPARSE:
-            return project_rows(
-                parent, a, 0, &self.request, &self.workspace, &self.judge.meter, child
-            )
+            project_rows(parent, a, 0, &self.request, &self.workspace, meter, child)
+            return depth
+
+        # All the shared items but the last go into the weights of a stand-in for the parent.
+        cdef Node stand_in = parent[0]
+        cdef Column pivot = parent.columns[a]
+        cdef Py_ssize_t i, c, n_nonzero = 0
+        cdef void* product = reserve(&self.workspace.vector, padded(parent.n) * sizeof(double))
+        cdef Vector vector
+        for i in range(level, depth - 1):
+            c = self.find(parent, self.rows[row, i])
+            if c < 0:
+                return depth
+            multiply(parent, stand_in.weights, c, product, &n_nonzero)
+            count_work(meter, parent.n)
+            stand_in.weights = product
+            forget_moments(&pivot)
+        if n_wanted * COLUMNS_PER_LOOKUP < a:
+            a = self.keep_wanted(&stand_in, n_wanted, pivot)
         if self.request.measures and self.request.floor > DBL_MIN:  # for giving up early
-            read_column(parent, &pivot, &self.workspace.vector, &vector)
-        return project_columns(
-            parent, a, pivot.stats.mean, &self.request, &self.workspace, &self.judge.meter, child
+            read_column(&stand_in, &pivot, NULL, &vector)
+        project_columns(
+            &stand_in, a, pivot.stats.mean, &self.request, &self.workspace, meter, child
         )
+        return depth
+
+    cdef inline Py_ssize_t stamp_items(
+        self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t level
+    ) noexcept nogil:
+        """Stamp the items that these rows have from level on; list them in `wanted`; count them."""
+        cdef Py_ssize_t row, i, n_wanted = 0
+        cdef int32_t item
+        self.request.stamp += 1
+        for row in range(start, stop):
+            for i in range(level, self.rows.shape[1]):
+                item = self.wanted[n_wanted] = self.rows[row, i]
+                n_wanted += self.stamps[item] != self.request.stamp
+                self.stamps[item] = self.request.stamp
+        return n_wanted
+
+    cdef Py_ssize_t keep_wanted(
+        self, Node* node, Py_ssize_t n_wanted, Column pivot
+    ) except -1 nogil:
+        """Leave a stand-in only the wanted columns, and the pivot. Return the pivot's place."""
+        cdef Column* columns = <Column*>reserve(&self.few_columns, (n_wanted + 1) * sizeof(Column))
+        cdef Py_ssize_t i, n = 0
+        for i in range(n_wanted):
+            self.wanted[n] = <int32_t>self.find(node, self.wanted[i])
+            n += self.wanted[n] >= 0
+        qsort(&self.wanted[0], n, sizeof(int32_t), ascending)
+        for i in range(n):
+            columns[i] = node.columns[self.wanted[i]]
+        columns[n] = pivot
+        node.columns, node.n_columns, node.n_tail = columns, n + 1, n + 1
+        return n
 
 
 cdef class _Verdicts(_Walk):

@@ -3,6 +3,9 @@ from ufim._base.runtime cimport WorkMeter
 from ufim._search.node cimport Node
 from ufim._search.workspace cimport Request, Workspace
 
+cdef double multiply(
+    const Node* node, const void* weights, Py_ssize_t c, void* product, Py_ssize_t* n_nonzero
+) noexcept nogil
 cdef int project_columns(
     const Node* parent, Py_ssize_t a, double mass, const Request* request, Workspace* workspace,
     WorkMeter* meter, Node* child,

@@ -16,7 +16,7 @@ cdef enum:
     LARGE_COPY = 8 << 20  # bytes
 
 
-cdef inline double multiply(
+cdef double multiply(
     const Node* node, const void* weights, Py_ssize_t c, void* product, Py_ssize_t* n_nonzero
 ) noexcept nogil:
     """Write weights times column c to product, and return its sum."""
