@@ -61,6 +61,8 @@ PLAIN = {
         "Sales\n\n,goods\n1,tea,jam\n2,jam,oats,tea\n3,rice\n4,tea,jam\n",
         SHOP,
     ),
+    "named row numbers": ("Row,goods\n1,tea,jam\n2,jam,oats,tea\n3,rice\n4,tea,jam\n", SHOP),
+    "two names for one key": ("image,path,item\n1,x,a\n1,x,b\n2,y,a\n", certain("a b", "a")),
     "one slot named": ("Item(s),,\ntea,jam,\njam,oats,tea\nrice,,\ntea,jam,\n", SHOP),
     "only a header": (BIRDS, []),
     "joined files": (
@@ -229,6 +231,21 @@ UNCLEAR = {
         {"ignore": ["update"]},
         certain("a", "a"),
     ),
+    "ids below unknown names": (
+        "Kunde,Artikel\n1,tea,jam\n2,jam,oats,tea\n3,rice\n4,tea,jam\n",
+        {"timestamps": True, "header": True},
+        SHOP,
+    ),
+    "ratings": (
+        "userId,movieId,rating\n1,5,4.0\n1,6,3.5\n2,5,1.0\n",
+        {"item": "movieId"},
+        [{5: 1, 6: 1}, {5: 1}],
+    ),
+    "many categories": (
+        "class,a,b,c,d\n" + "p,x,y,z,x\n" * 2,
+        {"format": "categorical"},
+        certain("class=p a=x b=y c=z d=x") * 2,
+    ),
     "names with numbers": ("age:30\n", {"format": "baskets"}, [{"age:30": 1}]),
     "stamped pairs": ("5 a:0.5\n", {"timestamps": True}, [{"a": 0.5}]),
 }
@@ -289,6 +306,7 @@ def test_what_cannot_be_told_shows_in_the_layout():
     assert len(db) == 5
     assert "no header" in str(db.layout)
     assert contents(read(HEADED, header=True)) == contents(read(HEADED, skip_rows=1)) == SHOP
+    assert len(read("tea,jam\nrice\ntea,jam\n", header=True)) == 2
     quantities = read("tea, jam=2\njam=3, rice, tea\n")
     assert (quantities.layout.format, quantities.n_items) == ("baskets", 4)
     boxes = read("0 0.31 0.52 0.10\n1 0.68 0.56 0.61\n").layout
@@ -410,6 +428,8 @@ RECORDS = [[{"item": "a", "p": 0.5}, {"item": "b", "p": 1.0}], []]
         (lambda: pa.table({"found": RECORDS}), [{"a": 0.5, "b": 1}, {}]),
         (lambda: pl.DataFrame({"id": [1, 2], "found": RECORDS}), [{"a": 0.5, "b": 1}, {}]),
         (lambda: pd.DataFrame({"found": RECORDS}), [{"a": 0.5, "b": 1}, {}]),
+        (lambda: pa.table({"found": [[{"what": "a", "sure": 0.5}]]}), [{"a": 0.5}]),
+        (lambda: [[{"what": "a", "sure": 0.5}]], [{"a": 0.5}]),
         (lambda: pa.array(RECORDS), [{"a": 0.5, "b": 1}, {}]),
         (
             lambda: pa.table({"labels": [["a", "b"], []], "scores": [[0.5, 1], []]}),

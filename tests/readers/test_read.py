@@ -144,7 +144,7 @@ def test_particular_files(text, expected):
         ("a b\n" * 20 + "a,b\n", "separator=", {"separator": ","}, None),
         ("id,label,a\n1,x,0.5\n", 'format="wide"', {"format": "wide"}, [{"a": 0.5}]),
         ("who,a\n7,0.5\n", "7.0 is not a probability", {"transaction": "who"}, [{"a": 0.5}]),
-        ("id,image,item,p\n1,x,a,1\n", "transaction=", {"transaction": "image"}, [{"a": 1}]),
+        ("id,image,item,p\n1,x,a,1\n2,x,b,1\n", "transaction=", {"transaction": "image"}, None),
         ("é:1\n".encode("cp1252"), "line 1 is not UTF-8", {"encoding": "cp1252"}, [{"é": 1}]),
         ("a,b\r\n.5,1\r\n".encode("utf-16"), "encoding=", {"encoding": "utf-16"}, None),
     ],

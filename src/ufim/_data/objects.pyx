@@ -112,8 +112,11 @@ cdef class Collector(Builder):
     cdef int add_rarer_entry(self, entry) except -1:
         if isinstance(entry, (tuple, list)) and len(entry) == 2 and not names_an_item(entry[1]):
             return self.add_pair(entry[0], entry[1])
-        if type(entry) is dict and (fields := record_fields(tuple(entry))) is not None:
-            return self.add_pair(entry[fields[0]], 1.0 if fields[1] is None else entry[fields[1]])
+        if type(entry) is dict:
+            floats = tuple([name for name, value in entry.items() if type(value) is float])
+            if (fields := record_fields(tuple(entry), floats)) is not None:
+                item, score = fields
+                return self.add_pair(entry[item], 1.0 if score is None else entry[score])
         entry = scalar(entry)
         if isinstance(entry, Number) and not isinstance(entry, (Integral, complex, *CELLS)):
             entry = whole(float(entry)) if entry != entry or entry % 1 else int(entry)  # a Decimal

@@ -180,6 +180,8 @@ def _is_table(grid: SplitLines, at: int | None, asked: Layout) -> bool:
     has_header = at is not None or asked.header
     names = grid.rows[at or 0]
     fills_header = grid.is_rectangular(at or 0) and len(names) >= grid.width > 1
+    if at is None and any(len(row) != grid.width for row in grid.rows):
+        fills_header = False  # with no names to say so, ragged lines of words are no table
     if asked.format == "baskets":
         others = [name for name in names[1:] if name and not is_slot(name)]
         has_more_than_items = any(hint_of(name) in (*KEYS, Hint.TIME) for name in others) or (

@@ -51,11 +51,15 @@ def check_baskets(
                 _AS_BASKETS,
             ],
         )
-    if _start_with_ids(csr, labels, are_integers):
-        raise UnclearLayout(
-            f"each line starts with something of its own, such as {shown(first[0])}",
-            [*_as_ids(codes[indptr[:-1]]), _AS_BASKETS],
-        )
+    for n_above in range(is_first_new and are_integers, 1 + is_first_new):
+        starts = indptr[n_above:]
+        if _start_with_ids((starts, codes, csr[2]), labels, are_integers):
+            above = {"header": True} if n_above else {}
+            example = shown(labels[codes[starts[0]]])
+            raise UnclearLayout(
+                f"the lines each start with something of their own, such as {example}",
+                [*_as_ids(codes[starts[:-1]], **above), _AS_BASKETS],
+            )
 
 
 def _is_new(csr: CsrArrays, first: list[Any]) -> bool:
@@ -142,6 +146,6 @@ def _start_with_ids(csr: CsrArrays, labels: list[Any], are_integers: bool) -> bo
     return bool(is_once) and all(any(map(str.isdecimal, str(labels[code]))) for code in firsts)
 
 
-def _as_ids(firsts: NDArray[np.int32]) -> list[Reading]:
-    reading = Reading("a line starts with its id or timestamp", {"timestamps": True})
+def _as_ids(firsts: NDArray[np.int32], **more: Any) -> list[Reading]:
+    reading = Reading("a line starts with its id or timestamp", {"timestamps": True} | more)
     return [reading] if len(np.unique(firsts)) == len(firsts) else []

@@ -102,8 +102,10 @@ def _has_known_name(grid: SplitLines, at: int, asked: Layout) -> bool:
         return False
     if any(map(is_slot, names)):
         return len(row) > 1 and not any(map(is_slot, cells_below))
-    if not row[0]:
-        return 3 * len({other[0] for other in below} - {""}) > 2 * len(below)
+    if names_rows(row[0]) and len(row) > 1:  # above ids, which are numbered unless it is unnamed
+        ids = {other[0] for other in below if any(map(str.isdecimal, other[0])) or not row[0]}
+        if (is_above_ids := 3 * len(ids - {""}) > 2 * len(below)) or not row[0]:
+            return is_above_ids
     if is_table and row == list(map(str, range(len(row)))):  # as pandas numbers its columns
         return bool(below) and not any(map(is_number, cells_below))
     if len(names) > 1 and (hint_of(row[0]) is Hint.TRANSACTION or ends_in_id(row[0])):

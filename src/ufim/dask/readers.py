@@ -18,7 +18,7 @@ from ufim._data.tables.columns import Table, TableColumn
 from ufim._data.tables.conversion import columns_named, convert
 from ufim._data.tables.frames import as_table
 from ufim._data.tables.joining import joined_tables
-from ufim._data.tables.roles import confirm, resolve
+from ufim._data.tables.resolution import confirm, resolve
 from ufim._data.transactions import Transactions
 from ufim._data.validation import Policy
 from ufim.dask.parquet import Piece, pieces_of

@@ -23,7 +23,7 @@ from ufim._data.tables.columns import SparseColumn, Table, TableColumn
 from ufim._data.tables.items import ItemCells, item_cells
 from ufim._data.tables.metadata import Groups, as_metadata
 from ufim._data.tables.names import ITEMS, Hint, folded
-from ufim._data.tables.roles import resolve
+from ufim._data.tables.resolution import resolve
 from ufim._data.transactions import Transactions
 from ufim._data.validation import BadEntry, CsrArrays, Fault, Policy, checked, checked_and_sorted
 

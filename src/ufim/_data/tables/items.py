@@ -122,8 +122,13 @@ def _is_flat_list(kind: Any) -> bool:
         return False
     inner = kind.value_type
     if types.is_struct(inner):
-        return record_fields(tuple(field.name for field in inner)) is not None
+        return _fields_of(inner) is not None
     return not (types.is_nested(inner) or types.is_floating(inner) or types.is_boolean(inner))
+
+
+def _fields_of(record: Any) -> tuple[Any, Any] | None:
+    floats = tuple(field.name for field in record if pa.types.is_floating(field.type))
+    return record_fields(tuple(field.name for field in record), floats)
 
 
 def _split(column: TableColumn, separator: str) -> ArrowColumn:
@@ -153,7 +158,7 @@ def _flattened(
         rows = rows[~np.concatenate([as_numpy(c.is_null()) for c in lists.values.chunks])[rows]]
     if pa.types.is_struct(flat.type):
         fields = dict(zip((field.name for field in flat.type), flat.flatten(), strict=True))
-        item, score = record_fields(tuple(fields)) or (None, None)
+        item, score = _fields_of(flat.type) or (None, None)
         items = ArrowColumn(lists.name, fields[item])
         return rows, items, None if score is None else ArrowColumn(score, fields[score])
     if scores is not None:

@@ -22,7 +22,7 @@ class Hint(Enum):
         f"|document|doc){_ITS}"
     )
     # Who or where: such a one may have several transactions.
-    OWNER = f"(?:user|customer|member|patient|site|file){_ITS}"
+    OWNER = f"(?:user|customer|member|patient|site|file){_ITS}|.*path"
     ROW = f"id|index|no|nr|(?:row|record){_ITS}"
     ITEM = rf"item(?:s|\(s\))?{_ITS}"
     PRODUCT = f"(?:products?|sku|tags?|species){_ITS}|stockcode"
@@ -32,7 +32,7 @@ class Hint(Enum):
     WEIGHT = "weight|count|frequency|freq|existence"
     TIME = r"(?:.*(?:date|time|timestamp)|day|week|month|year|hour|start|begin|end)(?:\(s\))?"
     NOTE = (
-        ".*(?:remark|comment|note|description|name|title|text|path|url|split|label|class|target"
+        ".*(?:remark|comment|note|description|name|title|text|url|split|label|class|target"
         "|truth|group)s?"
     )
     OTHER = ".*"
@@ -78,10 +78,14 @@ def is_slot(name: Any) -> bool:
 
 
 @lru_cache(maxsize=64)
-def record_fields(names: tuple[Any, ...]) -> tuple[Any, Any] | None:
-    """Return the names of a record's item and of its probability or None, if they are plain."""
+def record_fields(names: tuple[Any, ...], floats: tuple[Any, ...]) -> tuple[Any, Any] | None:
+    """Return which fields of a record are its item, and its probability or None, if that is plain.
+
+    `floats` names those that hold floats.
+    """
     hints = {name: hint_of(name) for name in names}
     scores = [name for name in names if hints[name] in SCORES]
+    scores = scores or (list(floats) if len(names) == 2 else [])
     items = [name for name in names if hints[name] in ITEMS]
     if len(names) == 2 and len(scores) == 1:
         items = [name for name in names if name not in scores]
