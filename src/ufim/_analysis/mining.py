@@ -67,7 +67,7 @@ def mine(
     method : {"auto", "dp"}
         "dp" judges candidates by the papers' recurrence alone. The answer is the same.
     n_jobs : int, default -1
-        Threads; -1 is one for each CPU that the process may use.
+        Threads; -1 is one for each CPU that the process may use, within a container's quota.
     executor : concurrent.futures.Executor, optional
         Spread the search over a process pool, or a cluster (Dask's ``client.get_executor()``).
         Each task uses one thread.

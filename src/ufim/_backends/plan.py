@@ -30,6 +30,7 @@ ALGORITHMS = ("auto", "apriori", "depth-first")
 
 # Only speed depends on these.
 _TRIAL_BATCH = 1 << 22
+_MOST_ITEMS_FOR_LEVELS = 32  # with more, the depth-first search gains by screening
 _DENSITY_FOR_LEVELS = 0.8  # with more zeros, the depth-first search gains by dropping rows
 _SAMPLED_CELLS = 1 << 17
 _ROWS_PER_RUN = 16  # of the sample: a cache line of each column
@@ -68,17 +69,17 @@ def batches(backend: Backend, query: Query, output: str, size: int) -> Iterator[
 
 def _after_a_trial_run(backend: Backend, query: Query, output: str, size: int) -> Iterator[Batch]:
     """First see whether the normal approximation is anti-monotone wherever the search goes."""
-    is_regular, n_seen = shows_irregularity(backend, query), 0
-    for batch in backend.search(query, "count").batches(_TRIAL_BATCH) if is_regular else ():
-        if batch.irregular:
-            is_regular = False
-            break
-        n_seen += batch.n_itemsets
-        # So that a hopeless run can be ended.
-        yield Batch([], 0, n_pending=min(n_seen, 2**62), work=batch.work)
-    if is_regular:
-        yield from backend.search(query, output).batches(size)
-    elif query.target == "frequent":
+    if shows_irregularity(backend, query):
+        n_seen = 0
+        for batch in backend.search(query, "count").batches(_TRIAL_BATCH):
+            if batch.irregular:
+                break
+            n_seen = min(n_seen + batch.n_itemsets, 2**62)
+            yield Batch([], 0, n_pending=n_seen, work=batch.work)  # so a hopeless run can be ended
+        else:
+            yield from backend.search(query, output).batches(size)
+            return
+    if query.target == "frequent":
         yield from _whose_subsets_pass(backend, query, "support", size)
     else:  # the depth-first shortcuts to closed and maximal sets rest on anti-monotony
         yield from level_wise(backend, query).batches(size)
@@ -139,20 +140,22 @@ def suits_sifting(local: Local, query: Query) -> bool:
 def suits_level_wise(local: Local, query: Query) -> bool:
     """Whether the query runs faster level by level.
 
-    On tall, dense data the depth-first search waits on memory, while a level reads the data once.
-    The gain is modest, so it is taken only where depth-first would find no shortcut.
+    On tall, narrow, dense data the depth-first search waits on memory, while a level reads the data
+    once. The gain is under twofold, so it is taken only where depth-first would find no shortcut.
     """
     n, criterion = local.source.n_transactions, query.criterion
-    is_plain = query.min_len == 1 and len(query.include) == 0 and query.target != "maximal"
-    if not (is_plain and is_tall(n, local.source.n_items)):
+    is_plain = query.min_len == 1 and query.max_len > 2 and len(query.include) == 0
+    if not (is_plain and is_tall(n, local.source.n_items)) or query.target == "maximal":
         return False
-    if (criterion.measure == "normal" and criterion.min_count > n) or criterion.tau == 1:
+    if criterion.tau == 1 or criterion.min_count > n:
         return False
     items = local.tally.commonest(criterion.mean_floor, query.exclude)
-    is_dense = local.tally.counts[items].sum() >= _DENSITY_FOR_LEVELS * n * len(items)
-    if not (is_dense and is_tall(n, len(items))):
-        return False
-    return query.max_len <= 2 or not _may_tie(local.source, items, criterion.mean_floor)
+    return bool(
+        len(items) <= _MOST_ITEMS_FOR_LEVELS
+        and is_tall(n, len(items))
+        and local.tally.counts[items].mean() >= _DENSITY_FOR_LEVELS * n
+        and not _may_tie(local.source, items, criterion.mean_floor)
+    )
 
 
 def _may_tie(database: Database, items: Codes, least_mean: float) -> bool:

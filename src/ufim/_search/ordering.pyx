@@ -67,7 +67,7 @@ def copy_stats(
             prefetch(&stats[order[min(i + ROWS_AHEAD, n - 1)], 0])
             source = order[i]
             table[0, first + i], table[1, first + i] = stats[source, 0], stats[source, 1]
-            if table.shape[0] == 4:
+            if table.shape[0] == stats.shape[1]:
                 (<int64_t*>&table[2, first + i])[0] = <int64_t>stats[source, 2]
                 table[3, first + i] = stats[source, 3]
 

@@ -217,7 +217,7 @@ cdef class Reporter:
                 items = hand_over(&shelf.items, n * length * sizeof(int32_t))
                 stats = hand_over(&shelf.stats, n * sizeof(Stats))
                 rows = np.ndarray((n, length), np.int32, items)
-                taken.append((rows, np.ndarray((n, 4), np.float64, stats)))
+                taken.append((rows, np.frombuffer(stats).reshape(n, -1)))
         self.n_held = 0
         return taken
 
