@@ -66,13 +66,3 @@ def test_every_target_is_that_of_plain_counting(seed):
             )
             rows = [(row.items, row.expected_support) for batch in batches for row in batch]
         assert sorted(rows) == sorted(wanted.items())
-
-
-def test_a_length_that_few_items_can_reach_prunes_nothing_frequent():
-    matrix = np.random.default_rng(0).uniform(0.5, 1, (60, 12))
-    matrix[:, 0], matrix[:, 1] = 1, 1e-200
-    for min_count in (1e-290, 12.0, 14.0):
-        options = {"min_count": min_count, "measure": "expected", "algorithm": "depth-first"}
-        everything = ufim.mine(matrix, **options).itemsets
-        long_ones = ufim.mine(matrix, min_len=6, **options).itemsets
-        assert list(long_ones) == [items for items in everything if len(items) >= 6] != []

@@ -107,9 +107,9 @@ cdef Py_ssize_t compact(
     return n_kept
 
 
-cdef double power_sum(Vector vector, Py_ssize_t exponent) noexcept nogil:
-    """The sum of x * y^exponent."""
-    cdef vec term, power, result = splat(0)
+cdef double power_sum(Vector vector, Py_ssize_t exponent, double* squares) noexcept nogil:
+    """The sum of the terms x * y^exponent, and that of their squares."""
+    cdef vec term, power, result = splat(0), squared = splat(0)
     cdef Py_ssize_t i, left
     for i in range(n_vectors(vector.n)):
         term, power, left = load(vector.x + i * LANES), load_values(vector.y, i), exponent
@@ -119,4 +119,6 @@ cdef double power_sum(Vector vector, Py_ssize_t exponent) noexcept nogil:
             power *= power
             left >>= 1
         result += term
+        squared += term * term
+    squares[0] = total(squared)
     return total(result)

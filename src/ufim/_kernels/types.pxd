@@ -127,7 +127,7 @@ cdef struct Kernels:
     Py_ssize_t (*tabulate)(
         const uint64_t*, Py_ssize_t, const Column*, int, uint32_t, uint32_t*, uint32_t*
     ) noexcept nogil
-    double (*power_sum)(Vector, Py_ssize_t) noexcept nogil
+    double (*power_sum)(Vector, Py_ssize_t, double*) noexcept nogil
     void (*gather_rows)(
         const Occurrence*, Py_ssize_t, const int32_t*, const double*, bint, EntryList*, double*
     ) noexcept nogil

@@ -1,13 +1,16 @@
 """A node's tail as a whole: its order, and what it can still add."""
 
 from libc.float cimport DBL_MIN
-from libc.math cimport INFINITY, log
+from libc.math cimport log
+from libc.stdlib cimport qsort
+from libc.string cimport memcpy, memmove
 
-from ufim._base.runtime cimport count_work
-from ufim._base.tolerances cimport SCREENING_SLACK
+from ufim._base.runtime cimport count_work, reserve
+from ufim._base.tolerances cimport SCREENING_SLACK, with_margin
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport Column, Vector
-from ufim._search.node cimport BITS, has_rival, read_column
+from ufim._search.node cimport BITS, SPARSE, has_rival, index_slots, read_column
+from ufim._stats.judge cimport least_mean_given_squares
 
 
 cdef void sort_tail(Node* node) noexcept nogil:
@@ -36,31 +39,50 @@ cdef bint tail_holds_rivals(const Node* node) noexcept nogil:
     return False
 
 
-cdef int may_add_items(
-    const Node* node, Py_ssize_t n_added, double floor, Buffer* scratch, WorkMeter* meter
-) except -1 nogil:
-    """Whether some n_added of the tail's items together may keep a mean at the floor.
+cdef void cut_tail(Node* node, Py_ssize_t n_kept) noexcept nogil:
+    """Remove the tail's columns from n_kept on."""
+    cdef Py_ssize_t n_witnesses = node.n_columns - node.n_tail
+    if n_kept < node.n_tail:
+        memmove(node.columns + n_kept, node.columns + node.n_tail, n_witnesses * sizeof(Column))
+        node.n_tail, node.n_columns = n_kept, n_kept + n_witnesses
+        if node.layout == SPARSE:
+            index_slots(node)
 
-    By Hoelder's inequality, their mean is at most the geometric mean of their power sums,
-    the sums of weight * value^n_added.
+
+cdef int descending(const void* a, const void* b) noexcept nogil:
+    cdef double first = (<const double*>a)[0], second = (<const double*>b)[0]
+    return (first < second) - (first > second)
+
+
+cdef int keep_for_length(
+    Node* node, Py_ssize_t n_added, Judge* judge, Workspace* workspace
+) except -1 nogil:
+    """Keep the columns that may be among n_added that the node's itemset is frequent with.
+
+    By Hoelder's inequality, the mean with those is at most the geometric mean of their power sums,
+    the sums of weight * value^n_added. The same bounds the sum of the squared probabilities.
     """
-    cdef Py_ssize_t c, n_above = 0
-    cdef double log_ratio, gains = 0, least_loss = -INFINITY
+    cdef Py_ssize_t c, n_kept = 0, n = node.n_tail
+    cdef double squares, most_squares = 0, needed
     cdef Column column
     cdef Vector vector
-    if n_added < 2 or node.layout == BITS or n_added > node.n_tail:
-        return n_added <= node.n_tail
-    for c in range(node.n_tail):
+    if n_added < 2 or n_added > n or node.layout == BITS:
+        return 0
+    cdef double* logs = <double*>reserve(&workspace.weights, 2 * n * sizeof(double))
+    for c in range(n):
         column = node.columns[c]
-        read_column(node, &column, scratch, &vector)
-        count_work(meter, vector.n)
+        read_column(node, &column, &workspace.vector, &vector)
+        count_work(&judge.meter, vector.n)
         # Each term may have underflowed.
-        log_ratio = log(kernels.power_sum(vector, n_added) + vector.n * DBL_MIN) - log(floor)
-        if log_ratio < 0:
-            least_loss = max(least_loss, log_ratio)
-            continue
-        gains += log_ratio
-        n_above += 1
-        if n_above == n_added:
-            return True
-    return gains + (n_added - n_above) * least_loss >= -n_added * SCREENING_SLACK
+        logs[c] = log(kernels.power_sum(vector, n_added, &squares) + vector.n * DBL_MIN)
+        most_squares = max(most_squares, squares)
+    needed = least_mean_given_squares(&judge.threshold, most_squares / with_margin(1, node.n))
+    needed = n_added * (log(with_margin(needed, node.n)) - SCREENING_SLACK)
+    qsort(memcpy(logs + n, logs, n * sizeof(double)), n, sizeof(double), descending)
+    for c in range(n_added - 1):
+        needed -= logs[n + c]
+    for c in range(n if logs[n + n_added - 1] >= needed else 0):
+        node.columns[n_kept] = node.columns[c]
+        n_kept += logs[c] >= needed
+    cut_tail(node, n_kept)
+    return 0

@@ -17,12 +17,12 @@ from ufim._search.columns cimport project_columns, read_whole_tail, shortlist_wi
 from ufim._search.lattice cimport report_lattice
 from ufim._search.node cimport (
     BITS, SPARSE,
-    Node, SharedNode, free_node, has_rival, index_slots, is_perfect, new_node, read_column,
+    Node, SharedNode, free_node, has_rival, is_perfect, new_node, read_column,
 )
 from ufim._search.reporter cimport Reporter, insert_item
 from ufim._search.root cimport Root
 from ufim._search.rows cimport project_rows
-from ufim._search.tail cimport may_add_items, sort_tail, tail_holds_rivals
+from ufim._search.tail cimport cut_tail, keep_for_length, sort_tail, tail_holds_rivals
 from ufim._search.workspace cimport (
     CLOSED, FREQUENT, MAXIMAL, Request, Target, Workspace, release_workspace,
 )
@@ -317,9 +317,9 @@ cdef class Walker:
         else:
             standing = self.explore(parent, a, &pivot.stats, extends, child)
         cdef Py_ssize_t n_lacking = self.reporter.min_len - child.n_items - child.n_folded
-        if standing == SUBTREE_BEATEN or (n_lacking > 0 and not may_add_items(
-            child, n_lacking, self.floor, &self.workspace.vector, &self.judge.meter
-        )):
+        if n_lacking > 0 and standing != SUBTREE_BEATEN:
+            keep_for_length(child, n_lacking, &self.judge, &self.workspace)
+        if n_lacking > child.n_tail or standing == SUBTREE_BEATEN:
             return 0
         if standing == UNBEATEN:
             if self.want < self.reported_want:
@@ -445,12 +445,7 @@ cdef class Walker:
                 if n_kept < c:
                     node.columns[n_kept] = column[0]
                 n_kept += 1
-        if n_kept < node.n_tail:
-            c = node.n_columns - node.n_tail
-            memmove(node.columns + n_kept, node.columns + node.n_tail, c * sizeof(Column))
-            node.n_tail, node.n_columns = n_kept, n_kept + c
-            if node.layout == SPARSE:
-                index_slots(node)
+        cut_tail(node, n_kept)
         if node.layout != SPARSE:
             sort_tail(node)
         return beaten

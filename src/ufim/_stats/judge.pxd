@@ -24,3 +24,4 @@ cdef int full_band(Judge* judge, Vector vector, double cutoff, Band* band) excep
 cdef double least_mean_with_same_support(
     const Threshold* threshold, const Stats* stats
 ) noexcept nogil
+cdef double least_mean_given_squares(const Threshold* threshold, double squares) noexcept nogil

@@ -318,3 +318,16 @@ cdef double least_mean_with_same_support(
     if erfc(-deviation * M_SQRT1_2) / 2 + BERRY_ESSEEN / sigma < threshold.least_upper_tail:
         return stats.mean - loss
     return least
+
+
+cdef double least_mean_given_squares(const Threshold* threshold, double squares) noexcept nogil:
+    """No itemset with a smaller mean is frequent, if the sum of its p * p is at most squares.
+
+    That leaves it a variance, so by the Berry-Esseen bound its mean must stand off from min_count
+    by nearly z deviations. The normal quantile is convex, and so lies above its tangent at tau.
+    """
+    cdef double z = threshold.z, variance = threshold.mean_floor - squares
+    if threshold.measure in (EXPECTED, POISSON) or z <= 0 or variance <= 0:
+        return threshold.mean_floor
+    cdef double surplus = z * sqrt(variance) - BERRY_ESSEEN * 2.51 * exp(z * z / 2)
+    return threshold.min_count + surplus if surplus > 0 else threshold.mean_floor
