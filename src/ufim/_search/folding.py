@@ -71,7 +71,7 @@ def worth_folding(query: Query, length: int, level: Level, above: Level, subsets
     return bool(n_ahead > _WASTE_WORTH_FOLDING * (len(level.rows) + len(above.rows)))
 
 
-class Run(Protocol):
+class LevelRun(Protocol):
     """The level-wise run that hands over. Its rows hold ranks, and leave out `required`."""
 
     query: Query
@@ -106,7 +106,7 @@ Step = tuple[Level, _Extensions]  # nodes without their folded items, which chan
 class Folding:
     """The rest of a run, from a level on."""
 
-    def __init__(self, run: Run, size: int, n_transactions: int) -> None:
+    def __init__(self, run: LevelRun, size: int, n_transactions: int) -> None:
         self._run, self._size = run, size
         self._work_per_cell = _WORK_PER_CELL + n_transactions
 
