@@ -151,9 +151,7 @@ _store(Sets, _attributes("items", "offsets", "codes", "rows"))
 _store(Itemsets, _attributes("source", "offsets", "codes", "columns", "parameters", "_heading"))
 _store(Rules, _save_rules)
 _store(PrefixTree, _attributes("_slot_of", "_n_itemsets", "_steps"), _load_tree)
-
-_kinds["PandasLabel"] = _Kind(values.PandasLabel, lambda _, **fields: values.pandas_label(**fields))
-values.PandasLabel.__reduce__ = lambda self: _call(self, values.PandasLabel, vars(self))  # type: ignore[method-assign]
+_store(values.PandasLabel, vars, lambda cls, **fields: values.pandas_label(**fields))
 
 version_0_1.install()
 
