@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import errno
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -89,6 +88,8 @@ def _folder_for_draft(target: Path) -> Path:
 
 def _rename_over(draft: Path, target: Path) -> bool:
     """Put the draft in the target's place, if nobody could tell but by the contents."""
+    import shutil  # which is slow to import
+
     old = target.stat()
     if old.st_nlink > 1 or _is_standard_output(old):
         return False
