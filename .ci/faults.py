@@ -12,18 +12,18 @@ SEARCH = "differential mining differential_medium limits"
 # For each file under src/ufim: the tests to try, and for each fault the text and its replacement.
 FAULTS = {
     ("_stats/sketch.pyx", VERDICT): {
-        "bound: half the remainder": ("[i] = power / (c * c)", "[i] = 0.5 * power / (c * c)"),
+        "bound: half the remainder": ("remainder[k][i] *= scale", "remainder[k][i] *= scale / 2"),
         "bound: no dropped terms": ("= log(period / (2 * i + 1)) / 2", "= 0"),
         "bound: too short a period": ("period = reach + ", "period = "),
-        "bound: ignored below": ("at - series.error >= level", "at >= level"),
-        "bound: ignored above": ("above + series.error < level", "above < level"),
+        "bound: ignored below": ("at - tails.error >= level", "at >= level"),
+        "bound: ignored above": ("above + tails.error < level", "above < level"),
     },
     ("_stats/criterion.pyx", VERDICT): {
-        "ties: no allowance": ("allowance = 1e-10 *", "allowance = 0 *"),
-        "ties: twice the allowance": ("allowance = 1e-10 *", "allowance = 2e-10 *"),
-        "ties: absolute allowance": ("1e-10 * min(tau, 1 - tau)", "1e-10 * (tau < 1)"),
+        "ties: no allowance": ("allowance = TAU_TIE *", "allowance = 0 *"),
+        "ties: twice the allowance": ("allowance = TAU_TIE *", "allowance = 2 * TAU_TIE *"),
+        "ties: absolute allowance": ("TAU_TIE * min(tau, 1 - tau)", "TAU_TIE * (tau < 1)"),
         "ties: none for means": ("return least_tie(m)", "return m * (1 - 1e-16)"),
-        "floor: median for any tau": ("m - 1 if rule.tau >= 0.5", "m - 1 if rule.tau >= 0.05"),
+        "floor: median for any tau": ("if threshold.tau >= 0.5", "if threshold.tau >= 0.05"),
     },
     ("_stats/judge.pyx", VERDICT): {
         "bounds: Cantelli overstated": ("+ shortfall * shortfall", "+ 2 * shortfall * shortfall"),
@@ -32,7 +32,7 @@ FAULTS = {
         "closed: floor too high": ("least = m - 1  #", "least = m  #"),
     },
     ("_stats/band.pyx", VERDICT): {
-        "band: cut too early": ("return 1e-23 *", "return 1e-11 *"),
+        "band: cut too early": ("return BAND_CUTOFF *", "return 1e-11 *"),
         "band: leaked": ("    release(&stack.operand)\n", ""),
     },
     ("_core.pyx", VERDICT): {
@@ -43,17 +43,14 @@ FAULTS = {
     },
     ("_search/walker.pyx", SEARCH): {
         "closed: the tail never beats": ("beaten |= self", "beaten &= self"),
-        "closed: witnesses never beat": (
-            "    standing = BEATEN\n                floor",
-            "    floor",
-        ),
+        "closed: witnesses never beat": ("    standing = BEATEN\n", "    pass\n"),
         "closed: a beaten set ends its subtree": (
-            "    standing = BEATEN\n                floor",
-            "    standing = SUBTREE_BEATEN\n                floor",
+            "    standing = BEATEN\n",
+            "    standing = SUBTREE_BEATEN\n",
         ),
         "closed: look-ahead by the threshold": (
             "cdef double support = self.support_to_beat(stats)",
-            "cdef double support = self.judge.rule.min_count",
+            "cdef double support = self.judge.threshold.min_count",
         ),
         "closed: look-ahead by the mean": (
             "and is_frequent(&self.judge, vector, &column, support, DECISION)",
@@ -69,22 +66,25 @@ FAULTS = {
     },
     ("_search/columns.pyx", SEARCH): {
         "compaction: the last row lost": (
-            "node.n = kernels.compact(weights, weights, node.n, kept)",
-            "node.n = kernels.compact(weights, weights, node.n - 8, kept)",
+            "False), weights, node.n, kept)",
+            "False), weights, node.n - 8, kept)",
         ),
     },
     ("_kernels/screening.pxi", SEARCH): {
         "screen: gives up too soon": ("unseen_mass >= job.floor", "unseen_mass * 0.9 >= job.floor"),
-        "screen: too little slack": ("(1 + 1e-9) - job.floor", "(1 - 1e-3) - job.floor"),
+        "screen: too little slack": ("(1 + SCREENING_SLACK) - job.floor", "(1 - 1e-3) - job.floor"),
     },
-    ("_search/level_wise.py", SEARCH): {
-        "closed: level-wise as maximal": ('if self._query.target == "closed":', "if False:"),
+    ("_search/folding.py", SEARCH): {
+        "closed: level-wise as maximal": (
+            'if query.target == "maximal":\n        return supersets',
+            "if True:\n        return supersets",
+        ),
     },
     ("_search/normal.py", SEARCH): {
         "normal: subsets unchecked": ("if doubtful.size:", "if False:"),
     },
     ("_search/query.py", "mining"): {
-        "ties: a binary fraction": ("Fraction(str(min_support))", "Fraction(float(min_support))"),
+        "ties: k in n asks for more": ("rounded(count / n))", "rounded(count / n) - 1e-15)"),
     },
 }
 
