@@ -61,13 +61,14 @@ def databases():
         "pandas-series": pd.Series(BASKETS, IDS),
         "pandas-long": long,
         "pandas-long-integers": long.assign(transaction=long.transaction.str[1].astype(int)),
-        "pandas-long-floats": long.assign(transaction=long.transaction.str[1].astype(int) / 8),
         "polars": pl.from_pandas(wide.assign(id=IDS)).cast({"id": pl.Categorical}),
         "polars-long": pl.from_pandas(long),
         "arrow": pa.table(wide.set_axis(IDS)),
         "arrow-lists": pa.table({"id": [3, 4], "items": [["a", "b"], ["b"]]}),
     }
     yield from ((name, ufim.Database(data)) for name, data in inputs.items())
+    floats = long.assign(transaction=long.transaction.str[1].astype(int) / 8)
+    yield "pandas-long-floats", ufim.Database.from_long(floats, *floats.columns)
     yield "empty", ufim.Database([], NAMES)
     yield "csr", ufim.Database.from_csr([0, 2, 3], [5, 2**40, 5], [0.5, 1, 0.25])
     yield "subclass", Subclass(MATRIX)

@@ -1,8 +1,8 @@
 """Old pickles open, and new ones hold nothing that a later version could lack."""
 
-import ast
 import copy
 import io
+import json
 import pickle
 import subprocess
 import sys
@@ -192,7 +192,7 @@ def test_the_format_has_not_changed():
 
     Listing(io.BytesIO()).dump([everything(), ufim.dask.mine(dask_array(), min_count=1)])
     fields = {kind: " ".join(sorted(names)) for kind, names in sorted(seen.items())}
-    assert fields == ast.literal_eval((HERE / f"format_{_stored.FORMAT}.txt").read_text())
+    assert fields == json.loads((HERE / f"format_{_stored.FORMAT}.json").read_text())
 
 
 def dask_array():
