@@ -12,7 +12,7 @@ SEARCH = "differential mining differential_medium limits"
 # For each file under src/ufim: the tests to try, and for each fault the text and its replacement.
 FAULTS = {
     ("_stats/sketch.pyx", VERDICT): {
-        "bound: half the remainder": ("remainder[k][i] *= scale", "remainder[k][i] *= scale / 2"),
+        "bound: half the remainder": ("remainder[i] = hypot(", "remainder[i] = 0.5 * hypot("),
         "bound: no dropped terms": ("= log(period / (2 * i + 1)) / 2", "= 0"),
         "bound: too short a period": ("period = reach + ", "period = "),
         "bound: ignored below": ("at - tails.error >= level", "at >= level"),
