@@ -107,8 +107,7 @@ cdef Py_ssize_t compact(
     return n_kept
 
 
-cdef double power_sum(Vector vector, Py_ssize_t exponent, double* squares) noexcept nogil:
-    """The sum of the terms x * y^exponent, and that of their squares."""
+cdef inline double add_powers(Vector vector, Py_ssize_t exponent, double* squares) noexcept nogil:
     cdef vec term, power, result = splat(0), squared = splat(0)
     cdef Py_ssize_t i, left
     for i in range(n_vectors(vector.n)):
@@ -122,3 +121,10 @@ cdef double power_sum(Vector vector, Py_ssize_t exponent, double* squares) noexc
         squared += term * term
     squares[0] = total(squared)
     return total(result)
+
+
+cdef double power_sum(Vector vector, Py_ssize_t exponent, double* squares) noexcept nogil:
+    """The sum of the terms x * y^exponent, and that of their squares."""
+    if exponent == 2:  # which most nodes ask for, since the deepest are the most
+        return add_powers(vector, 2, squares)
+    return add_powers(vector, exponent, squares)

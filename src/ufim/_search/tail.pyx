@@ -66,7 +66,7 @@ cdef int keep_for_length(
     cdef double squares, most_squares = 0, needed
     cdef Column column
     cdef Vector vector
-    if n_added < 2 or n_added > n or node.layout == BITS:
+    if n_added > n or node.layout == BITS:
         return 0
     cdef double* logs = <double*>reserve(&workspace.weights, 2 * n * sizeof(double))
     for c in range(n):

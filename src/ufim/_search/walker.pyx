@@ -316,10 +316,7 @@ cdef class Walker:
             standing = self.explore_bits(parent, a, &pivot.stats, extends, child)
         else:
             standing = self.explore(parent, a, &pivot.stats, extends, child)
-        cdef Py_ssize_t n_lacking = self.reporter.min_len - child.n_items - child.n_folded
-        if n_lacking > 0 and standing != SUBTREE_BEATEN:
-            keep_for_length(child, n_lacking, &self.judge, &self.workspace)
-        if n_lacking > child.n_tail or standing == SUBTREE_BEATEN:
+        if self.n_lacking(child) > child.n_tail or standing == SUBTREE_BEATEN:
             return 0
         if standing == UNBEATEN:
             if self.want < self.reported_want:
@@ -338,6 +335,9 @@ cdef class Walker:
                 )
             self.depth += 1
         return 0
+
+    cdef inline Py_ssize_t n_lacking(self, const Node* node) noexcept nogil:
+        return self.reporter.min_len - node.n_items - node.n_folded
 
     cdef inline bint counts_rows(self, const Node* node) noexcept nogil:
         """Whether every support below the node is a plain count."""
@@ -372,6 +372,8 @@ cdef class Walker:
         self, Node* node, const Stats* stats, Standing by_witnesses
     ) except? SUBTREE_BEATEN nogil:
         """Judge the node's tail, and give its itemset's standing in the light of that."""
+        if node.n_tail and self.n_lacking(node) > 1:
+            keep_for_length(node, self.n_lacking(node), &self.judge, &self.workspace)
         cdef bint tail_beats = node.n_tail and self.judge_tail(node, stats)
         if by_witnesses == BEATEN_BY_PERFECT and self.has_unrivalled_perfect_witness(node):
             return SUBTREE_BEATEN
