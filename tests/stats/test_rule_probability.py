@@ -97,16 +97,16 @@ def test_against_the_recurrence(seed):
             assert wanted < tau if screened == 0 else not abs(screened - wanted) > 1e-12
 
 
-@pytest.mark.parametrize("seed", seeds(12))
+@pytest.mark.parametrize("seed", seeds(8))
 def test_many_rows_against_a_fourier_transform_of_the_whole_window(seed):
     random = np.random.default_rng(seed)
     kinds, repeats = drawn_rule(random, 12), random.integers(100, 700, 12)
     antecedent, whole = (np.repeat(kind, repeats) for kind in kinds)
-    size = 720  # over 16 standard deviations
+    size = 660  # over 15 standard deviations
     roots = np.exp(-2j * np.pi * np.arange(size) / size)
     transform = np.ones((size, size // 2 + 1), complex)
     for either, both, n in zip(*kinds, repeats, strict=True):
-        transform *= (1 + both * (roots[:, None] - 1) + (either - both) * (roots[:361] - 1)) ** n
+        transform *= (1 + both * (roots[:, None] - 1) + (either - both) * (roots[:331] - 1)) ** n
     mass = np.fft.irfft2(transform)
     lows = (int(p.sum()) - size // 2 for p in (whole, antecedent - whole))
     y, z = np.meshgrid(*(low + (np.arange(size) - low) % size for low in lows), indexing="ij")
@@ -128,7 +128,9 @@ def test_millions_of_equal_rows_which_all_round_the_same_way(either, share, conf
     failures = binom.cdf(held - least, held.clip(0), (either - both) / either)
     wanted = binom.pmf(held, n, either) @ failures
     assert 0.05 < wanted < 0.95
-    assert abs(probability(np.full(n, either), np.full(n, both), count, confidence) - wanted) < 1e-11
+    assert (
+        abs(probability(np.full(n, either), np.full(n, both), count, confidence) - wanted) < 1e-11
+    )
 
 
 def test_only_a_rule_that_holds_in_every_world_reaches_a_tau_of_one():

@@ -26,8 +26,10 @@ cdef extern from * nogil:
     # A band drops cells under this share of min(tau, 1 - tau): 1e10 of them are 1e-3 of TAU_TIE.
     const double BAND_CUTOFF "1e-23"
 
-    # What a rule's probability may lose at each of its cuts: windows, points and series.
-    const double RULE_CUTOFF "1e-14"
+    # What a rule's probability may lose at each end of two windows, and to the points left out.
+    const double RULE_CUTOFF "1e-12"
+    # And to the cut series at each point that is kept, of which there are a few thousand at most.
+    const double RULE_SERIES_CUTOFF "1e-14"
 
     # Widens a comparison that only screens, between two blocked sums over up to 2^31 rows, or two
     # closed formulas. It is above their rounding and TIE, and too small to cost any time.

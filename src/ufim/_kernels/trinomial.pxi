@@ -10,13 +10,17 @@ cdef enum:
     N_MIXED_MOMENTS = (MAX_MIXED_ORDER + 1) * (MAX_MIXED_ORDER + 2) >> 1
 
 
+cdef inline void multiply_by(vec* real, vec* imaginary, vec a, vec b) noexcept nogil:
+    """Multiply by a + ib."""
+    real[0], imaginary[0] = real[0] * a - imaginary[0] * b, imaginary[0] * a + real[0] * b
+
+
 cdef void multiply_factors(
     const double* p, const double* q, Py_ssize_t n_rows, const double* x, const double* y,
     Py_ssize_t n, double* product,
 ) noexcept nogil:
     """product[i] *= 1 + p[j] * x[i] + q[j] * y[i] for every row j, where x and y are complex."""
     cdef vec[4] real, imaginary
-    cdef vec factor_real, factor_imaginary, turned
     cdef Py_ssize_t i, j, start = 0
     cdef int k
     while start < n:
@@ -26,11 +30,10 @@ cdef void multiply_factors(
         for j in range(n_rows):
             for k in range(4):
                 i = start + k * LANES
-                factor_real = 1 + p[j] * load(x + i) + q[j] * load(y + i)
-                factor_imaginary = p[j] * load(x + n + i) + q[j] * load(y + n + i)
-                turned = real[k] * factor_real - imaginary[k] * factor_imaginary
-                imaginary[k] = imaginary[k] * factor_real + real[k] * factor_imaginary
-                real[k] = turned
+                multiply_by(
+                    &real[k], &imaginary[k], 1 + p[j] * load(x + i) + q[j] * load(y + i),
+                    p[j] * load(x + n + i) + q[j] * load(y + n + i),
+                )
         for k in range(4):
             store(product + start + k * LANES, real[k])
             store(product + n + start + k * LANES, imaginary[k])
@@ -70,45 +73,46 @@ cdef void mixed_moments(
         moments[place] = total(sums[place])
 
 
-cdef inline void horner_step(
-    vec* real, vec* imaginary, const double* x, Py_ssize_t n, vec add_real, vec add_imaginary
-) noexcept nogil:
-    cdef vec turned = add_real + real[0] * load(x) - imaginary[0] * load(x + n)
-    imaginary[0] = add_imaginary + real[0] * load(x + n) + imaginary[0] * load(x)
-    real[0] = turned
-
-
 cdef void evaluate_polynomial(
     const double* coefficients, int n_rows, int n_columns, bint triangular, const double* x,
-    const double* y, Py_ssize_t n, double* values,
+    const double* y, Py_ssize_t n, double* powers, double* values,
 ) noexcept nogil:
     """values = the sum of c[i][k] * x^i * y^k, over i + k < n_columns only if triangular.
 
-    All are complex, and each c[i][k] is a pair of doubles.
+    c is real, and the rest complex. powers is scratch space for 2 * MARGIN * n_columns doubles.
     """
     cdef vec[4] real, imaginary, row_real, row_imaginary
-    cdef const double* c
     cdef Py_ssize_t start = 0
+    cdef double c
     cdef int i, k, v
     while start < n:
         for v in range(4):
-            real[v] = splat(0)
-            imaginary[v] = splat(0)
+            real[v], imaginary[v] = splat(1), splat(0)
+        for k in range(n_columns):
+            for v in range(4):
+                store(powers + (8 * k + v) * LANES, real[v])
+                store(powers + (8 * k + 4 + v) * LANES, imaginary[v])
+                multiply_by(
+                    &real[v], &imaginary[v], load(y + start + v * LANES),
+                    load(y + n + start + v * LANES),
+                )
+        for v in range(4):
+            real[v], imaginary[v] = splat(0), splat(0)
         for i in range(n_rows - 1, -1, -1):
             for v in range(4):
-                row_real[v] = splat(0)
-                row_imaginary[v] = splat(0)
+                row_real[v], row_imaginary[v] = splat(0), splat(0)
             for k in range(n_columns - 1 - i * triangular, -1, -1):
-                c = coefficients + 2 * (i * n_columns + k)
+                c = coefficients[i * n_columns + k]
                 for v in range(4):
-                    horner_step(
-                        &row_real[v], &row_imaginary[v], y + start + v * LANES, n, splat(c[0]),
-                        splat(c[1]),
-                    )
+                    row_real[v] += c * load(powers + (8 * k + v) * LANES)
+                    row_imaginary[v] += c * load(powers + (8 * k + 4 + v) * LANES)
             for v in range(4):
-                horner_step(
-                    &real[v], &imaginary[v], x + start + v * LANES, n, row_real[v], row_imaginary[v]
+                multiply_by(
+                    &real[v], &imaginary[v], load(x + start + v * LANES),
+                    load(x + n + start + v * LANES),
                 )
+                real[v] += row_real[v]
+                imaginary[v] += row_imaginary[v]
         for v in range(4):
             store(values + start + v * LANES, real[v])
             store(values + n + start + v * LANES, imaginary[v])

@@ -148,7 +148,7 @@ cdef struct Kernels:
     ) noexcept nogil
     void (*mixed_moments)(const double*, const double*, Py_ssize_t, int, double*) noexcept nogil
     void (*evaluate_polynomial)(
-        const double*, int, int, bint, const double*, const double*, Py_ssize_t, double*
+        const double*, int, int, bint, const double*, const double*, Py_ssize_t, double*, double*
     ) noexcept nogil
 
 

@@ -21,7 +21,7 @@ from ufim._stats.trinomial cimport (
 )
 
 cdef enum:
-    FEW_ROWS = 48  # in doubt, for which the recurrence is quicker than the inversion
+    FEW_ROWS = 72  # in doubt, for which the recurrence is quicker than the inversion
 
 # Upper bounds on the probabilities that each of a rule's two conditions is met, and is missed.
 cdef struct Bounds:

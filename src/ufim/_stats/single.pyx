@@ -104,7 +104,8 @@ cdef class Distributions:
 
     def masses(self):
         cdef double[:, ::1] masses = np.zeros((self.rows.shape[0], self.rows.shape[1] + 1))
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, k
+        cdef double total
         cdef Vector vector
         cdef Column column
         cdef Band band
@@ -112,5 +113,9 @@ cdef class Distributions:
             for i in range(masses.shape[0]):
                 measure(&self.single, self.row(i), self.rows.shape[1], &vector, &column)
                 full_band(&self.single.judge, vector, 0, &band)
-                memcpy(&masses[i, band.start], band.mass, band.n * sizeof(double))
+                total = 0  # dividing by it cancels the rounding that the cells share
+                for k in range(band.n):
+                    total += band.mass[k]
+                for k in range(band.n):
+                    masses[i, band.start + k] = band.mass[k] / total
         return masses.base

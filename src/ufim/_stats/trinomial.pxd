@@ -23,11 +23,11 @@ cdef struct RuleThreshold:
 
 # All zeros is an empty one.
 cdef struct TrinomialScratch:
-    Buffer axes
+    Buffer lists
     Buffer points
     Buffer queues
     Buffer coefficients
-    Buffer edges
+    Buffer roots
 
 cdef void release_trinomial(TrinomialScratch* scratch) noexcept nogil
 cdef double invert_trinomial(

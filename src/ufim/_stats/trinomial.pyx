@@ -4,11 +4,11 @@ Of the three outcomes' counts, the two that vary least are the axes 0 and 1, wit
 t. The third, with the angle 0, follows from them. docs/method.md has the formulas and the bounds.
 """
 
-from libc.math cimport M_PI, ceil, cos, exp, log, sin, sqrt
+from libc.math cimport M_PI, ceil, cos, exp, fabs, log, sin, sqrt
 from libc.string cimport memset
 
 from ufim._base.runtime cimport count_work, release, reserve
-from ufim._base.tolerances cimport ROUNDOFF, RULE_CUTOFF
+from ufim._base.tolerances cimport ROUNDOFF, RULE_CUTOFF, RULE_SERIES_CUTOFF
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport MARGIN, MAX_MIXED_ORDER
 from ufim._stats.sketch cimport bernstein_radius
@@ -26,16 +26,21 @@ cdef struct Axis:
     Py_ssize_t period
     Py_ssize_t n_usual  # rows whose likeliest outcome this is
 
-# The points s = 2 pi k / period and t = 2 pi (l + 1/2) / period where the function matters.
-# Lists of complex numbers are as in trinomial.pxi.
+# s = 2 pi k / period and t = 2 pi (m + 1/2) / period.
+cdef struct Point:
+    int k
+    int m
+    double real[3]  # of e^(i angle) - 1, for the angle from each axis to the next
+    double imaginary[3]
+
+# The points where phi matters. Lists of complex numbers are as in trinomial.pxi.
 cdef struct Points:
     Py_ssize_t n
     Py_ssize_t padded
-    int* k
-    int* l
+    Point* kept
     double* x[3]  # x[u] is e^(i angle) - 1, for the angle from axis u to the next
     double* y[3]  # and to the one after it
-    double longest[3]  # the largest |x[u]|
+    double longest[3]  # the largest |x[u]|, discounted where |phi| is small
     double* product  # of the factors of the rows that are not light
     double* logarithm  # of the other rows' factors
     double* spare
@@ -59,15 +64,20 @@ cdef struct Queues:
 
 
 cdef void release_trinomial(TrinomialScratch* scratch) noexcept nogil:
-    release(&scratch.axes)
+    release(&scratch.lists)
     release(&scratch.points)
     release(&scratch.queues)
     release(&scratch.coefficients)
-    release(&scratch.edges)
+    release(&scratch.roots)
 
 
 cdef inline Py_ssize_t with_padding(Py_ssize_t n) noexcept nogil:
     return (n + MARGIN - 1) & -MARGIN
+
+
+cdef inline void put_turn(double* numbers, Py_ssize_t n, double turns) noexcept nogil:
+    """Write e^(2 pi i turns) into a list of n complex numbers."""
+    numbers[0], numbers[n] = cos(2 * M_PI * turns), sin(2 * M_PI * turns)
 
 
 cdef void choose_axes(const RuleRows* rows, Axis* axes) noexcept nogil:
@@ -95,62 +105,64 @@ cdef void choose_axes(const RuleRows* rows, Axis* axes) noexcept nogil:
 cdef int choose_points(
     const RuleRows* rows, const Axis* axes, TrinomialScratch* scratch, Points* points
 ) except -1 nogil:
-    """Keep the points where the bound on |phi| is not negligible."""
+    """Keep the points where the bound e^-exponent on |phi| is not negligible."""
     cdef double[3] weights, sines, cosines  # of half the angle from axis u to the next
     cdef double decay = log(axes[0].period * (1 + log(axes[1].period) / 2) / RULE_CUTOFF)
-    cdef int u, k, l, k_max = 0, n_l = 0
+    cdef double exponent, discount
+    cdef int u, k, m, k_max = 0, n_m = 0
     for u in range(3):
         weights[u] = 2 * rows.coupling[axes[(u + 2) % 3].outcome]
+        points.longest[u] = 0
     while 2 * k_max + 1 < axes[0].period and (
         weights[2] * sin(M_PI * (k_max + 1) / axes[0].period) ** 2 < decay
     ):
         k_max += 1
-    while 2 * n_l < axes[1].period and (
-        weights[1] * sin(M_PI * (n_l + 0.5) / axes[1].period) ** 2 < decay
+    while 2 * n_m < axes[1].period and (
+        weights[1] * sin(M_PI * (n_m + 0.5) / axes[1].period) ** 2 < decay
     ):
-        n_l += 1
-    cdef Py_ssize_t i, n = 0, room = with_padding((2 * k_max + 1) * n_l)
-    cdef double* half_angles = <double*>reserve(&scratch.axes, room * (6 + 1) * sizeof(double))
-    points.k = <int*>(half_angles + 6 * room)
-    points.l = points.k + room
-    cdef double* half_t = <double*>reserve(&scratch.edges, 2 * n_l * sizeof(double))
-    for l in range(n_l):
-        half_t[2 * l] = -sin(M_PI * (l + 0.5) / axes[1].period)
-        half_t[2 * l + 1] = cos(M_PI * (l + 0.5) / axes[1].period)
+        n_m += 1
+    cdef Point* kept = <Point*>reserve(&scratch.points, (2 * k_max + 1) * n_m * sizeof(Point))
+    cdef double* half_t = <double*>reserve(&scratch.roots, 2 * n_m * sizeof(double))
+    for m in range(n_m):
+        put_turn(half_t + m, n_m, -(m + 0.5) / axes[1].period / 2)
+    points.n, points.kept = 0, kept
     for k in range(-k_max, k_max + 1):
         sines[2], cosines[2] = sin(M_PI * k / axes[0].period), cos(M_PI * k / axes[0].period)
-        for l in range(n_l):
-            sines[1], cosines[1] = half_t[2 * l], half_t[2 * l + 1]
+        for m in range(n_m):
+            sines[1], cosines[1] = half_t[n_m + m], half_t[m]
             sines[0] = -sines[1] * cosines[2] - cosines[1] * sines[2]
             cosines[0] = cosines[1] * cosines[2] - sines[1] * sines[2]
+            exponent = 0
             for u in range(3):
-                half_angles[6 * n + u], half_angles[6 * n + 3 + u] = sines[u], cosines[u]
-            points.k[n], points.l[n] = k, l
-            n += (
-                weights[0] * sines[0] ** 2 + weights[1] * sines[1] ** 2 + weights[2] * sines[2] ** 2
-                < decay
-            )
-    points.n, points.padded = n, with_padding(n)
-    cdef Py_ssize_t length = 2 * points.padded
-    cdef double* lists = <double*>reserve(&scratch.points, 9 * length * sizeof(double))
-    memset(lists, 0, 9 * length * sizeof(double))
-    points.product, points.logarithm, points.spare = lists, lists + length, lists + 2 * length
-    cdef double sine
-    cdef double* x
-    cdef double* y
+                exponent += weights[u] * sines[u] * sines[u]
+            if exponent < decay:
+                discount = 1 / (1 + exponent / 32 * (1 + exponent / 64))  # >= e^(-exponent / 32)
+                for u in range(3):
+                    kept.real[u] = -2 * sines[u] * sines[u]
+                    kept.imaginary[u] = 2 * sines[u] * cosines[u]
+                    points.longest[u] = max(points.longest[u], 2 * fabs(sines[u]) * discount)
+                kept.k, kept.m = k, m
+                kept += 1
+                points.n += 1
+    return 0
+
+
+cdef int lay_out(Points* points, Buffer* memory) except -1 nogil:
+    """Make the lists that the kernels read and write."""
+    cdef Py_ssize_t i, n = with_padding(points.n)
+    cdef double* lists = <double*>reserve(memory, 9 * 2 * n * sizeof(double))
+    cdef int u, after
+    memset(lists, 0, 9 * 2 * n * sizeof(double))
+    points.padded = n
+    points.product, points.logarithm, points.spare = lists, lists + 2 * n, lists + 4 * n
     for u in range(3):
-        x = points.x[u] = lists + (3 + u) * length
-        y = points.y[(u + 1) % 3] = lists + (6 + u) * length  # the same angle, backwards
-        points.longest[u] = 0
-        for i in range(n):
-            sine = half_angles[6 * i + u]
-            x[i] = y[i] = -2 * sine * sine
-            x[points.padded + i] = 2 * sine * half_angles[6 * i + 3 + u]
-            y[points.padded + i] = -x[points.padded + i]
-            points.longest[u] = max(points.longest[u], -2 * x[i])
-        points.longest[u] = sqrt(points.longest[u])
-    for i in range(n):
-        points.product[i] = 1
+        after = (u + 2) % 3  # whose angle to the next is u's to the one after, backwards
+        points.x[u], points.y[u] = lists + (3 + u) * 2 * n, lists + (6 + u) * 2 * n
+        for i in range(points.n):
+            points.x[u][i], points.x[u][n + i] = points.kept[i].real[u], points.kept[i].imaginary[u]
+            points.y[u][i] = points.kept[i].real[after]
+            points.y[u][n + i] = -points.kept[i].imaginary[after]
+            points.product[i] = 1
     return 0
 
 
@@ -160,11 +172,11 @@ cdef int empty_queue(
     cdef Queue* queue = &queues.by_weight[heavy][usual]
     cdef MixedMoments* moments = &queues.moments[usual]
     cdef double[SIDE * SIDE] sums
-    cdef double addend, total, heaviest = min(max(queue.heaviest, RULE_CUTOFF), LIGHT)
-    cdef int i, k, place = 0, order = 1 + <int>ceil(log(RULE_CUTOFF) / log(heaviest))
+    cdef double addend, total, heaviest = min(max(queue.heaviest, RULE_SERIES_CUTOFF), LIGHT)
+    cdef int i, k, place = 0, order = 1 + <int>ceil(log(RULE_SERIES_CUTOFF) / log(heaviest))
     cdef Py_ssize_t n = queue.n
     queue.n, queue.heaviest = 0, 0
-    if heavy or (moments.order == 0 and 4 * n < order * order):  # too few to repay the series
+    if heavy or (moments.order == 0 and 8 * n < order * order):  # too few to repay the series
         kernels.multiply_factors(
             queue.p, queue.q, n, points.x[usual], points.y[usual], points.padded, points.product
         )
@@ -185,18 +197,17 @@ cdef int empty_queue(
 
 cdef void add_series(const MixedMoments* moments, int usual, Points* points) noexcept nogil:
     """Add the sum over rows of log(1 + p x + q y), a polynomial in x and y."""
-    cdef double[2 * SIDE * SIDE] coefficients
+    cdef double[SIDE * SIDE] coefficients
+    cdef double[2 * MARGIN * SIDE] powers
     cdef double binomial
     cdef int i, k, side = moments.order + 1
-    memset(coefficients, 0, 2 * side * side * sizeof(double))
     for i in range(side):
         binomial = 1 if i % 2 else -1  # C(i + k, k), with the sign of the logarithm's term
         for k in range(side - i):
-            if i + k:
-                coefficients[2 * (i * side + k)] = binomial * moments.sums[i][k] / (i + k)
+            coefficients[i * side + k] = binomial * moments.sums[i][k] / (i + k) if i + k else 0
             binomial = -binomial * (i + k + 1) / (k + 1)
     kernels.evaluate_polynomial(
-        coefficients, side, side, True, points.x[usual], points.y[usual], points.padded,
+        coefficients, side, side, True, points.x[usual], points.y[usual], points.padded, powers,
         points.spare,
     )
     for i in range(2 * points.padded):
@@ -259,40 +270,39 @@ cdef Py_ssize_t edge_at(
     return low
 
 
-cdef inline void put_turn(double* numbers, Py_ssize_t n, double turns) noexcept nogil:
-    """Write e^(2 pi i turns) into a list of n complex numbers."""
-    numbers[0], numbers[n] = cos(2 * M_PI * turns), sin(2 * M_PI * turns)
-
-
 cdef double sum_over_region(
     const Points* points, const Axis* axes, Py_ssize_t n_rows, RuleThreshold threshold,
     TrinomialScratch* scratch,
 ) except? -1 nogil:
     """For each count on axis 0, the sum over axis 1 is a polynomial in two roots of unity."""
     cdef Py_ssize_t i, n = points.padded
-    cdef int k_min = 0, k_max = 0, n_l = 1
+    cdef int k_min = 0, k_max = 0, n_m = 1
     for i in range(points.n):
-        k_min, k_max = min(k_min, points.k[i]), max(k_max, points.k[i])
-        n_l = max(n_l, points.l[i] + 1)
-    cdef int n_k = k_max - k_min + 1
-    cdef double* coefficients = <double*>reserve(
-        &scratch.coefficients, 2 * n_k * n_l * sizeof(double)
+        k_min, k_max = min(k_min, points.kept[i].k), max(k_max, points.kept[i].k)
+        n_m = max(n_m, points.kept[i].m + 1)
+    cdef int n_k = k_max - k_min + 1, size = n_k * n_m
+    cdef double* powers = <double*>reserve(
+        &scratch.coefficients, 2 * (MARGIN * n_k + size) * sizeof(double)
     )
+    cdef double* coefficients = powers + 2 * MARGIN * n_k  # real parts, then imaginary ones
     cdef double* c
-    cdef double size, real, imaginary, period = axes[1].period
-    memset(coefficients, 0, 2 * n_k * n_l * sizeof(double))
+    cdef double real, imaginary, modulus, angle, period = axes[1].period
+    memset(coefficients, 0, 2 * size * sizeof(double))
     for i in range(points.n):
-        size = exp(points.logarithm[i]) / sqrt(-points.x[1][i] / 2)  # over sin(t / 2)
-        real, imaginary = size * cos(points.logarithm[n + i]), size * sin(points.logarithm[n + i])
-        c = coefficients + 2 * (points.l[i] * n_k + points.k[i] - k_min)
+        real, imaginary = 1 / sqrt(-points.x[1][i] / 2), 0  # over sin(t / 2)
+        modulus, angle = points.logarithm[i], points.logarithm[n + i]
+        if modulus != 0 or angle != 0:
+            modulus = real * exp(modulus)
+            real, imaginary = modulus * cos(angle), modulus * sin(angle)
+        c = coefficients + points.kept[i].m * n_k + points.kept[i].k - k_min
         c[0] = real * points.product[i] - imaginary * points.product[n + i]
-        c[1] = imaginary * points.product[i] + real * points.product[n + i]
+        c[size] = imaginary * points.product[i] + real * points.product[n + i]
 
     n = with_padding(axes[0].period)
-    cdef double* s_roots = <double*>reserve(&scratch.edges, 8 * n * sizeof(double))
+    cdef double* s_roots = <double*>reserve(&scratch.roots, 10 * n * sizeof(double))
     cdef double* t_roots = s_roots + 2 * n
-    cdef double* first_terms = s_roots + 4 * n  # what k = k_min and l = 0 make of the roots
-    cdef double* values = s_roots + 6 * n
+    cdef double* first_terms = s_roots + 4 * n  # what k = k_min and m = 0 make of the roots
+    cdef double* values = s_roots + 6 * n  # of the coefficients' real parts, then of the others
     cdef bint rising = axes[1].outcome == BOTH or axes[2].outcome == ONLY_ANTECEDENT
     cdef Py_ssize_t count, edge
     cdef double s_turns, t_turns, total = 0
@@ -305,9 +315,14 @@ cdef double sum_over_region(
         put_turn(s_roots + i, n, s_turns)
         put_turn(t_roots + i, n, t_turns)
         put_turn(first_terms + i, n, k_min * s_turns + t_turns / 2)
-    kernels.evaluate_polynomial(coefficients, n_l, n_k, False, t_roots, s_roots, n, values)
+    for i in range(2):
+        kernels.evaluate_polynomial(
+            coefficients + i * size, n_m, n_k, False, t_roots, s_roots, n, powers,
+            values + 2 * i * n,
+        )
     for i in range(axes[0].period):
-        total += values[i] * first_terms[n + i] + values[n + i] * first_terms[i]
+        real, imaginary = values[i] - values[3 * n + i], values[n + i] + values[2 * n + i]
+        total += real * first_terms[n + i] + imaginary * first_terms[i]
     return 0.5 + (total if rising else -total) / (axes[0].period * period)
 
 
@@ -318,5 +333,6 @@ cdef double invert_trinomial(
     cdef Points points
     choose_axes(rows, axes)
     choose_points(rows, axes, scratch, &points)
+    lay_out(&points, &scratch.lists)
     evaluate_at(&points, rows, axes, <Queues*>reserve(&scratch.queues, sizeof(Queues)), meter)
     return max(sum_over_region(&points, axes, rows.n, threshold, scratch), 0.0)
