@@ -48,9 +48,9 @@ cdef inline double least_tie(double expected_support) noexcept nogil:
     return expected_support * (1 - TIE)
 
 
-cdef inline double least_probability(double tau) noexcept nogil:
-    """The smallest probability that counts as reaching tau."""
-    return tau - TAU_TIE * min(tau, 1 - tau)
+cdef inline double tie_allowance(double tau) noexcept nogil:
+    """By how much a probability may miss tau, and still count as reaching it."""
+    return TAU_TIE * min(tau, 1 - tau)
 
 
 cdef inline double blocked_sum_error(Py_ssize_t n_rows) noexcept nogil:

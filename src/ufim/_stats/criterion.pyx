@@ -2,7 +2,7 @@
 
 from libc.math cimport M_PI, M_SQRT1_2, erfc, exp, log, sqrt
 
-from ufim._base.tolerances cimport TAU_TIE, least_tie
+from ufim._base.tolerances cimport least_tie, tie_allowance
 from ufim._stats.poisson cimport poisson_tails
 
 MEASURES = ("probabilistic", "expected", "normal", "poisson")
@@ -49,14 +49,13 @@ cdef double least_mean(const Threshold* threshold) noexcept nogil:
 
 cdef Threshold make_threshold(Measure measure, double min_count, double tau) noexcept nogil:
     cdef Threshold threshold
-    cdef double allowance = TAU_TIE * min(tau, 1 - tau)
     # At tau = 1 only certain transactions count, which leaves nothing to approximate.
     threshold.measure = PROBABILISTIC if tau == 1 and measure != EXPECTED else measure
     threshold.recurrence_only = False
     threshold.min_count = min_count
     threshold.tau = tau
-    threshold.least_upper_tail = tau - allowance
-    threshold.most_lower_tail = 1 - tau + allowance
+    threshold.least_upper_tail = tau - tie_allowance(tau)
+    threshold.most_lower_tail = 1 - tau + tie_allowance(tau)
     if tau <= 0.5:
         threshold.z = -normal_deviate(threshold.least_upper_tail)
     else:

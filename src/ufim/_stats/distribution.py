@@ -61,7 +61,10 @@ def frequentness(p: ArrayLike, min_count: int) -> Any:
 
 
 def probabilistic_support(p: ArrayLike, tau: float = 0.9) -> Any:
-    """Return the largest i with P(S >= i) >= tau, for a vector `p` or for each row of a matrix."""
+    """Return the largest i with P(S >= i) >= tau, for a vector `p` or for each row of a matrix.
+
+    Probabilities in float32 are taken as stored, so ``np.float32(0.9)`` is just under 0.9.
+    """
     distributions, single = _distributions(p)
     supports = distributions.supports(check_tau(tau))
     return int(supports[0]) if single else supports

@@ -8,8 +8,6 @@ from ufim._stats.criterion import Criterion
 _Floats: TypeAlias = NDArray[np.float64]
 _Packed: TypeAlias = tuple[NDArray[np.int64], NDArray[np.int64], _Floats]
 
-def order_to_settle(variance: float) -> int: ...
-
 @final
 class PooledJudge:
     def __init__(self, criterion: Criterion) -> None: ...

@@ -28,11 +28,6 @@ cdef enum:
     LEAST_VARIANCE_TO_INVERT = 3
 
 
-def order_to_settle(double variance):
-    """The order of sketch that usually settles an itemset with this variance."""
-    return PooledJudge(Criterion("probabilistic", 1, 0.5)).order_to_settle(variance)
-
-
 @cython.final
 cdef class PooledJudge:
     """One thread's scratch space for judging under one criterion."""

@@ -13,7 +13,7 @@ from ufim._base.runtime cimport (
     FLUSH_DENORMALS, count_work, float_mode, new_meter, set_float_mode,
 )
 from ufim._base.tolerances cimport (
-    PROBABILITY_ERROR, ROUNDOFF, RULE_CUTOFF, SCREENING_SLACK, least_probability, least_tie,
+    PROBABILITY_ERROR, ROUNDOFF, RULE_CUTOFF, SCREENING_SLACK, least_tie, tie_allowance,
 )
 from ufim._stats.trinomial cimport (
     BOTH, NO_ANTECEDENT, ONLY_ANTECEDENT, RuleRows, holds, invert_trinomial, outcomes_of,
@@ -109,7 +109,7 @@ cdef class RuleJudge:
         self, double min_count, double min_confidence, double tau, ThreadFlags flags=None
     ):
         self.threshold = RuleThreshold(max(ceil(least_tie(min_count)), 1), min_confidence)
-        self.least_probability = least_probability(tau)
+        self.least_probability = tau - tie_allowance(tau)
         self.flags, self.meter = flags, new_meter()
         if flags is not None:
             self.meter.stop = &flags.stop
