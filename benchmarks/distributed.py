@@ -140,7 +140,8 @@ def mine_partitions(client, folder, min_support=MIN_SUPPORT, **options):
     sent = bytes_sent()
     with get_task_stream(client) as stream:
         started, used = time.perf_counter(), time.process_time()
-        found = ufim.dask.mine(folder, min_support, client=client, **options)
+        # Small data would otherwise be gathered, and there would be no passes to measure.
+        found = ufim.dask.mine(folder, min_support, client=client, algorithm="apriori", **options)
         seconds, used = time.perf_counter() - started, time.process_time() - used
     busy, answered = defaultdict(float), defaultdict(int)
     tasks = [task for task in stream.data if isinstance(task["key"], tuple)]
