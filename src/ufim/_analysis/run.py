@@ -16,6 +16,7 @@ from ufim._search.query import Query
 
 _BATCH = 1 << 21
 _COUNTED_BATCH = 1 << 18
+_WORK_BEFORE_FORECAST = 5e7  # processor cycles; a shorter run does not pay for setting one up
 _BYTES_BEFORE_COUNTING = 600 << 20  # past this, make sure that the rest fits before holding it
 
 
@@ -57,8 +58,10 @@ def batches_within_limit(
     backend: Backend, query: Query, report: Callback | None
 ) -> Iterator[Batch]:
     """The answer, for a caller that will hold all of it."""
-    total, forecast = 0, Forecast(backend, query)
-    forecast.check(Batch([], 0))
+    total, work, forecast = 0, 0.0, None
+    if backend.is_level_wise:  # whose first batch may be long in coming
+        forecast = Forecast(backend, query)
+        forecast.check(Batch([], 0))
     for batch in plan.batches_to_hold(backend, query, min(_BATCH, query.max_itemsets + 1)):
         total += batch.n_itemsets
         if report is not None:
@@ -67,5 +70,8 @@ def batches_within_limit(
             check_longest(query, batch.longest)
         if total > query.max_itemsets:
             raise TooManyItemsetsError.over(query)
-        forecast.check(batch)
+        work += batch.work or _WORK_BEFORE_FORECAST * (batch.n_pending > 0)
+        if forecast is not None or work >= _WORK_BEFORE_FORECAST:
+            forecast = forecast or Forecast(backend, query)
+            forecast.check(batch)
         yield batch
