@@ -104,8 +104,7 @@ def as_grid(
         quoted = all(within_cells not in re.sub('"[^"]*"', "", line.text) for line in lines)
         candidates = [s for s in candidates if quoted or s != within_cells]
         candidates += [] if within_cells else [BLANKS]
-    unused = "," if within_cells != "," else "\t"
-    best, best_score = SplitLines(unused, lines, [split(line.text, unused) for line in lines], 1), 0
+    best, best_score = None, 0
     for candidate in candidates if lines else []:
         if candidate == BLANKS and 2 * best_score >= len(lines):
             break
@@ -114,4 +113,5 @@ def as_grid(
         score, width = max((count, width) for width, count in Counter(map(len, rows)).items())
         if separator is not None or (width > 1 and score > best_score):
             best, best_score = SplitLines(candidate, lines, rows, width), score
-    return best
+    unused = "," if within_cells != "," else "\t"  # for a table of one column
+    return best or SplitLines(unused, lines, [split(line.text, unused) for line in lines], 1)

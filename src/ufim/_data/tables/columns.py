@@ -95,7 +95,7 @@ class TableColumn:
     @property
     def opening(self) -> TableColumn:
         """The first rows. One cell among them can disprove a claim, which spares the rest."""
-        return self if len(self) <= 2 * _OPENING_ROWS else self._opening
+        return self if len(self) <= 16 * _OPENING_ROWS else self._opening
 
     @cached
     def _opening(self) -> TableColumn:
