@@ -140,8 +140,10 @@ def contrast(inputs):
         ["Data", "`contrast`", "pysubgroup", "Its fastest search", "Speed-up"],
         each=at_least(20),
     )
-    drawn = {f"dense, {n:,} rows": n for n in (500, 100_000)}
-    drawn = {name: baskets("dense", n) for name, n in drawn.items() if inputs.wants(name)}
+    drawn = {f"dense, {n:,} rows": baskets("dense", n) for n in (500, 100_000)}
+    coins = np.random.default_rng(0).random((1000, 20)) < 0.4
+    drawn = {"20 independent items, 1,000 rows": ufim.Database(coins)} | drawn
+    drawn = {name: db for name, db in drawn.items() if inputs.wants(name)}
     for name, db in (drawn | inputs.certain).items():
         if len(db) * db.n_items > MOST_CELLS:
             continue

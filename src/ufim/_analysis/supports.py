@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache, cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ BY_STRATUM = slice(2, None)  # the columns of a table's values after MEAN and VA
 
 _MOST_VALUES_KEPT = 1 << 25  # in a table; past this it starts afresh
 _VALUES_AT_ONCE = 1 << 23
+_MOST_MASKS_KEPT = 64  # in a layout that outlives the call
 _WORTH_THREADS = 1_000_000  # itemsets times transactions
 
 
@@ -41,7 +42,6 @@ class SupportTable:
             sizes = _summed(backend, partial(_sizes_in, strata.n_strata), NO_CODES, strata)
         self.values = np.array([[source.expected_n_transactions, 0.0, *sizes]])
         self._constraints = Constraints(source._relations, len(source.items))
-        self._layout = cache(_layout)
         self._forget()
 
     def rows_at_once(self, n_subsets: int) -> int:
@@ -91,7 +91,8 @@ class SupportTable:
         self._pool.add(np.zeros(2, np.int64), np.empty(0, np.int32))
 
     def _number(self, rows: Codes, masks: range | tuple[int, ...]) -> NDArray[np.int32]:
-        columns, starts = self._layout(rows.shape[1], masks)
+        layout = _layout if len(masks) <= _MOST_MASKS_KEPT else _layout.__wrapped__
+        columns, starts = layout(rows.shape[1], masks)
         offsets = np.add.outer(np.arange(len(rows) + 1) * len(columns), starts).ravel()
         numbers = self._pool.add(
             offsets[: len(rows) * len(masks) + 1], rows.take(columns, axis=1).ravel()
@@ -118,6 +119,7 @@ class SupportTable:
         return StratifiedColumns(transactions, self.strata.codes, self.strata.n_strata)
 
 
+@lru_cache(64)
 def _layout(length: int, masks: range | tuple[int, ...]) -> tuple[NDArray[Any], NDArray[Any]]:
     """The columns that the masks choose, end to end, and where those of each mask start."""
     chosen = np.array(masks)[:, np.newaxis] >> np.arange(length) & 1

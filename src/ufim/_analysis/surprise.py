@@ -62,7 +62,7 @@ def surprising(
         As for `mine`.
     max_itemsets : int, None or "auto"
         Raise `TooManyItemsetsError` rather than examine more itemsets of one length. "auto" is
-        50,000,000, or about ten seconds' worth for as long as fewer than `top_k` have been found.
+        50,000,000, or some tens of seconds' worth while fewer than `top_k` have been found.
 
     Returns
     -------
