@@ -19,12 +19,13 @@ from ufim.dask import surveyed
 @pytest.mark.usefixtures("kept_apart")
 @pytest.mark.parametrize("target", ["closed", "maximal"])
 @pytest.mark.parametrize("shape", ["three families", "alike only together", "near-certain"])
-def test_alike_columns_take_few_passes(shape, target, passes):
+def test_alike_columns_need_few_sketches(shape, target, passes):
     matrix, options = alike_matrix(shape), {"min_count": 60, "target": target}
     found = ufim.dask.mine(da.from_array(matrix, (110, -1)), **options)
     assert_same(found, ufim.mine(matrix, **options))
     assert np.diff(found.offsets).max() >= 36
-    assert len(passes) < 50
+    n_judged = sum(len(answer) for name, answer in passes if "sketch" in name)
+    assert 0 < n_judged < 200_000  # of over 2^35 frequent itemsets
 
 
 def test_small_data_is_gathered_unless_levels_are_asked_for(passes):
