@@ -194,7 +194,8 @@ def _thresholds_that_close(backend: Backend, query: Query) -> list[int]:
     There a superset with the same support is lost because another of its subsets fails. That
     subset's support is lower by no more than z squared.
     """
-    criterion, thresholds = query.criterion, set()
+    criterion = query.criterion
+    thresholds: set[int] = set()
     if query.max_len < NO_LIMIT:  # otherwise each such superset has a closed one that fails too
         query = query._replace(target="frequent", max_len=query.max_len + 1)
     for level in run.collect(backend, query, None):

@@ -26,7 +26,7 @@ def may_have_failing_subset(stats: Stats, criterion: Criterion) -> NDArray[np.bo
     return (variance < z * z) & (mean + variance < needed)
 
 
-def may_fail_a_certain_itemset(n_certain: NDArray[np.intp], criterion: Criterion) -> bool:
+def may_fail_a_certain_itemset(n_certain: NDArray[np.int32], criterion: Criterion) -> bool:
     """Whether an itemset without variance might pass while a subset fails.
 
     The subset would have an uncertain item; `n_certain` says in how many rows each of those is 1.
