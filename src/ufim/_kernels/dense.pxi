@@ -2,6 +2,7 @@
 
 cdef enum:
     LONGEST_TILE = 2048  # rows whose weights stay in the first-level cache
+    ROWS_FETCHED_AHEAD = 256
 
 cdef double LAST_BELOW_ONE = 0.9999999999999999
 
@@ -29,6 +30,8 @@ cdef inline void add_moments(Vector vector, Column* column) noexcept nogil:
         variance[k % 2] = splat(0)
         third[k] = splat(0)
     while i + 4 <= n:
+        if vector.y.data != NULL:
+            prefetch(from_row(vector.y, i * LANES + ROWS_FETCHED_AHEAD).data)
         for k in range(4):
             add_terms(probabilities(vector, i + k), &mean[k % 2], &variance[k % 2], &third[k])
         i += 4
@@ -72,17 +75,18 @@ cdef void add_up(
     const double* weights, Values values, Py_ssize_t n, ColumnSums* sums
 ) noexcept nogil:
     cdef vec weight, x, p, mean = splat(0), squares = splat(0), count = splat(0)
-    cdef vec n_certain = splat(0)
+    cdef vec other_squares = splat(0), n_certain = splat(0)
     cdef Py_ssize_t i
     for i in range(n_vectors(n)):
+        prefetch(from_row(values, i * LANES + ROWS_FETCHED_AHEAD).data)
         weight, x = load(weights + i * LANES), load_values(values, i)
         p = weight * x
         mean += p
-        squares += p * x
+        squares, other_squares = other_squares, squares + p * x  # two chains of additions
         count += is_positive(p)
         n_certain += where_above(is_positive(weight), x, LAST_BELOW_ONE)
     sums.mean += total(mean)
-    sums.squares += total(squares)
+    sums.squares += total(squares + other_squares)
     sums.count += total(count)
     sums.n_certain += total(n_certain)
 

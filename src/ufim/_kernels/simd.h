@@ -204,12 +204,26 @@ UFIM_INLINE ptrdiff_t ufim_store_where(double *to, ufim_vec v, ufim_vec key) {
 
 #if defined(UFIM_X86)
 #define UFIM_SHORTS (4 * UFIM_LANES)
+#ifdef __GNUC__ /* left to itself, GCC copies each sum on each turn and loads each factor twice */
+typedef uint32_t ufim_sums __attribute__((vector_size(sizeof(ufim_shorts))));
+#define ufim_keep_in_register(v) __asm__("" : "+x"(v))
+#define ufim_add_products(sums, a, b) ((sums) + (ufim_sums)UFIM_X86(madd_epi16)(a, b))
+#define ufim_cast(type, v) ((type)(v))
+#else
 typedef ufim_shorts ufim_sums;
-#define ufim_no_sums() UFIM_X86(set1_epi32)(0)
+#define ufim_keep_in_register(v) ((void)0)
 #define ufim_add_products(sums, a, b) UFIM_X86(add_epi32)(sums, UFIM_X86(madd_epi16)(a, b))
-#define ufim_load_shorts(from) (*(const ufim_shorts *)(from)) /* which must be aligned */
+#define ufim_cast(type, v) (v)
+#endif
+#define ufim_no_sums() ufim_cast(ufim_sums, UFIM_X86(set1_epi32)(0))
 
-UFIM_INLINE __m128i ufim_fold_sums(ufim_sums sums) {
+UFIM_INLINE ufim_shorts ufim_load_shorts(const int16_t *aligned) {
+    ufim_shorts v = *(const ufim_shorts *)aligned;
+    ufim_keep_in_register(v);
+    return v;
+}
+
+UFIM_INLINE __m128i ufim_fold_sums(ufim_shorts sums) {
 #if UFIM_LANES == 8
     __m256i half = _mm256_add_epi32(_mm512_castsi512_si256(sums), _mm512_extracti64x4_epi64(sums, 1));
 #elif UFIM_LANES == 4
@@ -223,7 +237,9 @@ UFIM_INLINE __m128i ufim_fold_sums(ufim_sums sums) {
 }
 
 /* Write the total of each of four vectors. */
-UFIM_INLINE void ufim_store_totals(uint32_t *to, ufim_sums a, ufim_sums b, ufim_sums c, ufim_sums d) {
+UFIM_INLINE void ufim_store_totals(uint32_t *to, ufim_sums w, ufim_sums x, ufim_sums y, ufim_sums z) {
+    ufim_shorts a = ufim_cast(ufim_shorts, w), b = ufim_cast(ufim_shorts, x);
+    ufim_shorts c = ufim_cast(ufim_shorts, y), d = ufim_cast(ufim_shorts, z);
     a = UFIM_X86(add_epi32)(UFIM_X86(unpacklo_epi32)(a, b), UFIM_X86(unpackhi_epi32)(a, b));
     c = UFIM_X86(add_epi32)(UFIM_X86(unpacklo_epi32)(c, d), UFIM_X86(unpackhi_epi32)(c, d));
     a = UFIM_X86(add_epi32)(UFIM_X86(unpacklo_epi64)(a, c), UFIM_X86(unpackhi_epi64)(a, c));

@@ -1,6 +1,5 @@
 """From a dense or bit node to its child: multiply the cached vector, and screen the columns."""
 
-from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
 
 from ufim._kernels.dispatch cimport kernels
@@ -54,20 +53,18 @@ cdef inline void inherit(
 ) noexcept nogil:
     """Pass on the columns from start to stop that may reach the floor with pivot a.
 
-    bounds, unless NULL, are the pair screen's. record, unless NULL, gets for each column a bound
-    that holds if the column does not survive.
+    bounds, unless NULL, are the pair screen's. record, unless NULL, gets the siblings' bounds.
     The parent's mean stays with each column, as an upper bound, and its slot is its place there.
     """
-    cdef double bound
+    cdef double bound, floor = request.floor
     cdef Py_ssize_t c, n = child.n_columns
     cdef int32_t item, pivot = parent.columns[a].item
     for c in range(start, stop):
-        bound = INFINITY if bounds == NULL else bounds[c]
-        if c < a:
-            bound = min(bound, bound_by_siblings(parent, a, c))
-        if record != NULL:  # the pair screen's 0 only says that it is under the floor
-            record[c] = bound if 0 < bound < request.floor else request.floor
-        if bound < request.floor:
+        if bounds != NULL and bounds[c] < floor:
+            continue
+        if c < a and (bound := bound_by_siblings(parent, a, c)) < floor:
+            if record != NULL:
+                record[c] = bound
             continue
         child.columns[n] = parent.columns[c]
         child.columns[n].slot = <int32_t>c
@@ -138,7 +135,7 @@ cdef int project_columns(
         find_bounds(
             parent, a, request.floor, request.witnesses, child, &workspace.pairs, meter, &bounds
         )
-        start_record(parent, a, child, &record)
+        start_record(parent, a, request.floor, child, &record)
     inherit(parent, a, 0, a, request, bounds, record, child)
     if request.measures:
         screen_from(child, 0, &job, meter)

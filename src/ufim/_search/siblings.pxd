@@ -32,9 +32,12 @@ cdef inline double bound_by_siblings(const Node* node, Py_ssize_t a, Py_ssize_t 
 
 
 cdef inline int start_record(
-    const Node* parent, Py_ssize_t a, Node* child, double** row
+    const Node* parent, Py_ssize_t a, double floor, Node* child, double** row
 ) except -1 nogil:
-    """Point row at the place for the means with pivot a; or leave it, where none are kept."""
+    """Point row at the place for the means with pivot a; or leave it, where none are kept.
+
+    Each starts as the floor. The caller must write the mean of every column that reaches that.
+    """
     cdef PairMeans* known = &child.sibling_means
     cdef Py_ssize_t c, n = parent.n_tail
     # A root's means are only rough.
@@ -51,4 +54,6 @@ cdef inline int start_record(
         for c in range(n):
             known.means[c * n + c] = parent.columns[c].stats.mean
     row[0] = known.means + a * n
+    for c in range(a):
+        row[0][c] = floor
     return 0
