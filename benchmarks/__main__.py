@@ -9,13 +9,33 @@ import time
 from pathlib import Path
 
 import ufim
-from benchmarks import features, findings, footprint, formats, kernels, model, peers, search
+from benchmarks import (
+    features,
+    findings,
+    footprint,
+    formats,
+    kernels,
+    model,
+    peers,
+    rule_probability,
+    search,
+)
 from benchmarks.inputs import Inputs
 from benchmarks.report import Table, summary
 
 SECTIONS = {
     section.__name__.replace("_", "-"): section
-    for module in (search, model, findings, peers, formats, features, footprint, kernels)
+    for module in (
+        search,
+        model,
+        findings,
+        rule_probability,
+        peers,
+        formats,
+        features,
+        footprint,
+        kernels,
+    )
     for section in module.SECTIONS
 }
 
