@@ -18,10 +18,15 @@ FAULTS = {
         "bound: ignored below": ("at - tails.error >= level", "at >= level"),
         "bound: ignored above": ("above + tails.error < level", "above < level"),
     },
-    ("_stats/criterion.pyx", VERDICT): {
-        "ties: no allowance": ("allowance = TAU_TIE *", "allowance = 0 *"),
-        "ties: twice the allowance": ("allowance = TAU_TIE *", "allowance = 2 * TAU_TIE *"),
+    ("_stats/tilting.pyx", VERDICT): {
+        "tilt: no remainder": ("series.error += (most", "series.error += 0 * (most"),
+    },
+    ("_base/tolerances.pxd", VERDICT): {
+        "ties: no allowance": ("return TAU_TIE *", "return 0 *"),
+        "ties: twice the allowance": ("return TAU_TIE *", "return 2 * TAU_TIE *"),
         "ties: absolute allowance": ("TAU_TIE * min(tau, 1 - tau)", "TAU_TIE * (tau < 1)"),
+    },
+    ("_stats/criterion.pyx", VERDICT): {
         "ties: none for means": ("return least_tie(m)", "return m * (1 - 1e-16)"),
         "floor: median for any tau": ("if threshold.tau >= 0.5", "if threshold.tau >= 0.05"),
     },

@@ -54,6 +54,7 @@ def check_files(folder):
 def main():
     ufim.show_config()
     assert sys.argv[1:] in ([], [dispatch.chosen])
+    assert dispatch.lanes > 1 or sys.platform != "win32"  # MSVC's vectors take a path of their own
     rng = np.random.default_rng(0)
     for n_rows, density, min_count in [(30, 0.9, 3), (300, 0.9, 20), (1500, 1, 90), (4000, 0.1, 3)]:
         matrix = rng.beta(3, 1, (n_rows, 6)) * (rng.random((n_rows, 6)) < density)

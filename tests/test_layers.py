@@ -1,0 +1,179 @@
+"""A module imports only from its own layer and those below, and never in a circle.
+
+Every kind of import counts: `cimport`, those in functions and those for the type checker.
+"""
+
+import ast
+import re
+import subprocess
+import sys
+from collections import defaultdict
+from graphlib import TopologicalSorter
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+SOURCE = Path(__file__).resolve().parents[1] / "src"
+# Lowest first. Above them all are the public modules.
+LAYERS = [
+    "_base",
+    "_kernels",
+    "_core",
+    "_stats",
+    "_data",
+    "_readers",
+    "_search",
+    "_backends",
+    "_results",
+    "_analysis",
+    "_stored",
+]
+QUICK = {"ufim", "numpy", "cython", "cpython", "libc", *sys.stdlib_module_names}
+STATEMENT = re.compile(
+    r"^( *)((?:from [\w.]+ )?c?import (?:\([^)]*\)|[\w., *]+))(?: *#.*)?$", re.MULTILINE
+)
+
+
+class Import(NamedTuple):
+    importer: str
+    imported: str
+    place: str
+    when: str  # "at once", "later" (in a function) or "never" (for the type checker)
+
+
+def module_of(path):
+    return ".".join(path.relative_to(SOURCE).with_suffix("").parts).removesuffix(".__init__")
+
+
+FILES = [
+    path for path in sorted(SOURCE.glob("ufim/**/*.p[xy]*")) if path.suffix not in (".pyc", ".pyd")
+]
+MODULES = set(map(module_of, FILES))
+
+
+def statements(text, suffix):
+    """Each import statement, with its line and when it runs."""
+    if suffix not in (".py", ".pyi"):
+        for match in STATEMENT.finditer(text):
+            (node,) = ast.parse(match[2].replace("cimport", "import")).body
+            yield node, text.count("\n", 0, match.start()) + 1, "later" if match[1] else "at once"
+        return
+    nodes = [(ast.parse(text), "never" if suffix == ".pyi" else "at once")]
+    for node, when in nodes:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            yield node, node.lineno, when
+        elif isinstance(node, ast.FunctionDef):
+            when = "later"
+        elif isinstance(node, ast.If) and "TYPE_CHECKING" in ast.unparse(node.test):
+            when = "never"
+        nodes += [(child, when) for child in ast.iter_child_nodes(node)]
+
+
+def imports_in(text, path):
+    for node, line, when in statements(text, path.suffix):
+        place = f"{path.relative_to(SOURCE)}:{line}"
+        assert not getattr(node, "level", 0), f"{place}: imports are absolute"
+        for alias in node.names:
+            imported = alias.name
+            if isinstance(node, ast.ImportFrom):
+                submodule = f"{node.module}.{alias.name}"
+                imported = submodule if submodule in MODULES else node.module
+            if imported != module_of(path):
+                yield Import(module_of(path), imported, place, when)
+
+
+IMPORTS = sorted({each for path in FILES for each in imports_in(path.read_text("utf-8"), path)})
+INTERNAL = [each for each in IMPORTS if each.imported.partition(".")[0] == "ufim"]
+
+
+def height(module):
+    name = f"{module}.".split(".")[1]
+    return LAYERS.index(name) if name.startswith("_") and name != "__main__" else len(LAYERS)
+
+
+def listed(imports):
+    return "".join(f"{each.place} imports {each.imported}\n" for each in imports)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "when"),
+    [
+        ("a.py", "from ufim import cli", "at once"),
+        ("a.py", "class A:\n  def f(self):\n    import ufim.cli as c", "later"),
+        ("a.py", "if TYPE_CHECKING:\n  from ufim.cli import main", "never"),
+        ("a.pxd", "from ufim.cli cimport (\n    a,\n    b,\n)", "at once"),
+        ("a.pyx", "cdef f():\n    import ufim.cli  # why", "later"),
+    ],
+)
+def test_every_kind_of_import_is_seen(name, text, when):
+    found = imports_in(text, SOURCE / "ufim" / name)
+    assert {(each.imported, each.when) for each in found} == {("ufim.cli", when)}
+
+
+def test_imports_name_modules_that_exist():
+    assert listed(each for each in INTERNAL if each.imported not in MODULES) == ""
+
+
+def test_no_module_imports_from_above():
+    assert listed(each for each in INTERNAL if height(each.imported) > height(each.importer)) == ""
+
+
+def test_there_are_no_cycles():
+    graph = TopologicalSorter()
+    for each in INTERNAL:
+        graph.add(each.importer, each.imported)
+    graph.prepare()  # which raises an error that lists the cycle
+
+
+def test_a_function_imports_only_what_would_slow_the_start():
+    loaded_with = defaultdict(set)
+    for each in IMPORTS:
+        if each.when == "at once":
+            loaded_with[each.importer].add(each.imported)
+
+    def is_slow(module):
+        loaded = [module]
+        for name in loaded:
+            loaded += loaded_with[name].difference(loaded)
+        return any(name.partition(".")[0] not in QUICK for name in loaded)
+
+    late = [each for each in INTERNAL if each.when == "later"]
+    assert listed(each for each in late if not is_slow(each.imported)) == ""
+
+
+def test_few_modules_import_by_name():
+    """These choose the kernels, and find the optional public modules."""
+    importers = {
+        module_of(path)
+        for path in FILES
+        if re.search(r"(import_module|__import__)\(f?.(ufim|\.)", path.read_text("utf-8"))
+    }
+    assert importers <= {"ufim", "ufim._kernels.dispatch", "ufim._stored"}
+
+
+def test_only_the_public_modules_need_dask():
+    private = [each for each in IMPORTS if height(each.importer) < len(LAYERS)]
+    assert listed(each for each in private if re.match("dask|distributed", each.imported)) == ""
+
+
+def test_importing_ufim_loads_no_library_but_numpy():
+    script = """
+import sys, numpy
+before = set(sys.modules)
+import ufim
+print(*{name.partition(".")[0] for name in sys.modules.keys() - before})
+"""
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    cythons = ("cython", "_cython", "_cyutility")
+    assert [name for name in loaded if name not in QUICK and not name.startswith(cythons)] == []
+
+
+def test_no_two_types_share_a_name():
+    definition = re.compile(r"^(?:c(?:type)?def )?(?:class|struct|enum) (\w+)", re.MULTILINE)
+    modules = defaultdict(set)
+    for path in FILES:
+        if path.stem != "cython_api":  # whose names are public, and used behind a prefix
+            for name in definition.findall(path.read_text("utf-8")):
+                modules[name.lstrip("_")].add(module_of(path))
+    assert "\n".join(f"{name}: {sorted(m)}" for name, m in modules.items() if len(m) > 1) == ""
