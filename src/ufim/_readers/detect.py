@@ -183,12 +183,8 @@ def _is_table(grid: SplitLines, at: int | None, asked: Layout) -> bool:
     if at is None and any(len(row) != grid.width for row in grid.rows):
         fills_header = False  # with no names to say so, ragged lines of words are no table
     if asked.format == "baskets":
-        others = [name for name in names[1:] if name and not is_slot(name)]
-        has_more_than_items = any(hint_of(name) in (*KEYS, Hint.TIME) for name in others) or (
-            bool(others) and any(map(is_slot, names))
-        )
         is_keyed_first = not asked.transaction or _names_first(asked, names, bool(has_header))
-        has_roles = has_more_than_items or asked.transaction is not None
+        has_roles = _has_other_columns(names) or asked.transaction is not None
         return not is_keyed_first or bool(has_header and has_roles and fills_header)
     if has_header and fills_header:
         is_all_slots = all(is_item_slot(name) for name in names if name)
@@ -198,6 +194,13 @@ def _is_table(grid: SplitLines, at: int | None, asked: Layout) -> bool:
     if has_header and header.names_rows(names[0]) and not grid.is_rectangular(1):
         grid = grid._replace(rows=[row[1:] for row in grid.rows], width=grid.width - 1)
     return header.holds_numbers(grid) and (len(names) >= grid.width - 1 or not has_header)
+
+
+def _has_other_columns(names: list[str]) -> bool:
+    """Whether a header names more than an id and a basket's items."""
+    others = [name for name in names[1:] if name and not is_slot(name)]
+    is_beside_slots = bool(others) and any(map(is_slot, names))
+    return is_beside_slots or any(hint_of(name) in (*KEYS, Hint.TIME) for name in others)
 
 
 def _names_first(asked: Layout, names: list[str], has_header: bool) -> bool:
@@ -220,7 +223,9 @@ def _of_table(grid: SplitLines, at: int | None, asked: Layout, above: int) -> Ta
         above if at is None else grid.lines[at].number,
         "" if at is None or is_like_data else grid.lines[at].text.strip(" \t"),
         header.column_names(names, [row for row in below if len(row) == grid.width]),
-        could_be_baskets=not (asked.format or asked.names_columns),
+        could_be_baskets=not (
+            asked.format or asked.names_columns or _has_other_columns(names or [])
+        ),
     )
 
 

@@ -208,7 +208,7 @@ def _scores_of_baskets(roles: Roles) -> None:
         raise UnclearLayout(
             f"it is not clear what {listed_names(possible)} says of a basket",
             [
-                *roles.offers("existence", possible),
+                *roles.offers("existence", [c for c in possible if c.holds_probabilities]),
                 *roles.offers("probability", possible),
                 Reading("items are certain", {"probability": NONE}),
             ],
