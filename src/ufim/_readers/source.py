@@ -136,6 +136,7 @@ def _as_utf8(stream: Any, encoding: str | None, size: int) -> bytes:
 
 
 def _unpacked(packed: Content, stack: ExitStack) -> Content:
+    take: Callable[[int], bytes]
     if packed.head.startswith(b"\x1f\x8b"):
         import gzip
 

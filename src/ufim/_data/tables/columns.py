@@ -17,7 +17,7 @@ from ufim._data.tables.cells import NUMBER_LIKE, NotANumber, number
 from ufim._data.tables.names import Hint, hint_of
 
 _OPENING_ROWS = 512
-_BITS_OF_ONE = {
+_BITS_OF_ONE: dict[Any, Any] = {
     np.dtype(np.float32): np.float32(1).view(np.uint32),
     np.dtype(np.float64): np.float64(1).view(np.uint64),
 }
