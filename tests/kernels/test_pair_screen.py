@@ -1,4 +1,4 @@
-"""The pair screen may only drop pairs that are under the floor, however close they come."""
+"""The screens may only drop candidates that are under the floor, however close they come."""
 
 import math
 from fractions import Fraction
@@ -149,3 +149,18 @@ def test_long_tails_below_the_root_with_weights_rivals_and_witnesses(seed):
         assert mined(target="maximal").keys() == means.keys() - extended
         assert mined(target="closed").keys() == means.keys() - tied
         assert mined(include=[commonest]).keys() == {key for key in means if commonest in key}
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_tie_is_kept_where_the_bound_by_siblings_is_an_equality(dtype, n_jobs):
+    random = np.random.default_rng(0)
+    scores = np.ones((403, 9), dtype)
+    for doubted in random.integers(9, size=(2, 403)):  # no row doubts three items
+        scores[np.arange(403), doubted] = random.random(403)
+    weights = random.random(403)
+    db = ufim.Database(scores, existence=weights)
+    means = by_levels(scores, weights, 1e-9, [])
+    for tie in sorted(means.values())[:400:20]:
+        found = ufim.mine(db, min_count=tie, measure="expected", n_jobs=n_jobs)
+        assert set(found.itemsets) == {key for key in means if means[key] >= tie * (1 - 1e-12)}

@@ -13,6 +13,15 @@ from ufim._search.workspace cimport is_wanted
 cdef enum:
     FEWEST_ROWS_TO_COMPACT = 48
     LARGE_COPY = 8 << 20  # bytes
+    ROWS_MEASURED_PER_CYCLE = 5  # counting those that are given up unread
+    CYCLES_TO_START_A_COLUMN = 50
+    ROWS_PER_WITNESS_TRIAL = 16  # read by each descendant before it rules a witness out
+    SHORTEST_TAIL_TO_WEED = 4
+
+# Dropping the rows of weight 0 pays if it saves more than it costs, in passes over one column.
+cdef double PASSES_TO_COMPACT = 1.25
+cdef double PASSES_BESIDE_PAIRS = 2  # for each column: its product as a pivot, and its verdict
+cdef double LEAST_SAVED_BY_A_LARGE_COPY = 0.7  # so that a path's copies cannot outgrow the database
 
 
 cdef double multiply(
@@ -82,7 +91,9 @@ cdef inline int screen_from(
     job.n_live = node.n_columns - first
     for i in range(job.n_live):
         job.live[i] = <int32_t>(first + i)
-    count_work(meter, (job.n_live + 1) * (job.n // 5 + 50))
+    count_work(
+        meter, (job.n_live + 1) * (job.n // ROWS_MEASURED_PER_CYCLE + CYCLES_TO_START_A_COLUMN)
+    )
     if node.layout == BITS:
         kernels.screen_bits(job)
     else:
@@ -97,9 +108,11 @@ cdef inline bint compaction_pays(const Node* node, Py_ssize_t n_nonzero) noexcep
     if node.layout == BITS or node.n < FEWEST_ROWS_TO_COMPACT:
         return False
     cdef double saved = 1 - <double>n_nonzero / node.n
-    if n_nonzero * node.n_columns * sizeof(double) > LARGE_COPY and saved < 0.7:
-        return False  # keeps the copies along a path from outgrowing the database
-    return saved * node.n_tail * (node.n_tail + 4) > 2.5 * (node.n_columns + 1)
+    cdef double passes = node.n_tail * (node.n_tail / 2.0 + PASSES_BESIDE_PAIRS)
+    if n_nonzero * node.n_columns * sizeof(double) > LARGE_COPY:
+        if saved < LEAST_SAVED_BY_A_LARGE_COPY:
+            return False
+    return saved * passes > PASSES_TO_COMPACT * (node.n_columns + 1)
 
 
 cdef int drop_zero_rows(Node* node, Py_ssize_t n_nonzero, WorkMeter* meter) except -1 nogil:
@@ -124,6 +137,8 @@ cdef int project_columns(
 ) except -1 nogil:
     """Build the child for column a, whose mean is mass (or less, if nothing is measured).
 
+    The parent is only read, and may be shared. The child gets its own weights, and borrows those
+    of the parent's columns that the request keeps; all that it held before is lost.
     Witnesses are kept only for the child's own children: see shortlist_witnesses.
     """
     cdef Screen job
@@ -149,8 +164,8 @@ cdef int project_columns(
     if request.witnesses and child.n_tail:
         inherit(parent, a, a + 1, parent.n_columns, request, bounds, NULL, child)
         # Infrequent witnesses are worth weeding out where many descendants would try them.
-        if child.n_tail * child.n_tail * 16 >= child.n or (
-            request.witness_floor == request.floor and child.n_tail >= 4
+        if child.n_tail * child.n_tail * ROWS_PER_WITNESS_TRIAL >= child.n or (
+            request.witness_floor == request.floor and child.n_tail >= SHORTEST_TAIL_TO_WEED
         ):
             screen_from(child, child.n_tail, &job, meter)
     if child.n_tail > 1 and compaction_pays(child, n_nonzero):

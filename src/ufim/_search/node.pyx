@@ -6,17 +6,30 @@ from libc.string cimport memcpy, memset
 
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport PAD, Occurrence, forget_moments, pad, padded, plain_vector
-from ufim._base.runtime cimport release, reserve
+from ufim._base.runtime cimport prefetch, release, reserve
 
 cdef extern from "_base/platform.h" nogil:
     int64_t increment "ufim_increment"(int64_t* counter)
 
 cdef int64_t last_serial = 0
 
+# What the layouts cost, in rough cycles and in bytes. Only speed and memory depend on these.
 cdef enum:
-    ALWAYS_AFFORDABLE = 32 << 20  # bytes
-    CACHED = 1 << 20
-    AFFORDABLE_PER_ENTRY = 20
+    CYCLES_PER_SPARSE_PRODUCT = 4  # of two entries in one row
+    CYCLES_TO_PLACE_AN_ENTRY = 20
+    CYCLES_TO_START_A_SPARSE_COLUMN = 100
+    CYCLES_TO_START_A_DENSE_PAIR = 20
+    CYCLES_TO_START_A_PAIR_OF_BITS = 3
+    BYTES_CLEARED_PER_CYCLE = 16
+    BYTES_OF_BITS_PER_CYCLE = 8
+    CACHED_BYTES_PER_CYCLE = 48
+    UNCACHED_BYTES_PER_CYCLE = 20
+    CACHE_BYTES = 1 << 20
+    ALWAYS_AFFORDABLE_BYTES = 32 << 20
+    BYTES_PER_SPARSE_ENTRY = 20  # its value, slot and occurrence
+
+cdef enum:
+    ENTRIES_FETCHED_AHEAD = 16
 
 
 cdef class SharedNode:
@@ -51,17 +64,28 @@ cdef int64_t new_serials() noexcept nogil:
 cdef NodeLayout cheapest_layout(
     double n_rows, double n_entries, double n_columns, double n_tail, bint certain
 ) noexcept nogil:
-    """Compare the cycles that building the node and screening its pairs would take."""
+    """Compare the cycles that building the node and screening its pairs would take.
+
+    n_tail of the n_columns will be pivots. `certain` says that all weights and entries are 1.
+    """
     cdef double n_pairs = n_tail * (n_columns - n_tail / 2)
     cdef double density = n_entries / max(n_rows * n_columns, 1.0)
-    cdef double sparse = 4 * n_pairs * n_rows * density**2 + 20 * n_entries + 100 * n_columns
-    cdef double column_bytes = n_rows / 8 if certain else n_rows * 8
-    cdef double bytes_per_cycle = 48 if n_columns * column_bytes < CACHED else 20
-    cdef double per_pair = column_bytes / 8 + 3 if certain else column_bytes / bytes_per_cycle + 20
-    cdef double columnar = n_pairs * per_pair
-    columnar += n_columns * column_bytes / 16
-    cdef double affordable = max(<double>ALWAYS_AFFORDABLE, AFFORDABLE_PER_ENTRY * n_entries)
-    if columnar > sparse or n_columns * column_bytes > affordable:
+    cdef double sparse = (
+        CYCLES_PER_SPARSE_PRODUCT * n_pairs * n_rows * density**2
+        + CYCLES_TO_PLACE_AN_ENTRY * n_entries + CYCLES_TO_START_A_SPARSE_COLUMN * n_columns
+    )
+    cdef double column_bytes = n_rows / 8 if certain else n_rows * sizeof(double)
+    cdef double n_bytes = n_columns * column_bytes, per_pair
+    if certain:
+        per_pair = CYCLES_TO_START_A_PAIR_OF_BITS + column_bytes / BYTES_OF_BITS_PER_CYCLE
+    elif n_bytes < CACHE_BYTES:
+        per_pair = CYCLES_TO_START_A_DENSE_PAIR + column_bytes / CACHED_BYTES_PER_CYCLE
+    else:
+        per_pair = CYCLES_TO_START_A_DENSE_PAIR + column_bytes / UNCACHED_BYTES_PER_CYCLE
+    cdef double columnar = n_pairs * per_pair + n_bytes / BYTES_CLEARED_PER_CYCLE
+    if columnar > sparse or (
+        n_bytes > ALWAYS_AFFORDABLE_BYTES and n_bytes > BYTES_PER_SPARSE_ENTRY * n_entries
+    ):
         return SPARSE
     return BITS if certain else DENSE
 
@@ -147,6 +171,8 @@ cdef void place_entries(
             (<uint64_t*>columns[entries.slots[e]].data)[row >> 6] |= <uint64_t>1 << (row & 63)
     else:
         for e in range(entries.n):
+            slot = entries.slots[min(e + ENTRIES_FETCHED_AHEAD, entries.n - 1)]
+            prefetch(<Occurrence*>columns[slot].data + cursors[slot])
             row, slot = entries.rows[e], entries.slots[e]
             cell = n_placed + e + row + 1
             header += (cell - 1 - header) & -<Py_ssize_t>(row != previous_row)
@@ -172,7 +198,11 @@ cdef void index_slots(Node* node) noexcept nogil:
 cdef int read_column(
     const Node* node, Column* column, Buffer* scratch, Vector* vector
 ) except -1 nogil:
-    """Give the probabilities of the node's itemset with the column's item, and their moments."""
+    """Give the probabilities of the node's itemset with the column's item, and their moments.
+
+    The moments go into the column, unless it has them. A sparse node's vector lies in scratch, a
+    dense one's in the node, and bits need none.
+    """
     cdef const Occurrence* occurrences = <const Occurrence*>column.data
     cdef Py_ssize_t j, n = column.n_occurrences
     cdef double* x

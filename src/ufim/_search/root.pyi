@@ -9,7 +9,7 @@ from ufim._data.entries import Entries
 from ufim._data.transactions import Transactions
 from ufim._search.node import SharedNode
 
-TOTAL: np.dtype[np.void]
+ENTRY_SUMS: np.dtype[np.void]
 COLUMN_SUMS: np.dtype[np.void]
 
 @disjoint_base

@@ -28,10 +28,10 @@ cdef enum:
     CHUNK = 2048  # entries staged at a time, unless one row is longer
     ADDED_AT_ONCE = 16384  # rows, whose weights stay in the second-level cache
     CLEARED_AT_ONCE = 4096  # rows
-    LONGEST_SHORT_ROW = 400
-    OVERREAD = 16
+    LONGEST_SHORT_ROW = 400  # that is sorted by counting, which takes quadratic time
+    OVERREAD = 16  # entries that such a sort may read past a row
 
-cdef packed struct Total:
+cdef packed struct EntrySums:
     double mean
     int32_t count
     int32_t n_certain
@@ -40,7 +40,7 @@ cdef struct Entry:
     int32_t slot
     double value
 
-TOTAL = np.dtype([("mean", np.float64), ("count", np.int32), ("n_certain", np.int32)])
+ENTRY_SUMS = np.dtype([("mean", np.float64), ("count", np.int32), ("n_certain", np.int32)])
 COLUMN_SUMS = np.dtype([(name, np.float64) for name in ("mean", "squares", "count", "n_certain")])
 
 
@@ -108,10 +108,10 @@ cdef class WeightedRows:
         return result
 
     cdef add_up_rows(self, Py_ssize_t start, Py_ssize_t stop, ThreadFlags flags):
-        result = np.zeros(self.n_items, TOTAL)
-        cdef Total[::1] totals = result
+        result = np.zeros(self.n_items, ENTRY_SUMS)
+        cdef EntrySums[::1] totals = result
         cdef Py_ssize_t row, first, last, e
-        cdef Total* total
+        cdef EntrySums* total
         cdef double weight
         cdef WorkMeter meter = start_meter(flags)
         cdef Py_ssize_t step = 1024 if self.is_unweighted else 1  # rows of one weight run on
@@ -162,8 +162,9 @@ cdef int sort_row(
 cdef class Root(SharedNode):
     """Columns for `order`, whose first n_tail items may be added; `fill` then writes the rows.
 
-    means and counts are those of `WeightedRows.add_up`, over all rows, for the same items. The
-    columns of dense entries are borrowed, and need no filling.
+    means and counts are those of `WeightedRows.add_up`, over all rows, for the same items, and
+    `certain` says that all their entries are 1. items, folded and spans are the node's: see
+    node.pxd. The columns of dense entries are borrowed, and need no filling.
     """
 
     def __init__(

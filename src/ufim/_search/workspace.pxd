@@ -1,7 +1,6 @@
 from libc.stdint cimport int32_t, int64_t
 
 from ufim._base.runtime cimport Buffer, release
-from ufim._base.tolerances cimport with_margin
 
 cdef enum Target:
     FREQUENT
