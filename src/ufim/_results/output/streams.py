@@ -59,7 +59,7 @@ def _flush(file: IO[bytes]) -> None:
             _wait_for_room(file)
 
 
-def _wait_for_room(file: IO[Any]) -> None:
+def _wait_for_room(file: Any) -> None:
     """Wait until a non-blocking file can take more."""
     import selectors
 
