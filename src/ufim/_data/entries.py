@@ -100,7 +100,7 @@ class DenseEntries:
     @classmethod
     def of(cls, matrix: NDArray[np.floating[Any]]) -> DenseEntries:
         """A copy of a matrix of float32 or float64 that is known to hold probabilities."""
-        entries = cls(*matrix.shape, matrix.dtype)
+        entries = cls(len(matrix), matrix.shape[1], matrix.dtype)
         entries.matrix[...] = matrix
         return entries
 
