@@ -65,8 +65,7 @@ def wide(inputs):
     )
     for label, scores, min_support in _tables(inputs):
         found = pairs(scores, min_support)
-        a, b = np.array(list(found.itemsets)[-1])[[0, -1]]
-        mean = scores[:, a] @ scores[:, b].astype(float) if a != b else scores[:, a].sum(dtype=float)
+        mean = scores[:, list(found.itemsets)[-1]].prod(axis=1, dtype=float).sum()
         if not np.isclose(found.expected_support[-1], mean, rtol=1e-10):
             table.disagreements.append(label)
         with threadpool_limits(1):

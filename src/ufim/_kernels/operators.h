@@ -33,7 +33,9 @@ UFIM_INLINE ufim_vec operator-(ufim_operand x, ufim_operand y) {
 
 UFIM_INLINE ufim_vec operator-(ufim_operand x) { return -0.0 - x; }
 
-UFIM_INLINE ufim_vec operator+(ufim_factors x, ufim_operand y) { return ufim_fused(x.a, x.b, y.lanes); }
+UFIM_INLINE ufim_vec operator+(ufim_factors x, ufim_operand y) {
+    return ufim_fused(x.a, x.b, y.lanes);
+}
 
 UFIM_INLINE ufim_vec operator+(ufim_operand x, ufim_factors y) { return y + x; }
 

@@ -185,7 +185,8 @@ UFIM_INLINE ptrdiff_t ufim_store_where(double *to, ufim_vec v, ufim_vec key) {
         {4, 5}, {0, 1, 4, 5}, {2, 3, 4, 5}, {0, 1, 2, 3, 4, 5},
         {6, 7}, {0, 1, 6, 7}, {2, 3, 6, 7}, {0, 1, 2, 3, 6, 7},
         {4, 5, 6, 7}, {0, 1, 4, 5, 6, 7}, {2, 3, 4, 5, 6, 7}, {0, 1, 2, 3, 4, 5, 6, 7}};
-    unsigned kept = _mm256_movemask_pd(_mm256_cmp_pd(ufim_raw(key), _mm256_setzero_pd(), _CMP_GT_OQ));
+    __m256d is_kept = _mm256_cmp_pd(ufim_raw(key), _mm256_setzero_pd(), _CMP_GT_OQ);
+    unsigned kept = _mm256_movemask_pd(is_kept);
     __m256i order = _mm256_loadu_si256((const __m256i *)halves[kept]);
     _mm256_storeu_pd(
         to, _mm256_castps_pd(_mm256_permutevar8x32_ps(_mm256_castpd_ps(ufim_raw(v)), order)));
@@ -225,7 +226,8 @@ UFIM_INLINE ufim_shorts ufim_load_shorts(const int16_t *aligned) {
 
 UFIM_INLINE __m128i ufim_fold_sums(ufim_shorts sums) {
 #if UFIM_LANES == 8
-    __m256i half = _mm256_add_epi32(_mm512_castsi512_si256(sums), _mm512_extracti64x4_epi64(sums, 1));
+    __m256i half =
+        _mm256_add_epi32(_mm512_castsi512_si256(sums), _mm512_extracti64x4_epi64(sums, 1));
 #elif UFIM_LANES == 4
     __m256i half = sums;
 #endif
@@ -237,7 +239,8 @@ UFIM_INLINE __m128i ufim_fold_sums(ufim_shorts sums) {
 }
 
 /* Write the total of each of four vectors. */
-UFIM_INLINE void ufim_store_totals(uint32_t *to, ufim_sums w, ufim_sums x, ufim_sums y, ufim_sums z) {
+UFIM_INLINE void ufim_store_totals(
+    uint32_t *to, ufim_sums w, ufim_sums x, ufim_sums y, ufim_sums z) {
     ufim_shorts a = ufim_cast(ufim_shorts, w), b = ufim_cast(ufim_shorts, x);
     ufim_shorts c = ufim_cast(ufim_shorts, y), d = ufim_cast(ufim_shorts, z);
     a = UFIM_X86(add_epi32)(UFIM_X86(unpacklo_epi32)(a, b), UFIM_X86(unpackhi_epi32)(a, b));
