@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._data import exclusive
+from ufim._data.aligned import by_transaction
 from ufim._data.labels import listed, shown
 from ufim._data.limits import check_size
 from ufim._data.relations import Relations
@@ -95,8 +96,9 @@ def _vector(option: str, given: Any, transactions: Transactions) -> NDArray[np.f
                 + (f", or one of {listed(names)}" if names else "")
             )
         given = transactions.metadata[str(given)]  # type: ignore[index]
+    given = by_transaction(option, given, transactions.make_ids)
     try:
-        vector = np.ma.array(given, np.float64, copy=True).filled(np.nan)
+        vector = np.array(given, np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{option} must hold numbers: {error}") from None
     if vector.shape != (transactions.entries.n_rows,):
