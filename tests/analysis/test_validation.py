@@ -57,3 +57,10 @@ def test_transactions_that_did_not_exist_may_be_left_out():
 def test_bad_input_is_named(truth, level, message):
     with pytest.raises(ValueError, match=message):
         ufim.validate(ufim.mine([["a", "b"], {"a": 0.5}], top_k=3), truth, level)
+
+
+def test_an_arrays_columns_are_those_of_the_scores_whatever_their_labels():
+    truth = np.random.default_rng(0).random((60, 3)) < [0.3, 0.6, 0.9]
+    found = ufim.pfim(ufim.Database(truth * 0.9, items=[2, 1, 0]), 0.1, max_len=1)
+    counts = dict(zip(found.itemsets, ufim.validate(found, truth).true_count, strict=True))
+    assert counts == {(2 - column,): truth[:, column].sum() for column in range(3)}

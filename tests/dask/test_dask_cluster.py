@@ -105,7 +105,9 @@ def test_a_shuffled_handle_outlives_its_cluster(closed):
         "host": "127.0.0.1",
         "dashboard_address": None,
     }
-    with LocalCluster(**local) as cluster, Client(cluster) as client:
+    # A client that loses its cluster leaves itself behind in Dask's configuration.
+    restored = dask.config.set(scheduler=None)
+    with restored, LocalCluster(**local) as cluster, Client(cluster) as client:
         data = ufim.dask.Partitions(dd.from_pandas(frame, 4))
         (client if closed == "client" else cluster).close()
         assert_same(ufim.dask.mine(data, 0.2), ufim.mine(frame, 0.2))

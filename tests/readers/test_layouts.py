@@ -71,7 +71,7 @@ PLAIN = {
     ),
     "joined wide files": ("a,b\n.5,0\na,b\n0,.5\n", [{"a": 0.5}, {"b": 0.5}]),
     "a comment like a row": ("id,cat,dog\na,.5,.5\n# b,.5,.5\n", [{"cat": 0.5, "dog": 0.5}]),
-    "another mark": ("id,cat\na,.5\n% b,.5\n", [{"cat": 0.5}]),
+    "another mark": ("id,cat\na,.5\n% b\n", [{"cat": 0.5}]),
     "no comment within quotes": ('id,item,p\n1,"a\n# b",.5\n', [{"a\n# b": 0.5}]),
     "timestamps at the end": ("1 2 3|1001\n2|1002\n", [{1: 1, 2: 1, 3: 1}, {2: 1}]),
     "Instacart": (

@@ -80,7 +80,10 @@ def nearest(question: Question, run: Run) -> tuple[float, str]:
     except TooManyItemsetsError:
         return 0, ""
     if not len(rows):
-        return 0, f"No itemset of {counted(length, 'item')} exceeds chance."
+        return 0, (
+            f"No itemset of {counted(length, 'item')} exceeds chance, apart from any that the "
+            "options rule out or in which one item implies another."
+        )
     row = {name: column[0] for name, column in question.described(rows).items()}
     labels = ", ".join(shown_label(run.backend.source.items[code]) for code in rows[0])
     return row[run.parameters["rank_by"]], (

@@ -65,6 +65,11 @@ def significance(
             "significance takes the Itemsets or Rules that a miner or association_rules returns, "
             f"not a {type(found).__name__}; ufim.evaluate(data, itemsets) gives your own"
         )
+    if found.parameters.get("analysis") == "contrast":
+        raise ValueError(
+            "a contrast is already tested, against its outcome; to test whether its items go "
+            "together, pass ufim.evaluate(data, found)"
+        )
     check_choice("correction", correction, CORRECTIONS)
     source = found.source
     with reporting(progress) as report, Threads(thread_count(n_jobs)) as threads:

@@ -52,7 +52,9 @@ def validate(
         raise ValueError(f"level is a probability between 0 and 1, such as 0.9, not {level:g}")
     with Threads(thread_count(n_jobs)) as threads:
         backend = backend_of(found.source, threads)
-        known = _matched(as_database(truth, threads.count), found)
+        is_unlabelled = len(getattr(truth, "shape", ())) == 2 and not hasattr(truth, "columns")
+        is_unlabelled &= not isinstance(truth, Database)
+        known = _matched(as_database(truth, threads.count), found, is_unlabelled)
         low, high = (_quantiles(backend, found, (1 + side * level) / 2) for side in (1, -1))
     counts = evaluate(known, found, measure="expected", n_jobs=n_jobs)
     true_count = counts.expected_support.round().astype(np.int64)
@@ -79,7 +81,7 @@ def _quantiles(backend: Backend, found: Itemsets, tau: float) -> NDArray[np.int6
     return counts
 
 
-def _matched(known: Database, found: Itemsets) -> Database:
+def _matched(known: Database, found: Itemsets, is_unlabelled: bool) -> Database:
     """The true items, checked, under the labels and the hierarchy of the scores."""
     source: Any = found.source
     # Transactions that may not exist may be missing from the truth.
@@ -99,7 +101,8 @@ def _matched(known: Database, found: Itemsets) -> Database:
     hierarchy = source._relations.hierarchy(source.items)
     parents = set(hierarchy.values())
     leaves = tuple(item for item in source.items if item not in parents)
-    if known.items == tuple(range(len(leaves))) and set(known.items).isdisjoint(leaves):
+    is_unlabelled = is_unlabelled or set(known.items).isdisjoint(leaves)
+    if is_unlabelled and known.items == tuple(range(len(leaves))):
         known = Database(known, leaves)
     labels = set(known.items)
     needed = {source.items[code] for code in np.unique(found.codes).tolist()}

@@ -108,7 +108,8 @@ def outcome_of(source: Any, given: Any) -> Outcome:
 
 
 def _is_name(given: Any) -> bool:
-    return isinstance(given, str | bytes) or not isinstance(given, Iterable)
+    is_array = isinstance(given, Iterable) or getattr(given, "shape", ()) != ()
+    return isinstance(given, str | bytes) or not is_array
 
 
 def _are_names(given: Any) -> bool:
@@ -132,7 +133,8 @@ def _numbered(what: str, values: NDArray[Any]) -> tuple[list[Any], NDArray[np.in
     """The distinct values, and each value's place among them."""
     if values.dtype == object:
         places: dict[Any, int] = {}
-        codes = np.array([places.setdefault(value, len(places)) for value in values], np.intp)
+        hashable = (tuple(value) if isinstance(value, list) else value for value in values)
+        codes = np.array([places.setdefault(value, len(places)) for value in hashable], np.intp)
         distinct = list(places)
     else:
         unique, codes = np.unique(values, return_inverse=True)
@@ -146,6 +148,8 @@ def _numbered(what: str, values: NDArray[Any]) -> tuple[list[Any], NDArray[np.in
 
 def _column(source: Any, option: str, name: Any) -> NDArray[Any]:
     if name not in (names := _column_names(source)):
+        if isinstance(source, Database) and source.layout and source.layout.transaction == (name,):
+            return np.asarray(source.transaction_ids)
         if name in source.items:
             raise ValueError(
                 f"{option}: {shown(name)} is an item, not a metadata column; "

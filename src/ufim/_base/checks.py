@@ -35,10 +35,14 @@ def check_whole(name: str, value: Any, least: int = 1) -> int:
     return int(value)
 
 
+def check_threshold(name: str, value: Any) -> float:
+    """A tie with a float32's decimal counts, and so does one with its stored value."""
+    number = check_number(name, value)
+    return min(number, float(value)) if isinstance(value, np.floating) else number
+
+
 def check_tau(tau: Any) -> float:
-    number = check_number("tau", tau)
-    if isinstance(tau, np.floating):  # a tie with its decimal counts, and one with its stored value
-        number = min(number, float(tau))
+    number = check_threshold("tau", tau)
     if not 0 < number <= 1:
         raise ValueError(f"tau is a probability above 0 and at most 1, such as 0.9, not {tau!r}")
     if number < LEAST_THRESHOLD:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,11 @@ from ufim._base.threads import Threads
 from ufim._data.arrays import from_matrix, from_sparse
 from ufim._data.foreign import is_instance
 from ufim._data.iterables import from_iterable
-from ufim._data.labels import shown
+from ufim._data.labels import listed, shown
 from ufim._data.layout import TABLE_FORMATS, Layout
 from ufim._data.model import Model
 from ufim._data.roster import Roster
+from ufim._data.tables.names import ITEMS, KEYS, hint_of
 from ufim._data.transactions import Transactions
 from ufim._data.validation import Policy
 
@@ -105,4 +107,16 @@ def _from_rows(
             f"cannot make a database from {type(data).__name__}; pass a 2-D array, a sparse "
             "matrix, a data frame or an iterable of transactions"
         )
+    if isinstance(data, Mapping) and format is None:
+        _refuse_columns(data)
     return from_iterable(data, items, format, policy)
+
+
+def _refuse_columns(data: Mapping[Any, Any]) -> None:
+    """A dict maps ids to baskets, unless its keys are named as a long table's columns are."""
+    hints = {hint_of(key) for key in islice(data, 8) if isinstance(key, str)}
+    if not hints.isdisjoint(KEYS) and not hints.isdisjoint(ITEMS):
+        raise ValueError(
+            f"the keys {listed(list(data))} look like columns; make a data frame of them or, if each "
+            'names a transaction, pass format="baskets"'
+        )

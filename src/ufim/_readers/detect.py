@@ -10,7 +10,7 @@ from ufim._data import limits
 from ufim._data.labels import shown
 from ufim._data.layout import ENTRY_FORMATS, Layout, Reading, UnclearLayout
 from ufim._data.tables.cells import NUMBER
-from ufim._data.tables.names import KEYS, Hint, folded, hint_of, is_item_slot, is_slot
+from ufim._data.tables.names import KEYS, Hint, folded, hint_of, is_item_slot, is_named_by_r, is_slot
 from ufim._readers import header
 from ufim._readers.sample import BLANKS, ENOUGH_CELLS, SEPARATORS, Line, SplitLines, as_grid, split
 
@@ -185,6 +185,7 @@ def _is_table(grid: SplitLines, at: int | None, asked: Layout) -> bool:
     if asked.format == "baskets":
         is_keyed_first = not asked.transaction or _names_first(asked, names, bool(has_header))
         has_roles = _has_other_columns(names) or asked.transaction is not None
+        has_roles |= is_named_by_r(names[-1]) and any(row[-1] == "NA" for row in grid.rows)
         return not is_keyed_first or bool(has_header and has_roles and fills_header)
     if has_header and fills_header:
         is_all_slots = all(is_item_slot(name) for name in names if name)

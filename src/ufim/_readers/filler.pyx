@@ -79,7 +79,7 @@ cdef class RowScanner:
                     if memchr(at, self.separator, stop - at) or line.start < line.stop:
                         append(&self.bare, &self.n_rows, sizeof(int64_t))
                     memset(<void*>at, c"\n", stop - at)
-                elif is_comment(line, False) or repeats_header(line, header):
+                elif self.is_remark(line) or repeats_header(line, header):
                     memset(<void*>at, c"\n", stop - at)
                 else:
                     self.start_row()
@@ -96,6 +96,12 @@ cdef class RowScanner:
     def bare_rows(self):
         """Return, for each row of bare separators, how many other rows are above it."""
         return integers(&self.bare)
+
+    cdef inline bint is_remark(self, TextSpan line) noexcept nogil:
+        """A row may start with "% fat" or "@ home", so only # marks a line that has cells."""
+        return is_comment(line, False) and (
+            line.start[0] == c"#" or not memchr(line.start, self.separator, line.stop - line.start)
+        )
 
     cdef inline int start_row(self) except -1 nogil:
         if self.n_lines != self.expected_line:

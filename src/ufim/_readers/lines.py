@@ -19,6 +19,7 @@ from ufim._data.validation import BadEntry, CsrArrays, Fault, Policy, checked_an
 from ufim._readers.detect import LineDialect
 from ufim._readers.doubts import check_baskets
 from ufim._readers.line_parser import BadLine, LineParser
+from ufim._readers.sample import BLANKS, Line
 
 _FORMS = {"pairs": "item:probability", "spmf": "item(probability)", "pami": "items:probabilities"}
 # A probability inside a label shows that the rest of a file is not written as its start is.
@@ -33,10 +34,22 @@ class LineReader:
         self._parser: Any = None
         self._layout = Layout("baskets")
         self._files: dict[str, int] = {}  # the first row of each that has any
+        self._spaced: dict[bool, tuple[str, str]] = {}  # a file, by whether spaces separate in it
 
     def has(self, name: str) -> bool:
         """Whether a file held any transaction."""
         return name in self._files
+
+    def check_separator(self, name: str, dialect: LineDialect, sample: list[Line]) -> None:
+        """Spaces that are within the names of one file's items cannot part those of another."""
+        if dialect.layout.format == "baskets" and any(" " in line.text.strip() for line in sample):
+            self._spaced.setdefault(dialect.separator == BLANKS, (name, dialect.separator))
+        if len(self._spaced) > 1:
+            (spaced, _), (other, separator) = self._spaced[True], self._spaced[False]
+            raise UnclearLayout(
+                f"spaces seem to separate the items of {shown(spaced)}, but not of {shown(other)}",
+                [Reading("they are part of names", {"separator": separator})],
+            )
 
     def add_file(self, name: str, blocks: Iterable[bytes], dialect: LineDialect) -> None:
         """Parse blocks of whole lines, which are blank above the first transaction."""

@@ -188,6 +188,7 @@ def _read_file(
             dialect = dialect._replace(layout=dialect.layout._replace(separator=None))
         blocks = blanked(chain([start], blocks), dialect.lines_above)
         if isinstance(dialect, LineDialect):
+            lines.check_separator(name, dialect, sample)
             lines.add_file(name, blocks, dialect)
             return None
         from ufim._readers.delimited import read_table

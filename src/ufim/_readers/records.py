@@ -12,6 +12,7 @@ import pyarrow as pa
 from pyarrow import json as arrow_json
 
 from ufim._base.threads import Threads
+from ufim._data.tables.arrow import as_numpy
 from ufim._data.tables.columns import Table, TableColumn
 from ufim._data.tables.frames import as_table
 from ufim._readers.binary import arrow_buffer, may_use_arrows_threads
@@ -30,15 +31,33 @@ def read_json(content: Content, threads: Threads) -> Table:
 
 
 def _by_arrow(text: bytes, threads: Threads) -> Table | None:
-    """Return None where Arrow gives up, as it does on a field of mixed types."""
+    """Return None where Arrow alters values or gives up, as it does on a field of mixed types."""
     ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
     longest = int(np.diff(ends, prepend=0, append=len(text)).max())
     block_size = min(max(BLOCK_BYTES, 2 * longest), 1 << 30)
     options = arrow_json.ReadOptions(may_use_arrows_threads(threads), block_size)
+    buffer = arrow_buffer([text])
     try:
-        return as_table(arrow_json.read_json(pa.BufferReader(arrow_buffer([text])), options))
+        table = arrow_json.read_json(pa.BufferReader(buffer), options)
+        if dates := [field.name for field in table.schema if pa.types.is_timestamp(field.type)]:
+            as_text = arrow_json.ParseOptions(pa.schema([(name, pa.string()) for name in dates]))
+            names = table.column_names
+            table = arrow_json.read_json(pa.BufferReader(buffer), options, as_text).select(names)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return None
+    return None if any(map(_was_altered, table.columns)) else as_table(table)
+
+
+def _was_altered(column: Any) -> bool:
+    """Arrow turns integers past 64 bits into floats, and text like a date into a timestamp."""
+    while pa.types.is_list(column.type):
+        column = pa.chunked_array([part.flatten() for part in column.chunks], column.type.value_type)
+    if pa.types.is_struct(column.type):
+        return any(map(_was_altered, column.flatten()))
+    if pa.types.is_floating(column.type):
+        parts = (as_numpy(part) for part in column.chunks if len(part))
+        return any(part.max() >= 2.0**63 or part.min() < -(2.0**63) for part in parts)
+    return bool(pa.types.is_timestamp(column.type))
 
 
 def _rows(content: bytes) -> list[Any]:
@@ -55,7 +74,7 @@ def _rows(content: bytes) -> list[Any]:
         return values
     (document,) = values
     if isinstance(document, dict) and isinstance(document.get("annotations"), list):
-        return list(document["annotations"])  # COCO's
+        return _coco_rows(document["annotations"], document.get("images"))
     if isinstance(document, dict) and all(isinstance(v, list | dict) for v in document.values()):
         raise ValueError(
             "the JSON is one object, whose keys could be rows or columns; save a list of "
@@ -67,8 +86,24 @@ def _rows(content: bytes) -> list[Any]:
     return document if is_list_of_rows else values
 
 
+def _coco_rows(annotations: list[Any], images: Any) -> list[Any]:
+    """Return a record for each image that COCO's file lists, since some have no annotation."""
+    try:
+        rows = {image["id"]: {"image_id": image["id"], "category_id": []} for image in images}
+        for annotation in annotations:
+            rows[annotation["image_id"]]["category_id"].append(annotation["category_id"])
+    except (KeyError, TypeError):
+        return annotations
+    if any("score" in annotation for annotation in annotations):
+        for row in rows.values():
+            row["score"] = []
+        for annotation in annotations:
+            rows[annotation["image_id"]]["score"].append(annotation.get("score"))
+    return list(rows.values())
+
+
 def _as_table(rows: list[Any]) -> Table:
-    if rows and all(isinstance(row, dict) for row in rows):
+    if all(isinstance(row, dict) for row in rows):
         names = dict.fromkeys(name for row in rows for name in row)
         columns = [_column(name, [row.get(name) for row in rows]) for name in names]
     elif _is_matrix(rows):

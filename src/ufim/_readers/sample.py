@@ -101,8 +101,9 @@ def as_grid(
         candidates = [separator]
     else:
         candidates = [s for s in SEPARATORS if any(s in line.text for line in lines)]
-        quoted = all(within_cells not in re.sub('"[^"]*"', "", line.text) for line in lines)
-        candidates = [s for s in candidates if quoted or s != within_cells]
+        # One mark can part both the cells and their items, if quotes tell the two apart.
+        quoted = "".join(cell for line in lines for cell in re.findall('"[^"]*"', line.text))
+        candidates = [s for s in candidates if s != within_cells or s in quoted]
         candidates += [] if within_cells else [BLANKS]
     best, best_score = None, 0
     for candidate in candidates if lines else []:

@@ -25,7 +25,11 @@ def sheet_as_csv(content: Content, sheet: str | int | None) -> tuple[str, Conten
         raise ValueError(f"it is no workbook, or is damaged ({str(error)!r})") from None
     text = io.StringIO()
     text.write("\n" * (cells.start[0] if rows else 0))  # so that lines are numbered as rows are
-    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+    plain = csv.writer(text, lineterminator="\n")
+    quoting = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    for row in rows:
+        looks_like_comment = str(row[0]).startswith("#") and row.count("") < len(row) - 1
+        (quoting if looks_like_comment else plain).writerow(map(_cell, row))
     return cells.name, Content(io.BytesIO(text.getvalue().encode()).read)
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, Unpack
 
 import numpy as np
 
-from ufim._base.checks import check_choice, check_number, check_tau, check_whole
+from ufim._base.checks import check_choice, check_number, check_tau, check_threshold, check_whole
 from ufim._base.ragged import NO_CODES, Codes
 from ufim._data.labels import listed
 from ufim._data.relations import Relations
@@ -70,8 +70,8 @@ def _count_with_share(min_support: Any, n_transactions: float, measure: str) -> 
     # A float32 stands for every share that rounds to it.
     rounded = type(min_support) if isinstance(min_support, np.float16 | np.float32) else float
     if measure == "expected":
-        nearest = round(share * n)
-        return float(nearest) if rounded(nearest / n) == rounded(share) else share * n
+        nearest, least = round(share * n), check_threshold("min_support", min_support)
+        return float(nearest) if rounded(nearest / n) == rounded(share) else least * n
     counts = range(1, math.ceil(n) + 1)
     return 1 + bisect_left(counts, rounded(share), key=lambda count: rounded(count / n))
 
@@ -84,7 +84,7 @@ def resolve_min_count(
         raise ValueError("give min_support (a fraction) or min_count (a count), not both")
     if min_support is not None:
         return _count_with_share(min_support, n_transactions, measure)
-    number = check_number("min_count", min_count)
+    number = check_threshold("min_count", min_count)
     if measure == "expected":
         if number < LEAST_EXPECTED_SUPPORT:
             raise ValueError(f"min_count must be above 0, not {min_count!r}")

@@ -1,8 +1,10 @@
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import disjoint_base
 
 from ufim._base.runtime import ThreadFlags
 
+@disjoint_base
 class SplitScorer:
     def __init__(
         self,

@@ -52,7 +52,8 @@ READ = {
     "counts": option("the column with how many transactions a row stands for", "COLUMN"),
     "hierarchy": option("a file of child,parent lines; parents become items too", "FILE"),
     "bins": option(
-        "cut noisy readings into bins: their number, or cut points as 10,20; or COLUMN=those",
+        "cut noisy readings into bins: their number, or cut points as 10,20; or COLUMN=those. "
+        "A negative first cut is written --bins=-5,10",
         "BINS",
         **_SEVERAL,
     ),

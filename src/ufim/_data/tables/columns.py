@@ -134,6 +134,17 @@ class TableColumn:
         return self.numbers.are_in_range and self.has_fractions
 
     @property
+    def resembles_scores(self) -> bool:
+        """Whether it starts with percentages, or mostly with numbers between 0 and 1."""
+        if self.is_nested:
+            first = next((cell for cell in self.opening.cells() if _has_elements(cell)), ())
+            return len(first) > 0 and all(isinstance(x, float) and 0 <= x <= 1 for x in first)
+        values, first_word, has_near_miss = self.opening.numbers
+        if has_near_miss and str(self.cell(first_word)).rstrip().endswith("%"):
+            return True
+        return bool(2 * np.count_nonzero((values > 0) & (values < 1)) > len(values))
+
+    @property
     def is_empty(self) -> bool:
         return self.holds_probabilities and bool(np.isnan(self.numbers.values).all())
 
@@ -186,6 +197,10 @@ class SparseColumn(TableColumn):
     def entries(self) -> tuple[NDArray[Any], NDArray[Any]]:
         """Return the rows and values that are stored."""
         return self.values.sp_index.to_int_index().indices, self.values.sp_values
+
+
+def _has_elements(cell: Any) -> bool:
+    return isinstance(cell, _CONTAINERS) and len(cell) > 0
 
 
 def _are_probabilities(numbers: Numbers) -> bool:

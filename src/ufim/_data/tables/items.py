@@ -16,7 +16,7 @@ from ufim._data.layout import Layout
 from ufim._data.tables.arrow import ArrowColumn, as_numpy, decoded, is_text
 from ufim._data.tables.cells import NotANumber
 from ufim._data.tables.columns import Table, TableColumn
-from ufim._data.tables.names import record_fields
+from ufim._data.tables.names import is_named_by_r, record_fields
 from ufim._data.validation import BadEntry, Policy
 
 _PAIR = re.compile(r"(.+?) *: *([01]?\.[0-9]+(?:e-[0-9]+)?|[01]\.?)", re.DOTALL)
@@ -74,11 +74,14 @@ def _of_column(
     labels = encoded.labels()
     cells = ItemCells(rows, encoded.codes, labels, _values(table, scores, rows, encoded, labels))
     if layout.format == "categorical":
-        name = column.name
-        return cells._replace(labels=[None if x is None else f"{name}={x}" for x in labels])
+        name, absent = column.name, (None, "NA") if from_file and policy.skip_missing else (None,)
+        return cells._replace(labels=[None if x in absent else f"{name}={x}" for x in labels])
     is_padded = layout.item_separator or (layout.format == "baskets" and rows is None)
     if is_padded and encoded.missing_code >= 0:
         cells.values[cells.codes == encoded.missing_code] = 0
+    if is_padded and from_file and "NA" in labels and is_named_by_r(column.name):
+        cells.values[cells.codes == labels.index("NA")] = 0
+        labels[labels.index("NA")] = None
     if is_padded and scores is None:
         cells = _with_written_probabilities(cells)
     if is_padded and from_file:

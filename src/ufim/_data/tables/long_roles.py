@@ -34,6 +34,14 @@ def assign_long(roles: Roles) -> None:
         fitting = named or (rest if len(rest) == 1 and keys else [])
         possible = fitting or [column for column in rest if column.is_text] or rest or labels
         roles.items = roles.choose("item", fitting, possible)
+    if not roles.asked.format and roles.items[0].could_be_scores:
+        raise UnclearLayout(
+            f"{shown(roles.items[0].name)} holds fractions, and not labels",
+            [
+                Reading("it is an item's probabilities", {"format": "wide"}),
+                Reading("they are the items", {"format": "long"}),
+            ],
+        )
     if not roles.keys:
         keys, labels = without(keys, roles.items), without(labels, roles.items)
         sole = labels if len(labels) == 1 else []
@@ -51,7 +59,10 @@ def assign_rest_of_long(roles: Roles, keys: Columns, item: TableColumn) -> None:
     """Find the probabilities, and check that a key which was not given is the only one."""
     if roles.scores is None:
         named = roles.hinted(Hint.PROBABILITY) or roles.hinted(Hint.SCORE)
-        possible = named or [column for column in roles.free if column.could_be_scores]
+        single = [column for column in roles.free if not column.is_nested]
+        possible = named or [c for c in single if c.could_be_scores or _are_misspelled(c, item)]
+        if not possible:
+            _doubt_zeros(roles, keys[0], single)
         if len(named) == 1 or not possible:
             roles.scores = roles.take(named, is_ignored=False)
         else:
@@ -70,6 +81,32 @@ def assign_rest_of_long(roles: Roles, keys: Columns, item: TableColumn) -> None:
                 roles.key_offer(keys),
             ],
         )
+
+
+def _are_misspelled(scores: TableColumn, item: TableColumn) -> bool:
+    """Whether a column may be scores, in percent or with a slip. A price goes with its item."""
+    if not scores.resembles_scores or item.is_nested:
+        return False
+    return scores.numbers.has_near_miss or Groups(item.encoded).first_change(scores) >= 0
+
+
+def _doubt_zeros(roles: Roles, key: TableColumn, columns: Columns) -> None:
+    """A melted table has rows for its absent items too, which a 0 or False marks."""
+    for column in columns:
+        is_amount = column.hint in (Hint.AMOUNT, Hint.WEIGHT)
+        if not (is_amount or (len(columns) == 1 and column.holds_probabilities)):
+            continue
+        is_zero = column.numbers.values == 0
+        if is_zero.any() and (is_amount or Groups(key.encoded).first_change(column) >= 0):
+            raise UnclearLayout(
+                f"{roles.table.place(int(is_zero.argmax()))}: {shown(column.name)} is "
+                f"{shown(column.cell(int(is_zero.argmax())))}; if that means that the item is "
+                "absent, such rows must be marked by a column of 0 and 1, or removed",
+                [
+                    *roles.offers("probability", [column] if column.holds_probabilities else []),
+                    Reading("every row's item is present", {"probability": NONE}),
+                ],
+            )
 
 
 def _splitting(roles: Roles, key: TableColumn, item: TableColumn) -> Columns:

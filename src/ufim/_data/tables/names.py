@@ -19,7 +19,7 @@ class Hint(Enum):
     TRANSACTION = f"(?:transaction|trans|txn|tx){_ITS}|tid"
     OCCASION = (
         "(?:basket|order|invoice|receipt|bill|visit|image|img|photo|frame|session|sample"
-        f"|document|doc){_ITS}"
+        f"|document|doc|trip|encounter|admission|cart|ticket|purchase|checklist){_ITS}"
     )
     # Who or where: such a one may have several transactions.
     OWNER = f"(?:user|customer|member|patient|site|file){_ITS}|.*path"
@@ -28,9 +28,13 @@ class Hint(Enum):
     PRODUCT = f"(?:products?|sku|tags?|species){_ITS}|stockcode"
     CLASS = f"(?:labels?|class|category){_ITS}"
     PROBABILITY = "probability|probabilities|probs?|proba"
-    SCORE = "confidence|conf|confidencescore|scores?|p"
+    SCORE = "confidences?|confs?|confidencescore|scores?|p"
     WEIGHT = "weight|count|frequency|freq|existence"
-    TIME = r"(?:.*(?:date|time|timestamp)|day|week|month|year|hour|start|begin|end)(?:\(s\))?"
+    AMOUNT = "value|presen(?:t|ce)|detected|observed|abundance|quantity|qty|counts"
+    TIME = (
+        "(?:.*(?:date|time|timestamp|edat)|day|week|month|year|hour|start|begin|end"
+        r"|ts|dt|tdat|datum|offset)(?:\(s\))?"
+    )
     NOTE = (
         ".*(?:remark|comment|note|description|name|title|text|url|split|label|class|target"
         "|truth|group)s?"
@@ -75,6 +79,11 @@ def is_item_slot(name: Any) -> bool:
 def is_slot(name: Any) -> bool:
     """Whether a name is like that, or just numbers its column, as R's V3 does."""
     return bool(_SLOT.fullmatch(folded(name)))
+
+
+def is_named_by_r(name: Any) -> bool:
+    """Whether a name is like V3. R pads the rows of such columns with NA."""
+    return bool(re.fullmatch("[VX][0-9]+", str(name)))
 
 
 @lru_cache(maxsize=64)

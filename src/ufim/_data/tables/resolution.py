@@ -141,11 +141,12 @@ def _long_or_wide(
 ) -> str:
     """A classifier's scores may have its verdict beside them, which looks like an item."""
     across = [c for c in rest if c.holds_probabilities and c.hint not in KEYS]
-    if not across or (keys and not any(key.is_distinct for key in keys)):
+    keys_repeat = bool(across and keys) and not any(key.is_distinct for key in keys)
+    if not across or (keys_repeat and (scores or not 1 < len(across) == len(rest))):
         return "long"
     if not keys and len(across) < len(rest):
         return "long"
-    if item.hint is Hint.CLASS and len(across) > 1 and not scores:
+    if item.hint is Hint.CLASS and len(across) > 1 and not (scores or keys_repeat):
         return "wide"
     left_out = without([*scores, item, *rest], across)
     raise UnclearLayout(

@@ -5,7 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from functools import cached_property
+from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from ufim._data.encoding import encode_together
 from ufim._data.labels import listed, shown
@@ -21,6 +24,8 @@ from ufim._data.tables.names import (
 )
 
 Columns = list[TableColumn]
+
+AS_CATEGORIES = Reading("each cell is an item column=value", {"format": "categorical"})
 
 _MOST_CANDIDATES = 3  # columns that one question offers for a role
 _JOINERS = ",;|"
@@ -70,8 +75,8 @@ class Roles:
         named = self.hinted(Hint.ITEM) or self.hinted(Hint.PRODUCT, Hint.CLASS)
         if any_values or not named:
             return named
-        is_small = len(self.free) <= 3 and bool(self.keys or self.hinted(*KEYS))
-        may_be_binary = is_small and bool(self.hinted(*SCORES) or self.hinted(Hint.ITEM))
+        is_lone_item = len(self.free) <= 3 and self.hinted(Hint.ITEM)
+        may_be_binary = (self.keys or self.hinted(*KEYS)) and (self.hinted(*SCORES) or is_lone_item)
         return [
             column
             for column in named
@@ -93,8 +98,10 @@ class Roles:
         else:
             readings = [self.key_offer([c]) for c in (fitting or possible)[:_MOST_CANDIDATES]]
             if owners := [column for column in fitting if column.hint is Hint.OWNER]:
-                times = self.hinted(Hint.TIME)
+                times = self.hinted(Hint.TIME) or self.hinted(Hint.OCCASION)
                 readings += [self.key_offer([owners[0], time]) for time in times[:1]]
+            if not self.asked.format and all(map(has_labels, self.table.columns)):
+                readings.append(AS_CATEGORIES)
         columns = listed_names(fitting or self.table.all_columns)
         raise UnclearLayout(
             f"it is not clear which of the columns {columns} holds the {role}", readings
@@ -151,6 +158,8 @@ class Roles:
 
     def check_cells(self, column: TableColumn) -> None:
         """Where a transaction has one cell, that may be a whole basket."""
+        if column.is_nested:
+            _refuse_vectors(column)
         if column.is_nested or column.has_number_type:
             return
         labels = [label for label in column.encoded.labels() if isinstance(label, str)]
@@ -171,6 +180,21 @@ class Roles:
                         Reading("a cell is one item", name | {"format": "baskets"}),
                     ],
                 )
+
+
+def _refuse_vectors(column: TableColumn) -> None:
+    """Equally long lists of 0 and 1 mark items by their place; they do not name them."""
+    marks = (isinstance(cell, list | np.ndarray) and _marks_in(cell) for cell in column.cells())
+    if (n_marks := next(marks, 0)) > 2 and all(n == n_marks for n in marks):
+        raise ValueError(
+            f"column {shown(column.name)} holds lists of {n_marks} zeros and ones; to read them "
+            "as the rows of a matrix, pass numpy.stack of the column to ufim.Database"
+        )
+
+
+def _marks_in(cell: Any) -> int:
+    is_binary = all(isinstance(x, Real | np.bool_) and x in (0, 1) for x in cell)
+    return len(cell) if is_binary else 0
 
 
 def find_column(table: Table, name: Any, option: str) -> TableColumn:

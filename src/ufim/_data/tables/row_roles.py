@@ -18,6 +18,7 @@ from ufim._data.tables.names import (
     folded,
 )
 from ufim._data.tables.roles import (
+    AS_CATEGORIES,
     Columns,
     Roles,
     has_labels,
@@ -140,9 +141,10 @@ def _refuse_as_wide(roles: Roles, misfits: Columns, items: Columns) -> NoReturn:
         if not roles.keys:
             readings += [roles.key_offer([c]) for c in (texts + whole)[:2] if c.is_distinct]
     if (texts or not items) and not any(c.has_fractions for c in items + suspects):
-        readings.append(Reading("each cell is an item column=value", {"format": "categorical"}))
+        readings.append(AS_CATEGORIES)
         if not items:
-            readings.append(Reading("each cell is an item", {"format": "baskets"}))
+            below = {"header": True} if roles.table.syntax.header else {}
+            readings.append(Reading("each cell is an item", {"format": "baskets"} | below))
     if not misfits:
         doubt = f"none of the columns {listed_names(roles.table.columns)} holds probabilities"
         raise UnclearLayout(doubt, readings)
@@ -181,6 +183,9 @@ def assign_listed(roles: Roles, format: str) -> None:
         roles.items = roles.choose("item", named if len(named) == 1 else holders, holders)
     if roles.items and roles.scores is None and format == "baskets":
         _scores_of_baskets(roles)
+    _doubt_counts(roles)
+    if roles.items and roles.keys and not roles.asked.format:
+        _doubt_repeats(roles, roles.keys)
     if roles.items and roles.keys is None and len(roles.cells) == 1:
         roles.keys = roles.take([c for c in roles.cells if c.is_distinct], is_ignored=False)
     if not roles.items and format == "baskets":
@@ -189,6 +194,29 @@ def assign_listed(roles: Roles, format: str) -> None:
     roles.items = roles.items or roles.take(roles.cells, is_ignored=False)
     if len(roles.items) == 1 and format == "baskets" and not roles.asked.item_separator:
         roles.check_cells(roles.items[0])
+
+
+def _doubt_counts(roles: Roles) -> None:
+    """A table of distinct rows may say how often each occurs."""
+    for column in roles.hinted(Hint.WEIGHT) if not roles.counts else ():
+        if not (column.is_nested or column.numbers.first_word >= 0 or column.has_fractions):
+            raise UnclearLayout(
+                f"it is not clear what {shown(column.name)} says of a row",
+                [*roles.offers("counts", [column]), Reading("nothing", roles.ignoring([column]))],
+            )
+
+
+def _doubt_repeats(roles: Roles, keys: Columns) -> None:
+    """Rows of baskets with one key may be one transaction, unless the key is just their owner."""
+    names_transactions = roles.asked.transaction or keys[0].hint in (Hint.TRANSACTION, Hint.OCCASION)
+    if names_transactions and len(keys) == len(roles.items) == 1 and not keys[0].is_distinct:
+        raise UnclearLayout(
+            f"several rows have the same {shown(keys[0].name)}",
+            [
+                Reading("they are one transaction", {"format": "long"}),
+                Reading("each row is a transaction", {"format": "baskets"}),
+            ],
+        )
 
 
 def _is_key(roles: Roles, column: TableColumn, format: str) -> bool:
@@ -201,7 +229,9 @@ def _is_key(roles: Roles, column: TableColumn, format: str) -> bool:
 def _scores_of_baskets(roles: Roles) -> None:
     """A list of scores may go with a list of items. One score for a whole basket is unclear."""
     named = roles.hinted(*SCORES)
-    possible = named or [c for c in roles.cells if not c.is_nested and c.could_be_scores]
+    possible = named or [
+        c for c in roles.cells if c.resembles_scores or (not c.is_nested and c.could_be_scores)
+    ]
     if len(named) == 1 and named[0].is_nested:
         roles.scores = roles.take(named, is_ignored=False)
     elif possible and not roles.existence:

@@ -1,0 +1,174 @@
+"""Tables with a column, a mark or a file whose meaning must not be passed over in silence."""
+
+import io
+import json
+
+import pandas as pd
+import pytest
+from contents import contents
+
+import ufim
+from ufim._data.layout import UnclearLayout
+
+
+def read(text, **options):
+    return ufim.read(io.StringIO(text), **options)
+
+
+def certain(*baskets):
+    return [dict.fromkeys(basket.split(), 1) for basket in baskets]
+
+
+# Each has the options of one offered reading, and what that gives.
+ASKED = {
+    "quoted baskets": (
+        'TID,Items\nT1,"tea,jam"\nT2,"jam"\nT3,"rice,tea"\n',
+        {"item": "Items", "item_separator": ","},
+        certain("tea jam", "jam", "rice tea"),
+    ),
+    "numbered visits": (
+        "customer,ts,product\n7,100,tea\n7,200,jam\n8,100,tea\n",
+        {"transaction": ["customer", "ts"]},
+        certain("tea", "jam", "tea"),
+    ),
+    "presence": (
+        "site,species,present\na,oak,1\na,ash,0\nb,oak,0\nb,ash,1\n",
+        {"probability": "present"},
+        certain("oak", "ash"),
+    ),
+    "truth values": (
+        "image,label,flag\na,cat,True\na,dog,False\nb,cat,True\nb,dog,True\n",
+        {"probability": "flag"},
+        certain("cat", "cat dog"),
+    ),
+    "counts of zero": (
+        "site,species,count\na,oak,3\na,ash,0\nb,oak,2\n",
+        {"probability": "none"},
+        certain("oak ash", "oak"),
+    ),
+    "one-hot with a class": (
+        "user,tea,jam,category\n1,1,0,gold\n1,0,1,gold\n2,1,1,basic\n",
+        {"format": "wide", "ignore": ["category"]},
+        certain("tea", "jam", "tea jam"),
+    ),
+    "percentages": (
+        "image,label,certainty\na,cat,90%\na,dog,50%\nb,cat,30%\n",
+        {"probability": "none"},
+        certain("cat dog", "cat"),
+    ),
+    "one score out of range": (
+        "image,label,likelihood\na,cat,.9\na,dog,1.2\nb,cat,.3\n",
+        {"probability": "none"},
+        certain("cat dog", "cat"),
+    ),
+    "counted baskets": (
+        "item1,item2,count\ntea,jam,2\njam,,1\n",
+        {"counts": "count"},
+        certain("tea jam", "tea jam", "jam"),
+    ),
+    "padded by R": (
+        '"","V1","V2"\n"1","tea","jam"\n"2","jam",NA\n"3","rice",NA\n',
+        {"format": "baskets", "header": True},
+        certain("tea jam", "jam", "rice"),
+    ),
+    "an order in two records": (
+        '[{"order":1,"items":["a","b"]},{"order":1,"items":["c"]},{"order":2,"items":["a"]}]',
+        {"format": "long"},
+        certain("a b c", "a"),
+    ),
+    "a list of scores": (
+        '[{"image":1,"labels":["a","b"],"odds":[0.5,0.25]},{"image":2,"labels":["a"],"odds":[1.0]}]',
+        {"probability": "odds"},
+        [{"a": 0.5, "b": 0.25}, {"a": 1}],
+    ),
+    "categories with a class": (
+        "id,sex,class,age\n0,m,1st,old\n1,f,1st,old\n2,f,2nd,young\n",
+        {"format": "categorical"},
+        certain("sex=m class=1st age=old", "sex=f class=1st age=old", "sex=f class=2nd age=young"),
+    ),
+}
+
+
+@pytest.mark.parametrize(("text", "options", "expected"), ASKED.values(), ids=ASKED)
+def test_it_asks_and_offers_the_right_reading(text, options, expected):
+    with pytest.raises(UnclearLayout) as raised:
+        read(text)
+    assert options in [reading.options for reading in raised.value.readings]
+    assert contents(read(text, **options)) == expected
+
+
+PLAIN = {
+    "an outcome of each order": (
+        "order,item,returned\n1,a,0\n1,b,0\n2,a,1\n",
+        certain("a b", "a"),
+    ),
+    "two classes and boxes": (
+        "image,class,score,x,y\na,0,.5,.1,.2\na,1,.25,.3,.3\n",
+        [{0: 0.5, 1: 0.25}],
+    ),
+    "cells like comments": (
+        "item,order\n% fat,1\n% a remark\n@ home,2\nb,2\n",
+        [{"% fat": 1}, {"@ home": 1, "b": 1}],
+    ),
+    "ids past 64 bits": (
+        '{"order":12345678901234567890,"item":"a"}\n{"order":12345678901234567891,"item":"a"}\n',
+        certain("a", "a"),
+    ),
+    "items like dates": (
+        '{"order":1,"item":"2020-01-01"}\n{"order":1,"item":"2020-01-02"}\n',
+        certain("2020-01-01 2020-01-02"),
+    ),
+    "lists of items like dates": (
+        '{"items":["2020-01-01"]}\n{"items":["2020-01-02"]}\n',
+        certain("2020-01-01", "2020-01-02"),
+    ),
+    "COCO with a bare image": (
+        json.dumps(
+            {
+                "images": [{"id": 7}, {"id": 8}],
+                "annotations": [
+                    {"id": at, "image_id": 8, "category_id": kind, "iscrowd": 0}
+                    for at, kind in enumerate([3, 3, 5])
+                ],
+            }
+        ),
+        [{}, {3: 1, 5: 1}],
+    ),
+}
+
+
+@pytest.mark.parametrize(("text", "expected"), PLAIN.values(), ids=PLAIN)
+def test_it_is_read_without_a_question(text, expected):
+    assert contents(read(text)) == expected
+
+
+def test_a_cell_of_a_workbook_is_no_comment(tmp_path):
+    frame = pd.DataFrame({"order": ["# 1", "# 1", "# 2"], "item": ["a", "b", "a"]})
+    frame.to_excel(tmp_path / "book.xlsx", index=False)
+    assert contents(ufim.read(tmp_path / "book.xlsx")) == certain("a b", "a")
+
+
+def test_the_files_of_a_folder_agree_on_what_a_space_is(tmp_path):
+    (tmp_path / "a.txt").write_text("whole milk\nrye bread\n")
+    (tmp_path / "b.txt").write_text("whole milk,tea\ntea,jam,rye bread\n")
+    with pytest.raises(UnclearLayout, match=r"a\.txt"):
+        ufim.read(tmp_path)
+    assert ufim.read(tmp_path, separator=",").items == ("jam", "rye bread", "tea", "whole milk")
+
+
+def test_na_is_an_absent_category_if_missing_means_that():
+    db = read("s,t\nx,NA\nNA,y\n", format="categorical", missing="absent")
+    assert contents(db) == certain("s=x", "t=y")
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (pd.DataFrame({"labels": [[0, 1, 1], [1, 0, 0]]}), {}, "numpy.stack"),
+        ({"order": [1, 1, 2], "item": ["a", "b", "a"]}, {}, "look like columns"),
+        (pd.DataFrame({"id": [1, 2], "a": [0.5, 1], "b": [0, 1]}), {"item": ["a"]}, "fractions"),
+    ],
+)
+def test_numbers_and_columns_do_not_pass_for_items(data, options, message):
+    with pytest.raises(ValueError, match=message):
+        ufim.Database(data, **options)
