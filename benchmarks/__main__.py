@@ -19,6 +19,7 @@ from benchmarks import (
     peers,
     rule_probability,
     search,
+    wide,
 )
 from benchmarks.inputs import Inputs
 from benchmarks.report import Table, summary
@@ -27,6 +28,7 @@ SECTIONS = {
     section.__name__.replace("_", "-"): section
     for module in (
         search,
+        wide,
         model,
         findings,
         rule_probability,

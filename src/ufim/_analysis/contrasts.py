@@ -16,11 +16,11 @@ from ufim._analysis.call import Call
 from ufim._analysis.discovery import Discovery
 from ufim._analysis.findings import findings_call, findings_result, nearest
 from ufim._analysis.question import Question, Settings, against_chance, log_p_values
-from ufim._analysis.supports import BY_STRATUM, Floats, SupportTable
+from ufim._analysis.supports import BY_STRATUM, SupportTable
 from ufim._analysis.variables import outcome_of, strata_of
 from ufim._backends.plan import backend_of
 from ufim._base.progress import Callback
-from ufim._base.ragged import Codes
+from ufim._base.ragged import Codes, Floats
 from ufim._base.tolerances import LEAST_THRESHOLD, TIE
 from ufim._data.database import Database
 from ufim._data.labels import shown

@@ -14,9 +14,8 @@ from numpy.typing import NDArray
 
 from ufim._analysis.call import Run
 from ufim._analysis.question import Question, check_length
-from ufim._analysis.supports import Floats
 from ufim._base.progress import Progress
-from ufim._base.ragged import Codes
+from ufim._base.ragged import Codes, Floats
 from ufim._base.tolerances import LEAST_THRESHOLD, SCREENING_SLACK, TIE, with_margin
 from ufim._data.database import Database
 from ufim._results.ranking import largest

@@ -15,7 +15,8 @@ from ufim._base.ragged import Codes
 from ufim._base.threads import Threads, thread_count
 from ufim._data.database import Database, as_database
 from ufim._data.labels import native, unknown_item
-from ufim._results.itemsets import Itemsets, labels_of
+from ufim._results.itemsets import Itemsets
+from ufim._results.row import labels_of
 from ufim._search.constraints import Constraints
 from ufim._search.levels import FREQUENTNESS, MEAN, SUPPORT, VARIANCE, used_items
 from ufim._search.query import make_criterion, resolve_min_count

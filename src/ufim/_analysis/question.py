@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ufim._analysis.supports import Floats, SupportTable
-from ufim._base.ragged import Codes
+from ufim._analysis.supports import SupportTable
+from ufim._base.ragged import Codes, Floats
 from ufim._base.threads import Threads
 from ufim._stats.chance import largest_log_p
 from ufim._stats.corrections import log_search_factor

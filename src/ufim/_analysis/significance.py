@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ufim._analysis.question import Settings, against_chance, check_length, log_p_values, p_values
-from ufim._analysis.supports import BY_STRATUM, Floats, SupportTable
+from ufim._analysis.supports import BY_STRATUM, SupportTable
 from ufim._analysis.surprise import Surprise
 from ufim._analysis.variables import strata_of, strata_parameters
 from ufim._backends.plan import backend_of
 from ufim._base.checks import check_choice
 from ufim._base.progress import Callback, Progress, reporting
-from ufim._base.ragged import Codes, renumber
+from ufim._base.ragged import Codes, Floats, renumber
 from ufim._base.threads import Threads, thread_count
 from ufim._results.heading import Heading
 from ufim._results.itemsets import Itemsets

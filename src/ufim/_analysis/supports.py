@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ufim._analysis.variables import Strata
 from ufim._backends.backend import Backend
 from ufim._base.itemset_table import ItemsetTable
-from ufim._base.ragged import NO_CODES, Codes, offsets_of, renumber
+from ufim._base.ragged import NO_CODES, Codes, Floats, offsets_of, renumber
 from ufim._base.threads import Threads
 from ufim._data.database import Database
 from ufim._search.constraints import Constraints
@@ -20,7 +20,6 @@ from ufim._search.evaluator import ANY_SUPPORT
 from ufim._search.levels import MEAN, VARIANCE, Stats, distinct_rows
 from ufim._search.strata import StratifiedColumns
 
-Floats = NDArray[np.float64]
 BY_STRATUM = slice(2, None)  # the columns of a table's values after MEAN and VARIANCE
 
 _MOST_VALUES_KEPT = 1 << 25  # in a table; past this it starts afresh

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from ufim._analysis.discovery import Discovery
 from ufim._analysis.findings import findings_call, findings_result, nearest
 from ufim._analysis.question import Question, Settings, against_chance, log_p_values
-from ufim._analysis.supports import Floats, SupportTable
+from ufim._analysis.supports import SupportTable
 from ufim._analysis.variables import strata_of
 from ufim._base.progress import Callback
-from ufim._base.ragged import Codes
+from ufim._base.ragged import Codes, Floats
 from ufim._results.itemsets import Itemsets
 from ufim._search.levels import MEAN, VARIANCE
 from ufim._stats.chance import SplitScorer

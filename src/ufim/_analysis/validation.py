@@ -103,7 +103,7 @@ def _matched(known: Database, found: Itemsets, is_unlabelled: bool) -> Database:
     leaves = tuple(item for item in source.items if item not in parents)
     is_unlabelled = is_unlabelled or set(known.items).isdisjoint(leaves)
     if is_unlabelled and known.items == tuple(range(len(leaves))):
-        known = Database(known, leaves)
+        known = Database._of(known._transactions._replace(items=leaves))
     labels = set(known.items)
     needed = {source.items[code] for code in np.unique(found.codes).tolist()}
     if has_to_grow := bool(needed & parents - labels):

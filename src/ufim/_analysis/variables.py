@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._base.ragged import NO_CODES, Codes
+from ufim._data.aligned import by_transaction
 from ufim._data.database import Database
 from ufim._data.labels import listed, native, shown
 
@@ -47,7 +48,8 @@ def strata_of(source: Any, given: Any) -> Strata | None:
         names = (given,) if _is_name(given) else tuple(given)
         columns = [_column(source, "strata", name) for name in names]
     elif len(getattr(given, "shape", ())) == 2:
-        columns = [_vector(source, "strata", column) for column in np.asarray(given).T]
+        table = np.asarray(_aligned(source, "strata", given))
+        columns = [_vector(source, "strata", column) for column in table.T]
     else:
         columns = [_vector(source, "strata", given)]
     codes, n_strata = np.zeros(source.n_transactions, np.int64), 1
@@ -118,7 +120,12 @@ def _are_names(given: Any) -> bool:
     return is_text and 0 < len(set(given)) == len(given)
 
 
+def _aligned(source: Any, option: str, given: Any) -> Any:
+    return by_transaction(option, given, lambda: getattr(source, "transaction_ids", None))
+
+
 def _vector(source: Any, option: str, given: Any) -> NDArray[Any]:
+    given = _aligned(source, option, given)
     values = np.asarray(given) if hasattr(given, "__array__") else np.fromiter(given, object)
     if values.shape != (source.n_transactions,):
         found = f"{len(values):,} values" if values.ndim == 1 else f"the shape {values.shape}"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._base.ragged import NO_CODES, Codes, offsets_of
+from ufim._base.ragged import NO_CODES, Codes, Floats, offsets_of
 from ufim._base.threads import Threads
 from ufim._base.tolerances import LEAST_THRESHOLD
 from ufim._data.database import Database
@@ -23,7 +23,6 @@ from ufim._search.roots import ItemTotals
 from ufim._stats.criterion import Criterion
 from ufim._stats.pooled import PooledJudge
 
-Floats = NDArray[np.float64]
 Bands = tuple[NDArray[np.int64], NDArray[np.int64], Floats]  # see _stats/pooled.pyx
 Surpluses = tuple[NDArray[np.int64], Floats] | None  # keys and values; None if they are too many
 

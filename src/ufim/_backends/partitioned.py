@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from ufim._backends import partition_jobs as jobs
 from ufim._backends.local import Local
-from ufim._base.ragged import Codes
-from ufim._base.runs import runs_of
+from ufim._base.ragged import Codes, runs_of
 from ufim._base.threads import Threads
 from ufim._data.database import Database
 from ufim._search.apriori import LevelJudge, level_wise

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 Codes = NDArray[np.int32]  # items, as positions in a database's labels
+Floats = NDArray[np.float64]
 NO_CODES: Codes = np.empty(0, np.int32)
 
 
@@ -32,3 +35,10 @@ def renumber(numbers: np.ndarray, bound: int) -> tuple[np.ndarray, np.ndarray]:
     positions = np.empty(bound, np.int32)
     positions[used] = np.arange(len(used))
     return used, positions[numbers]
+
+
+def runs_of(weights: NDArray[Any], limit: float) -> list[slice]:
+    """Slices that cover all the weights. Without its last, each adds up to less than `limit`."""
+    before = np.cumsum(weights) - weights
+    starts = np.flatnonzero(np.diff(before // limit, prepend=-1) > 0).tolist()
+    return [slice(*ends) for ends in zip(starts, [*starts[1:], len(weights)], strict=False)]

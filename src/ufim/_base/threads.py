@@ -15,8 +15,8 @@ from ufim._base.runtime import Stopped, ThreadFlags
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
+Argument = TypeVar("Argument")
+Returned = TypeVar("Returned")
 
 _MOST_THREADS = 1024
 
@@ -96,8 +96,11 @@ class Threads:
             self._pool.shutdown(cancel_futures=True)
 
     def map(
-        self, function: Callable[[Job], Result], jobs: Sequence[Job], parallel: bool = True
-    ) -> list[Result]:
+        self,
+        function: Callable[[Argument], Returned],
+        jobs: Sequence[Argument],
+        parallel: bool = True,
+    ) -> list[Returned]:
         """Apply `function` to every job; a failure stops the others and is raised here."""
         n_helpers = min(self.count, len(jobs)) - 1
         if n_helpers < 1 or not parallel:

@@ -117,6 +117,6 @@ def _refuse_columns(data: Mapping[Any, Any]) -> None:
     hints = {hint_of(key) for key in islice(data, 8) if isinstance(key, str)}
     if not hints.isdisjoint(KEYS) and not hints.isdisjoint(ITEMS):
         raise ValueError(
-            f"the keys {listed(list(data))} look like columns; make a data frame of them or, if each "
-            'names a transaction, pass format="baskets"'
+            f"the keys {listed(list(data))} look like columns; make a data frame of them or, if "
+            'each names a transaction, pass format="baskets"'
         )

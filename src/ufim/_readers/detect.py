@@ -10,7 +10,15 @@ from ufim._data import limits
 from ufim._data.labels import shown
 from ufim._data.layout import ENTRY_FORMATS, Layout, Reading, UnclearLayout
 from ufim._data.tables.cells import NUMBER
-from ufim._data.tables.names import KEYS, Hint, folded, hint_of, is_item_slot, is_named_by_r, is_slot
+from ufim._data.tables.names import (
+    KEYS,
+    Hint,
+    folded,
+    hint_of,
+    is_item_slot,
+    is_named_by_r,
+    is_slot,
+)
 from ufim._readers import header
 from ufim._readers.sample import BLANKS, ENOUGH_CELLS, SEPARATORS, Line, SplitLines, as_grid, split
 

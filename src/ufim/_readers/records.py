@@ -51,7 +51,9 @@ def _by_arrow(text: bytes, threads: Threads) -> Table | None:
 def _was_altered(column: Any) -> bool:
     """Arrow turns integers past 64 bits into floats, and text like a date into a timestamp."""
     while pa.types.is_list(column.type):
-        column = pa.chunked_array([part.flatten() for part in column.chunks], column.type.value_type)
+        column = pa.chunked_array(
+            [part.flatten() for part in column.chunks], column.type.value_type
+        )
     if pa.types.is_struct(column.type):
         return any(map(_was_altered, column.flatten()))
     if pa.types.is_floating(column.type):

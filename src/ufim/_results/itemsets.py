@@ -11,8 +11,7 @@ import numpy as np
 from ufim._base.itemset_table import ItemsetTable
 from ufim._results.heading import Heading
 from ufim._results.result import Result, frozen
-from ufim._results.row import Itemset
-from ufim._results.row import labels_of as labels_of
+from ufim._results.row import Itemset, labels_of
 from ufim._results.sets import Sets
 from ufim._results.source import ResultSource
 

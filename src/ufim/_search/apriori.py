@@ -36,7 +36,7 @@ from ufim._search.levels import (
     order_of,
 )
 from ufim._search.limits import TooManyItemsetsError
-from ufim._search.normal import Judge, subsets_pass
+from ufim._search.normal import JudgeRows, subsets_pass
 from ufim._search.options import DEFAULTS
 from ufim._search.query import Catalogue, Query
 from ufim._search.roots import may_reach
@@ -116,7 +116,7 @@ def apriori_gen(level: ArrayLike) -> NDArray[np.integer[Any]]:
 class LevelJudge(NamedTuple):
     """How a backend judges the candidates of one run."""
 
-    judge: Judge  # of sorted rows, whose items are rarest first and may be padded with -1
+    judge: JudgeRows  # of sorted rows, whose items are rarest first and may be padded with -1
     rows_per_call: int  # how many to gather, if calls are dear; 0 if threads may share `judge`
     find_pairs: Callable[[Query], Iterator[Batch]] | None  # a way to L_2 without listing C_2
 

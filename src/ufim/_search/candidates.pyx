@@ -66,7 +66,7 @@ cdef class _Walk:
         self.wanted = np.empty(root.node.n_columns + 1, np.int32)
         self.request = Request(
             extends=True, witnesses=False, measures=False, floor=DBL_MIN, witness_floor=0,
-            only_moments=False, stamps=&self.stamps[0], stamp=0,
+            stamps=&self.stamps[0], stamp=0,
         )
         extend(&self.path, rows.shape[1] * sizeof(Node*))
         while self.n_nodes < rows.shape[1]:

@@ -16,8 +16,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._base.ragged import Codes, expand, offsets_of
-from ufim._base.runs import runs_of
+from ufim._base.ragged import Codes, expand, offsets_of, runs_of
 from ufim._base.tolerances import SCREENING_SLACK
 from ufim._search.levels import MEAN, N_STATS, SUPPORT, VARIANCE, Batch, Level, Stats, batch_of
 from ufim._search.query import Query

@@ -12,15 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._base.ragged import Codes
+from ufim._base.tolerances import SCREENING_SLACK
 from ufim._search.levels import MEAN, N_STATS, SUPPORT, VARIANCE, Level, Stats, distinct_rows
 from ufim._stats.criterion import Criterion
 
-Judge = Callable[[Codes, Criterion], Stats]
+JudgeRows = Callable[[Codes, Criterion], Stats]
 
 
 def may_have_failing_subset(stats: Stats, criterion: Criterion) -> NDArray[np.bool_]:
     mean, variance, z = stats[:, MEAN], stats[:, VARIANCE], criterion.z
-    needed = criterion.min_count - 0.5 + 1e-9
+    needed = criterion.min_count - 0.5 + SCREENING_SLACK
     if z >= 0:
         return (variance < z * z / 4) & (mean - variance - z * z / 4 < needed)
     return (variance < z * z) & (mean + variance < needed)
@@ -38,7 +39,7 @@ def may_fail_a_certain_itemset(n_certain: NDArray[np.int32], criterion: Criterio
 
 
 def subsets_pass(
-    level: Level, criterion: Criterion, judge: Judge, universal: Codes
+    level: Level, criterion: Criterion, judge: JudgeRows, universal: Codes
 ) -> NDArray[np.bool_]:
     """For itemsets that pass: whether all their subsets do.
 
@@ -57,7 +58,7 @@ def subsets_pass(
     return passes
 
 
-def _proper_subsets_pass(rows: Codes, criterion: Criterion, judge: Judge) -> NDArray[np.bool_]:
+def _proper_subsets_pass(rows: Codes, criterion: Criterion, judge: JudgeRows) -> NDArray[np.bool_]:
     length = rows.shape[1]
     if length == 1 or len(rows) == 0:
         return np.ones(len(rows), bool)

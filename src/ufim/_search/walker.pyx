@@ -385,7 +385,7 @@ cdef class Walker:
         """Give the child its frequent extensions, and see how its own itemset stands."""
         cdef Request request = Request(
             extends=extends, witnesses=self.target != FREQUENT, measures=True, floor=self.floor,
-            witness_floor=self.floor_to_beat(stats), only_moments=False, stamps=NULL, stamp=0,
+            witness_floor=self.floor_to_beat(stats), stamps=NULL, stamp=0,
         )
         cdef WorkMeter* meter = &self.judge.meter
         cdef Standing standing = UNBEATEN

@@ -12,7 +12,6 @@ cdef struct Request:
     bint extends  # the columns before the pivot may extend the child; else they are witnesses
     bint witnesses  # keep the columns after the pivot, as witnesses
     bint measures  # the child's moments will be read
-    bint only_moments  # of a dense tile: nothing else of the child will be read
     double floor  # columns whose mean is proven smaller are dropped
     double witness_floor  # witnesses proven smaller say nothing of the child itself
     const int64_t* stamps  # unless NULL, keep only items whose stamp is this one

@@ -19,7 +19,7 @@ from ufim._data.hierarchy import Forest
 from ufim._data.model import Model
 from ufim._data.transactions import Transactions
 from ufim.dask.passes import RawPartitions, Read, naming_partition
-from ufim.dask.readers import Labels
+from ufim.dask.readers import NeededLabels
 
 ByPartition = list[NDArray[Any]]  # a value for each transaction
 
@@ -122,7 +122,7 @@ def with_vectors_beside(array: Any, raw: RawPartitions, vectors: dict[str, Any])
 
 
 def _read_with_vectors(
-    read: Read, names: list[str], raw: list[Any], number: int, labels: Labels
+    read: Read, names: list[str], raw: list[Any], number: int, labels: NeededLabels
 ) -> Database:
     metadata = pa.table(dict(zip(names, raw[1:], strict=True)))
     return Database._of(read(raw[0], number, labels)._transactions._replace(metadata=metadata))

@@ -12,10 +12,10 @@ import dask
 from dask.base import get_scheduler
 
 from ufim._data.database import Database
-from ufim.dask.readers import Labels
+from ufim.dask.readers import NeededLabels
 
 Answer = TypeVar("Answer")
-Read = Callable[[Any, int, Labels], Database]
+Read = Callable[[Any, int, NeededLabels], Database]
 Job = Callable[[Database, int], Any]  # of a partition and its number
 
 _FAN_IN = 8
@@ -66,7 +66,7 @@ class RawPartitions:
         self,
         name: str,
         job: Job,
-        labels: Labels = None,
+        labels: NeededLabels = None,
         runs: list[slice] | None = None,
         finish: Callable[[list[Any]], Any] = itemgetter(0),
     ) -> list[Any]:
@@ -109,7 +109,9 @@ def naming_partition(number: int) -> Iterator[None]:
 class _Errand:
     """Not a tuple, so that Dask does not look inside it."""
 
-    def __init__(self, read: Read, labels: Labels, job: Job, finish: Callable[..., Any]) -> None:
+    def __init__(
+        self, read: Read, labels: NeededLabels, job: Job, finish: Callable[..., Any]
+    ) -> None:
         self.read, self.labels, self.job, self.finish = read, labels, job, finish
 
 

@@ -23,7 +23,7 @@ from ufim._data.transactions import Transactions
 from ufim._data.validation import Policy
 from ufim.dask.parquet import Piece, pieces_of
 
-Labels = Collection[Any] | None  # the items and other columns that are needed, where not all are
+NeededLabels = Collection[Any] | None  # of items and other columns; None for all
 Compute = Callable[[list[Any]], list[Any]]
 
 # The layout is proposed by this many rows, and then has to fit every partition.
@@ -38,7 +38,7 @@ class Reader:
         self.is_long = layout.format == "long"
         self.sorts_items = layout.format != "wide"  # or else they are in the order of the columns
 
-    def __call__(self, raw: Any, number: int, labels: Labels = None) -> Database:
+    def __call__(self, raw: Any, number: int, labels: NeededLabels = None) -> Database:
         try:
             return Database._of(self._transactions(raw, labels))
         except UnclearLayout as error:
@@ -48,7 +48,7 @@ class Reader:
             kind = ValueError if isinstance(error, ValueError) else TypeError
             raise kind(f"partition {number}{joint}{error}") from None
 
-    def _transactions(self, raw: Any, labels: Labels) -> Transactions:
+    def _transactions(self, raw: Any, labels: NeededLabels) -> Transactions:
         raise NotImplementedError
 
 
@@ -57,7 +57,7 @@ class _MatrixReader(Reader):
         super().__init__(Layout("wide"), policy)
         self._items = items
 
-    def _transactions(self, raw: Any, labels: Labels) -> Transactions:
+    def _transactions(self, raw: Any, labels: NeededLabels) -> Transactions:
         return as_transactions(raw, self._items, Layout(), self.policy)
 
 
@@ -74,7 +74,7 @@ class _TableReader(Reader):
         others = columns_named(opening, layout.ignore)
         self._no_scores = {column.name for column in others if not column.numbers.are_in_range}
 
-    def _transactions(self, raw: Any, labels: Labels) -> Transactions:
+    def _transactions(self, raw: Any, labels: NeededLabels) -> Transactions:
         layout, wanted = self.layout, None if labels is None else set(labels)
         keys = layout.transaction or () if self.is_long else ()
         kept = [

@@ -28,7 +28,7 @@ from ufim._data.labels import native, shown
 from ufim._data.transactions import Transactions
 from ufim._data.validation import Fault, Policy, checked_and_sorted
 from ufim.dask.passes import RawPartitions, Read, Scheduler
-from ufim.dask.readers import Labels
+from ufim.dask.readers import NeededLabels
 
 _COLUMNS = ("transaction", "item", "probability", "partition")
 
@@ -172,7 +172,7 @@ def stitched(
     return RawPartitions([*raw.raws, seam], partial(_without, raw.read, shared))
 
 
-def _without(read: Read, shared: set[Any], raw: Any, number: int, labels: Labels) -> Database:
+def _without(read: Read, shared: set[Any], raw: Any, number: int, labels: NeededLabels) -> Database:
     if isinstance(raw, Database):
         return raw
     database = read(raw, number, labels)
@@ -236,7 +236,7 @@ def _as_arrays(database: Database, number: int) -> Transactions:
     return database._transactions._replace(make_ids=None)
 
 
-def _from_arrays(raw: Transactions, number: int, labels: Labels) -> Database:
+def _from_arrays(raw: Transactions, number: int, labels: NeededLabels) -> Database:
     return Database._of(raw)
 
 
@@ -247,6 +247,6 @@ def _save(folder: Path, database: Database, number: int) -> Path:
     return path
 
 
-def _load(raw: Path, number: int, labels: Labels) -> Database:
+def _load(raw: Path, number: int, labels: NeededLabels) -> Database:
     with raw.open("rb") as file:
         return Database._of(pickle.load(file))

@@ -13,8 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._backends.partitioned import VectorJob
-from ufim._base.ragged import NO_CODES, Codes
-from ufim._base.runs import runs_of
+from ufim._base.ragged import NO_CODES, Codes, runs_of
 from ufim._data.database import Database
 from ufim._data.entries import SparseEntries
 from ufim._data.hierarchy import Forest, links_of

@@ -7,7 +7,8 @@ from libc.string cimport memchr, memcmp
 from ufim._data.decimals cimport DECIMAL, LONG_DECIMAL, NO_DECIMAL, Spelling, parse_decimal
 from ufim._data.text_table cimport TextSpan, last_before, text, trimmed
 
-from ufim._data.tables.cells import WORDS, NotANumber, number
+from ufim._data.tables import cells
+from ufim._data.tables.cells import NotANumber, number
 
 ctypedef fused offset:
     int32_t
@@ -41,8 +42,12 @@ cdef int learn(bytes word, double value) except -1:
     return 0
 
 
-for spelled, meaning in WORDS.items():
-    learn(spelled.encode(), meaning)
+cdef learn_words():
+    for spelled, meaning in cells.WORDS.items():
+        learn(spelled.encode(), meaning)
+
+
+learn_words()
 
 
 def parse_numbers(const offset[::1] offsets, const unsigned char[::1] content, double[::1] values):

@@ -21,7 +21,7 @@ from ufim._data.roster import with_empty_rows
 from ufim._data.tables.cells import MISSING_WORDS, NotANumber
 from ufim._data.tables.columns import SparseColumn, Table, TableColumn
 from ufim._data.tables.items import ItemCells, item_cells
-from ufim._data.tables.metadata import Groups, as_metadata
+from ufim._data.tables.metadata import RowGroups, as_metadata
 from ufim._data.tables.names import ITEMS, Hint, folded
 from ufim._data.tables.resolution import resolve
 from ufim._data.transactions import Transactions
@@ -124,7 +124,7 @@ def _from_long(
     _refuse_header(table, keys[0], items[0], cells)
     metadata = None
     if others or model:
-        groups = Groups(key)
+        groups = RowGroups(key)
         for column in model:
             if (row := groups.first_change(column)) >= 0:
                 raise BadEntry(

@@ -7,7 +7,7 @@ import numpy as np
 from ufim._data.labels import shown
 from ufim._data.layout import NONE, Reading, UnclearLayout
 from ufim._data.tables.columns import TableColumn
-from ufim._data.tables.metadata import Groups
+from ufim._data.tables.metadata import RowGroups
 from ufim._data.tables.names import (
     SCORES,
     Hint,
@@ -87,7 +87,7 @@ def _are_misspelled(scores: TableColumn, item: TableColumn) -> bool:
     """Whether a column may be scores, in percent or with a slip. A price goes with its item."""
     if not scores.resembles_scores or item.is_nested:
         return False
-    return scores.numbers.has_near_miss or Groups(item.encoded).first_change(scores) >= 0
+    return scores.numbers.has_near_miss or RowGroups(item.encoded).first_change(scores) >= 0
 
 
 def _doubt_zeros(roles: Roles, key: TableColumn, columns: Columns) -> None:
@@ -97,7 +97,7 @@ def _doubt_zeros(roles: Roles, key: TableColumn, columns: Columns) -> None:
         if not (is_amount or (len(columns) == 1 and column.holds_probabilities)):
             continue
         is_zero = column.numbers.values == 0
-        if is_zero.any() and (is_amount or Groups(key.encoded).first_change(column) >= 0):
+        if is_zero.any() and (is_amount or RowGroups(key.encoded).first_change(column) >= 0):
             raise UnclearLayout(
                 f"{roles.table.place(int(is_zero.argmax()))}: {shown(column.name)} is "
                 f"{shown(column.cell(int(is_zero.argmax())))}; if that means that the item is "
@@ -115,7 +115,7 @@ def _splitting(roles: Roles, key: TableColumn, item: TableColumn) -> Columns:
     texts = [c for c in without(roles.free, times) if not c.is_nested and c.is_text]
     if item.is_nested or not (times or texts):
         return []
-    by_key, by_item = Groups(key.encoded), Groups(item.encoded)
+    by_key, by_item = RowGroups(key.encoded), RowGroups(item.encoded)
     texts = [column for column in texts if by_item.first_change(column) >= 0]
     return [column for column in times + texts if by_key.first_change(column) >= 0]
 

@@ -16,7 +16,7 @@ from ufim._data.tables.columns import TableColumn
 _EXACT_INTEGERS = 2**53
 
 
-class Groups:
+class RowGroups:
     """The rows of a long table, by transaction."""
 
     def __init__(self, key: Encoded) -> None:

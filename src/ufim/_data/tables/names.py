@@ -28,7 +28,10 @@ class Hint(Enum):
     PRODUCT = f"(?:products?|sku|tags?|species){_ITS}|stockcode"
     CLASS = f"(?:labels?|class|category){_ITS}"
     PROBABILITY = "probability|probabilities|probs?|proba"
-    SCORE = "confidences?|confs?|confidencescore|scores?|p"
+    SCORE = (
+        "confidences?|confs?|confidencescore|scores?|p"
+        r"|(?:conf|confidence|score|prob|probability)?\(?(?:percent|percentage|pct|%)\)?"
+    )
     WEIGHT = "weight|count|frequency|freq|existence"
     AMOUNT = "value|presen(?:t|ce)|detected|observed|abundance|quantity|qty|counts"
     TIME = (

@@ -208,7 +208,10 @@ def _doubt_counts(roles: Roles) -> None:
 
 def _doubt_repeats(roles: Roles, keys: Columns) -> None:
     """Rows of baskets with one key may be one transaction, unless the key is just their owner."""
-    names_transactions = roles.asked.transaction or keys[0].hint in (Hint.TRANSACTION, Hint.OCCASION)
+    names_transactions = roles.asked.transaction or keys[0].hint in (
+        Hint.TRANSACTION,
+        Hint.OCCASION,
+    )
     if names_transactions and len(keys) == len(roles.items) == 1 and not keys[0].is_distinct:
         raise UnclearLayout(
             f"several rows have the same {shown(keys[0].name)}",
