@@ -43,7 +43,7 @@ SECTIONS = {
 
 
 def parse(arguments):
-    listing = "\n".join(f"  {name:14}{section.__doc__}" for name, section in SECTIONS.items())
+    listing = "\n".join(f"  {name:18}{section.__doc__}" for name, section in SECTIONS.items())
     parser = argparse.ArgumentParser(
         "python -m benchmarks",
         description=__doc__,

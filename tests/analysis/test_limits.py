@@ -18,6 +18,7 @@ import ufim
 from ufim._analysis.forecast import Forecast
 from ufim._backends.local import Local
 from ufim._base.threads import Threads
+from ufim._search.levels import Batch
 from ufim._search.query import make_query
 
 ALGORITHMS = ["depth-first", "apriori"]
@@ -145,6 +146,13 @@ def test_a_sample_shows_that_short_itemsets_are_too_many(target):
 def test_a_dive_reaches_itemsets_of_any_length(target, p):
     with pytest.raises(ufim.TooManyItemsetsError, match="a random sample suggests"):
         forecast_of(np.full((1000, 500), p), min_support=0.5, target=target).bet()
+
+
+def test_a_long_search_may_pay_for_thousands_of_dives():
+    forecast = forecast_of(np.eye(70), min_count=1)
+    forecast._estimates = [70.0] * 5000
+    forecast.check(Batch([], 0, work=1e9))
+    assert len(forecast._estimates) > 5000
 
 
 def test_a_sample_does_not_refuse_an_answer_that_just_fits():

@@ -71,7 +71,7 @@ class Forecast:
         self._credit += (_SHARE_IF_TOO_MANY if self._suggests_too_many() else _SHARE) * work
         if self._credit > 0 and not self._surely_fits():
             # Few dives are needed while they look far too many, so the search need not pay first.
-            while self.bet() > _ODDS_TO_HURRY ** len(self._estimates) or self._credit > 0:
+            while self.bet() ** (1 / len(self._estimates)) > _ODDS_TO_HURRY or self._credit > 0:
                 pass
 
     def _suggests_too_many(self) -> bool:
