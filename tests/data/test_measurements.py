@@ -66,3 +66,45 @@ def test_a_column_may_hold_each_readings_deviation():
 def test_bad_input_is_named(column, options, message):
     with pytest.raises(ValueError, match=message):
         Database.from_measurements({"t": column}, **{"bins": 2, "sd": 1} | options)
+
+
+@pytest.mark.parametrize(
+    ("readings", "name"),
+    [
+        (pd.Series([1, 2, 3.0], name="t"), "t"),
+        (pl.Series("t", [1, 2, 3]), "t"),
+        (np.array([1, 2, 3.0]), 0),
+        ([1, 2, 3], 0),
+        ([{"t": 1}, {"t": 2, "o": "a"}, {"t": 3.0}], "t"),
+        (np.array([(1,), (2,), (3,)], [("t", float)]), "t"),
+        ({"t": [1, 2, 3.0], "o": ["a", 1, 2.0]}, "t"),
+        (pd.DataFrame({"t": [1, 2, 3.0], "o": ["a", 1, 2.0]}), "t"),
+        (pd.DataFrame({"t": [1, 2, 3.0]}, dtype=object), "t"),
+    ],
+)
+def test_other_forms_of_readings(readings, name):
+    db = Database.from_measurements(readings, [2], 1)
+    assert db.items == (f"{name}<2", f"{name}>=2")
+    assert db.probabilities(db.items[0]) == pytest.approx(norm.cdf([1, 0, -1]))
+
+
+@pytest.mark.parametrize(
+    ("readings", "message"),
+    [
+        (pd.DataFrame([[1, 2], [3, 4.0]], columns=["t", "t"]), "two columns are named 't'"),
+        (pa.table([[1, 2], [3, 4]], ["t", "t"]), "two columns are named 't'"),
+        ({"t": [1, 2], "u": [1]}, "column 'u' has 1 values, but column 't' has 2"),
+        ({"t": 1}, "column 't' must be a list"),
+        ([[1, 2], [3]], "in rows of one length"),
+        (np.ones((2, 2, 2)), r"the shape \(2, 2, 2\)"),
+    ],
+)
+def test_readings_that_are_no_table(readings, message):
+    with pytest.raises(ValueError, match=message):
+        Database.from_measurements(readings, 2, 1)
+
+
+def test_a_series_of_deviations_is_matched_by_id():
+    frame = pd.DataFrame({"t": [1.0, 1.0]}, index=["x", "y"])
+    db = Database.from_measurements(frame, [2], pd.Series({"y": 2.0, "x": 1.0}))
+    assert db.probabilities("t<2") == pytest.approx(norm.cdf([1, 0.5]))

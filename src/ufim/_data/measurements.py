@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ufim._base.checks import check_whole
+from ufim._data.aligned import by_transaction
 from ufim._data.arrays import BLOCK_CELLS, from_blocks
 from ufim._data.gaussian import bin_masses
 from ufim._data.labels import declared, listed, shown
 from ufim._data.limits import check_size
 from ufim._data.relations import Relations
+from ufim._data.tables.columns import Table, TableColumn
 from ufim._data.transactions import Transactions
 from ufim._data.validation import Policy
 
@@ -115,41 +116,91 @@ def from_measurements(frame: Any, bins: Any, sd: Any, policy: Policy) -> Transac
     """Bin the columns that `bins` or `sd` names, or else all that hold numbers."""
     import pyarrow as pa
 
-    ids = np.array(frame.index) if hasattr(frame, "iloc") else None
-    if isinstance(frame, np.ndarray | list) and np.ndim(frame) == 2:
-        frame = dict(enumerate(np.ma.filled(np.ma.asarray(frame, np.float64), np.nan).T))
-    if hasattr(frame, "items"):
-        columns = {name: pa.array(values) for name, values in frame.items()}
-    else:
-        table = pa.table(frame)
-        columns = dict(zip(table.column_names, table.columns, strict=True))
+    from ufim._data.tables.metadata import as_metadata
+
+    table = _as_table(frame)
+    columns = {column.name: column for column in table.columns}
+    if len(columns) < len(table.columns):
+        name = next(column.name for column in table.columns if columns[column.name] is not column)
+        raise ValueError(f"two columns are named {shown(name)}; rename or remove one")
+    cells = {name: as_metadata([column]).column(0) for name, column in columns.items()}
 
     def numbers(name: Any) -> Floats:
         if name not in columns:
             raise ValueError(f"there is no column {shown(name)} among {listed(list(columns))}")
         if not holds_numbers(name):
-            raise ValueError(f"column {shown(name)} holds {columns[name].type}, not numbers")
-        return np.asarray(columns[name].cast(pa.float64(), safe=False), np.float64)
+            raise ValueError(f"column {shown(name)} holds {cells[name].type}, not numbers")
+        return np.asarray(cells[name].cast(pa.float64(), safe=False), np.float64)
 
     def holds_numbers(name: Any) -> bool:
         kinds = pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_null
-        return any(is_kind(columns[name].type) for is_kind in kinds)
+        return any(is_kind(cells[name].type) for is_kind in kinds)
+
+    def deviations(given: Any) -> Any:
+        """A column may hold each reading's own."""
+        if isinstance(given, str):
+            return numbers(given)
+        return by_transaction("sd", given, table.make_ids)
 
     named = [name for given in (bins, sd) if isinstance(given, Mapping) for name in given]
-    if isinstance(sd, Mapping):  # a column may hold each reading's own
-        sd = {
-            name: numbers(given) if isinstance(given, str) else given for name, given in sd.items()
-        }
-    elif isinstance(sd, str):
-        named, sd = (
-            named or [name for name in filter(holds_numbers, columns) if name != sd],
-            numbers(sd),
-        )
-    readings = {name: numbers(name) for name in named or filter(holds_numbers, columns)}
-    if not readings:
+    sd_column = sd if isinstance(sd, str) else None
+    if isinstance(sd, Mapping):
+        sd = {name: deviations(given) for name, given in sd.items()}
+    else:
+        sd = deviations(sd)
+    named = named or [name for name in filter(holds_numbers, columns) if name != sd_column]
+    if not (readings := {name: numbers(name) for name in named}):
         raise ValueError(f"none of the columns {listed(list(columns))} holds numbers")
-    others = {str(name): values for name, values in columns.items() if name not in readings}
+    others = [name for name in columns if name not in readings]
     return binned(readings, bins, sd, policy)._replace(
-        make_ids=None if ids is None else partial(np.asarray, ids),
-        metadata=pa.table(others) if others else None,
+        make_ids=table.make_ids,
+        metadata=pa.table([cells[n] for n in others], list(map(str, others))) if others else None,
     )
+
+
+def _as_table(frame: Any) -> Table:
+    """A frame, a Series, a dict of columns, a list of records, a matrix or a vector."""
+    from ufim._data.tables.frames import as_table
+
+    if hasattr(type(frame), "to_frame"):
+        frame = frame.to_frame()
+    elif isinstance(frame, list | tuple) and frame and all(isinstance(r, Mapping) for r in frame):
+        names = dict.fromkeys(chain.from_iterable(frame))
+        frame = {name: [record.get(name) for record in frame] for name in names}
+    elif isinstance(frame, np.ndarray) and frame.dtype.names:
+        frame = {name: frame[name] for name in frame.dtype.names}
+    elif isinstance(frame, np.ndarray | list | tuple):
+        frame = dict(enumerate(_as_matrix(frame).T))
+    if not isinstance(frame, Mapping):
+        return as_table(frame)
+    columns = [_as_column(name, values) for name, values in frame.items()]
+    for column in columns:
+        if len(column) != len(columns[0]):
+            raise ValueError(
+                f"column {shown(column.name)} has {len(column):,} values, but column "
+                f"{shown(columns[0].name)} has {len(columns[0]):,}"
+            )
+    return Table(columns, len(columns[0]) if columns else 0)
+
+
+def _as_matrix(rows: Any) -> Floats:
+    try:
+        matrix = np.ma.filled(np.ma.asarray(rows, np.float64), np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"the readings must be numbers, in rows of one length: {error}") from None
+    if matrix.ndim not in (1, 2):
+        raise ValueError(f"the readings have the shape {matrix.shape}; give a column for each kind")
+    return matrix[:, np.newaxis] if matrix.ndim == 1 else matrix
+
+
+def _as_column(name: Any, values: Any) -> TableColumn:
+    import pyarrow as pa
+
+    from ufim._data.tables.arrow import ArrowColumn
+
+    if isinstance(values, str | bytes | Mapping) or not np.iterable(values):
+        raise ValueError(f"column {shown(name)} must be a list of values, not {shown(values)}")
+    try:
+        return ArrowColumn(name, pa.array(values))
+    except (pa.ArrowException, TypeError, OverflowError):  # mixed, or of a type that Arrow lacks
+        return TableColumn(name, np.fromiter(values, object))
