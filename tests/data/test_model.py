@@ -190,3 +190,16 @@ def test_a_hierarchy_may_come_in_parts_and_name_other_items():
 def test_a_deep_hierarchy():
     db = Database([[0]]).with_hierarchy({item: item + 1 for item in range(5000)})
     assert ufim.count(db, min_count=1) == 5001
+
+
+@pytest.mark.parametrize("dtype", ["string", "category", object])
+def test_an_empty_cell_makes_a_root(dtype):
+    links = pd.DataFrame({"c": ["cat", "dog", "pet"], "p": ["pet", "pet", None]}, dtype=dtype)
+    for given in (links, links.set_index("c").p):
+        db = Database([["cat"], ["dog"]]).with_hierarchy(given)
+        assert db.hierarchy == {"cat": "pet", "dog": "pet"}
+
+
+def test_counts_beyond_the_input_limits_are_refused():
+    with pytest.raises(ValueError, match="5,000,000,000 transactions and entries"):
+        Database([["a", "b"], ["c"]], counts=[10**9] * 2)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -45,6 +45,27 @@ def without_hierarchy(transactions: Transactions) -> tuple[Transactions, dict[An
     return leaves, relations.hierarchy(items)
 
 
+def joined_links(
+    leaves: Sequence[tuple[Any, ...]], hierarchies: Sequence[dict[Any, Any]]
+) -> list[tuple[Any, Any]]:
+    """The links of several databases, given each one's leaves and hierarchy.
+
+    A database keeps only the links above its own items, so it cannot place anyone else's.
+    """
+    links = [link for hierarchy in hierarchies for link in hierarchy.items()]
+    placed = {
+        label for own, known in zip(leaves, hierarchies, strict=True) if known for label in own
+    }
+    for number, own in enumerate(leaves if links else ()):
+        if unplaced := [label for label in own if label not in placed]:
+            raise ValueError(
+                f"database {number} has no hierarchy, and those that have one lack its items "
+                f"{listed(unplaced)}, whose parents are therefore unknown; join the databases "
+                "first, and then call with_hierarchy"
+            )
+    return links
+
+
 def links_of(hierarchy: Any) -> Iterator[tuple[Any, Any]]:
     """The (child, parent) pairs of a mapping, a Series, a table of two columns or a list."""
     if len(getattr(hierarchy, "shape", ())) == 2:
@@ -62,8 +83,12 @@ def links_of(hierarchy: Any) -> Iterator[tuple[Any, Any]]:
                 f"{shown(child)} must have one parent, not {listed(list(parent))}; "
                 "a hierarchy is written {child: parent}"
             )
-        if whole(parent) is not None:  # a table gives a root an empty cell
+        if not _is_empty(parent):  # a table gives a root an empty cell
             yield whole(child), whole(parent)
+
+
+def _is_empty(cell: Any) -> bool:
+    return whole(cell) is None or type(cell).__name__ in ("NAType", "NaTType", "MaskedConstant")
 
 
 class Forest:
