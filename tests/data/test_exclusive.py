@@ -107,3 +107,45 @@ def test_a_declared_group_may_add_up_to_less_but_not_to_more():
     assert spans(Database(scores, exclusive=True)) == [(0, 3)]
     with pytest.raises(ValueError, match=r"row 34: .* adds up to 1\.001,"):
         Database(with_one_row(scores, [0.5, 0.3, 0.201]), exclusive=True)
+
+
+def shuffled_heads(sizes, n_others, n_rows=400):
+    """Softmax heads and independent columns in a random order, with each column's former place."""
+    random = np.random.default_rng(len(sizes))
+    heads = [softmax(n_rows, size, seed) for seed, size in enumerate(sizes)]
+    scores = np.hstack([*heads, random.random((n_rows, n_others))])
+    order = random.permutation(scores.shape[1])
+    return scores[:, order], order.tolist()
+
+
+@pytest.mark.parametrize("saved_as", SAVED_AS)
+@pytest.mark.parametrize(
+    ("sizes", "n_others"), [([3, 3], 0), ([2], 9), ([2, 10, 5], 40), ([2] * 30, 0), ([10] * 20, 0)]
+)
+def test_groups_are_found_in_any_order(saved_as, sizes, n_others):
+    scores, places = shuffled_heads(sizes, n_others)
+    scores[::9] = 0
+    db = Database(SAVED_AS[saved_as](scores), items=places)
+    heads = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
+    assert sorted(map(sorted, db.exclusive)) == [head.tolist() for head in heads]
+
+
+def test_sorted_labels_interleave_two_heads():
+    labels = ["cat", "dog", "fox", "day", "dusk", "night"]
+    scores = np.hstack([softmax(50, 3), softmax(50, 3, 1)])
+    db = Database([dict(zip(labels, row, strict=True)) for row in scores])
+    assert db.exclusive == (("cat", "dog", "fox"), ("day", "dusk", "night"))
+
+
+def test_one_row_speaks_against_a_group_in_any_order():
+    scores, places = shuffled_heads([3, 4], 2, 3000)
+    scores[1001, places.index(0)] *= 0.9
+    assert list(map(sorted, Database(scores, items=places).exclusive)) == [[3, 4, 5, 6]]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_chance_shows_no_group_among_few_items(seed):
+    random = np.random.default_rng(seed)
+    n_items = random.integers(4, 40)
+    scores = random.beta(1, random.uniform(1, 8), (max(n_items + 8, 20), n_items))
+    assert Database(scores.round(1)).exclusive == ()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -16,9 +16,11 @@ from ufim._data.labels import listed, shown, unknown_item
 from ufim._data.merging import merge_items
 from ufim._data.relations import Groups, Relations
 from ufim._data.unit_runs import fitting_runs, used_columns
+from ufim._data.unit_sets import SPARE_ROWS, fitting_sets
 
 FEWEST_DIFFERENT_ROWS = 20  # that share a group's probability among its items, to show the group
 SAMPLED_ROWS = 32
+MOST_UNORDERED_ITEMS = 200  # among more, only groups of adjacent items are sought
 _ROWS_OF_EVIDENCE = 128
 SOFTMAX_ERROR = 1e-5  # by which a softmax in single precision may miss 1
 
@@ -27,12 +29,13 @@ def groups_in(entries: Entries, n_items: int) -> Groups:
     """`find_groups` for data that is all at hand. Most data is seen at a glance to have none."""
     if entries.n_rows < FEWEST_DIFFERENT_ROWS:
         return ()
-    rows = spread_rows(entries.n_rows, SAMPLED_ROWS)
+    rows = sampled_rows(entries.n_rows, n_items)
     if isinstance(entries, DenseEntries):
         glance = entries.columns.take(rows, axis=1).astype(np.float64).T
     else:
         glance = used_columns(entries, rows, n_items)[1]
-    if not fitting_runs(glance) or all(block.min() == 1 for block in entries.values()):
+    has_fit = fitting_runs(glance) or _divided_sets(glance, n_items)
+    if not has_fit or all(block.min() == 1 for block in entries.values()):
         return ()
 
     def telling_rows_of(runs: Groups) -> SparseEntries:
@@ -44,21 +47,42 @@ def groups_in(entries: Entries, n_items: int) -> Groups:
     return find_groups(entries.take(rows).sparse(), n_items, telling_rows_of)
 
 
+def sampled_rows(n_rows: int, n_items: int) -> NDArray[np.intp]:
+    """The rows of the sample for `find_groups`. Sets in any order take more rows than items."""
+    n_extra = n_items * 5 // 4 if n_items <= MOST_UNORDERED_ITEMS else 0  # some may be empty
+    return spread_rows(n_rows, SAMPLED_ROWS + n_extra)
+
+
+def may_be_part_of_groups(sample: SparseEntries, n_items: int) -> bool:
+    """Whether a sample of part of the data suggests a group, or is too small to tell."""
+    n_extra = n_items + SPARE_ROWS if n_items <= MOST_UNORDERED_ITEMS else 0
+    if sample.n_rows < max(FEWEST_DIFFERENT_ROWS, n_extra):
+        return True
+    return bool(suggested_runs(sample, n_items) or _suggested_sets((), sample, n_items))
+
+
 def find_groups(
     sample: SparseEntries, n_items: int, telling_rows_of: Callable[[Groups], SparseEntries]
 ) -> Groups:
-    """The runs of adjacent items that add up to 1, within their rounding, wherever one occurs.
+    """The sets of items that add up to 1, within their rounding, wherever one occurs.
 
-    A sample suggests runs. `telling_rows_of` then reads all the data for the rows that speak most
-    for and against them, and those join the sample, until it suggests nothing new.
+    A sample suggests groups: first runs of adjacent items, then sets of the items that are left.
+    `telling_rows_of` reads all the data for the rows that speak most for and against them, and
+    those join the sample, until it suggests nothing new.
     """
-    checked: set[tuple[int, ...]] = set()
-    while runs := suggested_runs(sample, n_items):
-        if checked.issuperset(runs):
-            return tuple(_shown_by(sample, runs, n_items))
-        sample = concat([sample, telling_rows_of(runs)]).sparse()
-        checked.update(runs)
-    return ()
+
+    def confirmed(suggest: Callable[[SparseEntries, int], Groups]) -> Groups:
+        rows = sample
+        checked: set[tuple[int, ...]] = set()
+        while groups := suggest(rows, n_items):
+            if checked.issuperset(groups):
+                return tuple(_shown_by(rows, groups, n_items))
+            rows = concat([rows, telling_rows_of(groups)]).sparse()
+            checked.update(groups)
+        return ()
+
+    runs = confirmed(suggested_runs)
+    return tuple(sorted(runs + confirmed(partial(_suggested_sets, runs))))
 
 
 def telling_rows(entries: Entries, groups: Groups, n_items: int) -> SparseEntries:
@@ -205,6 +229,22 @@ def suggested_runs(sample: SparseEntries, n_items: int) -> Groups:
     if joined == [[0, len(used)]]:
         return (tuple(range(n_items)),)
     return tuple(tuple(range(used[start], used[stop - 1] + 1)) for start, stop in joined)
+
+
+def _suggested_sets(known: Groups, sample: SparseEntries, n_items: int) -> Groups:
+    """Groups whose items need not be adjacent, among the items that are in no known group."""
+    if n_items > MOST_UNORDERED_ITEMS:
+        return ()
+    used, matrix = used_columns(sample, np.arange(sample.n_rows), n_items)
+    is_free = _members(known, n_items)[1][used] < 0
+    sets = _divided_sets(matrix[:, is_free], n_items)
+    return tuple(tuple(used[is_free][columns].tolist()) for columns in sets)
+
+
+def _divided_sets(matrix: NDArray[np.float64], n_items: int) -> list[list[int]]:
+    """The columns that add up to about 1, but for certain one-hot ones, which need no group."""
+    sets = fitting_sets(matrix) if n_items <= MOST_UNORDERED_ITEMS else []
+    return [columns for columns in sets if np.count_nonzero(matrix[:, columns], 1).max() > 1]
 
 
 def group_sums(
