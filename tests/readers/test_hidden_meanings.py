@@ -3,6 +3,7 @@
 import io
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 from contents import contents
@@ -25,6 +26,16 @@ ASKED = {
         'TID,Items\nT1,"tea,jam"\nT2,"jam"\nT3,"rice,tea"\n',
         {"item": "Items", "item_separator": ","},
         certain("tea jam", "jam", "rice tea"),
+    ),
+    "baskets of one user": (
+        "user,tags\n1,a;b\n1,c;a\n2,a\n",
+        {"item": "tags", "item_separator": ";"},
+        certain("a b", "c a", "a"),
+    ),
+    "two ids and a date": (
+        "customer_id,t_dat,article_id\na,2020-01-01,11\na,2020-01-02,12\nb,2020-01-01,11\n",
+        {"item": "article_id", "transaction": ["customer_id", "t_dat"]},
+        [{11: 1}, {12: 1}, {11: 1}],
     ),
     "numbered visits": (
         "customer,ts,product\n7,100,tea\n7,200,jam\n8,100,tea\n",
@@ -154,6 +165,10 @@ def test_the_files_of_a_folder_agree_on_what_a_space_is(tmp_path):
     with pytest.raises(UnclearLayout, match=r"a\.txt"):
         ufim.read(tmp_path)
     assert ufim.read(tmp_path, separator=",").items == ("jam", "rye bread", "tea", "whole milk")
+
+
+def test_an_array_of_text_is_padded_with_empty_cells():
+    assert contents(ufim.Database(np.array([["a", "b"], ["a", ""]]))) == certain("a b", "a")
 
 
 def test_na_is_an_absent_category_if_missing_means_that():

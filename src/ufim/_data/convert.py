@@ -100,7 +100,10 @@ def _from_rows(
     if hasattr(data, "__array__"):
         array = np.asanyarray(data)
         if array.ndim and (array.dtype.kind in "OUST" or format == "baskets"):
-            return from_iterable(array.tolist(), items, format, policy)
+            rows = array.tolist()
+            if array.ndim == 2 and array.dtype.kind in "UT":  # whose shorter rows are padded
+                rows = [[cell for cell in row if cell != ""] for row in rows]
+            return from_iterable(rows, items, format, policy)
         return from_matrix(array, items, policy, n_threads)._replace(layout=Layout("wide"))
     if not np.iterable(data):
         raise TypeError(

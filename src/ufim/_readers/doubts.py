@@ -38,7 +38,8 @@ def check_baskets(
     are_integers = isinstance(later[0], int) or all(str(label).isdecimal() for label in later)
     grid = codes.reshape(len(lengths), -1) if lengths.min() == lengths.max() > 1 else None
     if is_first_new and _stands_apart(csr, labels, grid, are_integers, line_of):
-        raise UnclearLayout(f"{start} may be a title or a header", _with_header(first, grid))
+        marks = " (if marks such as x or Y and N follow, write 1 and 0)" * (len(later) <= 2)
+        raise UnclearLayout(f"{start} may be a title or a header{marks}", _with_header(first, grid))
     if grid is not None and _has_columns(grid, labels, are_integers, found.separator):
         as_columns = {"format": "categorical", "header": bool(found.header)}
         as_long = {"header": False, "transaction": 0, "item": grid.shape[1] - 1}

@@ -53,6 +53,8 @@ def assign_long(roles: Roles) -> None:
     assign_rest_of_long(roles, roles.keys, roles.items[0])
     if roles.asked.item_separator is None and roles.keys[0].is_distinct:
         roles.check_cells(roles.items[0])
+    elif roles.asked.item_separator is None and not roles.asked.format:
+        roles.check_joined_items(roles.items[0])
 
 
 def assign_rest_of_long(roles: Roles, keys: Columns, item: TableColumn) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import product
 from numbers import Real
 from typing import Any
 
@@ -169,17 +170,33 @@ class Roles:
                 f"{shown(labels[0])}; parse them with ast.literal_eval. Dask does this to lists "
                 "unless its setting dataframe.convert-string is False"
             )
-        is_plural = folded(column.name).endswith("s") and column.hint in ITEMS
-        for joiner in () if self.asked.format else _JOINERS + " " * is_plural:
+        for joiner in () if self.asked.format else _JOINERS + " " * _is_plural(column):
             if joined := next((label for label in labels if joiner in label), None):
-                name = {"item": column.name}
-                raise UnclearLayout(
-                    f"{shown(joined)} in column {shown(column.name)} may be several items",
-                    [
-                        Reading("a cell holds a whole basket", name | {"item_separator": joiner}),
-                        Reading("a cell is one item", name | {"format": "baskets"}),
-                    ],
-                )
+                raise _joined_or_not(column, joined, joiner, "baskets")
+
+    def check_joined_items(self, column: TableColumn) -> None:
+        """A long table's names may hold commas, but hardly with another item's name between."""
+        if not _is_plural(column) or column.is_nested or column.has_number_type:
+            return
+        labels = dict.fromkeys(x for x in column.encoded.labels() if isinstance(x, str))
+        for label, joiner in product(labels, _JOINERS):
+            if joiner in label and any(part.strip() in labels for part in label.split(joiner)):
+                raise _joined_or_not(column, label, joiner, "long")
+
+
+def _is_plural(column: TableColumn) -> bool:
+    return folded(column.name).endswith("s") and column.hint in ITEMS
+
+
+def _joined_or_not(column: TableColumn, cell: str, joiner: str, format: str) -> UnclearLayout:
+    name = {"item": column.name}
+    return UnclearLayout(
+        f"{shown(cell)} in column {shown(column.name)} may be several items",
+        [
+            Reading("a cell holds a whole basket", name | {"item_separator": joiner}),
+            Reading("a cell is one item", name | {"format": format}),
+        ],
+    )
 
 
 def _refuse_vectors(column: TableColumn) -> None:

@@ -130,7 +130,8 @@ def _refuse_as_wide(roles: Roles, misfits: Columns, items: Columns) -> NoReturn:
     if not roles.asked.format and (could_be_long if texts else not unnamed_scores):
         # Of user_id and movie_id, only one is the key.
         ids = [c for c in roles.others if c.hint in KEYS and roles.was_not_given(c)]
-        readings += roles.offers("item", list(dict.fromkeys(texts or ids + whole)))
+        names = [column for column in texts if column.hint is not Hint.TIME]
+        readings += roles.offers("item", list(dict.fromkeys(names or ids + whole or texts)))
     if items:
         counts = [column for column in whole if not (column.numbers.values < 0).any()]
         if len(misfits) == len(counts) == 1:
@@ -148,7 +149,7 @@ def _refuse_as_wide(roles: Roles, misfits: Columns, items: Columns) -> NoReturn:
     if not misfits:
         doubt = f"none of the columns {listed_names(roles.table.columns)} holds probabilities"
         raise UnclearLayout(doubt, readings)
-    may_be_scaled = not (items or texts) and (len(misfits) > 1 or not readings)
+    may_be_scaled = not texts and (len(misfits) > 1 or not (items or readings))
     raise UnclearLayout(_misfit(roles, (texts or misfits)[0], may_be_scaled), readings)
 
 
@@ -192,6 +193,8 @@ def assign_listed(roles: Roles, format: str) -> None:
         roles.take(roles.hinted(Hint.TIME))
         roles.items = roles.take(roles.item_slots(), is_ignored=False)
     roles.items = roles.items or roles.take(roles.cells, is_ignored=False)
+    if not roles.items and roles.keys and roles.table.n_rows and len(roles.table.columns) > 1:
+        raise ValueError("every column is an id or is ignored; name the items' with item=")
     if len(roles.items) == 1 and format == "baskets" and not roles.asked.item_separator:
         roles.check_cells(roles.items[0])
 
@@ -202,7 +205,10 @@ def _doubt_counts(roles: Roles) -> None:
         if not (column.is_nested or column.numbers.first_word >= 0 or column.has_fractions):
             raise UnclearLayout(
                 f"it is not clear what {shown(column.name)} says of a row",
-                [*roles.offers("counts", [column]), Reading("nothing", roles.ignoring([column]))],
+                [
+                    *roles.offers("counts", [column]),
+                    Reading(f"{shown(column.name)} is left out", roles.ignoring([column])),
+                ],
             )
 
 
