@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 import ufim
 from ufim import Database
@@ -13,6 +14,9 @@ SAVED_AS = {
     "6 places": lambda x: x.round(6),
     "2 places": lambda x: x.round(2),
     "3 places in float32": lambda x: x.round(3).astype(np.float32),
+    "2 places in float16": lambda x: x.round(2).astype(np.float16),
+    "255ths": lambda x: (x * 255).round() / 255,
+    "256ths in float32": lambda x: ((x * 256).round() / 256).astype(np.float32),
     "3 digits": np.vectorize(lambda p: float(f"{p:.3g}")),
 }
 
@@ -149,3 +153,13 @@ def test_chance_shows_no_group_among_few_items(seed):
     n_items = random.integers(4, 40)
     scores = random.beta(1, random.uniform(1, 8), (max(n_items + 8, 20), n_items))
     assert Database(scores.round(1)).exclusive == ()
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.float32, csr_array])
+@pytest.mark.parametrize("n_others", [2, 300])
+@pytest.mark.parametrize("rows", [slice(100), slice(-25, None), slice(7, None, 101)])
+def test_a_group_that_few_rows_hold(form, n_others, rows):
+    scores = np.random.default_rng(0).random((5000, 4 + n_others))
+    scores[:, :4] = 0
+    scores[rows, :4] = softmax(len(scores[rows]), 4)
+    assert spans(Database(form(scores))) == [(0, 4)]

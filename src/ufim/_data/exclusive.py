@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._base.ragged import Codes, offsets_of
+from ufim._data import rare_rows
 from ufim._data.entries import DenseEntries, Entries, SparseEntries, concat
 from ufim._data.labels import listed, shown, unknown_item
 from ufim._data.merging import merge_items
@@ -22,7 +23,10 @@ FEWEST_DIFFERENT_ROWS = 20  # that share a group's probability among its items, 
 SAMPLED_ROWS = 32
 MOST_UNORDERED_ITEMS = 200  # among more, only groups of adjacent items are sought
 _ROWS_OF_EVIDENCE = 128
+_ROWS_OF_EACH_ITEM = 4  # that a sample needs to suggest the item's group
+_CELLS_FOR_RARE_ITEMS = 1 << 15  # by which a sample may grow to have them
 SOFTMAX_ERROR = 1e-5  # by which a softmax in single precision may miss 1
+_SINGLE_PRECISION = 2.0**-23
 
 
 def groups_in(entries: Entries, n_items: int) -> Groups:
@@ -30,10 +34,13 @@ def groups_in(entries: Entries, n_items: int) -> Groups:
     if entries.n_rows < FEWEST_DIFFERENT_ROWS:
         return ()
     rows = sampled_rows(entries.n_rows, n_items)
-    if isinstance(entries, DenseEntries):
-        glance = entries.columns.take(rows, axis=1).astype(np.float64).T
-    else:
-        glance = used_columns(entries, rows, n_items)[1]
+    used, glance = _glance(entries, rows, n_items)
+    if len(rows) < entries.n_rows and _room_for_rare_items(n_items):
+        counts = np.zeros(n_items, np.intp)
+        counts[used] = (glance > 0).sum(axis=0)
+        if len(more := rows_of_rare_items(entries, counts)):
+            rows = np.concatenate([rows, more])
+            glance = _glance(entries, rows, n_items)[1]
     has_fit = fitting_runs(glance) or _divided_sets(glance, n_items)
     if not has_fit or all(block.min() == 1 for block in entries.values()):
         return ()
@@ -45,6 +52,34 @@ def groups_in(entries: Entries, n_items: int) -> Groups:
         return telling_rows(entries, runs, n_items)
 
     return find_groups(entries.take(rows).sparse(), n_items, telling_rows_of)
+
+
+def _glance(
+    entries: Entries, rows: NDArray[np.intp], n_items: int
+) -> tuple[NDArray[np.intp] | slice, NDArray[np.float64]]:
+    """Some items, among which are all that these rows hold, and their matrix."""
+    if isinstance(entries, DenseEntries):
+        return slice(None), entries.columns.take(rows, axis=1).astype(np.float64).T
+    return used_columns(entries, rows, n_items)
+
+
+def _room_for_rare_items(n_items: int) -> int:
+    """How many rows may join a sample; none, if they would be too few to show a group."""
+    n_rows = _CELLS_FOR_RARE_ITEMS // max(n_items, 1)
+    return n_rows if n_rows >= 2 * _ROWS_OF_EACH_ITEM else 0
+
+
+def lacks_rare_items(counts: NDArray[np.intp]) -> bool:
+    """Whether a sample that holds each item so many times needs `rows_of_rare_items`."""
+    return bool(_room_for_rare_items(len(counts)) and (counts < _ROWS_OF_EACH_ITEM).any())
+
+
+def rows_of_rare_items(entries: Entries, counts: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Rows to add to such a sample, so that it shows the groups that few rows hold."""
+    wanted, most = _ROWS_OF_EACH_ITEM - counts, _room_for_rare_items(len(counts))
+    if isinstance(entries, DenseEntries):
+        return np.array(rare_rows.among_dense(entries.columns, wanted, most), np.intp)
+    return np.array(rare_rows.among_sparse(entries, wanted, most), np.intp)
 
 
 def sampled_rows(n_rows: int, n_items: int) -> NDArray[np.intp]:
@@ -158,7 +193,7 @@ def at_odds(entries: Entries, own: Relations, groups: Groups, n_items: int) -> G
 class _Rounding(NamedTuple):
     """How coarsely some probabilities were written down."""
 
-    by_places: float  # the most that a value is off, from its number of decimal places
+    by_places: float  # the most that a value is off, from its decimal places or its steps
     by_digits: float  # the most that a value from 1 to 10 would be, from its significant digits
     by_bits: float  # the most that a sum is off, from half precision
 
@@ -167,11 +202,14 @@ class _Rounding(NamedTuple):
         values = block[block > SOFTMAX_ERROR]
         # A few round values, such as 0.5 and 0.6, are more likely exact than rounded.
         fewest = 1 if _has_enough_rows(block) else 2
-        units = [10.0**-places for places in range(fewest, 7)]
+        decimals = [10.0**-places for places in range(fewest, 7)]
+        units = sorted([*decimals, 1 / 255, 1 / 256], reverse=True)  # with the steps of a byte
+        # Values that were rounded may then have been stored in half precision.
+        error = 2.0**-11 if (values.astype(np.float16) == values).all() else _SINGLE_PRECISION
         leading = values / 10 ** np.floor(np.log10(values))
         # Half precision has 8 or 11 bits, and a softmax in it rounds twice.
         by_bits = 4 * _half_unit(np.frexp(values)[0], [2.0**-8, 2.0**-11])
-        return cls(_half_unit(values, units), _half_unit(leading, units[:4]), by_bits)
+        return cls(_half_unit(values, units, error), _half_unit(leading, decimals[:4]), by_bits)
 
     def of_sum(self, n_values: Any) -> Any:
         """How far from 1 that many probabilities may add up, if they did before the rounding."""
@@ -180,10 +218,12 @@ class _Rounding(NamedTuple):
         return np.maximum(by_decimals, self.by_bits) + SOFTMAX_ERROR
 
 
-def _half_unit(values: NDArray[np.float64], units: list[float]) -> float:
-    """Half of the first unit of which all values are multiples, in single precision; or 0."""
+def _half_unit(
+    values: NDArray[np.float64], units: list[float], error: float = _SINGLE_PRECISION
+) -> float:
+    """Half of the first unit of which all values are multiples, to a relative error; or 0."""
     for unit in units:
-        if (np.abs(np.rint(values / unit) * unit - values) <= values * 2.0**-23).all():
+        if (np.abs(np.rint(values / unit) * unit - values) <= values * error).all():
             return unit / 2
     return 0
 
