@@ -217,3 +217,19 @@ def test_what_needs_the_rows_says_so():
         found.supporters([0])
     with pytest.raises(TypeError, match=r"tau in rules needs .* partitioned"):
         ufim.association_rules(found, tau=0.9)
+
+
+@pytest.mark.parametrize("height", [25, 150])
+def test_interleaved_groups_are_found_as_on_one_machine(height):
+    heads = np.random.default_rng(0).dirichlet([1] * 4, (300, 10))
+    matrix = heads.transpose(0, 2, 1).reshape(300, 40)
+    groups = tuple(tuple(range(first, 40, 10)) for first in range(10))
+    assert ufim.Database(matrix).exclusive == groups
+    assert Partitions(da.from_array(matrix, (height, 40))).exclusive == groups
+
+
+def test_a_group_that_few_rows_hold_is_found():
+    random = np.random.default_rng(0)
+    matrix = np.hstack([np.zeros((6000, 4)), random.random((6000, 2))])
+    matrix[4001:4026, :4] = random.dirichlet([1] * 4, 25)
+    assert Partitions(da.from_array(matrix, (2000, 6))).exclusive == ((0, 1, 2, 3),)

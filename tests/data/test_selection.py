@@ -57,7 +57,7 @@ def test_a_bad_selection(key, error, message):
 
 def test_items_are_matched_by_label():
     monday = Database({"m": {"tea": 0.5, "jam": 1}}, existence=[0.5]).with_hierarchy({"tea": "cup"})
-    tuesday = Database([{"tea": 0.25, "bun": 0.5}])
+    tuesday = Database([{"tea": 0.25, "bun": 0.5}]).with_hierarchy({"tea": "cup"})
     both = Database.concat([monday, tuesday])
     assert contents(both) == [
         {"tea": 0.5, "jam": 1, "cup": 0.5},
@@ -92,3 +92,22 @@ def test_concat_takes_databases():
         Database.concat([])
     with pytest.raises(TypeError, match="not of list"):
         Database.concat([[["a"]]])
+
+
+def test_a_mask_is_matched_by_id_and_positions_are_not():
+    db = Database({"x": ["a"], "y": ["b"], "z": ["c"]})
+    assert db[pd.Series([True, False, False], list("zxy"))].transaction_ids.tolist() == ["z"]
+    assert db[pd.Series([0, 1, 2], list("zxy"))].transaction_ids.tolist() == list("xyz")
+    for values in ([True, True, False], [0, 1, 2]):
+        with pytest.raises(ValueError, match="row 1: the selection is missing"):
+            db[np.ma.array(values, mask=[0, 1, 0])]
+
+
+def test_no_item_is_joined_without_its_parents():
+    parents = {"poodle": "dog", "beagle": "dog"}
+    poodle, beagle = Database([["poodle"]]), Database([["beagle"]])
+    with pytest.raises(ValueError, match=r"database 1 has no hierarchy.*'beagle'.*join the"):
+        Database.concat([poodle.with_hierarchy(parents), beagle])
+    for other in (poodle, beagle.with_hierarchy(parents)):
+        both = Database.concat([poodle.with_hierarchy(parents), other])
+        assert both.probabilities(["dog"]).tolist() == [1, 1]

@@ -67,7 +67,7 @@ class Database:
         probability, or 1 − (1 − p)(1 − q). Certain repeats always collapse.
     exclusive : "auto", bool or list of lists of items
         Groups of items of which a transaction holds at most one, such as a softmax's classes.
-        True makes all items one group. "auto" finds the runs of adjacent items that add up to 1 in
+        True makes all items one group. "auto" finds the sets of items that add up to 1 in
         every row, given 20 different rows. All other items are independent.
     existence : vector or column name, optional
         The probability that each transaction is real.
@@ -229,7 +229,7 @@ class Database:
 
         Parameters
         ----------
-        frame : pandas, polars or Arrow frame, dict of columns or 2-D array
+        frame : pandas, polars or Arrow frame, Series, dict of columns, list of dicts or array
             A row for each transaction. The columns that `bins` or `sd` names are binned, or else
             all that hold numbers. The others become `metadata`.
         bins : int, list of cut points, or a dict of those by column
@@ -274,7 +274,8 @@ class Database:
         return self._of(hierarchy.with_hierarchy(self._transactions, parents))
 
     def __getitem__(self, key: Any) -> Self:
-        return self._of(self._transactions.take(selection.positions_of(key, len(self))))
+        rows = selection.positions_of(key, self._transactions)
+        return self._of(self._transactions.take(rows))
 
     __iter__ = None  # or Python would take __getitem__ for a way to iterate
 

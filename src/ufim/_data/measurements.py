@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._base.checks import check_whole
+from ufim._base.ragged import Floats
 from ufim._data.aligned import by_transaction
 from ufim._data.arrays import BLOCK_CELLS, from_blocks
 from ufim._data.gaussian import bin_masses
@@ -19,8 +20,6 @@ from ufim._data.relations import Relations
 from ufim._data.tables.columns import Table, TableColumn
 from ufim._data.transactions import Transactions
 from ufim._data.validation import Policy
-
-Floats = NDArray[np.float64]
 
 
 def binned(columns: Mapping[Any, Floats], bins: Any, sd: Any, policy: Policy) -> Transactions:

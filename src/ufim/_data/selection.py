@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._data import entries, exclusive
-from ufim._data.hierarchy import with_hierarchy, without_hierarchy
+from ufim._data.aligned import by_transaction
+from ufim._data.hierarchy import joined_links, with_hierarchy, without_hierarchy
 from ufim._data.labels import arrange, listed
 from ufim._data.limits import check_size
 from ufim._data.model import Model
@@ -19,13 +20,16 @@ from ufim._data.relations import Groups, Relations
 from ufim._data.transactions import Transactions
 
 
-def positions_of(key: Any, n_rows: int) -> NDArray[np.intp]:
+def positions_of(key: Any, transactions: Transactions) -> NDArray[np.intp]:
     """The non-negative positions that a slice, a mask or a list of positions selects."""
+    n_rows = transactions.entries.n_rows
     if isinstance(key, tuple) and len(key) == 2 and key[1] is ...:  # as scikit-learn selects rows
         key = key[0]
     if isinstance(key, slice):
         return np.arange(*key.indices(n_rows))
-    selection = np.asarray(key)
+    is_mask = np.asarray(key).dtype == bool  # a Series of positions keeps its own order
+    make_ids = transactions.make_ids if is_mask else None
+    selection = np.asarray(by_transaction("the selection", key, make_ids))
     is_vector = selection.ndim == 1 and not isinstance(key, tuple)
     if not is_vector or (selection.size and selection.dtype.kind not in "biu"):
         hint = f"; db[[{key}]] has that one" if isinstance(key, int | np.integer) else ""
@@ -49,6 +53,7 @@ def concat(parts: Sequence[Transactions]) -> Transactions:
     sizes = [part.entries.n_rows for part in parts]
     check_size(sum(sizes), 0, sum(part.entries.n_entries for part in parts))
     parts, hierarchies = zip(*map(without_hierarchy, parts), strict=True)
+    links = joined_links([part.items for part in parts], hierarchies)
     items = tuple(dict.fromkeys(chain.from_iterable(part.items for part in parts)))
     if all(part.items == arrange(part.items)[0] for part in parts):
         items = arrange(items)[0]
@@ -63,7 +68,6 @@ def concat(parts: Sequence[Transactions]) -> Transactions:
     )
     if not (joined.relations.groups or joined.relations.are_declared):
         joined = Model().apply(joined)  # parts may each have been too small to show a group
-    links = [link for hierarchy in hierarchies for link in hierarchy.items()]
     return with_hierarchy(joined, links) if links else joined
 
 

@@ -28,11 +28,11 @@ def may_show_a_group(partition: Transactions) -> bool:
     """Whether a pass to look for groups is worth while."""
     entries = partition.entries
     sample = entries.take(exclusive.spread_rows(entries.n_rows, _SCREENED_ROWS)).sparse()
+    rare = _rare_rows(sample.item_counts(len(partition.items)), entries)
+    sample = concat([sample, rare]).sparse() if sample.n_rows < entries.n_rows else sample
     if (sample.data == 1).all():
         return False
-    if entries.n_rows < exclusive.FEWEST_DIFFERENT_ROWS:
-        return True
-    return bool(exclusive.suggested_runs(sample, len(partition.items)))
+    return exclusive.may_be_part_of_groups(sample, len(partition.items))
 
 
 class GroupPasses:
@@ -44,11 +44,16 @@ class GroupPasses:
     def find(self, n_rows: list[int]) -> Groups:
         """`n_rows` has each partition's."""
         starts = offsets_of(np.array(n_rows))
-        rows = exclusive.spread_rows(int(starts[-1]), exclusive.SAMPLED_ROWS)
+        rows = exclusive.sampled_rows(int(starts[-1]), len(self._items))
         numbers = np.unique(np.searchsorted(starts, rows, "right") - 1).tolist()
         job = partial(_rows_among, self._items, rows, starts)
         samples = self._raw.each("sample", job, runs=[slice(at, at + 1) for at in numbers])
         sample = concat(self._scheduler.compute(samples)).sparse()
+        counts = sample.item_counts(len(self._items))
+        if sample.n_rows < starts[-1] and exclusive.lacks_rare_items(counts):
+            parts = self._raw.each("rare", partial(_rare_rows_among, self._items, counts))
+            rare = merged("rare", partial(_rare_rows, counts), parts)
+            sample = concat([sample, *self._scheduler.compute([rare])]).sparse()
         return exclusive.find_groups(sample, len(self._items), self._telling_rows)
 
     def check(self, groups: Groups) -> None:
@@ -85,6 +90,17 @@ def _rows_among(
 ) -> SparseEntries:
     own = rows[(rows >= starts[number]) & (rows < starts[number + 1])] - starts[number]
     return _entries_among(items, partition).take(own).sparse()
+
+
+def _rare_rows(counts: NDArray[np.intp], *parts: Entries) -> SparseEntries:
+    entries = parts[0] if len(parts) == 1 else concat(parts)
+    return entries.take(exclusive.rows_of_rare_items(entries, counts)).sparse()
+
+
+def _rare_rows_among(
+    items: Items, counts: NDArray[np.intp], partition: Database, _: int
+) -> SparseEntries:
+    return _rare_rows(counts, _entries_among(items, partition))
 
 
 def _telling_rows(items: Items, groups: Groups, partition: Database, _: int) -> SparseEntries:
