@@ -1,7 +1,10 @@
+import importlib
 import signal
 from pathlib import Path
 
 import pytest
+
+import ufim
 
 
 def pytest_configure():
@@ -16,3 +19,23 @@ def shared():
     if not folder.is_dir():
         pytest.skip("no ../shared folder of reference data beside the checkout")
     return folder
+
+
+@pytest.fixture
+def tune(monkeypatch):
+    """Force a route for one test, by setting constants of the layers' `tuning` modules.
+
+    Those constants change only speed, so ``tune(NAME=value)`` must never change an answer.
+    """
+    package = Path(ufim.__file__).parent
+    modules = [
+        importlib.import_module(f"ufim.{path.parent.name}.{path.stem}")
+        for path in package.glob("*/*tuning*.py")
+    ]
+
+    def set_constants(**values):
+        for name, value in values.items():
+            (module,) = (module for module in modules if hasattr(module, name))
+            monkeypatch.setattr(module, name, value)
+
+    return set_constants
