@@ -14,7 +14,7 @@ from ufim._data.tables.conversion import row_ids
 from ufim._data.tables.names import KEYS, Hint
 from ufim._data.tables.roles import find_column, names_of, without
 from ufim._data.validation import Policy
-from ufim._readers.reader import name_of, read_content
+from ufim._readers.kinds import name_of, read_content
 
 OPTIONS = ("encoding", "separator", "sheet", "skip_rows", "header", "transaction", "ignore")
 _IDS = (*KEYS, Hint.UNNAMED)
