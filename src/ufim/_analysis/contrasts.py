@@ -22,7 +22,6 @@ from ufim._backends.plan import backend_of
 from ufim._base.progress import Callback
 from ufim._base.ragged import Codes, Floats
 from ufim._base.tolerances import LEAST_THRESHOLD, TIE
-from ufim._data.database import Database
 from ufim._data.labels import shown
 from ufim._results.itemsets import Itemsets
 from ufim._search.levels import MEAN, VARIANCE
@@ -101,20 +100,13 @@ def _leave_out(call: Call, item: Codes) -> int:
     return len(source.items) - len(np.union1d(left_out, source.codes(call.parameters["exclude"])))
 
 
-def _weighted(source: Any, weights: Floats) -> Any:
-    if not isinstance(source, Database):
-        return source._weighted(weights)
-    existence = weights if source.existence is None else weights * source.existence
-    return Database._of(source._transactions._replace(existence=existence))
-
-
 class Contrast(Question):
     """An itemset's hits against its support times the outcome's rate, stratum by stratum."""
 
     shortest = 1
 
     def __init__(self, supports: SupportTable, outcomes: Floats, settings: Settings) -> None:
-        backend = backend_of(_weighted(supports.source, outcomes), supports.threads)
+        backend = backend_of(supports.backend.source._weighted(outcomes), supports.threads)
         hits = SupportTable(backend, supports.strata)
         super().__init__(hits, settings)
         self._supports = supports

@@ -79,10 +79,10 @@ def outcome_of(source: Any, given: Any) -> Outcome:
     if not is_label:
         values = _vector(source, "outcome", given)
     elif name in source.items:
-        if name in _column_names(source):
+        if name in source._column_names():
             raise ValueError(f"outcome: {shown(name)} is an item and a column; give its values")
         item = source.codes([name])
-        values = _item_probabilities(source, name)
+        values = source._probabilities(name)
     else:
         values = _column(source, "outcome", name)
     what = "outcome" if name is None else f"the outcome {shown(name)}"
@@ -169,7 +169,7 @@ def _numbered(what: str, values: NDArray[Any]) -> tuple[list[Any], NDArray[np.in
 
 
 def _column(source: Any, option: str, name: Any) -> NDArray[Any]:
-    if name not in (names := _column_names(source)):
+    if name not in (names := source._column_names()):
         if isinstance(source, Database) and source.layout and source.layout.transaction == (name,):
             return np.asarray(source.transaction_ids)
         if name in source.items:
@@ -181,19 +181,4 @@ def _column(source: Any, option: str, name: Any) -> NDArray[Any]:
         raise ValueError(
             f"{option}: there is no {kind} {shown(name)}; the columns are {listed(names) or 'none'}"
         )
-    if isinstance(source, Database):
-        return np.asarray(source.metadata.column(name))  # type: ignore[union-attr]
     return np.asarray(source._column(name))
-
-
-def _column_names(source: Any) -> list[str]:
-    if isinstance(source, Database):
-        return [] if source.metadata is None else source.metadata.column_names
-    return list(source._column_names())
-
-
-def _item_probabilities(source: Any, label: Hashable) -> NDArray[np.float64]:
-    """Given that each transaction exists."""
-    if isinstance(source, Database):
-        return source._transactions.entries.product(source.codes([label]), source.n_items)
-    return np.asarray(source._probabilities(label))

@@ -423,6 +423,25 @@ class Database:
         products = self._transactions.entries.product(codes, self.n_items)
         return products if self.existence is None else products * self.existence
 
+    # The methods below are those that `ufim.dask.Partitions` has too.
+
+    def _column_names(self) -> list[str]:
+        """Return the names of the metadata columns."""
+        return [] if self.metadata is None else self.metadata.column_names
+
+    def _column(self, name: str) -> Any:
+        """Return a metadata column."""
+        return self.metadata.column(name)  # type: ignore[union-attr]
+
+    def _probabilities(self, label: Hashable) -> NDArray[np.float64]:
+        """Return an item's probability in each transaction, given that the transaction exists."""
+        return self._transactions.entries.product(self.codes([label]), self.n_items)
+
+    def _weighted(self, weights: NDArray[np.float64]) -> Self:
+        """Return the same transactions, with their existence multiplied by the weights."""
+        existence = weights if self.existence is None else weights * self.existence
+        return self._of(self._transactions._replace(existence=existence))
+
 
 def as_database(data: Any, n_threads: int = 1) -> Database:
     """Pass a Database through, and build one from anything else."""
