@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ufim._base.ragged import Codes
+from ufim._data.database import Database
 from ufim._search.apriori import LevelBackend
 from ufim._search.evaluator import ANY_SUPPORT
 from ufim._search.levels import MEAN, Search, StatsRows
 from ufim._search.query import Query
 from ufim._stats.criterion import Criterion
+
+VectorJob = Callable[[Database, NDArray[Any]], Any]  # takes some rows, and a value for each
 
 
 class Backend(LevelBackend, Protocol):
@@ -34,6 +38,13 @@ class Backend(LevelBackend, Protocol):
 
     def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> StatsRows:
         """Stats for any rows of codes, which may be padded at the end with -1."""
+
+    def sum_over_parts(self, job: VectorJob, items: Codes, vector: NDArray[Any]) -> Any:
+        """Run ``job(part, its share of vector)`` on each part of the data, and add up the arrays.
+
+        A part is a `Database` of some transactions with only `items`, numbered from 0 in that
+        order. `vector` has a value for each transaction. Data in memory is a single part.
+        """
 
 
 def expected_supports(backend: Backend, rows: Codes) -> NDArray[np.float64]:

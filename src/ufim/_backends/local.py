@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ufim._backends.backend import VectorJob
+from ufim._backends.partition_jobs import only_items
 from ufim._base.ragged import NO_CODES, Codes
 from ufim._base.threads import Threads
 from ufim._data.database import Database
@@ -94,3 +96,10 @@ class Local:
 
     def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> StatsRows:
         return self.evaluator(rows).judge(rows, criterion, infrequent_too)
+
+    def sum_over_parts(self, job: VectorJob, items: Codes, vector: NDArray[Any]) -> Any:
+        part = self.database
+        if not np.array_equal(items, np.arange(part.n_items)):
+            labels = [part.items[code] for code in items.tolist()]
+            part = Database._of(only_items(part._transactions, labels))
+        return job(part, vector)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._backends import partition_jobs as jobs
+from ufim._backends.backend import VectorJob as VectorJob
 from ufim._backends.local import Local
 from ufim._base.ragged import Codes, runs_of
 from ufim._base.threads import Threads
@@ -32,7 +33,6 @@ from ufim._stats.criterion import Criterion
 from ufim._stats.pooled import PooledJudge
 
 Answer = TypeVar("Answer")
-VectorJob = Callable[[Database, NDArray[Any]], Any]  # of some rows, and a value for each
 
 # Limits on one pass: the candidates that go out, and what one partition sends back.
 _MOST_BYTES_OUT = 8_000_000
@@ -94,9 +94,8 @@ class Gathered(Local):
         self.source, self._passes = source, passes
 
     def sum_over_parts(self, job: VectorJob, items: Codes, vector: NDArray[Any]) -> Any:
-        whole = self.database._transactions
-        part = jobs.only_items(whole, [whole.items[code] for code in items.tolist()])
-        return job(Database._of(part), np.concatenate(self._passes.by_partition(vector)))
+        as_gathered = np.concatenate(self._passes.by_partition(vector))
+        return super().sum_over_parts(job, items, as_gathered)
 
 
 class Partitioned:
