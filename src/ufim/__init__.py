@@ -8,6 +8,7 @@ from ufim._analysis.mining import apriori_approx, count, mine, pfcim, pfim, stre
 from ufim._base.progress import Progress
 from ufim._base.version import __version__
 from ufim._data.database import Database
+from ufim._data.layout import UnclearLayout
 from ufim._results.itemsets import Itemset, Itemsets
 from ufim._results.rules import Rule, Rules
 from ufim._search.apriori import apriori_gen
@@ -68,6 +69,7 @@ __all__ = [
     "Rules",
     "TooManyItemsetsError",
     "TooManyRulesError",
+    "UnclearLayout",
     "__version__",
     "apriori_approx",
     "apriori_gen",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -14,7 +14,7 @@ from ufim._data import arrays
 from ufim._data.convert import as_transactions, finished, from_frame
 from ufim._data.entries import SparseEntries
 from ufim._data.labels import unknown_item
-from ufim._data.layout import Layout, requested
+from ufim._data.layout import SYNTAX_OPTIONS, Layout, requested
 from ufim._data.model import Model, describe_model
 from ufim._data.relations import Relations
 from ufim._data.transactions import Transactions
@@ -23,7 +23,8 @@ from ufim._data.validation import Policy
 if TYPE_CHECKING:
     import pyarrow
 
-Missing = Literal["error", "absent"]
+Missing = Literal["error", "absent", "unknown"]
+Values = Literal["probabilities", "presence", "logits"]
 Duplicates = Literal["error", "max", "noisy_or"]
 ColumnNames = Hashable | Sequence[Hashable] | None
 
@@ -43,25 +44,41 @@ class Database:
     items : iterable of labels, optional
         Labels for the columns of a matrix. For data that has labels, all the items, in the
         order wanted.
-    format : {"wide", "long", "baskets", "categorical"}, optional
+    format : {"wide", "long", "baskets", "categorical", "conditions"}, optional
         A column for each item; a row for each item of each transaction; cells that list a row's
-        items; or cells that are the items ``column=value``.
+        items; cells that are the items ``column=value``; or the conditions that each row meets,
+        such as ``age<=30`` and ``job!=clerk``.
     transaction : column name or list of them, optional
         What names a row's transaction. Like `item` and `probability`, it is otherwise found by
-        its usual names, or as the only column that fits; ``"none"`` says that there is none.
+        its usual names; ``"none"`` says that there is none. Wherever columns are named, a pattern
+        such as ``"DX*"`` stands for all that match.
     item : column name or list of them, optional
         The column of a long table's items, or the columns of any other's.
-    probability : column name, optional
-        The column of a long table's probabilities. With none, the items are certain.
+    probability : column name or list of them, optional
+        The column of probabilities for each column in `item`. With none, the items are certain.
     item_separator : str, optional
         What separates the items within a cell that holds a whole basket.
     ignore : column name or list of them, optional
         Columns that are no items. They go to `metadata`.
-    transactions : int or iterable of ids, optional
+    records : str, optional
+        The key under which a JSON document, or a dict, has its list of transactions.
+    transpose : bool
+        Whether the items are the rows, and the transactions the columns.
+    values : {"probabilities", "presence", "logits"}
+        What the numbers are. With "presence", any number above 0 is a certain item.
+    bins : int, list of cut points, False, or a dict of those by column, optional
+        How the formats "categorical" and "conditions" cut numbers: at so many quantiles, or at
+        these points. With False, each number is a category.
+    sd : float, vector, column name, or a dict of those by column, optional
+        The standard deviation of each binned number's error, which spreads it over the bins.
+    categories : dict of lists, optional
+        The values of each column that are items, as ``layout.options`` gives them for new rows.
+    transactions : int, iterable of ids or table, optional
         All the transactions, including the empty ones that a long table cannot show. Ids also
-        give their order.
-    missing : {"error", "absent"}
-        Whether NaN, None and empty cells are an error or mean probability 0.
+        give their order, and a table's other columns join `metadata`.
+    missing : {"error", "absent", "unknown"}
+        Whether NaN, None and empty cells are an error, mean probability 0, or get their item's
+        mean over the known cells.
     duplicates : {"error", "max", "noisy_or"}
         What an uncertain item that occurs twice in one transaction means: an error, the higher
         probability, or 1 − (1 − p)(1 − q). Certain repeats always collapse.
@@ -73,6 +90,9 @@ class Database:
         The probability that each transaction is real.
     counts : vector or column name, optional
         How many transactions each row stands for. The database holds each of them.
+    **file_options
+        `ufim.read`'s options on how a file is written are passed over, so that any
+        ``layout.options`` can be given.
 
     Examples
     --------
@@ -93,16 +113,25 @@ class Database:
         format: str | None = None,
         transaction: ColumnNames = None,
         item: ColumnNames = None,
-        probability: Hashable | None = None,
+        probability: ColumnNames = None,
         item_separator: str | None = None,
         ignore: ColumnNames = None,
-        transactions: int | Iterable[Hashable] | None = None,
+        records: str | None = None,
+        transpose: bool = False,
+        values: Values = "probabilities",
+        bins: Any = None,
+        sd: Any = None,
+        categories: Mapping[Any, Any] | None = None,
+        transactions: Any = None,
         missing: Missing = "error",
         duplicates: Duplicates = "error",
         exclusive: Any = "auto",
         existence: Any = None,
         counts: Any = None,
+        **file_options: Any,
     ) -> None:
+        for name in file_options.keys() - SYNTAX_OPTIONS:
+            raise TypeError(f"Database() got an unexpected keyword argument {name!r}")
         policy, model = Policy(missing, duplicates), Model(exclusive, existence, counts)
         asked = requested(
             format=format,
@@ -111,11 +140,19 @@ class Database:
             probability=probability,
             item_separator=item_separator,
             ignore=ignore,
+            records=records,
+            transpose=transpose,
+            values=values,
+            bins=bins,
+            sd=sd,
+            categories=categories,
+            missing=missing,
+            duplicates=duplicates,
         )
         if not isinstance(data, Database):
             asked = asked._replace(**model.columns)
             self._hold(finished(as_transactions(data, items, asked, policy), transactions, model))
-        elif asked != Layout() or transactions is not None:
+        elif asked.keywords.keys() - {"missing", "duplicates"} or transactions is not None:
             raise ValueError("a Database has been read already; give those options where it is")
         else:
             self._hold(model.amend(data._transactions.with_items(items)))
@@ -187,6 +224,8 @@ class Database:
             probability=probability,
             item_separator=item_separator,
             ignore=ignore,
+            missing=missing,
+            duplicates=duplicates,
             **model.columns,
         )
         found = from_frame(frame, asked, Policy(missing, duplicates))
@@ -217,7 +256,12 @@ class Database:
         """
         model = Model(exclusive, existence, counts)
         asked = requested(
-            format="wide", transaction=transaction, item=item, ignore=ignore, **model.columns
+            format="wide",
+            transaction=transaction,
+            item=item,
+            ignore=ignore,
+            missing=missing,
+            **model.columns,
         )
         return cls._of(finished(from_frame(frame, asked, Policy(missing)), transactions, model))
 

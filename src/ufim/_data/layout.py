@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from numbers import Real
 from typing import Any, NamedTuple
 
 from ufim._base.checks import check_choice, check_whole
 from ufim._data.labels import MOST_LISTED, listed, native, shown
 
 ENTRY_FORMATS = ("pairs", "spmf", "pami")
-TABLE_FORMATS = ("wide", "long", "baskets", "categorical")
+ATTRIBUTE_FORMATS = ("categorical", "conditions")  # whose items say something of a column
+TABLE_FORMATS = ("wide", "long", "baskets", *ATTRIBUTE_FORMATS)
 # These name only the kind of file, which its content tells anyway.
 FILE_FORMATS = ("csv", "tsv", "parquet", "npy", "json", "jsonl", "excel")
 FORMATS = (*ENTRY_FORMATS, *TABLE_FORMATS, "fimi", *FILE_FORMATS)
+# These say how a file is written. Data in memory has no use for them.
+SYNTAX_OPTIONS = ("separator", "encoding", "sheet", "skip_rows", "header", "timestamps")
 NONE = "none"  # as the name of a column: there is no such column
 JOINERS = ",;|"  # the marks that commonly part the items within a cell
 
@@ -25,15 +29,19 @@ _MEANINGS = {
     "wide": "a transaction in each row, and an item's probabilities in each column",
     "long": "a row for each item of each transaction",
     "categorical": "a transaction in each row, whose cells are the items column=value",
+    "conditions": "a transaction in each row, whose items are the conditions that it meets",
 }
 _SEPARATORS = {" ": "blanks", "\t": "tabs"}
+
+_BY_COLUMN = ("bins", "sd", "categories")
 
 
 class Layout(NamedTuple):
     """How a file or frame was read. Each field is the option of `ufim.read` that sets it.
 
     `transaction`, `item` and `ignore` are tuples of column names. A field that does not apply
-    is None.
+    is None. `bins`, `sd` and `categories` are tuples of (column name, value), in which the name
+    None stands for every column.
     """
 
     format: str | None = None
@@ -51,26 +59,57 @@ class Layout(NamedTuple):
     existence: Any = None
     counts: Any = None
     transactions: int | None = None
+    records: str | None = None
+    transpose: bool = False
+    values: str | None = None
+    bins: tuple[tuple[str | None, Any], ...] = ()
+    sd: tuple[tuple[str | None, Any], ...] = ()
+    categories: tuple[tuple[str | None, Any], ...] = ()
+    missing: str = "error"
+    duplicates: str = "error"
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The fields that are set, as the keywords from which `requested` makes this layout."""
+        keywords = {}
+        for name, value in self._asdict().items():
+            if value == self._field_defaults[name] or name == "transactions":
+                continue
+            if name in _BY_COLUMN:
+                by_column = {column: _as_list(given) for column, given in value}
+                keywords[name] = by_column.get(None, by_column)
+            else:
+                keywords[name] = _as_list(value)
+        return keywords
 
     @property
     def options(self) -> dict[str, Any]:
-        """The keywords with which `ufim.read` reads another file in the same way."""
-        options = {
-            name: list(value) if name in ("transaction", "item", "ignore") else value
-            for name, value in self._asdict().items()
-            if value != self._field_defaults[name] and name != "transactions"
-        }
-        if self.format != "long":  # the other file may have more items, or longer baskets
-            options.pop("item", None)
-        elif self.probability is None:
+        """The keywords with which `ufim.read` or `ufim.Database` reads new rows in the same way.
+
+        They are plain values that JSON can store, and include the cut points and categories.
+        """
+        options = self.keywords
+        if self.format in ATTRIBUTE_FORMATS:
+            options.pop("ignore", None)  # new rows need not have those columns
+        elif self.probability is None and self.format == "long":
             options["probability"] = NONE
+        elif self.probability is None:  # new rows may have more items, or longer baskets
+            options.pop("item", None)
         return options
+
+    @property
+    def score_columns(self) -> tuple[Any, ...]:
+        """The columns that `probability` names."""
+        if isinstance(self.probability, tuple):
+            return self.probability
+        return () if self.probability is None else (self.probability,)
 
     @property
     def names_columns(self) -> bool:
         """Whether any option speaks of columns, which only a table has."""
         named = self.item, self.probability, self.item_separator, self.existence, self.counts
-        return bool(self.transaction or self.ignore) or any(name is not None for name in named)
+        lists = self.transaction, self.ignore, self.bins, self.sd, self.categories
+        return any(lists) or any(name is not None for name in named)
 
     @property
     def model_columns(self) -> list[Any]:
@@ -79,20 +118,24 @@ class Layout(NamedTuple):
 
     def facts(self) -> list[tuple[str, str]]:
         """Return the reading as (heading, text) pairs, for people."""
-        header = None if self.header is None else "yes" if self.header else "no header"
+        probability = _names(self.score_columns)
+        if self.format == "long" and not probability:
+            probability = "none, so items are certain"
         facts = {
             "format": self.format and f"{self.format}: {_MEANINGS.get(self.format, 'a file')}",
             "sheet": self.sheet is not None and shown(self.sheet),
             "encoding": self.encoding,
             "separator": self.separator and _SEPARATORS.get(self.separator, shown(self.separator)),
             "skipped": self.skip_rows and f"{self.skip_rows:,} of the first lines",
-            "header": header,
+            "header": {True: "yes", False: "no header", None: None}[self.header],
+            "records": self.records and shown(self.records),
+            "transposed": self.transpose and "the items are the rows",
             "transaction": "an id on each line" if self.timestamps else _names(self.transaction),
             "items": _names(self.item),
             "item separator": self.item_separator and shown(self.item_separator),
-            "probability": "none, so items are certain"
-            if self.format == "long" and self.probability is None
-            else self.probability is not None and shown(self.probability),
+            "probability": probability,
+            "values": self.values,
+            "binned": _names(tuple(name for name, _ in self.bins)),
             "existence": self.existence is not None and shown(self.existence),
             "counts": self.counts is not None and shown(self.counts),
             "ignored": _names(self.ignore),
@@ -104,6 +147,10 @@ class Layout(NamedTuple):
         parts = [f"read as {self.format}"]
         if self.header is False and self.format not in ENTRY_FORMATS:
             parts.append("no header")
+        if self.transpose:
+            parts.append("transposed")
+        if self.values:
+            parts.append(f"values as {self.values}")
         if self.transaction:
             parts.append(f"transactions by {_names(self.transaction)}")
         if self.ignore:
@@ -126,6 +173,26 @@ def _names(columns: tuple[Any, ...] | None) -> str:
     return listed(columns or ()) + more
 
 
+def _as_list(value: Any) -> Any:
+    return list(value) if isinstance(value, tuple) else value
+
+
+def _by_column(given: Any) -> tuple[tuple[str | None, Any], ...]:
+    """Hold an option that is one value, or a dict of them by column, as (name, value) pairs."""
+
+    def frozen(value: Any) -> Any:
+        return tuple(map(native, value)) if isinstance(value, list | range) else native(value)
+
+    if isinstance(given, Mapping):
+        return tuple((str(name), frozen(value)) for name, value in given.items())
+    return () if given is None else ((None, frozen(given)),)
+
+
+def is_plain(value: Any) -> bool:
+    """Whether an option is a number or a name, and not a vector with a value for each row."""
+    return isinstance(value, Real | str)
+
+
 def requested(**options: Any) -> Layout:
     """Check the caller's options. What they leave at None is for the reader to find."""
     for role in ("transaction", "item", "ignore"):
@@ -136,7 +203,14 @@ def requested(**options: Any) -> Layout:
     for role in ("existence", "counts"):  # a vector is no part of the layout
         name = native(options.get(role))
         options[role] = name if isinstance(name, str | int) else None
+    for option in _BY_COLUMN:
+        options[option] = _by_column(options.get(option))
+    if isinstance(options.get("probability"), list | tuple):
+        names = tuple(map(native, options["probability"]))
+        options["probability"] = names[0] if len(names) == 1 else names or NONE
     layout = Layout(**options)
+    if layout.values is not None:
+        check_choice("values", layout.values, ("probabilities", "presence", "logits"))
     if layout.format is not None:
         check_choice("format", layout.format, FORMATS)
     if layout.header is not None and not isinstance(native(layout.header), bool):
@@ -163,6 +237,8 @@ def requested(**options: Any) -> Layout:
         separator=separator or ("\t" if layout.format == "tsv" else None),
         item_separator=spelled.get(between, between),
         header=native(layout.header),
+        transpose=bool(layout.transpose),
+        values=None if layout.values == "probabilities" else layout.values,
         probability=native(layout.probability),
     )
 
@@ -185,21 +261,34 @@ def as_keywords(options: Mapping[str, Any]) -> str:
 def _literal(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_literal, value))}]"
-    is_plain = isinstance(value, str) and repr(value)[1:-1] == value and '"' not in value
-    return f'"{value}"' if is_plain else repr(value)
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_literal(k)}: {_literal(v)}" for k, v in value.items()) + "}"
+    needs_no_escape = isinstance(value, str) and repr(value)[1:-1] == value and '"' not in value
+    return f'"{value}"' if needs_no_escape else repr(value)
 
 
 class UnclearLayout(ValueError):
-    """The source cannot be read until the caller chooses one of `readings`."""
+    """The data can be read in several ways, or in none that is plain, so the caller must choose.
 
-    def __init__(self, doubt: str, readings: list[Reading]) -> None:
-        super().__init__(doubt, readings)
-        self.doubt, self.readings = doubt, readings
+    Attributes
+    ----------
+    doubt : str
+        What is unclear.
+    readings : list of (meaning, options)
+        Ways to read the data, each with the keywords to add to the call.
+    profile : list of str
+        A line for each of the table's first columns: its type, its distinct values, an example.
+    """
+
+    def __init__(self, doubt: str, readings: list[Reading], profile: Iterable[str] = ()) -> None:
+        self.doubt, self.readings, self.profile = doubt, readings, list(profile)
+        super().__init__(doubt, readings, self.profile)
 
     def explain(self, spell: Callable[[Mapping[str, Any]], str] = as_keywords) -> str:
         """State the doubt, then each reading on a line, with its options as `spell` writes them."""
         lines = [f"  if {meaning}: {spell(options)}" for meaning, options in self.readings]
-        return "\n".join([f"{self.doubt}. Say how to read it:" if lines else self.doubt, *lines])
+        first = f"{self.doubt}. Say how to read it:" if lines else self.doubt
+        return "\n".join([first, *lines, *self.profile])
 
     def __str__(self) -> str:
         return self.explain()
@@ -215,7 +304,7 @@ def errors_in(source: str) -> Iterator[None]:
     try:
         yield
     except UnclearLayout as error:
-        raise UnclearLayout(placed(error.doubt), error.readings) from None
+        raise UnclearLayout(placed(error.doubt), error.readings, error.profile) from None
     except ValueError as error:
         raise ValueError(placed(str(error))) from None
     except TypeError as error:

@@ -28,9 +28,10 @@ class Policy:
     """What to do with missing values and repeated items."""
 
     def __init__(self, missing: str = "error", duplicates: str = "error") -> None:
-        check_choice("missing", missing, ("error", "absent"))
+        check_choice("missing", missing, ("error", "absent", "unknown"))
         check_choice("duplicates", duplicates, ("error", "max", "noisy_or"))
         self.skip_missing = missing == "absent"
+        self.fills_missing = missing == "unknown"
         self.duplicates = str(duplicates)
 
 
@@ -50,14 +51,17 @@ def explain_entry(place: str, label: Any, value: float, may_be_scaled: bool = Tr
     elif math.isnan(value):
         cause = (
             "the probability is missing (empty or NaN); fill it in, or pass "
-            'missing="absent" to read it as 0'
+            'missing="absent" to read it as 0, or missing="unknown" to give it the item\'s mean'
         )
     else:
         cause = f"{value!r} is not a probability from 0 to 1"
         if -_ROUNDING < value < 1 + _ROUNDING:
             cause += "; clip rounding errors to that range"
         elif may_be_scaled:
-            cause += "; divide percentages by 100, and turn quantities into probabilities"
+            cause += (
+                '; divide percentages by 100, or pass values="presence" for quantities, or '
+                'values="logits" for logits'
+            )
     return f"{place}, item {shown(label)}: {cause}"
 
 
@@ -74,6 +78,8 @@ def checked(
     """
     indptr, indices, data = csr
     items, recode = order or (tuple(labels), np.arange(len(labels), dtype=np.int32))
+    if policy.fills_missing:
+        _fill_with_means(csr, recode)
     if fault := tidy(*csr, recode, len(items), policy.skip_missing, policy.duplicates):
         row, position, code, value = fault
         raise BadEntry(explain_entry(place(row, position), labels[code], value))
@@ -84,6 +90,17 @@ def checked(
     if is_mostly_unused:
         indices, data = indices.copy(), data.copy()
     return Transactions(SparseEntries(indptr, indices, data), items)
+
+
+def _fill_with_means(csr: CsrArrays, recode: NDArray[np.int32]) -> None:
+    """Give each missing entry its item's mean over the other transactions, absences included."""
+    indptr, indices, data = csr
+    values, codes = data[: indptr[-1]], recode[indices[: indptr[-1]]] + 1  # no item has -1
+    is_missing = np.isnan(values)
+    if is_missing.any():
+        sums = np.bincount(codes, np.where(is_missing, 0, values.clip(0, 1)))
+        n_known = len(indptr) - 1 - np.bincount(codes, is_missing)
+        values[is_missing] = np.minimum(sums / np.maximum(n_known, 1), 1)[codes[is_missing]]
 
 
 def checked_and_sorted(

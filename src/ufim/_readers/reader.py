@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import IO, Any
 
 from ufim._base.threads import Threads, thread_count
 from ufim._data.convert import finished
-from ufim._data.database import Database, Duplicates, Missing
+from ufim._data.database import Database, Duplicates, Missing, Values
 from ufim._data.layout import errors_in, requested
 from ufim._data.model import Model
 from ufim._data.transactions import Transactions
@@ -28,10 +28,16 @@ def read(
     timestamps: bool = False,
     transaction: Hashable | Sequence[Hashable] | None = None,
     item: Hashable | Sequence[Hashable] | None = None,
-    probability: Hashable | None = None,
+    probability: Hashable | Sequence[Hashable] | None = None,
     item_separator: str | None = None,
     ignore: Hashable | Sequence[Hashable] | None = None,
-    transactions: int | Iterable[Hashable] | None = None,
+    records: str | None = None,
+    transpose: bool = False,
+    values: Values = "probabilities",
+    bins: Any = None,
+    sd: Any = None,
+    categories: Mapping[Any, Any] | None = None,
+    transactions: Any = None,
     missing: Missing = "error",
     duplicates: Duplicates = "error",
     exclusive: Any = "auto",
@@ -48,7 +54,8 @@ def read(
         glob of such files. ``"-"`` is standard input.
     format : str, optional
         ``"pairs"`` (``a:0.5 b:0.2``), ``"spmf"`` (``a(0.5) b(0.2)``), ``"pami"``
-        (``a b:0.5 0.2``), ``"baskets"`` (``a b``), ``"wide"``, ``"long"`` or ``"categorical"``.
+        (``a b:0.5 0.2``), ``"baskets"`` (``a b``), ``"wide"``, ``"long"``, ``"categorical"`` or
+        ``"conditions"``.
     encoding : str, optional
         The text's encoding. The default is UTF-8, with or without a byte-order mark.
     separator : str, optional
@@ -61,9 +68,9 @@ def read(
         Whether the first line names the columns. Without one they are 0, 1, 2 and so on.
     timestamps : bool
         Whether each line starts with a timestamp or an id, to keep in ``transaction_ids``.
-    transaction, item, probability, item_separator, ignore, transactions
+    transaction, item, probability, item_separator, ignore, records, transpose, values
         As for `Database`.
-    missing, duplicates, exclusive, existence, counts
+    bins, sd, categories, transactions, missing, duplicates, exclusive, existence, counts
         As for `Database`.
     n_jobs : int, default -1
         Threads for a table; -1 is one for each CPU.
@@ -89,6 +96,14 @@ def read(
         probability=probability,
         item_separator=item_separator,
         ignore=ignore,
+        records=records,
+        transpose=transpose,
+        values=values,
+        bins=bins,
+        sd=sd,
+        categories=categories,
+        missing=missing,
+        duplicates=duplicates,
         existence=existence,
         counts=counts,
     )

@@ -82,7 +82,7 @@ def _completed(table: Table, asked: Layout, readings: list[Reading], depth: int)
     """Keep the readings that fit, each with the answers to the questions that it leads to."""
     kept = []
     for meaning, options in readings:
-        tried = requested(**asked._asdict() | options)
+        tried = requested(**asked.keywords | options)
         try:
             _layout(table, tried)
             kept.append(Reading(meaning, options))
