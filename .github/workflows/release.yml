@@ -28,7 +28,7 @@ jobs:
           python-version: "3.13"
       - run: python -m pip install "cibuildwheel==4.*"
       - run: python -m cibuildwheel --output-dir dist
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: dist-${{ matrix.os }}
           path: dist/*.whl
@@ -44,7 +44,7 @@ jobs:
       - name: The tag names the version
         if: github.ref_type == 'tag'
         run: test -f "dist/ufim-${GITHUB_REF_NAME#v}.tar.gz"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: dist-source
           path: dist/*.tar.gz
@@ -58,7 +58,7 @@ jobs:
     permissions:
       id-token: write # trusted publishing
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: dist-*
           merge-multiple: true
