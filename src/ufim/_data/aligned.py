@@ -1,51 +1,228 @@
-"""Match values that were given for each transaction with the transactions."""
+"""The one way in for values that are given for each transaction.
+
+Outcomes, strata, existence, counts and masks all come through a `RowMatcher`. It takes the name of
+a column, or a vector from any library, and returns a NumPy vector in the transactions' order.
+
+Most vectors are taken by position. A pandas index is the exception, since it may hold
+
+- the transactions' ids, in any order; or
+- the index of the frame that was read, whose ids came from one of its columns.
+
+It is then matched with those. Where two readings put the values in different rows, it is an error.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ufim._data.foreign import is_instance
+from ufim._data.labels import listed, shown
+
+MakeVector = Callable[[], NDArray[Any]]
 
 
-def by_transaction(name: str, values: Any, make_ids: Callable[[], Any] | None) -> Any:
-    """Put a Series or DataFrame that is indexed by the transactions' ids in their order.
+class RowMatcher(NamedTuple):
+    """What is known of some transactions, by which values are matched with them.
 
-    Anything else is returned as it is, to be taken by position. Errors call the values `name`.
+    Each method's `option` is what its errors call the values.
     """
-    if is_instance(values, "numpy.ma", "MaskedArray") and np.ma.is_masked(values):
-        row = np.atleast_1d(values.mask).nonzero()[0][0]
-        raise ValueError(f"row {row}: {name} is missing, as its cell is masked; fill it in")
-    is_indexed = any(is_instance(values, "pandas", kind) for kind in ("Series", "DataFrame"))
-    if not is_indexed or make_ids is None or (ids := make_ids()) is None:
+
+    n_rows: int
+    make_ids: MakeVector | None = None
+    key: tuple[Any, ...] = ()  # the columns that the ids came from, if they came from columns
+    make_index: MakeVector | None = None  # each transaction's label in the index of its frame
+    columns: Mapping[str, Callable[[], Any]] = {}  # by its name, what fetches a metadata column
+
+    def vector(self, option: str, given: Any) -> NDArray[Any]:
+        """Return a value for each transaction, from a vector or from the name of a column."""
+        if is_name(given):
+            return self._column(option, given)
+        values = as_vector(option, self.in_order(option, given))
+        self.check_shape(option, values.shape)
         return values
-    index = values.index
-    if (order := _other_order(index, ids)) is None:
-        return values
-    is_range = is_instance(index, "pandas", "RangeIndex")
-    if is_range and (index.start, index.step, index.name) == (0, 1, None):
+
+    def check_shape(self, option: str, shape: tuple[int, ...]) -> None:
+        """Raise unless this is the shape of a vector with a value for each transaction."""
+        if shape != (self.n_rows,):
+            found = f"{shape[0]:,} values" if len(shape) == 1 else f"the shape {shape}"
+            raise ValueError(
+                f"{option} needs one value for each of the {self.n_rows:,} transactions, "
+                f"but has {found}"
+            )
+
+    def vectors(self, option: str, given: Any) -> list[NDArray[Any]]:
+        """Return the columns of a table or of a list of names, or else the one vector."""
+        if are_names(given):
+            return [self._column(option, name) for name in given]
+        if len(getattr(given, "shape", ())) == 2:
+            return [self.vector(option, column) for column in _columns_of(_as_pandas(given))]
+        return [self.vector(option, given)]
+
+    def numbers(self, option: str, given: Any) -> NDArray[np.float64]:
+        """Return a number for each transaction, in a new array. A missing one is NaN."""
+        values = self.vector(option, given)
+        try:
+            return np.array(values, np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{option} must hold numbers: {error}") from None
+
+    def in_order(self, option: str, given: Any) -> Any:
+        """Put a Series in the order of the transactions. Anything else is returned as it is."""
+        given = _as_pandas(given)
+        is_series = is_instance(given, "pandas", "Series")
+        if not is_series or self.make_ids is None or len(given) != self.n_rows:
+            return given
+        order = self._order(option, given.index, _flat_index(self.make_ids()))
+        return given if order is None else given.iloc[order]
+
+    def _order(self, option: str, index: Any, ids: Any) -> NDArray[np.intp] | None:
+        """Return each transaction's position in a pandas index, or None to go by position."""
+        from ufim._data.tables.frames import ids_of_index
+
+        labels = _flat_index(ids_of_index(index)())
+        by_id = _positions(ids, labels)
+        is_named = any(name is not None for name in index.names)
+        is_named_as_key = tuple(index.names) == self.key
+        if is_named_as_key and by_id is not None:
+            return by_id
+
+        by_index = None
+        if self.make_index is not None:
+            frame_index = _flat_index(self.make_index())
+            if labels.equals(frame_index):  # as it does for one of the frame's own columns
+                return None
+            by_index = _positions(frame_index, labels)
+
+        readings = [order for order in (by_id, by_index) if order is not None]
+        are_integers = labels.dtype.kind in "iu"
+        if not readings:
+            if is_named_as_key or not are_integers:  # other integers may be mere row numbers
+                _refuse_misplaced(option, labels, ids)
+            return None
+
+        # Row numbers may match the ids by accident: those of a new Series, or those that sorting
+        # has left on a frame whose index is not known here.
+        if are_integers and not is_named and (labels.min(), labels.max()) == (0, self.n_rows - 1):
+            is_default = is_instance(index, "pandas", "RangeIndex") and index.step == 1
+            if is_default or (self.key and self.make_index is None):
+                readings.append(np.arange(self.n_rows))
+        if any((order != readings[0]).any() for order in readings):
+            raise ValueError(
+                f"{option} has a default index, or what sorting has left of one, which can be "
+                "matched with the transactions in two ways; pass .to_numpy() to match by position, "
+                "or index it by the ids and name them with "
+                f".rename_axis([{listed(self.key or ['id'])}]) to match by id"
+            )
+        return readings[0]
+
+    def _column(self, option: str, name: Any) -> NDArray[Any]:
+        """Return a metadata column, or the column that became the ids."""
+        if str(name) in self.columns:
+            return as_vector(option, self.columns[str(name)]())
+        if self.key == (name,) and self.make_ids is not None:
+            return self.make_ids()
+        others = f", or one of {listed(list(self.columns))}" if self.columns else ""
         raise ValueError(
-            f"{name} has a default index, and the transactions' ids are the same numbers in "
-            "another order; pass .to_numpy() to match by position, or set the index to the ids, "
-            "or name it with .rename_axis('id'), to match by id"
+            f"{option}={shown(name)} names no column beside the items; give a vector{others}"
         )
-    return values.iloc[order]
 
 
-def _other_order(index: Any, ids: NDArray[Any]) -> NDArray[np.intp] | None:
-    """Where each id is in the index, if that holds just these distinct ids, in another order."""
+def is_name(given: Any) -> bool:
+    """Return whether this names a column or an item, and is not a vector."""
+    is_vector = isinstance(given, Iterable) or getattr(given, "shape", ()) != ()
+    return isinstance(given, str | bytes) or not is_vector
+
+
+def are_names(given: Any) -> bool:
+    """Return whether this lists distinct texts, which as a vector would set every row apart."""
+    is_text = isinstance(given, list | tuple) and all(isinstance(name, str) for name in given)
+    return is_text and 0 < len(set(given)) == len(given)
+
+
+def as_vector(option: str, given: Any) -> NDArray[Any]:
+    """Return any library's vector as NumPy's, in which a missing value is None, NaN or NaT."""
+    if isinstance(given, Mapping | Set):
+        raise TypeError(
+            f"{option} must be a vector, not a {type(given).__name__}; to match values with the "
+            "transactions' ids, make a pandas Series of them"
+        )
+    if is_instance(given, "numpy.ma", "MaskedArray") and np.ma.is_masked(given):
+        row = np.atleast_1d(given.mask).nonzero()[0][0]
+        raise ValueError(f"row {row}: {option} is missing, as its cell is masked; fill it in")
+    if is_instance(given, "pyarrow", "Array") or is_instance(given, "pyarrow", "ChunkedArray"):
+        return _from_arrow(given)
+    if is_instance(given, "pandas", "Series") and given.hasnans:
+        return np.asarray(np.where(given.isna(), None, given.to_numpy(object)))
+    if is_instance(given, "torch", "Tensor"):
+        given = given.detach()
+    return np.asarray(given) if hasattr(given, "__array__") else np.fromiter(given, object)
+
+
+def _from_arrow(values: Any) -> NDArray[Any]:
+    """Convert an Arrow array. Arrow itself would give a null in a dictionary another's value."""
+    import pyarrow as pa
+
+    from ufim._data.tables.arrow import decoded
+
+    return np.asarray(
+        decoded(pa.chunked_array([values]) if isinstance(values, pa.Array) else values)
+    )
+
+
+def _as_pandas(given: Any) -> Any:
+    """Convert the other objects that have an index: those of xarray and of Dask."""
+    if is_instance(given, "xarray", "DataArray") and given.ndim in (1, 2):
+        return given.to_pandas()
+    if any(is_instance(given, "dask.dataframe", kind) for kind in ("Series", "DataFrame")):
+        return given.compute()
+    return given
+
+
+def _columns_of(table: Any) -> Sequence[Any]:
+    """Split a table into columns, each of which keeps its own type and the table's index."""
+    if is_instance(table, "pandas", "DataFrame"):
+        return [column for _, column in table.items()]
+    if hasattr(table, "schema"):  # polars or Arrow
+        return [table[name] for name in getattr(table, "column_names", None) or table.columns]
+    return list(np.asanyarray(table).T)
+
+
+def _flat_index(labels: NDArray[Any]) -> Any:
+    """Return labels as a pandas index of one level, even if they are tuples."""
     import pandas as pd
 
-    from ufim._data.tables.frames import ids_of_index
+    return pd.Index(labels, tupleize_cols=False)
 
-    if len(index) != len(ids):
+
+def _positions(wanted: Any, labels: Any) -> NDArray[np.intp] | None:
+    """Return where each wanted label is among `labels`, if the two match one to one."""
+    if labels.equals(wanted):
+        return np.arange(len(labels))
+    if not (labels.is_unique and wanted.is_unique):
         return None
-    own = pd.Index(ids_of_index(index)(), tupleize_cols=False)
-    wanted = pd.Index(ids, tupleize_cols=False)
-    if own.equals(wanted) or not (own.is_unique and wanted.is_unique):
-        return None
-    order = own.get_indexer(wanted)
-    return None if (order < 0).any() or (np.diff(order) > 0).all() else order
+    positions: NDArray[np.intp] = labels.get_indexer(wanted)
+    return None if (positions < 0).any() else positions
+
+
+def _refuse_misplaced(option: str, labels: Any, ids: Any) -> None:
+    """Raise if going by position would give one transaction the value that names another."""
+    is_misplaced = labels.isin(ids) & (labels.astype(object) != ids.astype(object))
+    if is_misplaced.any():
+        row = int(is_misplaced.argmax())
+        raise ValueError(
+            f"row {row}: {option} has the label {shown(labels[row])}, but the transaction has the "
+            f"id {shown(ids[row])}, and the two do not match one to one; give each id once, or "
+            "pass .to_numpy() to match by position"
+        )
+
+
+def by_transaction(name: str, values: Any, make_ids: MakeVector | None) -> Any:
+    """Put a Series that is indexed by the ids in their order."""
+    if is_name(values):
+        return values
+    n_rows = len(values) if make_ids is None else len(make_ids())
+    return as_vector(name, RowMatcher(n_rows, make_ids).in_order(name, values))

@@ -132,8 +132,11 @@ class DenseEntries:
 
     def take(self, rows: NDArray[np.intp]) -> DenseEntries:
         taken = DenseEntries(len(rows), len(self.columns), self.columns.dtype)
-        for items, block in self.blocks():
-            taken.columns[items, : len(rows)] = block.take(rows, axis=1)
+        step = max(BLOCK_CELLS // max(len(rows), 1), 1)
+        for start in range(0, len(self.columns), step):
+            # With their padding the columns are contiguous, so NumPy need not copy them first.
+            block = self.columns[start : start + step]
+            taken.columns[start : start + step, : len(rows)] = block.take(rows, axis=1)
         return taken
 
     def recoded(self, new_codes: Codes, n_items: int) -> Entries:

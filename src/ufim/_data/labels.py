@@ -1,4 +1,8 @@
-"""Item labels: their types, their order and how messages show them."""
+"""Item labels and transaction ids: their types, their order and how messages show them.
+
+A label is any hashable value. Inside ufim an item is its *code*, the position of its label among
+the database's items, and `arrange` assigns those. Labels from a file are cleaned and typed here.
+"""
 
 from __future__ import annotations
 
@@ -31,29 +35,37 @@ def whole(label: Any) -> Any:
     """Undo what a missing value does to a column of integers: it turns them into floats."""
     label = native(label)
     if isinstance(label, float):
-        return int(label) if label.is_integer() else None if label != label else label
+        if label.is_integer():
+            return int(label)
+        if label != label:  # NaN
+            return None
     return label
+
+
+def shortened(text: str) -> str:
+    """Cut a long text to the length that a message or a table shows, and mark the cut."""
+    return text if len(text) <= _MOST_SHOWN else f"{text[: _MOST_SHOWN - 4]}...{text[-1]}"
 
 
 def shown(value: Any) -> str:
     """Quote a value for a message: short, and with control characters escaped."""
-    text = repr(native(value))
-    return text if len(text) <= _MOST_SHOWN else f"{text[: _MOST_SHOWN - 4]}...{text[-1]}"
+    return shortened(repr(native(value)))
 
 
 def listed(values: Sequence[Any]) -> str:
     """Quote the first few values for a message."""
-    return ", ".join(map(shown, values[:MOST_LISTED])) + (
-        ", ..." if len(values) > MOST_LISTED else ""
-    )
+    more = ", ..." if len(values) > MOST_LISTED else ""
+    return ", ".join(map(shown, values[:MOST_LISTED])) + more
 
 
 def unknown_item(label: Any, items: Sequence[Any]) -> str:
     """Say that a label is none of the items, and which may have been meant."""
     from difflib import get_close_matches
 
-    by_text = {str(item).casefold(): item for item in items[:_MOST_COMPARED]}
-    if close := get_close_matches(str(label).casefold(), by_text, 1):
+    # Comparing two texts takes the square of their length, so long ones are cut first.
+    by_text = {shortened(str(item)).casefold(): item for item in items[:_MOST_COMPARED]}
+    close = get_close_matches(shortened(str(label)).casefold(), by_text, 1)
+    if close:
         return f"unknown item {shown(label)}; did you mean {shown(by_text[close[0]])}?"
     return f"unknown item {shown(label)}; the items are {listed(items) or 'none'}"
 

@@ -1,16 +1,20 @@
-"""What the probabilities mean: exclusive groups, uncertain transactions and counts."""
+"""What the probabilities mean: exclusive groups, uncertain transactions and counts.
+
+A `Model` holds those three options as the user gave them, and applies them to transactions: it
+finds or checks the groups, checks and keeps `existence`, and repeats each row by its count.
+"""
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._data.aligned import by_transaction
+from ufim._data.aligned import is_name
 from ufim._data.groups.declared import check_groups, declared_groups
 from ufim._data.groups.search import groups_in
-from ufim._data.labels import listed, shown
 from ufim._data.limits import check_size
 from ufim._data.relations import Relations
 from ufim._data.transactions import Transactions
@@ -27,7 +31,7 @@ class Model(NamedTuple):
     def columns(self) -> dict[str, Any]:
         """The options that name a column, which a reader must put in the metadata."""
         given = {"existence": self.existence, "counts": self.counts}
-        return {option: value for option, value in given.items() if _is_name(value)}
+        return {key: value for key, value in given.items() if value is not None and is_name(value)}
 
     def apply(self, transactions: Transactions) -> Transactions:
         """Give this model to transactions that have just been read."""
@@ -35,30 +39,45 @@ class Model(NamedTuple):
 
     def amend(self, transactions: Transactions) -> Transactions:
         """Change the model of transactions that have one. Defaults leave it as it is."""
-        return self._with_rows(transactions) if self.is_auto else self.apply(transactions)
+        if self.is_auto:
+            return self._with_rows(transactions)
+        return self.apply(
+            transactions._replace(relations=transactions.relations._replace(groups=()))
+        )
 
     @property
     def is_auto(self) -> bool:
+        """Whether the exclusive groups are to be found in the data."""
         return isinstance(self.exclusive, str) and self.exclusive == "auto"
 
     def _with_groups(self, transactions: Transactions) -> Transactions:
-        entries, items = transactions.entries, transactions.items
-        if len(transactions.relations.parents):
+        """Add the groups that are found or given to the reader's own, such as a column's bins."""
+        entries, items, known = transactions.entries, transactions.items, transactions.relations
+        if len(known.parents):
             raise ValueError("give exclusive= before with_hierarchy, whose parents depend on it")
-        if self.is_auto:
-            groups = groups_in(entries, len(items))
-        else:
+        grouped = set(chain.from_iterable(known.groups))
+        if not self.is_auto:
             groups = declared_groups(self.exclusive, items)
             check_groups(entries, groups, items)
-        return transactions._replace(relations=Relations(groups, are_declared=not self.is_auto))
+            # The caller's word comes first, and exclusive=False says that there is no group.
+            taken = set(chain.from_iterable(groups))
+            kept = tuple(group for group in known.groups if groups and taken.isdisjoint(group))
+            return transactions._replace(relations=Relations(groups + kept, are_declared=True))
+        found = groups_in(entries, len(items)) if len(grouped) < len(items) else ()
+        new = tuple(group for group in found if grouped.isdisjoint(group))
+        are_declared = bool(known.groups) and not new
+        return transactions._replace(
+            relations=Relations(known.groups + new, are_declared=are_declared)
+        )
 
     def _with_rows(self, transactions: Transactions) -> Transactions:
+        """Apply `existence`, and then `counts`, which repeats it with the rows."""
         if self.existence is not None:
-            existence = _vector("existence", self.existence, transactions)
+            existence = transactions.row_matcher().numbers("existence", self.existence)
             _refuse("existence", existence, (existence >= 0) & (existence <= 1), "from 0 to 1")
             transactions = transactions._replace(existence=existence)
         if self.counts is not None:
-            counts = _vector("counts", self.counts, transactions)
+            counts = transactions.row_matcher().numbers("counts", self.counts)
             are_whole = np.isfinite(counts) & (counts >= 0) & (counts == np.floor(counts))
             _refuse("counts", counts, are_whole, "a whole number of at least 0")
             counts = np.minimum(counts, 2.0**63)  # so that their sum stays finite
@@ -75,34 +94,8 @@ def describe_model(source: Any) -> list[str]:
     return phrases
 
 
-def _is_name(value: Any) -> bool:
-    return isinstance(value, str | int | np.integer) and not isinstance(value, bool)
-
-
-def _vector(option: str, given: Any, transactions: Transactions) -> NDArray[np.float64]:
-    """A number for each transaction, in a new array; NaN where one is missing."""
-    if _is_name(given):
-        names = [] if transactions.metadata is None else transactions.metadata.column_names
-        if str(given) not in names:
-            raise ValueError(
-                f"{option}={shown(given)} names no column beside the items; give a vector"
-                + (f", or one of {listed(names)}" if names else "")
-            )
-        given = transactions.metadata[str(given)]  # type: ignore[index]
-    given = by_transaction(option, given, transactions.make_ids)
-    try:
-        vector = np.array(given, np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{option} must hold numbers: {error}") from None
-    if vector.shape != (transactions.entries.n_rows,):
-        raise ValueError(
-            f"{option} has the shape {vector.shape}, but there are "
-            f"{transactions.entries.n_rows:,} transactions; give one number for each"
-        )
-    return vector
-
-
 def _refuse(option: str, values: NDArray[Any], are_good: NDArray[np.bool_], wanted: str) -> None:
+    """Raise an error that names the first value that is not good, if there is one."""
     if not are_good.all():
         row = int(are_good.argmin())
         value = "missing" if np.isnan(values[row]) else f"{values[row]:.15g}"

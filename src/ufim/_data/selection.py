@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._data import entries
-from ufim._data.aligned import by_transaction
+from ufim._data.aligned import as_vector, is_name
 from ufim._data.groups.declared import groups_at_odds
 from ufim._data.hierarchy import joined_links, with_hierarchy, without_hierarchy
 from ufim._data.labels import arrange, ids_as_objects, listed
@@ -28,11 +28,8 @@ def positions_of(key: Any, transactions: Transactions) -> NDArray[np.intp]:
         key = key[0]
     if isinstance(key, slice):
         return np.arange(*key.indices(n_rows))
-    is_mask = np.asarray(key).dtype == bool  # a Series of positions keeps its own order
-    make_ids = transactions.make_ids if is_mask else None
-    selection = np.asarray(by_transaction("the selection", key, make_ids))
-    is_vector = selection.ndim == 1 and not isinstance(key, tuple)
-    if not is_vector or (selection.size and selection.dtype.kind not in "biu"):
+    selection = np.empty((0, 0)) if is_name(key) or isinstance(key, tuple) else _as_array(key)
+    if selection.ndim != 1 or (selection.size and selection.dtype.kind not in "biu"):
         hint = f"; db[[{key}]] has that one" if isinstance(key, int | np.integer) else ""
         raise TypeError(
             "select transactions with a slice, a mask without missing values or a list of "
@@ -41,10 +38,17 @@ def positions_of(key: Any, transactions: Transactions) -> NDArray[np.intp]:
     if selection.dtype == bool:
         if len(selection) != n_rows:
             raise IndexError(f"the mask has {len(selection):,} values for {n_rows:,} transactions")
-        return np.flatnonzero(selection)
+        # Only a mask is matched by its index. A Series of positions keeps its own order.
+        mask = selection if isinstance(key, Sequence) else key
+        return np.flatnonzero(transactions.row_matcher().vector("the mask", mask))
     if len(outside := selection[(selection < -n_rows) | (selection >= n_rows)]):
         raise IndexError(f"there is no transaction {outside[0]} among {n_rows:,}")
     return selection.astype(np.intp) % max(n_rows, 1)
+
+
+def _as_array(key: Any) -> NDArray[Any]:
+    """Convert a mask or positions. NumPy finds the type of a plain list's values."""
+    return np.asarray(key) if isinstance(key, Sequence) else as_vector("the selection", key)
 
 
 def concat(parts: Sequence[Transactions]) -> Transactions:

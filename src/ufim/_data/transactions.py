@@ -1,14 +1,16 @@
-"""The one record that holds all of a database."""
+"""The one record that holds all of a database, and the selection of its rows."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable
+from copy import copy
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ufim._data.aligned import MakeVector, RowMatcher
 from ufim._data.entries import Entries
 from ufim._data.labels import arrange, declared
 from ufim._data.layout import Layout
@@ -16,6 +18,37 @@ from ufim._data.relations import Relations
 
 if TYPE_CHECKING:
     import pyarrow
+
+
+class SharedIds:
+    """Makes the ids of a database once, for itself and for all that is selected from it.
+
+    Where they came from a frame's column, `make_index` gives the frame's index, by which its other
+    columns are recognised later.
+    """
+
+    def __init__(self, make_ids: MakeVector, make_index: MakeVector | None = None) -> None:
+        self.make_all = make_ids
+        self.rows: NDArray[np.intp] | slice = slice(None)  # those selected
+        self._all_ids, self._whole_index = cache(make_ids), make_index and cache(make_index)
+
+    @classmethod
+    def of(cls, make_ids: MakeVector) -> SharedIds:
+        return make_ids if isinstance(make_ids, SharedIds) else cls(make_ids)
+
+    def __call__(self) -> NDArray[Any]:
+        return self._all_ids()[self.rows]
+
+    @property
+    def make_index(self) -> MakeVector | None:
+        whole_index = self._whole_index
+        return whole_index and (lambda: whole_index()[self.rows])
+
+    def take(self, rows: NDArray[np.intp]) -> SharedIds:
+        """Select some of the ids, without making any."""
+        selected = copy(self)
+        selected.rows = rows if isinstance(self.rows, slice) else self.rows[rows]
+        return selected
 
 
 class Transactions(NamedTuple):
@@ -27,18 +60,34 @@ class Transactions(NamedTuple):
     entries: Entries
     items: tuple[Any, ...]
     # Deferred, because making a Python string per transaction can cost more than the reading.
-    make_ids: Callable[[], NDArray[Any]] | None = None
+    make_ids: MakeVector | None = None
     metadata: pyarrow.Table | None = None  # the source's other columns, a row for each transaction
     existence: NDArray[np.float64] | None = None  # the probability that each transaction is real
     relations: Relations = Relations()
     layout: Layout | None = None  # how the source was read
 
+    def frozen(self) -> Transactions:
+        """Return the record as a database holds it: with read-only arrays, and ids made once."""
+        self.entries.frozen()
+        if self.existence is not None:
+            self.existence.setflags(write=False)
+        return self._replace(make_ids=self.make_ids and SharedIds.of(self.make_ids))
+
+    def row_matcher(self) -> RowMatcher:
+        """Return what turns a user's vector or column name into a value for each transaction."""
+        key = (self.layout and self.layout.transaction) or ()
+        make_index = self.make_ids.make_index if isinstance(self.make_ids, SharedIds) else None
+        columns = {}
+        if self.metadata is not None:
+            columns = {n: partial(self.metadata.column, n) for n in self.metadata.column_names}
+        return RowMatcher(self.entries.n_rows, self.make_ids, key, make_index, columns)
+
     def take(self, rows: NDArray[np.intp]) -> Transactions:
-        """The transactions at these non-negative positions, which may repeat."""
+        """Return the transactions at these non-negative positions, which may repeat."""
         return self._replace(
             entries=self.entries.take(rows),
-            make_ids=None if self.make_ids is None else partial(np.asarray, self.make_ids()[rows]),
-            metadata=None if self.metadata is None else self.metadata.take(rows),
+            make_ids=self.make_ids and SharedIds.of(self.make_ids).take(rows),
+            metadata=None if self.metadata is None else _rows_of(self.metadata, rows),
             existence=None if self.existence is None else self.existence[rows],
         )
 
@@ -52,7 +101,7 @@ class Transactions(NamedTuple):
         return self.among(items)
 
     def among(self, items: tuple[Any, ...]) -> Transactions:
-        """The same transactions with these items, which include all that they have."""
+        """Return the same transactions with these items, which include all that they have."""
         if items == self.items:
             return self
         items, new_codes = arrange(self.items, items)
@@ -61,3 +110,19 @@ class Transactions(NamedTuple):
             items=items,
             relations=self.relations.recoded(new_codes, len(items)),
         )
+
+
+def _rows_of(table: pyarrow.Table, rows: NDArray[np.intp]) -> pyarrow.Table:
+    """Take rows from each chunk of a table in turn. Arrow would first join all the chunks."""
+    batches = table.to_batches()
+    if len(batches) < 2:
+        return table.take(rows)
+    order = np.argsort(rows, kind="stable")
+    starts = np.cumsum([0, *map(len, batches[:-1])])
+    rows_by_batch = np.split(rows[order], rows[order].searchsorted(starts[1:]))
+    taken = [
+        batch.take(own_rows - start)
+        for batch, own_rows, start in zip(batches, rows_by_batch, starts, strict=True)
+        if len(own_rows)
+    ]
+    return table.from_batches(taken, table.schema).take(np.argsort(order, kind="stable"))

@@ -11,11 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ufim._data.transactions import SharedIds
+
 _SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 
 
 def packed_ids(make_ids: Callable[[], NDArray[Any]]) -> dict[str, Any]:
     """The ids in a form that is quickly pickled and loaded, which many Python objects are not."""
+    if isinstance(make_ids, SharedIds) and isinstance(make_ids.rows, slice):
+        make_ids = make_ids.make_all
     if isinstance(make_ids, partial):
         if make_ids.func is unpacked_ids:
             return make_ids.args[0]

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ufim._backends.partition_jobs import only_items
 from ufim._data import entries
+from ufim._data.aligned import RowMatcher
 from ufim._data.database import Database
 from ufim._data.foreign import is_instance
 from ufim._data.hierarchy import Forest
@@ -109,14 +110,12 @@ def with_vectors_beside(array: Any, raw: RawPartitions, vectors: dict[str, Any])
 
     pieces = []
     for option, given in vectors.items():
-        vector = da.asarray(given)
-        if np.isnan(array.shape[0] + vector.size):
+        is_lazy = hasattr(given, "dask")
+        if np.isnan(array.shape[0]) or (is_lazy and np.isnan(da.asarray(given).size)):
             raise ValueError(f"to match {option} with the rows, call compute_chunk_sizes() on both")
-        if vector.shape != array.shape[:1]:
-            raise ValueError(
-                f"{option} has the shape {vector.shape}, but there are {array.shape[0]:,} "
-                "transactions; give one number for each"
-            )
+        matcher = RowMatcher(array.shape[0])
+        vector = da.asarray(given if is_lazy else matcher.numbers(option, given))
+        matcher.check_shape(option, vector.shape)
         pieces.append(vector.rechunk(array.chunks[:1]).to_delayed())
     raws = [dask.delayed(list(parts)) for parts in zip(raw.raws, *pieces, strict=True)]
     return RawPartitions(raws, partial(_read_with_vectors, raw.read, list(vectors)))

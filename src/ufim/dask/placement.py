@@ -1,4 +1,9 @@
-"""Which partition holds each transaction, and where a `Database` of the same table has it."""
+"""Which partition holds each transaction, and where a `Database` of the same table has it.
+
+Transactions stay where they were read, unless a long table spreads one over several partitions.
+Those are joined first: by stitching neighbours if that is enough, and otherwise by a shuffle.
+That changes their order, so vectors with a value for each transaction are reordered here.
+"""
 
 from __future__ import annotations
 
@@ -10,16 +15,20 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ufim._data.aligned import RowMatcher, as_vector
 from ufim._data.database import Database
-from ufim._data.labels import shown
+from ufim._data.foreign import is_instance
+from ufim._data.labels import as_objects, shown
+from ufim._data.layout import Layout
 from ufim._data.model import Model
+from ufim._data.tables.frames import ids_of_index
 from ufim.dask import spanning
 from ufim.dask.passes import PartitionJob, RawPartitions, Scheduler
 from ufim.dask.readers import NeededLabels
 
 
 class Placement:
-    """Transactions stay where they were read, unless those of a long table span partitions."""
+    """The partitions as they were read, and as they are once every transaction is whole."""
 
     def __init__(self, as_read: RawPartitions, counts: Any, scheduler: Scheduler) -> None:
         self._as_read = self._stitched = as_read
@@ -30,6 +39,7 @@ class Placement:
     def join_transactions(
         self, regrouping: spanning.Regrouping, extents: list[spanning.Extent]
     ) -> None:
+        """Bring together the rows of each transaction that spans partitions."""
         shared = spanning.seams(extents)
         if shared is None:
             self._shuffled = spanning.Shuffled(self._as_read, regrouping, extents, self._scheduler)
@@ -47,20 +57,55 @@ class Placement:
             self._shuffled.release()
 
     def as_in_a_database(self, vector: NDArray[Any]) -> NDArray[Any]:
-        """Reorder the values of the partitions' transactions."""
+        """Put values that are in the partitions' order in that of a `Database`."""
         return vector[np.argsort(self._numbers[1], kind="stable")] if self.is_regrouped else vector
 
     def as_placed(self, vector: NDArray[Any]) -> NDArray[Any]:
-        """The reverse of `as_in_a_database`."""
+        """Put values that are in a `Database`'s order in that of the partitions."""
         if not self.is_regrouped:
             return vector
         return vector[np.argsort(self.as_in_a_database(np.arange(len(vector))))]
 
+    def row_matcher(self, n_rows: int, layout: Layout, data: Any) -> RowMatcher:
+        """Return what matches values with the transactions, as a `Database` of them would.
+
+        `data` is what the partitions were made of. Ids and columns take a pass when they are used.
+        """
+        key = layout.transaction or ()
+        is_long = layout.format == "long"
+        names = map(str, layout.ignore if is_long else (*layout.ignore, *key))
+        columns = {name: partial(self.column, name) for name in names}
+        make_index = None
+        # The frame's index labels the transactions only if each is one row of the frame.
+        is_row_by_row = not is_long and self._counts is None and layout.transactions is None
+        if is_row_by_row and is_instance(data, "dask.dataframe", "DataFrame"):
+            make_index = partial(self._index_of, data)
+        if not key:
+            return RowMatcher(n_rows, make_index, columns=columns)
+        return RowMatcher(n_rows, partial(self._ids, key, is_long), key, make_index, columns)
+
+    def _index_of(self, frame: Any) -> NDArray[Any]:
+        """Return the index of a Dask dataframe, as plain values."""
+        return ids_of_index(self._scheduler.compute([frame.index])[0])()
+
+    def _ids(self, key: tuple[Any, ...], is_long: bool) -> NDArray[Any]:
+        """Return the transactions' ids, which come from these columns, in a `Database`'s order."""
+        if is_long:
+            return self._of_transactions("id", _ids_of, set())
+        columns = [self.column(str(name)) for name in key]
+        return columns[0] if len(key) == 1 else as_objects(list(zip(*columns, strict=True)))
+
     def column(self, name: str) -> NDArray[Any]:
-        """A column of the metadata, in a `Database`'s order."""
+        """Return a column of the metadata, in a `Database`'s order."""
+        return self._of_transactions(name, partial(_column_of, name), {name})
+
+    def _of_transactions(
+        self, name: str, values_of: Callable[..., NDArray[Any]], labels: NeededLabels
+    ) -> NDArray[Any]:
+        """Join ``values_of(counts, partition, number)``, and put that in a `Database`'s order."""
         if not self.is_regrouped:
-            return self._collect(self._as_read, partial(_column_of, self._counts, name), {name})
-        values = self._collect(self._as_read, partial(_column_of, None, name), {name})
+            return self._collect(self._as_read, partial(values_of, self._counts), labels)
+        values = self._collect(self._as_read, partial(values_of, None), labels)
         as_read, as_placed = self._numbers
         firsts = values[np.unique(as_read, return_index=True)[1]]
         if ((firsts[as_read] != values) & (values == values)).any():  # NaN differs from itself
@@ -81,6 +126,7 @@ class Placement:
         return numbers[: len(keys[0])], numbers[len(keys[0]) :]
 
     def _collect(self, raw: RawPartitions, job: PartitionJob, labels: NeededLabels) -> NDArray[Any]:
+        """Run a job on every partition, and join the vectors that it returns."""
         parts = self._scheduler.compute(raw.each("column", job, labels))
         return np.concatenate([part for part in parts if len(part)] or parts)
 
@@ -89,7 +135,7 @@ def _repeated(counts: Any, as_read: Database) -> Database:
     return Database._of(Model(counts=counts).amend(as_read._transactions))
 
 
-def _column_of(counts: Any, name: str, as_read: Database, number: int) -> NDArray[Any]:
+def _column_of(name: str, counts: Any, as_read: Database, number: int) -> NDArray[Any]:
     if len(as_read) == 0:
         return np.empty(0)
     metadata = _repeated(counts, as_read).metadata
@@ -97,9 +143,13 @@ def _column_of(counts: Any, name: str, as_read: Database, number: int) -> NDArra
         raise ValueError(
             f"partition {number} has no column {shown(name)} with one value for each transaction"
         )
-    return np.asarray(metadata[name])
+    return as_vector(name, metadata[name])
+
+
+def _ids_of(counts: Any, as_read: Database, _: int) -> NDArray[Any]:
+    return np.asarray(_repeated(counts, as_read).transaction_ids)
 
 
 def _keys_of(counts: Any, to_text: Callable[[Any], str], as_read: Database, _: int) -> NDArray[Any]:
-    ids = np.asarray(_repeated(counts, as_read).transaction_ids)
-    return np.array(list(map(to_text, ids.tolist())), object)
+    """Return a partition's ids as text, which Arrow can number whatever their type."""
+    return np.array(list(map(to_text, _ids_of(counts, as_read, 0).tolist())), object)
