@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from ufim import Database
-from ufim._data.aligned import by_transaction
 
 INDEXES = {
     "text": pd.Index(["x", "y", "z"]),
@@ -34,13 +33,14 @@ def test_a_series_is_matched_by_id(index, order):
     assert db.probabilities(["a"]).tolist() == [0.025, 0.3, 0.3]
 
 
-def test_a_frame_is_matched_by_id():
-    values = pd.DataFrame({"y": [1, 2, 3]}, index=["z", "x", "y"])
-    assert by_transaction("y", values, lambda: np.array(["x", "y", "z"])).y.tolist() == [2, 3, 1]
+@pytest.mark.parametrize(("ids", "index"), [("xyz", "zyw"), ("xxy", "yxx"), ("xxy", "yxz")])
+def test_an_index_that_puts_ids_in_other_rows_but_cannot_be_matched(ids, index):
+    with pytest.raises(ValueError, match=r"row 0: existence has the label .* one to one"):
+        Database(frame_with(list(ids)), existence=pd.Series([0.25, 0.5, 1], list(index)))
 
 
 @pytest.mark.parametrize(
-    ("ids", "index"), [("xyz", "zyw"), ("xxy", "yxx"), ("xxy", "yxz"), ("xyz", [0, 1, 2])]
+    ("ids", "index"), [("xyz", "uvw"), ("xxy", "xxy"), ("xyz", [0, 1, 2]), ([1, 2, 3], [0, 1, 2])]
 )
 def test_any_other_index_is_taken_by_position(ids, index):
     db = Database(frame_with(list(ids)), existence=pd.Series([0.25, 0.5, 1], list(index)))

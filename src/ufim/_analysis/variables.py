@@ -1,8 +1,12 @@
-"""Strata and outcomes: one value for each transaction, from a vector or from a column's name."""
+"""What strata and outcomes mean.
+
+A `RowMatcher` has already put their values in the transactions' order. Here strata become numbers
+from 0, and an outcome becomes probabilities or classes.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -10,9 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._base.ragged import NO_CODES, Codes
-from ufim._data.aligned import by_transaction
-from ufim._data.database import Database
+from ufim._data.aligned import RowMatcher, is_name
 from ufim._data.labels import listed, native, shown
+
+# Each class of an outcome takes a search, so identifiers must not pass for classes.
+_FEW_CLASSES = 12  # so many are taken even if they are small
+_LEAST_MEAN_CLASS = 5  # transactions
+_MOST_CLASSES = 10_000
 
 
 class Strata(NamedTuple):
@@ -32,7 +40,7 @@ class Outcome(NamedTuple):
     item: Codes = NO_CODES  # the item that it is, if it is one
 
     def each(self) -> Iterator[tuple[str | None, NDArray[np.float64]]]:
-        """The outcome's probabilities, or each group in turn with its own."""
+        """Yield the outcome's probabilities, or each group in turn with its own."""
         if self.groups is None:
             yield None, self.values
         for place, group in enumerate(self.groups or ()):
@@ -43,15 +51,13 @@ def strata_of(source: Any, given: Any) -> Strata | None:
     """Read `strata`: a vector, a table of vectors, a column's name or a list of names."""
     if given is None:
         return None
-    names = None
-    if _is_name(given) or _are_names(given):
-        names = (given,) if _is_name(given) else tuple(given)
+    names = (given,) if is_name(given) else None
+    if _are_names(given):
+        names = tuple(given)
+    if names:
         columns = [_column(source, "strata", name) for name in names]
-    elif len(getattr(given, "shape", ())) == 2:
-        table = np.asarray(_aligned(source, "strata", given))
-        columns = [_vector(source, "strata", column) for column in table.T]
     else:
-        columns = [_vector(source, "strata", given)]
+        columns = _matcher(source).vectors("strata", given)
     codes, n_strata = np.zeros(source.n_transactions, np.int64), 1
     for column in columns:
         distinct, more = _numbered("strata", column)
@@ -68,18 +74,18 @@ def strata_of(source: Any, given: Any) -> Strata | None:
 
 
 def strata_parameters(strata: Strata | None) -> dict[str, Any]:
-    """What a result says of them."""
+    """Return the parameters that tell a result's reader of the strata."""
     return {"strata": strata and strata.names, "n_strata": strata and strata.n_strata}
 
 
 def outcome_of(source: Any, given: Any) -> Outcome:
     """Read `outcome`: a vector of bools, probabilities or text, an item, or a column's name."""
-    is_label = _is_name(given) or (isinstance(given, tuple) and given in source.items)
+    is_label = is_name(given) or (isinstance(given, tuple) and given in source.items)
     name, item = given if is_label else None, NO_CODES
     if not is_label:
-        values = _vector(source, "outcome", given)
+        values = _matcher(source).vector("outcome", given)
     elif name in source.items:
-        if name in source._column_names():
+        if name in _matcher(source).columns:
             raise ValueError(f"outcome: {shown(name)} is an item and a column; give its values")
         item = source.codes([name])
         values = source._probabilities(name)
@@ -94,10 +100,23 @@ def outcome_of(source: Any, given: Any) -> Outcome:
         values, groups = _probabilities_or_texts(what, values)
     if (values == values[:1]).all():
         raise ValueError(f"{what} never varies, so no itemset can raise it")
+    _refuse_identifiers(what, len(groups or ()), len(values))
     return Outcome(values, groups, name, item)
 
 
+def _refuse_identifiers(what: str, n_classes: int, n_rows: int) -> None:
+    """Raise if there are so many classes that they can only be names of rows."""
+    most = min(max(_FEW_CLASSES, n_rows // _LEAST_MEAN_CLASS), _MOST_CLASSES)
+    if n_classes > most or n_classes == n_rows > 2:
+        raise ValueError(
+            f"{what} has {n_classes:,} different values in {n_rows:,} transactions, as an "
+            "identifier would, and each would take a search; group the values, or give bools "
+            "that mark the ones to explain"
+        )
+
+
 def _are_classes(values: NDArray[Any]) -> bool:
+    """Return whether these are whole numbers, and not only 0 and 1."""
     are_whole = values.dtype.kind in "iuf" and np.isfinite(values).all() and not (values % 1).any()
     return bool(are_whole and ((values < 0) | (values > 1)).any())
 
@@ -105,7 +124,7 @@ def _are_classes(values: NDArray[Any]) -> bool:
 def _probabilities_or_texts(
     what: str, values: NDArray[Any]
 ) -> tuple[NDArray[Any], list[str] | None]:
-    """Probabilities and None, or else each value's place among the texts, and those in order."""
+    """Return probabilities and None, or each value's place among the sorted texts and those."""
     if values.dtype.kind not in "biuf":
         distinct, places = _numbered(what, values)
         if all(isinstance(value, str) for value in distinct):
@@ -124,35 +143,21 @@ def _probabilities_or_texts(
     return values, None
 
 
-def _is_name(given: Any) -> bool:
-    is_array = isinstance(given, Iterable) or getattr(given, "shape", ()) != ()
-    return isinstance(given, str | bytes) or not is_array
-
-
 def _are_names(given: Any) -> bool:
-    """Distinct texts are names: as a vector they would leave each transaction alone."""
+    """Return whether this lists distinct texts, which as a vector would set every row apart."""
     is_text = isinstance(given, list | tuple) and all(isinstance(name, str) for name in given)
     return is_text and 0 < len(set(given)) == len(given)
 
 
-def _aligned(source: Any, option: str, given: Any) -> Any:
-    return by_transaction(option, given, lambda: getattr(source, "transaction_ids", None))
-
-
-def _vector(source: Any, option: str, given: Any) -> NDArray[Any]:
-    given = _aligned(source, option, given)
-    values = np.asarray(given) if hasattr(given, "__array__") else np.fromiter(given, object)
-    if values.shape != (source.n_transactions,):
-        found = f"{len(values):,} values" if values.ndim == 1 else f"the shape {values.shape}"
-        raise ValueError(
-            f"{option} needs one value for each of the {source.n_transactions:,} transactions, "
-            f"but has {found}"
-        )
-    return values
+def _matcher(source: Any) -> RowMatcher:
+    if hasattr(source, "_transactions"):
+        return RowMatcher.of(source._transactions)
+    columns = {name: lambda name=name: source._column(name) for name in source._column_names()}
+    return RowMatcher(source.n_transactions, columns=columns)
 
 
 def _numbered(what: str, values: NDArray[Any]) -> tuple[list[Any], NDArray[np.intp]]:
-    """The distinct values, and each value's place among them."""
+    """Return the distinct values, and each value's place among them."""
     if values.dtype == object:
         places: dict[Any, int] = {}
         hashable = (tuple(value) if isinstance(value, list) else value for value in values)
@@ -169,16 +174,15 @@ def _numbered(what: str, values: NDArray[Any]) -> tuple[list[Any], NDArray[np.in
 
 
 def _column(source: Any, option: str, name: Any) -> NDArray[Any]:
-    if name not in (names := source._column_names()):
-        if isinstance(source, Database) and source.layout and source.layout.transaction == (name,):
-            return np.asarray(source.transaction_ids)
-        if name in source.items:
-            raise ValueError(
-                f"{option}: {shown(name)} is an item, not a metadata column; "
-                f"give db.probabilities([{shown(name)}]), and exclude the item"
-            )
-        kind = "item or metadata column" if option == "outcome" else "metadata column"
+    """Return the column of this name, or else say what the name is and which columns there are."""
+    matcher = _matcher(source)
+    if matcher.has_column(name):
+        return matcher.vector(option, name)
+    if name in source.items:
         raise ValueError(
-            f"{option}: there is no {kind} {shown(name)}; the columns are {listed(names) or 'none'}"
+            f"{option}: {shown(name)} is an item, not a metadata column; "
+            f"give db.probabilities([{shown(name)}]), and exclude the item"
         )
-    return np.asarray(source._column(name))
+    kind = "item or metadata column" if option == "outcome" else "metadata column"
+    names = listed(list(matcher.columns)) or "none"
+    raise ValueError(f"{option}: there is no {kind} {shown(name)}; the columns are {names}")

@@ -14,6 +14,7 @@ It is then matched with those. Where two readings put the values in different ro
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,8 +22,7 @@ from numpy.typing import NDArray
 
 from ufim._data.foreign import is_instance
 from ufim._data.labels import listed, shown
-
-MakeVector = Callable[[], NDArray[Any]]
+from ufim._data.transactions import MakeVector, SharedIds, Transactions
 
 
 class RowMatcher(NamedTuple):
@@ -37,6 +37,15 @@ class RowMatcher(NamedTuple):
     make_index: MakeVector | None = None  # each transaction's label in the index of its frame
     columns: Mapping[str, Callable[[], Any]] = {}  # by its name, what fetches a metadata column
 
+    @classmethod
+    def of(cls, transactions: Transactions) -> RowMatcher:
+        """Return the matcher of transactions in memory."""
+        make_ids, table, layout = transactions.make_ids, transactions.metadata, transactions.layout
+        key = () if layout is None else layout.transaction or ()
+        make_index = make_ids.make_index if isinstance(make_ids, SharedIds) else None
+        columns = {} if table is None else {n: partial(table.column, n) for n in table.column_names}
+        return cls(transactions.entries.n_rows, make_ids, key, make_index, columns)
+
     def vector(self, option: str, given: Any) -> NDArray[Any]:
         """Return a value for each transaction, from a vector or from the name of a column."""
         if is_name(given):
@@ -45,19 +54,20 @@ class RowMatcher(NamedTuple):
         self.check_shape(option, values.shape)
         return values
 
+    def has_column(self, name: Any) -> bool:
+        """Return whether this names a metadata column, or the column that became the ids."""
+        return str(name) in self.columns or self.key == (name,)
+
     def check_shape(self, option: str, shape: tuple[int, ...]) -> None:
         """Raise unless this is the shape of a vector with a value for each transaction."""
         if shape != (self.n_rows,):
-            found = f"{shape[0]:,} values" if len(shape) == 1 else f"the shape {shape}"
             raise ValueError(
-                f"{option} needs one value for each of the {self.n_rows:,} transactions, "
-                f"but has {found}"
+                f"{option} has the shape {shape}, but there are {self.n_rows:,} transactions; "
+                "give one value for each"
             )
 
     def vectors(self, option: str, given: Any) -> list[NDArray[Any]]:
-        """Return the columns of a table or of a list of names, or else the one vector."""
-        if are_names(given):
-            return [self._column(option, name) for name in given]
+        """Return each column of a table, or else the one vector."""
         if len(getattr(given, "shape", ())) == 2:
             return [self.vector(option, column) for column in _columns_of(_as_pandas(given))]
         return [self.vector(option, given)]
@@ -137,12 +147,6 @@ def is_name(given: Any) -> bool:
     return isinstance(given, str | bytes) or not is_vector
 
 
-def are_names(given: Any) -> bool:
-    """Return whether this lists distinct texts, which as a vector would set every row apart."""
-    is_text = isinstance(given, list | tuple) and all(isinstance(name, str) for name in given)
-    return is_text and 0 < len(set(given)) == len(given)
-
-
 def as_vector(option: str, given: Any) -> NDArray[Any]:
     """Return any library's vector as NumPy's, in which a missing value is None, NaN or NaT."""
     if isinstance(given, Mapping | Set):
@@ -214,9 +218,9 @@ def _refuse_misplaced(option: str, labels: Any, ids: Any) -> None:
     if is_misplaced.any():
         row = int(is_misplaced.argmax())
         raise ValueError(
-            f"row {row}: {option} has the label {shown(labels[row])}, but the transaction has the "
-            f"id {shown(ids[row])}, and the two do not match one to one; give each id once, or "
-            "pass .to_numpy() to match by position"
+            f"row {row}: {option} has the label {shown(labels[row])} where the id is "
+            f"{shown(ids[row])}, and its labels do not match the ids one to one; give each id "
+            "once, or pass .to_numpy() to match by position"
         )
 
 

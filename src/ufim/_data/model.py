@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._data.aligned import is_name
+from ufim._data.aligned import RowMatcher, is_name
 from ufim._data.groups.declared import check_groups, declared_groups
 from ufim._data.groups.search import groups_in
 from ufim._data.limits import check_size
@@ -73,11 +73,11 @@ class Model(NamedTuple):
     def _with_rows(self, transactions: Transactions) -> Transactions:
         """Apply `existence`, and then `counts`, which repeats it with the rows."""
         if self.existence is not None:
-            existence = transactions.row_matcher().numbers("existence", self.existence)
+            existence = RowMatcher.of(transactions).numbers("existence", self.existence)
             _refuse("existence", existence, (existence >= 0) & (existence <= 1), "from 0 to 1")
             transactions = transactions._replace(existence=existence)
         if self.counts is not None:
-            counts = transactions.row_matcher().numbers("counts", self.counts)
+            counts = RowMatcher.of(transactions).numbers("counts", self.counts)
             are_whole = np.isfinite(counts) & (counts >= 0) & (counts == np.floor(counts))
             _refuse("counts", counts, are_whole, "a whole number of at least 0")
             counts = np.minimum(counts, 2.0**63)  # so that their sum stays finite

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._data import entries
-from ufim._data.aligned import as_vector, is_name
+from ufim._data.aligned import RowMatcher, as_vector, is_name
 from ufim._data.groups.declared import groups_at_odds
 from ufim._data.hierarchy import joined_links, with_hierarchy, without_hierarchy
 from ufim._data.labels import arrange, ids_as_objects, listed
@@ -40,7 +40,7 @@ def positions_of(key: Any, transactions: Transactions) -> NDArray[np.intp]:
             raise IndexError(f"the mask has {len(selection):,} values for {n_rows:,} transactions")
         # Only a mask is matched by its index. A Series of positions keeps its own order.
         mask = selection if isinstance(key, Sequence) else key
-        return np.flatnonzero(transactions.row_matcher().vector("the mask", mask))
+        return np.flatnonzero(RowMatcher.of(transactions).vector("the mask", mask))
     if len(outside := selection[(selection < -n_rows) | (selection >= n_rows)]):
         raise IndexError(f"there is no transaction {outside[0]} among {n_rows:,}")
     return selection.astype(np.intp) % max(n_rows, 1)

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from copy import copy
-from functools import cache, partial
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._data.aligned import MakeVector, RowMatcher
 from ufim._data.entries import Entries
 from ufim._data.labels import arrange, declared
 from ufim._data.layout import Layout
@@ -18,6 +17,8 @@ from ufim._data.relations import Relations
 
 if TYPE_CHECKING:
     import pyarrow
+
+MakeVector = Callable[[], NDArray[Any]]
 
 
 class SharedIds:
@@ -72,15 +73,6 @@ class Transactions(NamedTuple):
         if self.existence is not None:
             self.existence.setflags(write=False)
         return self._replace(make_ids=self.make_ids and SharedIds.of(self.make_ids))
-
-    def row_matcher(self) -> RowMatcher:
-        """Return what turns a user's vector or column name into a value for each transaction."""
-        key = (self.layout and self.layout.transaction) or ()
-        make_index = self.make_ids.make_index if isinstance(self.make_ids, SharedIds) else None
-        columns = {}
-        if self.metadata is not None:
-            columns = {n: partial(self.metadata.column, n) for n in self.metadata.column_names}
-        return RowMatcher(self.entries.n_rows, self.make_ids, key, make_index, columns)
 
     def take(self, rows: NDArray[np.intp]) -> Transactions:
         """Return the transactions at these non-negative positions, which may repeat."""
