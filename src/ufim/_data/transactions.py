@@ -74,6 +74,13 @@ class Transactions(NamedTuple):
             self.existence.setflags(write=False)
         return self._replace(make_ids=self.make_ids and SharedIds.of(self.make_ids))
 
+    def with_index(self, make_index: MakeVector | None, n_rows: int) -> Transactions:
+        """Remember the index of the frame that was read, beside ids that came from its columns."""
+        has_key = self.layout is not None and self.layout.transaction
+        if self.make_ids is None or not has_key or n_rows != self.entries.n_rows:
+            return self
+        return self._replace(make_ids=SharedIds(self.make_ids, make_index))
+
     def take(self, rows: NDArray[np.intp]) -> Transactions:
         """Return the transactions at these non-negative positions, which may repeat."""
         return self._replace(
