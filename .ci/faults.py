@@ -175,7 +175,7 @@ def first_failure(tests):
     build = run("setup.py", "-q", "build_ext", "-i")
     if build.returncode:
         sys.exit(build.stdout + build.stderr)
-    outcome = run("-m", "pytest", "-xq", "-rfE", *tests)
+    outcome = run("-m", "pytest", "-xq", "-rfE", "-m", "sweep or not sweep", *tests)
     failed = re.findall(r"^(?:FAILED|ERROR) ([^\s[]+)", outcome.stdout, re.MULTILINE)
     return failed[:1] or (tests if outcome.returncode else [])
 
