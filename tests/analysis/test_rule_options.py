@@ -78,7 +78,7 @@ def check_random_case(seed, monkeypatch, **options):
     if seed % 2:
         monkeypatch.setattr("ufim._analysis.rule_search._CODES_AT_ONCE", 16)
         monkeypatch.setattr("ufim._analysis.improvement._RULES_AT_ONCE", 2)
-        monkeypatch.setattr("ufim._results.tabular._ROWS_AT_ONCE", 5)
+        monkeypatch.setattr("ufim._results.tuning_batches.RESULT_ROWS_AT_ONCE", 5)
     model = random_model(random, 7, 5, features=None if seed % 3 else [])
     db = model.database()
     mining = pick(

@@ -1,6 +1,7 @@
 """`validate`: true counts beside the exact intervals."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import ufim
@@ -50,7 +51,7 @@ def test_transactions_that_did_not_exist_may_be_left_out():
     [
         ([["a", "b"]], 0.9, "truth has 1 transactions, but the scores have 2"),
         ([["a"], {"b": 0.5}], 0.9, "row 1 has 0.5 for 'b'"),
-        ([["a"], ["B"]], 0.9, "truth has no item 'b'"),
+        ([["A"], ["B"]], 0.9, "truth has the items 'A', 'B', and the scores have 'a', 'b'"),
         ([["a"], ["b"]], 90, "level is a probability"),
     ],
 )
@@ -64,3 +65,45 @@ def test_an_arrays_columns_are_those_of_the_scores_whatever_their_labels():
     found = ufim.pfim(ufim.Database(truth * 0.9, items=[2, 1, 0]), 0.1, max_len=1)
     counts = dict(zip(found.itemsets, ufim.validate(found, truth).true_count, strict=True))
     assert counts == {(2 - column,): truth[:, column].sum() for column in range(3)}
+
+
+@pytest.mark.parametrize(
+    "truth",
+    [
+        [["cat", "sofa"], ["sofa"]],
+        pd.DataFrame({"sofa": [True, True], "cat": [True, False]}),
+        pd.DataFrame({"transaction": [0, 0, 1], "item": ["cat", "sofa", "sofa"]}),
+    ],
+    ids=["lists", "wide", "long"],
+)
+def test_a_class_that_the_truth_lacks_never_occurs(truth):
+    db = ufim.Database([[0.9, 0.2, 0.7], [0.5, 0.8, 0.9]], ["cat", "dog", "sofa"])
+    checked = ufim.validate(ufim.evaluate(db, [["dog"], ["dog", "sofa"], ["sofa"]]), truth)
+    assert checked.true_count.tolist() == [0, 0, 2]
+    assert "The truth never has 'dog'." in repr(checked)
+    with_parents = db.with_hierarchy({"cat": "pet", "dog": "canine", "canine": "pet"})
+    found = ufim.evaluate(with_parents, [["pet"], ["canine"], ["dog"]])
+    assert ufim.validate(found, truth).true_count.tolist() == [1, 0, 0]
+
+
+def test_a_matrix_that_lacks_a_column_is_refused(drawn):
+    scores, truth = drawn
+    with pytest.raises(ValueError, match="truth has 19 columns, but the scores have 20"):
+        ufim.validate(ufim.mine(scores, 0.1, max_len=1), truth[:, 1:])
+
+
+def test_rules_are_checked_as_their_itemsets_are(drawn):
+    scores, truth = drawn[0][:60, :4], drawn[1][:60, :4] & [False, True, True, True]
+    found = ufim.mine(scores, min_count=1)
+    rules = ufim.association_rules(found, 0.2)[::-1]
+    checked, itemsets = ufim.validate(rules, truth), ufim.validate(found, truth)
+    assert list(checked) == list(rules)
+    assert len(rules) > 20
+    for rule in checked:
+        whole = itemsets[rule.antecedents + rule.consequents]
+        for name in ("true_count", "low", "high", "held"):
+            assert getattr(rule, name) == getattr(whole, name)
+        holding = truth[truth[:, rule.antecedents].all(axis=1)]
+        confidence = holding[:, rule.consequents].all(axis=1).mean() if len(holding) else np.nan
+        assert rule.true_confidence == pytest.approx(confidence, nan_ok=True)
+    assert ufim.validate(rules[:0], truth).true_count.tolist() == []

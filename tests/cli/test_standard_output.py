@@ -1,13 +1,16 @@
 """Every path to standard output finishes short writes, and reports a failure."""
 
+import errno
 import io
 import os
+import stat
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+import ufim
 from ufim.cli import main
 
 COMMANDS = [
@@ -66,7 +69,7 @@ def test_a_closed_output_is_an_error(command, capsys, monkeypatch):
     assert capsys.readouterr().err == "ufim: error: standard output: it is closed\n"
 
 
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_full_disk_is_one_error(command):
     with Path("/dev/full").open("wb") as full:
@@ -79,3 +82,56 @@ def test_a_full_disk_is_one_error(command):
         )
     assert (done.returncode, done.stderr.count(b"\n")) == (1, 1)
     assert b"No space left" in done.stderr
+
+
+class WindowsPipe(io.FileIO):
+    """Fails as a pipe does on Windows once its reader has gone."""
+
+    def write(self, data):
+        if stat.S_ISCHR(os.fstat(self.fileno()).st_mode):  # the command has redirected it
+            return len(data)
+        raise OSError(errno.EINVAL, "Invalid argument")
+
+
+@pytest.mark.parametrize("is_buffered", [False, True])
+@pytest.mark.parametrize("command", [*COMMANDS, "mine data --min-count 1 --output-format parquet"])
+def test_einval_from_a_pipe_is_a_broken_pipe(command, is_buffered, capsys, monkeypatch):
+    reading, writing = os.pipe()
+    os.close(reading)
+    pipe = WindowsPipe(writing, "w")
+    with io.TextIOWrapper(io.BufferedWriter(pipe) if is_buffered else pipe) as stdout:
+        monkeypatch.setattr(sys, "stdout", stdout)
+        assert status_of(command) == 0
+    assert "error" not in capsys.readouterr().err
+
+
+def test_einval_from_a_file_is_an_error(capsys, monkeypatch):
+    with io.TextIOWrapper(WindowsPipe("out", "w")) as stdout:
+        monkeypatch.setattr(sys, "stdout", stdout)
+        assert status_of(COMMANDS[0]) == 1
+    assert "Invalid argument" in capsys.readouterr().err
+
+
+def run_out_of_memory(*arguments, **options):
+    raise MemoryError
+
+
+@pytest.mark.parametrize("command", [COMMANDS[0], COMMANDS[3], "surprising data", "info data"])
+def test_running_out_of_memory_while_reading_is_not_blamed_on_the_threshold(
+    command, capsys, monkeypatch
+):
+    monkeypatch.setattr(ufim, "read", run_out_of_memory)
+    assert status_of(command) == 1
+    assert capsys.readouterr().err == "ufim: error: out of memory while reading the data\n"
+
+
+def test_running_out_of_memory_while_mining_is(capsys, monkeypatch):
+    monkeypatch.setattr(ufim, "mine", run_out_of_memory)
+    assert status_of(COMMANDS[0]) == 1
+    assert "out of memory: raise the threshold" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("more", ["", " --stream"])
+def test_columns_are_chosen(more, capsys):
+    assert status_of(f"mine data --min-count 2 --min-len 2 --columns support itemsets{more}") == 0
+    assert capsys.readouterr().out == 'support,itemsets\n1.0,"[""a"", ""b""]"\n'

@@ -103,6 +103,25 @@ def test_a_contrast_has_wilsons_intervals_and_every_group(found, ax):
         assert tuple(drawn.get_segments()[0][:, 0]) == pytest.approx(tuple(expected))
 
 
+def test_a_contrast_with_strata_shows_the_adjusted_rates(ax):
+    # The item raises the outcome at both sites, but is commonest where the outcome is rare.
+    cells = [("a", 1, 900, 0.2), ("a", 0, 100, 0.1), ("b", 1, 100, 0.9), ("b", 0, 900, 0.45)]
+    site, has_item = (np.repeat([c[i] for c in cells], [c[2] for c in cells]) for i in (0, 1))
+    outcome = np.concatenate([np.arange(n) % 20 < 20 * rate for *_, n, rate in cells])
+    order = np.random.default_rng(0).permutation(len(site))
+    found = ufim.contrast(has_item[order, np.newaxis] == 1, outcome[order], strata=site[order])
+    ufim.plot.contrast(found, ax=ax)
+    assert [line.get_xdata()[0] for line in ax.lines] == [found.rate[0], found.other_rate[0]]
+    assert "without it, in like strata" in texts(ax)
+    assert len(ax.collections) == 1
+
+
+def test_a_validation_of_rules_draws_their_itemsets(found, ax):
+    rules = ufim.association_rules(found, 0.5)
+    ufim.plot.validation(ufim.validate(rules, BASKETS), ax=ax)
+    assert f"held: {len(rules)} of {len(rules)}" in texts(ax)
+
+
 def test_a_validation_marks_the_misses(ax):
     checked = ufim.validate(
         ufim.mine(np.full((100, 2), 0.5), 0.3), np.tri(100, 2, -49, bool).cumsum(1) == 2
@@ -114,13 +133,14 @@ def test_a_validation_marks_the_misses(ax):
 
 @pytest.mark.parametrize("name", PLOTS)
 def test_labels_stay_text_and_an_empty_result_says_why(name):
-    labels = [r"$\nonsense$", "\x1b[31m", "long " * 60, ("a", 1), 7]
+    labels = [r"$\nonsense$", "\x1b[31m", "long " * 4000, ("a", 1), 7]
     db = ufim.Database(np.ones((3, 5)), labels)
     for min_count in (1, 4):
         result = PLOTS[name](ufim.mine(db, min_count=min_count, max_len=2))
         ax = getattr(ufim.plot, name)(result, ax=Figure(layout="none").subplots())
         ax.figure.savefig(io.BytesIO(), format="png", dpi=20)
         assert all(text.replace("\n", "").isprintable() for text in texts(ax))
+        assert max(map(len, texts(ax))) < 2000
     assert any(text.startswith("0 ") and "in 3 transactions" in text for text in texts(ax))
 
 

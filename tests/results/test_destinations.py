@@ -16,13 +16,13 @@ import pytest
 from handmade import everything
 
 from ufim._results.output import atomic
-from ufim._results.output.files import FORMATS
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's files")
 root_only = pytest.mark.skipif(
     os.name != "posix" or os.geteuid() != 0, reason="only root can give files away"
 )
+FORMATS = "csv", "tsv", "jsonl", "parquet", "spmf", "table"
 FOUND = everything("abcdefghijk")
 NOBODY = 65534
 

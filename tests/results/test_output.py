@@ -18,7 +18,6 @@ import pytest
 from handmade import AWKWARD_LABELS, Matrix, everything, itemsets_of
 
 import ufim
-from ufim._results.output import files
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 EXTENSIONS = ["csv", "tsv", "jsonl", "parquet", "spmf"]
@@ -71,10 +70,10 @@ def test_files_read_back_exactly(result, extension, tmp_path):
 
 
 @pytest.mark.parametrize("extension", EXTENSIONS[:4])
-def test_files_of_many_batches(extension, tmp_path, monkeypatch):
-    monkeypatch.setattr("ufim._results.tabular._ROWS_AT_ONCE", 4)
+def test_files_of_many_batches(extension, tmp_path, tune):
+    tune(RESULT_ROWS_AT_ONCE=4)
     found, path = everything("abcde"), tmp_path / f"out.{extension}"
-    files.write([found[:9], found[:0], found[9:]], path, None)
+    found.write(path)
     assert read_back(path) == records(found)
 
 
@@ -176,15 +175,19 @@ def test_bad_destinations(tmp_path):
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt, OSError])
 @pytest.mark.parametrize("extension", [*EXTENSIONS, "csv.gz"])
-def test_a_failed_write_leaves_the_old_file(extension, error, tmp_path):
-    def failing():
-        yield everything("abc")
-        raise error
+def test_a_failed_write_leaves_the_old_file(extension, error, tmp_path, tune):
+    class Unprintable:
+        def __repr__(self):
+            if path.exists():
+                raise error
+            return "label"
 
     path = tmp_path / f"out.{extension}"
+    tune(RESULT_ROWS_AT_ONCE=1)
+    found = ufim.evaluate([[1, "a", (label := Unprintable(),)]], [[1], ["a"], [(label,)]])
     path.write_text("old")
     with pytest.raises(error):
-        files.write(failing(), path, None)
+        found.write(path)
     assert path.read_text() == "old"
     assert list(tmp_path.iterdir()) == [path]
 

@@ -6,7 +6,6 @@ import pyarrow as pa
 import pytest
 
 import ufim
-from ufim._results.largest import largest
 
 SCORES = pd.DataFrame(
     {"cat": [0.5, 1e-30, 0.0, 1.0, 0.5], "dog": [0.5, 0.5, 1.0, 0.75, 0.5]}, list("vwxyz")
@@ -49,12 +48,10 @@ def test_bad_arguments():
         pickle.loads(pickle.dumps(ufim.association_rules(found))).supporters("cat")
 
 
-@pytest.mark.parametrize("n", [1, 3, 40, 200])
-def test_the_largest_are_those_of_a_stable_sort(n, monkeypatch):
-    monkeypatch.setattr("ufim._results.largest._VALUES_AT_ONCE", 7)
-    values = np.random.default_rng(n).integers(0, 20, 100)
-    order = sorted(range(100), key=lambda i: -values[i])
-    assert largest(values, n).tolist() == order[:n]
-    assert (
-        largest(values, n, values % 2 == 0).tolist() == [i for i in order if not values[i] % 2][:n]
-    )
+@pytest.mark.parametrize("k", [1, 3, 40, 200])
+def test_the_likeliest_are_those_of_a_stable_sort(k, tune):
+    tune(VALUES_RANKED_AT_ONCE=7)
+    p = np.random.default_rng(k).integers(0, 20, 100) / 20
+    order = sorted(np.flatnonzero(p), key=lambda i: -p[i])
+    likeliest = ufim.mine(p[:, np.newaxis], min_count=1).supporters(0, k)
+    assert likeliest["position"].to_pylist() == order[:k]

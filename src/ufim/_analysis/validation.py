@@ -1,39 +1,45 @@
-"""Check predicted supports against data whose true items are known."""
+"""Check predicted supports against data whose true items are known.
+
+The scores give each itemset's support a distribution, and so an interval. The truth is brought
+under the labels and the hierarchy of the scores, and gives the count that the interval should hold.
+"""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ufim._analysis.evaluation import evaluate
 from ufim._backends.backend import Backend
 from ufim._backends.plan import backend_of
 from ufim._base.checks import check_number
+from ufim._base.ragged import renumber
 from ufim._base.threads import Threads, thread_count
 from ufim._data.database import Database, as_database
 from ufim._data.labels import listed, shown
 from ufim._results.heading import Heading
 from ufim._results.itemsets import Itemsets
+from ufim._results.rules import Rules
+from ufim._results.sets import Sets
 from ufim._search.levels import SUPPORT
 from ufim._search.query import DataSummary, make_criterion
 
+Checked = TypeVar("Checked", Itemsets, Rules)
 
-def validate(
-    found: Itemsets, truth: Any, level: float = 0.9, *, n_jobs: int | None = -1
-) -> Itemsets:
-    """Compare each itemset's predicted support with its true count.
+
+def validate(found: Checked, truth: Any, level: float = 0.9, *, n_jobs: int | None = -1) -> Checked:
+    """Compare each itemset's or rule's predicted support with its true count.
 
     If the scores are calibrated probabilities of independent items, each interval holds the true
     count with probability `level` or more. Far fewer held means that they are not.
 
     Parameters
     ----------
-    found : Itemsets
+    found : Itemsets or Rules
     truth : Database, or anything that Database takes
         The same transactions with the items that they really hold, each 0 or 1. An array's
-        columns are those of the scores.
+        columns are those of the scores. An item that it lacks never occurs, and the title says so.
     level : float, default 0.9
         The probability of each central interval.
     n_jobs : int, default -1
@@ -41,47 +47,83 @@ def validate(
 
     Returns
     -------
-    Itemsets
-        The same rows, with the columns `true_count`, `low`, `high` and `held`.
+    Itemsets or Rules
+        The same rows, with the columns `true_count`, `low`, `high` and `held`. For a rule these are
+        about both sides together. Rules also gain `true_confidence`, which is NaN where the
+        antecedent never occurs.
     """
-    if not isinstance(found, Itemsets):
-        raise TypeError(
-            f"validate takes the Itemsets that a miner returns, not a {type(found).__name__}"
-        )
+    if not isinstance(found, Itemsets | Rules):
+        raise TypeError(f"validate takes Itemsets or Rules, not a {type(found).__name__}")
     level = check_level(level)
     with Threads(thread_count(n_jobs)) as threads:
         backend = backend_of(found.source, threads)
         known = as_database(truth, threads.count)
         _check_truth(known, found.source)
-        known = _with_labels_of(found, known, by_position=_is_bare_matrix(truth))
-        low, high = (_quantiles(backend, found, tau) for tau in ((1 + level) / 2, (1 - level) / 2))
-    counts = evaluate(known, found, measure="expected", n_jobs=n_jobs)
-    true_count = counts.expected_support.round().astype(np.int64)
+        sets, places = _each_once(found.itemsets)
+        known, absent = _with_labels_of(found.source, sets, known, _is_bare_matrix(truth))
+        is_possible = np.zeros(len(sets), bool)
+        is_possible[places] = found.expected_support > 0
+        low, high = (ends[places] for ends in _intervals(backend, sets, is_possible, level))
+    true_count = _counts(known, found.source, found.itemsets, n_jobs)
     held = (low <= true_count) & (true_count <= high)
-    columns = {"true_count": true_count, "low": low, "high": high, "held": held}
+    columns: dict[str, np.ndarray] = {
+        "true_count": true_count,
+        "low": low,
+        "high": high,
+        "held": held,
+    }
+    shown_first: tuple[str, ...] = ("itemsets", "expected_support")
+    if isinstance(found, Rules):
+        n_antecedents = _counts(known, found.source, found.antecedents, n_jobs)
+        with np.errstate(invalid="ignore"):
+            columns = {"true_confidence": true_count / n_antecedents, **columns}
+        shown_first = ("antecedents", "consequents", "confidence")
     heading = Heading(
         found._heading.noun,
         ("level", *found._heading.settings),
-        shown=("itemsets", "expected_support", *columns),
+        notes=(f"The truth never has {listed(absent)}.",) if absent else (),
+        shown=(*shown_first, *columns),
         share=("held", f"The {100 * level:g}% interval held the true count for"),
     )
     return found._with(columns, {"level": level}, heading)
 
 
 def check_level(level: Any) -> float:
+    """Return an interval's level as a float, or raise."""
     if not 0 < (number := check_number("level", level)) < 1:
         raise ValueError(f"level is a probability between 0 and 1, such as 0.9, not {level!r}")
     return number
 
 
-def _quantiles(backend: Backend, found: Itemsets, tau: float) -> NDArray[np.int64]:
-    """The largest count that each support reaches with probability `tau`."""
-    criterion = make_criterion(backend.source.n_transactions, "probabilistic", 1, tau)
-    counts = np.zeros(len(found), np.int64)
-    possible = np.flatnonzero(found.expected_support > 0)
-    for places, rows in found.itemsets.at(possible).by_length():
-        counts[possible[places]] = backend.judge(rows, criterion, True)[:, SUPPORT]
-    return counts
+def _each_once(sets: Sets) -> tuple[Sets, np.ndarray | slice]:
+    """Return the stored sets that a column uses, and each row's place among them.
+
+    Many rules share one set, which need be measured only once.
+    """
+    if sets.rows is None:
+        return sets, slice(None)
+    used, places = renumber(sets.rows, len(sets.offsets) - 1)
+    return sets.at(used).take(slice(None)), places
+
+
+def _intervals(backend: Backend, sets: Sets, is_possible: np.ndarray, level: float) -> np.ndarray:
+    """Return a row of low ends and a row of high ends. Both are 0 for an impossible set."""
+    ends = np.zeros((2, len(sets)), np.int64)
+    possible = np.flatnonzero(is_possible)
+    # The probabilistic support at tau is the largest count that is reached with that probability.
+    for end, tau in zip(ends, ((1 + level) / 2, (1 - level) / 2), strict=True):
+        criterion = make_criterion(backend.source.n_transactions, "probabilistic", 1, tau)
+        for places, rows in sets.at(possible).by_length():
+            end[possible[places]] = backend.judge(rows, criterion, True)[:, SUPPORT]
+    return ends
+
+
+def _counts(known: Database, source: DataSummary, sets: Sets, n_jobs: int | None) -> np.ndarray:
+    """Return how many of the true transactions hold each of the scores' sets."""
+    sets, places = _each_once(sets)
+    itemsets = Itemsets(source, sets.offsets, sets.codes, {}, {})
+    counts = evaluate(known, itemsets, measure="expected", n_jobs=n_jobs).expected_support
+    return counts.round().astype(np.int64)[places]
 
 
 def _is_bare_matrix(data: Any) -> bool:
@@ -106,22 +148,29 @@ def _check_truth(known: Database, source: DataSummary) -> None:
         raise ValueError("truth must be 0 or 1, but its existence is not")
 
 
-def _with_labels_of(found: Itemsets, known: Database, by_position: bool) -> Database:
-    """The true items under the labels and the hierarchy of the scores."""
-    source: Any = found.source
+def _with_labels_of(
+    source: Any, sets: Sets, known: Database, is_bare_matrix: bool
+) -> tuple[Database, list[Any]]:
+    """Give the truth the labels and the hierarchy of the scores.
+
+    Also return the items of `sets` that it lacked, which are added as items that never occur.
+    """
     hierarchy = source._relations.hierarchy(source.items)
     parents = set(hierarchy.values())
     leaves = tuple(item for item in source.items if item not in parents)
-    by_position = by_position or set(known.items).isdisjoint(leaves)
-    if by_position and known.items == tuple(range(len(leaves))):
+    shares_no_label = set(known.items).isdisjoint(source.items)
+    if known.items == tuple(range(len(leaves))) and (is_bare_matrix or shares_no_label):
         known = Database._of(known._transactions._replace(items=leaves))
-    labels = set(known.items)
-    needed = {source.items[code] for code in np.unique(found.codes).tolist()}
-    if lacks_parents := bool(needed & parents - labels):
-        needed = set(leaves)
-    if missing := [item for item in source.items if item in needed - labels]:
+    elif shares_no_label and known.items and leaves:
         raise ValueError(
-            f"truth has no item {listed(missing)}; if that never occurs, declare it with "
-            "ufim.Database(truth, items=...)"
+            f"truth has the items {listed(known.items)}, and the scores have {listed(leaves)}; "
+            "give both the same labels"
         )
-    return known.with_hierarchy(hierarchy) if lacks_parents else known
+    labels, needed = set(known.items), sets.compacted().items
+    lacks_parents = not parents.intersection(needed) <= labels
+    missing = [item for item in (leaves if lacks_parents else needed) if item not in labels]
+    if missing and is_bare_matrix:  # which of its columns is the missing one cannot be told
+        raise ValueError(f"truth has {len(labels):,} columns, but the scores have {len(leaves):,}")
+    if missing:
+        known = Database._of(known._transactions.among((*known.items, *missing)))
+    return known.with_hierarchy(hierarchy) if lacks_parents else known, missing

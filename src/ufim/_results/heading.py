@@ -6,10 +6,8 @@ import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ufim._base.tolerances import LEAST_THRESHOLD, TIE
-from ufim._results.output.escaping import ITEMS_IN_PREVIEW, shown_set
+from ufim._results.output.escaping import ITEMS_IN_PREVIEW, short_repr, shortened, shown_set
 
 
 class Heading(NamedTuple):
@@ -41,18 +39,14 @@ def settings_in_force(parameters: dict[str, Any], names: Iterable[str]) -> list[
         elif isinstance(value, tuple) and len(value) > ITEMS_IN_PREVIEW:
             settings.append(f"{name}={shown_set(value)}")
         elif value:
-            settings.append(f"{name}={value!r}" if isinstance(value, str) else f"{name}={value!s}")
+            text = short_repr(value) if isinstance(value, str | tuple) else shortened(str(value))
+            settings.append(f"{name}={text}")
     return settings
 
 
 def rounded_down(value: float) -> float:
-    """Six digits of a value that, given as a threshold, still admit it."""
+    """Round a value down to six digits, so that a user who gives them as a threshold gets it."""
     if value < LEAST_THRESHOLD:
         return value
     scale = 10.0 ** (5 - math.floor(math.log10(value)))
     return min(value, math.floor(value * (1 + TIE / 2) * scale) / scale)
-
-
-def share_sentence(start: str, are_true: np.ndarray) -> str:
-    n_true = np.count_nonzero(are_true)
-    return f"{start} {n_true:,} of {len(are_true):,} ({n_true / len(are_true):.0%})."

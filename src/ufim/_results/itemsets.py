@@ -1,4 +1,4 @@
-"""The result of mining."""
+"""`Itemsets`, the result of mining: a column of sets, and a column for each of their supports."""
 
 from __future__ import annotations
 
@@ -10,9 +10,10 @@ import numpy as np
 
 from ufim._base.itemset_table import ItemsetTable
 from ufim._results.heading import Heading
+from ufim._results.output.escaping import short_repr
 from ufim._results.result import Result, frozen
 from ufim._results.row import Itemset, labels_of
-from ufim._results.sets import Sets
+from ufim._results.sets import Columns, Sets
 from ufim._search.query import DataSummary
 
 _THRESHOLDS = "top_k", "min_support", "min_count", "tau", "measure"
@@ -108,6 +109,7 @@ class Itemsets(Result[Itemset]):
 
     @cached_property
     def _index(self) -> tuple[dict[Hashable, int], ItemsetTable, np.ndarray]:
+        """Each label's code, a table that numbers the sets, and each number's first row."""
         table = ItemsetTable()
         row_of = first_arrivals(table.add(self.offsets, self.codes))
         return {label: code for code, label in enumerate(self.source.items)}, table, row_of
@@ -118,8 +120,8 @@ class Itemsets(Result[Itemset]):
         rows = sets.offsets, sets.codes, columns
         return Itemsets(self.source, *rows, self.parameters, self._heading)
 
-    def _spmf_fields(self) -> dict[str, np.ndarray]:
-        return {"SUP": self.columns[self._ranking]} | super()._spmf_fields()
+    def _spmf_fields(self) -> Columns:
+        return {"itemsets": self.itemsets, "SUP": self.columns[self._ranking]}
 
     @property
     def _ranking(self) -> str:
@@ -140,7 +142,7 @@ class Itemsets(Result[Itemset]):
         if "strongest" in parameters:
             label, support = parameters["strongest"]
             measure = self._ranking.replace("_", " ")
-            notes = (f"The strongest item, {label!r}, has {measure} {support:.10g}.",)
+            notes = (f"The strongest item, {short_repr(label)}, has {measure} {support:.10g}.",)
         if parameters.get("emptied_by_exclusive"):
             notes += (
                 "Only items that exclude each other would reach the threshold together; "
@@ -150,6 +152,10 @@ class Itemsets(Result[Itemset]):
 
 
 def first_arrivals(numbers: np.ndarray, n_known: int = 0) -> np.ndarray:
-    """Return where each new number first occurs. A table of `n_known` sets gave them in turn."""
+    """Return the positions at which the numbers from `n_known` on first occur.
+
+    They come from an `ItemsetTable`, which gives each new set the next number. So a set is new
+    exactly where the running maximum rises.
+    """
     highest = np.maximum(np.maximum.accumulate(numbers), n_known - 1)
     return np.flatnonzero(np.diff(highest, prepend=n_known - 1))

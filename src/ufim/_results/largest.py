@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-_VALUES_AT_ONCE = 1 << 16
+from ufim._results import tuning_batches as tuning
 
 
 def largest(values: np.ndarray, n: int, among: np.ndarray | None = None) -> np.ndarray:
@@ -12,8 +12,9 @@ def largest(values: np.ndarray, n: int, among: np.ndarray | None = None) -> np.n
 
     `among` is a mask of those that may be chosen. NaN never is.
     """
-    best, step = np.empty(0, np.intp), max(n, _VALUES_AT_ONCE)
+    best, step = np.empty(0, np.intp), max(n, tuning.VALUES_RANKED_AT_ONCE)
     for start in range(0, len(values), step):
+        # Only values that beat the n-th best so far are sorted.
         floor = values[best[-1]] if len(best) == n else -np.inf
         are_better = values[start : start + step] > floor
         if among is not None:

@@ -1,22 +1,28 @@
-"""What itemsets and rules have in common: selection, conversion, writing and display."""
+"""What `Itemsets` and `Rules` have in common: selection, conversion, writing and display.
+
+A result is a table of named columns, each of which is an attribute. A subclass names its usual
+columns and says how to take some of its rows; an analysis can add more columns. The modules in
+`output` see only batches of those columns, and are imported when they are first needed.
+"""
 
 from __future__ import annotations
 
 import operator
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator
 from functools import partial
-from itertools import repeat
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
+from itertools import chain, repeat
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar, overload
 
 import numpy as np
 
 from ufim._base.checks import check_whole
-from ufim._results.heading import Heading, counted, settings_in_force, share_sentence
+from ufim._results import tuning_batches as tuning
+from ufim._results.heading import Heading, counted, settings_in_force
+from ufim._results.output.escaping import printable, short_repr
 from ufim._results.row import labels_of
-from ufim._results.sets import Sets
+from ufim._results.sets import Columns, Sets
 from ufim._results.source import in_memory, model_of
-from ufim._results.tabular import Tabular
 from ufim._search.query import DataSummary
 
 if TYPE_CHECKING:
@@ -25,11 +31,13 @@ if TYPE_CHECKING:
     import pyarrow
 
     from ufim._results.output.files import Destination
+    from ufim._results.output.tables import PrintedColumn
 
 RowType = TypeVar("RowType", bound=tuple[Any, ...])
+_ROWS_AT_EACH_END = 10  # of a preview
 
 
-class Result(Tabular, Generic[RowType]):
+class Result(ABC, Generic[RowType]):
     """An immutable table of sets and values, with the `parameters` that produced it.
 
     Beside the usual columns of its class it has any that an analysis adds, by `_with`.
@@ -37,8 +45,8 @@ class Result(Tabular, Generic[RowType]):
 
     _row_type: type[RowType]
     _tuple_names: tuple[str, ...]  # the attributes that make up a row's tuple
-    _usual_names: tuple[str, ...]
-    _usually_shown: tuple[str, ...]
+    _usual_names: tuple[str, ...]  # of the columns; a space stands for an attribute's underscore
+    _usually_shown: tuple[str, ...]  # in a table for people
 
     def __init__(
         self,
@@ -48,7 +56,7 @@ class Result(Tabular, Generic[RowType]):
         heading: Heading | None,
     ) -> None:
         self.source = source
-        self.columns = {
+        self.columns: dict[str, np.ndarray] = {
             name: frozen(column.astype(object) if column.dtype.kind == "U" else column)
             for name, column in columns.items()
         }
@@ -66,7 +74,7 @@ class Result(Tabular, Generic[RowType]):
         parameters: dict[str, Any] | None = None,
         heading: Heading | None = None,
     ) -> Self:
-        """The same rows, with columns and parameters added or replaced, or another heading."""
+        """Return the same rows, with more or other columns and parameters, or another heading."""
         same = object.__new__(type(self))
         vars(same).update(vars(self))
         columns = self.columns | (columns or {})
@@ -75,8 +83,29 @@ class Result(Tabular, Generic[RowType]):
         return same
 
     @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def _take(self, selection: slice | np.ndarray) -> Self:
+        """Return the rows in a slice or at non-negative positions."""
+
+    @abstractmethod
     def _usual_heading(self) -> Heading:
-        """The noun, settings and notes that an analysis need not give."""
+        """Return the noun, settings and notes that an analysis need not give."""
+
+    @abstractmethod
+    def _spmf_fields(self) -> Columns:
+        """Return the sets, and the values that always follow them in SPMF's form."""
+
+    @property
+    def exact(self) -> bool:
+        """False when the itemsets were chosen by the normal or the Poisson approximation."""
+        return self.parameters.get("measure") not in ("normal", "poisson")
+
+    @property
+    def _metadata(self) -> dict[str, Any]:
+        """What Arrow tables and Parquet files keep beside the rows."""
+        return {**self.parameters, "exact": self.exact}
 
     @property
     def _added_names(self) -> tuple[str, ...]:
@@ -91,6 +120,7 @@ class Result(Tabular, Generic[RowType]):
         return self._heading.shown or self._usually_shown + self._added_names
 
     def __iter__(self) -> Iterator[RowType]:
+        # The usual fields make the tuple, and the other columns become its attributes.
         new_row = partial(tuple.__new__, self._row_type)
         more_names = [n for n in self._names if n.replace(" ", "_") not in self._tuple_names]
         for batch in self._batches():
@@ -100,6 +130,13 @@ class Result(Tabular, Generic[RowType]):
                 for name, values in more:
                     setattr(row, name, next(values))
                 yield row
+
+    def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
+        """Refuse. pandas.DataFrame would otherwise iterate, and lose what the tuples leave out."""
+        raise TypeError(
+            f"{type(self).__name__} is no array: for a frame with all its columns, call its "
+            "to_pandas(), to_polars() or to_arrow()"
+        )
 
     @overload
     def __getitem__(self, key: int | np.integer) -> RowType: ...
@@ -182,9 +219,12 @@ class Result(Tabular, Generic[RowType]):
 
     def to_arrow(self) -> pyarrow.Table:
         """Return an Arrow table, with sets as lists and `parameters` in the metadata."""
-        from ufim._results.output.arrow import to_table
+        import pyarrow
 
-        return to_table(self)
+        from ufim._results.output.arrow import record_batches
+
+        batches = (batch._columns() for batch in self._batches())
+        return pyarrow.Table.from_batches(record_batches(batches, self._metadata))
 
     def to_polars(self) -> polars.DataFrame:
         """Return a polars frame, with sets as lists."""
@@ -195,7 +235,13 @@ class Result(Tabular, Generic[RowType]):
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.to_arrow().__arrow_c_stream__(requested_schema)
 
-    def write(self, destination: Destination, format: str | None = None) -> None:
+    def write(
+        self,
+        destination: Destination,
+        format: str | None = None,
+        *,
+        columns: Iterable[str] | None = None,
+    ) -> None:
         """Write every row to a file. A failure or Ctrl-C leaves an existing file as it was.
 
         Parameters
@@ -204,35 +250,66 @@ class Result(Tabular, Generic[RowType]):
             A name that ends in ``.gz`` is compressed.
         format : {"csv", "tsv", "jsonl", "parquet", "spmf", "table"}, optional
             By default the extension decides, and an open file gets CSV.
+        columns : list of str, optional
+            Write only these, in this order. A rule's other measures are then not computed.
         """
-        from ufim._results.output.files import write
-
-        write([self], destination, format)
+        write_parts([self], destination, format, columns)
 
     def __repr__(self) -> str:
-        from ufim._results.output.tables import text_preview
+        from ufim._results.output.tables import aligned
 
-        return text_preview(self)
+        title = printable(self._title())
+        return f"{title}\n{aligned(self._preview())}" if len(self) else title
 
     def _repr_html_(self) -> str:
-        from ufim._results.output.tables import html_preview
+        from ufim._results.output.tables import as_html
 
-        return html_preview(self)
+        return as_html(printable(self._title()), self._preview())
+
+    def _preview(self) -> list[PrintedColumn]:
+        """Return the first and the last rows as text, with a row of dots for any between."""
+        from ufim._results.output.tables import printed
+
+        n, end = len(self), _ROWS_AT_EACH_END
+        rows = self if n <= 2 * end else self._take(np.r_[:end, n - end : n])
+        columns = printed(rows._columns(self._shown_names), shorten=True)
+        if len(rows) < n:
+            for column in columns:
+                column.cells.insert(1 + end, "...")
+        return columns
+
+    def _batches(self) -> Iterator[Self]:
+        """Yield the rows a slice at a time. An empty result gives one empty slice."""
+        for start in range(0, max(len(self), 1), tuning.RESULT_ROWS_AT_ONCE):
+            yield self._take(slice(start, start + tuning.RESULT_ROWS_AT_ONCE))
+
+    def _columns(self, names: Iterable[str] | None = None) -> Columns:
+        """Return the named columns, or all. Those that are None are left out."""
+        columns = {name: getattr(self, name.replace(" ", "_")) for name in names or self._names}
+        return {name: column for name, column in columns.items() if column is not None}
 
     def _column(self, name: str) -> Sets | np.ndarray:
+        """Return the column that a user names, with spaces or with underscores."""
         for known in self._names:
-            if name in (known, known.replace(" ", "_")) and (columns := self._columns([known])):
-                return columns[known]
+            if name in (known, known.replace(" ", "_")):
+                column = getattr(self, known.replace(" ", "_"))
+                if column is not None:
+                    return column
         names = ", ".join(map(repr, self[:0]._columns()))
-        raise UnknownColumnError(f"there is no column {name!r}; choose from {names}")
+        raise UnknownColumnError(f"there is no column {short_repr(name)}; choose from {names}")
+
+    def _written(self, format: str, names: list[str] | None) -> Columns:
+        """Return the columns that a user has named, or else those that a format usually has."""
+        if names is not None:
+            return {name: self._column(name) for name in names}
+        if format == "spmf":
+            return self._spmf_fields() | {name: self.columns[name] for name in self._added_names}
+        return self._columns(self._shown_names if format == "table" else None)
 
     def _describe(self, *names: str) -> str:
-        """The named parameters that are in force, and whether the result is exact."""
+        """List the named parameters that are in force, and whether the result is exact."""
         settings = settings_in_force(self.parameters, names)
         return ", ".join([*settings, "exact" if self.exact else "approximate"])
-
-    def _spmf_fields(self) -> dict[str, np.ndarray]:
-        return {name.upper(): self.columns[name] for name in self._added_names}
 
     def _title(self) -> str:
         title, notes = self._title_and_notes()
@@ -243,7 +320,8 @@ class Result(Tabular, Generic[RowType]):
         sentences = [*heading.notes, *usual.notes]
         if heading.share is not None and len(self):
             name, start = heading.share
-            sentences.insert(0, share_sentence(start, self.columns[name]))
+            n_true = np.count_nonzero(self.columns[name])
+            sentences.insert(0, f"{start} {n_true:,} of {len(self):,} ({n_true / len(self):.0%}).")
         data = counted(self.source.n_transactions, "transaction")
         if model := model_of(self.source):
             data += f" with {' and '.join(model)}"
@@ -254,8 +332,36 @@ class Result(Tabular, Generic[RowType]):
         return title, sentences
 
 
+def write_parts(
+    parts: Iterable[Result[Any]],
+    destination: Destination,
+    format: str | None,
+    columns: Iterable[str] | None = None,
+) -> None:
+    """Write one or more parts of a result, such as a stream's, as one file."""
+    from ufim._results.output import files
+
+    format, rest = files.format_for(destination, format), iter(parts)
+    first, names = next(rest), None
+    if columns is not None:
+        names = [columns] if isinstance(columns, str) else list(columns)
+        _check_choice_of_columns(first[:0], names, format)
+    batches = (batch for part in chain([first], rest) for batch in part._batches())
+    written = (batch._written(format, names) for batch in batches)
+    files.write(written, destination, format, first._metadata)
+
+
+def _check_choice_of_columns(result: Result[Any], names: list[str], format: str) -> None:
+    result._written(format, names)  # which refuses an unknown name
+    if not names or len(set(names)) < len(names):
+        raise ValueError(f"columns must name at least one column, and none twice, not {names!r}")
+    sets = [name for name, column in result._columns().items() if isinstance(column, Sets)]
+    if format == "spmf" and names[: len(sets)] != sets:
+        raise ValueError(f"columns must start with {' and '.join(sets)} in SPMF's form")
+
+
 class UnknownColumnError(KeyError, ValueError):
-    """A missing key to those who index, a bad argument to those who sort."""
+    """There is no such column. Indexing should raise a KeyError, and `sort_by` a ValueError."""
 
     __str__ = ValueError.__str__
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ufim._results.output.escaping import is_p_value, short_repr, shown_p_value
+
 
 class _WithMoreColumns:
     """A named tuple whose further columns are attributes only, as in `os.stat_result`.
@@ -16,8 +18,11 @@ class _WithMoreColumns:
         return {**super()._asdict(), **vars(self)}  # type: ignore[misc]
 
     def __repr__(self) -> str:
-        values = ", ".join(f"{name}={value!r}" for name, value in self._asdict().items())
-        return f"{type(self).__name__}({values})"
+        fields = []
+        for name, value in self._asdict().items():
+            text = short_repr(value)
+            fields.append(f"{name}={shown_p_value(value, text) if is_p_value(name) else text}")
+        return f"{type(self).__name__}({', '.join(fields)})"
 
     if TYPE_CHECKING:
 

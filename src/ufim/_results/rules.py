@@ -1,4 +1,9 @@
-"""Association rules and their measures of interest."""
+"""`Rules`, and their measures of interest.
+
+The rules of a result share one list of sets, each with its expected support. A rule is three
+positions in that list, so it takes 12 bytes. Every measure follows from the three supports, and is
+computed when it is first asked for.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +17,7 @@ from ufim._base.tolerances import TIE
 from ufim._results.heading import Heading
 from ufim._results.result import Result, frozen
 from ufim._results.row import Rule
-from ufim._results.sets import Sets
+from ufim._results.sets import Columns, Sets
 from ufim._search.query import DataSummary
 
 
@@ -84,10 +89,20 @@ class Rules(Result[Rule]):
         """The items of each C."""
         return self._sets.at(frozen(self._splits.consequent))
 
+    @property
+    def itemsets(self) -> Sets:
+        """The items of each A ∪ C. Frames and files leave them out."""
+        return self._sets.at(frozen(self._splits.whole))
+
+    @property
+    def expected_support(self) -> np.ndarray:
+        """The expected support of each A ∪ C, in transactions. Frames and files leave it out."""
+        return frozen(self._supports[self._splits.whole])
+
     @cached_property
     def support(self) -> np.ndarray:
         """s(A ∪ C)."""
-        return frozen(self._supports[self._splits.whole] / self.source.expected_n_transactions)
+        return frozen(self.expected_support / self.source.expected_n_transactions)
 
     @cached_property
     def antecedent_support(self) -> np.ndarray:
@@ -157,9 +172,9 @@ class Rules(Result[Rule]):
         rows = self._sets, self._supports, self._splits.take(selection), columns
         return Rules(self.source, *rows, self.parameters, self._heading)
 
-    def _spmf_fields(self) -> dict[str, np.ndarray]:
-        support = self._supports[self._splits.whole]
-        return {"SUP": support, "CONF": self.confidence, "LIFT": self.lift} | super()._spmf_fields()
+    def _spmf_fields(self) -> Columns:
+        sides = self._columns(["antecedents", "consequents"])
+        return sides | {"SUP": self.expected_support, "CONF": self.confidence, "LIFT": self.lift}
 
     def _usual_heading(self) -> Heading:
         sides = "antecedents", "consequents", "max_consequent_len"

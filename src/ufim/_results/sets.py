@@ -1,4 +1,8 @@
-"""A column of sets of items, held as flat arrays of codes."""
+"""The columns of a result: `Sets`, and arrays of numbers, bools or text.
+
+`Sets` holds its items as codes, which are positions in a tuple of labels. So a million sets are two
+flat arrays, and Python objects are made only for the rows that are read.
+"""
 
 from __future__ import annotations
 
@@ -9,9 +13,10 @@ from typing import Any, overload
 import numpy as np
 
 from ufim._base.ragged import expand, offsets_of, renumber
+from ufim._results import tuning_batches as tuning
 from ufim._results.frozensets import frozensets
+from ufim._results.output.escaping import short_repr
 
-_SETS_AT_ONCE = 1 << 14
 _SETS_IN_REPR = 5
 
 
@@ -60,7 +65,7 @@ class Sets:
         return tuple(self.items[code] for code in codes.tolist())
 
     def __repr__(self) -> str:
-        shown = ", ".join(map(repr, self.take(slice(_SETS_IN_REPR))))
+        shown = ", ".join(map(short_repr, self.take(slice(_SETS_IN_REPR))))
         return f"Sets([{shown}{', ...' if len(self) > _SETS_IN_REPR else ''}])"
 
     @property
@@ -75,12 +80,14 @@ class Sets:
         wanted = np.zeros(len(self.items), bool)
         for label in labels:
             if label not in self.items:
-                raise ValueError(f"the data has no item {label!r}; give each item as one argument")
+                raise ValueError(
+                    f"the data has no item {short_repr(label)}; give each item as one argument"
+                )
             wanted[self.items.index(label)] = True
         return self.restricted(wanted).lengths == wanted.sum()
 
     def take(self, selection: slice | np.ndarray) -> Sets:
-        """Return the sets in a slice or at non-negative positions, with no `rows`."""
+        """Return the sets in a slice or at non-negative positions, in arrays of their own."""
         if self.rows is not None:
             selection = self.rows[selection]
         elif isinstance(selection, slice):
@@ -129,5 +136,18 @@ class Sets:
         return made if positions is None else made[positions]
 
     def _parts(self) -> Iterator[Sets]:
-        for start in range(0, len(self), _SETS_AT_ONCE):
-            yield self.take(slice(start, start + _SETS_AT_ONCE))
+        for start in range(0, len(self), tuning.RESULT_ROWS_AT_ONCE):
+            yield self.take(slice(start, start + tuning.RESULT_ROWS_AT_ONCE))
+
+
+Columns = dict[str, Sets | np.ndarray]
+
+
+def n_rows(columns: Columns) -> int:
+    """Return the length that all the columns have."""
+    return len(next(iter(columns.values())))
+
+
+def is_text(column: np.ndarray) -> bool:
+    """Return whether a column holds text, which is kept as an object array of `str`."""
+    return column.dtype.kind == "O"

@@ -1,4 +1,7 @@
-"""What a result knows of the data that it came from."""
+"""What a result knows of the data that it came from.
+
+That is a `Database`, a handle on partitions, or only a summary where the data was not kept.
+"""
 
 from __future__ import annotations
 
@@ -32,7 +35,7 @@ class DetachedSource(NamedTuple):
 
 
 def model_of(source: DataSummary) -> tuple[str, ...]:
-    """A few words on each way in which the data is not plain."""
+    """Return a few words on each way in which the data has a model, such as a hierarchy."""
     return source.model if isinstance(source, DetachedSource) else tuple(describe_model(source))
 
 

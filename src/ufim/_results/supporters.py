@@ -12,6 +12,7 @@ from ufim._results.output.arrow import numbers, typed_labels
 
 
 def supporters(database: Database, labels: tuple[Any, ...], k: int) -> pa.Table:
+    """Return the table that `Result.supporters` describes."""
     if not labels:
         raise ValueError("the itemset is empty; give it at least one item")
     probabilities = database.probabilities(labels)

@@ -1,4 +1,8 @@
-"""The ``ufim`` command."""
+"""The ``ufim`` command.
+
+`options` parses the arguments, `commands` runs them, and `main` turns what happens into a message
+and an exit status.
+"""
 
 from __future__ import annotations
 
@@ -20,14 +24,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         options = vars(build_parser().parse_args(arguments or ["--help"]))
         with warnings.catch_warnings():
-            warnings.showwarning = lambda warning, *_: _complain("warning", warning, arguments)
+            warnings.showwarning = lambda caveat, *_: _complain(
+                "warning", explain(caveat, arguments)
+            )
             getattr(commands, options["command"])(options)
     except BrokenPipeError:  # the reader has what it wanted
         pass
     except KeyboardInterrupt:
         return 128 + signal.SIGINT  # as shells report it
+    except MemoryError as error:
+        is_from_search = isinstance(error, commands.SearchMemoryError)
+        _complain("error", str(error) if is_from_search else "out of memory while reading the data")
+        return 1
     except Exception as error:
-        _complain("error", error, arguments)
+        _complain("error", explain(error, arguments))
         return 2 if isinstance(error, UsageError) else 1
     finally:
         _drop_unwritten_output()
@@ -35,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _drop_unwritten_output() -> None:
-    """What a failed write left in the buffer would fail once more, and noisily, at exit."""
+    """Discard what a failed write left in the buffer, or it would fail again, noisily, at exit."""
     try:
         if sys.stdout is not None:
             sys.stdout.flush()
@@ -43,5 +53,5 @@ def _drop_unwritten_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _complain(kind: str, problem: BaseException, arguments: list[str]) -> None:
-    print(f"ufim: {kind}: {explain(problem, arguments)}", file=sys.stderr)
+def _complain(kind: str, message: str) -> None:
+    print(f"ufim: {kind}: {message}", file=sys.stderr)

@@ -1,4 +1,7 @@
-"""What each command does with its parsed options."""
+"""What each command does with its parsed options.
+
+Each checks its options and its output first, then loads the data, calls the library, and reports.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +14,7 @@ from typing import Any
 import ufim
 from ufim._base.tolerances import TIE
 from ufim._results.heading import Heading, counted, rounded_down
+from ufim._results.output.escaping import is_p_value
 from ufim._results.result import Result
 from ufim.cli import cluster, output
 from ufim.cli.grammar import CommandOptions, UsageError, flag, given
@@ -21,13 +25,16 @@ from ufim.cli.overview import overview
 from ufim.cli.reading import as_typed, read
 
 _LISTS_OF_ITEMS = {"include", "exclude", "antecedents", "consequents"}
+_ABOUT_ROWS = "output", "output_format", "columns", "sort_by"
+
+
+class SearchMemoryError(MemoryError):
+    """Memory ran out after the data had been read."""
 
 
 def mine(options: CommandOptions) -> None:
-    """``ufim mine``."""
-    _refuse_together(
-        options, "count", "stream", "output", "output_format", "sort_by", "max_itemsets"
-    )
+    """Mine itemsets, and write, stream or count them."""
+    _refuse_together(options, "count", "stream", "max_itemsets", *_ABOUT_ROWS)
     _refuse_together(options, "stream", "sort_by", "max_itemsets")
     output.check(options)
     with _miners(options) as (miners, data, arguments):
@@ -46,7 +53,7 @@ def mine(options: CommandOptions) -> None:
 
 
 def rules(options: CommandOptions) -> None:
-    """``ufim rules``."""
+    """Mine itemsets, and write their rules."""
     from ufim._analysis.association import rule_query
 
     if "rule_tau" in options and cluster.is_partitioned(options):
@@ -65,37 +72,38 @@ def rules(options: CommandOptions) -> None:
 
 
 def surprising(options: CommandOptions) -> None:
-    """``ufim surprising``."""
+    """Write the itemsets that most exceed chance."""
     _find(ufim.surprising, SURPRISING, options)
 
 
 def contrast(options: CommandOptions) -> None:
-    """``ufim contrast``."""
+    """Write the itemsets that most raise an outcome."""
     _find(ufim.contrast, CONTRAST, options)
 
 
 def info(options: CommandOptions) -> None:
-    """``ufim info``."""
+    """Describe the data, and suggest thresholds."""
     for paragraph in overview(read(options), given(options, MEASURE)):
         output.print_all(f"{paragraph}\n")
 
 
 def _find(question: Callable[..., ufim.Itemsets], names: Any, options: CommandOptions) -> None:
     output.check(options)
-    with loaded(options) as (data, _):
+    with _searching(options, "lower --max-len or --top-k") as (data, _):
         arguments = _arguments(options, names, data)
         _report(question(data, progress="quiet" not in options, **arguments), options)
 
 
 @contextmanager
 def _miners(options: CommandOptions) -> Iterator[tuple[Any, Any, CommandOptions]]:
-    """The module whose miners to call, the data, and their keyword arguments."""
+    """Load the data. Yield the module whose miners to call, the data and the arguments."""
     if sum(name in options for name in ("min_support", "min_count", "top_k")) != 1:
         raise UsageError(
             "give exactly one of --min-support, --min-count and --top-k; "
             "'ufim info FILE' suggests thresholds"
         )
-    with loaded(options) as (data, client):
+    advice = "raise the threshold, or use --max-len, --top-k or --stream"
+    with _searching(options, advice) as (data, client):
         arguments = _arguments(options, MINE, data) | {"progress": "quiet" not in options}
         if isinstance(data, ufim.Database):
             yield ufim, data, arguments | {"executor": client and client.get_executor()}
@@ -103,8 +111,18 @@ def _miners(options: CommandOptions) -> Iterator[tuple[Any, Any, CommandOptions]
             yield ufim.dask, data, arguments
 
 
+@contextmanager
+def _searching(options: CommandOptions, advice: str) -> Iterator[tuple[Any, Any]]:
+    """Load the data. If memory runs out after that, the search is the cause, and `advice` helps."""
+    with loaded(options) as data_and_client:
+        try:
+            yield data_and_client
+        except MemoryError:
+            raise SearchMemoryError(f"out of memory: {advice}") from None
+
+
 def _arguments(options: CommandOptions, names: Any, data: Any) -> CommandOptions:
-    """The named options that were given, with the data's own labels for the items."""
+    """Return the named options that were given, with the data's own labels for the items."""
     arguments = given(options, names)
     for name in arguments.keys() & _LISTS_OF_ITEMS:
         arguments[name] = as_typed(arguments[name], data.items)
@@ -130,8 +148,7 @@ def _refuse_together(options: CommandOptions, name: str, *others: str) -> None:
 def _report(result: Result[Any], options: CommandOptions) -> None:
     if "sort_by" in options:
         # A small p-value is the strong one.
-        is_p_value = options["sort_by"].endswith("p_value")
-        result = result.sort_by(options["sort_by"], descending=not is_p_value)
+        result = result.sort_by(options["sort_by"], descending=not is_p_value(options["sort_by"]))
     output.write([result], options)
     _summarize(result, options)
 

@@ -82,6 +82,7 @@ OUTPUT = {
     "output_format": option(
         "default: by extension; a table on a terminal; CSV in a pipe", choices=FORMATS
     ),
+    "columns": several("write only these columns, in this order", "COLUMN"),
     "sort_by": option(
         "order the rows by a column: largest first, or least p-value first", "COLUMN"
     ),

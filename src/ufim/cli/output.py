@@ -11,42 +11,42 @@ from typing import IO, Any
 
 from ufim._results.output import files
 from ufim._results.output.atomic import check_writable
-from ufim._results.output.streams import WholeWriter, write_all
-from ufim._results.tabular import Tabular
+from ufim._results.output.streams import WholeWriter, flush, write_all
+from ufim._results.result import Result, write_parts
 from ufim.cli.grammar import CommandOptions, UsageError
 
 
 def print_all(text: str) -> None:
     """Write text to standard output, whole, or raise."""
     write_all(_text_output(), text)
-    _stdout().flush()
+    flush(_stdout())
 
 
-def write(results: Iterable[Tabular], options: CommandOptions) -> None:
-    format = options.get("output_format")
+def write(parts: Iterable[Result[Any]], options: CommandOptions) -> None:
+    """Write the parts of a result to the file that -o names, or else to standard output."""
+    format, columns = options.get("output_format"), options.get("columns")
     if path := _path(options):
-        files.write(results, path, format)
-    elif is_terminal(options):
-        files.write(results, _text_output(), format or "table")
+        write_parts(parts, path, format, columns)
+        return
+    if is_terminal(options):
+        write_parts(parts, _text_output(), format or "table", columns)
     else:
-        files.write(results, getattr(_stdout(), "buffer", _stdout()), format)
-    if path is None:
-        _stdout().flush()
+        write_parts(parts, getattr(_stdout(), "buffer", _stdout()), format, columns)
+    flush(_stdout())
 
 
 def check(options: CommandOptions) -> None:
-    """Fail before the work, not after it."""
+    """Raise now, before the work, if the results could not be written."""
     path = _path(options)
     if path is None:
         if is_terminal(options) and options.get("output_format") == "parquet":
             raise UsageError("Parquet is binary: name a file with -o")
         return
     check_writable(path)
-    if "output_format" not in options:
-        try:
-            files.format_for(path)
-        except ValueError as error:
-            raise UsageError(str(error).replace('format="csv"', "--output-format csv")) from None
+    try:
+        files.format_for(path, options.get("output_format"))
+    except ValueError as error:
+        raise UsageError(str(error).replace('format="csv"', "--output-format csv")) from None
     for name in ("file", "hierarchy"):
         source = Path(options.get(name, "")).expanduser()
         if path.is_file() and source.is_file() and path.samefile(source):
@@ -54,7 +54,7 @@ def check(options: CommandOptions) -> None:
 
 
 def is_terminal(options: CommandOptions) -> bool:
-    """Whether the rows go to a terminal."""
+    """Return whether the rows go to a terminal."""
     return _path(options) is None and _stdout().isatty()
 
 
@@ -70,10 +70,10 @@ def _stdout() -> Any:
 
 
 def _text_output() -> IO[str]:
-    """Standard output, made to finish short writes and to spell out what its encoding lacks."""
+    """Return standard output as text that finishes short writes and can spell any character."""
     stdout = _stdout()
     if not isinstance(stdout, io.TextIOWrapper):
         return stdout
-    stdout.flush()
+    flush(stdout)
     whole: Any = WholeWriter(stdout.buffer)
     return io.TextIOWrapper(whole, stdout.encoding, "backslashreplace", write_through=True)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ufim._results.output.escaping import printable, shown_set
+from ufim._results.output.escaping import shortened as cut_to
 from ufim._results.result import Result
 from ufim._results.source import model_of
 from ufim._search.query import DataSummary
@@ -35,7 +36,7 @@ def optional(module: str) -> ModuleType:
 
 
 def axes_for(ax: Axes | None, height: float, width: float = 7.5) -> Axes:
-    """The caller's axes, or those of a new figure of this many inches."""
+    """Return the caller's axes, or those of a new figure of this many inches."""
     if ax is None:
         pyplot = optional("matplotlib.pyplot")
         _, ax = pyplot.subplots(figsize=(width, height), layout="constrained")
@@ -44,7 +45,7 @@ def axes_for(ax: Axes | None, height: float, width: float = 7.5) -> Axes:
 
 
 def axes_with_rows(ax: Axes | None, captions: list[str]) -> Axes:
-    """Axes with a captioned row at each of y = 0, 1, ..., from the top down."""
+    """Return axes with a captioned row at each of y = 0, 1, ..., from the top down."""
     n_breaks = max((text.count("\n") for text in captions), default=0)
     height = 1.6 + (0.3 + 0.2 * n_breaks) * max(len(captions), 3)
     ax = axes_for(ax, height, 10 if max(map(len, captions), default=0) > 35 else 7.5)
@@ -69,7 +70,7 @@ def footnote(ax: Axes, *paragraphs: str) -> None:
 
 
 def assumptions(source: DataSummary) -> str:
-    """What an exact distribution of a support takes for granted."""
+    """Say what an exact distribution of a support takes for granted."""
     text = "Assumes that the probabilities are calibrated and the items independent"
     if model := model_of(source):
         text += f", given {' and '.join(model)}"
@@ -91,22 +92,22 @@ def say(ax: Axes, text: str) -> None:
 
 
 def caption(items: Sequence[Any], width: int, prefix: str = "") -> str:
+    """Return a set as at most four lines of text."""
     return textwrap.fill(prefix + shown_set(items), width, max_lines=4, placeholder=" ...}")
 
 
 def shortened(labels: Iterable[Any], width: int) -> list[str]:
-    """Each label on one line, less its middle if it is long; but those that differ still do."""
+    """Return each label on one line of `width`, or of more if two would otherwise look alike."""
     texts = [printable(str(label)) for label in labels]
     while True:
-        end = width // 2
-        short = [text if len(text) <= width else f"{text[:end]}…{text[-end:]}" for text in texts]
+        short = [cut_to(text, width) for text in texts]
         if len(set(short)) == len(set(texts)) or width > _LONGEST_LABEL:
             return short
         width += 4
 
 
 def colours_for(values: np.ndarray) -> ScalarMappable:
-    """A scale from light to dark, whose lightest still shows on white."""
+    """Return a scale from light to dark, whose lightest still shows on white."""
     from matplotlib import cm, colormaps, colors
 
     low, high = values.min(), values.max()

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count, repeat
 from statistics import NormalDist
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -27,7 +27,8 @@ def contrast(found: Itemsets, n: int = 15, *, level: float = 0.9, ax: Axes | Non
     Parameters
     ----------
     found : Itemsets
-        From `ufim.contrast`.
+        From `ufim.contrast`. With strata, the rate without an itemset is adjusted to the strata
+        of the transactions with it, and has no interval.
     n : int, default 15
         How many to show, from the first row on. Several groups share them equally.
     level : float, default 0.9
@@ -42,13 +43,17 @@ def contrast(found: Itemsets, n: int = 15, *, level: float = 0.9, ax: Axes | Non
     captions = list(map(canvas.caption, shown.itemsets, repeat(50), prefixes))
     ax = canvas.axes_with_rows(ax, captions)
     y, n_holding = np.arange(len(shown)), shown.expected_support
-    n_lacking = found.source.expected_n_transactions - n_holding
-    for rate, size, colour, label in (
-        (shown.rate, n_holding, BLUE, "with the itemset"),
-        (shown.other_rate, n_lacking, GREY, "without it"),
-    ):
-        ax.hlines(y, *_wilson(rate, size, level), color=colour, alpha=0.3, linewidth=7)
-        ax.plot(rate, y, "o", color=colour, markersize=5, label=label, clip_on=not len(shown))
+    band: dict[str, Any] = {"alpha": 0.3, "linewidth": 7}
+    dot: dict[str, Any] = {"markersize": 5, "clip_on": not len(shown)}
+    ax.hlines(y, *_wilson(shown.rate, n_holding, level), color=BLUE, **band)
+    ax.plot(shown.rate, y, "o", color=BLUE, label="with the itemset", **dot)
+    if found.parameters.get("n_strata"):
+        label, caveat = "without it, in like strata", " The adjusted rates have none."
+    else:
+        label, caveat = "without it", ""
+        n_lacking = found.source.expected_n_transactions - n_holding
+        ax.hlines(y, *_wilson(shown.other_rate, n_lacking, level), color=GREY, **band)
+    ax.plot(shown.other_rate, y, "o", color=GREY, label=label, **dot)
     outcome = "the group" if "group" in shown.columns else found.parameters.get("outcome")
     outcome = "the outcome" if outcome is None else outcome
     ax.set_xlabel(f"rate of {canvas.shortened([outcome], 50)[0]}", **canvas.AS_TEXT)
@@ -58,14 +63,14 @@ def contrast(found: Itemsets, n: int = 15, *, level: float = 0.9, ax: Axes | Non
     canvas.footnote(
         ax,
         f"{100 * level:g}% Wilson intervals. They assume calibrated probabilities and a random "
-        "sample of transactions, and do not allow for the search, which favours high rates.",
+        f"sample, and do not allow for the search, which favours high rates.{caveat}",
     )
     canvas.explain_if_empty(ax, found)
     return ax
 
 
 def _first_rows(found: Itemsets, n: int) -> Itemsets:
-    """The first row of each group, then the second, and so on, in the result's order."""
+    """Choose the first row of each group, then the second, and so on, and keep their order."""
     if "group" not in found.columns:
         return found[:n]
     counters: dict[str, Iterator[int]] = defaultdict(count)
@@ -74,6 +79,7 @@ def _first_rows(found: Itemsets, n: int) -> Itemsets:
 
 
 def _wilson(rate: np.ndarray, size: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the ends of Wilson's interval for each rate, seen in a sample of that size."""
     z = NormalDist().inv_cdf((1 + level) / 2)
     centre = size * rate + z**2 / 2
     half_width = z * np.sqrt(np.maximum(size * rate * (1 - rate), 0) + z**2 / 4)

@@ -5,21 +5,20 @@ from __future__ import annotations
 from typing import Any
 
 from ufim._data.database import as_database
-from ufim._results.itemsets import Itemsets
 from ufim._results.result import Result
 
 
 def source_of(data: Any) -> Any:
-    """A result's data, a handle on partitions, or else a database."""
+    """Return a result's data, a handle on partitions, or else a database."""
     if isinstance(data, Result):
         return data.source
     return data if hasattr(data, "_backend") else as_database(data)
 
 
 def check_made_by(result: Any, function: str, column: str) -> None:
-    """Raise unless these are itemsets with the column that `function` adds."""
-    if not isinstance(result, Itemsets) or column not in result.columns:
+    """Raise unless this is a result with the column that `function` adds."""
+    if not isinstance(result, Result) or column not in result.columns:
         raise TypeError(
-            f"this plot takes the Itemsets that {function} returns, which have the column "
+            f"this plot takes the result of {function}, which has the column "
             f"{column!r}; this {type(result).__name__} does not"
         )

@@ -9,6 +9,7 @@ import numpy as np
 from ufim._base.checks import check_whole
 from ufim._results.itemsets import Itemsets
 from ufim._results.largest import largest
+from ufim._results.rules import Rules
 from ufim.plot import _canvas as canvas
 from ufim.plot._canvas import BLUE, GREY, ORANGE
 from ufim.plot._inputs import check_made_by
@@ -17,12 +18,12 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def validation(checked: Itemsets, n: int = 2_000, *, ax: Axes | None = None) -> Axes:
+def validation(checked: Itemsets | Rules, n: int = 2_000, *, ax: Axes | None = None) -> Axes:
     """Plot each itemset's true count against its expected support, with the predicted interval.
 
     Parameters
     ----------
-    checked : Itemsets
+    checked : Itemsets or Rules
         From `ufim.validate`.
     n : int, default 2,000
         The most itemsets to draw: those with the most expected support. The legend counts all.
@@ -52,7 +53,7 @@ def validation(checked: Itemsets, n: int = 2_000, *, ax: Axes | None = None) -> 
     ax.yaxis.set_major_formatter("{x:,.10g}")
     level = f"{100 * checked.parameters['level']:g}%"
     ax.legend(title=f"The {level} interval", loc="upper left", fontsize="small")
-    caveat = f" Only the {len(shown):,} commonest itemsets are drawn."
+    caveat = f" Only the {len(shown):,} commonest are drawn."
     canvas.footnote(
         ax,
         f"If the probabilities are calibrated and the items independent, {level} or more of the "

@@ -1,4 +1,4 @@
-"""Results as Arrow data, with no Python object per row.
+"""Columns as Arrow data, with no Python object per row.
 
 Arrays are built from buffers because `pyarrow.array` imports pandas wherever it is installed.
 """
@@ -13,29 +13,23 @@ import numpy as np
 import pyarrow as pa
 
 from ufim._base.ragged import offsets_of
-from ufim._results.sets import Sets
-from ufim._results.tabular import Tabular, is_text
+from ufim._results.sets import Columns, Sets, is_text
 
 
-def to_table(result: Tabular) -> pa.Table:
-    """Return all of a result."""
-    return pa.Table.from_batches(record_batches([result]))
-
-
-def record_batches(results: Iterable[Tabular]) -> Iterator[pa.RecordBatch]:
-    """Yield the rows of results that were mined from the same data."""
-    labels = None
-    for result in results:
-        metadata = {"ufim": json.dumps({**result.parameters, "exact": result.exact}, default=str)}
-        for batch in result._batches():
-            arrays = {}
-            for name, column in batch._columns().items():
-                if isinstance(column, Sets):
-                    labels = labels or typed_labels(column.items)
-                    arrays[name] = lists(column, labels)
-                else:
-                    arrays[name] = array_of(column)
-            yield pa.RecordBatch.from_pydict(arrays, metadata=metadata)
+def record_batches(
+    batches: Iterable[Columns], metadata: dict[str, Any]
+) -> Iterator[pa.RecordBatch]:
+    """Convert batches whose sets all have the same `items`, and store `metadata` as JSON."""
+    labels, stored = None, {"ufim": json.dumps(metadata, default=str)}
+    for batch in batches:
+        arrays = {}
+        for name, column in batch.items():
+            if isinstance(column, Sets):
+                labels = labels or typed_labels(column.items)
+                arrays[name] = lists(column, labels)
+            else:
+                arrays[name] = array_of(column)
+        yield pa.RecordBatch.from_pydict(arrays, metadata=stored)
 
 
 def lists(sets: Sets, labels: pa.Array) -> pa.LargeListArray:

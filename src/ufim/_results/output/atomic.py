@@ -87,7 +87,7 @@ def _folder_for_draft(target: Path) -> Path:
 
 
 def _rename_over(draft: Path, target: Path) -> bool:
-    """Put the draft in the target's place, if nobody could tell but by the contents."""
+    """Put the draft in the target's place, unless more than the contents would change."""
     old = target.stat()
     if old.st_nlink > 1 or _is_standard_output(old):
         return False
@@ -103,7 +103,7 @@ def _rename_over(draft: Path, target: Path) -> bool:
 
 
 def _is_standard_output(file: os.stat_result) -> bool:
-    """Whether output or errors are redirected to the file. After a rename they would be lost."""
+    """Return whether output or errors are redirected to the file, which a rename loses."""
     for descriptor in (1, 2):
         with suppress(OSError):
             if os.path.samestat(file, os.fstat(descriptor)):
@@ -112,7 +112,7 @@ def _is_standard_output(file: os.stat_result) -> bool:
 
 
 def _permissions(path: Path) -> tuple[object, ...]:
-    """The owner, group, mode and extended attributes, which hold access control lists."""
+    """Return the owner, group and mode, and on Linux the extended attributes, which hold ACLs."""
     status, names = path.stat(), []
     if hasattr(os, "listxattr"):
         with suppress(OSError):  # not every file system has them

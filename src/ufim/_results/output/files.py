@@ -1,11 +1,15 @@
-"""Write results to a path or an open file, in the format that its name asks for."""
+"""Write batches of columns to a path or an open file.
+
+This module chooses the format and opens the destination. `lines`, `tables` and `arrow` turn the
+batches into bytes, and `atomic` and `streams` see that none of the bytes is lost.
+"""
 
 from __future__ import annotations
 
 import io
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import contextmanager
 from gzip import GzipFile
 from itertools import islice
 from pathlib import Path
@@ -14,8 +18,8 @@ from typing import IO, Any
 from ufim._base.checks import check_choice
 from ufim._results.output.atomic import replacing
 from ufim._results.output.streams import WholeWriter, is_stream, write_all
-from ufim._results.output.tables import text_table
-from ufim._results.tabular import Tabular
+from ufim._results.output.tables import aligned, printed
+from ufim._results.sets import Columns, n_rows
 
 Destination = str | os.PathLike[str] | IO[Any]
 
@@ -34,8 +38,16 @@ _BATCHES_IN_A_ROW_GROUP = 4
 _GZIP_LEVEL = 1  # the quickest
 
 
-def format_for(path: Path) -> str:
-    """Return the format that a file's extension names. A stream without one takes CSV."""
+def format_for(destination: Destination, format: str | None = None) -> str:
+    """Return the format that was asked for, or else the extension's. Streams default to CSV."""
+    if not isinstance(destination, str | os.PathLike) and not hasattr(destination, "write"):
+        raise TypeError(f"write to a path or an open file, not to {destination!r}")
+    if format is not None:
+        check_choice("format", format, FORMATS)
+        return format
+    if not isinstance(destination, str | os.PathLike):
+        return "csv"
+    path = Path(destination).expanduser()
     extension = Path(path.name.lower().removesuffix(".gz")).suffix
     if not extension and is_stream(path):
         return "csv"
@@ -47,53 +59,51 @@ def format_for(path: Path) -> str:
     return _EXTENSIONS[extension]
 
 
-def write(results: Iterable[Tabular], destination: Destination, format: str | None) -> None:
-    """Write one or more parts of a result as one file."""
-    if format is not None:
-        check_choice("format", format, FORMATS)
+def write(
+    batches: Iterable[Columns], destination: Destination, format: str, metadata: dict[str, Any]
+) -> None:
+    """Write one or more batches as one file. Only Parquet has a place for the `metadata`."""
+    with _opened(destination) as file:
+        takes_text = isinstance(file, io.TextIOBase) or hasattr(file, "encoding")
+        if format != "parquet":
+            for chunk in _encode(batches, format):
+                write_all(file, str(chunk, "utf-8") if takes_text else chunk)
+        elif takes_text:
+            raise TypeError('Parquet is binary: open the file with mode "wb"')
+        else:
+            _write_parquet(batches, WholeWriter(file), metadata)
+
+
+@contextmanager
+def _opened(destination: Destination) -> Iterator[Any]:
     if not isinstance(destination, str | os.PathLike):
-        if not hasattr(destination, "write"):
-            raise TypeError(f"write to a path or an open file, not to {destination!r}")
-        _write(results, destination, format or "csv")
+        yield destination
         return
     path = Path(destination).expanduser()
-    format = format or format_for(path)
-    with ExitStack() as stack:
-        file: Any = stack.enter_context(replacing(path))
+    with replacing(path) as file:
         if path.suffix.lower() == ".gz":
-            file = stack.enter_context(GzipFile("", "wb", _GZIP_LEVEL, WholeWriter(file), mtime=0))
-        _write(results, file, format)
+            with GzipFile("", "wb", _GZIP_LEVEL, WholeWriter(file), mtime=0) as compressed:
+                yield compressed
+        else:
+            yield file
 
 
-def _write(results: Iterable[Tabular], file: IO[Any], format: str) -> None:
-    takes_text = isinstance(file, io.TextIOBase) or hasattr(file, "encoding")
-    if format == "parquet":
-        if takes_text:
-            raise TypeError('Parquet is binary: open the file with mode "wb"')
-        _write_parquet(results, WholeWriter(file))
-        return
-    for chunk in _encode(results, format):
-        write_all(file, str(chunk, "utf-8") if takes_text else chunk)
-
-
-def _encode(results: Iterable[Tabular], format: str) -> Iterator[Any]:
+def _encode(batches: Iterable[Columns], format: str) -> Iterator[Any]:
     if format == "table":
-        for result in filter(len, results):
-            for batch in result._batches():
-                yield f"{text_table(batch)}\n".encode()
-    else:
-        from ufim._results.output.lines import encode
+        tables = (printed(batch, shorten=False) for batch in batches if n_rows(batch))
+        return (f"{aligned(table)}\n".encode() for table in tables)
+    from ufim._results.output.lines import encode
 
-        yield from encode(results, format)
+    return encode(batches, format)
 
 
-def _write_parquet(results: Iterable[Tabular], file: WholeWriter) -> None:
+def _write_parquet(columns: Iterable[Columns], file: WholeWriter, metadata: dict[str, Any]) -> None:
     import pyarrow as pa
     from pyarrow.parquet import ParquetWriter
 
     from ufim._results.output.arrow import record_batches
 
-    batches = record_batches(results)
+    batches = record_batches(columns, metadata)
     group = list(islice(batches, _BATCHES_IN_A_ROW_GROUP))
     schema = group[0].schema
     # Trying a dictionary on floats takes longer than writing them.

@@ -1,4 +1,9 @@
-"""Results as lines of CSV, TSV, JSON or SPMF's form, assembled a column at a time."""
+"""Columns as lines of CSV, TSV, JSON or SPMF's form.
+
+Arrow turns each column of a batch into strings, and joins those and the punctuation between them
+row by row. The joined strings lie end to end in one buffer, which is the text of the file. Python
+only escapes the labels, once each.
+"""
 
 from __future__ import annotations
 
@@ -14,8 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ufim._results.output.arrow import array_of, lists, numbers, strings
-from ufim._results.sets import Sets
-from ufim._results.tabular import Tabular, is_text
+from ufim._results.sets import Columns, Sets, is_text, n_rows
 
 # A line is its pieces end to end: the same text in every row, or one string for each.
 Pieces = list[str | pa.Array]
@@ -29,15 +33,17 @@ _READ_AS_VALUES = {"true", "false", "na", "n/a", "nan", "null", "none", "inf", "
 
 
 class _Labels:
-    """One database's labels, escaped: only those in use, until a batch is worth doing them all."""
+    """Escapes one database's labels, and keeps them for the batches that follow."""
 
     def __init__(self, escape: Callable[[Any], str]) -> None:
         self._escape = escape
         self._all: pa.Array | None = None
 
     def joined(self, sets: Sets, separator: str) -> pa.Array:
+        """Return each set as one string: its escaped labels, with a separator between them."""
         sets = sets.take(slice(None))
         if self._all is None and len(sets.codes) < len(sets.items):
+            # A few rows of data with many items: escape only the labels that they use.
             sets = sets.compacted()
             labels = strings(map(self._escape, sets.items))
         else:
@@ -45,26 +51,24 @@ class _Labels:
         return pc.binary_join(lists(sets, labels), _scalar(separator))
 
 
-def encode(results: Iterable[Tabular], format: str) -> Iterator[bytes | pa.Buffer]:
+def encode(batches: Iterable[Columns], format: str) -> Iterator[bytes | pa.Buffer]:
     """Yield a file's UTF-8 bytes, a whole number of lines at a time."""
     escape, make_lines, header_separator = _FORMATS[format]
     labels = _Labels(escape)
-    for result in results:
-        if header_separator:
-            names = result._take(slice(0))._columns()
-            yield f"{header_separator.join(names)}\n".encode()
-            header_separator = None
-        for batch in filter(len, result._batches()):
+    for position, batch in enumerate(batches):
+        if position == 0 and header_separator:
+            yield f"{header_separator.join(batch)}\n".encode()
+        if n_rows(batch):
             pieces = [_scalar(p) if isinstance(p, str) else p for p in make_lines(batch, labels)]
             lines = pc.binary_join_element_wise(*pieces, _scalar(""))
             _, offsets, text = lines.buffers()
             yield text[: np.frombuffer(offsets, np.int64)[len(lines)]]
 
 
-def _delimited(separator: str, batch: Tabular, labels: _Labels) -> Pieces:
+def _delimited(separator: str, batch: Columns, labels: _Labels) -> Pieces:
     # A cell that starts with "[" is text to every spreadsheet, whatever the labels in it are.
     pieces: Pieces = []
-    for column in batch._columns().values():
+    for column in batch.values():
         if isinstance(column, Sets):
             pieces += ['"[', labels.joined(column, ", "), ']"', separator]
         else:
@@ -72,9 +76,9 @@ def _delimited(separator: str, batch: Tabular, labels: _Labels) -> Pieces:
     return [*pieces[:-1], "\n"]
 
 
-def _json(batch: Tabular, labels: _Labels) -> Pieces:
+def _json(batch: Columns, labels: _Labels) -> Pieces:
     pieces: Pieces = []
-    for name, column in batch._columns().items():
+    for name, column in batch.items():
         pieces.append(f"{',' if pieces else '{'}{json.dumps(name)}:")
         if isinstance(column, Sets):
             pieces += ["[", labels.joined(column, ","), "]"]
@@ -83,13 +87,14 @@ def _json(batch: Tabular, labels: _Labels) -> Pieces:
     return [*pieces, "}\n"]
 
 
-def _spmf(batch: Tabular, labels: _Labels) -> Pieces:
+def _spmf(batch: Columns, labels: _Labels) -> Pieces:
     pieces: Pieces = []
-    for column in batch._columns().values():
+    for name, column in batch.items():
         if isinstance(column, Sets):
             pieces += [" ==> " if pieces else "", labels.joined(column, " ")]
-    for name, values in batch._spmf_fields().items():
-        pieces += [f" #{name}: ", *_cells(values, _spmf_label, "NaN", np.isnan)]
+        else:
+            field = name.upper().replace(" ", "_")
+            pieces += [f" #{field}: ", *_cells(column, _spmf_label, "NaN", np.isnan)]
     return [*pieces, "\n"]
 
 
@@ -99,7 +104,7 @@ def _cells(
     null: str,
     is_null: Callable[[np.ndarray], np.ndarray],
 ) -> Pieces:
-    """Escaped text, or the shortest digits that read back as the same number of the same type."""
+    """Return escaped text, or the fewest digits that read back as the same number and type."""
     if is_text(values):
         return [strings(map(cache(escape), values))]
     digits = pc.cast(array_of(values), pa.large_string())
@@ -148,7 +153,8 @@ def _scalar(text: str) -> pa.Scalar:
     return strings([text])[0]
 
 
-_LineMaker = Callable[[Tabular, _Labels], Pieces]
+# For each format: how it escapes a label, how it makes lines, and what separates its header.
+_LineMaker = Callable[[Columns, _Labels], Pieces]
 _FORMATS: dict[str, tuple[Callable[[Any], str], _LineMaker, str | None]] = {
     "csv": (_csv_label, partial(_delimited, ","), ","),
     "tsv": (_csv_label, partial(_delimited, "\t"), "\t"),

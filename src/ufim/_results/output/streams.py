@@ -1,13 +1,22 @@
-"""Write to open files, pipes and descriptors without losing a byte."""
+"""Write to open files, pipes and descriptors without losing a byte.
+
+A raw or non-blocking file may take only a part of what it is given, so `write_all` goes on until
+all is taken. Paths such as /dev/stdout name a stream that is open already, which is written after
+what it holds, and never replaced.
+"""
 
 from __future__ import annotations
 
 import codecs
+import errno
 import io
 import os
 import re
 import selectors
+import stat
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, BinaryIO
 
@@ -17,9 +26,38 @@ _MOST_LINKS = 40  # as many as Linux follows
 
 def write_all(file: Any, data: Any) -> None:
     """Write all of some text or bytes, though a raw file may take only a part at a time."""
-    if isinstance(data, str):
-        _write_text(file, data)
-        return
+    with _noticing_a_closed_pipe(file):
+        if isinstance(data, str):
+            _write_text(file, data)
+        else:
+            _write_bytes(file, data)
+
+
+def flush(file: IO[Any]) -> None:
+    """Flush a file, and wait for room if it does not block."""
+    with _noticing_a_closed_pipe(file):
+        while True:
+            try:
+                return file.flush()
+            except BlockingIOError:
+                _wait_for_room(file)
+
+
+@contextmanager
+def _noticing_a_closed_pipe(file: Any) -> Iterator[None]:
+    """Raise BrokenPipeError for the EINVAL by which Windows says that a pipe's reader has gone."""
+    try:
+        yield
+    except OSError as error:
+        is_pipe = False
+        with suppress(OSError, AttributeError):  # not every file has a descriptor
+            is_pipe = error.errno == errno.EINVAL and stat.S_ISFIFO(os.fstat(file.fileno()).st_mode)
+        if is_pipe:
+            raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from error
+        raise
+
+
+def _write_bytes(file: Any, data: Any) -> None:
     rest = memoryview(data).cast("B")
     while rest:
         try:
@@ -37,7 +75,7 @@ def write_all(file: Any, data: Any) -> None:
                 raise OSError(f"{file!r} takes no more bytes")
         rest = rest[n_written:]
     if isinstance(file, io.BufferedWriter):
-        _flush(file)
+        flush(file)
 
 
 def _write_text(file: IO[str], text: str) -> None:
@@ -50,14 +88,6 @@ def _write_text(file: IO[str], text: str) -> None:
     file.write("")
     file.flush()
     write_all(file.buffer, encoder.encode(text, final=True))
-
-
-def _flush(file: IO[bytes]) -> None:
-    while True:
-        try:
-            return file.flush()
-        except BlockingIOError:
-            _wait_for_room(file)
 
 
 def _wait_for_room(file: Any) -> None:
@@ -82,14 +112,14 @@ class WholeWriter(io.RawIOBase):
 
 
 def is_stream(path: Path) -> bool:
-    """Whether `path` names a device, a pipe or an open descriptor, which cannot be replaced."""
+    """Return whether `path` names a device, a pipe or an open descriptor, and not a file."""
     return _descriptor_name(path) is not None or (
         path.exists() and not path.is_file() and not path.is_dir()
     )
 
 
 def own_descriptor(path: Path) -> int | None:
-    """The descriptor of this process that `path` names, as /dev/stdout names 1."""
+    """Return the descriptor of this process that `path` names, as /dev/stdout names 1."""
     name = _descriptor_name(path)
     # /proc may number the processes of another namespace than os.getpid does.
     if name is None or (name["process"] and name["process"] != Path("/proc/self").resolve().name):
@@ -109,7 +139,10 @@ def open_stream(path: Path) -> BinaryIO:
 
 
 def _descriptor_name(path: Path) -> re.Match[str] | None:
-    """Follow links one at a time, since a descriptor's name is itself a link, to its file."""
+    """Return the name, such as /dev/fd/1, of the descriptor that `path` leads to, if any.
+
+    Links are followed one at a time, since such a name is itself a link, to the open file.
+    """
     for _ in range(_MOST_LINKS):
         path = Path(os.path.realpath(path.parent), path.name)
         if (name := _DESCRIPTOR.fullmatch(str(path))) or not path.is_symlink():
