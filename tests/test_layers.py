@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 from collections import defaultdict
+from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +18,7 @@ import pytest
 import ufim
 
 SOURCE = Path(__file__).resolve().parents[1] / "src"
-# Lowest first. Above them all are the public modules.
+# Lowest first. Above them all are the public modules, and `_stored`, which opens their pickles.
 LAYERS = [
     "_base",
     "_kernels",
@@ -29,7 +30,6 @@ LAYERS = [
     "_backends",
     "_results",
     "_analysis",
-    "_stored",
 ]
 STATEMENT = re.compile(
     r"^( *)((?:from [\w.]+ )?c?import (?:\([^)]*\)|[\w., *]+))(?: *#.*)?$", re.MULTILINE
@@ -90,7 +90,8 @@ INTERNAL = [each for each in IMPORTS if each.imported.partition(".")[0] == "ufim
 
 def height(module):
     name = f"{module}.".split(".")[1]
-    return LAYERS.index(name) if name.startswith("_") and name != "__main__" else len(LAYERS)
+    is_on_top = not name.startswith("_") or name in ("__main__", "_stored")
+    return len(LAYERS) if is_on_top else LAYERS.index(name)
 
 
 def listed(imports):
@@ -127,6 +128,7 @@ def test_there_are_no_cycles():
     graph.prepare()  # which raises an error that lists the cycle
 
 
+@cache
 def loaded_by(code):
     script = f"import sys, numpy; old = set(sys.modules); {code}; print(*sys.modules.keys() - old)"
     return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
@@ -145,6 +147,8 @@ def test_mining_loads_no_library_but_numpy_and_no_other_feature():
     assert libraries <= {"ufim", "numpy", *sys.stdlib_module_names}
     assert loaded.isdisjoint(f"ufim.{module}" for module in ufim._ON_FIRST_USE.values())
     assert "ufim._results.output.files" not in loaded
+    # Nothing is planted under the names of old modules. Cython's shared code has no source here.
+    assert {name for name in loaded if name.startswith("ufim")} <= {*MODULES, "ufim._cyutility"}
 
 
 def test_editors_see_what_is_imported_on_first_use():
@@ -187,7 +191,8 @@ def test_every_kind_of_type_is_seen():
 def test_no_two_types_share_a_name():
     modules = defaultdict(set)
     for path in FILES:
-        if path.stem != "cython_api":  # whose names are public, and used behind a prefix
+        # The Cython API's names are used behind a prefix, and old pickles dictate theirs.
+        if path.stem != "cython_api" and "version_0_1" not in path.parts:
             for name in type_names(path.read_text("utf-8")):
                 modules[name].add(module_of(path))
     assert "\n".join(f"{name}: {sorted(m)}" for name, m in modules.items() if len(m) > 1) == ""

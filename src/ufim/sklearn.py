@@ -1,4 +1,8 @@
-"""A scikit-learn transformer that turns uncertain transactions into itemset features."""
+"""A scikit-learn transformer that turns uncertain transactions into itemset features.
+
+`fit` reads its input as `Transactions`, mines them and keeps the itemsets without the data.
+`transform` reads new rows in the same way, and multiplies out each itemset's probabilities.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +10,7 @@ import warnings
 from collections.abc import Hashable, Iterable
 from itertools import compress
 from numbers import Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -17,14 +21,15 @@ from ufim._analysis.mining import mine
 from ufim._base.threads import Threads, thread_count
 from ufim._data.convert import as_transactions
 from ufim._data.database import Database
+from ufim._data.foreign import is_instance
 from ufim._data.labels import declared, listed
 from ufim._data.layout import Layout
 from ufim._data.model import Model
+from ufim._data.tables.frames import ids_of_index
 from ufim._data.transactions import Transactions
 from ufim._data.validation import Policy
 from ufim._results.itemsets import Itemsets
 from ufim._results.source import DetachedSource
-from ufim._stored import stored_transformer
 
 try:
     from scipy.sparse import csc_array, issparse
@@ -40,7 +45,13 @@ __all__ = ["ItemsetTransformer"]
 _DEFAULT_TOP_K = 100
 
 
-@stored_transformer
+class _Forgotten(NamedTuple):
+    """What the pickles of ufim 0.1 have in place of the training data."""
+
+    items: tuple[Any, ...]
+    n_transactions: int
+
+
 class ItemsetTransformer(TransformerMixin, BaseEstimator):
     """Mine itemsets in `fit`; give each row's probability of holding each one in `transform`.
 
@@ -77,6 +88,7 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
     (['cat & sofa'], [[0.45], [1.0]])
     """
 
+    itemsets_: Itemsets
     _columns: tuple[Any, ...] = ()  # the names of the table that `fit` had
     # The model that `fit` had, as far as it makes items: (child, parent) pairs, and groups.
     _hierarchy: tuple[tuple[Any, Any], ...] = ()
@@ -158,8 +170,19 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         tags.input_tags.sparse = tags.input_tags.positive_only = True
         return tags
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the tree, whose form may change from one release to the next."""
+        return {name: value for name, value in super().__getstate__().items() if name != "_tree"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Give newer parameters their defaults. Version 0.1 took no items to be exclusive."""
+        super().__setstate__(vars(ItemsetTransformer(exclusive=False)) | state)
+        if "itemsets_" in state:
+            unknown = np.zeros(len(self.itemsets_.source.items), np.intp)
+            self._tree = PrefixTree(self.itemsets_, state.get("_item_counts", unknown))
+
     def _fit(self, X: Any) -> Transactions:
-        """Return the rows of `X` as they came, which counts have not repeated."""
+        """Mine `X`, and return its rows as they came, which counts have not repeated."""
         options = self.get_params()
         model = Model(*map(options.pop, Model._fields))
         if options.pop("sparse_output") not in (None, True, False):
@@ -169,6 +192,9 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         for stale in ("itemsets_", "n_features_in_", "feature_names_in_", "_columns"):
             self.__dict__.pop(stale, None)
         rows = self._read_table(X, reset=True) if _is_table(X) else self._read_transactions(X)
+        labelled = X.to_pandas() if is_instance(X, "xarray", "DataArray") else X
+        if is_instance(labelled, "pandas", "DataFrame"):  # whose index a Series is matched with
+            rows = rows._replace(make_ids=lambda: ids_of_index(labelled.index)())
         database = Database._of(model.amend(rows) if isinstance(X, Database) else model.apply(rows))
         found = mine(database, **options)
         if not len(found):
@@ -179,7 +205,8 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
             )
         self._hierarchy = tuple(database.hierarchy.items())
         self._exclusive = database.exclusive if self._hierarchy else ()
-        self._tree = PrefixTree(found, rows.entries.item_counts(database.n_items))
+        self._item_counts = rows.entries.item_counts(database.n_items)
+        self._tree = PrefixTree(found, self._item_counts)
         source = DetachedSource.of(database)
         self.itemsets_ = Itemsets(
             source, found.offsets, found.codes, found.columns, found.parameters
@@ -187,6 +214,7 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         return rows
 
     def _read_transactions(self, X: Any) -> Transactions:
+        """Read input that names its own items."""
         if isinstance(X, Database):
             return X._transactions
         return as_transactions(
@@ -194,6 +222,7 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         )
 
     def _read_table(self, X: Any, reset: bool) -> Transactions:
+        """Read a table of probabilities. With `reset` its columns are noted, or else checked."""
         # Database checks the range too, but scikit-learn's callers expect its own messages.
         table = validate_data(self, X, reset=reset, accept_sparse=True, ensure_non_negative=True)
         positions = tuple(range(table.shape[1]))
@@ -219,6 +248,7 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         return rows._replace(metadata=pa.table(beside))
 
     def _features(self, rows: Transactions, sparse_input: bool) -> Any:
+        """Return each row's probability of each itemset, scaled by its existence."""
         if "existence" in Model(existence=self.existence).columns:
             rows = Model(existence=self.existence).amend(rows)
         database = self._with_parents(Database._of(rows))

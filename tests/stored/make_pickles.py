@@ -2,11 +2,13 @@
 
 Usage: python make_pickles.py, once for each format, with the release that introduced it.
 The file goes to pickles/VERSION.zip. It holds NAME.pickle and NAME.txt for each case.
+The format's fields go to format_N.json.
 """
 
 import datetime
 import decimal
 import io
+import json
 import os
 import pickle
 import shutil
@@ -212,6 +214,10 @@ def main():
                     for protocol in (0, 2, 5):
                         archive.writestr(f"{name}.{protocol}.pickle", pickle.dumps(obj, protocol))
     shutil.rmtree(FOLDER)
+    from test_stored import stored_fields
+
+    listing = json.dumps(stored_fields(), indent=2) + "\n"
+    Path(f"format_{ufim._stored.FORMAT}.json").write_text(listing)
 
 
 if __name__ == "__main__":

@@ -66,12 +66,21 @@ def test_a_released_pickle_opens_whole_and_is_stored_anew(version, name, opened)
     assert type(each) is type(obj)
 
 
-@pytest.mark.parametrize("name", ["pandas-long", "rules", "itemset", "sets", "transformer-array"])
-def test_a_pickle_of_0_1_opens_before_ufim_is_imported(name, tmp_path):
-    (path := tmp_path / "old").write_bytes(ARCHIVES["0.1.0"].read(f"{name}.pickle"))
-    assert "ufim" in run(
-        "import pickle, sys; print(type(pickle.load(open(sys.argv[1], 'rb'))))", path
-    )
+@pytest.mark.parametrize("version", ARCHIVES)
+@pytest.mark.parametrize(
+    "name",
+    [
+        "pandas-long",
+        *(
+            pytest.param(name, marks=pytest.mark.sweep)
+            for name in ("rules", "itemset", "sets", "transformer-array", "dask-array")
+        ),
+    ],
+)
+def test_a_pickle_opens_before_ufim_is_imported(version, name, tmp_path):
+    (path := tmp_path / "old").write_bytes(ARCHIVES[version].read(f"{name}.pickle"))
+    script = "import pickle, sys; print(type(pickle.load(open(sys.argv[1], 'rb'))))"
+    assert "ufim" in run(script, path)
 
 
 def test_the_items_of_0_1_stay_independent(opened):
@@ -110,15 +119,13 @@ def test_a_dask_graph_of_0_1_is_not_run(opened):
 
 
 def plain_pickle(obj):
-    """Pickle, naming only `restore`, NumPy, the standard library and the user's own classes."""
+    """Pickle, naming only NumPy, the standard library, the user's classes and what must stay."""
+    libraries = {"numpy", "make_pickles", *sys.stdlib_module_names}
+    lasting = {"ufim._stored.restore", "ufim.sklearn.ItemsetTransformer"}
 
     class Strict(pickle.Unpickler):
         def find_class(self, module, name):
-            allowed = {"numpy", "make_pickles", *sys.stdlib_module_names}
-            assert module.partition(".")[0] in allowed or (module, name) == (
-                "ufim._stored",
-                "restore",
-            )
+            assert module.partition(".")[0] in libraries or f"{module}.{name}" in lasting
             return super().find_class(module, name)
 
     saved = pickle.dumps(obj)
@@ -157,6 +164,8 @@ def everything():
 
 def insides(value):
     """All that an object holds, whatever `_stored` knows of it, in a form that compares."""
+    if isinstance(value, ItemsetTransformer):  # whose tree is built again on loading
+        return insides(value.__getstate__()), value.transform(MATRIX).tolist()
     if isinstance(value, Transactions) and value.make_ids:
         value = value._replace(make_ids=value.make_ids())
     if isinstance(value, np.ndarray):
@@ -179,20 +188,40 @@ def test_every_attribute_is_stored(protocol):
         assert insides(pickle.loads(pickle.dumps(obj, protocol))) == insides(obj), name
 
 
-def test_the_format_has_not_changed():
-    """If this fails after a release, raise FORMAT and upgrade the old fields in `restore`."""
+def test_a_released_format_never_changes():
+    """Each release lists its fields. If today's differ from the last list, FORMAT must rise."""
+    released = max(int(path.stem.removeprefix("format_")) for path in HERE.glob("format_*.json"))
+    is_unchanged = stored_fields() == json.loads((HERE / f"format_{released}.json").read_text())
+    assert (released if is_unchanged else released + 1) == _stored.FORMAT
+
+
+def test_a_field_that_an_old_pickle_lacks_takes_its_default(opened):
+    old = opened("0.2.0", "pandas-long.pickle")
+    assert old.layout == ufim.Database(make_pickles.long_frame()).layout
+
+
+def test_partitions_pickle_and_copy_by_themselves():
+    partitions = ufim.dask.Partitions(dask_array(), NAMES)
+    expected = list(ufim.dask.mine(partitions, min_count=1))
+    for twin in (pickle.loads(pickle.dumps(partitions)), copy.deepcopy(partitions)):
+        assert list(ufim.dask.mine(twin, min_count=1)) == expected
+
+
+def stored_fields():
+    """The names of the fields of each kind of object, as pickles now hold them."""
     seen = {}
 
     class Listing(pickle.Pickler):
         def reducer_override(self, obj):
-            if type(obj).__module__.startswith("ufim"):
-                _, (_, kind, fields), *state = obj.__reduce__()
-                seen.setdefault(kind, set()).update(fields, *state)
+            if isinstance(obj, ItemsetTransformer):
+                seen["ItemsetTransformer"] = set(obj.__getstate__())
+            elif type(obj).__module__.startswith("ufim"):
+                _, (_, kind, fields) = obj.__reduce__()
+                seen.setdefault(kind, set()).update(fields)
             return NotImplemented
 
     Listing(io.BytesIO()).dump([everything(), ufim.dask.mine(dask_array(), min_count=1)])
-    fields = {kind: " ".join(sorted(names)) for kind, names in sorted(seen.items())}
-    assert fields == json.loads((HERE / f"format_{_stored.FORMAT}.json").read_text())
+    return {kind: " ".join(sorted(names)) for kind, names in sorted(seen.items())}
 
 
 def dask_array():

@@ -42,9 +42,12 @@ def whole(label: Any) -> Any:
     return label
 
 
-def shortened(text: str) -> str:
-    """Cut a long text to the length that a message or a table shows, and mark the cut."""
-    return text if len(text) <= _MOST_SHOWN else f"{text[: _MOST_SHOWN - 4]}...{text[-1]}"
+def shortened(text: str, width: int = _MOST_SHOWN) -> str:
+    """Leave out the middle of a text longer than `width`. Labels often differ at the end."""
+    if len(text) <= width:
+        return text
+    end = (width - 3) // 2
+    return f"{text[:end]}...{text[-end:]}"
 
 
 def shown(value: Any) -> str:

@@ -1,7 +1,12 @@
-"""Select some of a database's transactions, or join several databases."""
+"""Select some of a database's transactions, or join several databases.
+
+Both take time in proportion to what they return. To join, each part's items get their codes among
+all the items, and exclusive groups that share an item are merged and checked against every part.
+"""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from itertools import chain
@@ -10,6 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ufim._base.ragged import Codes
 from ufim._data import entries
 from ufim._data.aligned import RowMatcher, as_vector, is_name
 from ufim._data.groups.declared import groups_at_odds
@@ -22,7 +28,7 @@ from ufim._data.transactions import Transactions
 
 
 def positions_of(key: Any, transactions: Transactions) -> NDArray[np.intp]:
-    """The non-negative positions that a slice, a mask or a list of positions selects."""
+    """Return the non-negative positions that a slice, a mask or a list of positions selects."""
     n_rows = transactions.entries.n_rows
     if isinstance(key, tuple) and len(key) == 2 and key[1] is ...:  # as scikit-learn selects rows
         key = key[0]
@@ -41,7 +47,8 @@ def positions_of(key: Any, transactions: Transactions) -> NDArray[np.intp]:
         # Only a mask is matched by its index. A Series of positions keeps its own order.
         mask = selection if isinstance(key, Sequence) else key
         return np.flatnonzero(RowMatcher.of(transactions).vector("the mask", mask))
-    if len(outside := selection[(selection < -n_rows) | (selection >= n_rows)]):
+    outside = selection[(selection < -n_rows) | (selection >= n_rows)]
+    if len(outside):
         raise IndexError(f"there is no transaction {outside[0]} among {n_rows:,}")
     return selection.astype(np.intp) % max(n_rows, 1)
 
@@ -52,24 +59,28 @@ def _as_array(key: Any) -> NDArray[Any]:
 
 
 def concat(parts: Sequence[Transactions]) -> Transactions:
-    """The transactions of all parts, whose items are matched by label."""
+    """Return the transactions of all parts, whose items are matched by label."""
     if not parts:
         raise ValueError("concat needs at least one database")
     sizes = [part.entries.n_rows for part in parts]
     check_size(sum(sizes), 0, sum(part.entries.n_entries for part in parts))
     parts, hierarchies = zip(*map(without_hierarchy, parts), strict=True)
     links = joined_links([part.items for part in parts], hierarchies)
-    items = tuple(dict.fromkeys(chain.from_iterable(part.items for part in parts)))
-    if all(part.items == arrange(part.items)[0] for part in parts):
-        items = arrange(items)[0]
-    parts = [part.among(items) for part in parts]
+    items, codes = _joined_items(parts)
+    groups = _joined_groups(parts, codes, len(items))
+    _check_agreement(parts, codes, groups, items)
     are_declared = any(part.relations.are_declared for part in parts)
-    joined = parts[0]._replace(
-        entries=entries.concat([part.entries for part in parts]),
+    recoded = [
+        part.entries if part.items == items else part.entries.recoded(own, len(items))
+        for part, own in zip(parts, codes, strict=True)
+    ]
+    joined = Transactions(
+        entries=entries.concat(recoded),
+        items=items,
         make_ids=_joined_ids(parts),
         metadata=_joined_metadata(parts),
         existence=_joined_existence(parts),
-        relations=Relations(_joined_groups(parts), are_declared=are_declared),
+        relations=Relations(groups, are_declared=are_declared),
         layout=parts[0].layout if all(part.layout == parts[0].layout for part in parts) else None,
     )
     if not (joined.relations.groups or are_declared):
@@ -77,25 +88,57 @@ def concat(parts: Sequence[Transactions]) -> Transactions:
     return with_hierarchy(joined, links) if links else joined
 
 
-def _joined_groups(parts: Sequence[Transactions]) -> Groups:
-    """Groups that share an item become one. Every part must then agree with each."""
-    joined: list[set[int]] = []
-    for group in dict.fromkeys(chain.from_iterable(part.relations.groups for part in parts)):
-        touching = [other for other in joined if not other.isdisjoint(group)]
-        joined = [other for other in joined if other.isdisjoint(group)]
-        joined.append(set(group).union(*touching))
-    groups, items = tuple(sorted(tuple(sorted(group)) for group in joined)), parts[0].items
-    for number, part in enumerate(parts):
-        if new := tuple(group for group in groups if group not in part.relations.groups):
-            for group in groups_at_odds(part.entries, part.relations, new, len(items)):
-                raise ValueError(
-                    f"the items {listed([items[code] for code in group])} exclude each other in "
-                    f"one database, but not in database {number}; give all the same exclusive="
-                )
-    return groups
+def _joined_items(parts: Sequence[Transactions]) -> tuple[tuple[Any, ...], list[Codes]]:
+    """Return all the items, sorted if each part's are, and each part's codes among them."""
+    orders = dict.fromkeys(part.items for part in parts)
+    items = tuple(dict.fromkeys(chain.from_iterable(orders)))
+    check_size(n_items=len(items))
+    if all(order == arrange(order)[0] for order in orders):
+        items = arrange(items)[0]
+    code_of = {label: code for code, label in enumerate(items)}
+    codes = {order: np.fromiter(map(code_of.__getitem__, order), np.int32) for order in orders}
+    return items, [codes[part.items] for part in parts]
+
+
+def _joined_groups(parts: Sequence[Transactions], codes: list[Codes], n_items: int) -> Groups:
+    """Return the parts' exclusive groups, of which any that share an item become one."""
+    group_of: dict[int, list[int]] = {}  # all the members of a group share one list
+    for part, own in zip(parts, codes, strict=True):
+        for first, *others in part.relations.recoded(own, n_items).groups:
+            for other in others:
+                pair = (group_of.setdefault(code, [code]) for code in (first, other))
+                smaller, larger = sorted(pair, key=len)
+                if smaller is not larger:
+                    larger += smaller
+                    group_of.update(dict.fromkeys(smaller, larger))
+    distinct = {id(group): group for group in group_of.values()}.values()
+    return tuple(sorted(tuple(sorted(group)) for group in distinct))
+
+
+def _check_agreement(
+    parts: Sequence[Transactions], codes: list[Codes], groups: Groups, items: tuple[Any, ...]
+) -> None:
+    """Raise if a part has items that may occur together there, but are in one of these groups."""
+    number_of = {code: number for number, group in enumerate(groups) for code in group}
+    for place, (part, own) in enumerate(zip(parts, codes, strict=True) if groups else ()):
+        members = defaultdict(list)  # of each group, by the part's own codes
+        for own_code, code in enumerate(own.tolist()):
+            if code in number_of:
+                members[number_of[code]].append(own_code)
+        known = {tuple(sorted(group)) for group in part.relations.groups}
+        new = tuple(
+            group for group in map(tuple, members.values()) if len(group) > 1 and group not in known
+        )
+        for group in groups_at_odds(part.entries, part.relations, new, len(own)) if new else ():
+            labels = [items[code] for code in groups[number_of[own[group[0]]]]]
+            raise ValueError(
+                f"the items {listed(labels)} exclude each other in one database, but not in "
+                f"database {place}; give all the same exclusive="
+            )
 
 
 def _joined_ids(parts: Sequence[Transactions]) -> partial[NDArray[Any]] | None:
+    """Join the ids. Those of a part that has none are None."""
     if all(part.make_ids is None for part in parts):
         return None
     ids = [np.full(p.entries.n_rows, None) if p.make_ids is None else p.make_ids() for p in parts]
@@ -104,6 +147,7 @@ def _joined_ids(parts: Sequence[Transactions]) -> partial[NDArray[Any]] | None:
 
 
 def _joined_existence(parts: Sequence[Transactions]) -> NDArray[np.float64] | None:
+    """Join the existence, which is 1 in a part that has none."""
     if all(part.existence is None for part in parts):
         return None
     return np.concatenate(
@@ -112,7 +156,7 @@ def _joined_existence(parts: Sequence[Transactions]) -> NDArray[np.float64] | No
 
 
 def _joined_metadata(parts: Sequence[Transactions]) -> Any:
-    """A column that a part lacks is null there."""
+    """Join the metadata. A column that a part lacks is null there."""
     tables = [part.metadata for part in parts if part.metadata is not None]
     if not tables:
         return None

@@ -1,28 +1,31 @@
 """What pickles hold, so that they outlive any change of the classes and modules.
 
-Every object is pickled as the call ``restore(FORMAT, kind, fields)``. Its fields are arrays, plain
-values, the user's labels, and other objects stored in this way. Importing this module gives the
-classes their `__reduce__`, so that no other module need know the format.
+Databases, results and their parts are pickled as the call ``restore(FORMAT, kind, fields)``. The
+fields are arrays, plain values, the user's labels, and other objects stored in this way. Importing
+this module gives the classes their `__reduce__`, so that no other module need know the format.
+`Partitions` and `ItemsetTransformer` need optional libraries, and pickle as their public classes.
 
-To change a released format, raise `FORMAT` and let `restore` upgrade the fields of the old one.
-Version 0.1 had no format, and `version_0_1` opens its pickles.
+A named tuple is stored by its fields' names, so a new field with a default needs no code here.
+For any other change to a released format, let `restore` upgrade the old fields. Either way, raise
+`FORMAT`, so that older releases refuse the new pickles in plain words.
 """
 
 from __future__ import annotations
 
 import pickle
+import sys
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ufim._analysis.features import PrefixTree
 from ufim._base.ragged import renumber
 from ufim._base.version import __version__
 from ufim._data.database import Database
 from ufim._data.entries import DenseEntries, SparseEntries
+from ufim._data.foreign import is_instance
 from ufim._data.layout import Layout
 from ufim._data.relations import Relations
 from ufim._data.transactions import Transactions
@@ -34,13 +37,17 @@ from ufim._results.sets import Sets
 from ufim._results.source import DetachedSource
 from ufim._stored import values, version_0_1
 
-FORMAT = 1
+FORMAT = 2
+
+# The pickles of 0.1 name modules that are gone. This lets Python find their stand-ins.
+sys.modules["ufim"].__path__.extend(version_0_1.__path__)
 
 Fields = dict[str, Any]
-Class = TypeVar("Class", bound=Any)
 
 
 class _Kind(NamedTuple):
+    """A stored class, and how an object of it is made again."""
+
     cls: type
     load: Callable[..., Any]  # takes the class and the fields
 
@@ -55,22 +62,17 @@ def restore(format: int, kind: str, fields: Fields, subclass: type | None = None
             f"this was pickled by a newer ufim, in format {format}, and ufim {__version__} reads "
             f"formats up to {FORMAT}; upgrade ufim to open it"
         )
-    # The optional modules add their kinds when they are imported.
+    if kind == "Partitions":
+        return _load_partitions(fields, subclass)
+    # Format 1 also stored the transformer in this way, with a tree that is now built on loading.
+    if kind == "PrefixTree":
+        return None
     if kind == "ItemsetTransformer":
-        import_module("ufim.sklearn")
-    elif kind == "Partitions":
-        try:
-            import_module("ufim.dask")
-        except ImportError:  # a result's rows need no Dask
-            size = fields["n_transactions"], fields["expected_n_transactions"]
-            return DetachedSource(fields["items"], *size)
+        from ufim.sklearn import ItemsetTransformer
+
+        return object.__new__(subclass or ItemsetTransformer)
     cls, load = _kinds[kind]
     return load(subclass or cls, **fields)
-
-
-def _call(obj: Any, cls: type, fields: Fields) -> tuple[Any, ...]:
-    """The call that restores `obj`, whose class may be a user's subclass of `cls`."""
-    return restore, (FORMAT, cls.__name__, fields) + (() if type(obj) is cls else (type(obj),))
 
 
 def _store(
@@ -79,12 +81,18 @@ def _store(
     load: Callable[..., Any] = lambda cls, **fields: cls(**fields),
 ) -> None:
     """Say how an immutable class is pickled. Its copies are not pickled: they share its arrays."""
+
+    def reduce(obj: Any) -> tuple[Any, ...]:
+        subclass = () if type(obj) is cls else (type(obj),)  # a user's own
+        return restore, (FORMAT, cls.__name__, values.without_pandas(save(obj)), *subclass)
+
     _kinds[cls.__name__] = _Kind(cls, load)
-    cls.__reduce__ = lambda self: _call(self, cls, values.without_pandas(save(self)))
+    cls.__reduce__ = reduce
     cls.__copy__ = cls.__deepcopy__ = _copy
 
 
 def _copy(obj: Any, memo: object = None) -> Any:
+    """Return a copy that shares all but its dicts, which a user might change."""
     if isinstance(obj, tuple):
         return obj
     copy = object.__new__(type(obj))
@@ -94,6 +102,7 @@ def _copy(obj: Any, memo: object = None) -> Any:
 
 
 def _attributes(*names: str) -> Callable[[Any], Fields]:
+    """Return a function that saves these attributes, named without their underscores."""
     return lambda obj: {name.lstrip("_"): getattr(obj, name) for name in names}
 
 
@@ -113,8 +122,37 @@ def _load_transactions(cls: Any, ids: Any, metadata: Any, **fields: Any) -> Any:
     )
 
 
+class _PartitionsOfResult:
+    """Takes the place of a result's partitions in a pickle, which then opens without Dask."""
+
+    def __init__(self, partitions: Any) -> None:
+        self.fields = values.without_pandas(partitions._state())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restore, (FORMAT, "Partitions", self.fields)
+
+
+def _load_partitions(fields: Fields, subclass: Any) -> Any:
+    """Return the handle or, where Dask is not installed, as much as a result's rows need."""
+    try:
+        Partitions = import_module("ufim.dask").Partitions
+    except ImportError:
+        size = fields["n_transactions"], fields["expected_n_transactions"]
+        return DetachedSource(fields["items"], *size)
+    return (subclass or Partitions)._from_state(fields)
+
+
+def _save_itemsets(itemsets: Itemsets) -> Fields:
+    source: Any = itemsets.source
+    if is_instance(source, "ufim.dask", "Partitions"):
+        source = _PartitionsOfResult(source)
+    return _attributes("offsets", "codes", "columns", "parameters", "_heading")(itemsets) | {
+        "source": source
+    }
+
+
 def _save_rules(rules: Rules) -> Fields:
-    """Without the data, or the sets that only rules outside a selection use."""
+    """Leave out the data, and the sets that only rules outside a selection use."""
     used, splits = renumber(np.stack(rules._splits), len(rules._sets))
     return _attributes("columns", "parameters", "_heading")(rules) | {
         "source": DetachedSource.of(rules.source),
@@ -130,12 +168,6 @@ def _load_row(cls: Any, _values: tuple[Any, ...], **added_columns: Any) -> Any:
     return row
 
 
-def _load_tree(cls: Any, **fields: Any) -> Any:
-    tree = cls.__new__(cls)
-    vars(tree).update({f"_{name}": value for name, value in fields.items()})
-    return tree
-
-
 for _record in (SparseEntries, Relations, Layout, Heading, Splits, DetachedSource):
     _store(_record, _record._asdict)
 for _row in (Itemset, Rule):
@@ -148,24 +180,16 @@ _store(
 _store(Transactions, _save_transactions, _load_transactions)
 _store(Database, _attributes("_transactions"), lambda cls, transactions: cls._of(transactions))
 _store(Sets, _attributes("items", "offsets", "codes", "rows"))
-_store(Itemsets, _attributes("source", "offsets", "codes", "columns", "parameters", "_heading"))
+_store(Itemsets, _save_itemsets)
 _store(Rules, _save_rules)
-_store(PrefixTree, _attributes("_slot_of", "_n_itemsets", "_steps"), _load_tree)
 _store(values.PandasLabel, vars, lambda cls, **fields: values.pandas_label(**fields))
 
-version_0_1.install()
 
-
-def stored_transformer(cls: Class) -> Class:
-    """Decorate `ItemsetTransformer`. Its state is its attributes, as scikit-learn expects."""
-    _kinds[cls.__name__] = _Kind(cls, lambda cls: cls.__new__(cls))
-    cls.__reduce__ = lambda self: (*_call(self, cls, {}), self.__getstate__())
-    version_0_1.install_transformer(cls)
-    return cls
-
-
-def stored_partitions(cls: Class) -> Class:
-    """Decorate `Partitions`. A pickle has the way to the data, which is read when it is needed."""
-    _store(cls, lambda self: self._state(), lambda cls, **fields: cls._from_state(fields))
-    version_0_1.install_partitions(cls)
+def stored_partitions(cls: Any) -> Any:
+    """Decorate `Partitions`."""
+    _store(cls, lambda self: self._state())
+    fields_of_0_1 = import_module("ufim.dask.version_0_1").fields_of_0_1
+    cls.__setstate__ = lambda self, state: self.__dict__.update(
+        vars(cls._from_state(fields_of_0_1(state)))
+    )
     return cls

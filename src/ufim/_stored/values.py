@@ -1,4 +1,7 @@
-"""Ids, tables and pandas' scalars as plain values."""
+"""Turn ids, tables and pandas' scalars into plain values for a pickle, and back.
+
+A pickle then depends on no library's private classes, and opens where pandas is not installed.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,7 @@ _SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 
 
 def packed_ids(make_ids: Callable[[], NDArray[Any]]) -> dict[str, Any]:
-    """The ids in a form that is quickly pickled and loaded, which many Python objects are not."""
+    """Return the ids in a form that is quicker to pickle and load than many Python objects."""
     if isinstance(make_ids, SharedIds) and isinstance(make_ids.rows, slice):
         make_ids = make_ids.make_all
     if isinstance(make_ids, partial):
@@ -26,12 +29,14 @@ def packed_ids(make_ids: Callable[[], NDArray[Any]]) -> dict[str, Any]:
         if getattr(make_ids.func, "__module__", "") == "ufim._data.tables.arrow":
             import pyarrow as pa
 
-            if getattr((column := make_ids.args[0]).type, "tz", None):
+            column = make_ids.args[0]
+            if getattr(column.type, "tz", None):
                 with suppress(pa.ArrowInvalid):  # only pandas has times finer than microseconds
                     times = column.cast(pa.timestamp("us", column.type.tz))
                     return {"zoned_times": packed_table(pa.table([times], ["ids"]))}
     ids = make_ids()
-    if ids.dtype == object and set(map(type, labels := ids.tolist())) == {str}:
+    labels = ids.tolist() if ids.dtype == object else []
+    if set(map(type, labels)) == {str}:
         joined = "\0".join(labels)
         if joined.count("\0") == len(ids) - 1:
             return {"texts": joined}
@@ -39,6 +44,7 @@ def packed_ids(make_ids: Callable[[], NDArray[Any]]) -> dict[str, Any]:
 
 
 def unpacked_ids(packed: dict[str, Any]) -> NDArray[Any]:
+    """Return the ids that `packed_ids` was given."""
     if "texts" in packed:
         return np.array(packed["texts"].split("\0"), object)
     if "zoned_times" in packed:
@@ -49,7 +55,7 @@ def unpacked_ids(packed: dict[str, Any]) -> NDArray[Any]:
 
 
 def packed_table(table: Any) -> NDArray[np.uint8]:
-    """An Arrow table in Arrow's stream format, which is stable."""
+    """Return an Arrow table in Arrow's stream format, which is stable."""
     import pyarrow as pa
 
     sink = pa.BufferOutputStream()
@@ -72,7 +78,7 @@ class PandasLabel:
 
 
 def pandas_label(name: str, arguments: tuple[Any, ...] | None, stand_in: Any) -> Any:
-    """The scalar of that class and those arguments, or the nearest that Python has."""
+    """Return the scalar of that class and those arguments, or the nearest that Python has."""
     try:
         import pandas as pd
     except ImportError:
@@ -98,7 +104,7 @@ def without_pandas(value: Any) -> Any:
 
 
 def _are_plain(values: Any) -> bool:
-    """A quick test for the usual labels: numbers, text and tuples of them."""
+    """Return whether all are the usual labels: numbers, text and tuples of them."""
     others = set(map(type, values)) - _SCALARS
     if others != {tuple}:
         return not others
@@ -106,7 +112,9 @@ def _are_plain(values: Any) -> bool:
 
 
 def _described(label: Any) -> Any:
-    match name := type(label).__name__:
+    """Return a stand-in for one of pandas' scalars, or a list for one of its arrays."""
+    name = type(label).__name__
+    match name:
         case "Timestamp":
             moment = label.to_pydatetime(warn=False)
             if type(moment.tzinfo).__module__.partition(".")[0] in ("pytz", "dateutil"):

@@ -1,0 +1,1 @@
+"""The parts of 0.1's databases."""

@@ -1,0 +1,31 @@
+"""The state of 0.1's databases, which had no model.
+
+Their items stay independent, and their transactions certain to exist.
+"""
+
+from typing import Any, NamedTuple
+
+from ufim._data.database import Database
+from ufim._data.entries import SparseEntries
+from ufim._data.relations import Relations
+from ufim._data.transactions import Transactions
+
+
+class Rows(NamedTuple):
+    """Compressed sparse rows, with their labels."""
+
+    indptr: Any
+    indices: Any
+    data: Any
+    items: tuple[Any, ...]
+    make_ids: Any
+
+
+def _set_state(database: Database, rows: Rows) -> None:
+    entries = SparseEntries(rows.indptr, rows.indices, rows.data)
+    independent = Relations(are_declared=True)
+    database._hold(Transactions(entries, rows.items, rows.make_ids, relations=independent))
+
+
+# Pickle loads a database's rows, and so this module, before it hands them to the database.
+Database.__setstate__ = _set_state  # type: ignore[attr-defined]
