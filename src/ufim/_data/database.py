@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ufim._data import arrays
+from ufim._data.aligned import RowMatcher
 from ufim._data.convert import as_transactions, finished, from_frame
 from ufim._data.entries import SparseEntries
 from ufim._data.labels import unknown_item
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     import pyarrow
 
 Missing = Literal["error", "absent", "unknown"]
-Values = Literal["probabilities", "presence", "logits"]
+ValueKind = Literal["probabilities", "presence", "logits"]
 Duplicates = Literal["error", "max", "noisy_or"]
 ColumnNames = Hashable | Sequence[Hashable] | None
 
@@ -118,7 +119,7 @@ class Database:
         ignore: ColumnNames = None,
         records: str | None = None,
         transpose: bool = False,
-        values: Values = "probabilities",
+        values: ValueKind = "probabilities",
         bins: Any = None,
         sd: Any = None,
         categories: Mapping[Any, Any] | None = None,
@@ -337,10 +338,7 @@ class Database:
         return database
 
     def _hold(self, transactions: Transactions) -> None:
-        transactions.entries.frozen()
-        if transactions.existence is not None:
-            transactions.existence.setflags(write=False)
-        self._transactions = transactions
+        self._transactions = transactions.frozen()
 
     @cached_property
     def _sparse(self) -> SparseEntries:
@@ -467,15 +465,11 @@ class Database:
         products = self._transactions.entries.product(codes, self.n_items)
         return products if self.existence is None else products * self.existence
 
-    # The methods below are those that `ufim.dask.Partitions` has too.
+    # The methods below complete the protocol `Source`.
 
-    def _column_names(self) -> list[str]:
-        """Return the names of the metadata columns."""
-        return [] if self.metadata is None else self.metadata.column_names
-
-    def _column(self, name: str) -> Any:
-        """Return a metadata column."""
-        return self.metadata.column(name)  # type: ignore[union-attr]
+    def _row_matcher(self) -> RowMatcher:
+        """Return what turns a user's vector or column name into a value for each transaction."""
+        return RowMatcher.of(self._transactions)
 
     def _probabilities(self, label: Hashable) -> NDArray[np.float64]:
         """Return an item's probability in each transaction, given that the transaction exists."""

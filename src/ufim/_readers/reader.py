@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from ufim._base.threads import Threads, thread_count
 from ufim._data.convert import finished
-from ufim._data.database import Database, Duplicates, Missing, Values
+from ufim._data.database import Database, Duplicates, Missing, ValueKind
 from ufim._data.layout import errors_in, requested
 from ufim._data.model import Model
 from ufim._data.transactions import Transactions
@@ -33,7 +33,7 @@ def read(
     ignore: Hashable | Sequence[Hashable] | None = None,
     records: str | None = None,
     transpose: bool = False,
-    values: Values = "probabilities",
+    values: ValueKind = "probabilities",
     bins: Any = None,
     sd: Any = None,
     categories: Mapping[Any, Any] | None = None,

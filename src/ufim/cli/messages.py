@@ -44,8 +44,6 @@ def explain(error: BaseException, arguments: list[str]) -> str:
     message = " ".join(line.strip() for line in str(error).splitlines())
     if isinstance(error, OSError) and error.filename is not None:
         message = f"{error.filename}: {error.strerror}"
-    elif isinstance(error, MemoryError):
-        message = "out of memory: raise the threshold, or use --max-len, --top-k or --stream"
     elif not isinstance(error, ValueError | TypeError | OSError | Warning):
         message = f"{type(error).__name__}: {message}"
     elif not isinstance(error, UsageError):

@@ -14,7 +14,7 @@ from ufim._base.tolerances import TIE
 from ufim._data.labels import listed
 from ufim._results.heading import rounded_down
 from ufim._results.output.escaping import printable
-from ufim._results.output.tables import PrintedColumn, aligned, text_table
+from ufim._results.output.tables import PrintedColumn, aligned, printed
 
 _STRONGEST_ITEMS = 10
 _RESULT_SIZES = (10, 100, 1_000, 10_000)
@@ -41,7 +41,12 @@ def overview(db: ufim.Database, options: dict[str, Any]) -> Iterator[str]:
         yield f"\n{items!r}\nLower --tau, or use --measure expected."
         return
     yield f"\nThe strongest items ({items._describe('measure', 'tau')}):"
-    yield text_table(items, ("itemsets", "support", "expected_support", "probabilistic_support"))
+    yield aligned(
+        printed(
+            items._columns(("itemsets", "support", "expected_support", "probabilistic_support")),
+            shorten=True,
+        )
+    )
     yield "\nThresholds, and the frequent itemsets that they give:"
     yield _thresholds(db, options)
 

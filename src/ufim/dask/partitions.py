@@ -16,6 +16,7 @@ from ufim._backends.partitioned import Gathered, Partitioned
 from ufim._base.checks import check_choice
 from ufim._base.ragged import NO_CODES
 from ufim._base.threads import Threads, thread_count
+from ufim._data.aligned import RowMatcher
 from ufim._data.database import Database, Duplicates, Missing
 from ufim._data.hierarchy import links_of
 from ufim._data.layout import TABLE_FORMATS, Layout, requested
@@ -186,6 +187,10 @@ class Partitions:
 
     def _column(self, name: str) -> NDArray[Any]:
         return self._surveyed.placement.column(name)
+
+    def _row_matcher(self) -> RowMatcher:
+        data = self._data[0] if isinstance(self._data, tuple) else None
+        return self._surveyed.placement.row_matcher(len(self), self.layout, data)
 
     def _probabilities(self, label: Hashable) -> NDArray[np.float64]:
         return self._surveyed.probabilities(label)

@@ -15,7 +15,8 @@ def assign_categorical(roles: Roles) -> None:
     roles.take_ids(
         [c for c in roles.free if _is_index(roles, c) or (c.hint in KEYS and c.is_distinct)]
     )
-    _doubt_counts(roles)
+    if roles.asked.format != "conditions":
+        _doubt_counts(roles)
     _take_key_beside_items(roles)
     _take_the_rest(roles)
 

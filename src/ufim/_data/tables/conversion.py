@@ -19,6 +19,7 @@ from ufim._data.labels import declared, shown
 from ufim._data.layout import Layout
 from ufim._data.limits import check_size
 from ufim._data.roster import with_empty_rows
+from ufim._data.tables.attributes import from_attributes
 from ufim._data.tables.cells import MISSING_WORDS
 from ufim._data.tables.columns import Columns, SparseColumn, Table, TableColumn
 from ufim._data.tables.items import ItemCells, item_cells
@@ -57,6 +58,9 @@ def convert(table: Table, layout: Layout, policy: Policy) -> Transactions:
         return transactions._replace(make_ids=key.ids(), metadata=metadata, layout=layout)
     if layout.format == "wide":
         transactions = _from_wide(table, items, policy)
+    elif layout.format == "conditions":
+        transactions = from_attributes(table, layout, items, policy)
+        layout = transactions.layout or layout
     else:
         cells = item_cells(table, layout, items, scores, policy)
         owners = np.arange(table.n_rows, dtype=np.int32)

@@ -26,6 +26,7 @@ _ASSIGNERS = {
     "long": assign_long,
     "baskets": assign_baskets,
     "categorical": assign_categorical,
+    "conditions": assign_categorical,
 }
 
 
@@ -71,6 +72,7 @@ def _layout(table: Table, asked: Layout) -> Layout:
         ignore=names_of(column for column in table.all_columns if column in ignored),
         existence=_only_name(roles.existence),
         counts=_only_name(roles.counts),
+        **{name: getattr(asked, name) for name in ("bins", "sd", "categories", "missing")},
     )
 
 
