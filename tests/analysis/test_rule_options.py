@@ -73,12 +73,10 @@ def expected_rules(model, found, min_confidence, options):
     return rules
 
 
-def check_random_case(seed, monkeypatch, **options):
+def check_random_case(seed, tune, **options):
     random = np.random.default_rng(seed)
     if seed % 2:
-        monkeypatch.setattr("ufim._analysis.rule_search._CODES_AT_ONCE", 16)
-        monkeypatch.setattr("ufim._analysis.improvement._RULES_AT_ONCE", 2)
-        monkeypatch.setattr("ufim._results.tuning_batches.RESULT_ROWS_AT_ONCE", 5)
+        tune(RULE_CODES_AT_ONCE=16, RULES_COMPARED_AT_ONCE=2, RESULT_ROWS_AT_ONCE=5)
     model = random_model(random, 7, 5, features=None if seed % 3 else [])
     db = model.database()
     mining = pick(
@@ -117,8 +115,8 @@ def check_random_case(seed, monkeypatch, **options):
 
 
 @pytest.mark.parametrize("first", range(0, 240, 60))
-def test_sides_and_improvement_under_any_model(first, monkeypatch):
-    assert sum(check_random_case(seed, monkeypatch) for seed in range(first, first + 60)) > 100
+def test_sides_and_improvement_under_any_model(first, tune):
+    assert sum(check_random_case(seed, tune) for seed in range(first, first + 60)) > 100
 
 
 def test_a_distant_generalisation_makes_a_rule_redundant():
@@ -217,10 +215,10 @@ def test_bad_options_are_named(options, message):
 
 
 @pytest.mark.parametrize("first", range(0, 240, 60))
-def test_probabilities_under_any_model(first, monkeypatch):
+def test_probabilities_under_any_model(first, tune):
     seeds = range(1000 + first, 1060 + first)
     taus = [2**-10, 0.25, 0.5, 0.9, 1]
-    assert sum(check_random_case(seed, monkeypatch, tau=taus[seed % 5]) for seed in seeds) > 50
+    assert sum(check_random_case(seed, tune, tau=taus[seed % 5]) for seed in seeds) > 50
 
 
 def test_the_two_counts_of_a_rule_depend_on_each_other():

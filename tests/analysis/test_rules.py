@@ -31,10 +31,10 @@ def exact_rules(tenths, sets, min_confidence, max_consequent_len=math.inf):
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_any_selection_of_itemsets_against_fractions(seed, monkeypatch):
+def test_any_selection_of_itemsets_against_fractions(seed, tune):
     rng = np.random.default_rng(seed)
     if seed % 2:
-        monkeypatch.setattr("ufim._analysis.rule_search._CODES_AT_ONCE", 16)
+        tune(RULE_CODES_AT_ONCE=16)
     tenths = rng.choice([0, 5, 8, 9, 10, 10, 10], (rng.integers(1, 6), 6))
     subsets = all_subsets(6)
     sets = [subsets[i] for i in rng.integers(len(subsets), size=rng.integers(40))]
@@ -49,6 +49,40 @@ def test_any_selection_of_itemsets_against_fractions(seed, monkeypatch):
     assert rules.lift == pytest.approx([float(rule[3]) for rule in expected], rel=1e-12)
     assert np.isinf(rules.conviction).tolist() == [rule[2] == 1 for rule in expected]
     assert not rules.to_pandas().isna().any(axis=None)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_results_with_all_their_subsets_or_nearly_against_fractions(seed):
+    rng = np.random.default_rng(seed)
+    tenths = rng.choice([0, 0, 5, 9, 10, 10, 10], (rng.integers(2, 6), 6))
+    found = ufim.mine(
+        ufim.Database(tenths / 10, exclusive=False), min_count=0.4, measure="expected"
+    )
+    rows = np.arange(len(found))
+    swapped = rows.copy()
+    swapped[[-2, -1]] = swapped[[-1, -2]]
+    gap = rng.integers(len(found))
+    threshold = Fraction(int(rng.choice([0, 50, 90, 100])), 100)
+    longest, allowed = [None, 1, 2][seed % 3], np.flatnonzero(rng.random(6) < 0.85).tolist()
+    for chosen in (rows, rows[: gap + 1], np.delete(rows, gap), np.insert(rows, gap, gap), swapped):
+        expected = exact_rules(tenths, found[chosen].itemsets, threshold, longest or math.inf)
+        expected = [rule for rule in expected if set(rule[1]) <= set(allowed)]
+        options = {"max_consequent_len": longest, "consequents": allowed}
+        rules = ufim.association_rules(
+            found[chosen], float(threshold), max_rules=len(expected) or 1, **options
+        )
+        assert [rule[:2] for rule in rules] == [rule[:2] for rule in expected]
+        assert rules.lift == pytest.approx([float(rule[3]) for rule in expected], rel=1e-12)
+        if len(expected) > 1:
+            with pytest.raises(ufim.TooManyRulesError):
+                ufim.association_rules(
+                    found[chosen], float(threshold), max_rules=len(expected) - 1, **options
+                )
+
+
+def test_itemsets_that_never_occur_have_no_rules():
+    found = ufim.evaluate(np.array([[1, 1, 0], [1, 0, 0]]), all_subsets(3))
+    assert [rule[:2] for rule in ufim.association_rules(found, 0)] == [((1,), (0,)), ((0,), (1,))]
 
 
 def in_order(frame):

@@ -1,4 +1,8 @@
-"""Association rules from itemsets."""
+"""Association rules from itemsets: the public call, its checks, and the choice of search.
+
+Plain questions about a result that has all its subsets go to `complete_rules`, which needs no data.
+All others go to `rule_search`.
+"""
 
 from __future__ import annotations
 
@@ -8,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from ufim._analysis.complete_rules import ItemsetTree
 from ufim._analysis.known_sets import KnownSets
-from ufim._analysis.rule_search import USUAL_MAX_RULES, RuleQuery, RuleSearch
+from ufim._analysis.rule_search import USUAL_MAX_RULES, RuleQuery, RuleSearch, check_count
 from ufim._base.checks import check_number, check_tau, check_whole
 from ufim._base.threads import Threads, thread_count
 from ufim._results.heading import Heading, counted, rounded_down
@@ -17,7 +22,7 @@ from ufim._results.itemsets import Itemsets
 from ufim._results.output.escaping import shown_set
 from ufim._results.result import frozen
 from ufim._results.row import labels_of
-from ufim._results.rules import Rules
+from ufim._results.rules import Rules, Splits
 from ufim._results.sets import Sets
 from ufim._search.query import DataSummary, item_codes
 
@@ -78,14 +83,35 @@ def association_rules(
             f"not a {type(itemsets).__name__}"
         )
     query, parameters = rule_query(itemsets.source, options)
-    with Threads(thread_count(n_jobs)) as threads:
+    parameters, n_threads = itemsets.parameters | parameters, thread_count(n_jobs)
+    if splits := _rules_of_complete(itemsets, query):
+        supports = itemsets.expected_support
+        return Rules(itemsets.source, itemsets.itemsets, supports, splits, {}, parameters)
+    with Threads(n_threads) as threads:
         known = KnownSets(itemsets.source, threads)
         search = RuleSearch(known, itemsets, query)
         splits, columns = search.run()
     heading = None if len(splits.whole) else Heading(notes=(_nearest(itemsets, known, search),))
     sets = Sets(known.sets.items, frozen(known.sets.offsets), frozen(known.sets.codes))
-    rules = sets, known.supports.copy(), splits, columns
-    return Rules(itemsets.source, *rules, itemsets.parameters | parameters, heading)
+    return Rules(itemsets.source, sets, known.supports.copy(), splits, columns, parameters, heading)
+
+
+def _rules_of_complete(found: Itemsets, query: RuleQuery) -> Splits | None:
+    """Return the rules as rows of `found`, or None to leave the question to the general search.
+
+    That search also explains an empty answer.
+    """
+    if query.tau is not None or query.min_improvement is not None or not query.in_antecedent.all():
+        return None
+    tree = ItemsetTree(
+        *map(np.ascontiguousarray, (found.offsets, found.codes, found.expected_support))
+    )
+    may_move = query.in_consequent.view(np.uint8)
+    rules = tree.rules(query.least_confidence, may_move, query.max_consequent_len, query.max_rules)
+    if rules is None or not len(rules):
+        return None
+    check_count(len(rules), query.max_rules)
+    return Splits(*rules.T)
 
 
 def rule_query(data: DataSummary, options: dict[str, Any]) -> tuple[RuleQuery, dict[str, Any]]:
@@ -93,7 +119,8 @@ def rule_query(data: DataSummary, options: dict[str, Any]) -> tuple[RuleQuery, d
     confidence = check_number("min_confidence", options.get("min_confidence", 1))
     if not 0 <= confidence <= 1:
         raise ValueError(f"min_confidence must be from 0 to 1 (0.8 for 80%), not {confidence!r}")
-    if (gain := options.get("min_improvement")) is not None:
+    gain = options.get("min_improvement")
+    if gain is not None:
         gain = check_number("min_improvement", gain)
         if not 0 <= gain < 1:
             raise ValueError(
@@ -101,10 +128,7 @@ def rule_query(data: DataSummary, options: dict[str, Any]) -> tuple[RuleQuery, d
                 f"points), not {gain!r}"
             )
     tau = None if options.get("tau") is None else check_tau(options["tau"])
-    longest, most = (
-        None if options.get(name) is None else check_whole(name, options[name])
-        for name in ("max_consequent_len", "max_rules")
-    )
+    longest, most = _limit(options, "max_consequent_len"), _limit(options, "max_rules")
     in_antecedent, antecedents = _side(data, "antecedents", options.get("antecedents"))
     in_consequent, consequents = _side(data, "consequents", options.get("consequents"))
     limits = longest or math.inf, most or math.inf
@@ -118,8 +142,12 @@ def rule_query(data: DataSummary, options: dict[str, Any]) -> tuple[RuleQuery, d
     }
 
 
+def _limit(options: dict[str, Any], name: str) -> int | None:
+    return None if options.get(name) is None else check_whole(name, options[name])
+
+
 def _side(data: DataSummary, name: str, labels: Any) -> tuple[np.ndarray, tuple[Any, ...] | None]:
-    """A mask of the items that may stand on one side, and their labels unless all may."""
+    """Return a mask of the items that may stand on one side, and their labels unless all may."""
     is_allowed = np.full(len(data.items), labels is None)
     if labels is None:
         return is_allowed, None
@@ -129,7 +157,7 @@ def _side(data: DataSummary, name: str, labels: Any) -> tuple[np.ndarray, tuple[
 
 
 def _nearest(itemsets: Itemsets, known: KnownSets, search: RuleSearch) -> str:
-    """A sentence that says why there is no rule."""
+    """Say why there is no rule."""
     if search.n_passed:
         return f"min_improvement left none of {counted(search.n_passed, 'rule')}."
     if search.best_failed is not None:

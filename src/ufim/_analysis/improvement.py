@@ -11,11 +11,10 @@ from itertools import count, pairwise
 
 import numpy as np
 
+from ufim._analysis import tuning_rules as tuning
 from ufim._analysis.known_sets import EMPTY_SET, KnownSets, TooManySetsError
 from ufim._base.tolerances import TIE
 from ufim._results.rules import Splits
-
-_RULES_AT_ONCE = 1 << 14
 
 
 def imply(
@@ -65,7 +64,7 @@ def improve(known: KnownSets, rules: Splits, margin: float, most_rules: float) -
     # Only rules with one consequent can share a generalisation, so a batch holds all of those.
     order = np.argsort(rules.consequent, kind="stable")
     consequents = rules.consequent[order]
-    cuts = np.unique(np.searchsorted(consequents, consequents[::_RULES_AT_ONCE]))
+    cuts = np.unique(np.searchsorted(consequents, consequents[:: tuning.RULES_COMPARED_AT_ONCE]))
     for start, stop in pairwise([*cuts.tolist(), len(order)]):
         rows = order[start:stop]
         best[rows] = _best_general(known, rules.whole[rows], rules.antecedent[rows], most_rules)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ufim._analysis import improvement
+from ufim._analysis import tuning_rules as tuning
 from ufim._analysis.known_sets import EMPTY_SET, KnownSets, TooManySetsError
 from ufim._analysis.probable_rules import ProbableRules
 from ufim._base.ragged import expand, offsets_of, runs_of
@@ -22,7 +23,6 @@ from ufim._results.itemsets import Itemsets, first_arrivals
 from ufim._results.rules import Splits
 
 USUAL_MAX_RULES = 20_000_000
-_CODES_AT_ONCE = 1 << 19
 _NEW_CODES_PER_RULE = 2  # at the usual limit, 160 MB of sets that the result did not hold
 
 # For the sample that foresees too many rules.
@@ -48,6 +48,11 @@ class RuleQuery(NamedTuple):
     max_rules: float
     in_antecedent: np.ndarray
     in_consequent: np.ndarray
+
+    @property
+    def least_confidence(self) -> float:
+        """`min_confidence`, lowered so that a rule which ties with it passes."""
+        return self.min_confidence * (1 - TIE)
 
 
 class _RuleBatch(NamedTuple):
@@ -113,7 +118,7 @@ class RuleSearch:
         if query.min_improvement is not None:
             improves = improvement.improve(known, splits, query.min_improvement, self._most_passed)
             rows = np.arange(len(improves))[rows][improves[rows]]
-            _check_count(len(rows), query.max_rules)
+            check_count(len(rows), query.max_rules)
         if query.tau is None:
             return splits.take(rows), {}
         return splits.take(rows), {"probability": np.frombuffer(self._kept_probabilities)[rows]}
@@ -164,7 +169,7 @@ class RuleSearch:
             # A look costs more than it can save on rules with only a few choices.
             worth_a_look = np.flatnonzero(counts > np.log2(lengths) + 1)
             counts[worth_a_look] = self._n_useful_moves(batch, worth_a_look)
-        for run in runs_of(counts * lengths, _CODES_AT_ONCE):
+        for run in runs_of(counts * lengths, tuning.RULE_CODES_AT_ONCE):
             parent = np.repeat(np.arange(run.start, run.stop), counts[run])
             _, positions = expand(batch.start[run], counts[run])
             item = batch.choices[positions]
@@ -199,11 +204,11 @@ class RuleSearch:
                 self.best_failed = float(confidence[i]), int(whole[i]), int(antecedent[i])
         if self._probable is not None:
             return self._probable.passing(whole, antecedent)
-        return np.flatnonzero(confidence >= self._query.min_confidence * (1 - TIE)), None
+        return np.flatnonzero(confidence >= self._query.least_confidence), None
 
     def _keep(self, rules: Splits, probabilities: np.ndarray | None) -> None:
         self.n_passed += len(rules.whole)
-        _check_count(self.n_passed, self._most_passed)
+        check_count(self.n_passed, self._most_passed)
         rows: slice | np.ndarray = slice(None)
         if self._query.min_improvement is not None:
             rows = improvement.may_improve(self._known, rules, self._query.min_improvement)
@@ -281,7 +286,7 @@ class RuleSearch:
                     break
                 if n_moves > 1:  # the first moves are counted already
                     at_least += share * int(n_itemsets[size]) * math.comb(size, n_moves)
-                _check_count(at_least, limit)
+                check_count(at_least, limit)
 
     def _are_all_met(self, whole: np.ndarray, antecedent: np.ndarray) -> np.ndarray:
         """Whether `_n_useful_moves` will skip none of the rules that follow from each of these."""
@@ -291,7 +296,8 @@ class RuleSearch:
         return improvement.have_no_implied_item(self._known, heads, whole)
 
 
-def _check_count(n_rules: float, limit: float) -> None:
+def check_count(n_rules: float, limit: float) -> None:
+    """Raise TooManyRulesError if there are more rules than the limit."""
     if n_rules > limit:
         raise TooManyRulesError(
             f"there are more than {limit:,} rules: raise min_confidence, set "

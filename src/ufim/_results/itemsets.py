@@ -13,7 +13,7 @@ from ufim._results.heading import Heading
 from ufim._results.output.escaping import short_repr
 from ufim._results.result import Result, frozen
 from ufim._results.row import Itemset, labels_of
-from ufim._results.sets import Columns, Sets
+from ufim._results.sets import NamedColumns, Sets
 from ufim._search.query import DataSummary
 
 _THRESHOLDS = "top_k", "min_support", "min_count", "tau", "measure"
@@ -120,7 +120,7 @@ class Itemsets(Result[Itemset]):
         rows = sets.offsets, sets.codes, columns
         return Itemsets(self.source, *rows, self.parameters, self._heading)
 
-    def _spmf_fields(self) -> Columns:
+    def _spmf_fields(self) -> NamedColumns:
         return {"itemsets": self.itemsets, "SUP": self.columns[self._ranking]}
 
     @property

@@ -21,7 +21,7 @@ from ufim._results import tuning_batches as tuning
 from ufim._results.heading import Heading, counted, settings_in_force
 from ufim._results.output.escaping import printable, short_repr
 from ufim._results.row import labels_of
-from ufim._results.sets import Columns, Sets
+from ufim._results.sets import NamedColumns, Sets
 from ufim._results.source import in_memory, model_of
 from ufim._search.query import DataSummary
 
@@ -94,7 +94,7 @@ class Result(ABC, Generic[RowType]):
         """Return the noun, settings and notes that an analysis need not give."""
 
     @abstractmethod
-    def _spmf_fields(self) -> Columns:
+    def _spmf_fields(self) -> NamedColumns:
         """Return the sets, and the values that always follow them in SPMF's form."""
 
     @property
@@ -173,7 +173,7 @@ class Result(ABC, Generic[RowType]):
         Parameters
         ----------
         column : str
-            A column's name. Columns of sets sort by length.
+            A column's name. NamedColumns of sets sort by length.
         descending : bool, default False
             Put the largest first.
         """
@@ -283,7 +283,7 @@ class Result(ABC, Generic[RowType]):
         for start in range(0, max(len(self), 1), tuning.RESULT_ROWS_AT_ONCE):
             yield self._take(slice(start, start + tuning.RESULT_ROWS_AT_ONCE))
 
-    def _columns(self, names: Iterable[str] | None = None) -> Columns:
+    def _columns(self, names: Iterable[str] | None = None) -> NamedColumns:
         """Return the named columns, or all. Those that are None are left out."""
         columns = {name: getattr(self, name.replace(" ", "_")) for name in names or self._names}
         return {name: column for name, column in columns.items() if column is not None}
@@ -298,7 +298,7 @@ class Result(ABC, Generic[RowType]):
         names = ", ".join(map(repr, self[:0]._columns()))
         raise UnknownColumnError(f"there is no column {short_repr(name)}; choose from {names}")
 
-    def _written(self, format: str, names: list[str] | None) -> Columns:
+    def _written(self, format: str, names: list[str] | None) -> NamedColumns:
         """Return the columns that a user has named, or else those that a format usually has."""
         if names is not None:
             return {name: self._column(name) for name in names}

@@ -17,7 +17,7 @@ from ufim._base.tolerances import TIE
 from ufim._results.heading import Heading
 from ufim._results.result import Result, frozen
 from ufim._results.row import Rule
-from ufim._results.sets import Columns, Sets
+from ufim._results.sets import NamedColumns, Sets
 from ufim._search.query import DataSummary
 
 
@@ -172,7 +172,7 @@ class Rules(Result[Rule]):
         rows = self._sets, self._supports, self._splits.take(selection), columns
         return Rules(self.source, *rows, self.parameters, self._heading)
 
-    def _spmf_fields(self) -> Columns:
+    def _spmf_fields(self) -> NamedColumns:
         sides = self._columns(["antecedents", "consequents"])
         return sides | {"SUP": self.expected_support, "CONF": self.confidence, "LIFT": self.lift}
 

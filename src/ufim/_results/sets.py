@@ -140,10 +140,10 @@ class Sets:
             yield self.take(slice(start, start + tuning.RESULT_ROWS_AT_ONCE))
 
 
-Columns = dict[str, Sets | np.ndarray]
+NamedColumns = dict[str, Sets | np.ndarray]
 
 
-def n_rows(columns: Columns) -> int:
+def n_rows(columns: NamedColumns) -> int:
     """Return the length that all the columns have."""
     return len(next(iter(columns.values())))
 

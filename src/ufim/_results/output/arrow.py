@@ -13,11 +13,11 @@ import numpy as np
 import pyarrow as pa
 
 from ufim._base.ragged import offsets_of
-from ufim._results.sets import Columns, Sets, is_text
+from ufim._results.sets import NamedColumns, Sets, is_text
 
 
 def record_batches(
-    batches: Iterable[Columns], metadata: dict[str, Any]
+    batches: Iterable[NamedColumns], metadata: dict[str, Any]
 ) -> Iterator[pa.RecordBatch]:
     """Convert batches whose sets all have the same `items`, and store `metadata` as JSON."""
     labels, stored = None, {"ufim": json.dumps(metadata, default=str)}

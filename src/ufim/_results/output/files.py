@@ -19,7 +19,7 @@ from ufim._base.checks import check_choice
 from ufim._results.output.atomic import replacing
 from ufim._results.output.streams import WholeWriter, is_stream, write_all
 from ufim._results.output.tables import aligned, printed
-from ufim._results.sets import Columns, n_rows
+from ufim._results.sets import NamedColumns, n_rows
 
 Destination = str | os.PathLike[str] | IO[Any]
 
@@ -60,7 +60,7 @@ def format_for(destination: Destination, format: str | None = None) -> str:
 
 
 def write(
-    batches: Iterable[Columns], destination: Destination, format: str, metadata: dict[str, Any]
+    batches: Iterable[NamedColumns], destination: Destination, format: str, metadata: dict[str, Any]
 ) -> None:
     """Write one or more batches as one file. Only Parquet has a place for the `metadata`."""
     with _opened(destination) as file:
@@ -88,7 +88,7 @@ def _opened(destination: Destination) -> Iterator[Any]:
             yield file
 
 
-def _encode(batches: Iterable[Columns], format: str) -> Iterator[Any]:
+def _encode(batches: Iterable[NamedColumns], format: str) -> Iterator[Any]:
     if format == "table":
         tables = (printed(batch, shorten=False) for batch in batches if n_rows(batch))
         return (f"{aligned(table)}\n".encode() for table in tables)
@@ -97,7 +97,9 @@ def _encode(batches: Iterable[Columns], format: str) -> Iterator[Any]:
     return encode(batches, format)
 
 
-def _write_parquet(columns: Iterable[Columns], file: WholeWriter, metadata: dict[str, Any]) -> None:
+def _write_parquet(
+    columns: Iterable[NamedColumns], file: WholeWriter, metadata: dict[str, Any]
+) -> None:
     import pyarrow as pa
     from pyarrow.parquet import ParquetWriter
 

@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ufim._results.output.arrow import array_of, lists, numbers, strings
-from ufim._results.sets import Columns, Sets, is_text, n_rows
+from ufim._results.sets import NamedColumns, Sets, is_text, n_rows
 
 # A line is its pieces end to end: the same text in every row, or one string for each.
 Pieces = list[str | pa.Array]
@@ -51,7 +51,7 @@ class _Labels:
         return pc.binary_join(lists(sets, labels), _scalar(separator))
 
 
-def encode(batches: Iterable[Columns], format: str) -> Iterator[bytes | pa.Buffer]:
+def encode(batches: Iterable[NamedColumns], format: str) -> Iterator[bytes | pa.Buffer]:
     """Yield a file's UTF-8 bytes, a whole number of lines at a time."""
     escape, make_lines, header_separator = _FORMATS[format]
     labels = _Labels(escape)
@@ -65,7 +65,7 @@ def encode(batches: Iterable[Columns], format: str) -> Iterator[bytes | pa.Buffe
             yield text[: np.frombuffer(offsets, np.int64)[len(lines)]]
 
 
-def _delimited(separator: str, batch: Columns, labels: _Labels) -> Pieces:
+def _delimited(separator: str, batch: NamedColumns, labels: _Labels) -> Pieces:
     # A cell that starts with "[" is text to every spreadsheet, whatever the labels in it are.
     pieces: Pieces = []
     for column in batch.values():
@@ -76,7 +76,7 @@ def _delimited(separator: str, batch: Columns, labels: _Labels) -> Pieces:
     return [*pieces[:-1], "\n"]
 
 
-def _json(batch: Columns, labels: _Labels) -> Pieces:
+def _json(batch: NamedColumns, labels: _Labels) -> Pieces:
     pieces: Pieces = []
     for name, column in batch.items():
         pieces.append(f"{',' if pieces else '{'}{json.dumps(name)}:")
@@ -87,7 +87,7 @@ def _json(batch: Columns, labels: _Labels) -> Pieces:
     return [*pieces, "}\n"]
 
 
-def _spmf(batch: Columns, labels: _Labels) -> Pieces:
+def _spmf(batch: NamedColumns, labels: _Labels) -> Pieces:
     pieces: Pieces = []
     for name, column in batch.items():
         if isinstance(column, Sets):
@@ -154,7 +154,7 @@ def _scalar(text: str) -> pa.Scalar:
 
 
 # For each format: how it escapes a label, how it makes lines, and what separates its header.
-_LineMaker = Callable[[Columns, _Labels], Pieces]
+_LineMaker = Callable[[NamedColumns, _Labels], Pieces]
 _FORMATS: dict[str, tuple[Callable[[Any], str], _LineMaker, str | None]] = {
     "csv": (_csv_label, partial(_delimited, ","), ","),
     "tsv": (_csv_label, partial(_delimited, "\t"), "\t"),

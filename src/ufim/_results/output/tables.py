@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ufim._results.output import escaping
-from ufim._results.sets import Columns, Sets, is_text
+from ufim._results.sets import NamedColumns, Sets, is_text
 
 _USUAL_PADDING = 70  # one very long set should not push every row's numbers off the screen
 
@@ -24,7 +24,7 @@ class PrintedColumn(NamedTuple):
     is_left_aligned: bool = False
 
 
-def printed(columns: Columns, *, shorten: bool) -> list[PrintedColumn]:
+def printed(columns: NamedColumns, *, shorten: bool) -> list[PrintedColumn]:
     """Turn values into text. With `shorten`, long labels and large sets are shown in part."""
     return [
         PrintedColumn([name, *_cells(name, values, shorten)], _has_labels(values))
