@@ -150,6 +150,8 @@ def _are_names(given: Any) -> bool:
 
 
 def _matcher(source: Any) -> RowMatcher:
+    if hasattr(source, "_row_matcher"):
+        return source._row_matcher()
     if hasattr(source, "_transactions"):
         return RowMatcher.of(source._transactions)
     columns = {name: lambda name=name: source._column(name) for name in source._column_names()}

@@ -126,7 +126,7 @@ class _PartitionsOfResult:
     """Takes the place of a result's partitions in a pickle, which then opens without Dask."""
 
     def __init__(self, partitions: Any) -> None:
-        self.fields = values.without_pandas(partitions._state())
+        self.fields = values.without_pandas(partitions.__getstate__())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return restore, (FORMAT, "Partitions", self.fields)
@@ -139,7 +139,9 @@ def _load_partitions(fields: Fields, subclass: Any) -> Any:
     except ImportError:
         size = fields["n_transactions"], fields["expected_n_transactions"]
         return DetachedSource(fields["items"], *size)
-    return (subclass or Partitions)._from_state(fields)
+    partitions = object.__new__(subclass or Partitions)
+    partitions.__setstate__(fields)
+    return partitions
 
 
 def _save_itemsets(itemsets: Itemsets) -> Fields:
@@ -188,8 +190,9 @@ _store(values.PandasLabel, vars, lambda cls, **fields: values.pandas_label(**fie
 def stored_partitions(cls: Any) -> Any:
     """Decorate `Partitions`."""
     _store(cls, lambda self: self._state())
-    fields_of_0_1 = import_module("ufim.dask.version_0_1").fields_of_0_1
+    old = import_module("ufim.dask.version_0_1").fields_of_0_1
+    cls.__getstate__ = cls._state
     cls.__setstate__ = lambda self, state: self.__dict__.update(
-        vars(cls._from_state(fields_of_0_1(state)))
+        vars(cls._from_state(old(state) if isinstance(state, bytes) else state))
     )
     return cls
