@@ -13,6 +13,7 @@ import pytest
 from cases import TAUS, VALUES, pick, seeds, vector
 from oracle import Twin, both_tails, convolve, quantile
 
+import ufim
 from ufim._stats.criterion import Criterion
 
 KINDS = [*VALUES, "constant"]
@@ -113,12 +114,12 @@ STEPS = [
     ("certain", "", [1, 1, 0, 1], 2, 0.9),
     ("almost certain", "", ALMOST_CERTAIN, 900, 0.9),
     ("rough sketch", "sketched_tails", SPREAD, 100, 0.9),
-    ("rough sketch, tilted", "", WIDE, 100, 1e-5),
     ("first cells", "first_cells", SPREAD / 250, 2, 0.8),
     ("one strip", "strip_mass", 1 - SPREAD / 250, 1994, 0.8),
     ("full sketch", "sketch sketched_tails", SPREAD, 970, 0.9),
-    ("full sketch, tilted up", "sketch sketched_tails", SPREAD, 1050, 1e-15),
-    ("full sketch, tilted down", "sketch sketched_tails", SPREAD, 800, 1 - 1e-15),
+    ("full sketch, at a far tail", "sketch sketched_tails", SPREAD, 850, 1 - 1e-7),
+    ("band, at a far upper tail", "convolve strip_mass", SPREAD, 1050, 1e-15),
+    ("band, at a far lower tail", "convolve sketched_tails strip_mass", SPREAD, 800, 1 - 1e-15),
     ("band", "convolve strip_mass", ALMOST_CERTAIN, 1000, 0.9),
     ("recurrence", "strip_rows", SPREAD, 970, 0.9, "probabilistic", True),
     ("approximation", "", SPREAD, 970, 0.9, "normal"),
@@ -133,23 +134,24 @@ def test_each_step_is_reached_and_right(probe, step):
 
 
 @pytest.mark.parametrize("seed", seeds(40))
-def test_a_tilted_sketch_never_proves_a_wrong_support(probe, seed):
+def test_a_tau_that_is_almost_a_far_tail_of_a_wide_distribution(probe, seed):
     """tau is put ever closer to a far tail, on both sides, so a bound that is too small shows."""
     random = np.random.default_rng(seed)
     p = vector(random, KINDS[1 + seed % (len(KINDS) - 1)], int(10 ** random.uniform(2, 4.3)))
     p = np.append(p, random.uniform(0.3, 0.7, 150))
     at_least, below = both_tails(convolve(p, negligible=1e-90))
-    n_proven = 0
     for small, is_upper in product((1e-4, 1e-8, 1e-12, 1e-60), (True, False)):
         tails = at_least if is_upper else below
         tail = float(tails[np.abs(np.log(tails + 1e-300) - math.log(small)).argmin()])
         for gap, side in product(10 ** np.arange(-9, 0, 0.5), (-1, 1)):
             tau = tail * (1 + side * gap) if is_upper else 1 - tail * (1 + side * gap)
-            for order in (1, 2, 3, 5, 12) if 0 < tau < 1 else ():
+            if not 0 < tau < 1:
+                continue
+            wanted = quantile(at_least, below, tau)
+            assert ufim.probabilistic_support(p, tau) == wanted, tau
+            for order in (1, 2, 3, 5, 12):
                 got = probe.sketched_support(padded(p), order, Criterion("probabilistic", 1, tau))
-                n_proven += got is not None
-                assert got in (None, quantile(at_least, below, tau)), (tau, order)
-    assert n_proven > 50
+                assert got in (None, wanted), (tau, order)
 
 
 @pytest.mark.parametrize("seed", seeds(20))

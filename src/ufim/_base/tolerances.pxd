@@ -41,9 +41,10 @@ cdef extern from * nogil:
     # And to the cut series at each point that is kept, of which there are a few thousand at most.
     const double RULE_SERIES_CUTOFF "1e-14"
 
-    # Widens a comparison that only screens, between two blocked sums over up to 2^31 rows, or two
-    # closed formulas. It is above their rounding and TIE, and too small to cost any time.
-    const double SCREENING_SLACK "1e-9"
+    # Widens a comparison that only screens, as a share of the largest term in it. The widest such
+    # comparison, in siblings.pxd, has seven blocked sums, and over 2^31 rows each may be off by
+    # 3.9e-9. tolerances.pyx checks that this covers them, and TIE.
+    const double SCREENING_SLACK "3e-8"
 
     # The least tau or expected support that may be asked for. Below it, the values that decide a
     # tie would be subnormal, and so would have lost digits.

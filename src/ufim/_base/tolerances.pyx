@@ -2,6 +2,8 @@
 
 globals().update(TIE=TIE, SCREENING_SLACK=SCREENING_SLACK, LEAST_THRESHOLD=LEAST_THRESHOLD)
 
+assert 7 * blocked_sum_error(2**31 - 1) + TIE < SCREENING_SLACK
+
 
 cpdef double with_margin(double floor, Py_ssize_t n_rows) noexcept nogil:
     """Lower a floor on a mean so that screening by a plain sum over n_rows loses nothing.

@@ -52,7 +52,7 @@ cdef inline Py_ssize_t count_lost(
     return lost
 
 
-cdef inline Py_ssize_t count_each(
+cdef Py_ssize_t count_columns(
     const uint64_t* rows, Py_ssize_t n_words, Py_ssize_t n_rows, Py_ssize_t least,
     const Column* columns, Py_ssize_t n_columns, Column* kept,
 ) noexcept nogil:
@@ -65,18 +65,6 @@ cdef inline Py_ssize_t count_each(
     for c in range(n_kept):
         kept[c].stats.variance = kept[c].third = 0
     return n_kept
-
-
-cdef Py_ssize_t count_columns(
-    const uint64_t* rows, Py_ssize_t n_words, Py_ssize_t n_rows, Py_ssize_t least,
-    const Column* columns, Py_ssize_t n_columns, Column* kept,
-) noexcept nogil:
-    """Copy to kept, with their counts, the columns that hold at least `least` of the n_rows."""
-    if n_words == 1:
-        return count_each(rows, 1, n_rows, least, columns, n_columns, kept)
-    if n_words == 2:
-        return count_each(rows, 2, n_rows, least, columns, n_columns, kept)
-    return count_each(rows, n_words, n_rows, least, columns, n_columns, kept)
 
 
 cdef inline void intersect_all(

@@ -72,16 +72,13 @@ cdef inline double multiply(
     return total(mass)
 
 
-cdef Py_ssize_t count_positive(const double* p, Py_ssize_t n, Py_ssize_t step) noexcept nogil:
-    """How many are above 0, going by every step-th run of PAD values: exact if step is 1."""
+cdef Py_ssize_t count_positive(const double* p, Py_ssize_t n) noexcept nogil:
+    """Count the values above 0."""
     cdef vec count = splat(0), other_count = splat(0)  # two chains of additions
-    cdef Py_ssize_t row = 0
-    cdef int j
-    while row < n:
-        for j in range(PAD // LANES):
-            count, other_count = other_count, count + is_positive(load(p + row + j * LANES))
-        row += step * PAD
-    return step * <Py_ssize_t>total(count + other_count)
+    cdef Py_ssize_t i
+    for i in range(n_vectors(n)):
+        count, other_count = other_count, count + is_positive(load(p + i * LANES))
+    return <Py_ssize_t>total(count + other_count)
 
 
 cdef void add_up(

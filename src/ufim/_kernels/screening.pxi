@@ -117,54 +117,33 @@ cdef void screen_bits(Screen* job) noexcept nogil:
     screen_tiles(job, True, False)
 
 
-cdef inline double mass_in_sample(
-    const void* a, Values b, bint bits, Py_ssize_t start, Py_ssize_t n, void* product
-) noexcept nogil:
-    """The sum of a * b over n rows, where b and not a is read from start on."""
-    if bits:
-        return intersect(<const uint64_t*>a, <const uint64_t*>b.data + start, n, <uint64_t*>product)
-    return multiply(<const double*>a, from_row(b, start), n, <double*>product)
-
-
-cdef inline void rule_out_by_samples(
-    Screen* job, bint bits, Py_ssize_t n, double* slack
-) noexcept nogil:
+cdef inline void rule_out_by_samples(Screen* job, Py_ssize_t n, double* slack) noexcept nogil:
     cdef double[MOST_SAMPLED_ROWS] product
-    cdef const double* weights
+    cdef const double* weights = <const double*>job.weights
+    cdef Values values, pivot = Values(job.pivot, job.single_precision)
     cdef double mass, left, light = job.mass * n / job.n / 2  # half an average sample's mass
     cdef Py_ssize_t i, n_kept, start = 0
     cdef int32_t c
     for i in range(job.n_live):
         slack[i] = job.mass * (1 + SCREENING_SLACK) - job.floor
     while job.n_live and start + n <= job.n:
-        weights = <const double*>job.weights + start  # a word of bits is as wide as a double
-        mass = mass_in_sample(
-            weights, Values(job.pivot, job.single_precision), bits, start, n, product
-        )
+        mass = multiply(weights + start, from_row(pivot, start), n, product)
         if mass >= light:
             n_kept = 0
             for i in range(job.n_live):
                 c = job.live[i]
-                left = slack[i] - mass
-                left += mass_in_sample(
-                    product, Values(job.columns[c].data, job.single_precision), bits, start, n, NULL
-                )
+                values = from_row(Values(job.columns[c].data, job.single_precision), start)
+                left = slack[i] - mass + multiply(product, values, n, NULL)
                 job.live[n_kept], slack[n_kept] = c, left
                 n_kept += left >= 0
             job.n_live = n_kept
         start += n
 
 
-cdef void rule_out(Screen* job, bint bits, double* slack) noexcept nogil:
-    """Give up the columns that lose too much in the product's heavier rows. Measures nothing.
-
-    With a floor near the mass, a few rows are enough. slack is scratch, one for each column.
-    """
-    if bits:
-        rule_out_by_samples(job, True, PAD, slack)
-    elif job.n * (job.mass - job.floor) >= MOST_SAMPLED_ROWS * job.mass:
-        rule_out_by_samples(job, False, MOST_SAMPLED_ROWS, slack)
+cdef void rule_out(Screen* job, double* slack) noexcept nogil:
+    if job.n * (job.mass - job.floor) >= MOST_SAMPLED_ROWS * job.mass:
+        rule_out_by_samples(job, MOST_SAMPLED_ROWS, slack)
     elif job.n >= 4 * SAMPLED_ROWS:
-        rule_out_by_samples(job, False, SAMPLED_ROWS, slack)
+        rule_out_by_samples(job, SAMPLED_ROWS, slack)
     else:
-        rule_out_by_samples(job, False, FEWEST_SAMPLED_ROWS, slack)
+        rule_out_by_samples(job, FEWEST_SAMPLED_ROWS, slack)

@@ -106,7 +106,7 @@ cdef struct Kernels:
     bint (*is_certain_where_possible)(Vector) noexcept nogil
     void (*screen)(Screen*) noexcept nogil
     double (*multiply)(const double*, Values, Py_ssize_t, double*) noexcept nogil
-    Py_ssize_t (*count_positive)(const double*, Py_ssize_t, Py_ssize_t) noexcept nogil
+    Py_ssize_t (*count_positive)(const double*, Py_ssize_t) noexcept nogil
     Py_ssize_t (*compact)(Values, const double*, Py_ssize_t, double*) noexcept nogil
     void (*add_up)(const double*, Values, Py_ssize_t, ColumnSums*) noexcept nogil
     void (*round_up)(const double*, Values, Py_ssize_t, const void*, int16_t*) noexcept nogil
@@ -114,7 +114,7 @@ cdef struct Kernels:
         const int16_t*, Py_ssize_t, const int16_t*, Py_ssize_t, double*
     ) noexcept nogil
     void (*screen_bits)(Screen*) noexcept nogil
-    void (*rule_out)(Screen*, bint, double*) noexcept nogil
+    void (*rule_out)(Screen*, double*) noexcept nogil
     Py_ssize_t (*list_heavy)(const double*, Py_ssize_t, double, double*) noexcept nogil
     Py_ssize_t (*intersect)(const uint64_t*, const uint64_t*, Py_ssize_t, uint64_t*) noexcept nogil
     Py_ssize_t (*count_columns)(

@@ -4,7 +4,7 @@ from libc.string cimport memset
 
 from ufim._base.runtime cimport count_work, reserve
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport Column, forget_moments
+from ufim._kernels.types cimport Column
 from ufim._search.node cimport BITS, are_rivals
 
 # Cycles for one word of one column.
@@ -14,7 +14,6 @@ cdef enum:
 
 cdef enum:
     CYCLES_TO_START_A_COLUMN = 6
-    SHORTEST_TAIL_TO_WEED_WITNESSES = 3  # with fewer descendants, counting them costs more
 
 
 cdef inline int add_counted(
@@ -43,7 +42,6 @@ cdef int project_bits(
     WorkMeter* meter, Node* child,
 ) except -1 nogil:
     """Build the child for column a, which has count rows. Its tail is counted and frequent."""
-    cdef Py_ssize_t c
     child.layout, child.n, child.mass, child.complete = BITS, parent.n, count, True
     child.spans, child.n_columns, child.is_certain = parent.spans, 0, True
     child.columns = <Column*>reserve(&child.column_memory, parent.n_columns * sizeof(Column))
@@ -55,16 +53,9 @@ cdef int project_bits(
     add_counted(parent, 0, a, least, meter, child)
     drop_rivals(child, parent.columns[a].item, 0)
     child.n_tail = child.n_columns
-    if not (witnesses and child.n_tail):
-        return 0
-    if child.n_tail >= SHORTEST_TAIL_TO_WEED_WITNESSES or child.n == 1:
+    if witnesses and child.n_tail:
         add_counted(parent, a + 1, parent.n_columns, least, meter, child)
-    else:
-        for c in range(a + 1, parent.n_columns):
-            child.columns[child.n_columns] = parent.columns[c]
-            forget_moments(&child.columns[child.n_columns])
-            child.n_columns += 1
-    drop_rivals(child, parent.columns[a].item, child.n_tail)
+        drop_rivals(child, parent.columns[a].item, child.n_tail)
     return 0
 
 

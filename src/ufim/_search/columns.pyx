@@ -12,7 +12,6 @@ from ufim._search.workspace cimport is_wanted
 
 cdef enum:
     FEWEST_ROWS_TO_COMPACT = 48
-    ROWS_SAMPLED_FOR_ZEROS = 256
     LARGE_COPY = 8 << 20  # bytes
     ROWS_MEASURED_PER_CYCLE = 5  # counting those that are given up unread
     CYCLES_TO_START_A_COLUMN = 50
@@ -113,12 +112,9 @@ cdef inline bint compaction_pays(const Node* node, Py_ssize_t n_nonzero) noexcep
 
 
 cdef int drop_zero_rows(Node* node, WorkMeter* meter) except -1 nogil:
-    """Do so where it pays. A sample of the rows shows most cases where it does not."""
+    """Do so where it pays."""
     cdef const double* weights = <const double*>node.weights
-    cdef Py_ssize_t step = node.n // ROWS_SAMPLED_FOR_ZEROS + 1
-    cdef Py_ssize_t n_nonzero = kernels.count_positive(weights, node.n, step)
-    if step > 1 and compaction_pays(node, n_nonzero):
-        n_nonzero = kernels.count_positive(weights, node.n, 1)
+    cdef Py_ssize_t n_nonzero = kernels.count_positive(weights, node.n)
     if not compaction_pays(node, n_nonzero):
         return 0
     cdef Py_ssize_t c, stride = padded(n_nonzero)
@@ -191,9 +187,8 @@ cdef int shortlist_witnesses(
             not are_rivals(parent, parent.columns[a].item, parent.columns[c].item)
         )
     job.columns, job.n_live = parent.columns, n_live
-    kernels.rule_out(
-        &job, parent.layout == BITS, <double*>reserve(&workspace.weights, n_live * sizeof(double))
-    )
+    if parent.layout != BITS:
+        kernels.rule_out(&job, <double*>reserve(&workspace.weights, n_live * sizeof(double)))
     count_work(meter, 30 * n_live + job.n_live * (job.n // 2))
     for c in range(job.n_live):
         shortlist.columns[c] = parent.columns[job.live[c]]

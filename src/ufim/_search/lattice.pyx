@@ -13,12 +13,11 @@ from ufim._kernels.types cimport Stats
 from ufim._search.bits cimport is_beaten
 from ufim._search.node cimport are_rivals
 from ufim._search.reporter cimport insert_item
-from ufim._search.workspace cimport CLOSED, FREQUENT
+from ufim._search.workspace cimport CLOSED, FREQUENT, MAXIMAL
 
 cdef enum:
     NARROWEST_LATTICE = 4
     WIDEST_LATTICE = 14  # columns, whose table of 64 KiB nearly fits the first-level cache
-    MOST_ITEMS_AT_ONCE = 16  # with the folded ones: all their subsets are held before a pause
 
 # Cycles, for choosing between a lattice and a walk.
 cdef enum:
@@ -147,12 +146,10 @@ cdef inline int store(
     cdef int32_t* items = <int32_t*>reserve(scratch, (node.n_items + n_chosen) * sizeof(int32_t))
     cdef Stats stats = Stats(mean=count, variance=0, support=count, frequentness=1)
     cdef int k
-    while reporter.depth:  # the family that was reported last
-        reporter.continue_family(1 << MOST_ITEMS_AT_ONCE)
     memcpy(items, node.items, node.n_items * sizeof(int32_t))
     for k in range(n_chosen):
         insert_item(items, node.n_items + k, node.columns[chosen[k]].item, items)
-    return reporter.report(items, node.n_items + n_chosen, node.folded, node.n_folded, &stats)
+    return reporter.report(items, node.n_items + n_chosen, NULL, 0, &stats)
 
 
 cdef int report_lattice(
@@ -161,7 +158,7 @@ cdef int report_lattice(
 ) except -1 nogil:
     """Report all that lies below the node's first few columns, and return how many they are."""
     cdef int size, width = best_width(node, least, reporter.max_len - node.n_items)
-    if width == 0 or (reporter.stores and width + node.n_folded > MOST_ITEMS_AT_ONCE):
+    if width == 0 or (reporter.stores and target != MAXIMAL):
         return 0
     cdef Lattice lattice
     fill_lattice(&lattice, node, width, least, &workspace.lattice, meter)
@@ -173,11 +170,11 @@ cdef int report_lattice(
     cdef Py_ssize_t i, count
     memset(n_of_size, 0, sizeof(n_of_size))
     for i in range(lattice.n_frequent):
-        if target == FREQUENT and not reporter.stores:
+        if target == FREQUENT:
             n_of_size[size_of(lattice.frequent[i])] += 1
             continue
         count, size = lattice.supports[lattice.frequent[i]], columns_of(lattice.frequent[i], chosen)
-        if target != FREQUENT and is_beaten(
+        if is_beaten(
             node, chosen, size, count, width, count if target == CLOSED else least, workspace, meter
         ):
             continue

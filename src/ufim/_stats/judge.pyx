@@ -29,7 +29,6 @@ cdef enum:
     ROWS_WORTH_A_FULL_SKETCH = 80
     CELLS_PER_CYCLE = 6  # of the recurrence
     POWERS_PER_CYCLE = 4  # of the sketch
-cdef double TILTED_SKETCH_VARIANCE = 0.6  # times z^2; with less, the series converge too slowly
 cdef double SIGMAS_TO_NEGLECT = 7  # beyond these and CELLS_TO_NEGLECT, a tail is usually negligible
 cdef double CELLS_TO_NEGLECT = 8
 
@@ -73,32 +72,10 @@ cdef bint settle_by_bounds(
     return False
 
 
-cdef Py_ssize_t cells_by_far_tail(
-    const double* mass, Py_ssize_t n_cells, double level, double rounding
-) noexcept nogil:
-    """The last cell from which the mass adds up to over level, or -1 if that is not sure.
-
-    The mass function is log-concave, so what lies beyond the cells falls at least geometrically.
-    """
-    cdef double last = mass[n_cells - 1], ratio = last / mass[n_cells - 2] * (1 + 2 * rounding)
-    cdef double tail = 0, beyond = last * ratio / (1 - ratio) if last > 0 else 0
-    cdef Py_ssize_t k
-    if ratio < 1 or last == 0:
-        for k in range(n_cells - 1, -1, -1):
-            if tail + mass[k] > level * (1 + rounding):
-                return k if tail + beyond < level * (1 - rounding) else -1
-            tail += mass[k]
-    return -1
-
-
 cdef inline Py_ssize_t cells_within(
-    const double* mass, Py_ssize_t n_cells, double level, double complement, Py_ssize_t n_rows,
-    double* cumulative,
+    const double* mass, Py_ssize_t n_cells, double level, Py_ssize_t n_rows, double* cumulative
 ) noexcept nogil:
-    """How many running sums of mass are at most level, or -1 if rounding could change that.
-
-    complement is 1 - level, with its own relative accuracy.
-    """
+    """How many running sums of mass are at most level, or -1 if rounding could change that."""
     cdef double total = 0, rounding = recurrence_error(n_rows)
     cdef Py_ssize_t k, surely = 0
     cumulative[0] = 0
@@ -108,7 +85,7 @@ cdef inline Py_ssize_t cells_within(
         surely += total < level * (1 - rounding)
     if surely >= n_cells or cumulative[surely + 1] > level * (1 + rounding):
         return surely
-    return cells_by_far_tail(mass, n_cells, complement, rounding) if level > 0.5 else -1
+    return -1
 
 
 cdef inline bint settle_by_successes(
@@ -117,9 +94,7 @@ cdef inline bint settle_by_successes(
 ) noexcept nogil:
     """From the first cells of the mass function of n uncertain transactions."""
     cdef double[STRIP + 1] fewer_than
-    cdef Py_ssize_t found = cells_within(
-        mass, n_cells, threshold.most_lower_tail, threshold.least_upper_tail, n, fewer_than
-    )
+    cdef Py_ssize_t found = cells_within(mass, n_cells, threshold.most_lower_tail, n, fewer_than)
     if found < 0 or found == n_cells or min_count - n_certain > n_cells:
         return False
     stats.support = n_certain + found
@@ -137,9 +112,7 @@ cdef inline bint settle_by_failures(
     """Likewise from the last cells, which mass holds in reverse."""
     cdef double[STRIP + 1] fewer_than
     cdef double fatal = n + n_certain - min_count + 1
-    cdef Py_ssize_t found = cells_within(
-        mass, n_cells, threshold.least_upper_tail, threshold.most_lower_tail, n, fewer_than
-    )
+    cdef Py_ssize_t found = cells_within(mass, n_cells, threshold.least_upper_tail, n, fewer_than)
     if found < 0 or found == n_cells:
         return False
     stats.support = n + n_certain - found
@@ -268,9 +241,7 @@ cdef int settle_exactly(
         count_work(&judge.meter, vector.n * n_cells / CELLS_PER_CYCLE)
         if settle_by_successes(threshold, mass, n_cells, vector.n, 0, min_count, stats):
             return 0
-    cdef bint may_sketch = variance >= max(
-        <double>FULL_SKETCH_VARIANCE, TILTED_SKETCH_VARIANCE * threshold.z * threshold.z
-    )
+    cdef bint may_sketch = variance >= FULL_SKETCH_VARIANCE and small_tail(threshold) > NEGLIGIBLE_TAIL
     if may_run and (not may_sketch or vector.n < ROWS_WORTH_A_FULL_SKETCH):
         if settle_by_strip(judge, vector, guess, min_count, want, stats):
             return 0

@@ -12,9 +12,9 @@ from ufim._base.tolerances cimport (
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport MAX_ORDER, MAX_TERMS, Grid
 from ufim._stats.bernstein cimport bernstein_radius
-from ufim._stats.criterion cimport DECISION, EVERYTHING
-from ufim._stats.tilting cimport is_extreme, order_to_tilt, tilted_support
+from ufim._stats.criterion cimport DECISION, EVERYTHING, small_tail
 
+cdef double FAR_TAIL = 1e-6
 cdef double SHORTEST_PERIOD = 8
 cdef double LONGEST_PERIOD = 1e12  # that the cache of grids has room for
 cdef double WIDEST_SINE = 0.92  # beyond it the series converge too slowly to be of use
@@ -42,8 +42,9 @@ cdef int order_for(const Threshold* threshold, double variance, bint frequentnes
     cdef int i, n_failed = 0
     for i in range(6):
         n_failed += variance <= least_sigmas[i] * least_sigmas[i]
-    cdef int order = orders[n_failed] if frequentness else orders[n_failed] // 2 + 1
-    return max(order, order_to_tilt(threshold, variance)) if is_extreme(threshold) else order
+    if frequentness or small_tail(threshold) < FAR_TAIL:
+        return orders[n_failed]
+    return orders[n_failed] // 2 + 1
 
 
 cdef void chebyshev_series(double y, int order, double* a, double* b) noexcept nogil:
@@ -117,11 +118,6 @@ cdef inline const Grid* grid_for(Grids* grids, double period, int order) except 
     return grid
 
 
-cdef inline double mean_error_of(const MomentSketch* sketch, double rounding) noexcept nogil:
-    """Above order 1 the mean is a compensated sum, and so more accurate than the other sums."""
-    return sketch.mean * (rounding if sketch.order == 1 else COMPENSATED_SUM_ERROR)
-
-
 cdef int invert(
     Grids* grids, const MomentSketch* sketch, double rounding, double count, double other_count,
     Tails* tails,
@@ -135,9 +131,11 @@ cdef int invert(
     cdef double excess = sketch.mean - count + 0.5, other_excess = sketch.mean - other_count + 0.5
     cdef double reach = max(fabs(excess - 0.5) + 0.5, 0.0 if rough else fabs(other_excess))
     cdef double period = reach + bernstein_radius(sketch.W[0] / 4, exponent)
+    # Above order 1 the mean is a compensated sum, and so more accurate than the other sums.
+    cdef double mean_error = sketch.mean * (rounding if rough else COMPENSATED_SUM_ERROR)
     kernels.sketched_tails(
-        sketch, grid_for(grids, period, sketch.order), exponent, rounding,
-        mean_error_of(sketch, rounding), excess, other_excess, tails,
+        sketch, grid_for(grids, period, sketch.order), exponent, rounding, mean_error, excess,
+        other_excess, tails,
     )
     tails.error += (ROUGH_ALIASING if rough else ALIASING) + SERIES_ROUNDING
     if not period < LONGEST_PERIOD:
@@ -189,17 +187,12 @@ cdef int settle_by_sketch(
     cdef double mean = sketch.mean, variance = sketch.W[0] / 4, level = threshold.least_upper_tail
     cdef double support = <int64_t>likely_support(threshold, sketch)
     cdef bint wants_tail = needs_tail(threshold, mean, variance, min_count, want)
-    cdef bint is_tilted = is_extreme(threshold) and tilted_support(
-        sketch, rounding, mean_error_of(sketch, rounding), threshold, &support
-    )
-    if not is_tilted and not prove_support(
+    if not prove_support(
         grids, sketch, rounding, level, min_count, want, wants_tail, &support, &tails
     ):
         return False
     stats.support = support
     if not wants_tail or (support < min_count and want != EVERYTHING):
         tails.other, tails.error = mean > min_count - 0.5, 0
-    elif is_tilted:
-        invert(grids, sketch, rounding, min_count, min_count, &tails)
     stats.frequentness = min(max(tails.other, level if support >= min_count else 0.0), 1.0)
     return tails.error <= PROBABILITY_ERROR
