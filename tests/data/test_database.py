@@ -1,7 +1,9 @@
 import itertools
 import pickle
 import signal
+import sqlite3
 import threading
+from contextlib import closing
 from decimal import Decimal
 from fractions import Fraction
 
@@ -10,9 +12,8 @@ import pytest
 from contents import contents
 from scipy import sparse
 
-from ufim import Database
+from ufim import Database, UnclearLayout
 from ufim._data import limits
-from ufim._data.database import as_database
 
 MATRIX = np.array([[0.5, 0, 0.25], [0, 0, 0], [1, 0.75, 0]])
 ROWS = [{0: 0.5, 2: 0.25}, {}, {0: 1.0, 1: 0.75}]
@@ -58,6 +59,16 @@ class TestEveryForm:
         matrix[2, 1] = bad
         with pytest.raises(ValueError, match="row 2, item 1: "):
             Database(form(matrix))
+
+    def test_a_scalers_rounding_is_allowed_for(self, form):
+        matrix = MATRIX.copy()
+        matrix[2, 0], matrix[1, 1] = 1.0000000000000002, -1e-17
+        assert contents(Database(form(matrix))) == ROWS
+
+    def test_presence(self, form):
+        db = Database(form(MATRIX * 8), values="presence")
+        assert contents(db) == [dict.fromkeys(row, 1) for row in ROWS]
+        assert db.layout.options["values"] == "presence"
 
     def test_missing_can_mean_absent(self, form):
         matrix = MATRIX.copy()
@@ -211,6 +222,11 @@ def test_inconsistent_csr(arguments, message):
         (np.zeros(3), {}, "must be 2-D"),
         (MATRIX.astype(complex), {}, "real numbers"),
         (MATRIX.astype(str), {}, "numbers as text"),
+        ({"a": [1, 0, 1], "b": [0, 1, 1]}, {}, "data frame"),
+        ([["a"], ["b"]], {"transpose": True}, "these rows are baskets"),
+        ([["a"], ["b"]], {"values": "logits"}, "needs a number for each item"),
+        (sparse.csr_array(MATRIX), {"values": "logits"}, "a logit of 0"),
+        (MATRIX + 1e-5, {}, "1.00001 is not a probability"),
         (MATRIX, {"items": ["a"]}, "1 labels for 3 columns"),
         (MATRIX, {"items": ["a", "b", "a"]}, "two items are named 'a'"),
         (MATRIX, {"missing": "drop"}, "missing must be"),
@@ -254,7 +270,6 @@ def test_immutable_and_picklable():
         copy = pickle.loads(pickle.dumps(db, protocol))
         assert contents(copy) == contents(db)
         assert copy.transaction_ids.tolist() == ["x", "y"]
-    assert as_database(db) is db
     assert contents(Database(db, ["q", "b", "a"])) == contents(db)
 
 
@@ -268,3 +283,105 @@ def test_ctrl_c_stops_an_endless_iterator_that_runs_no_python_code():
     finally:
         timer.join()
         signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.parametrize("name", ["array", "masked", "nested lists", "csr", "csc", "coo", "dok"])
+def test_transpose(name):
+    db = Database(FORMS[name](np.vstack([MATRIX, MATRIX[:1]]).T), transpose=True)
+    assert (contents(db), db.layout.options["transpose"]) == ([*ROWS, ROWS[0]], True)
+
+
+def test_logits():
+    for data in (np.array([[0, np.log(3)]]), [[0, np.log(3)]], [{0: 0, 1: np.log(3)}]):
+        assert contents(Database(data, values="logits")) == [pytest.approx({0: 0.5, 1: 0.75})]
+
+
+def test_rounding_in_a_matrix_that_is_mostly_zeros():
+    assert contents(Database(np.eye(30, dtype=np.float32) * 1.0000001)) == [
+        {n: 1} for n in range(30)
+    ]
+
+
+class Tensor:
+    """Refuses to become an array when PyTorch's would: with gradients, or as bfloat16."""
+
+    def __init__(self, values, requires_grad=False, size=4):
+        self.values, self.requires_grad, self.size = np.float32(values), requires_grad, size
+        self.ndim, self.tolist = self.values.ndim, self.values.tolist
+
+    def __array__(self, dtype=None, copy=None):
+        if self.requires_grad or self.size == 2:
+            raise RuntimeError("no array")
+        return self.values
+
+    def detach(self):
+        return Tensor(self.values, size=self.size)
+
+    def float(self):
+        return Tensor(self.values, self.requires_grad)
+
+    def cpu(self):
+        return self
+
+    def is_floating_point(self):
+        return True
+
+    def element_size(self):
+        return self.size
+
+
+@pytest.mark.parametrize("options", [{"requires_grad": True}, {"size": 2}])
+def test_tensors(options):
+    assert contents(Database(Tensor(MATRIX, **options))) == ROWS
+    assert contents(Database([Tensor(row, **options) for row in MATRIX])) == ROWS
+
+
+@pytest.mark.parametrize("present", [MATRIX, np.ceil(MATRIX)])
+def test_multi_output_predict_proba_is_told_how_to_stack(present):
+    data = [np.column_stack([1 - p, p]) for p in present.T]
+    with pytest.raises(ValueError, match="predict_proba") as error:
+        Database(data)
+    advice = str(error.value).partition("pass ")[2].partition(";")[0]
+    assert np.array_equal(eval(advice, {"numpy": np, "data": data}), present)
+
+
+@pytest.mark.parametrize("wrap", [list, iter])
+@pytest.mark.xfail(reason="awaits the new roles of columns")
+def test_the_output_of_pipelines(wrap):
+    zero_shot = [
+        {"sequence": "It rains.", "labels": ["weather", "sport"], "scores": [0.9, 0.2]},
+        {"sequence": "A goal!", "labels": ["sport", "weather"], "scores": [0.8, 0.1]},
+    ]
+    expected = [{"weather": 0.9, "sport": 0.2}, {"sport": 0.8, "weather": 0.1}]
+    assert contents(Database(wrap(zero_shot))) == expected
+    top = [{"label": "joy", "score": 0.9}, {"label": "joy", "score": 0.6}]
+    assert contents(Database(wrap(top))) == [{"joy": 0.9}, {"joy": 0.6}]
+
+
+@pytest.mark.parametrize("factory", [None, sqlite3.Row])
+@pytest.mark.parametrize("fetch", [lambda cursor: cursor, list])
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ("(1, 'a'), (1, 'b'), (2, 'a')", [{"a": 1, "b": 1}, {"a": 1}]),
+        ("('x', 'a'), ('y', 'a'), ('x', 'b')", [{"a": 1, "b": 1}, {"a": 1}]),
+        ("(1, 2), (1, 3), (2, 2)", [{2: 1, 3: 1}, {2: 1}]),
+        ("(1, 'a'), (2, 'b')", [{"a": 1}, {"b": 1}]),
+        ("(1, 'a', 0.5), (1, 'b', 1.0)", [{"a": 0.5, "b": 1}]),
+        ("(1, 7, 0.5), (2, 7, 1.0)", [{7: 0.5}, {7: 1}]),
+    ],
+)
+def test_rows_from_a_cursor_ask(factory, fetch, rows, expected):
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.row_factory = factory
+        with pytest.raises(UnclearLayout) as asked:
+            Database(fetch(connection.execute(f"VALUES {rows}")))
+        options = asked.value.readings[0].options
+        assert (
+            contents(Database(fetch(connection.execute(f"VALUES {rows}")), **options)) == expected
+        )
+
+
+def test_baskets_of_two_need_no_question():
+    for rows in ([("a", "b"), ("b", "c"), ("a", "c")], [["a", "b"], ["a", "c"]]):
+        assert contents(Database(rows)) == [dict.fromkeys(row, 1) for row in rows]

@@ -5,11 +5,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.dataset
 import pytest
 from contents import contents
 
 from ufim import Database
-from ufim._data import encoding
 
 WIDE = {"b": [0.5, 0.0, 1.0], "a": [0.25, 0.0, 0.75]}
 ROWS = [{"b": 0.5, "a": 0.25}, {}, {"b": 1, "a": 0.75}]
@@ -153,8 +153,7 @@ def test_frames_without_rows(frame):
 
 
 @pytest.mark.parametrize("is_sorted", [False, True])
-def test_a_random_long_table_equals_a_loop_over_it(frame, is_sorted, monkeypatch):
-    monkeypatch.setattr(encoding, "SLICE", 97)
+def test_a_random_long_table_equals_a_loop_over_it(frame, is_sorted):
     random = np.random.default_rng(0)
     owners = random.integers(0, 300, 2000)
     columns = {
@@ -233,3 +232,100 @@ def test_unused_dictionary_entries_are_neither_items_nor_transactions():
     db = Database(table)
     assert (db.items, db.transaction_ids.tolist()) == (("a", "b"), ["t2", "t0"])
     assert contents(db) == [{"b": 0.5, "a": 0.25}, {"b": 1.0}]
+
+
+def test_a_column_that_is_longer_than_one_native_call():
+    items = np.arange(600_000) % 7
+    db = Database(pa.table({"tid": np.arange(600_000) // 3, "item": items}))
+    assert (len(db), db.items) == (200_000, tuple(range(7)))
+    assert np.array_equal(db.indices, items)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        pl.LazyFrame,
+        lambda columns: pa.dataset.dataset(pa.table(columns)),
+        lambda columns: pa.dataset.dataset(pa.table(columns)).scanner(),
+    ],
+)
+def test_lazy_frames_and_datasets(make):
+    assert contents(Database(make(WIDE))) == ROWS
+    assert contents(Database.from_long(make(LONG))) == LONG_ROWS
+
+
+@pytest.mark.xfail(reason="awaits the new roles of columns")
+def test_an_xarray_must_have_two_dimensions():
+    xarray = pytest.importorskip("xarray")
+    for shape in [(3,), (3, 2, 2)]:
+        with pytest.raises(ValueError, match="must be 2-D"):
+            Database(xarray.DataArray(np.full(shape, 0.5)))
+    array = xarray.DataArray(np.transpose(list(WIDE.values())), {"at": [7, 8, 9], "x": list(WIDE)})
+    for db in (Database(array), Database(array.T, transpose=True)):
+        assert (contents(db), db.transaction_ids.tolist()) == (ROWS, [7, 8, 9])
+    binned = Database.from_measurements(array, bins=[0.5], sd=0)
+    assert binned.items == ("b<0.5", "b>=0.5", "a<0.5", "a>=0.5")
+
+
+@pytest.mark.parametrize("dtype", ["str", "string", "category", object])
+def test_baskets_from_groupby_unique(dtype):
+    baskets = pd.DataFrame(LONG).astype({"item": dtype}).groupby("tid")["item"].unique()
+    for data in (baskets, baskets.to_frame(), baskets.reset_index()):
+        db = Database(data)
+        assert contents(db) == [{"a": 1, "b": 1}, {"b": 1}]
+        assert db.transaction_ids.tolist() == ["x", "y"]
+
+
+TEXT = pa.string_view()
+BASKETS = [["a"], ["b", "c"], []]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        (BASKETS, pa.list_(TEXT)),
+        (BASKETS, pa.list_view(pa.string())),
+        (BASKETS, pa.large_list_view(TEXT)),
+        ([["a"], ["b"], ["c"]], pa.list_(TEXT, 1)),
+        ([{"k": ["a"]}, {"k": []}, None], pa.struct({"k": pa.list_(TEXT)})),
+        ([[("a", 1)], [], []], pa.map_(TEXT, pa.int8())),
+        ([b"a", b"b", None], pa.binary_view()),
+        (["a", "a", "b"], pa.run_end_encoded(pa.int32(), pa.string())),
+    ],
+    ids=str,
+)
+def test_arrows_newer_types(cells, kind):
+    column = pa.array(cells, kind)
+    db = Database(pa.table({**WIDE, "other": column}), ignore="other")
+    assert (contents(db), db.metadata["other"].to_pylist()) == (ROWS, cells)
+    if cells is BASKETS:
+        assert contents(Database(pa.table({"items": column}))) == [{"a": 1}, {"b": 1, "c": 1}, {}]
+
+
+def test_bools_in_bytes():
+    flags = pa.ExtensionArray.from_storage(pa.bool8(), pa.array([1, 0, -1], pa.int8()))
+    assert contents(Database(pa.table({"a": flags, "b": flags[::-1]})))[:2] == [
+        {"a": 1, "b": 1},
+        {},
+    ]
+
+
+def test_integers_of_128_bits():
+    ids = pl.Series([2**100, 5, 2**100], dtype=pl.Int128)
+    assert contents(Database(pl.DataFrame({**WIDE, "n": ids}), ignore="n")) == ROWS
+    db = Database(pl.DataFrame({**LONG, "tid": ids}))
+    assert (contents(db), db.transaction_ids.tolist()) == (LONG_ROWS, [2**100, 5])
+
+
+def test_offsets_that_point_outside_a_column_are_refused():
+    buffers = [None, pa.py_buffer(np.array([0, 1 << 30, 2], np.int32)), pa.py_buffer(b"01")]
+    texts = pa.Array.from_buffers(pa.string(), 2, buffers)
+    with pytest.raises(ValueError, match="damaged"):
+        Database.from_wide(pa.table({"a": [0.5, 1], "b": texts}), item=["a", "b"])
+
+
+@pytest.mark.xfail(reason="awaits the new roles of columns")
+def test_a_scalers_rounding_is_allowed_for(frame):
+    scaled = {"b": [0.5, -1e-17, 1.0000000000000002], "a": WIDE["a"]}
+    assert contents(Database(frame(scaled))) == ROWS
+    assert contents(Database(frame({**LONG, "prob": [0.5, 1.0000001, 0.25]}))) == LONG_ROWS

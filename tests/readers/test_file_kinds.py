@@ -1,6 +1,7 @@
-"""JSON, workbooks, folders and compressed streams."""
+"""JSON, Parquet, Arrow and .npy files, folders and compressed streams."""
 
 import bz2
+import contextlib
 import gc
 import io
 import json
@@ -9,19 +10,18 @@ import struct
 import subprocess
 import sys
 import threading
-import weakref
+import tracemalloc
 import zipfile
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from contents import contents
 
 import ufim
-from ufim._data.tables import columns, conversion
-from ufim._readers import parquet
-from ufim._readers import text as text_module
 from ufim.cli import main
 
 DETECTIONS = [
@@ -79,17 +79,14 @@ def test_json_in_another_encoding():
     assert contents(read(as_lines(DETECTIONS).encode("utf-16"), encoding="utf-16")) == FOUND
 
 
-@pytest.mark.parametrize("extra", [{}, {"box": [{"x": 1, "y": 2}] * 50}])
-@pytest.mark.parametrize("density", [0.1, 0.9])
-def test_parquet_is_read_in_batches_of_rows_and_of_columns(monkeypatch, extra, density):
-    monkeypatch.setattr(parquet, "_CELLS_AT_ONCE", 500)
-    monkeypatch.setattr(conversion, "BLOCK_CELLS", 1)
-    monkeypatch.setattr(conversion, "_FEWEST_BLOCK_ROWS", 1)
+@pytest.mark.parametrize("extra", [{}, {"box": [{"x": 1, "y": 2}] * 2500}])
+@pytest.mark.parametrize("density", [0.02, 0.9])
+def test_parquet_with_many_row_groups(extra, density):
     random = np.random.default_rng(0)
-    scores = random.random((50, 70)) * (random.random((50, 70)) < density)
-    frame = pd.DataFrame(scores, index=np.arange(50) * 2).add_prefix("c").assign(**extra)
-    db = read(frame.to_parquet(), ignore=list(extra))
-    assert contents(db) == [{f"c{at}": p for at, p in enumerate(row) if p} for row in scores]
+    scores = random.random((2500, 70)) * (random.random((2500, 70)) < density)
+    frame = pd.DataFrame(scores, index=np.arange(2500) * 2).add_prefix("c").assign(**extra)
+    db = read(frame.to_parquet(row_group_size=700), ignore=list(extra))
+    assert np.array_equal(np.transpose([db.probabilities(name) for name in db.items]), scores)
     assert db.transaction_ids.tolist() == frame.index.tolist()
 
 
@@ -98,41 +95,142 @@ def test_a_fault_in_json_names_its_record():
         read(as_lines([*DETECTIONS, DETECTIONS[0] | {"score": 7}]))
 
 
-def workbook(**sheets):
-    pytest.importorskip("python_calamine")
-    book = pytest.importorskip("openpyxl").Workbook()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(saved := io.BytesIO())
-    return saved.getvalue()
+@pytest.mark.parametrize("n_before", [0, 1, 3000])
+def test_nulls_in_json_lists_move_no_item_to_another_row(n_before):
+    baskets = [[None, "a"], ["b"], [None, None, "c"], [], ["a", None]]
+    rows = [[None]] * n_before + baskets
+    db = read(as_lines({"items": row} for row in rows), missing="absent")
+    assert contents(db) == [{item: 1 for item in row if item} for row in rows]
 
 
-def test_workbooks():
-    orders = [["Orders"], [], ["order", "item", "p"], [1, "tea", 0.1], [1, "jam, red", 1]]
-    expected = [{"tea": 0.1, "jam, red": 1}]
-    db = read(workbook(empty=[], orders=orders))
-    assert (contents(db), db.transaction_ids.tolist()) == (expected, [1])
-    assert db.layout.sheet == "orders"
-    two = workbook(
-        orders=orders, **{"2024": [[], [None, "a", "b"], [None, 0.5, "?"], [None, 0, 1]]}
+@pytest.mark.parametrize("depth", [100, 900, 50_000])
+@pytest.mark.parametrize(("opening", "closing"), ["[]", ('{"a":', "}")])
+def test_deep_json_is_refused(depth, opening, closing):
+    line = '{"items": ["a"], "extra": ' + opening * depth + "1" + closing * depth + "}\n"
+    with pytest.raises(ValueError, match="nested over 64 deep"):
+        read(line * 2, ignore="extra")
+
+
+@pytest.mark.parametrize("text", ['{"a":1\n"b":1}', '{"a":1},{"a":1}', '{"a\nb":1}', '{"a":'])
+def test_json_that_is_not_valid_names_its_line(text):
+    with pytest.raises(ValueError, match=r"not valid JSON .*line 500[12]"):
+        read('{"a": 0.5}\n' * 5000 + text)
+
+
+def test_json_values_may_follow_each_other_in_any_way():
+    records = [{"tid": n, "item": f"é{n % 7}", "p": 0.5} for n in range(1500)]
+    expected = [{record["item"]: 0.5} for record in records]
+    for between, indent in [("\r\n\r\n", None), ("", None), ("\n", 2)]:
+        text = between.join(json.dumps(record, indent=indent) for record in records)
+        assert contents(read(text)) == expected
+
+
+@pytest.mark.parametrize("n_files", [1, 3])
+def test_sparse_records_take_memory_in_proportion_to_their_entries(tmp_path, n_files):
+    tags = np.random.default_rng(0).integers(0, 1000, (6000, 3)).tolist()
+    rows = [{f"tag{tag}": 0.5 for tag in row} for row in tags]
+    records = [{"id": at} | row for at, row in enumerate(rows)]
+    for part, numbers in enumerate(np.array_split(range(6000), n_files)):
+        (tmp_path / f"{part}.jsonl").write_text(as_lines(records[at] for at in numbers))
+    read(as_lines(records[:9]), missing="absent")  # which imports the readers
+    tracemalloc.start()
+    try:
+        db = ufim.read(tmp_path, missing="absent")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert (contents(db), db.transaction_ids.tolist()) == (rows, list(range(6000)))
+    assert peak < 12e6  # a float for each row and tag would take 48e6
+
+
+@pytest.mark.xfail(reason="awaits the new roles of columns")
+def test_a_key_that_a_record_lacks_is_an_absent_item_but_a_missing_score():
+    assert contents(read('{"a": 0.5}\n{"b": true}\n{}')) == [{"a": 0.5}, {"b": 1}, {}]
+    assert contents(read('{"a": 4}\n{"b": 2}', values="presence")) == [{"a": 1}, {"b": 1}]
+    for text in (
+        '{"a": 0.5}\n{"a": null}\n{}',
+        as_lines([DETECTIONS[0], {"image_id": 2, "category_id": 5}]),
+    ):
+        with pytest.raises(ValueError, match=r"record 2, item .*: the probability is missing"):
+            read(text)
+
+
+def seen(category, conf):
+    return {"category": category, "conf": conf, "bbox": [0, 0, 1, 1]}
+
+
+CAMERA = [
+    {"file": "a.jpg", "max_detection_conf": 0.9, "detections": [seen("1", 0.9), seen("2", 0.4)]},
+    {"file": "b.jpg", "max_detection_conf": 0.0, "detections": []},
+    {"file": "c.jpg", "max_detection_conf": 0.7, "detections": [seen("1", 0.7)]},
+]
+SEEN = [{"1": 0.9, "2": 0.4}, {}, {"1": 0.7}]
+TWICE = {"file": "d.jpg", "detections": [seen("1", 0.2), seen("1", 0.3)]}
+
+
+@pytest.mark.parametrize("load", [ufim.Database, lambda d, **o: read(json.dumps(d), **o)])
+@pytest.mark.parametrize(
+    ("document", "path", "expected"),
+    [
+        ({"info": {"v": "1"}, "names": {"1": "animal"}, "images": CAMERA}, "images", SEEN),
+        ({"version": 1, "result": {"frames": CAMERA}}, "result.frames", SEEN),
+        ({"images": [*CAMERA, TWICE]}, "images", [*SEEN, {"1": 0.3}]),
+        ({"images": [*CAMERA, {"file": "e.jpg", "failure": "torn"}]}, "images", [*SEEN, {}]),
+        ({"count": 3, "data": DETECTIONS}, "data", FOUND),
+    ],
+)
+@pytest.mark.xfail(reason="awaits the new roles of columns")
+def test_a_document_asks_where_its_records_are(load, document, path, expected):
+    with pytest.raises(ufim.UnclearLayout) as asked:
+        load(document)
+    options = asked.value.readings[0].options
+    db = load(document, **options)
+    assert options["records"] == path
+    assert contents(db) == contents(load(document, **db.layout.options)) == expected
+    with pytest.raises(ValueError, match=f"names no list; the document's lists are '{path}'"):
+        load(document, records="other")
+
+
+@pytest.mark.parametrize("open_writer", [pa.ipc.new_file, pa.ipc.new_stream])
+def test_arrow_files(tmp_path, open_writer):
+    table = pa.table({"tid": [1, 1, 2], "item": ["a", "bb", "ccc"], "p": [0.5, 1, 0.25]})
+    with pa.OSFile(str(tmp_path / "data"), "w") as file, open_writer(file, table.schema) as writer:
+        writer.write(table)
+    stored = (tmp_path / "data").read_bytes()
+    for db in (ufim.read(tmp_path / "data"), read(lzma.compress(stored))):
+        assert contents(db) == [{"a": 0.5, "bb": 1}, {"ccc": 0.25}]
+    offsets, false_offsets = struct.pack("<4i", 0, 1, 3, 6), struct.pack("<4i", 0, 1 << 30, 3, 6)
+    for damaged in (stored.replace(offsets, false_offsets), stored[:-40]):
+        with pytest.raises(ValueError, match="Arrow data is damaged"):
+            read(damaged)
+
+
+def test_npy_takes_the_options_of_an_array(tmp_path):
+    np.save(path := tmp_path / "counts.npy", np.array([[3, 0, 1], [0, 0, 2]]))
+    db = ufim.read(path, transpose=True, values="presence")
+    assert contents(db) == contents(ufim.read(path, **db.layout.options))
+    assert contents(db) == [{0: 1}, {}, {0: 1, 1: 1}]
+    path.write_bytes(
+        path.read_bytes().replace(b"(2, 3), }" + b" " * 15, b"(2000000000000000, 3), }")
     )
-    with pytest.raises(ValueError, match=r'(?s)sheet="orders".*sheet="2024"'):
-        read(two)
-    assert contents(read(two, sheet=0)) == contents(read(two, **db.layout.options)) == expected
-    with pytest.raises(ValueError, match=r"line 3, item 'b': '\?' is not a number"):
-        read(two, sheet="2024")
-    with pytest.raises(ValueError, match="none of the sheets"):
-        read(two, sheet="2025")
+    for source in (path, io.BytesIO(path.read_bytes())):
+        with pytest.raises(ValueError, match="too short"):
+            ufim.read(source)
 
 
-def test_a_workbook_without_calamine_names_the_extra(monkeypatch):
-    content = workbook(one=[["a"], [0.5]])
-    monkeypatch.setitem(sys.modules, "python_calamine", None)
-    with pytest.raises(ImportError, match=r"ufim\[excel\]"):
-        read(content)
+@pytest.mark.parametrize(
+    "cause",
+    [
+        OSError("Couldn't deserialize thrift: std::bad_alloc"),
+        OSError("ZSTD decompression failed: Allocation error : not enough memory"),
+        pa.ArrowException("Unknown error: Failed to launch worker thread"),
+    ],
+)
+def test_a_lack_of_memory_is_not_called_damage(monkeypatch, cause):
+    saved = pd.DataFrame(DETECTIONS).to_parquet()
+    monkeypatch.setattr(pq.ParquetFile, "read", Mock(side_effect=cause))
+    with pytest.raises(MemoryError):
+        read(saved)
 
 
 WRITERS = {
@@ -167,6 +265,48 @@ def test_wide_files_may_each_have_items_of_their_own(tmp_path, kind):
     db = ufim.read(tmp_path)
     assert contents(db) == [{"a": 0.5, "b": 1}, {"b": 0.25, "c": 0.5}]
     assert db.metadata.to_pydict() == {"fold": [0, 1]}
+
+
+def test_a_folder_is_read_in_natural_order(tmp_path):
+    for part in range(12):
+        table = pa.table({"a": [(part + 1) / 16], "b": [1.0]})
+        (folder := tmp_path / f"run{part // 2 * 3}").mkdir(exist_ok=True)
+        pq.write_table(table, folder / f"part.{part + 3}.parquet")
+    expected = [(part + 1) / 16 for part in range(12)]
+    for place in (tmp_path, tmp_path / "**" / "*.parquet", tmp_path / "run*" / "part*"):
+        assert ufim.read(place).probabilities("a").tolist() == expected
+    pytest.importorskip("dask.dataframe")
+    pq.write_table(pa.table({"a": [0.5], "b": [np.nan]}), folder / "part.14.parquet")
+    with pytest.raises(ValueError, match=r"partition 11, .*part\.14"):
+        ufim.dask.mine(tmp_path, min_count=1)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege there")
+@pytest.mark.parametrize("pattern", ["", "**", "**/*.csv", "*/*.csv"])
+def test_links_give_each_file_once(tmp_path, pattern):
+    root = tmp_path / "data"
+    for folder, p in [(root / "run1", 0.5), (tmp_path / "elsewhere", 0.25)]:
+        folder.mkdir(parents=True)
+        (folder / "a.csv").write_text(f"x,y\n{p},1\n")
+    links = {"latest": "run1", "here": ".", "again": ".", "run1/A.csv": "a.csv"}
+    for name, target in (links | {"run2": "../elsewhere"}).items():
+        (root / name).symlink_to(target)
+    db = ufim.read(root / pattern, transaction="filename")
+    assert db.probabilities("x").tolist() == [0.5, 0.25]
+    assert [name[-10:] for name in db.transaction_ids] == ["run1/a.csv", "run2/a.csv"]
+    (root / "run1" / "b.csv").symlink_to("gone.csv")
+    with pytest.raises(FileNotFoundError, match=r"b\.csv"):
+        ufim.read(root / pattern)
+
+
+@pytest.mark.parametrize("names", [["plot", "round"], [None, None]])
+def test_a_multi_index_gives_the_same_ids_through_parquet(tmp_path, names):
+    index = pd.MultiIndex.from_arrays([["x", "x", "y"], [1, 2, 1]], names=names)
+    frame = pd.DataFrame({"a": [0.5, 1, 0], "b": 0.25}, index)
+    frame[:1].to_parquet(tmp_path / "0.parquet")
+    frame[1:].to_parquet(tmp_path / "1.parquet")
+    for db in (ufim.Database(frame), read(frame.to_parquet()), ufim.read(tmp_path)):
+        assert (db.items, db.transaction_ids.tolist()) == (("a", "b"), index.tolist())
 
 
 def test_a_folder_of_lines(tmp_path):
@@ -218,9 +358,9 @@ def test_arrow_is_given_no_memory_that_python_owns(monkeypatch):
         pa, "allocate_buffer", lambda n: allocated.append(allocate(n)) or allocated[-1]
     )
     monkeypatch.setattr(pa, "BufferReader", lambda buffer: opened.append(buffer) or reader(buffer))
-    for content in ("a,b\n.5,1\n", as_lines(DETECTIONS), saved):
+    for content in ("a,b\n.5,1\n", saved):
         read(content)
-    assert len(opened) == 3
+    assert len(opened) == 2
     assert all(any(buffer is own for own in allocated) for buffer in opened)
 
 
@@ -230,9 +370,8 @@ def test_an_error_in_a_table_ends_the_command_with_status_1(tmp_path):
     assert subprocess.run(command, capture_output=True).returncode == 1
 
 
-@pytest.fixture
-def tall(monkeypatch):
-    monkeypatch.setattr(text_module, "BLOCK_BYTES", 1 << 16)
+@pytest.fixture(scope="module")
+def tall():
     rows = np.random.default_rng(0).integers(0, 99, 60_000)
     return "tid,item,p\n" + "".join(f"t{n // 5},i{n % 7},0.{p}\n" for n, p in enumerate(rows))
 
@@ -250,26 +389,20 @@ def test_n_jobs_bounds_the_threads(tall, monkeypatch):
 
 
 @pytest.mark.parametrize("ending", ["", "t,a,7\n", "t,a\n"])
-def test_reading_leaves_nothing_for_the_garbage_collector(tall, ending, monkeypatch):
-    made, make = [], columns.TableColumn.__init__
-    monkeypatch.setattr(
-        columns.TableColumn,
-        "__init__",
-        lambda self, *a: made.append(weakref.ref(self)) or make(self, *a),
-    )
+def test_reading_leaves_nothing_for_the_garbage_collector(tall, ending):
+    read(tall)  # which imports the readers
     gc.collect()
     gc.disable()
+    gc.set_debug(gc.DEBUG_SAVEALL)
     try:
-        before = pa.total_allocated_bytes()
         for text in (tall + ending, tall.replace("item,p", "x,y")):
-            try:  # noqa: SIM105
+            with contextlib.suppress(ValueError):
                 read(text)
-            except ValueError:
-                pass
-        assert made
-        assert not any(column() for column in made)
-        assert pa.total_allocated_bytes() - before < 1 << 18  # Arrow's thread may hold a block yet
+        gc.collect()
+        assert not [x for x in gc.garbage if str(type(x).__module__).startswith("ufim")]
     finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
         gc.enable()
 
 

@@ -1,4 +1,8 @@
-"""Transactions from dense matrices, SciPy's sparse ones and bare CSR arrays."""
+"""Make transactions from dense matrices, SciPy's sparse ones and bare CSR arrays.
+
+A sample of a dense matrix decides how it is held: as dense columns if it is mostly scores, and
+otherwise as CSR arrays. The caller's arrays are always copied.
+"""
 
 from __future__ import annotations
 
@@ -14,14 +18,24 @@ from ufim._data.csr import group_by_row
 from ufim._data.dense import checked_dense, from_scores, suits_dense
 from ufim._data.entries import BLOCK_CELLS, DenseEntries, SparseEntries
 from ufim._data.labels import declared
+from ufim._data.layout import Layout
 from ufim._data.limits import check_size
 from ufim._data.transactions import Transactions
 from ufim._data.validation import ROW_NUMBER, CsrArrays, PlaceOf, Policy, checked
+from ufim._data.values import as_probabilities, prepared
 
 _SAMPLED_CELLS = 1 << 14  # that tell whether a matrix is dense
 _FLAGS_AT_ONCE = 1 << 23
 _MOST_ENTRIES_AHEAD = 1 << 30  # for which room is made before they are known to come
 _MOST_UNUSED_ITEMS = 1 << 20  # in a wider sparse matrix, only the columns in use become items
+
+
+def from_array(
+    array: Any, items: Iterable[Any] | None, asked: Layout, policy: Policy, n_threads: int = 1
+) -> Transactions:
+    """Take a dense matrix, as the options `transpose`, `values` and `missing` say."""
+    found = from_matrix(prepared(array, asked), items, policy, n_threads)
+    return found._replace(layout=asked._replace(format="wide"))
 
 
 def from_matrix(
@@ -81,32 +95,45 @@ def from_blocks(
     per_row = sum(1.5 * int(np.count_nonzero(block)) / len(block) for block in first)
     expected = min(int(n_rows * per_row) + BLOCK_CELLS, n_rows * len(labels), _MOST_ENTRIES_AHEAD)
     builder = Builder(n_rows, expected)
+    is_valid = True
     for block in chain(first, blocks):
         if policy.skip_missing:
             block = np.where(np.isnan(block), 0.0, block)
-        if not builder.add_matrix(block):
-            checked(builder.finish(), labels, policy, place)  # which raises, and names the cell
+        is_valid &= builder.add_matrix(block)
+    if not is_valid:
+        return checked(builder.finish(), labels, policy, place)
     check_size(builder.n_rows, len(labels), builder.n_entries)
     return Transactions(SparseEntries(*builder.finish()), labels)
 
 
-def from_sparse(matrix: Any, items: Iterable[Any] | None, policy: Policy) -> Transactions:
-    """Take a SciPy sparse matrix or array."""
+def from_sparse(
+    matrix: Any, items: Iterable[Any] | None, asked: Layout, policy: Policy
+) -> Transactions:
+    """Take a SciPy sparse matrix or array, as the options `transpose` and `values` say."""
     _check_matrix(matrix)
+    if asked.values == "logits":
+        raise ValueError(
+            "a sparse matrix leaves out zeros, but a logit of 0 is a probability of 0.5; pass "
+            "matrix.toarray() if that is meant"
+        )
+    matrix = matrix.T if asked.transpose else matrix
     n_rows, n_columns = matrix.shape
     check_size(n_rows)
     if items is not None:
         items = declared(items, n_columns)
     elif n_columns <= max(matrix.nnz, _MOST_UNUSED_ITEMS):
         items = range(n_columns)
-    if matrix.format not in ("coo", "dok"):
-        matrix = matrix.tocsr()
-        return from_csr(matrix.indptr, matrix.indices, matrix.data, items, policy)
-    matrix = matrix.tocoo()  # tocsr() would add repeated entries up
-    codes, labels, order = _encode(matrix.col, items)
-    rows = np.ascontiguousarray(matrix.row, np.int32)
-    csr = group_by_row(rows, codes, _floats(matrix.data), n_rows)
-    return checked(csr, labels, policy, order=order)
+    is_listed = matrix.format in ("coo", "dok")  # tocsr() would add their repeated entries up
+    matrix = matrix.tocoo() if is_listed else matrix.tocsr()
+    values = as_probabilities(matrix.data, asked.values)
+    if is_listed:
+        codes, labels, order = _encode(matrix.col, items)
+        rows = np.ascontiguousarray(matrix.row, np.int32)
+        csr = group_by_row(rows, codes, _floats(values), n_rows)
+        found = checked(csr, labels, policy, order=order)
+    else:
+        found = from_csr(matrix.indptr, matrix.indices, values, items, policy)
+    return found._replace(layout=asked._replace(format="wide"))
 
 
 def from_csr(

@@ -1,20 +1,25 @@
-"""Choose the conversion for whatever was passed to Database."""
+"""Choose the conversion for whatever was passed to Database.
+
+What has columns, or is given options that speak of columns, becomes a Table. Matrices go to
+`arrays`, and all other iterables to `iterables`. Only tables need pyarrow, which is slow to import.
+"""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
-from itertools import islice
+from collections.abc import Iterable, Mapping, Sized
+from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from ufim._base.threads import Threads
-from ufim._data.arrays import from_matrix, from_sparse
-from ufim._data.foreign import is_instance
+from ufim._data.arrays import from_array, from_sparse
+from ufim._data.foreign import as_array, column_names, is_instance, loaded
 from ufim._data.iterables import from_iterable
-from ufim._data.labels import listed, shown
-from ufim._data.layout import TABLE_FORMATS, Layout
+from ufim._data.labels import as_ids, listed, shown
+from ufim._data.layout import ATTRIBUTE_FORMATS, TABLE_FORMATS, Layout
 from ufim._data.model import Model
 from ufim._data.transactions import Transactions
 from ufim._data.validation import Policy
@@ -27,31 +32,53 @@ def as_transactions(
 ) -> Transactions:
     """Convert an array, a sparse matrix, a frame, one column or an iterable of transactions."""
     _refuse_unread(data, asked)
-    if is_instance(data, "xarray", "DataArray") and data.ndim == 2:
-        data, asked = data.to_pandas(), asked._replace(format=asked.format or "wide")
-        asked = asked._replace(item=asked.item or tuple(data.columns.tolist()))
-    is_column = _is_column(data)
-    if is_column and asked.item_separator:
-        frame = data.to_frame() if hasattr(data, "to_frame") else {"items": data}
-        return from_frame(frame, asked, policy).with_items(items)
+    is_xarray = is_instance(data, "xarray", "DataArray")
+    data = loaded(data)
+    if is_xarray and asked.format in (None, "wide") and not asked.transpose:
+        asked = asked._replace(format="wide", item=asked.item or tuple(data.columns.tolist()))
+    if asked.records is not None:
+        from ufim._data.tables.documents import rows_of_document
+
+        data = rows_of_document(data, asked)
     is_frame = hasattr(data, "__arrow_c_stream__") or is_instance(data, "pandas", "DataFrame")
-    if is_frame and not is_column:
+    if needs_columns(asked) or (is_frame and not _is_column(data)):
         return from_frame(data, asked, policy, n_threads).with_items(items)
-    needs_columns = asked.format in ("long", "categorical")
-    if needs_columns or asked._replace(existence=None, counts=None).names_columns:
-        raise ValueError(f"those options name columns, which a {type(data).__name__} does not have")
-    if is_column:
-        return _from_column(data, items, asked.format, policy)
-    return _from_rows(data, items, asked.format, policy, n_threads)
+    if _is_column(data):
+        return _from_column(data, items, asked, policy)
+    if hasattr(data, "tocsr"):
+        return from_sparse(data, items, asked, policy)
+    if hasattr(data, "__array__"):
+        array = as_array(data)
+        if not array.ndim or (array.dtype.kind not in "OUST" and asked.format != "baskets"):
+            return from_array(array, items, asked, policy, n_threads)
+        data = array.tolist()
+        if array.ndim == 2 and array.dtype.kind in "UT":  # whose shorter rows are padded
+            data = [[cell for cell in row if cell != ""] for row in data]
+    if isinstance(data, Mapping):
+        return _from_dict(data, items, asked, policy)
+    if not np.iterable(data):
+        raise TypeError(
+            f"cannot make a database from {type(data).__name__}; pass a 2-D array, a sparse "
+            "matrix, a data frame or an iterable of transactions"
+        )
+    return _from_rows(data, items, asked, policy)
+
+
+def needs_columns(asked: Layout) -> bool:
+    """Return whether the options make sense only for a table, whatever form the data has."""
+    names_columns = asked._replace(existence=None, counts=None).names_columns
+    return names_columns or asked.format in ("long", *ATTRIBUTE_FORMATS)
 
 
 def from_frame(frame: Any, asked: Layout, policy: Policy, n_threads: int = 1) -> Transactions:
-    """Convert a pandas, polars or Arrow frame."""
+    """Convert anything that has columns."""
     from ufim._data.tables.conversion import from_table
     from ufim._data.tables.frames import as_table
 
+    table = as_table(frame)._replace(syntax=Layout(records=asked.records))
     with Threads(n_threads) as threads:
-        return from_table(as_table(frame)._replace(threads=threads), asked, policy)
+        found = from_table(table._replace(threads=threads), asked, policy)
+    return found.with_index(table.make_ids, table.n_rows)
 
 
 def finished(source: Transactions, transactions: Any, model: Model) -> Transactions:
@@ -71,62 +98,66 @@ def _refuse_unread(data: Any, asked: Layout) -> None:
         raise ValueError(f"format={asked.format!r} is for files; read them with ufim.read")
     if isinstance(data, str | bytes | os.PathLike) or hasattr(type(data), "readline"):
         raise TypeError(f"{shown(data)} is not a table or a list; read files with ufim.read")
-    has_graph = hasattr(type(data), "__dask_graph__") and data.__dask_graph__() is not None
-    if has_graph or is_instance(data, "polars", "LazyFrame"):
+    if hasattr(type(data), "__dask_graph__") and data.__dask_graph__() is not None:
         raise TypeError(
-            "the data is lazy; compute or collect it first, or mine a Dask collection in "
-            "partitions with ufim.dask.mine"
+            "the data is lazy; compute it first, or mine it in partitions with ufim.dask.mine"
         )
 
 
 def _is_column(data: Any) -> bool:
-    """Whether it is a Series or an Arrow array. A frame's own attributes include its columns."""
-    kind = type(data)
+    """Return whether the data is a Series or an Arrow array."""
+    kind = type(data)  # since a frame's own attributes include its columns
     return (hasattr(kind, "to_list") or hasattr(kind, "to_pylist")) and not hasattr(kind, "schema")
 
 
 def _from_column(
-    column: Any, items: Iterable[Any] | None, format: str | None, policy: Policy
+    column: Any, items: Iterable[Any] | None, asked: Layout, policy: Policy
 ) -> Transactions:
+    """Take a column with a transaction in each cell. A pandas index gives their ids."""
     cells = column.to_list() if hasattr(column, "to_list") else column.to_pylist()
-    transactions = from_iterable(cells, items, format, policy)
-    if not is_instance(column, "pandas", "Series"):
-        return transactions
+    found = _from_rows(cells, items, asked, policy)
+    if found.make_ids or not is_instance(column, "pandas", "Series"):
+        return found
     from ufim._data.tables.frames import ids_of_index
 
-    return transactions._replace(make_ids=ids_of_index(column.index))
+    return found._replace(make_ids=ids_of_index(column.index))
 
 
-def _from_rows(
-    data: Any, items: Iterable[Any] | None, format: str | None, policy: Policy, n_threads: int
+def _from_dict(
+    data: Mapping[Any, Any], items: Iterable[Any] | None, asked: Layout, policy: Policy
 ) -> Transactions:
-    if hasattr(data, "tocsr"):
-        return from_sparse(data, items, policy)._replace(layout=Layout("wide"))
-    if hasattr(data, "__array__"):
-        array = np.asanyarray(data)
-        if array.ndim and (array.dtype.kind in "OUST" or format == "baskets"):
-            rows = array.tolist()
-            if array.ndim == 2 and array.dtype.kind in "UT":  # whose shorter rows are padded
-                rows = [[cell for cell in row if cell != ""] for row in rows]
-            return from_iterable(rows, items, format, policy)
-        return from_matrix(array, items, policy, n_threads)._replace(layout=Layout("wide"))
-    if not np.iterable(data):
-        raise TypeError(
-            f"cannot make a database from {type(data).__name__}; pass a 2-D array, a sparse "
-            "matrix, a data frame or an iterable of transactions"
-        )
-    if isinstance(data, Mapping) and format is None:
-        _refuse_columns(data)
-    return from_iterable(data, items, format, policy)
-
-
-def _refuse_columns(data: Mapping[Any, Any]) -> None:
-    """A dict maps ids to baskets, unless its keys are named as a long table's columns are."""
+    """Take a dict from ids to transactions, unless it looks like columns or like a document."""
     from ufim._data.tables.names import ITEMS, KEYS, hint_of
 
     hints = {hint_of(key) for key in islice(data, _MOST_COLUMN_NAMES) if isinstance(key, str)}
-    if not hints.isdisjoint(KEYS) and not hints.isdisjoint(ITEMS):
+    if asked.format is None and not hints.isdisjoint(KEYS) and not hints.isdisjoint(ITEMS):
         raise ValueError(
             f"the keys {listed(list(data))} look like columns; make a data frame of them or, if "
             'each names a transaction, pass format="baskets"'
         )
+    if asked.transpose or asked.format == "wide":
+        raise ValueError("a dict's keys could name rows or columns; make a data frame of it")
+    try:
+        found = _from_rows(data.values(), items, asked, policy)
+    except (TypeError, ValueError):
+        from ufim._data.tables.documents import ask_for_records
+
+        ask_for_records(data, asked)
+        raise
+    return found._replace(make_ids=partial(np.asarray, as_ids(list(data))))
+
+
+def _from_rows(
+    rows: Iterable[Any], items: Iterable[Any] | None, asked: Layout, policy: Policy
+) -> Transactions:
+    """Take an iterable, whose first row tells records of a table from transactions."""
+    remaining = iter(rows)
+    head = list(islice(remaining, 1))
+    first = head[0] if head else None
+    names = column_names(rows, first)
+    if not isinstance(rows, Sized):  # it may be read only once
+        rows = chain(head, remaining)
+    # A dict is a transaction {item: p}, unless it has text or lists, as a pipeline's output does.
+    if isinstance(first, Mapping) and any(isinstance(v, str | list | dict) for v in first.values()):
+        return from_frame(rows, asked, policy).with_items(items)
+    return from_iterable(rows, first, names, items, asked, policy)

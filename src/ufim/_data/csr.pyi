@@ -1,6 +1,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+ROUNDING: float
+
 def group_by_row(
     rows: NDArray[np.int32], codes: NDArray[np.int32], values: NDArray[np.float64], n_rows: int
 ) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]: ...

@@ -1,4 +1,8 @@
-"""Single passes over CSR arrays: group and check."""
+"""Two passes that make CSR arrays: one groups entries by row, and one checks and compacts them.
+
+CSR arrays are `indices` and `data`, with an item's code and its probability for each entry, and
+`indptr`, which says where each row's entries start and where the last row's end.
+"""
 
 from libc.stdint cimport int32_t, int64_t
 
@@ -8,6 +12,10 @@ import numpy as np
 
 cdef enum:
     CYCLES_PER_ENTRY = 10
+
+# A scaler's rounding can leave a value this far outside [0, 1]: four steps of a float32 above 1.
+# Such a value is read as 0 or 1.
+ROUNDING = 5e-7
 
 
 def group_by_row(
@@ -62,7 +70,7 @@ def tidy(
     cdef int64_t row, at = 0, start, stop, row_start, end = 0
     cdef WorkMeter meter = new_meter()
     cdef int32_t given, code
-    cdef double p, high, low
+    cdef double p, high, low, rounding = ROUNDING
     with nogil:
         for row in range(indptr.shape[0] - 1):
             row_start, start, stop = end, at, indptr[row + 1]
@@ -74,10 +82,12 @@ def tidy(
                         raise ValueError(f"row {row} has item {given}, of {recode.shape[0]} items")
                 code = recode[given]
                 if code < 0 or not 0 < p <= 1:
-                    if p == 0 or (skip_missing and (code < 0 or p != p)):
+                    if -rounding <= p <= 0 or (skip_missing and (code < 0 or p != p)):
                         continue
-                    with gil:
-                        return row, at - 1 - start, given, p
+                    if code < 0 or not 1 < p <= 1 + rounding:
+                        with gil:
+                            return row, at - 1 - start, given, p
+                    p = 1
                 if written_at[code] < row_start:
                     written_at[code] = end
                     indices[end], data[end] = code, p

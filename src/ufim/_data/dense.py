@@ -1,4 +1,8 @@
-"""Dense entries from a matrix of scores: one copy, which transposes and checks."""
+"""Make dense entries from a matrix of scores.
+
+The search reads columns, and a matrix usually comes in rows. One copy both transposes it and checks
+that its cells are probabilities; only if some are not does a second pass look for them.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +14,7 @@ from numpy.typing import NDArray
 
 from ufim._base.runtime import ThreadFlags
 from ufim._base.threads import Threads
+from ufim._data.csr import ROUNDING
 from ufim._data.entries import BLOCK_CELLS, LEAST_DENSITY, DenseEntries
 from ufim._data.limits import check_size
 from ufim._data.transactions import Transactions
@@ -30,21 +35,21 @@ _BITS_OF_ONE = {
 
 
 def are_probabilities(values: NDArray[Any]) -> bool:
-    """Whether one pass over their bits shows all values to be from 0 to 1. -0.0 and NaN fail it."""
+    """Check in one pass over their bits that all values are from 0 to 1. -0.0 and NaN fail."""
     if (one := _BITS_OF_ONE.get(values.dtype)) is None:
         return values.dtype.kind == "b"
     return bool(values.view(one.dtype).max(initial=0) <= one)
 
 
 def suits_dense(sample: NDArray[Any]) -> bool:
-    """Whether a matrix with such rows is best held as it is. Only speed and memory depend on it."""
+    """Return whether a matrix with such rows is quicker and smaller dense than as CSR arrays."""
     n_possible = np.count_nonzero(sample)
     is_uncertain = np.count_nonzero(sample == 1) < n_possible
     return bool(is_uncertain and n_possible >= LEAST_DENSITY * sample.size)
 
 
 def exact_dtype(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
-    """The narrower of the two types of dense entries that loses nothing of these numbers."""
+    """Return float32 if it holds every number of this type exactly, and otherwise float64."""
     return np.float32 if np.can_cast(dtype, np.float32) else np.float64
 
 
@@ -71,7 +76,10 @@ def _transpose(block: NDArray[Any], target: NDArray[Any], flags: ThreadFlags) ->
 def from_scores(
     matrix: NDArray[Any], labels: tuple[Any, ...], policy: Policy, n_threads: int
 ) -> Transactions:
-    """Threads share out the columns first, so that each is alone in the pages that it fills."""
+    """Copy a matrix into dense entries, a block at a time.
+
+    Threads share out the columns first, so that each is alone in the pages that it fills.
+    """
     n_rows, n_items = matrix.shape
     entries = DenseEntries(n_rows, n_items, exact_dtype(matrix.dtype), pads=False)
     n_parts = min(n_threads, 1 + matrix.size // _CELLS_PER_THREAD)
@@ -105,7 +113,8 @@ def checked_dense(
         if are_probabilities(block):
             continue
         block[(block == 0) | (np.isnan(block) & policy.skip_missing)] = 0
-        is_bad = ~((block >= 0) & (block <= 1))
+        is_bad = ~((block >= -ROUNDING) & (block <= 1 + ROUNDING))
+        np.clip(block, 0, 1, out=block, where=~is_bad)
         if is_bad.any():
             row = int(is_bad.any(axis=0).argmax())
             code = items.start + int(is_bad[:, row].argmax())

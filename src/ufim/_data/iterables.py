@@ -1,27 +1,32 @@
-"""Transactions from lists, dicts and generators."""
+"""Make transactions from lists, dicts and generators.
+
+Rows are collected as baskets, and the result is then checked: what looks like a matrix is read as
+one, and what may be the rows of a long table raises a question.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sized
-from functools import partial
-from itertools import chain, islice
-from typing import Any
+from collections.abc import Iterable, Mapping, Sized, ValuesView
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._data.arrays import from_matrix
-from ufim._data.labels import as_ids, shown
+from ufim._data.arrays import from_array
+from ufim._data.foreign import as_array
+from ufim._data.labels import shown
 from ufim._data.layout import Layout, Reading, UnclearLayout
 from ufim._data.objects import Collector, NotAnItem
 from ufim._data.transactions import Transactions
 from ufim._data.validation import CsrArrays, Policy, checked_and_sorted
+from ufim._data.values import as_probabilities
 
 _PROBABILITY = re.compile(r"0?\.[0-9]+|[01](?:\.0*)?|[0-9.]+e-[0-9]+")
 _BINARY_CELLS = {0, 1, None}
 _SAMPLED_ROWS = 64
 _MOST_ENTRIES_AHEAD = 1 << 25  # for which room is made before they are known to come
+_FEWEST_GROUPED_ROWS = 20  # fewer pairs may well be grouped by their first items by chance
 _NO_MATRIX = "the rows are not equally long lists of numbers"
 _MATRIX_ADVICE = (
     "for a matrix of probabilities pass numpy.array(data) or a data frame; otherwise name items "
@@ -30,37 +35,115 @@ _MATRIX_ADVICE = (
 
 
 def from_iterable(
-    data: Iterable[Any], items: Iterable[Any] | None, format: str | None, policy: Policy
+    rows: Iterable[Any],
+    first: Any,
+    names: list[Any] | None,
+    items: Iterable[Any] | None,
+    asked: Layout,
+    policy: Policy,
 ) -> Transactions:
-    """Take transactions one by one, or a matrix that comes as nested lists."""
-    if isinstance(data, Mapping):
-        # As an iterator, since a dict of lists of numbers has columns, and is no matrix.
-        transactions = _from_rows(iter(data.values()), items, format, policy)
-        return transactions._replace(make_ids=partial(np.asarray, as_ids(list(data))))
-    if not isinstance(data, Sized):  # it can be read only once, so keep what starts as a matrix
-        rows = iter(data)
-        first = list(islice(rows, 1))
-        data, row = chain(first, rows), _as_matrix(first)
-        if format == "wide" or (row is not None and row.size and row.dtype.kind in "bf"):
-            data = list(data)
-    return _from_rows(data, items, format, policy)
+    """Take baskets, or a matrix that comes as nested lists.
 
-
-def _from_rows(
-    data: Iterable[Any], items: Iterable[Any] | None, format: str | None, policy: Policy
-) -> Transactions:
-    if format == "wide":
-        return _from_lists(data, items, policy, _NO_MATRIX)
+    `first` is the first of the rows, and `names` are their columns' names, if they have any.
+    """
+    are_keyed = isinstance(rows, ValuesView)  # a dict's values, which are no matrix or long table
+    if asked.format is None and not are_keyed:
+        _refuse_matrices(first)
+        _ask_about_triples(first, names)
+    has_matrix_options = (
+        asked.format is None and not are_keyed and (asked.values or asked.transpose)
+    )
+    if asked.format == "wide" or (has_matrix_options and _starts_matrix(first, "biuf")):
+        return _from_lists(list(rows), items, asked, policy, _NO_MATRIX)
+    if asked.transpose:
+        raise ValueError("transpose=True is for a matrix or a table, and these rows are baskets")
+    if not isinstance(rows, Sized) and _starts_matrix(first, "bf"):
+        rows = list(rows)  # to be read a second time
     try:
-        csr, collector = _collected(data)
+        csr, collector = _collected(rows)
     except NotAnItem as error:
-        return _from_lists(None if format else data, items, policy, str(error))
+        return _from_lists(None if asked.format else rows, items, asked, policy, str(error))
     labels = collector.labels
-    has_null_row = None in labels and isinstance(data, list) and any(row is None for row in data)
-    if format or collector.has_probabilities or has_null_row or _are_baskets(csr, labels):
-        baskets = checked_and_sorted(csr, labels, policy, items=items)
-        return baskets._replace(layout=Layout("baskets"))
-    return _from_lists(data, items, policy, _NO_MATRIX)
+    if collector.has_probabilities:
+        csr[2][:] = as_probabilities(csr[2], asked.values)
+    elif asked.values == "logits":
+        raise ValueError('values="logits" needs a number for each item; leave it out')
+    elif asked.format is None:
+        has_null_row = None in labels and isinstance(rows, list) and any(r is None for r in rows)
+        if not has_null_row and not _are_baskets(csr, labels):
+            return _from_lists(rows, items, asked, policy, _NO_MATRIX)
+        if not are_keyed:
+            _ask_about_pairs(csr, labels, first, names)
+    baskets = checked_and_sorted(csr, labels, policy, items=items)
+    return baskets._replace(layout=asked._replace(format="baskets"))
+
+
+def _refuse_matrices(first: Any) -> None:
+    """Refuse a list of matrices of scores, unless they are (item, probability) pairs."""
+    if getattr(first, "ndim", 0) != 2:
+        return
+    matrix = as_array(first)
+    if matrix.dtype.kind != "f" or not matrix.size:
+        return
+    has_whole_items = matrix.shape[1] == 2 and not (matrix[:, 0] % 1).any()
+    if not has_whole_items or (len(matrix) > 1 and (matrix.sum(axis=1) == 1).all()):
+        raise ValueError(
+            f"the data is a list of matrices, the first of shape {matrix.shape}; if each is one "
+            "label's (absent, present), as scikit-learn's multi-output predict_proba gives, pass "
+            "numpy.column_stack([p[:, 1] for p in data]); if each is one output's classes, "
+            "numpy.hstack(data); if each is a batch of rows, numpy.vstack(data)"
+        )
+
+
+def _as_long(names: list[Any] | None, *roles: str) -> Reading:
+    """Return the reading in which the rows' cells have these roles in a long table."""
+    columns = dict(zip(roles, names or range(len(roles)), strict=True))
+    return Reading(f"each row is ({', '.join(roles)})", {"format": "long", **columns})
+
+
+def _ask_about_triples(first: Any, names: list[Any] | None) -> None:
+    """Ask about rows such as (7, "tea", 0.9), which are neither baskets nor a matrix's."""
+    if isinstance(first, Mapping | set | str) or not isinstance(first, Sized) or len(first) != 3:
+        return
+    *labels, score = cells = tuple(cast(Any, first))
+    are_labels = all(isinstance(label, str | int) for label in labels)
+    if are_labels and isinstance(score, float) and 0 <= score <= 1 and set(labels) - {0, 1}:
+        raise UnclearLayout(
+            f"the rows, such as {shown(cells)}, are no baskets",
+            [_as_long(names, "transaction", "item", "probability")],
+        )
+
+
+def _ask_about_pairs(
+    csr: CsrArrays, labels: list[Any], first: Any, names: list[Any] | None
+) -> None:
+    """Ask about baskets of two that may be (id, item) rows, as a database query gives them."""
+    indptr, codes, _ = csr
+    if len(indptr) < 3 or isinstance(first, set | frozenset) or (np.diff(indptr) != 2).any():
+        return
+    ids, items = codes[0::2], codes[1::2]
+    id_codes, item_codes = set(np.unique(ids).tolist()), set(np.unique(items).tolist())
+    types = [
+        {type(labels[code]) for code in side} - {type(None)} for side in (id_codes, item_codes)
+    ]
+    may_be_long = all(types) and types[0].isdisjoint(types[1])
+    # Lists are how people write baskets, so only other rows are looked at more closely.
+    if not isinstance(first, list) and len(id_codes) < len(ids):
+        is_grouped = np.count_nonzero(ids[1:] != ids[:-1]) + 1 == len(id_codes)
+        may_be_long |= bool(
+            names
+            or id_codes.isdisjoint(item_codes)
+            or (ids == items).any()
+            or (is_grouped and len(ids) >= _FEWEST_GROUPED_ROWS)
+        )
+    if may_be_long:
+        raise UnclearLayout(
+            f"every row is a pair, such as {shown((labels[ids[0]], labels[items[0]]))}",
+            [
+                _as_long(names, "transaction", "item"),
+                Reading("each row is a basket of two items", {"format": "baskets"}),
+            ],
+        )
 
 
 def collected(baskets: Iterable[Any]) -> tuple[CsrArrays, list[Any]]:
@@ -78,12 +161,16 @@ def _collected(baskets: Iterable[Any]) -> tuple[CsrArrays, Collector]:
     return collector.finish(), collector
 
 
-def _from_lists(rows: Any, items: Iterable[Any] | None, policy: Policy, doubt: str) -> Transactions:
+def _from_lists(
+    rows: Any, items: Iterable[Any] | None, asked: Layout, policy: Policy, doubt: str
+) -> Transactions:
     """Take the rows as a matrix, or else raise the doubt."""
-    matrix = _as_matrix(rows) if isinstance(rows, Sized) else None
+    matrix = (
+        _as_matrix(rows) if isinstance(rows, Sized) and not isinstance(rows, ValuesView) else None
+    )
     if matrix is None:
         raise ValueError(f"{doubt}; {_MATRIX_ADVICE}") from None
-    return from_matrix(matrix, items, policy)._replace(layout=Layout("wide"))
+    return from_array(matrix, items, asked, policy)
 
 
 def _expected_size(data: Iterable[Any]) -> tuple[int, int]:
@@ -96,7 +183,10 @@ def _expected_size(data: Iterable[Any]) -> tuple[int, int]:
 
 
 def _are_baskets(csr: CsrArrays, labels: list[Any]) -> bool:
-    """Equally long rows of 0 and 1 are a matrix if, as baskets, one would repeat an item."""
+    """Tell baskets from a matrix of 0 and 1, or ask.
+
+    Equally long rows of 0 and 1 are a matrix if, as baskets, one would repeat an item.
+    """
     are_texts = (isinstance(label, str) and _PROBABILITY.fullmatch(label) for label in labels)
     if all(are_texts) and any("." in label for label in labels):
         raise ValueError(
@@ -121,11 +211,17 @@ def _are_baskets(csr: CsrArrays, labels: list[Any]) -> bool:
     )
 
 
+def _starts_matrix(row: Any, kinds: str) -> bool:
+    """Return whether a row holds only numbers, of one of these of NumPy's kinds."""
+    matrix = _as_matrix([row])
+    return matrix is not None and matrix.size > 0 and matrix.dtype.kind in kinds
+
+
 def _as_matrix(rows: Any) -> NDArray[Any] | None:
-    """Masked cells, like None, become NaN."""
+    """Return rows of numbers as a matrix, and None for others. Missing cells become NaN."""
     try:
         rows = [row.tolist() if hasattr(row, "filled") else row for row in rows]
-        matrix = np.array(rows)
+        matrix = np.array([as_array(row) if hasattr(row, "detach") else row for row in rows])
         if matrix.dtype == object and not any(isinstance(cell, str) for cell in matrix.flat):
             matrix = matrix.astype(np.float64)
     except (ValueError, TypeError, OverflowError):

@@ -1,4 +1,8 @@
-"""Collect transactions that are Python objects into CSR arrays."""
+"""Collect transactions that are Python objects into CSR arrays.
+
+Labels get their codes from native hash tables, one for integers and one for texts, since looking
+each up in a dict would take most of the time. Any other label does go through a dict.
+"""
 
 cimport cython
 from cpython.exc cimport PyErr_Clear
@@ -208,10 +212,27 @@ cdef class Collector(Builder):
 
 
 cpdef bint is_null(value) except -1:
-    """Whether a value is None, NaN, or what pandas or a masked array has for a missing one."""
+    """Return whether a value is None, NaN, or the missing value of pandas or a masked array."""
     if isinstance(value, CELLS):
         return value != value
     return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
+
+
+cpdef bint is_deeper(value, int depth) except -1:
+    """Return whether lists and dicts lie within each other more than `depth` deep."""
+    if type(value) is list:
+        if depth == 0:
+            return True
+        for inner in <list>value:
+            if is_deeper(inner, depth - 1):
+                return True
+    elif type(value) is dict:
+        if depth == 0:
+            return True
+        for inner in (<dict>value).values():
+            if is_deeper(inner, depth - 1):
+                return True
+    return False
 
 
 cdef object scalar(value):

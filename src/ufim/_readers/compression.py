@@ -1,4 +1,7 @@
-"""Undo gzip, bzip2, xz, Zstandard and zip, up to the limit on expansion."""
+"""Undo gzip, bzip2, xz, Zstandard and zip, up to the limit on expansion.
+
+The first bytes tell the codec, whatever the file is called, and the content stays a stream.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ from functools import partial
 from typing import Any
 
 from ufim._data import limits
-from ufim._readers.content import Content
+from ufim._readers.content import Content, damage_reported
 from ufim._readers.folders import is_hidden
 
 ZIP = b"PK\3\4"
@@ -22,7 +25,7 @@ _PACKED_BYTES_AT_ONCE = 1 << 16
 
 
 def decompressed(packed: Content, stack: ExitStack) -> Content:
-    """Return the content itself if it is not compressed."""
+    """Return the decompressed content, or the content itself if it is not compressed."""
     stream: Any
     if packed.head.startswith(_GZIP):
         import gzip
@@ -48,12 +51,8 @@ def decompressed(packed: Content, stack: ExitStack) -> Content:
 
     def take(size: int) -> bytes:
         nonlocal n_expanded
-        try:
+        with damage_reported("the compressed data is damaged or cut short"):
             piece: bytes = stream.read(size)
-        except MemoryError:
-            raise
-        except Exception as error:  # each codec has error classes of its own
-            raise ValueError(f"the compressed data is damaged or cut short ({error})") from error
         n_expanded += len(piece)
         limits.check_expansion(n_expanded, packed.n_bytes_read)
         return piece
@@ -62,7 +61,10 @@ def decompressed(packed: Content, stack: ExitStack) -> Content:
 
 
 class _Streams:
-    """Compressed streams, end to end. bz2.open and lzma.open stop quietly at a bad later one."""
+    """Reads compressed streams that follow each other in one file.
+
+    bz2.open and lzma.open would stop quietly at a later one that is damaged, and lose its rows.
+    """
 
     def __init__(self, packed: Content, make_decompressor: Callable[[], Any]) -> None:
         self._more = partial(packed.read, _PACKED_BYTES_AT_ONCE)

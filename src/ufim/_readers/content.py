@@ -1,9 +1,11 @@
-"""A file's bytes, as a stream."""
+"""A file's bytes as a stream, and what to say when a library cannot decode them."""
 
 from __future__ import annotations
 
 import io
+import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,8 @@ import numpy as np
 
 HEAD_BYTES = 128
 _PIECE_BYTES = 1 << 20  # Ctrl-C is heard between pieces
+# How Arrow and the codecs word a lack of memory, which they often raise as some other error.
+_NO_MEMORY = re.compile(r"(?i)bad_alloc|alloc\w* (?:error|fail)|(?:of|enough) memory|launch worker")
 
 
 class Content(io.RawIOBase):
@@ -51,6 +55,19 @@ class Content(io.RawIOBase):
 
     def pieces(self) -> Iterator[bytes]:
         return iter(partial(self.read, _PIECE_BYTES), b"")
+
+
+@contextmanager
+def damage_reported(message: str) -> Iterator[None]:
+    """Turn a library's error into a ValueError with this message, unless memory ran out."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:  # each library has error classes of its own
+        if _NO_MEMORY.search(str(error)):
+            raise MemoryError(str(error)) from None
+        raise ValueError(f"{message} ({str(error)!r})") from None
 
 
 def arrow_buffer(pieces: Iterable[Any]) -> Any:

@@ -1,10 +1,18 @@
-"""The files of a folder or a glob."""
+"""List the files of a folder or a glob: each one once, in natural order.
+
+The order decides which row is which, so it is the one that Dask gives its partitions: part.2 comes
+before part.10. Folders that are named key=value stand for columns.
+"""
 
 from __future__ import annotations
 
 import errno
 import glob
 import os
+import re
+from collections import deque
+from collections.abc import Iterator
+from fnmatch import fnmatch
 from itertools import takewhile
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
@@ -31,40 +39,67 @@ class File(NamedTuple):
 
 
 def files_of(source: Any) -> list[File] | None:
-    """List a folder or a glob, in the order of the paths. Return None for anything else."""
-    if not isinstance(source, str | os.PathLike):
+    """List a folder or a glob. Return None for any other source."""
+    if not isinstance(source, str | os.PathLike) or source == "-":
         return None
-    root = Path(source).expanduser()
-    if is_folder := root.is_dir() and source != "-":
-        pattern = os.path.join(glob.escape(str(root)), "**")  # noqa: PTH118
-    elif not root.exists() and _is_pattern(str(root)):
-        pattern, root = str(root), Path(*takewhile(lambda part: not _is_pattern(part), root.parts))
+    path = Path(source).expanduser()
+    if path.is_dir():
+        root, pattern = path, ["**"]
+    elif not path.exists() and glob.escape(str(path)) != str(path):
+        root = Path(*takewhile(lambda part: glob.escape(part) == part, path.parts))
+        pattern = list(path.parts[len(root.parts) :])
     else:
         return None
-    paths = [Path(path) for path in glob.glob(pattern, recursive=True)]  # noqa: PTH207
-    found = {str(path): path.relative_to(root).as_posix() for path in paths if path.is_file()}
-    if not (files := with_keys(found)):
-        if is_folder:
-            raise ValueError(f"there are no files in {root}")
-        raise FileNotFoundError(errno.ENOENT, "No file matches", os.fspath(source))
-    return files
+    found = _matches(root, [*pattern, "*"] if pattern[-1] == "**" else pattern)
+    names = {str(file): file.relative_to(root).as_posix() for file in found}
+    if names:
+        return with_keys(names)
+    if path.is_dir():
+        raise ValueError(f"there are no files in {root}")
+    raise FileNotFoundError(errno.ENOENT, "No file matches", os.fspath(source))
+
+
+def _matches(root: Path, pattern: list[str]) -> Iterator[Path]:
+    """Yield the files below `root` that match the parts of a pattern, each file once.
+
+    The glob module would go round a circle of links, and give a file once for each way to it.
+    Links wait at the end of the queue, so that a file keeps its own name if the pattern has that.
+    """
+    queue, seen = deque([(root, 0)]), set()
+    while queue:
+        path, n_matched = queue.popleft()
+        visit = os.path.realpath(path), n_matched
+        if visit in seen:
+            continue
+        seen.add(visit)
+        if n_matched == len(pattern):
+            if path.is_file() or not path.exists():  # opening a broken link will report it
+                yield path
+        elif path.is_dir():
+            part = pattern[n_matched]
+            for entry in sorted(path.iterdir()):
+                if not is_hidden(entry.name) and fnmatch(entry.name, part):
+                    add = queue.append if entry.is_symlink() else queue.appendleft
+                    add((entry, n_matched + (part != "**")))
+            if part == "**":  # which may stand for no folder at all
+                queue.appendleft((path, n_matched + 1))
 
 
 def is_hidden(path: str) -> bool:
-    """Whether a path is of the kind that systems leave beside data, as .DS_Store or _SUCCESS."""
+    """Return whether a path is one that systems leave beside data, as .DS_Store or _SUCCESS."""
     return any(
         (part.startswith((".", "_")) and "=" not in part) or part in ("Thumbs.db", "desktop.ini")
         for part in PurePath(path).parts
     )
 
 
-def _is_pattern(text: str) -> bool:
-    return glob.escape(text) != text
-
-
 def with_keys(names: dict[str, str]) -> list[File]:
-    """Take paths with their names below the root. A key is an integer only if it is so in all."""
-    files = [File(path, name, {}) for path, name in sorted(names.items()) if not is_hidden(name)]
+    """Order files, given as {path: name below the root}, and read the keys in their folders' names.
+
+    A key is an integer only if it is one for every file.
+    """
+    files = [File(path, name, {}) for path, name in names.items() if not is_hidden(name)]
+    files.sort(key=_natural_order)
     for file in files:
         for folder in PurePath(file.name).parent.parts:
             key, equals, value = map(unquote, folder.partition("="))
@@ -75,3 +110,10 @@ def with_keys(names: dict[str, str]) -> list[File]:
         for file, value in zip(files, values, strict=True):
             file.keys[key] = value
     return files
+
+
+def _natural_order(file: File) -> tuple[list[Any], str]:
+    """Return a sort key that compares the runs of digits in a name as numbers."""
+    parts: list[Any] = re.split(r"([0-9]+)", file.name)
+    parts[1::2] = map(int, parts[1::2])
+    return parts, file.name

@@ -1,4 +1,8 @@
-"""Find what kind each file is, and hand it to that kind's reader."""
+"""Find what kind each file is, and hand it to that kind's reader.
+
+The kind comes from the first bytes, after decompression, and never from the file's name. The files
+of a folder are read one by one, and then joined.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from ufim._base.threads import Threads
+from ufim._data.arrays import from_array
+from ufim._data.convert import needs_columns
 from ufim._data.entries import concat
 from ufim._data.labels import shown
 from ufim._data.layout import ENTRY_FORMATS, FILE_FORMATS, Layout, errors_in
@@ -28,6 +34,8 @@ from ufim._readers.workbook import sheet_as_csv
 # How each kind of file starts. Workbooks are zip archives, or else in Excel's older format.
 _SIGNATURES = {
     b"PAR1\x15": "parquet",
+    b"ARROW1\0": "arrow",
+    b"\xff\xff\xff\xff": "arrow",  # a stream
     b"\x93NUMPY": "npy",
     ZIP: "excel",
     b"\xd0\xcf\x11\xe0": "excel",
@@ -82,6 +90,7 @@ def read_content(
 
 
 def _joined(parts: list[tuple[File, Any]], asked: Layout) -> Transactions | Table:
+    """Put the contents of a folder's files one below another."""
     first_file, first = parts[0]
     for file, part in parts:
         if type(part) is not type(first):
@@ -92,6 +101,8 @@ def _joined(parts: list[tuple[File, Any]], asked: Layout) -> Transactions | Tabl
     if isinstance(first, Transactions):
         if any(part.items != first.items for _, part in parts):
             raise ValueError("the arrays differ in their numbers of columns; read them one by one")
+        if asked.missing == "unknown" and len(parts) > 1:  # each array would have its own means
+            raise ValueError('missing="unknown" needs one array; join the files with numpy.vstack')
         return first._replace(entries=concat([part.entries for _, part in parts]))
     from ufim._data.tables.joining import joined_tables, with_constants
 
@@ -121,41 +132,54 @@ def _read_opened(
         kind = "json" if _is_json(text, asked) else "text"
     _check_options(kind, asked)
     if kind == "npy":
-        return read_npy(content, policy, threads)
-    if kind == "parquet":
-        from ufim._readers.parquet import read_parquet
+        return _read_array(content, asked, policy, threads)
+    if kind in ("parquet", "arrow"):
+        from ufim._readers.parquet import read_arrow, read_parquet
 
-        return read_parquet(content, threads)
+        return (read_arrow if kind == "arrow" else read_parquet)(content, threads)
     if kind == "json":
         from ufim._readers.records import read_json
 
-        return read_json(b"".join(text.pieces()), threads)
+        return read_json(b"".join(text.pieces()).decode(), asked)
     if kind == "excel":
         sheet, content = sheet_as_csv(content, asked.sheet)
         text, asked = Text(content, None), asked._replace(sheet=sheet, separator=",")
     return read_text(text, name, asked, lines, threads)
 
 
+def _read_array(
+    content: Content, asked: Layout, policy: Policy, threads: Threads
+) -> Transactions | Table:
+    array = read_npy(content)
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"the array holds {array.dtype}; save a matrix of real numbers or bools")
+    if needs_columns(asked):
+        from ufim._data.tables.frames import as_table
+
+        return as_table(array)
+    return from_array(array, None, asked, policy, threads.count)
+
+
 def _is_json(text: Text, asked: Layout) -> bool:
-    if asked.format in ("json", "jsonl"):
+    if asked.format in ("json", "jsonl") or asked.records is not None:
         return True
     is_told_text = asked.format in (*ENTRY_FORMATS, "csv", "tsv") or asked.separator is not None
     return not is_told_text and bool(_JSON.match(text.head))
 
 
 def _check_options(kind: str, asked: Layout) -> None:
-    """Refuse those that mean nothing for this kind of file."""
+    """Refuse the options that mean nothing for this kind of file."""
     has_lines = kind in ("text", "excel")
     if asked.format in ENTRY_FORMATS:
         fits = has_lines
     elif asked.format in FILE_FORMATS:
         fits = kind == _KIND_OF_FORMAT.get(asked.format, asked.format)
     else:
-        fits = kind != "npy" or asked.format in (None, "wide")
+        fits = kind != "npy" or asked.format != "baskets"
     if not fits:
         raise ValueError(f"the content is {kind}, but format is {asked.format!r}; leave it out")
-    if kind == "npy" and asked.names_columns:
-        raise ValueError("the options that name columns are for tables, not for an array")
+    if asked.records is not None and kind != "json":
+        raise ValueError(f"records= is for JSON, but the content is {kind}")
     if asked.sheet is not None and kind != "excel":
         raise ValueError(f"sheet= is for workbooks, but the content is {kind}")
     line_options = asked.separator, asked.skip_rows, asked.header is not None, asked.timestamps

@@ -1,122 +1,101 @@
-"""Read JSON and JSON Lines: records as a table's rows, and lists as baskets."""
+"""Read JSON and JSON Lines into a Table, with Python's own parser.
+
+A file's rows are its values if it has several, or else the elements of its one list. Records become
+a table's rows, and lists become baskets.
+"""
 
 from __future__ import annotations
 
 import json
 import re
-from itertools import starmap
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-from pyarrow import json as arrow_json
-
-from ufim._base.threads import Threads
 from ufim._data.labels import as_objects, clean_text
-from ufim._data.tables.arrow import chunks_as_numpy, may_use_arrows_threads
+from ufim._data.layout import ATTRIBUTE_FORMATS, Layout
+from ufim._data.objects import is_deeper
 from ufim._data.tables.columns import Table, TableColumn, TextKind
-from ufim._data.tables.frames import as_table, column_of_cells, records_as_table
-from ufim._readers.content import arrow_buffer
-from ufim._readers.text import BLOCK_BYTES
+from ufim._data.tables.documents import rows_of_document
+from ufim._data.tables.records import RecordGatherer, rows_as_table
 
-_RECORD_ON_A_LINE = re.compile(rb"\s*\{[^\n]*\}[ \t\r]*\n\s*\{")
+MAX_DEPTH = 64  # of lists and objects within each other. Arrow and repr recurse through them
 _NOT_BLANK = re.compile(r"\S")
-_LARGEST_BLOCK = 1 << 30  # Arrow counts its bytes in 32 bits
+_BATCH_CHARACTERS = 1 << 15  # a batch's records are freed before the garbage collector visits them
+_TOO_DEEP = f"the JSON is nested over {MAX_DEPTH} deep, which is the limit; save flatter records"
 
 
-def read_json(text: bytes, threads: Threads) -> Table:
-    """Read one array, or a value on each line."""
-    table = _by_arrow(text, threads) if _RECORD_ON_A_LINE.match(text) else None
-    if table is None:
-        table = _as_table(_rows(text.decode()))
+def read_json(text: str, asked: Layout) -> Table:
+    """Read one document, or many values that follow each other."""
+    batches = _batches(text)
+    first = [*next(batches, []), *next(batches, [])]
+    if len(first) == 1:
+        first = rows_of_document(first[0], asked)
+    elif asked.records is not None:
+        first = [row for value in chain(first, *batches) for row in rows_of_document(value, asked)]
+    table = _as_table(first, batches, asked)
     for column in table.columns:
         column.name = clean_text(column.name) if isinstance(column.name, str) else column.name
         column.text_kind = TextKind.UNTIDY
-    return table._replace(place=lambda row: f"record {row + 1}")
+    return table._replace(place=_record_number, syntax=Layout(records=asked.records))
 
 
-def _by_arrow(text: bytes, threads: Threads) -> Table | None:
-    """Return None where Arrow alters values or gives up, as it does on a field of mixed types."""
-    ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
-    longest = int(np.diff(ends, prepend=0, append=len(text)).max())
-    block_size = min(max(BLOCK_BYTES, 2 * longest), _LARGEST_BLOCK)  # in which each record must fit
-    options = arrow_json.ReadOptions(may_use_arrows_threads(threads), block_size)
-    buffer = arrow_buffer([text])
+def _record_number(row: int) -> str:
+    return f"record {row + 1}"
+
+
+def _batches(text: str) -> Iterator[list[Any]]:
+    """Yield the values that follow each other, some at a time, so that Ctrl-C is heard between."""
+    start = 0
+    while found := _NOT_BLANK.search(text, start):
+        try:
+            values, start = _parse_batch(text, found.start())
+        except RecursionError:
+            raise ValueError(_TOO_DEEP) from None
+        except ValueError as error:
+            raise ValueError(f"it is not valid JSON ({error}); correct it") from None
+        if is_deeper(values, MAX_DEPTH + 1):
+            raise ValueError(_TOO_DEEP)
+        yield values
+
+
+def _parse_batch(text: str, start: int) -> tuple[list[Any], int]:
+    """Parse the values in the next lines, and return them with the position after them.
+
+    Lines that hold one value each are parsed as one list, in about half the time.
+    """
+    end = text.find("\n", start + _BATCH_CHARACTERS)
+    end = len(text) if end < 0 else end
+    lines = text[start:end].rstrip()
     try:
-        table = arrow_json.read_json(pa.BufferReader(buffer), options)
-        if dates := [field.name for field in table.schema if pa.types.is_timestamp(field.type)]:
-            as_text = arrow_json.ParseOptions(pa.schema([(name, pa.string()) for name in dates]))
-            names = table.column_names
-            table = arrow_json.read_json(pa.BufferReader(buffer), options, as_text).select(names)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        return None
-    return None if any(map(_was_altered, table.columns)) else as_table(table)
+        values = json.loads("[" + lines.replace("\n", ",") + "]")
+        if len(values) == lines.count("\n") + 1:
+            return values, end
+    except ValueError:
+        pass
+    decoder, values = json.JSONDecoder(), []
+    while found := _NOT_BLANK.search(text, start, end):
+        value, start = decoder.raw_decode(text, found.start())
+        values.append(value)
+    return values, start
 
 
-def _was_altered(column: Any) -> bool:
-    """Arrow turns integers past 64 bits into floats, and text like a date into a timestamp."""
-    while pa.types.is_list(column.type):
-        column = pa.chunked_array(
-            [part.flatten() for part in column.chunks], column.type.value_type
-        )
-    if pa.types.is_struct(column.type):
-        return any(map(_was_altered, column.flatten()))
-    if pa.types.is_floating(column.type):
-        return any((np.abs(part) >= 2.0**63).any() for part in chunks_as_numpy(column))
-    return bool(pa.types.is_timestamp(column.type))
-
-
-def _rows(text: str) -> list[Any]:
-    """Return the values that follow each other, or the rows of the only one."""
-    decoder, values, at = json.JSONDecoder(), [], 0
-    try:
-        while found := _NOT_BLANK.search(text, at):
-            value, at = decoder.raw_decode(text, found.start())
-            values.append(value)
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"it starts like JSON, but is not valid ({error}); correct it") from None
-    if len(values) != 1:
-        return values
-    (document,) = values
-    if isinstance(document, dict) and isinstance(document.get("annotations"), list):
-        return _coco_rows(document["annotations"], document.get("images"))
-    if isinstance(document, dict) and all(isinstance(v, list | dict) for v in document.values()):
-        raise ValueError(
-            "the JSON is one object, whose keys could be rows or columns; save a list of "
-            "records, as pandas does with orient='records'"
-        )
-    is_list_of_rows = isinstance(document, list) and all(
-        isinstance(row, list | dict | None) for row in document
-    )
-    return document if is_list_of_rows else values
-
-
-def _coco_rows(annotations: list[Any], images: Any) -> list[Any]:
-    """Return a record for each image that COCO's file lists, since some have no annotation."""
-    try:
-        by_image: dict[Any, list[Any]] = {image["id"]: [] for image in images}
-        for annotation in annotations:
-            by_image[annotation["image_id"]].append(annotation)
-        has_scores = any("score" in annotation for annotation in annotations)
-        return [
-            {"image_id": image, "category_id": [each["category_id"] for each in found]}
-            | ({"score": [each.get("score") for each in found]} if has_scores else {})
-            for image, found in by_image.items()
-        ]
-    except (KeyError, TypeError):  # other records, under the same name
-        return annotations
-
-
-def _as_table(rows: list[Any]) -> Table:
-    if all(isinstance(row, dict) for row in rows):
-        return records_as_table(rows)
-    if _is_matrix(rows):
-        return Table(list(starmap(column_of_cells, enumerate(zip(*rows, strict=True)))), len(rows))
-    return Table([TableColumn("items", as_objects(rows))], len(rows))
+def _as_table(first: list[Any], later: Iterator[list[Any]], asked: Layout) -> Table:
+    """Gather records into columns. If any row is something else, the rows are baskets."""
+    gatherer = RecordGatherer()
+    for batch in chain([first], later):
+        if set(map(type, batch)) - {dict}:
+            rows = list(chain(gatherer.records(), batch, chain.from_iterable(later)))
+            has_cells = asked.format in ("wide", "long", *ATTRIBUTE_FORMATS) or asked.values
+            if _is_matrix(rows) or (has_cells and isinstance(rows[0], list)):
+                return rows_as_table(rows)
+            return Table([TableColumn("items", as_objects(rows))], len(rows))
+        gatherer.add(batch)
+    return gatherer.table()
 
 
 def _is_matrix(rows: list[Any]) -> bool:
-    """Equally long lists of numbers from 0 to 1 are no baskets."""
+    """Return whether the rows are equally long lists of fractions, zeros and ones."""
     if not all(isinstance(row, list) for row in rows) or len(set(map(len, rows))) != 1:
         return False
     return bool(rows[0]) and all(

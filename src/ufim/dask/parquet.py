@@ -1,4 +1,7 @@
-"""Parquet files as partitions, each of which a worker reads for itself."""
+"""Parquet files as partitions, each of which a worker reads for itself.
+
+Only the files' footers are read here. A partition is a `Piece`: some row groups of one file.
+"""
 
 from __future__ import annotations
 
@@ -16,6 +19,7 @@ from ufim._data.layout import Layout
 from ufim._data.tables.columns import Table
 from ufim._data.tables.frames import as_table
 from ufim._data.tables.joining import with_constants
+from ufim._readers.content import damage_reported
 from ufim._readers.folders import File, files_of, with_keys
 
 _CELLS_PER_PARTITION = 1 << 22  # small row groups are joined up to this; none is ever split
@@ -31,6 +35,7 @@ class Piece:
         return f"row {row} (row {self._first_row + row} of {self._file.path})"
 
     def head(self, n_rows: int) -> Table:
+        """Read the first rows."""
         with self._file.opened() as file:
             batches = file.iter_batches(n_rows, self._row_groups, use_threads=False)
             first = next(batches, None) if self._row_groups else None
@@ -38,12 +43,14 @@ class Piece:
         return self._as_table(table)
 
     def read(self, names: Collection[Any] | None) -> Table:
-        """The table, with those of the named columns that it has."""
+        """Read those of the named columns that the file has, or all if `names` is None."""
         with self._file.opened() as file:
             columns = [name for name in file.schema_arrow.names if names is None or name in names]
-            if not self._row_groups:  # which older pyarrow refuses to read
-                return self._as_table(file.schema_arrow.empty_table().select(columns))
-            return self._as_table(file.read_row_groups(self._row_groups, columns, False))
+            if self._row_groups:
+                table = file.read_row_groups(self._row_groups, columns, use_threads=False)
+            else:  # older pyarrow refuses to read no row groups
+                table = file.schema_arrow.empty_table().select(columns)
+        return self._as_table(table)
 
     def _as_table(self, table: Any) -> Table:
         found = with_constants(as_table(table), self._file.keys)
@@ -62,15 +69,9 @@ class _ParquetFile:
             if self._size not in (None, stream.size()):
                 raise ValueError(f"{self.path} has changed since it was first read; mine it again")
             self._size = stream.size()
-            try:
+            advice = 'remove it, or start its name with "_" to have it ignored'
+            with damage_reported(f"{self.path} is not Parquet, or is damaged; {advice}"):
                 yield ParquetFile(stream, pre_buffer=self._filesystem.type_name != "local")
-            except MemoryError:
-                raise
-            except (pa.ArrowException, OSError) as error:
-                raise ValueError(
-                    f"{self.path} is not Parquet, or is damaged ({str(error)!r}); remove it, or "
-                    'start its name with "_" to have it ignored'
-                ) from None
 
     def pieces(self) -> Iterator[Piece]:
         with self.opened() as file:
@@ -86,7 +87,7 @@ class _ParquetFile:
 
 
 def pieces_of(source: str | os.PathLike[str], asked: Layout) -> list[Piece]:
-    """The partitions of a file, a folder or a glob, in the order of the paths."""
+    """Return the partitions of a file, a folder or a glob, in the natural order of the paths."""
     location = os.fspath(source)
     filesystem: Any = fs.LocalFileSystem()
     if "://" in location:

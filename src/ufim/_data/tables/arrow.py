@@ -6,7 +6,7 @@ which takes longer than reading most files.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -30,15 +30,22 @@ UNCONVERTIBLE = (
 )
 # NumPy's type for each of Arrow's types of numbers and bools, by its id.
 _DTYPES = {pa.from_numpy_dtype(dtype).id: dtype for dtype in map(np.dtype, "?bBhHiIqQefd")}
+_PLAIN_TYPES = {
+    "string_view": pa.large_string(),
+    "binary_view": pa.large_binary(),
+    "extension<arrow.bool8>": pa.bool_(),
+}
 
 
 class ArrowColumn(TableColumn):
-    """A ChunkedArray."""
+    """A column that is held in a ChunkedArray."""
 
     def __init__(self, name: Any, values: Any, text_kind: TextKind = TextKind.EXACT) -> None:
         values = values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
+        if values.type.id not in _DTYPES:
+            values = _in_plain_type(values)
         kind = values.type
-        super().__init__(name, _without_views(values) if kind == pa.string_view() else values)
+        super().__init__(name, values)
         self.text_kind = text_kind
         self.has_number_type = kind.id in _DTYPES
         self.is_nested = pa.types.is_nested(kind)
@@ -128,7 +135,7 @@ def _hashed_by_runs(values: Any) -> tuple[NDArray[np.int32], Any]:
 def _used_entries(values: Any) -> tuple[NDArray[np.int32], Any]:
     """As `_hashed`, for a column of dictionaries, which may hold entries that no row has."""
     kind = values.type.value_type
-    if kind == pa.string_view() or values.null_count:
+    if values.null_count:
         return _hashed(decoded(values))
     chunks = [chunk for chunk in values.chunks if len(chunk)]
     if not all(chunk.dictionary.equals(chunks[0].dictionary) for chunk in chunks[1:]):
@@ -183,26 +190,70 @@ def _text_buffers(texts: Any) -> tuple[NDArray[Any], NDArray[np.uint8]]:
         texts = texts.fill_null("")
     _, offsets, content = texts.buffers()
     width = np.dtype(np.int32 if texts.type == pa.string() else np.int64)
-    return (
-        np.frombuffer(offsets, width, len(texts) + 1, texts.offset * width.itemsize),
-        np.frombuffer(content or b"", np.uint8),
-    )
+    bounds = np.frombuffer(offsets, width, len(texts) + 1, texts.offset * width.itemsize)
+    characters = np.frombuffer(content or b"", np.uint8)
+    # Native code follows these offsets, and Arrow does not check those of the arrays it is given.
+    if bounds[0] < 0 or bounds[-1] > len(characters) or (bounds[1:] < bounds[:-1]).any():
+        raise ValueError("an Arrow column of text is damaged: its offsets are out of order")
+    return bounds, characters
+
+
+def texts_as_arrow(texts: Sequence[Any]) -> Any:
+    """Copy Python's strings into an Arrow array. None becomes null."""
+    validity = None
+    try:
+        content = "".join(texts).encode()
+    except TypeError:
+        is_valid = [text is not None for text in texts]
+        validity = pa.py_buffer(np.packbits(is_valid, bitorder="little"))
+        texts = [text or "" for text in texts]
+        content = "".join(texts).encode()
+    offsets = np.zeros(len(texts) + 1, np.int64)
+    sized = texts if content.isascii() else map(str.encode, texts)
+    np.cumsum(np.fromiter(map(len, sized), np.int64, len(texts)), out=offsets[1:])
+    buffers = [validity, pa.py_buffer(offsets), pa.py_buffer(content)]
+    return pa.Array.from_buffers(pa.large_string(), len(texts), buffers)
 
 
 def is_text(kind: Any) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
-def _without_views(values: Any) -> Any:
-    """Few of Arrow's kernels take string views, which polars makes."""
-    return values.cast(pa.large_string()) if values.type == pa.string_view() else values
+def _in_plain_type(values: Any) -> Any:
+    """Convert a column from the newer of Arrow's types, which few of its kernels take."""
+    kind = _plain_type(values.type)
+    if kind == values.type:
+        return values
+    # Arrow casts these wrongly, or crashes, so their cells go through Python.
+    if any(name in str(values.type) for name in ("list_view<", "run_end_encoded<")):
+        return pa.chunked_array([values.to_pylist()], kind)
+    return values.cast(kind)
+
+
+def _plain_type(kind: Any) -> Any:
+    """Return the older type that holds the same values, or the type itself if it is one."""
+    types = pa.types
+    if types.is_struct(kind):
+        return pa.struct([field.with_type(_plain_type(field.type)) for field in kind])
+    if types.is_map(kind):
+        plain = _plain_type(kind.key_type), _plain_type(kind.item_type)
+        return kind if plain == (kind.key_type, kind.item_type) else pa.map_(*plain)
+    if types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, _plain_type(kind.value_type), kind.ordered)
+    if types.is_run_end_encoded(kind):
+        return _plain_type(kind.value_type)
+    if hasattr(kind, "value_field"):  # any kind of list
+        inner = _plain_type(kind.value_type)
+        is_view = types.is_list_view(kind) or types.is_large_list_view(kind)
+        return pa.large_list(inner) if is_view or inner != kind.value_type else kind
+    return _PLAIN_TYPES.get(str(kind), kind)
 
 
 def decoded(values: Any) -> Any:
     """Write out the values of a column of dictionaries. Any other is returned as it is."""
     if not pa.types.is_dictionary(values.type):
         return values
-    chunks = [_without_views(chunk.dictionary).take(chunk.indices) for chunk in values.chunks]
+    chunks = [chunk.dictionary.take(chunk.indices) for chunk in values.chunks]
     return pa.chunked_array(chunks, None if chunks else values.type.value_type)
 
 

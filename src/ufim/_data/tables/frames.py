@@ -1,60 +1,56 @@
-"""See pandas and polars frames, anything that speaks Arrow, dicts and records as a Table."""
+"""See a frame, or anything else that has columns, as a Table.
+
+Columns of numbers stay where they are, in NumPy's or Arrow's memory. Text goes to Arrow, and what
+Arrow has no type for is held as Python objects.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ufim._data.foreign import is_instance
+from ufim._data.foreign import as_array, column_names, is_instance, loaded
 from ufim._data.labels import as_objects, shown
 from ufim._data.tables.arrow import UNCONVERTIBLE, ArrowColumn
 from ufim._data.tables.columns import Columns, SparseColumn, Table, TableColumn
+from ufim._data.tables.joining import ids_of_levels
+from ufim._data.tables.records import column_of_cells, records_as_table, rows_as_table
 
 
-def as_table(frame: Any) -> Table:
-    """Wrap a frame's columns, without copying where the library allows it."""
-    if is_instance(frame, "pandas", "DataFrame"):
-        index = frame.index
-        levels = [(level, name) for level, name in enumerate(index.names) if name is not None]
-        return Table(
-            [_from_pandas(name, series) for name, series in frame.items()],
-            len(frame),
-            tuple(_from_pandas(name, index.get_level_values(level)) for level, name in levels),
-            ids_of_index(index),
-        )
-    if is_instance(frame, "polars", "DataFrame"):
-        return Table(list(map(_from_polars, frame.get_columns())), len(frame))
-    if isinstance(frame, Mapping):
-        return _from_dict(frame)
-    if not hasattr(frame, "__arrow_c_stream__"):
+def as_table(data: Any) -> Table:
+    """Take a frame, one column, a dict of columns, an array, or an iterable of records or rows."""
+    data = loaded(data)
+    if hasattr(type(data), "to_frame"):  # a Series
+        data = data.to_frame()
+    if is_instance(data, "pandas", "DataFrame"):
+        return _from_pandas_frame(data)
+    if is_instance(data, "polars", "DataFrame"):
+        return Table(list(map(_from_polars, data.get_columns())), len(data))
+    if isinstance(data, pa.Array | pa.ChunkedArray):
+        return _from_dict({"items": data})
+    if isinstance(data, Mapping):
+        return _from_dict(data)
+    if hasattr(data, "__arrow_c_stream__"):
+        return _from_arrow(data if isinstance(data, pa.Table) else pa.table(data))
+    if hasattr(data, "__array__"):
+        return _from_array(as_array(data))
+    if isinstance(data, str | bytes) or hasattr(data, "tocsr") or not np.iterable(data):
         raise TypeError(
-            f"{type(frame).__name__} is not a table; pass a pandas, polars or Arrow frame"
+            f"{type(data).__name__} is not a table with columns; pass a pandas, polars or Arrow "
+            "frame"
         )
-    return _from_arrow(frame if isinstance(frame, pa.Table) else pa.table(frame))
-
-
-def records_as_table(records: Sequence[Mapping[Any, Any]]) -> Table:
-    """Make a column of each key. It is None in the records that lack it."""
-    names = dict.fromkeys(chain.from_iterable(records))
-    columns = [column_of_cells(name, [record.get(name) for record in records]) for name in names]
-    return Table(columns, len(records))
-
-
-def column_of_cells(name: Any, cells: Sequence[Any]) -> TableColumn:
-    """Hold Python's values as they are: as numbers if that loses nothing, or else as objects."""
-    kinds = set(map(type, cells))
-    if kinds <= {int, float, bool}:
-        values = np.array(cells)
-        if float in kinds or values.dtype.kind != "f":  # to which the largest integers would fall
-            return TableColumn(name, values)
-    return TableColumn(name, as_objects(cells))
+    rows = list(data)
+    if all(isinstance(row, Mapping) for row in rows):
+        return records_as_table(rows)
+    if isinstance(rows[0], str) or not np.iterable(rows[0]):
+        return Table([column_of_cells(0, rows)], len(rows))
+    return rows_as_table(rows, column_names(data, rows[0]))
 
 
 def ids_of_index(index: Any) -> Callable[[], NDArray[Any]]:
@@ -62,6 +58,18 @@ def ids_of_index(index: Any) -> Callable[[], NDArray[Any]]:
     if is_instance(index, "pandas", "RangeIndex"):
         return partial(np.arange, index.start, index.stop, index.step)
     return _from_pandas(None, index.to_flat_index().copy(deep=True)).ids()
+
+
+def _from_array(array: NDArray[Any]) -> Table:
+    """Take the fields of a structured array, the columns of a matrix, or a vector as one column."""
+    if array.ndim not in (1, 2):
+        raise ValueError(f"the array has shape {array.shape}; it must have rows and columns")
+    if array.dtype.names:
+        return _from_dict({name: array[name] for name in array.dtype.names})
+    vectors = array.T if array.ndim == 2 else [array]
+    if array.dtype.kind in "biuf" and not np.ma.isMaskedArray(array):
+        return Table([TableColumn(at, np.asarray(v)) for at, v in enumerate(vectors)], len(array))
+    return Table([column_of_cells(at, v.tolist()) for at, v in enumerate(vectors)], len(array))
 
 
 def _from_dict(frame: Mapping[Any, Any]) -> Table:
@@ -83,23 +91,38 @@ def _from_dict(frame: Mapping[Any, Any]) -> Table:
 
 
 def _from_arrow(table: Any) -> Table:
-    """pandas stores its index as columns, or a RangeIndex as a note."""
+    """Take an Arrow table. If it came from pandas, its index is in columns or in a note."""
     stored = (table.schema.pandas_metadata or {}).get("index_columns", [])
     columns: Columns = list(map(ArrowColumn, table.schema.names, table.columns))
-    index = [column for column in columns if column.name in stored]
+    index = [column for name in stored for column in columns if column.name == name]
     columns = [column for column in columns if column.name not in stored]
     for note in stored:
         if isinstance(note, dict) and note.get("kind") == "range":
             bounds = note["start"], note["stop"], note["step"]
             if len(range(*bounds)) == table.num_rows:
                 index.append(TableColumn(note.get("name") or "", np.arange(*bounds)))
-    return Table(columns, table.num_rows, tuple(index), index[0].ids() if index else None)
+    make_ids = ids_of_levels(index)
+    if len(index) > 1:  # as in a frame, a level without a name is only a part of the ids
+        index = [level for level in index if not level.name.startswith("__index_level_")]
+    return Table(columns, table.num_rows, tuple(index), make_ids)
 
 
 def _from_polars(series: Any) -> TableColumn:
-    if is_instance(series.dtype, "polars", "Object"):  # of which Arrow would get the addresses
-        return TableColumn(series.name, as_objects(series.to_list()))
-    return ArrowColumn(series.name, series.to_arrow())
+    if not is_instance(series.dtype, "polars", "Object"):  # of which Arrow would get the addresses
+        with suppress(*UNCONVERTIBLE):  # Arrow has no integers of 128 bits
+            return ArrowColumn(series.name, series.to_arrow())
+    return column_of_cells(series.name, series.to_list())
+
+
+def _from_pandas_frame(frame: Any) -> Table:
+    index = frame.index
+    levels = [(level, name) for level, name in enumerate(index.names) if name is not None]
+    return Table(
+        [_from_pandas(name, series) for name, series in frame.items()],
+        len(frame),
+        tuple(_from_pandas(name, index.get_level_values(level)) for level, name in levels),
+        ids_of_index(index),
+    )
 
 
 def _from_pandas(name: Any, series: Any) -> TableColumn:
@@ -114,4 +137,8 @@ def _from_pandas(name: Any, series: Any) -> TableColumn:
         kind = values.type.value_type if pa.types.is_dictionary(values.type) else values.type
         if not isinstance(kind, pa.ExtensionType):  # as which Arrow has periods and intervals
             return ArrowColumn(name, values)
-    return TableColumn(name, np.where(series.isna(), None, series.to_numpy(object)))
+    cells: Any = np.where(series.isna(), None, series.to_numpy(object))
+    # A cell may be one of pandas' own arrays, as after groupby().unique().
+    if any(hasattr(kind, "isna") for kind in set(map(type, cells))):
+        cells = as_objects([cell.tolist() if hasattr(cell, "isna") else cell for cell in cells])
+    return TableColumn(name, cells)

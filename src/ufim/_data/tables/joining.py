@@ -1,18 +1,37 @@
-"""Several tables as one."""
+"""Put several tables, such as a folder's files, one below another.
+
+Columns are matched by name. One that a table lacks has missing cells there, and `Table.lacking`
+says where, since an item that a wide file does not mention is simply absent from it.
+"""
 
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from ufim._data.labels import as_objects, shown
-from ufim._data.tables.arrow import UNCONVERTIBLE, ArrowColumn, decoded
-from ufim._data.tables.columns import Columns, Table, TableColumn
+from ufim._data.labels import as_objects, ids_as_objects, shown
+from ufim._data.tables.arrow import UNCONVERTIBLE, ArrowColumn, decoded, is_text
+from ufim._data.tables.columns import Columns, Table, TableColumn, TextKind
+from ufim._data.tables.records import PartialColumn
+
+
+def ids_of_levels(levels: Sequence[TableColumn]) -> Callable[[], NDArray[Any]] | None:
+    """Return what makes ids from the levels of a stored index: tuples, if there are several."""
+    makers = [level.ids() for level in levels]
+    if len(makers) > 1:
+        return partial(_tuples, makers)
+    return makers[0] if makers else None
+
+
+def _tuples(makers: list[Callable[[], NDArray[Any]]]) -> NDArray[Any]:
+    return as_objects(list(zip(*(ids_as_objects(make()) for make in makers), strict=True)))
 
 
 def with_constants(table: Table, constants: Mapping[str, Any]) -> Table:
@@ -44,27 +63,34 @@ def joined_tables(tables: Sequence[Table], names: Sequence[str]) -> Table:
         joined = []
         for name in dict.fromkeys(chain.from_iterable(by_name)):
             parts = [columns.get(name) for columns in by_name]
-            lacking.extend((name, spans[at]) for at, part in enumerate(parts) if part is None)
             joined.append(_joined_column(name, parts, heights))
+            if not isinstance(joined[-1], PartialColumn):
+                lacking.extend((name, spans[at]) for at, part in enumerate(parts) if part is None)
         return joined
 
     columns = join([table.columns for table in tables])
     row_labels = join([table.row_labels for table in tables])
     bare = [t.bare_rows + starts[at] for at, t in enumerate(tables) if t.bare_rows is not None]
-    has_index = tables[0].make_ids is not None and tables[0].row_labels
+    id_makers = [table.make_ids for table in tables if table.make_ids is not None]
     return tables[0]._replace(
         columns=columns,
         n_rows=starts[-1],
         row_labels=tuple(row_labels),
-        make_ids=row_labels[0].ids() if has_index else None,
+        make_ids=partial(_joined_ids, id_makers) if len(id_makers) == len(tables) else None,
         place=place,
         bare_rows=np.concatenate(bare) if bare else None,
         lacking=tuple(lacking),
     )
 
 
+def _joined_ids(makers: list[Callable[[], NDArray[Any]]]) -> NDArray[Any]:
+    parts = [make() for make in makers]
+    is_one_type = len({part.dtype.kind for part in parts}) == 1
+    return np.concatenate(parts if is_one_type else list(map(ids_as_objects, parts)))
+
+
 def _joined_column(name: Any, parts: list[TableColumn | None], heights: list[int]) -> TableColumn:
-    """A part that is None becomes missing cells."""
+    """Join a column's parts, which have these heights. A part that is None has missing cells."""
     present = [part for part in parts if part is not None]
     text_kind = min(part.text_kind for part in present)
     with_heights = list(zip(parts, heights, strict=True))
@@ -74,6 +100,8 @@ def _joined_column(name: Any, parts: list[TableColumn | None], heights: list[int
             pa.chunked_array([pa.nulls(n)]) if p is None else p.values for p, n in with_heights
         ]
         columns = list(map(decoded, columns)) if len(types) > 1 else columns
+        if text_kind is TextKind.UNTYPED and len(types) > 1 and any(map(is_text, types)):
+            columns = [column.cast(pa.large_string()) for column in columns]  # all were text
         try:
             tables = [pa.Table.from_arrays([column], ["values"]) for column in columns]
             values = pa.concat_tables(tables, promote_options="permissive").column(0)
@@ -84,7 +112,23 @@ def _joined_column(name: Any, parts: list[TableColumn | None], heights: list[int
             ) from None
         return ArrowColumn(name, values, text_kind)
     if all(part.has_number_type for part in present):
+        if any(isinstance(part, PartialColumn) for part in present):
+            return _joined_partial(name, parts, heights)
         numbers = [np.full(n, np.nan) if p is None else p.numbers.values for p, n in with_heights]
         return TableColumn(name, np.concatenate(numbers))
     cells = chain.from_iterable([None] * n if p is None else p.cells() for p, n in with_heights)
     return TableColumn(name, as_objects(list(cells)), text_kind)
+
+
+def _joined_partial(name: Any, parts: list[TableColumn | None], heights: list[int]) -> TableColumn:
+    """Join only the cells that are stated, so that sparse records stay sparse."""
+    rows, numbers = [], []
+    for part, start in zip(parts, accumulate(heights, initial=0), strict=False):
+        if isinstance(part, PartialColumn):
+            rows.append(start + part.rows)
+            numbers.append(part.stated.numbers.values)
+        elif part is not None:
+            rows.append(start + np.arange(len(part), dtype=np.int32))
+            numbers.append(part.numbers.values)
+    stated = TableColumn(name, np.concatenate(numbers))
+    return PartialColumn(stated, np.concatenate(rows), sum(heights))
