@@ -99,6 +99,56 @@ def repeated(data):
     return lambda: sum(ufim.count(db, 0.4, n_jobs=1) for _ in range(20))
 
 
+def with_text_ids(n_rows):
+    """A database with an id and a note for each row, whose metadata is in ten chunks."""
+    import pyarrow as pa
+
+    names = [f"row {row}" for row in range(n_rows // 10)]
+    table = pa.table({"id": names, "note": names, "a": random().random(len(names))})
+    part = ufim.Database(table, transaction="id", ignore="note")
+    return ufim.Database.concat([part] * 10)
+
+
+def windows(db):
+    """Cut the whole database into slices of 1,000 rows."""
+    starts = range(0, len(db), 1000)
+    return lambda: sum(len(db[start : start + 1000]) for start in starts)
+
+
+def own_labels(n_parts):
+    """Databases that share no item."""
+    return [
+        ufim.Database([[f"item {item} of {part}" for item in range(100)]])
+        for part in range(n_parts)
+    ]
+
+
+def own_groups(n_parts, n_groups):
+    """Databases that share no item, each with exclusive pairs."""
+    parts = []
+    for part in range(n_parts):
+        items = range(2 * n_groups * part, 2 * n_groups * (part + 1))
+        pairs = [items[at : at + 2] for at in range(0, len(items), 2)]
+        parts.append(ufim.Database([dict.fromkeys(items, 0.5)], exclusive=pairs))
+    return parts
+
+
+def concat(parts):
+    return partial(ufim.Database.concat, parts)
+
+
+def contrast_ids(n_rows):
+    """Ask what marks each row, as if its id were a class."""
+    ids = [f"row {row}" for row in range(n_rows)]
+    return partial(ufim.contrast, ufim.Database(uniform(n_rows, 10)), ids, n_jobs=1)
+
+
+def long_label(length):
+    """The length of the repr of a result, one of whose items has a label of this length."""
+    found = ufim.mine([["x" * length, "y", "z"]], 0.5)
+    return lambda: len(repr(found))
+
+
 mine, count = partial(here, ufim.mine), partial(here, ufim.count)
 closed = partial(mine, target="closed")
 
@@ -145,6 +195,13 @@ SHAPES = [
     ),
     Shape("info, one line", lambda m: [range(m)], info, 200),
     Shape("info, tall", lambda n: uniform(n, 100), info, 30_000),
+    Shape("a long label's repr", int, long_label, 2000, 1),
+    Shape("windows, text ids", with_text_ids, windows, 100_000),
+    Shape("windows, a matrix", lambda n: ufim.Database(uniform(n, 200)), windows, 6000),
+    Shape("concat, own labels", own_labels, concat, 30),
+    Shape("concat, many groups", partial(own_groups, 2), concat, 250),
+    Shape("concat, own groups", lambda n: own_groups(n, 5), concat, 100),
+    Shape("refuse ids as an outcome", int, contrast_ids, 1000),
     Shape("Dask, 50 rows, at 0.4", partial(beta, 50), on_dask(lambda n: 5, 0.4), 500, 100),
     Shape("Dask, tiny partitions", lambda n: uniform(n, 10), on_dask(lambda n: n // 5, 0.2), 100),
     Shape(
@@ -201,7 +258,7 @@ def serve(shape, size, sender):
     try:
         result = call()
         outcome = f"{result if isinstance(result, int) else len(result):,}"
-    except ufim.TooManyItemsetsError:
+    except ValueError:  # of which TooManyItemsetsError is one
         outcome = "refused"
     except MemoryError:
         outcome = "no memory"

@@ -234,3 +234,11 @@ def test_a_database_keeps_its_model():
     pipeline = make_pipeline(transformer, DecisionTreeClassifier(random_state=0))
     labels = db.probabilities(["ab"]) > 0.5
     assert cross_val_score(pipeline, db, labels, cv=3, error_score="raise").mean() > 0.9
+
+
+@pytest.mark.parametrize("option", ["existence", "counts"])
+def test_a_series_is_matched_by_the_frames_index(option):
+    frame = pd.DataFrame({"a": [1.0, 0.5, 0.0]}, list("xyz"))
+    values = pd.Series([0, 0, 1], list("zyx"))
+    fitted = ItemsetTransformer(top_k=1, **{option: values}).fit(frame)
+    assert fitted.itemsets_.expected_support.tolist() == [1]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from contents import contents
 from worlds import random_model
@@ -117,3 +118,29 @@ def test_times_stay_times_beside_a_database_without_ids():
     times = pd.to_datetime(["2024-01-01"]).as_unit("ns")
     parts = Database(pd.DataFrame({"a": [0.5]}, index=times)), Database([["a"]])
     assert Database.concat(parts).transaction_ids.tolist() == [times[0].to_pydatetime(), None]
+
+
+def test_a_selection_of_a_selection_keeps_each_rows_values():
+    rng = np.random.default_rng(0)
+    table = pa.table({"id": [f"t{n}" for n in range(50)], "note": range(50), "a": rng.random(50)})
+    chunked = pa.Table.from_batches(table.to_batches(7))
+    parts = [Database(part, transaction="id", ignore="note") for part in (chunked[:9], chunked[9:])]
+    first, second = rng.integers(50, size=40), rng.integers(40, size=30)
+    db, expected = Database.concat(parts)[first][second], table.take(first[second]).to_pydict()
+    assert db.transaction_ids.tolist() == expected["id"]
+    assert db.metadata["note"].to_pylist() == expected["note"]
+    assert db.probabilities(["a"]).tolist() == expected["a"]
+    assert Database.concat(parts)[:0].metadata.num_rows == 0
+
+
+def test_a_chain_of_groups_becomes_one():
+    pairs = ["ab", "cd", "ef", "xy", "de", "bc"]
+    parts = [Database([dict.fromkeys(pair, 0.5)], exclusive=True) for pair in pairs]
+    assert Database.concat(parts).exclusive == (tuple("abcdef"), ("x", "y"))
+
+
+def test_a_long_label_is_shortened_in_messages():
+    label = "".join(np.random.default_rng(0).choice(list("abcdefgh"), 20_000))
+    with pytest.raises(ValueError, match=r"did you mean '.*end'") as error:
+        Database([[label + "end"]]).codes([label + "and"])
+    assert len(str(error.value)) < 200

@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._base.ragged import NO_CODES, Codes
-from ufim._data.aligned import RowMatcher, is_name
+from ufim._data.aligned import is_name
 from ufim._data.labels import listed, native, shown
+from ufim._data.source import Source
 
 # Each class of an outcome takes a search, so identifiers must not pass for classes.
 _FEW_CLASSES = 12  # so many are taken even if they are small
@@ -57,7 +58,8 @@ def strata_of(source: Any, given: Any) -> Strata | None:
     if names:
         columns = [_column(source, "strata", name) for name in names]
     else:
-        columns = _matcher(source).vectors("strata", given)
+        columns = source._row_matcher().vectors("strata", given)
+    # Number the combinations of values, a column at a time.
     codes, n_strata = np.zeros(source.n_transactions, np.int64), 1
     for column in columns:
         distinct, more = _numbered("strata", column)
@@ -78,14 +80,15 @@ def strata_parameters(strata: Strata | None) -> dict[str, Any]:
     return {"strata": strata and strata.names, "n_strata": strata and strata.n_strata}
 
 
-def outcome_of(source: Any, given: Any) -> Outcome:
+def outcome_of(source: Source, given: Any) -> Outcome:
     """Read `outcome`: a vector of bools, probabilities or text, an item, or a column's name."""
     is_label = is_name(given) or (isinstance(given, tuple) and given in source.items)
-    name, item = given if is_label else None, NO_CODES
+    name = given if is_label else None
+    item = NO_CODES
     if not is_label:
-        values = _matcher(source).vector("outcome", given)
+        values = source._row_matcher().vector("outcome", given)
     elif name in source.items:
-        if name in _matcher(source).columns:
+        if name in source._row_matcher().columns:
             raise ValueError(f"outcome: {shown(name)} is an item and a column; give its values")
         item = source.codes([name])
         values = source._probabilities(name)
@@ -135,7 +138,8 @@ def _probabilities_or_texts(
                 f"{what} must be all text, or all bools or probabilities, not {listed(distinct)}"
             )
     values = values.astype(np.float64)
-    if not (are_good := (values >= 0) & (values <= 1)).all():
+    are_good = (values >= 0) & (values <= 1)
+    if not are_good.all():
         raise ValueError(
             f"{what} is {values[are_good.argmin()]:g} in row {are_good.argmin()}, which is not a "
             "bool or a probability; to compare classes, give text or name a column of integers"
@@ -147,15 +151,6 @@ def _are_names(given: Any) -> bool:
     """Return whether this lists distinct texts, which as a vector would set every row apart."""
     is_text = isinstance(given, list | tuple) and all(isinstance(name, str) for name in given)
     return is_text and 0 < len(set(given)) == len(given)
-
-
-def _matcher(source: Any) -> RowMatcher:
-    if hasattr(source, "_row_matcher"):
-        return source._row_matcher()
-    if hasattr(source, "_transactions"):
-        return RowMatcher.of(source._transactions)
-    columns = {name: lambda name=name: source._column(name) for name in source._column_names()}
-    return RowMatcher(source.n_transactions, columns=columns)
 
 
 def _numbered(what: str, values: NDArray[Any]) -> tuple[list[Any], NDArray[np.intp]]:
@@ -175,9 +170,9 @@ def _numbered(what: str, values: NDArray[Any]) -> tuple[list[Any], NDArray[np.in
     return distinct, codes
 
 
-def _column(source: Any, option: str, name: Any) -> NDArray[Any]:
+def _column(source: Source, option: str, name: Any) -> NDArray[Any]:
     """Return the column of this name, or else say what the name is and which columns there are."""
-    matcher = _matcher(source)
+    matcher = source._row_matcher()
     if matcher.has_column(name):
         return matcher.vector(option, name)
     if name in source.items:

@@ -86,27 +86,25 @@ class RowMatcher(NamedTuple):
         is_series = is_instance(given, "pandas", "Series")
         if not is_series or self.make_ids is None or len(given) != self.n_rows:
             return given
-        order = self._order(option, given.index, _flat_index(self.make_ids()))
+        order = self._order(option, given.index, self.make_ids)
         return given if order is None else given.iloc[order]
 
-    def _order(self, option: str, index: Any, ids: Any) -> NDArray[np.intp] | None:
+    def _order(self, option: str, index: Any, make_ids: MakeVector) -> NDArray[np.intp] | None:
         """Return each transaction's position in a pandas index, or None to go by position."""
         from ufim._data.tables.frames import ids_of_index
 
         labels = _flat_index(ids_of_index(index)())
-        by_id = _positions(ids, labels)
         is_named = any(name is not None for name in index.names)
         is_named_as_key = tuple(index.names) == self.key
-        if is_named_as_key and by_id is not None:
-            return by_id
-
         by_index = None
-        if self.make_index is not None:
+        if self.make_index is not None and not is_named_as_key:
             frame_index = _flat_index(self.make_index())
             if labels.equals(frame_index):  # as it does for one of the frame's own columns
                 return None
             by_index = _positions(frame_index, labels)
 
+        ids = _flat_index(make_ids())
+        by_id = _positions(ids, labels)
         readings = [order for order in (by_id, by_index) if order is not None]
         are_integers = labels.dtype.kind in "iu"
         if not readings:

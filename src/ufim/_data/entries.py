@@ -1,4 +1,8 @@
-"""The probabilities of a database: a matrix with a row for each transaction, in either form."""
+"""The probabilities of a database: a matrix with a row for each transaction.
+
+It is held as compressed sparse rows or, where most cells are above zero, as a column for each item.
+Both forms have the same methods, so that only the kernels need tell them apart.
+"""
 
 from __future__ import annotations
 
@@ -40,37 +44,39 @@ class SparseEntries(NamedTuple):
         return len(self.data)
 
     def sparse(self) -> SparseEntries:
+        """Return the same matrix as compressed sparse rows."""
         return self
 
     def frozen(self) -> SparseEntries:
+        """Make the arrays read-only, and return these same entries."""
         for array in self:
             array.setflags(write=False)
         return self
 
     def take(self, rows: NDArray[np.intp]) -> SparseEntries:
-        """The rows at these non-negative positions, which may repeat."""
+        """Return the rows at these non-negative positions, which may repeat."""
         starts = self.indptr[rows]
         indptr, cells = expand(starts, self.indptr[rows + 1] - starts)
         return SparseEntries(indptr, self.indices[cells], self.data[cells])
 
     def recoded(self, new_codes: Codes, n_items: int) -> SparseEntries:
-        """The same rows among `n_items` items, of which the i-th is now ``new_codes[i]``."""
+        """Return the same rows among `n_items` items, of which the i-th is now ``new_codes[i]``."""
         return self._replace(indices=new_codes[self.indices])
 
     def product(self, codes: Codes, n_items: int) -> NDArray[np.float64]:
-        """For each row, the product of its probabilities of these distinct items, in this order."""
+        """Return each row's product of its probabilities of these distinct items, in this order."""
         return _product(self, codes, n_items)
 
     def item_counts(self, n_items: int) -> NDArray[np.intp]:
-        """In how many rows each item is above zero."""
+        """Count in how many rows each item is above zero."""
         return np.bincount(self.indices, minlength=n_items)
 
     def row_lengths(self) -> NDArray[np.int64]:
-        """How many items are above zero in each row."""
+        """Count how many items are above zero in each row."""
         return np.diff(self.indptr)
 
     def values(self) -> Iterator[NDArray[np.floating[Any]]]:
-        """The probabilities above zero, in no order, as vectors that are not empty."""
+        """Yield the probabilities above zero, in no order, as vectors that are not empty."""
         for start in range(0, self.n_entries, BLOCK_CELLS):
             yield self.data[start : start + BLOCK_CELLS]
 
@@ -95,11 +101,12 @@ class DenseEntries:
             self.pad()
 
     def pad(self) -> None:
+        """Write the zeros that follow each column."""
         self.columns[:, self.n_rows :] = 0
 
     @classmethod
     def of(cls, matrix: NDArray[np.floating[Any]]) -> DenseEntries:
-        """A copy of a matrix of float32 or float64 that is known to hold probabilities."""
+        """Copy a matrix of float32 or float64 that is known to hold probabilities."""
         entries = cls(len(matrix), matrix.shape[1], matrix.dtype)
         entries.matrix[...] = matrix
         return entries
@@ -110,7 +117,7 @@ class DenseEntries:
         return self.columns[:, : self.n_rows].T
 
     def blocks(self) -> Iterator[tuple[slice, NDArray[np.floating[Any]]]]:
-        """Runs of items, with a view of their columns, less the padding."""
+        """Yield runs of items, with a view of their columns, less the padding."""
         step = max(BLOCK_CELLS // self.columns.shape[1], 1)
         for start in range(0, len(self.columns), step):
             yield slice(start, start + step), self.columns[start : start + step, : self.n_rows]
@@ -166,7 +173,8 @@ class DenseEntries:
 
     def values(self) -> Iterator[NDArray[np.floating[Any]]]:
         for _, block in self.blocks():
-            if (possible := block > 0).any():
+            possible = block > 0
+            if possible.any():
                 yield block.ravel() if possible.all() else block[possible]
 
 
@@ -186,7 +194,7 @@ def _product(entries: Entries, codes: Codes, n_items: int) -> NDArray[np.float64
 
 
 def concat(parts: Sequence[Entries]) -> Entries:
-    """The rows of matrices that have the same items, one after another."""
+    """Join the rows of matrices that have the same items, one after another."""
     matrices = [part.matrix for part in parts if isinstance(part, DenseEntries)]
     if len(matrices) == len(parts):
         dtype = np.result_type(*{matrix.dtype for matrix in matrices})

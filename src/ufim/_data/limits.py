@@ -1,4 +1,4 @@
-"""The limits on input, which docs/formats.md states."""
+"""The limits on input, which docs/formats.md states, and the checks that enforce them."""
 
 MAX_TRANSACTIONS = 2**31 - 1
 MAX_ITEMS = 50_000_000

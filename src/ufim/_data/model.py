@@ -87,7 +87,7 @@ class Model(NamedTuple):
 
 
 def describe_model(source: Any) -> list[str]:
-    """A few words on each way in which a database, or a handle on one, is not plain."""
+    """Say in a few words each way in which the data is not plain."""
     phrases = source._relations.described()
     if source.expected_n_transactions != source.n_transactions:
         phrases.append(f"{source.expected_n_transactions:,.6g} transactions expected to exist")

@@ -1,4 +1,9 @@
-"""What the probabilities mean, applied to one partition at a time."""
+"""What the probabilities mean, applied to one partition at a time.
+
+Each pass reads a partition afresh, so a `PartitionModel` travels with the job and gives it its
+existence, counts and parents. Vectors of existence or counts are first made into columns of the
+partitions, so that the model only ever names columns.
+"""
 
 from __future__ import annotations
 
@@ -42,7 +47,7 @@ class PartitionModel(NamedTuple):
         return [str(name) for name in (self.existence, self.counts) if name is not None]
 
     def labels_to_read(self, labels: Sequence[Any]) -> set[Any]:
-        """The items from which these are made."""
+        """Return the items to read for these: each one itself, or a parent's descendants."""
         if self.forest is None:
             return set(labels)
         parent_of, wanted = self.forest.relations.hierarchy(self.forest.items), set(labels)
@@ -55,6 +60,7 @@ class PartitionModel(NamedTuple):
         return set(filter(is_needed, self.leaves))
 
     def apply(self, as_read: Database, number: int) -> Transactions:
+        """Give the model to the partition of this number."""
         transactions = as_read._transactions._replace(make_ids=None)
         if self.forest is not None:
             transactions = self.forest.grown(transactions.among(self.leaves))
@@ -68,14 +74,16 @@ class PartitionModel(NamedTuple):
     def select_with(
         self, vector: ByPartition, labels: Sequence[Any], as_read: Database, number: int
     ) -> tuple[Transactions, NDArray[Any]]:
+        """Return what `select` does, and the partition's share of a vector."""
         return self.select(labels, as_read, number), vector[number]
 
     def select(self, labels: Sequence[Any], as_read: Database, number: int) -> Transactions:
+        """Give the model to a partition, and keep only these items."""
         return only_items(self.apply(as_read, number), labels)
 
 
 def joined(parts: list[Transactions]) -> Transactions:
-    """Partitions that `select` has given the same items, as one."""
+    """Join partitions that `select` has given the same items."""
     if len(parts) == 1:
         return parts[0]
     existence = [part.existence for part in parts if part.existence is not None]
@@ -124,5 +132,6 @@ def with_vectors_beside(array: Any, raw: RawPartitions, vectors: dict[str, Any])
 def _read_with_vectors(
     read: Read, names: list[str], raw: list[Any], number: int, labels: NeededLabels
 ) -> Database:
+    """Read `raw`, which is a block of the array and then its piece of each named vector."""
     metadata = pa.table(dict(zip(names, raw[1:], strict=True)))
     return Database._of(read(raw[0], number, labels)._transactions._replace(metadata=metadata))

@@ -1,4 +1,8 @@
-"""One pass over the partitions: a job for each, and a tree that merges the answers."""
+"""One pass over the partitions: a job for each, and a tree that merges the answers.
+
+`RawPartitions.each` builds a Dask task for each partition, which reads it as a `Database` and runs
+a job on that. `merged` joins the answers, and a `Scheduler` computes the graph.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +21,7 @@ Answer = TypeVar("Answer")
 Read = Callable[[Any, int, NeededLabels], Database]
 PartitionJob = Callable[[Database, int], Any]  # of a partition and its number
 
-_FAN_IN = 8
+_FAN_IN = 8  # answers that one task merges
 
 
 class Scheduler:
@@ -30,15 +34,19 @@ class Scheduler:
 
     @property
     def client(self) -> Any:
+        """The given client or else Dask's current one, if it is still connected."""
         return next(filter(_is_connected, [self._client, _default_client()]), None)
 
     def limited_to(self, n_threads: int) -> Scheduler:
+        """Return a scheduler that uses at most so many local threads."""
         return Scheduler(self._client, min(self._n_threads, n_threads))
 
     def compute(self, delayed: list[Any]) -> list[Any]:
-        """Dask itself gives up the other tasks if one fails, or on Ctrl-C."""
-        if (client := self.client) is not None:
+        """Compute the values. Dask gives up the other tasks if one fails, or on Ctrl-C."""
+        client = self.client
+        if client is not None:
             return list(dask.compute(*delayed, scheduler=client))
+        # A default client that has closed must not be used, but any other default scheduler may.
         scheduler = None if _default_client() is None else "threads"
         return list(dask.compute(*delayed, scheduler=scheduler, num_workers=self._n_threads))
 
@@ -69,7 +77,7 @@ class RawPartitions:
         runs: list[slice] | None = None,
         finish: Callable[[list[Any]], Any] = itemgetter(0),
     ) -> list[Any]:
-        """A Delayed of the job's answer for each partition.
+        """Return a Delayed of the job's answer for each partition.
 
         With `runs`, one task takes each run of partitions, and gives `finish` of their answers.
         """
@@ -84,7 +92,7 @@ class RawPartitions:
 
 
 def merged(name: str, merge: Callable[[Answer, Answer], Answer], answers: list[Any]) -> Any:
-    """A Delayed of all these delayed answers, merged in pairs and in their order."""
+    """Return a Delayed of all these delayed answers, merged in pairs and in their order."""
     merge_some = dask.delayed(_merged, name)
     while len(answers) > 1:
         key = _unique_name(f"{name}_merged")
@@ -96,7 +104,7 @@ def merged(name: str, merge: Callable[[Answer, Answer], Answer], answers: list[A
 
 
 class _Errand:
-    """Not a tuple, so that Dask does not look inside it."""
+    """What each task of a pass does. It is not a tuple, so that Dask does not look inside it."""
 
     def __init__(
         self, read: Read, labels: NeededLabels, job: PartitionJob, finish: Callable[..., Any]
@@ -109,6 +117,7 @@ def _unique_name(name: str) -> str:
 
 
 def _run(errand: _Errand, first: int, *raws: Any) -> Any:
+    """Read some partitions, of which the first has the number `first`, and run the job on each."""
     answers = [
         errand.job(errand.read(raw, number, errand.labels), number)
         for number, raw in enumerate(raws, first)
@@ -117,7 +126,7 @@ def _run(errand: _Errand, first: int, *raws: Any) -> Any:
 
 
 def _merged(merge: Callable[[Answer, Answer], Answer], *answers: Answer) -> Answer:
-    """In pairs, because the verdict's allowance for rounding counts on shallow sums."""
+    """Merge answers in pairs, since the verdict's allowance for rounding assumes shallow sums."""
     if len(answers) == 1:
         return answers[0]
     half = len(answers) // 2

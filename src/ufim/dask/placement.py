@@ -48,7 +48,7 @@ class Placement:
         self.is_regrouped = shared != set()
 
     def whole(self) -> RawPartitions:
-        """Partitions that hold whole transactions, once those are joined."""
+        """Return partitions that hold whole transactions, once those are joined."""
         return self._stitched if self._shuffled is None else self._shuffled.partitions()
 
     def release(self) -> None:
@@ -107,6 +107,7 @@ class Placement:
             return self._collect(self._as_read, partial(values_of, self._counts), labels)
         values = self._collect(self._as_read, partial(values_of, None), labels)
         as_read, as_placed = self._numbers
+        # A transaction has a value in each partition that it spans, and those must be the same.
         firsts = values[np.unique(as_read, return_index=True)[1]]
         if ((firsts[as_read] != values) & (values == values)).any():  # NaN differs from itself
             raise ValueError(f"the column {shown(name)} has several values in one transaction")
@@ -132,6 +133,7 @@ class Placement:
 
 
 def _repeated(counts: Any, as_read: Database) -> Database:
+    """Repeat a partition's rows by their counts, if it has any."""
     return Database._of(Model(counts=counts).amend(as_read._transactions))
 
 
