@@ -113,6 +113,7 @@ CALLS = {
     "dask in passes": lambda: on_dask("count", min_support=0.4, algorithm="apriori"),
     "dask stream": lambda: on_dask("stream", min_support=0.4),
 }
+SLOW = "hopeless", "plot", "dask in passes", "dask stream"
 
 
 def stop_collecting():
@@ -150,7 +151,9 @@ def quick_collections():
     gc.enable()
 
 
-@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.sweep] * (name in SLOW)) for name in CALLS]
+)
 def test_a_call_leaves_no_cycle(name, monkeypatch):
     monkeypatch.setattr(work_sharing, "_WORK_BEFORE_THREADS", 1)
     attempt(CALLS[name])  # pays for any import

@@ -9,10 +9,12 @@ from itertools import combinations
 import numpy as np
 import pytest
 from cases import pick
-from handmade import Matrix, itemsets_of
+from handmade import independent, itemsets_of, within_megabytes
 from worlds import random_model
 
 import ufim
+
+FIRST_SEEDS = [0, *(pytest.param(first, marks=pytest.mark.sweep) for first in (60, 120, 180))]
 
 
 def splits_of(itemsets):
@@ -114,7 +116,7 @@ def check_random_case(seed, tune, **options):
     return len(rules)
 
 
-@pytest.mark.parametrize("first", range(0, 240, 60))
+@pytest.mark.parametrize("first", FIRST_SEEDS)
 def test_sides_and_improvement_under_any_model(first, tune):
     assert sum(check_random_case(seed, tune) for seed in range(first, first + 60)) > 100
 
@@ -141,10 +143,10 @@ def test_the_figures_of_arules_on_groceries(shared):
 
 
 def test_the_sides_are_pushed_into_the_search():
-    found = itemsets_of(Matrix(np.ones((2, 60))), [range(60)])
-    assert len(ufim.association_rules(found, consequents=[3, 4])) == 3
-    assert len(ufim.association_rules(found, antecedents=[3, 4])) == 3
-    assert found.source.n_asked < 20
+    found = itemsets_of(independent(np.ones((2, 60))), [range(60)])
+    with within_megabytes(1):
+        assert len(ufim.association_rules(found, consequents=[3, 4])) == 3
+        assert len(ufim.association_rules(found, antecedents=[3, 4])) == 3
     with pytest.raises(ufim.TooManyRulesError):
         ufim.association_rules(found, antecedents=range(50))
     assert len(ufim.association_rules(found, antecedents=range(50), max_consequent_len=11)) == 51
@@ -179,7 +181,7 @@ def test_skipping_implied_items_loses_no_rule(seed):
 
 
 def test_too_many_generalisations_are_refused():
-    found = itemsets_of(Matrix([[1] * 40, [0.9] * 40]), [range(40)])
+    found = itemsets_of(independent([[1] * 40, [0.9] * 40]), [range(40)])
     with pytest.raises(ufim.TooManyRulesError, match="min_improvement would compare"):
         ufim.association_rules(found, min_improvement=0, max_consequent_len=1)
 
@@ -214,7 +216,7 @@ def test_bad_options_are_named(options, message):
         ufim.association_rules(ufim.mine([["tea", "jam"]], 1.0), **options)
 
 
-@pytest.mark.parametrize("first", range(0, 240, 60))
+@pytest.mark.parametrize("first", FIRST_SEEDS)
 def test_probabilities_under_any_model(first, tune):
     seeds = range(1000 + first, 1060 + first)
     taus = [2**-10, 0.25, 0.5, 0.9, 1]
@@ -249,13 +251,19 @@ def test_probabilities_of_many_rows_against_the_recurrence(form):
     assert {rule[:2]: rule.probability for rule in rules} == pytest.approx(expected, abs=1e-10)
 
 
-@pytest.mark.parametrize("column", [[0.99999] * 2, [1, 0.9, 0], [1, 0]])
-def test_identical_columns_are_refused_within_a_budget(column, monkeypatch):
-    monkeypatch.setattr("ufim._analysis.rule_search.USUAL_MAX_RULES", 200_000)
-    found = itemsets_of(Matrix(np.tile(np.c_[column], 300)), [range(300)])
-    with pytest.raises(ufim.TooManyRulesError):
+@pytest.mark.sweep
+@pytest.mark.parametrize("column", [[0.99999] * 2, [1, 0.9, 0]])
+def test_identical_columns_are_refused_within_a_budget(column):
+    found = itemsets_of(independent(np.tile(np.c_[column], 300)), [range(300)])
+    with within_megabytes(400), pytest.raises(ufim.TooManyRulesError):
         ufim.association_rules(found, min_improvement=0, max_rules=1000)
-    assert found.source.n_asked < 5000
+
+
+@pytest.mark.sweep
+def test_many_identical_certain_columns_give_one_rule_each():
+    found = itemsets_of(independent(np.tile([[1], [0]], 300)), [range(300)])
+    with within_megabytes(400):
+        assert len(ufim.association_rules(found, min_improvement=0, max_rules=1000)) == 300
 
 
 def test_items_that_an_unmoved_one_implies_are_not_taken_for_too_many_rules():

@@ -6,10 +6,15 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
-from handmade import Matrix, all_subsets, everything, itemsets_of
+from handmade import all_subsets, everything, independent, itemsets_of, within_megabytes
 from mlxtend import frequent_patterns
 
 import ufim
+from ufim.sklearn import ItemsetTransformer
+
+
+def seeds(n_quick, n):
+    return [pytest.param(s, marks=[pytest.mark.sweep] * (s >= n_quick)) for s in range(n)]
 
 
 def exact_rules(tenths, sets, min_confidence, max_consequent_len=math.inf):
@@ -30,7 +35,7 @@ def exact_rules(tenths, sets, min_confidence, max_consequent_len=math.inf):
     return sorted(rules, key=lambda rule: len(rule[1]))
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", seeds(18, 60))
 def test_any_selection_of_itemsets_against_fractions(seed, tune):
     rng = np.random.default_rng(seed)
     if seed % 2:
@@ -42,7 +47,7 @@ def test_any_selection_of_itemsets_against_fractions(seed, tune):
     longest = [None, 1, 2][seed % 3]
     expected = exact_rules(tenths, sets, threshold, longest or math.inf)
 
-    found = itemsets_of(Matrix(tenths / 10), sets)
+    found = itemsets_of(independent(tenths / 10), sets)
     rules = ufim.association_rules(found, float(threshold), max_consequent_len=longest)
     assert [rule[:2] for rule in rules] == [rule[:2] for rule in expected]
     assert rules.confidence == pytest.approx([float(rule[2]) for rule in expected], rel=1e-12)
@@ -51,7 +56,7 @@ def test_any_selection_of_itemsets_against_fractions(seed, tune):
     assert not rules.to_pandas().isna().any(axis=None)
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", seeds(9, 60))
 def test_results_with_all_their_subsets_or_nearly_against_fractions(seed):
     rng = np.random.default_rng(seed)
     tenths = rng.choice([0, 0, 5, 9, 10, 10, 10], (rng.integers(2, 6), 6))
@@ -131,38 +136,40 @@ def test_results_that_lack_subsets(options):
 
 
 def test_a_complete_result_needs_nothing_from_the_data():
-    found = everything("abcdef")
-    assert len(ufim.association_rules(found, 0)) == 3**6 - 2**7 + 1
-    assert found.source.n_asked == 0
+    transformer = ItemsetTransformer(min_count=1, measure="expected").fit(np.ones((2, 6)))
+    assert len(ufim.association_rules(transformer.itemsets_, 0)) == 3**6 - 2**7 + 1
 
 
 def test_a_tie_counts_and_a_near_miss_does_not():
-    found = itemsets_of(Matrix([[0.7, 0.1]] * 3), [(0, 1)])
+    found = itemsets_of(independent([[0.7, 0.1]] * 3), [(0, 1)])
     assert len(ufim.association_rules(found, 0.1)) == 2
     assert len(ufim.association_rules(found, np.float32(0.1))) == 2
     assert len(ufim.association_rules(found, 0.1 + 1e-10)) == 1
 
 
 def test_a_long_itemset_is_pruned_by_confidence():
-    found = itemsets_of(Matrix(np.full((2, 100), 0.99)), [range(100)])
-    assert len(ufim.association_rules(found, 0.985)) == 100
-    assert found.source.n_asked < 20_000
+    found = itemsets_of(independent(np.full((2, 100), 0.99)), [range(100)])
+    with within_megabytes(20):
+        assert len(ufim.association_rules(found, 0.985)) == 100
 
 
-@pytest.mark.parametrize(("p", "length"), [(1, 60), (0.97, 60), (1, 1000)])
+@pytest.mark.parametrize(
+    ("p", "length"), [(1, 60), (0.97, 60), pytest.param(1, 1000, marks=pytest.mark.sweep)]
+)
 def test_too_many_rules_are_refused_without_listing_them(p, length):
-    found = itemsets_of(Matrix(np.full((2, length), p)), [range(length)])
-    with pytest.raises(ufim.TooManyRulesError, match=r"more than 20,000,000 .*max_consequent_len"):
+    found = itemsets_of(independent(np.full((2, length), p)), [range(length)])
+    message = r"more than 20,000,000 rules \(a random sample .*max_consequent_len"
+    with pytest.raises(ufim.TooManyRulesError, match=message):
         ufim.association_rules(found)
-    assert found.source.n_asked < 20_000
     assert len(ufim.association_rules(found, max_consequent_len=1)) == length
 
 
 @pytest.mark.parametrize("min_confidence", [0.9, 0.6])
 def test_the_limit_is_exact_where_rules_are_sampled(min_confidence):
     p = np.random.default_rng(3).uniform(0.9, 1, (1, 15))
-    found = itemsets_of(Matrix(p), [range(15)])
-    n_rules = sum(p[0, list(c)].prod() >= min_confidence for c in all_subsets(15, 14))
+    found = itemsets_of(independent(p), [range(15)])
+    is_in_consequent = np.arange(1, 2**15 - 1)[:, np.newaxis] >> np.arange(15) & 1
+    n_rules = int(np.count_nonzero((p**is_in_consequent).prod(axis=1) >= min_confidence))
     assert len(ufim.association_rules(found, min_confidence, max_rules=n_rules)) == n_rules
     with pytest.raises(ufim.TooManyRulesError):
         ufim.association_rules(found, min_confidence, max_rules=n_rules - 1)

@@ -70,7 +70,9 @@ def test_a_closed_output_is_an_error(command, capsys, monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize(
+    "command", [COMMANDS[0], *(pytest.param(c, marks=pytest.mark.sweep) for c in COMMANDS[1:])]
+)
 def test_a_full_disk_is_one_error(command):
     with Path("/dev/full").open("wb") as full:
         done = subprocess.run(

@@ -1,51 +1,36 @@
 """Results made without a miner, so that the way out is tested by itself."""
 
+import tracemalloc
+from contextlib import contextmanager
 from itertools import combinations
 
 import numpy as np
 
 import ufim
-from ufim._data.relations import Relations
 
 
-class Matrix:
-    """A source that holds a dense matrix, and counts the supports that it is asked for."""
-
-    _relations = Relations()
-
-    def __init__(self, p, items=None):
-        self.p = np.asarray(p, float)
-        self.n_transactions, n_items = self.p.shape
-        self.items = tuple(range(n_items) if items is None else items)
-        self.expected_n_transactions, self.n_asked = self.n_transactions, 0
-
-    def _backend(self, threads, level_wise):
-        return self
-
-    def judge(self, rows, criterion, infrequent_too):
-        assert rows.dtype == np.int32
-        assert rows.flags.c_contiguous
-        self.n_asked += len(rows)
-        vectors = (self.p[:, row].prod(axis=1) for row in rows)
-        return np.array([[v.sum(), v @ (1 - v)] for v in vectors])
+def independent(p, items=None):
+    return ufim.Database(np.asarray(p, float), items and list(items), exclusive=False)
 
 
-def itemsets_of(source, sets, **parameters):
-    """The given sets of codes, with their true expected supports and variances."""
-    vectors = [source.p[:, list(codes)].prod(axis=1) for codes in sets]
-    mean = np.array([v.sum() for v in vectors], float)
-    columns = {
-        "expected_support": mean,
-        "variance": np.array([v @ (1 - v) for v in vectors], float),
-    }
-    if parameters.setdefault("measure", "probabilistic") != "expected":
-        columns |= {
-            "probabilistic_support": mean.astype(np.int64),
-            "frequentness": np.ones(len(sets)),
-        }
-    offsets = np.cumsum([0, *map(len, sets)], dtype=np.int64)
-    codes = np.array([code for codes in sets for code in codes], np.int32)
-    return ufim.Itemsets(source, offsets, codes, columns, {"target": "frequent", **parameters})
+def itemsets_of(db, sets, **parameters):
+    """The given sets of codes, as if a miner had found them with these parameters."""
+    measure = parameters.setdefault("measure", "probabilistic")
+    labels = [[db.items[code] for code in codes] for codes in sets]
+    found = ufim.evaluate(db, labels, min_count=1, measure=measure)
+    parameters = {"target": "frequent", **parameters}
+    return ufim.Itemsets(db, found.offsets, found.codes, found.columns, parameters)
+
+
+@contextmanager
+def within_megabytes(most):
+    """Fail if the block's arrays ever take more, as a search that lists too many sets would."""
+    tracemalloc.start()
+    try:
+        yield
+        assert tracemalloc.get_traced_memory()[1] < most * 1e6
+    finally:
+        tracemalloc.stop()
 
 
 def all_subsets(n_items, max_len=None):
@@ -56,7 +41,7 @@ def all_subsets(n_items, max_len=None):
 def everything(items, max_len=None, **parameters):
     """Every itemset of some labels, in 12 random transactions."""
     p = np.random.default_rng(0).uniform(0.5, 1, (12, len(items)))
-    return itemsets_of(Matrix(p, items), all_subsets(len(items), max_len), **parameters)
+    return itemsets_of(independent(p, items), all_subsets(len(items), max_len), **parameters)
 
 
 AWKWARD_LABELS = (

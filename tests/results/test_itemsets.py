@@ -3,7 +3,7 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from handmade import AWKWARD_LABELS, Matrix, all_subsets, everything, itemsets_of
+from handmade import AWKWARD_LABELS, all_subsets, everything, independent, itemsets_of
 
 import ufim
 
@@ -101,12 +101,12 @@ def test_iterates_past_one_batch():
     n = 70_000
     columns = {"expected_support": np.arange(n, dtype=float), "variance": np.zeros(n)}
     codes = np.arange(n, dtype=np.int32)
-    found = ufim.Itemsets(Matrix(np.ones((1, n))), np.arange(n + 1), codes, columns, {})
+    found = ufim.Itemsets(independent(np.ones((1, n))), np.arange(n + 1), codes, columns, {})
     assert [row[:2] for row in found] == [((i,), i) for i in range(n)]
 
 
 def test_repr():
-    source = Matrix([[1, 0.5], [1, 1e-6]], ["milk", "牛乳"])
+    source = independent([[1, 0.5], [1, 1e-6]], ["milk", "牛乳"])
     found = itemsets_of(source, [(0,), (1,), (0, 1)], measure="expected", min_count=0.5, tau=0.9)
     assert repr(found).splitlines() == [
         "3 frequent itemsets in 2 transactions (min_count=0.5, measure='expected', exact)",
@@ -121,7 +121,7 @@ def test_repr_is_short_and_says_so(found):
     lines = repr(found).splitlines()
     assert len(lines) == 23
     assert lines[12].split() == ["..."] * 5
-    long = itemsets_of(Matrix(np.ones((1, 500))), [range(500)])
+    long = itemsets_of(independent(np.ones((1, 500))), [range(500)])
     assert "10, ... 489 more}" in repr(long)
 
 
@@ -132,7 +132,7 @@ def test_says_when_it_is_approximate():
 
 
 def test_an_empty_result_names_the_strongest_item():
-    found = itemsets_of(Matrix([[1]]), [], min_count=5, strongest=("tea", 3))
+    found = itemsets_of(independent([[1]]), [], min_count=5, strongest=("tea", 3))
     for text in (repr(found), found._repr_html_()):
         assert "tea" in text
         assert "has probabilistic support 3" in text

@@ -15,7 +15,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from handmade import AWKWARD_LABELS, Matrix, everything, itemsets_of
+from handmade import AWKWARD_LABELS, everything, independent, itemsets_of
 
 import ufim
 
@@ -119,7 +119,7 @@ def test_no_file_has_control_codes_or_formulas(result, format):
 
 
 def test_whole_floats_are_not_read_as_integers(tmp_path):
-    found = itemsets_of(Matrix([[1, 1e-30]]), [(0,)] * 200 + [(1,)])
+    found = itemsets_of(independent([[1, 1e-30]]), [(0,)] * 200 + [(1,)])
     found.write(tmp_path / "a.csv")
     found.write(tmp_path / "a.jsonl")
     for frame in (pl.read_csv(tmp_path / "a.csv"), pl.read_ndjson(tmp_path / "a.jsonl")):
@@ -128,7 +128,7 @@ def test_whole_floats_are_not_read_as_integers(tmp_path):
 
 
 def test_infinite_conviction(tmp_path):
-    rules = ufim.association_rules(itemsets_of(Matrix([[1, 1], [0, 1], [0, 0]]), [(0, 1)]), 0)
+    rules = ufim.association_rules(itemsets_of(independent([[1, 1], [0, 1], [0, 0]]), [(0, 1)]), 0)
     rules.write(tmp_path / "a.csv")
     rules.write(tmp_path / "a.jsonl")
     assert pd.read_csv(tmp_path / "a.csv")["conviction"][1] == np.inf
@@ -136,7 +136,7 @@ def test_infinite_conviction(tmp_path):
 
 
 def test_spmf_form():
-    source = Matrix([[1, 0.5], [1, 0.25]], [4, "whole milk"])
+    source = independent([[1, 0.5], [1, 0.25]], [4, "whole milk"])
     found = itemsets_of(source, [(0,), (0, 1)], measure="expected")
     found.write(text := io.StringIO(), "spmf")
     assert text.getvalue() == '4 #SUP: 2.0\n4 "whole milk" #SUP: 0.75\n'

@@ -14,9 +14,10 @@ import numpy as np
 
 from ufim._analysis.complete_rules import ItemsetTree
 from ufim._analysis.known_sets import KnownSets
-from ufim._analysis.rule_search import USUAL_MAX_RULES, RuleQuery, RuleSearch, check_count
+from ufim._analysis.rule_search import USUAL_MAX_RULES, RuleQuery, RuleSearch, rule_budget
 from ufim._base.checks import check_number, check_tau, check_whole
 from ufim._base.threads import Threads, thread_count
+from ufim._data.source import Summary
 from ufim._results.heading import Heading, counted, rounded_down
 from ufim._results.itemsets import Itemsets
 from ufim._results.output.escaping import shown_set
@@ -24,7 +25,7 @@ from ufim._results.result import frozen
 from ufim._results.row import labels_of
 from ufim._results.rules import Rules, Splits
 from ufim._results.sets import Sets
-from ufim._search.query import DataSummary, item_codes
+from ufim._search.query import item_codes
 
 
 def association_rules(
@@ -110,11 +111,11 @@ def _rules_of_complete(found: Itemsets, query: RuleQuery) -> Splits | None:
     rules = tree.rules(query.least_confidence, may_move, query.max_consequent_len, query.max_rules)
     if rules is None or not len(rules):
         return None
-    check_count(len(rules), query.max_rules)
+    rule_budget(query.max_rules).check(len(rules))
     return Splits(*rules.T)
 
 
-def rule_query(data: DataSummary, options: dict[str, Any]) -> tuple[RuleQuery, dict[str, Any]]:
+def rule_query(data: Summary, options: dict[str, Any]) -> tuple[RuleQuery, dict[str, Any]]:
     """Check options of `association_rules`. Return the query, and what its result will show."""
     confidence = check_number("min_confidence", options.get("min_confidence", 1))
     if not 0 <= confidence <= 1:
@@ -146,7 +147,7 @@ def _limit(options: dict[str, Any], name: str) -> int | None:
     return None if options.get(name) is None else check_whole(name, options[name])
 
 
-def _side(data: DataSummary, name: str, labels: Any) -> tuple[np.ndarray, tuple[Any, ...] | None]:
+def _side(data: Summary, name: str, labels: Any) -> tuple[np.ndarray, tuple[Any, ...] | None]:
     """Return a mask of the items that may stand on one side, and their labels unless all may."""
     is_allowed = np.full(len(data.items), labels is None)
     if labels is None:

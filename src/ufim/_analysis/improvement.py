@@ -2,6 +2,9 @@
 
 A → C is compared with B → C for each proper subset B of A. The empty set is one of them, and its
 confidence is the share of transactions that hold C.
+
+There are two tests. `may_improve` is quick, and runs during the search so that few rules are held.
+`improve` then compares those that remain with all their generalisations.
 """
 
 from __future__ import annotations
@@ -20,13 +23,16 @@ from ufim._results.rules import Splits
 def imply(
     known: KnownSets, smaller: np.ndarray, sets: np.ndarray, wholes: np.ndarray
 ) -> np.ndarray:
-    """Whether each subset has its set's support, so closely that no rule of the whole can tell."""
+    """Return whether each of `smaller` implies the one more item that its set has.
+
+    It does if their supports are so close that no rule of the whole itemset can tell them apart.
+    """
     supports = known.supports
     return supports[smaller] - supports[sets] <= TIE / 2 * supports[wholes]
 
 
 def have_no_implied_item(known: KnownSets, sets: np.ndarray, wholes: np.ndarray) -> np.ndarray:
-    """Whether no item of each set is implied by the others."""
+    """Return whether no item of each set is implied by the others."""
     has_none = np.ones(len(sets), bool)
     for position, rows in _positions(known.lengths(sets), has_none):
         smaller = known.toggle(sets[rows], known.items_at(sets[rows], position))
@@ -35,7 +41,7 @@ def have_no_implied_item(known: KnownSets, sets: np.ndarray, wholes: np.ndarray)
 
 
 def may_improve(known: KnownSets, rules: Splits, margin: float) -> np.ndarray:
-    """The positions of the rules that improve on B → C where B is empty, or lacks one item."""
+    """Return the positions of the rules that beat B → C where B is empty, or lacks one item."""
     confidence = known.confidences(rules.whole, rules.antecedent)
     is_better = _exceeds(confidence, known.confidences(rules.consequent, EMPTY_SET), margin)
     for position, rows in _positions(known.lengths(rules.antecedent), is_better):
@@ -45,7 +51,10 @@ def may_improve(known: KnownSets, rules: Splits, margin: float) -> np.ndarray:
 
 
 def _positions(lengths: np.ndarray, is_open: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Each position in turn, with the sets that have an item there and are still open by then."""
+    """Yield each position, with the sets that have an item there and are true in `is_open`.
+
+    The caller closes sets as it goes, and those are not yielded again.
+    """
     rows = np.arange(len(lengths))
     for position in count():
         rows = rows[is_open[rows] & (lengths[rows] > position)]
@@ -55,7 +64,7 @@ def _positions(lengths: np.ndarray, is_open: np.ndarray) -> Iterator[tuple[int, 
 
 
 def improve(known: KnownSets, rules: Splits, margin: float, most_rules: float) -> np.ndarray:
-    """Whether each rule improves on all its generalisations, of which it lists `most_rules`."""
+    """Return whether each rule beats all its generalisations. Raise past `most_rules` of those."""
     lengths = known.lengths(rules.antecedent)
     if lengths.max(initial=0) > np.log2(most_rules):
         raise TooManySetsError
@@ -74,7 +83,7 @@ def improve(known: KnownSets, rules: Splits, margin: float, most_rules: float) -
 def _best_general(
     known: KnownSets, whole: np.ndarray, antecedent: np.ndarray, most_rules: float
 ) -> np.ndarray:
-    """For each rule, the highest confidence among its generalisations.
+    """Return the highest confidence among each rule's generalisations.
 
     They are listed once each, in layers by the antecedent's length, from the longest down. Then
     the highest confidence is carried back up.
@@ -96,6 +105,7 @@ def _best_general(
             np.int64,
         )
 
+    # From the shortest up: the best under a rule is the best of, or under, its direct subrules.
     best, best_below = np.empty(len(keys)), np.zeros((0, 0))
     for length, (confidence, given, given_places, places_from_above) in enumerate(layers[::-1]):
         best_general = best_below.reshape(length, len(confidence)).max(axis=0, initial=0)
@@ -107,13 +117,13 @@ def _best_general(
 def _generalised(
     known: KnownSets, whole: np.ndarray, antecedent: np.ndarray, position: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rules without their antecedents' items at a position."""
+    """Return the rules without their antecedents' items at a position."""
     items = known.items_at(antecedent, position)
     return known.toggle(whole, items), known.toggle(antecedent, items)
 
 
 def _packed(whole: np.ndarray, antecedent: np.ndarray) -> np.ndarray:
-    """One integer for each rule."""
+    """Return one integer for each rule, so that equal rules can be found by sorting."""
     return whole.astype(np.int64) << 32 | antecedent
 
 

@@ -1,13 +1,15 @@
-"""Find the rules of itemsets, moving an item at a time from the antecedent to the consequent.
+"""Find the rules of any itemsets, asking the data for the supports that they lack.
 
-A move never raises a rule's confidence, in any possible world. So, as in Agrawal and Srikant's
-ap-genrules, only rules that pass are extended, and only by an item that a sibling, a rule with the
-same parent that also passed, has moved. Sets are numbers in `KnownSets`.
+Each itemset starts as a *root*, with all the items that may stand there in its antecedent. A *move*
+takes one item from the antecedent to the consequent, and never raises a rule's confidence, in any
+possible world. So, as in Agrawal and Srikant's ap-genrules, only rules that pass are extended, and
+only by an item that a *sibling* has moved: a rule with the same parent, that also passed.
+
+The search goes level by level, on arrays of many rules at once. Sets are numbers in `KnownSets`.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -21,21 +23,28 @@ from ufim._base.ragged import expand, offsets_of, runs_of
 from ufim._base.tolerances import TIE
 from ufim._results.itemsets import Itemsets, first_arrivals
 from ufim._results.rules import Splits
+from ufim._search.limits import Budget
 
 USUAL_MAX_RULES = 20_000_000
 _NEW_CODES_PER_RULE = 2  # at the usual limit, 160 MB of sets that the result did not hold
-
-# For the sample that foresees too many rules.
-_SAMPLES = 1024
-_LOG_ODDS_AGAINST_ERROR = 35.0
-_RULES_WORTH_SAMPLING = 16 * _SAMPLES
-_SHARE_WORTH_SAMPLING = 0.01  # of the limit
 _ITEMS_THAT_STAND_FOR_ALL = 64  # if none implies another, they alone have too many subsets
 _LARGEST_EXPONENT = 512  # a power of 2 that a float still holds
 
 
 class TooManyRulesError(ValueError):
     """There are more than `max_rules` rules."""
+
+
+def rule_budget(limit: float) -> Budget:
+    """Return the budget that refuses more than so many rules."""
+    return Budget(
+        limit,
+        lambda evidence: TooManyRulesError(
+            f"there are more than {limit:,} rules{evidence}: raise min_confidence, set "
+            "max_consequent_len=1, mine fewer or shorter itemsets (top_k, max_len), "
+            "or raise max_rules"
+        ),
+    )
 
 
 class RuleQuery(NamedTuple):
@@ -72,13 +81,14 @@ class RuleSearch:
         self._probable = None
         if query.tau is not None:
             self._probable = ProbableRules(known, found, query.min_confidence, query.tau)
-        self._most_passed = query.max_rules
+        most_passed = query.max_rules
         if query.min_improvement is not None:
             # Rules that do not improve are not held, but looking at them takes time. In a long
             # itemset each brings long sets, which cost more than their number says.
-            self._most_passed = max(query.max_rules, USUAL_MAX_RULES)
-            known.most_codes = len(found.codes) + _NEW_CODES_PER_RULE * self._most_passed
-        # The rules' splits and probabilities. These grow in place, which arrays cannot.
+            most_passed = max(query.max_rules, USUAL_MAX_RULES)
+            known.most_codes = len(found.codes) + _NEW_CODES_PER_RULE * most_passed
+        self._budget = rule_budget(most_passed)
+        # The rules' splits and probabilities. A bytearray grows in place, and an array cannot.
         self._kept = [bytearray(), bytearray(), bytearray()]
         self._kept_probabilities = bytearray()
         self.n_passed = 0  # before min_improvement
@@ -87,7 +97,12 @@ class RuleSearch:
     def run(self) -> tuple[Splits, dict[str, np.ndarray]]:
         """Return the rules in order, and their added columns."""
         try:
-            level = self._first_level()
+            # All are admitted before any is split, since some are the antecedents of others.
+            admitted = [self._admit(batch) for batch in self._found._batches()]
+            roots = [self._roots(*itemsets) for itemsets in admitted]
+            level = self._next_level(roots)
+            if level and self._query.max_consequent_len > 1:
+                self._refuse_if_hopeless(roots, level)
             while level:
                 level = self._next_level(level)
             return self._result()
@@ -95,46 +110,24 @@ class RuleSearch:
             raise TooManyRulesError(
                 "min_improvement would compare too many rules, since each subset of an antecedent "
                 "gives one: mine shorter itemsets (max_len), name the antecedents, "
-                f"or raise max_rules above {self._most_passed:,}"
+                f"or raise max_rules above {self._budget.limit:,}"
             ) from None
 
-    def _first_level(self) -> list[_RuleBatch]:
-        # All are admitted first, since some are the antecedents of others.
-        admitted = [self._admit(batch) for batch in self._found._batches()]
-        roots = [self._roots(*itemsets) for itemsets in admitted]
-        if level := self._next_level(roots):
-            self._refuse_if_hopeless(roots, level)
-        return level
-
-    def _next_level(self, level: list[_RuleBatch]) -> list[_RuleBatch]:
-        return [children for batch in level for children in self._extend(batch)]
-
-    def _result(self) -> tuple[Splits, dict[str, np.ndarray]]:
-        known, query = self._known, self._query
-        splits = Splits(*(np.frombuffer(numbers, np.int32) for numbers in self._kept))
-        rows: slice | np.ndarray = slice(None)
-        if not query.in_antecedent.all():  # then the roots' consequents differ in length
-            rows = np.lexsort((splits.whole, known.lengths(splits.consequent)))
-        if query.min_improvement is not None:
-            improves = improvement.improve(known, splits, query.min_improvement, self._most_passed)
-            rows = np.arange(len(improves))[rows][improves[rows]]
-            check_count(len(rows), query.max_rules)
-        if query.tau is None:
-            return splits.take(rows), {}
-        return splits.take(rows), {"probability": np.frombuffer(self._kept_probabilities)[rows]}
-
     def _admit(self, found: Itemsets) -> tuple[Itemsets, np.ndarray, np.ndarray]:
-        """Return the itemsets, with the numbers and the rows of those that may have new rules."""
+        """Number the itemsets. Return them, with the numbers and rows of those to be split.
+
+        A repeated itemset is split once, and one that never occurs not at all.
+        """
         n_known = self._known.n_sets
         numbers = self._known.admit(found.itemsets, found.expected_support, found.variance)
         if self._probable is not None:
             self._probable.admit(found, numbers)
         rows = first_arrivals(numbers, n_known)
-        rows = rows[found.expected_support[rows] > 0]  # or else a confidence could be 0 / 0
+        rows = rows[found.expected_support[rows] > 0]
         return found, numbers[rows], rows
 
     def _roots(self, found: Itemsets, whole: np.ndarray, rows: np.ndarray) -> _RuleBatch:
-        """Each itemset's split with the smallest consequent that the sides allow, even none."""
+        """Split each itemset with the smallest consequent that the sides allow, even none."""
         known, query = self._known, self._query
         if query.in_antecedent.all():
             splits = Splits(whole, whole, np.full_like(whole, EMPTY_SET))
@@ -156,47 +149,43 @@ class RuleSearch:
         movable = found.itemsets.restricted(query.in_antecedent & query.in_consequent)
         return _RuleBatch(splits, movable.codes, movable.offsets[rows], movable.lengths[rows])
 
+    def _next_level(self, level: list[_RuleBatch]) -> list[_RuleBatch]:
+        return [children for batch in level for children in self._extend(batch)]
+
     def _extend(self, batch: _RuleBatch) -> Iterator[_RuleBatch]:
         """Keep and yield the rules that pass with one more item in the consequent."""
         known, splits = self._known, batch.splits
         lengths = known.lengths(splits.antecedent)
-        counts = np.where(lengths > 1, batch.n_choices, 0)
-        if self._query.max_consequent_len < math.inf:
-            counts *= known.lengths(splits.consequent) < self._query.max_consequent_len
-        if not counts.any():
+        n_moves = batch.n_choices * self._can_move(splits.whole, splits.antecedent)
+        if not n_moves.any():
             return
         if self._query.min_improvement is not None:
             # A look costs more than it can save on rules with only a few choices.
-            worth_a_look = np.flatnonzero(counts > np.log2(lengths) + 1)
-            counts[worth_a_look] = self._n_useful_moves(batch, worth_a_look)
-        for run in runs_of(counts * lengths, tuning.RULE_CODES_AT_ONCE):
-            parent = np.repeat(np.arange(run.start, run.stop), counts[run])
-            _, positions = expand(batch.start[run], counts[run])
-            item = batch.choices[positions]
+            worth_a_look = np.flatnonzero(n_moves > np.log2(lengths) + 1)
+            n_moves[worth_a_look] = self._n_useful_moves(batch, worth_a_look)
+        for run in runs_of(n_moves * lengths, tuning.RULE_CODES_AT_ONCE):
+            parent = np.repeat(np.arange(run.start, run.stop), n_moves[run])
+            item = batch.choices[expand(batch.start[run], n_moves[run])[1]]
             whole = splits.whole[parent]
             antecedent = known.toggle(splits.antecedent[parent], item)
             passed, probabilities = self._passing(whole, antecedent)
-            if not len(passed):
-                continue
-            parent, item = parent[passed], item[passed]
-            consequent = known.toggle(splits.consequent[parent], item)
-            children = Splits(whole[passed], antecedent[passed], consequent)
-            self._keep(children, probabilities)
-            # A child's choices are the items that its later siblings have moved.
-            after, family = np.arange(1, len(passed) + 1, dtype=np.int32), parent - run.start
-            family_end = np.cumsum(np.bincount(family), dtype=np.int32)[family]
-            if (n_more := (batch.n_choices - counts)[parent] * (after == family_end)).any():
-                # The moves that a parent did not try stay open to its children.
-                _, untried = expand(batch.start[parent] + counts[parent], n_more)
-                item = np.insert(item, np.repeat(after, n_more), batch.choices[untried])
-                n_inserted = offsets_of(n_more)
-                after, family_end = after + n_inserted[:-1], family_end + n_inserted[family_end]
-            yield _RuleBatch(children, item, after, family_end - after)
+            if len(passed):
+                parent, item = parent[passed], item[passed]
+                consequent = known.toggle(splits.consequent[parent], item)
+                children = Splits(whole[passed], antecedent[passed], consequent)
+                self._keep(children, probabilities)
+                yield _RuleBatch(children, *_choices_of_children(batch, n_moves, parent, item))
+
+    def _can_move(self, whole: np.ndarray, antecedent: np.ndarray) -> np.ndarray:
+        """Return whether each antecedent can spare an item, and its consequent has room for it."""
+        n_before = self._known.lengths(antecedent)
+        n_after = self._known.lengths(whole) - n_before
+        return (n_before > 1) & (n_after < self._query.max_consequent_len)
 
     def _passing(
         self, whole: np.ndarray, antecedent: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        """The positions of the rules that are confident, or probable, and their probabilities."""
+        """Return the positions of the rules that pass, and under `tau` their probabilities."""
         confidence = self._known.confidences(whole, antecedent)
         if not self.n_passed and len(whole):
             i = confidence.argmax()
@@ -207,8 +196,9 @@ class RuleSearch:
         return np.flatnonzero(confidence >= self._query.least_confidence), None
 
     def _keep(self, rules: Splits, probabilities: np.ndarray | None) -> None:
+        """Count rules that have passed, and hold those that may be in the answer."""
         self.n_passed += len(rules.whole)
-        check_count(self.n_passed, self._most_passed)
+        self._budget.check(self.n_passed)
         rows: slice | np.ndarray = slice(None)
         if self._query.min_improvement is not None:
             rows = improvement.may_improve(self._known, rules, self._query.min_improvement)
@@ -217,24 +207,39 @@ class RuleSearch:
         if probabilities is not None:
             self._kept_probabilities.extend(probabilities[rows].data)
 
+    def _result(self) -> tuple[Splits, dict[str, np.ndarray]]:
+        """Put the rules that were kept in order, and give them the full test of improvement."""
+        known, query = self._known, self._query
+        splits = Splits(*(np.frombuffer(numbers, np.int32) for numbers in self._kept))
+        rows: slice | np.ndarray = slice(None)
+        if not query.in_antecedent.all():  # then the roots' consequents differ in length
+            rows = np.lexsort((splits.whole, known.lengths(splits.consequent)))
+        if query.min_improvement is not None:
+            improves = improvement.improve(known, splits, query.min_improvement, self._budget.limit)
+            rows = np.arange(len(improves))[rows][improves[rows]]
+            rule_budget(query.max_rules).check(len(rows))
+        if query.tau is None:
+            return splits.take(rows), {}
+        return splits.take(rows), {"probability": np.frombuffer(self._kept_probabilities)[rows]}
+
     def _n_useful_moves(self, batch: _RuleBatch, rows: np.ndarray) -> np.ndarray:
-        """How many of each rule's first choices may lead to a rule that improves.
+        """Return how many of each rule's first choices may lead to a rule that improves.
 
         An antecedent in which some items imply another is redundant. The items that are no longer
-        a choice will stay in it, and so will the choices before the one that moves.
+        a choice will stay in it, and so will the choices before the one that moves. So those are
+        added one by one, until an item is implied.
         """
         known, n_items = self._known, len(self._query.in_antecedent)
         antecedents = known.sets.take(batch.splits.antecedent[rows])
         firsts = np.arange(len(rows)) * n_items  # make each rule's codes differ from the others'
         n_choices, whole = batch.n_choices[rows], batch.splits.whole[rows]
         _, positions = expand(batch.start[rows], n_choices)
-        stays = np.isin(
+        is_choice = np.isin(
             np.repeat(firsts, antecedents.lengths) + antecedents.codes,
             np.repeat(firsts, n_choices) + batch.choices[positions],
             assume_unique=True,
-            invert=True,
         )
-        staying = known.add(antecedents.filtered(stays))
+        staying = known.add(antecedents.filtered(~is_choice))
         n_useful = np.zeros_like(n_choices)
         rules = np.flatnonzero(improvement.have_no_implied_item(known, staying, whole))
         staying = staying[rules]
@@ -247,60 +252,68 @@ class RuleSearch:
         return n_useful
 
     def _refuse_if_hopeless(self, roots: list[_RuleBatch], level: list[_RuleBatch]) -> None:
-        """Refuse, without listing them, rules that a random sample shows to be too many.
+        """Refuse, without listing them, rules that random dives show to be too many.
 
-        `level` has the rules that are one move from the `roots`. Where s items of an itemset can
-        make that move, C(s, c) rules that are c moves away can pass. Moving the s items in a random
-        order samples them uniformly, for every c at once.
+        `level` has the rules that are one move from the `roots`. Say that s items of an itemset
+        can make that move. A dive moves them in a random order, for as long as the rule passes. Its
+        c-th rule is a uniform draw from the C(s, c) that are c moves away, and stands for them all.
         """
-        known, query, limit = self._known, self._query, self._most_passed
+        known, limit = self._known, self._budget.limit
         n_movable = np.bincount(np.concatenate([batch.splits.whole for batch in level]))
-        n_itemsets = np.bincount(n_movable)  # with each number of movable items
-        most_rules = n_itemsets * 2.0 ** np.minimum(np.arange(len(n_itemsets)), _LARGEST_EXPONENT)
-        if most_rules[2:].sum() + self.n_passed <= limit:
+        if (2.0 ** np.minimum(n_movable, _LARGEST_EXPONENT)).sum() <= limit:
             return
         movable = np.concatenate([batch.choices[batch.start - 1] for batch in level])
-        starts = offsets_of(n_movable)
         root_antecedents = np.zeros(known.n_sets, np.int32)
         for batch in roots:
             root_antecedents[batch.splits.whole] = batch.splits.antecedent
-        random, at_least = np.random.default_rng(0), float(self.n_passed)
-        worth_sampling = most_rules > max(limit * _SHARE_WORTH_SAMPLING, _RULES_WORTH_SAMPLING)
-        for size in np.flatnonzero(worth_sampling)[::-1].tolist():
-            whole = random.choice(np.flatnonzero(n_movable == size), _SAMPLES).astype(np.int32)
-            if query.min_improvement is not None:
-                whole = whole[self._are_all_met(whole, root_antecedents[whole])]
-            moves = random.permuted(movable[starts[whole, None] + np.arange(size)], axis=1)
-            antecedent = root_antecedents[whole]
-            for n_moves in range(1, size):
-                antecedent = known.toggle(antecedent, moves[:, n_moves - 1].copy())
-                lengths = known.lengths(whole) - known.lengths(antecedent)
-                alive = np.flatnonzero(lengths <= query.max_consequent_len)
-                alive = alive[self._passing(whole[alive], antecedent[alive])[0]]
-                whole, antecedent, moves = whole[alive], antecedent[alive], moves[alive]
-                # Chernoff's bound on the share of such rules that pass.
-                share = (
-                    len(alive) - math.sqrt(2 * _LOG_ODDS_AGAINST_ERROR * len(alive))
-                ) / _SAMPLES
-                if share <= 0:
-                    break
-                if n_moves > 1:  # the first moves are counted already
-                    at_least += share * int(n_itemsets[size]) * math.comb(size, n_moves)
-                check_count(at_least, limit)
 
-    def _are_all_met(self, whole: np.ndarray, antecedent: np.ndarray) -> np.ndarray:
-        """Whether `_n_useful_moves` will skip none of the rules that follow from each of these."""
+        # Every s is drawn equally often, since a few long itemsets may have most of the rules.
+        chances = (n_movable > 0) / np.bincount(n_movable)[n_movable]
+        chances /= chances.sum()
+        random = np.random.default_rng(0)
+        whole = random.choice(len(chances), tuning.RULE_DIVES, p=chances).astype(np.int32)
+        antecedent, sizes, weights = root_antecedents[whole], n_movable[whole], 1 / chances[whole]
+        starts, cells = expand(offsets_of(n_movable)[whole], sizes)
+        in_random_order = np.lexsort((random.random(len(cells)), np.repeat(starts[:-1], sizes)))
+        moves = movable[cells[in_random_order]]
+
+        estimates, dives = np.zeros(len(whole)), np.arange(len(whole))
+        if self._query.min_improvement is not None:
+            dives = dives[self._skip_no_rule(whole, antecedent)]
+        for n_moved in range(sizes.max()):
+            dives = dives[(sizes[dives] > n_moved) & self._can_move(whole, antecedent)[dives]]
+            dives = dives[estimates[dives] < tuning.RULE_DIVE_ENDS_AT * limit]
+            if not len(dives):
+                break
+            antecedent[dives] = known.toggle(antecedent[dives], moves[starts[dives] + n_moved])
+            dives = dives[self._passing(whole[dives], antecedent[dives])[0]]
+            weights[dives] *= (sizes[dives] - n_moved) / (n_moved + 1)
+            estimates[dives] += weights[dives]
+        self._budget.bet(estimates)
+
+    def _skip_no_rule(self, whole: np.ndarray, antecedent: np.ndarray) -> np.ndarray:
+        """Return whether `_n_useful_moves` will skip none of the rules that follow from a root."""
         sets = self._known.sets.take(antecedent)
         positions = np.arange(len(sets.codes)) - np.repeat(sets.offsets[:-1], sets.lengths)
         heads = self._known.add(sets.filtered(positions < _ITEMS_THAT_STAND_FOR_ALL))
         return improvement.have_no_implied_item(self._known, heads, whole)
 
 
-def check_count(n_rules: float, limit: float) -> None:
-    """Raise TooManyRulesError if there are more rules than the limit."""
-    if n_rules > limit:
-        raise TooManyRulesError(
-            f"there are more than {limit:,} rules: raise min_confidence, set "
-            "max_consequent_len=1, mine fewer or shorter itemsets "
-            "(top_k, max_len), or raise max_rules"
-        )
+def _choices_of_children(
+    parents: _RuleBatch, n_tried: np.ndarray, parent: np.ndarray, item: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the `choices`, `start` and `n_choices` of rules that each moved a parent's `item`.
+
+    A child may move the items that its later siblings have moved, and those that its parent left
+    untried. Each family's list is held once, and a child's choices are the rest of it.
+    """
+    start, family = np.arange(1, len(item) + 1, dtype=np.int32), parent - parent[0]
+    end = np.cumsum(np.bincount(family), dtype=np.int32)[family]
+    # The untried items go in after each family's last child.
+    n_untried = (parents.n_choices[parent] - n_tried[parent]) * (start == end)
+    if n_untried.any():
+        _, untried = expand(parents.start[parent] + n_tried[parent], n_untried)
+        item = np.insert(item, np.repeat(start, n_untried), parents.choices[untried])
+        n_inserted = offsets_of(n_untried)
+        start, end = start + n_inserted[:-1], end + n_inserted[end]
+    return item, start, end - start

@@ -11,19 +11,19 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ufim._analysis.evaluation import evaluate
-from ufim._backends.backend import Backend
 from ufim._backends.plan import backend_of
 from ufim._base.checks import check_number
 from ufim._base.ragged import renumber
 from ufim._base.threads import Threads, thread_count
 from ufim._data.database import Database, as_database
 from ufim._data.labels import listed, shown
+from ufim._data.source import Summary
 from ufim._results.heading import Heading
 from ufim._results.itemsets import Itemsets
 from ufim._results.rules import Rules
 from ufim._results.sets import Sets
 from ufim._search.levels import SUPPORT
-from ufim._search.query import DataSummary, make_criterion
+from ufim._search.query import make_criterion
 
 Checked = TypeVar("Checked", Itemsets, Rules)
 
@@ -55,15 +55,10 @@ def validate(found: Checked, truth: Any, level: float = 0.9, *, n_jobs: int | No
     if not isinstance(found, Itemsets | Rules):
         raise TypeError(f"validate takes Itemsets or Rules, not a {type(found).__name__}")
     level = check_level(level)
-    with Threads(thread_count(n_jobs)) as threads:
-        backend = backend_of(found.source, threads)
-        known = as_database(truth, threads.count)
-        _check_truth(known, found.source)
-        sets, places = _each_once(found.itemsets)
-        known, absent = _with_labels_of(found.source, sets, known, _is_bare_matrix(truth))
-        is_possible = np.zeros(len(sets), bool)
-        is_possible[places] = found.expected_support > 0
-        low, high = (ends[places] for ends in _intervals(backend, sets, is_possible, level))
+    known = as_database(truth, thread_count(n_jobs))
+    _check_truth(known, found.source)
+    low, high = support_intervals(found, level, n_jobs)
+    known, absent = _with_labels_of(found, known, _is_bare_matrix(truth))
     true_count = _counts(known, found.source, found.itemsets, n_jobs)
     held = (low <= true_count) & (true_count <= high)
     columns: dict[str, np.ndarray] = {
@@ -95,6 +90,22 @@ def check_level(level: Any) -> float:
     return number
 
 
+def support_intervals(found: Itemsets | Rules, level: float, n_jobs: int | None) -> np.ndarray:
+    """Return the exact central interval of each row's support: low ends, and then high ends."""
+    sets, places = _each_once(found.itemsets)
+    ends, supports = np.zeros((2, len(sets)), np.int64), np.zeros(len(sets))
+    supports[places] = found.expected_support
+    possible = np.flatnonzero(supports)  # the backend knows nothing of items that exclude others
+    with Threads(thread_count(n_jobs)) as threads:
+        backend = backend_of(found.source, threads)
+        # The probabilistic support is the largest count that is reached with probability tau.
+        for end, tau in zip(ends, ((1 + level) / 2, (1 - level) / 2), strict=True):
+            criterion = make_criterion(found.source.n_transactions, "probabilistic", 1, tau)
+            for positions, rows in sets.at(possible).by_length():
+                end[possible[positions]] = backend.judge(rows, criterion, True)[:, SUPPORT]
+    return ends[:, places]
+
+
 def _each_once(sets: Sets) -> tuple[Sets, np.ndarray | slice]:
     """Return the stored sets that a column uses, and each row's place among them.
 
@@ -106,19 +117,7 @@ def _each_once(sets: Sets) -> tuple[Sets, np.ndarray | slice]:
     return sets.at(used).take(slice(None)), places
 
 
-def _intervals(backend: Backend, sets: Sets, is_possible: np.ndarray, level: float) -> np.ndarray:
-    """Return a row of low ends and a row of high ends. Both are 0 for an impossible set."""
-    ends = np.zeros((2, len(sets)), np.int64)
-    possible = np.flatnonzero(is_possible)
-    # The probabilistic support at tau is the largest count that is reached with that probability.
-    for end, tau in zip(ends, ((1 + level) / 2, (1 - level) / 2), strict=True):
-        criterion = make_criterion(backend.source.n_transactions, "probabilistic", 1, tau)
-        for places, rows in sets.at(possible).by_length():
-            end[possible[places]] = backend.judge(rows, criterion, True)[:, SUPPORT]
-    return ends
-
-
-def _counts(known: Database, source: DataSummary, sets: Sets, n_jobs: int | None) -> np.ndarray:
+def _counts(known: Database, source: Summary, sets: Sets, n_jobs: int | None) -> np.ndarray:
     """Return how many of the true transactions hold each of the scores' sets."""
     sets, places = _each_once(sets)
     itemsets = Itemsets(source, sets.offsets, sets.codes, {}, {})
@@ -131,7 +130,7 @@ def _is_bare_matrix(data: Any) -> bool:
     return len(getattr(data, "shape", ())) == 2 and not has_labels
 
 
-def _check_truth(known: Database, source: DataSummary) -> None:
+def _check_truth(known: Database, source: Summary) -> None:
     # Transactions that may not exist may be missing from the truth.
     may_lack = source.expected_n_transactions < source.n_transactions
     if len(known) > source.n_transactions or (len(known) < source.n_transactions and not may_lack):
@@ -149,12 +148,13 @@ def _check_truth(known: Database, source: DataSummary) -> None:
 
 
 def _with_labels_of(
-    source: Any, sets: Sets, known: Database, is_bare_matrix: bool
+    found: Itemsets | Rules, known: Database, is_bare_matrix: bool
 ) -> tuple[Database, list[Any]]:
     """Give the truth the labels and the hierarchy of the scores.
 
-    Also return the items of `sets` that it lacked, which are added as items that never occur.
+    Also return the items of `found` that it lacked, which are added as items that never occur.
     """
+    source: Any = found.source
     hierarchy = source._relations.hierarchy(source.items)
     parents = set(hierarchy.values())
     leaves = tuple(item for item in source.items if item not in parents)
@@ -166,7 +166,7 @@ def _with_labels_of(
             f"truth has the items {listed(known.items)}, and the scores have {listed(leaves)}; "
             "give both the same labels"
         )
-    labels, needed = set(known.items), sets.compacted().items
+    labels, needed = set(known.items), _each_once(found.itemsets)[0].compacted().items
     lacks_parents = not parents.intersection(needed) <= labels
     missing = [item for item in (leaves if lacks_parents else needed) if item not in labels]
     if missing and is_bare_matrix:  # which of its columns is the missing one cannot be told

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ufim._base.tolerances import LEAST_THRESHOLD, TIE
-from ufim._results.output.escaping import ITEMS_IN_PREVIEW, short_repr, shortened, shown_set
+from ufim._data.labels import shortened
+from ufim._results.output.escaping import ITEMS_IN_PREVIEW, short_repr, shown_set
 
 
 class Heading(NamedTuple):

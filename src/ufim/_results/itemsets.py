@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from ufim._base.itemset_table import ItemsetTable
+from ufim._data.source import Summary
 from ufim._results.heading import Heading
 from ufim._results.output.escaping import short_repr
 from ufim._results.result import Result, frozen
 from ufim._results.row import Itemset, labels_of
 from ufim._results.sets import NamedColumns, Sets
-from ufim._search.query import DataSummary
 
 _THRESHOLDS = "top_k", "min_support", "min_count", "tau", "measure"
 _SETTINGS = *_THRESHOLDS, "min_len", "max_len", "include", "exclude"  # that a title may show
@@ -60,7 +60,7 @@ class Itemsets(Result[Itemset]):
 
     def __init__(
         self,
-        source: DataSummary,
+        source: Summary,
         offsets: np.ndarray,
         codes: np.ndarray,
         columns: dict[str, np.ndarray],

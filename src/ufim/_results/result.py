@@ -17,13 +17,14 @@ from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar, overloa
 import numpy as np
 
 from ufim._base.checks import check_whole
+from ufim._data.source import Summary
 from ufim._results import tuning_batches as tuning
 from ufim._results.heading import Heading, counted, settings_in_force
 from ufim._results.output.escaping import printable, short_repr
 from ufim._results.row import labels_of
 from ufim._results.sets import NamedColumns, Sets
 from ufim._results.source import in_memory, model_of
-from ufim._search.query import DataSummary
+from ufim._stats.measures import MEASURES
 
 if TYPE_CHECKING:
     import pandas
@@ -50,7 +51,7 @@ class Result(ABC, Generic[RowType]):
 
     def __init__(
         self,
-        source: DataSummary,
+        source: Summary,
         columns: dict[str, np.ndarray],
         parameters: dict[str, Any],
         heading: Heading | None,
@@ -100,7 +101,7 @@ class Result(ABC, Generic[RowType]):
     @property
     def exact(self) -> bool:
         """False when the itemsets were chosen by the normal or the Poisson approximation."""
-        return self.parameters.get("measure") not in ("normal", "poisson")
+        return MEASURES[self.parameters.get("measure") or "probabilistic"].is_exact
 
     @property
     def _metadata(self) -> dict[str, Any]:

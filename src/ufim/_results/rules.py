@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ufim._base.tolerances import TIE
+from ufim._data.source import Summary
 from ufim._results.heading import Heading
 from ufim._results.result import Result, frozen
 from ufim._results.row import Rule
 from ufim._results.sets import NamedColumns, Sets
-from ufim._search.query import DataSummary
 
 
 class Splits(NamedTuple):
@@ -58,7 +58,7 @@ class Rules(Result[Rule]):
 
     def __init__(
         self,
-        source: DataSummary,
+        source: Summary,
         sets: Sets,
         supports: np.ndarray,
         splits: Splits,

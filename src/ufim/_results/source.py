@@ -5,11 +5,11 @@ That is a `Database`, a handle on partitions, or only a summary where the data w
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from ufim._data.database import Database
 from ufim._data.model import describe_model
-from ufim._search.query import DataSummary
+from ufim._data.source import Summary
 
 _NOT_KEPT = (
     "which pickled rules and a transformer's itemsets_ do not keep; "
@@ -26,20 +26,23 @@ class DetachedSource(NamedTuple):
     model: tuple[str, ...] = ()  # as `model_of` describes it
 
     @classmethod
-    def of(cls, source: DataSummary) -> DetachedSource:
+    def of(cls, source: Summary) -> DetachedSource:
         sizes = source.n_transactions, source.expected_n_transactions
         return cls(source.items, *sizes, model_of(source))
 
-    def _backend(self, threads: object, level_wise: bool = False) -> Any:
+    def _passes(self, *_: object) -> NoReturn:
         raise ValueError(f"this needs the transactions, {_NOT_KEPT}")
 
+    def _backend(self, *_: object) -> NoReturn:
+        self._passes()
 
-def model_of(source: DataSummary) -> tuple[str, ...]:
+
+def model_of(source: Summary) -> tuple[str, ...]:
     """Return a few words on each way in which the data has a model, such as a hierarchy."""
     return source.model if isinstance(source, DetachedSource) else tuple(describe_model(source))
 
 
-def in_memory(source: DataSummary, purpose: str) -> Database:
+def in_memory(source: Summary, purpose: str) -> Database:
     """Return the source if it is a database, and otherwise say that `purpose` needs one."""
     if isinstance(source, Database):
         return source

@@ -24,9 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         options = vars(build_parser().parse_args(arguments or ["--help"]))
         with warnings.catch_warnings():
-            warnings.showwarning = lambda caveat, *_: _complain(
-                "warning", explain(caveat, arguments)
-            )
+            warnings.showwarning = lambda w, *_: _complain("warning", explain(w, arguments))
             getattr(commands, options["command"])(options)
     except BrokenPipeError:  # the reader has what it wanted
         pass

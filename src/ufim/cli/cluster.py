@@ -1,4 +1,7 @@
-"""``--scheduler``, and folders of Parquet files that are too large to read at once."""
+"""Decide whether a command runs on Dask, and open its data there.
+
+It does when ``--scheduler`` is given, or when a folder of Parquet files is too large to read whole.
+"""
 
 from __future__ import annotations
 
@@ -37,7 +40,7 @@ def connected(options: CommandOptions) -> AbstractContextManager[Any]:
 
 
 def is_partitioned(options: CommandOptions) -> bool:
-    """Whether Dask reads the data. Anything else is read here, and sent to any workers."""
+    """Return whether Dask reads the data. Otherwise it is read here, and sent to any workers."""
     name, scheduler = options["file"], options.get("scheduler")
     if scheduler == "local" or (scheduler is not None and "://" in name):
         return True
@@ -51,7 +54,7 @@ def is_partitioned(options: CommandOptions) -> bool:
 
 
 def _n_cells(paths: list[Path]) -> int | None:
-    """How many values these files hold, or None unless all are Parquet."""
+    """Return how many values these files hold, or None unless all are Parquet."""
     import pyarrow as pa
     from pyarrow.parquet import read_metadata
 

@@ -10,13 +10,14 @@ from ufim._base.checks import check_tau
 from ufim._base.version import __version__
 from ufim._results.output.files import FORMATS
 from ufim._search.query import TARGETS
-from ufim._stats.criterion import MEASURES
+from ufim._stats.measures import MEASURES
 from ufim.cli.grammar import UsageError, flag, limit, number, option, several, switch
 from ufim.cli.output import print_all
 from ufim.cli.reading import READ
 
 
 def probability(text: str) -> float:
+    """Parse an argument that must be a valid `tau`."""
     try:
         return check_tau(float(text))
     except ValueError as error:
@@ -150,7 +151,7 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, **settings)
 
     def _print_message(self, message: str, file: Any = None) -> None:
-        """Help and the version. argparse's own ignores a failure to write them."""
+        """Print help or the version. argparse's own ignores a failure to write them."""
         print_all(message)
 
     def error(self, message: str) -> NoReturn:

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ufim._data import labels
+from ufim._data.source import Summary
 from ufim._results.output.escaping import printable, shown_set
-from ufim._results.output.escaping import shortened as cut_to
 from ufim._results.result import Result
 from ufim._results.source import model_of
-from ufim._search.query import DataSummary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -69,7 +69,7 @@ def footnote(ax: Axes, *paragraphs: str) -> None:
     ax.annotate(text, (0.5, 0), **place, **style)  # type: ignore[arg-type]
 
 
-def assumptions(source: DataSummary) -> str:
+def assumptions(source: Summary) -> str:
     """Say what an exact distribution of a support takes for granted."""
     text = "Assumes that the probabilities are calibrated and the items independent"
     if model := model_of(source):
@@ -96,11 +96,11 @@ def caption(items: Sequence[Any], width: int, prefix: str = "") -> str:
     return textwrap.fill(prefix + shown_set(items), width, max_lines=4, placeholder=" ...}")
 
 
-def shortened(labels: Iterable[Any], width: int) -> list[str]:
+def short_labels(values: Iterable[Any], width: int) -> list[str]:
     """Return each label on one line of `width`, or of more if two would otherwise look alike."""
-    texts = [printable(str(label)) for label in labels]
+    texts = [printable(str(value)) for value in values]
     while True:
-        short = [cut_to(text, width) for text in texts]
+        short = [labels.shortened(text, width) for text in texts]
         if len(set(short)) == len(set(texts)) or width > _LONGEST_LABEL:
             return short
         width += 4

@@ -39,7 +39,7 @@ def contrast(found: Itemsets, n: int = 15, *, level: float = 0.9, ax: Axes | Non
     level, shown = check_level(level), _first_rows(found, check_whole("n", n))
     prefixes = [""] * len(shown)
     if "group" in shown.columns:
-        prefixes = [f"{group}: " for group in canvas.shortened(shown.group, 30)]
+        prefixes = [f"{group}: " for group in canvas.short_labels(shown.group, 30)]
     captions = list(map(canvas.caption, shown.itemsets, repeat(50), prefixes))
     ax = canvas.axes_with_rows(ax, captions)
     y, n_holding = np.arange(len(shown)), shown.expected_support
@@ -56,7 +56,7 @@ def contrast(found: Itemsets, n: int = 15, *, level: float = 0.9, ax: Axes | Non
     ax.plot(shown.other_rate, y, "o", color=GREY, label=label, **dot)
     outcome = "the group" if "group" in shown.columns else found.parameters.get("outcome")
     outcome = "the outcome" if outcome is None else outcome
-    ax.set_xlabel(f"rate of {canvas.shortened([outcome], 50)[0]}", **canvas.AS_TEXT)
+    ax.set_xlabel(f"rate of {canvas.short_labels([outcome], 50)[0]}", **canvas.AS_TEXT)
     ax.set_xlim(0, min(ax.get_xlim()[1], 1) if len(shown) else 1)
     ax.xaxis.set_major_formatter(lambda rate, _: f"{100 * rate:.4g}%")
     canvas.legend_above(ax)

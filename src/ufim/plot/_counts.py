@@ -51,14 +51,8 @@ def itemset_counts(
     ax = axes_for(ax, 4.2)
     # Lines often coincide, so each is thinner than the one beneath it.
     for i, (target, counts) in enumerate(lines.items()):
-        ax.plot(
-            thresholds,
-            counts,
-            "o-",
-            linewidth=3 / (i + 1),
-            markersize=8 / (1 + i / 2),
-            label=target,
-        )
+        width, size = 3 / (i + 1), 8 / (1 + i / 2)
+        ax.plot(thresholds, counts, "o-", linewidth=width, markersize=size, label=target)
     ax.set_yscale("symlog", linthresh=1, linscale=0.4)
     if thresholds and thresholds[-1] > RANGE_FOR_LOG_AXES * thresholds[0]:
         ax.set_xscale("log")
@@ -71,6 +65,7 @@ def itemset_counts(
 
 
 def _thresholds(db: Database, options: dict[str, Any]) -> list[float]:
+    """Spread thresholds between the supports of the first and the last of the best itemsets."""
     best = mine(db, top_k=_MOST_ITEMSETS_BY_DEFAULT, **options)
     supports = best[best._ranking]
     if len(best) == _MOST_ITEMSETS_BY_DEFAULT:
@@ -78,4 +73,6 @@ def _thresholds(db: Database, options: dict[str, Any]) -> list[float]:
     if not len(supports):
         raise ValueError("this data suggests no range of thresholds; give min_counts")
     steps = np.geomspace(supports[-1], supports[0], _N_THRESHOLDS)
-    return np.unique(steps if supports.dtype.kind == "f" else steps.round().astype(int)).tolist()
+    if supports.dtype.kind != "f":
+        steps = steps.round().astype(int)
+    return np.unique(steps).tolist()

@@ -55,7 +55,8 @@ def support_distribution(
     defaults = data.parameters if isinstance(data, Itemsets) else {}
     if min_support is None and min_count is None and defaults.get("min_count"):
         min_count = math.ceil(defaults["min_count"])
-    tau = (defaults.get("tau") or DEFAULTS["tau"]) if tau is None else tau
+    if tau is None:
+        tau = defaults.get("tau") or DEFAULTS["tau"]
     labels = labels_of(itemset)
     found = evaluate(db, [labels], min_support, min_count=min_count, tau=tau, n_jobs=n_jobs)
     row, threshold = found[0], found.parameters.get("min_count")
@@ -88,5 +89,5 @@ def support_distribution(
 
 
 def _probability(p: float | None) -> str:
-    """Four digits that never round to a certainty."""
+    """Return "= " and four digits, or a bound where they would round to a certainty."""
     return "> 0.9999" if p is not None and 0.9999 < p < 1 else f"= {p:.4g}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -45,7 +45,7 @@ def network(
     best = _strongest(found, by, check_whole("n", n))
     links = _links(best)
     codes = sorted({node for link in links for node in link[:2] if node >= 0})
-    texts = canvas.shortened((found.source.items[code] for code in codes), 44)
+    texts = canvas.short_labels((found.source.items[code] for code in codes), 44)
     labels = {code: textwrap.fill(text, 20) for code, text in zip(codes, texts, strict=True)}
     places, (width, height) = layout([link[:2] for link in links], labels)
     ax = canvas.axes_for(ax, height + 0.4, width + 1.2)
@@ -78,6 +78,7 @@ def network(
 
 
 def _strongest(found: Itemsets | Rules, by: str, n: int) -> Itemsets | Rules:
+    """Return the `n` rows that are highest in a column, of those that join two items or more."""
     values = found[by]
     if isinstance(values, Sets) or values.dtype.kind not in "if":
         raise ValueError(f"by must name a column of numbers, and {by!r} is not one")
@@ -88,12 +89,12 @@ def _strongest(found: Itemsets | Rules, by: str, n: int) -> Itemsets | Rules:
 
 
 def _links(best: Itemsets | Rules) -> list[Link]:
+    """Join each row's two items directly, or its more items through a dot of its own."""
     code_of = {item: code for code, item in enumerate(best.source.items)}
-    sides: Any = (
-        zip(best.antecedents, best.consequents, strict=True)
-        if isinstance(best, Rules)
-        else ((items[:1], items[1:]) for items in best.itemsets)
-    )
+    if isinstance(best, Rules):
+        sides = list(zip(best.antecedents, best.consequents, strict=True))
+    else:
+        sides = [(items[:1], items[1:]) for items in best.itemsets]
     links = []
     for row, (starts, ends) in enumerate(sides):
         if len(starts) + len(ends) == 2:

@@ -57,7 +57,7 @@ def pair_lifts(
         else:
             codes = source.codes(dict.fromkeys(labels_of(items)))
         lifts = _lifts(backend, codes)
-    labels = canvas.shortened((source.items[code] for code in codes.tolist()), 36)
+    labels = canvas.short_labels((source.items[code] for code in codes.tolist()), 36)
     side = max(3.5, min(0.36 * len(codes), 14)) + 0.07 * max(map(len, labels), default=0)
     ax = canvas.axes_for(ax, side + 0.4, side + 1.4)
     if len(codes) < 2:
@@ -70,6 +70,7 @@ def pair_lifts(
 
 
 def _commonest(backend: Backend, data: Any, n: int) -> Codes:
+    """Return the `n` commonest items of the data, or of those that a result's itemsets hold."""
     means = backend.means
     if isinstance(data, Itemsets):
         used = used_items(len(means), data.codes[np.newaxis])
@@ -78,7 +79,7 @@ def _commonest(backend: Backend, data: Any, n: int) -> Codes:
 
 
 def _lifts(backend: Backend, codes: Codes) -> np.ndarray:
-    """A symmetric matrix, with NaN for rivals, for an item with itself and for absent items."""
+    """Return a symmetric matrix of lifts, with NaN on the diagonal and where no pair can occur."""
     source, lifts = backend.source, np.full((len(codes), len(codes)), np.nan)
     if len(codes) < 2:
         return lifts
@@ -93,7 +94,7 @@ def _lifts(backend: Backend, codes: Codes) -> np.ndarray:
 
 
 def _chained(lifts: np.ndarray) -> np.ndarray:
-    """An order in which each item is followed by the one left that has most lift with it."""
+    """Order the items so that each is followed by the remaining one that has most lift with it."""
     nearness, order = np.nan_to_num(lifts), [0]
     while len(order) < len(lifts):
         nearness[:, order[-1]] = -1

@@ -1,4 +1,8 @@
-"""Where a network's nodes go, so that no label covers another. Lengths are in inches."""
+"""Where a network's nodes go, so that no label covers another. Lengths are in inches.
+
+A spring layout orders the nodes along each axis. They are spread evenly in that order, and then
+boxes that still overlap are nudged apart.
+"""
 
 from __future__ import annotations
 
@@ -43,7 +47,7 @@ def layout(edges: list[tuple[int, int]], labels: dict[int, str]) -> tuple[dict[i
 
 
 def _nudges(places: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """A step for each box, straight away from those that it overlaps."""
+    """Return a step for each box, straight away from those that it overlaps."""
     apart = places[:, np.newaxis] - places
     overlaps = ((sizes[:, np.newaxis] + sizes) / 2 - np.abs(apart)).min(axis=2).clip(0)
     distances = np.maximum(np.linalg.norm(apart, axis=2), 1e-6)

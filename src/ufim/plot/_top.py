@@ -6,12 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ufim._analysis.evaluation import evaluate
-from ufim._analysis.validation import check_level
+from ufim._analysis.validation import check_level, support_intervals
 from ufim._base.checks import check_whole
 from ufim._results.itemsets import Itemsets
 from ufim._results.largest import largest
-from ufim._results.source import in_memory
 from ufim.plot import _canvas as canvas
 from ufim.plot._canvas import BLUE, INK, PALE
 
@@ -43,12 +41,8 @@ def top_itemsets(
     """
     if not isinstance(itemsets, Itemsets):
         raise TypeError(f"top_itemsets takes a miner's Itemsets, not a {type(itemsets).__name__}")
-    level, db = check_level(level), in_memory(itemsets.source, "this plot")
     best = itemsets._take(largest(itemsets[itemsets._ranking], check_whole("n", n)))
-    low, high = (
-        evaluate(db, best, tau=tau, n_jobs=n_jobs)["probabilistic_support"]
-        for tau in ((1 + level) / 2, (1 - level) / 2)
-    )
+    low, high = support_intervals(best, check_level(level), n_jobs)
     ax = canvas.axes_with_rows(ax, [canvas.caption(items, 50) for items in best.itemsets])
     y = np.arange(len(best))
     ax.hlines(y, low, high, color=PALE, linewidth=7, label=f"{100 * level:g}% interval")
@@ -57,6 +51,6 @@ def top_itemsets(
         ax.plot(best.probabilistic_support, y, "|", color=INK, label="probabilistic support")
     ax.set_xlabel("support (transactions)")
     canvas.legend_above(ax)
-    canvas.footnote(ax, canvas.assumptions(db))
+    canvas.footnote(ax, canvas.assumptions(itemsets.source))
     canvas.explain_if_empty(ax, itemsets)
     return ax

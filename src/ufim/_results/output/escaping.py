@@ -6,8 +6,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from ufim._data.labels import shortened
+
 ITEMS_IN_PREVIEW = 12
-_LONGEST_IN_PREVIEW = 100  # characters of one label
 _LEAST_P_VALUE = 1e-300  # smaller floats soon lose their digits, and then become 0
 _PUNCTUATION_OF_SETS = re.compile(r"[,{}]|^[\s'\"]|\s$|^$")
 
@@ -17,14 +18,6 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
-def shortened(text: str, width: int = _LONGEST_IN_PREVIEW) -> str:
-    """Leave out the middle of a text that is longer than `width`."""
-    if len(text) <= width:
-        return text
-    end = (width - 3) // 2
-    return f"{text[:end]}...{text[-end:]}"
 
 
 def short_repr(value: Any) -> str:

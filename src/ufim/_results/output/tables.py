@@ -7,10 +7,11 @@ from __future__ import annotations
 
 import html
 import unicodedata
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from ufim._data.labels import shortened
 from ufim._results.output import escaping
 from ufim._results.sets import NamedColumns, Sets, is_text
 
@@ -30,11 +31,6 @@ def printed(columns: NamedColumns, *, shorten: bool) -> list[PrintedColumn]:
         PrintedColumn([name, *_cells(name, values, shorten)], _has_labels(values))
         for name, values in columns.items()
     ]
-
-
-def text_table(result: Any, names: tuple[str, ...]) -> str:
-    """Return some columns of a small result, aligned."""
-    return aligned(printed(result._columns(names), shorten=True))
 
 
 def aligned(columns: list[PrintedColumn]) -> str:
@@ -87,7 +83,7 @@ def _cells(name: str, values: Sets | np.ndarray, shorten: bool) -> list[str]:
         return ["{" + ", ".join(labels) + "}" for labels in shown]
     if is_text(values):
         texts = map(escaping.printable, values)
-        return list(map(escaping.shortened, texts) if shorten else texts)
+        return list(map(shortened, texts) if shorten else texts)
     if escaping.is_p_value(name):
         return list(map(escaping.shown_p_value, values.tolist()))
     return list(map(escaping.shown_number if values.dtype.kind == "f" else str, values.tolist()))
