@@ -7,6 +7,8 @@ the call adds to the process's peak. "Job" says by how much the larger run's wor
 """
 
 import argparse
+import io
+import json
 import multiprocessing
 import resource
 import signal
@@ -25,7 +27,7 @@ BYTES_ALLOWED = 6 << 30
 
 
 class Shape(NamedTuple):
-    """`data` makes a matrix from a size; `ask` takes that matrix and returns a call to time."""
+    """`data` makes the input from a size; `ask` takes that input and returns a call to time."""
 
     name: str
     data: Callable[[int], Any]
@@ -143,6 +145,28 @@ def contrast_ids(n_rows):
     return partial(ufim.contrast, ufim.Database(uniform(n_rows, 10)), ids, n_jobs=1)
 
 
+def sparse_json(n_rows):
+    """Records {tag: p}, with eight tags each out of a quarter as many tags as rows."""
+    tags = random().integers(0, n_rows // 4, (n_rows, 8)).tolist()
+    return "".join(json.dumps({f"t{tag}": 0.5 for tag in row}) + "\n" for row in tags).encode()
+
+
+def sheet_with_stray_cell(n_rows):
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    for row in [["a", "b"], *uniform(n_rows, 2).tolist()]:
+        book.active.append(row)
+    book.active["XFD1"] = " "
+    saved = io.BytesIO()
+    book.save(saved)
+    return saved.getvalue()
+
+
+def reading(content):
+    return lambda: ufim.read(io.BytesIO(content), n_jobs=1)
+
+
 def long_label(length):
     """The length of the repr of a result, one of whose items has a label of this length."""
     found = ufim.mine([["x" * length, "y", "z"]], 0.5)
@@ -201,6 +225,8 @@ SHAPES = [
     Shape("concat, own labels", own_labels, concat, 30),
     Shape("concat, many groups", partial(own_groups, 2), concat, 250),
     Shape("concat, own groups", lambda n: own_groups(n, 5), concat, 100),
+    Shape("sparse JSON", sparse_json, reading, 20_000),
+    Shape("refuse a stray cell in a workbook", sheet_with_stray_cell, reading, 6000),
     Shape("refuse ids as an outcome", int, contrast_ids, 1000),
     Shape("Dask, 50 rows, at 0.4", partial(beta, 50), on_dask(lambda n: 5, 0.4), 500, 100),
     Shape("Dask, tiny partitions", lambda n: uniform(n, 10), on_dask(lambda n: n // 5, 0.2), 100),

@@ -64,3 +64,60 @@ def test_a_named_column_of_whole_numbers_holds_classes():
     as_text = ufim.contrast(db, np.asarray(db.metadata["kind"]).astype(str))
     assert set(found.group) == {"10"}
     assert list(found) == list(as_text)
+
+
+def shuffled_ids():
+    """A frame that was sorted by its ids, which are the numbers of its rows in another order."""
+    return FRAME.assign(id=np.random.default_rng(1).permutation(200), site=SITE).sort_values("id")
+
+
+def test_a_sorted_frames_own_columns_stay_with_its_rows():
+    frame = shuffled_ids()
+    db = ufim.Database(frame, transaction="id", ignore="site")
+    expected = ufim.contrast(db, frame["site"].to_numpy())
+    assert len(expected)
+    assert list(ufim.contrast(db, frame["site"])) == list(expected)
+    assert p_values(db, frame[["site"]]) == p_values(db, frame["site"]) == p_values(db, "site")
+
+
+@pytest.mark.parametrize("ids", ["index", "column", "two columns", "long table", "file"])
+def test_partitions_match_a_series_as_a_database_does(ids, tmp_path):
+    dd = pytest.importorskip("dask.dataframe")
+    frame = FRAME.set_axis([f"plot {row}" for row in range(200)]).rename_axis("id")
+    outcome = pd.Series(SITE == "north", frame.index).iloc[::-1]
+    expected = ufim.contrast(frame, outcome)
+    key = None
+    if ids in ("index", "file"):
+        table = frame.rename_axis(None)
+    elif ids == "column":
+        table = frame.reset_index()
+    elif ids == "two columns":
+        table, key = frame.reset_index().assign(year=2020), ["id", "year"]
+        outcome.index = pd.MultiIndex.from_product([outcome.index, [2020]])
+    else:
+        table = frame.astype(float).reset_index().melt("id", var_name="item", value_name="prob")
+    data = dd.from_pandas(table, 2)  # which sorts it by its index
+    if ids == "file":
+        data = tmp_path / "plots.parquet"
+        table.to_parquet(data)
+    found = ufim.contrast(ufim.dask.Partitions(data, transaction=key), outcome)
+    assert len(found) == len(expected) > 0
+    assert found.p_value == pytest.approx(expected.p_value, rel=1e-6, abs=0)
+
+
+def test_a_null_in_a_dictionary_column_is_missing():
+    sites = pa.chunked_array([[*SITE[:7], None, *SITE[8:]]]).dictionary_encode()
+    with pytest.raises(ValueError, match="outcome has no value in row 7"):
+        ufim.contrast(FRAME, sites)
+    for strata in (sites, pa.table({"site": sites, "shade": SHADE})):
+        with pytest.raises(ValueError, match="strata has no value in row 7"):
+            p_values(FRAME, strata)
+
+
+@pytest.mark.parametrize(
+    "ids", [np.arange(200), np.arange(200) // 2, [f"plot {row}" for row in range(200)]]
+)
+def test_identifiers_are_no_outcome(ids):
+    db = ufim.Database(FRAME.assign(id=ids), transaction="id")
+    with pytest.raises(ValueError, match="different values in 200 transactions, as an identifier"):
+        ufim.contrast(db, "id")

@@ -9,8 +9,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
+import dask
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -18,13 +20,16 @@ from numpy.typing import NDArray
 from ufim._data.aligned import RowMatcher, as_vector
 from ufim._data.database import Database
 from ufim._data.foreign import is_instance
-from ufim._data.labels import as_objects, shown
+from ufim._data.labels import as_ids, ids_as_objects, shown
 from ufim._data.layout import Layout
 from ufim._data.model import Model
-from ufim._data.tables.frames import ids_of_index
+from ufim._data.tables.frames import as_table, ids_of_index
 from ufim.dask import spanning
+from ufim.dask.parquet import Piece
 from ufim.dask.passes import PartitionJob, RawPartitions, Scheduler
 from ufim.dask.readers import NeededLabels
+
+_UNNAMED_INDEX = "__index_level_0__"  # as pandas names its column in a file
 
 
 class Placement:
@@ -69,31 +74,28 @@ class Placement:
     def row_matcher(self, n_rows: int, layout: Layout, data: Any) -> RowMatcher:
         """Return what matches values with the transactions, as a `Database` of them would.
 
-        `data` is what the partitions were made of. Ids and columns take a pass when they are used.
+        `data` is the Dask collection, or None for files. Ids and columns take a pass when used.
         """
         key = layout.transaction or ()
         is_long = layout.format == "long"
         names = map(str, layout.ignore if is_long else (*layout.ignore, *key))
-        columns = {name: partial(self.column, name) for name in names}
-        make_index = None
-        # The frame's index labels the transactions only if each is one row of the frame.
-        is_row_by_row = not is_long and self._counts is None and layout.transactions is None
-        if is_row_by_row and is_instance(data, "dask.dataframe", "DataFrame"):
-            make_index = partial(self._index_of, data)
-        if not key:
-            return RowMatcher(n_rows, make_index, columns=columns)
-        return RowMatcher(n_rows, partial(self._ids, key, is_long), key, make_index, columns)
-
-    def _index_of(self, frame: Any) -> NDArray[Any]:
-        """Return the index of a Dask dataframe, as plain values."""
-        return ids_of_index(self._scheduler.compute([frame.index])[0])()
-
-    def _ids(self, key: tuple[Any, ...], is_long: bool) -> NDArray[Any]:
-        """Return the transactions' ids, which come from these columns, in a `Database`'s order."""
+        matcher = RowMatcher(n_rows, columns={name: partial(self.column, name) for name in names})
         if is_long:
-            return self._of_transactions("id", _ids_of, set())
-        columns = [self.column(str(name)) for name in key]
-        return columns[0] if len(key) == 1 else as_objects(list(zip(*columns, strict=True)))
+            return matcher._replace(make_ids=partial(self._ids_of_long_table, n_rows), key=key)
+        if self._counts is not None or is_instance(data, "dask.array", "Array"):
+            return matcher  # an array has no ids, and repeated rows cannot be told apart by theirs
+        make_ids = partial(self._ids_of_rows, n_rows, key)
+        make_index = partial(self._ids_of_rows, n_rows, ()) if key and data is not None else None
+        return matcher._replace(make_ids=make_ids, key=key, make_index=make_index)
+
+    def _ids_of_long_table(self, n_rows: int) -> NDArray[Any]:
+        return _if_complete(self._of_transactions("id", _ids_of, set()), n_rows)
+
+    def _ids_of_rows(self, n_rows: int, key: tuple[Any, ...]) -> NDArray[Any]:
+        """Return each row's values in these columns or, with none, its label in the index."""
+        read = dask.delayed(partial(_labels_in, key))
+        parts = self._scheduler.compute(list(map(read, self._as_read.raws)))
+        return _if_complete(as_ids(list(chain.from_iterable(parts))), n_rows)
 
     def column(self, name: str) -> NDArray[Any]:
         """Return a column of the metadata, in a `Database`'s order."""
@@ -130,6 +132,25 @@ class Placement:
         """Run a job on every partition, and join the vectors that it returns."""
         parts = self._scheduler.compute(raw.each("column", job, labels))
         return np.concatenate([part for part in parts if len(part)] or parts)
+
+
+def _labels_in(key: tuple[Any, ...], raw: Any) -> list[Any]:
+    """Return a label for each row of a frame or a piece of a file, or none if it has no labels."""
+    if isinstance(raw, Piece):
+        key = key or (_UNNAMED_INDEX,)
+        table = raw.read(key)
+    elif key:
+        table = as_table(raw)
+    else:
+        return list(ids_as_objects(ids_of_index(raw.index)()))
+    columns = {column.name: column for column in table.all_columns}
+    labels = [ids_as_objects(columns[name].ids()()) for name in key if name in columns]
+    return list(labels[0] if len(labels) == 1 else zip(*labels, strict=True))
+
+
+def _if_complete(ids: NDArray[Any], n_rows: int) -> NDArray[Any]:
+    """Return the ids if every transaction has one, and otherwise Nones, which match nothing."""
+    return ids if len(ids) == n_rows else np.full(n_rows, None)
 
 
 def _repeated(counts: Any, as_read: Database) -> Database:
