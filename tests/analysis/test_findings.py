@@ -195,7 +195,7 @@ def test_partitions_give_the_same(survey):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"strata": [1, 2, 3]}, "strata needs one value for each of the 600 .* has 3 values"),
+        ({"strata": [1, 2, 3]}, r"strata has the shape \(3,\), but there are 600"),
         ({"strata": "sight"}, "no metadata column 'sight'; the columns are 'site'"),
         ({"strata": ["site", "a"]}, "'a' is an item"),
         ({"strata": [0.0] * 599 + [np.nan]}, "strata has no value in row 599"),
@@ -239,3 +239,34 @@ def test_parts_that_exceed_a_rounded_size_keep_their_count():
     db = ufim.Database(np.array([[1.0, 1], [1, 1], [1, 1], [0, 0]]), existence=[1, 0.5, 1, 1])
     (row,) = ufim.significance(ufim.evaluate(db, [[0, 1]]), strata=[0, 0, 1, 1])
     assert row.p_value == pytest.approx(1 - 1 / 2 * 1 / 2)
+
+
+def test_a_rare_item_that_marks_a_rare_outcome_is_found():
+    held = np.random.default_rng(0).random((20_000, 200)) < 0.01
+    held[:, 0] = np.isin(np.arange(20_000), [0, 1, 2, 3, 100])
+    found = ufim.contrast(held, np.arange(20_000) < 12, max_len=2)
+    assert list(found.itemsets) == [(0,)]
+    assert found.p_value[0] == pytest.approx(stats.hypergeom.sf(3, 20_000, 12, 5))
+
+
+def test_strata_do_not_hide_the_extension_of_a_set_that_was_never_measured():
+    random, n = np.random.default_rng(0), 8000
+    certain = random.random((n, 1)) < 0.5
+    followers = 0.4 + 0.2 * certain + random.normal(0, 0.03, (n, 3))
+    firsts = random.random((n, 12)) < 0.5
+    seconds = firsts ^ (random.random((n, 12)) < 0.47)
+    table, strata = np.hstack([followers, certain, firsts, seconds]), random.integers(4, size=n)
+    options = {"strata": strata, "alpha": 1}
+    everything = ufim.surprising(table, 100_000, **options)
+    top_k = list(everything.itemsets).index((0, 1, 2, 3)) + 1
+    assert_same(ufim.surprising(table, top_k, **options), everything[:top_k])
+
+
+def test_the_other_rate_is_adjusted_for_strata():
+    # The item doubles the rate in both strata, but is common in the one where that is low.
+    sizes, n_hits = [900, 100, 100, 900], [180, 10, 80, 360]
+    held, strata = np.repeat([1.0, 0, 1, 0], sizes), np.repeat([0, 0, 1, 1], sizes)
+    outcome = np.concatenate([np.arange(n) < k for n, k in zip(sizes, n_hits, strict=True)])
+    assert outcome[held == 1].mean() < outcome[held == 0].mean()
+    (row,) = ufim.contrast(held[:, np.newaxis], outcome, strata=strata)
+    assert (row.rate, row.other_rate) == pytest.approx((0.26, 0.13))

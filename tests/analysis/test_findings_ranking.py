@@ -9,7 +9,6 @@ from ranking import Everything, assert_rows, search_factor
 from worlds import random_model
 
 import ufim
-from ufim._analysis import discovery, supports
 
 
 def random_scores(random):
@@ -43,14 +42,11 @@ def random_strata(random, n_rows):
 
 
 @pytest.fixture(params=["as it is", "in small steps"])
-def steps(request, monkeypatch):
+def steps(request, tune):
     """Small steps take small data down the paths of large data."""
     if request.param == "in small steps":
-        for name in ("_PILOT_ITEMS", "_FIRST_BATCH", "_FEWEST_TESTS_AT_ONCE"):
-            monkeypatch.setattr(discovery, name, 2)
-        monkeypatch.setattr(discovery, "_FIRST_ITEMS", 4)
-        monkeypatch.setattr(supports, "_VALUES_AT_ONCE", 100)
-        monkeypatch.setattr(supports, "_MOST_VALUES_KEPT", 60)
+        tune(FIRST_ITEMS=4, PILOT_ITEMS=2, PAIRS_BETWEEN_BARS=2, FIRST_TESTS=2)
+        tune(SUPPORTS_AT_ONCE=100, MOST_SUPPORTS_KEPT=60)
     return request.param_index
 
 

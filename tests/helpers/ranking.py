@@ -79,8 +79,11 @@ class Everything:
         factor = search_factor(len(self.items), len(itemset), 1) * n_groups
         row = self._row(itemset, hits, chance, p_value, factor)
         if row["leverage"] > 1e-13:
-            other_hits = self.sums((), y).sum() - hits
-            row |= {"rate": hits / support, "other_rate": other_hits / (self.n - support)}
+            # Mantel and Haenszel's risk ratio, from each stratum's table of two by two.
+            n, n_with, hits_with = self.sums(()), self.sums(itemset), self.sums(itemset, y)
+            n_without, hits_without = n - n_with, self.sums((), y) - hits_with
+            ratio = (hits_without * n_with / n).sum() / (hits_with * n_without / n).sum()
+            row |= {"rate": hits / support, "other_rate": ratio * hits / support}
         return row
 
     def _row(self, itemset, count, chance, p_value, factor):

@@ -1,17 +1,27 @@
-"""The search for the best k itemsets that pass a test, level by level.
+"""The search for the k best itemsets that pass a test.
 
-The k-th best score so far is a rising bar. An itemset is extended only while some superset could
-clear the bar and pass the test. Pairs, which no subset prunes well, come from the miners' search.
+It goes one length at a time. The k-th best score so far is a rising *bar*. An itemset's *reach* is
+the most that a superset can score, and it is extended only while that clears the bar:
+
+1. Examine the commonest items, and all pairs of the most promising of them, to get a first bar.
+2. Examine the other items that are common enough to clear it.
+3. Get the other pairs from the miners' search, whose threshold rises with the bar. Single items
+   rule out few pairs, and that search screens them far sooner than they could be examined.
+4. For each greater length, examine the candidates all of whose subsets are worth extending.
+
+With `include`, the levels hold only the *free* items: those that are not in every itemset anyway.
+Scores, bounds and tests all belong to the `Question`.
 """
 
 from __future__ import annotations
 
 import math
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ufim._analysis import tuning_findings as tuning
 from ufim._analysis.call import Run
 from ufim._analysis.question import Question, check_length
 from ufim._analysis.ranking import BestItemsets, ranking
@@ -25,132 +35,117 @@ from ufim._search.apriori import Candidates
 from ufim._search.evaluator import ANY_SUPPORT
 from ufim._search.flattening import flatten
 from ufim._search.levels import MEAN, N_STATS, VARIANCE, Level, order_of
-from ufim._search.limits import TooManyItemsetsError
+from ufim._search.limits import Budget, TooManyItemsetsError, affordable
 from ufim._search.query import Query
 
-# Itemsets worth extending, each with the most that a superset's score can be.
+# Batches of itemsets that are worth extending: their free items, and their reach.
 Extensible = list[tuple[Codes, Floats]]
-
-# Only speed depends on these.
-_FIRST_ITEMS = 200  # the commonest, which are examined before there is a bar
-_PILOT_ITEMS = 48  # the most promising of those, whose pairs give the first bar
-_FIRST_BATCH = 2048
-_FEWEST_TESTS_AT_ONCE = 64
-_GROWTH_OF_TESTS = 8  # from one batch of them to the next
-
-# While the bar has not risen, one length may take this many products of probabilities.
-_MOST_PRODUCTS = 4e10
-_PRODUCTS_PER_ITEMSET = 4000  # what handling one costs, whatever the data
-_NEVER_REFUSED = 100_000  # itemsets of one length
 
 
 class Discovery:
-    """One search. Its levels hold the *free* items of their itemsets: those not in `include`."""
+    """One search, for one question."""
 
     def __init__(self, question: Question, run: Run) -> None:
         self._question, self._run, self._query = question, run, run.query
         self._backend, self._required = question.table.backend, run.query.include
+        self._n_items = len(self._backend.source.items)
         # Scores are ranked as top-k ranks expected supports, in whose place they stand.
         self._k = run.query.top_k or 1
         self._best = BestItemsets(self._k, ANY_SUPPORT)
         self._trial_bar = 0.0  # a score that k itemsets are known to reach
 
     def best(self) -> Sets:
-        """The best itemsets, best first."""
+        """Run the search, and return the best itemsets, best first."""
         if len(self._required):
             self._examine(np.empty((1, 0), np.int32))
-        level = self._promising(self._singles_and_pairs())
+        is_unseen = np.ones(self._n_items, bool)
+        is_unseen[self._required] = is_unseen[self._query.exclude] = False
+
+        items = self._common_enough(is_unseen)
+        items = items[largest(self._backend.means[items], tuning.FIRST_ITEMS)]
+        singles = self._examine(items[:, np.newaxis])
+        is_pilot, pairs = self._examine_pilot_pairs(singles)
+
+        is_unseen[items] = False
+        singles += self._examine(self._common_enough(is_unseen)[:, np.newaxis])
+        pairs += self._examine_other_pairs(self._worth_extending(singles)[:, 0], is_pilot)
+
+        level = self._worth_extending(pairs)
         while len(level) > 1:
-            level = self._promising(self._extended(level))
-        items, threads = self._backend.source.items, self._backend.threads
-        offsets, codes, columns = flatten(self._best.levels(), len(items), False, threads)
-        return Sets(items, offsets, codes).take(ranking(columns["expected_support"], ANY_SUPPORT))
+            level = self._worth_extending(self._examine_extensions(level))
 
-    def _bar(self, length: int) -> float:
-        """The score that an itemset of this length must exceed. The shorter wins a tie."""
-        tie = 1 + TIE / 2 if length > len(self._best.last) else 1 - 2 * TIE
-        return max(self._best.threshold * tie, self._trial_bar * (1 - 2 * TIE))
+        threads = self._backend.threads
+        offsets, codes, columns = flatten(self._best.levels(), self._n_items, False, threads)
+        sets = Sets(self._backend.source.items, offsets, codes)
+        return sets.take(ranking(columns["expected_support"], ANY_SUPPORT))
 
-    def _singles_and_pairs(self) -> Extensible:
-        """Examine them, and return the pairs. A few promising ones come first, to raise the bar."""
-        length, means = len(self._required) + 1, self._backend.means
-        is_open = np.ones(len(means), bool)
-        is_open[self._required] = is_open[self._query.exclude] = False
-        commonest = self._that_may_reach(is_open, length)
-        commonest = commonest[largest(means[commonest], _FIRST_ITEMS)]
-        singles = self._examine(commonest[:, np.newaxis])
+    # The steps, in order
 
+    def _common_enough(self, is_wanted: NDArray[np.bool_]) -> Codes:
+        """Return those of the wanted items whose counts allow a finding."""
+        least = self._least_count(len(self._required) + 1)
+        floor = with_margin(least, self._backend.source.n_transactions)
+        return (is_wanted & (self._backend.means > floor)).nonzero()[0].astype(np.int32)
+
+    def _examine_pilot_pairs(self, singles: Extensible) -> tuple[NDArray[np.bool_], Extensible]:
+        """Examine the pairs of the items with the most reach. Return a mask of those items too."""
         rows, reach = _joined(singles)
-        pilot = np.sort(rows[largest(reach, _PILOT_ITEMS), 0])
-        if self._query.min_len > length + 1 and len(pilot) < len(rows):  # pairs will give no bar
-            query = self._among(pilot)._replace(max_len=self._query.min_len)
+        pilot = np.sort(rows[largest(reach, tuning.PILOT_ITEMS), 0])
+        if self._query.min_len > len(self._required) + 2 and len(pilot) < len(rows):
+            # Pairs are too short to give a bar, so a small search of its own finds one.
+            query = self._only_among(pilot)._replace(max_len=self._query.min_len)
             trial = Discovery(self._question, self._run._replace(query=query, report=None))
             trial.best()
             self._trial_bar = trial._best.threshold
-        pairs = pilot[np.argwhere(np.less.outer(pilot, pilot))]
-        found = self._examine(pairs[self._query.constraints.allow(pairs)])
-
-        is_open[commonest] = False
-        singles += self._examine(self._that_may_reach(is_open, length)[:, np.newaxis])
-        items = self._promising(singles)[:, 0]
-        is_pilot = np.zeros(len(means), bool)
+        is_pilot = np.zeros(self._n_items, bool)
         is_pilot[pilot] = True
-        return found if is_pilot[items].all() else found + self._other_pairs(items, is_pilot)
+        pairs = pilot[np.argwhere(np.less.outer(pilot, pilot))]
+        return is_pilot, self._examine(pairs[self._query.constraints.allow(pairs)])
 
-    def _that_may_reach(self, is_open: NDArray[np.bool_], length: int) -> Codes:
-        floor = with_margin(self._least_support(length), self._backend.source.n_transactions)
-        return (is_open & (self._backend.means > floor)).nonzero()[0].astype(np.int32)
-
-    def _among(self, items: Codes) -> Query:
-        """The query with no free items but these."""
-        is_excluded = np.ones(len(self._backend.source.items), bool)
-        is_excluded[items] = is_excluded[self._required] = False
-        return self._query._replace(exclude=is_excluded.nonzero()[0].astype(np.int32))
-
-    def _least_support(self, length: int) -> float:
-        by_score = self._question.least_support(self._bar(length))
-        by_test = self._question.least_passing_support(length)
-        return max(by_score, by_test) * (1 - SCREENING_SLACK)
-
-    def _other_pairs(self, items: Codes, is_pilot: NDArray[np.bool_]) -> Extensible:
+    def _examine_other_pairs(self, items: Codes, is_pilot: NDArray[np.bool_]) -> Extensible:
         """Examine the pairs that a miner finds, under a threshold that rises with the bar."""
-        length, required = len(self._required) + 2, self._required
-        query = self._among(items)._replace(min_len=length, max_len=length, top_k=None)
+        if is_pilot[items].all():
+            return []
+        length, table = len(self._required) + 2, self._question.table
+        query = self._only_among(items)._replace(min_len=length, max_len=length, top_k=None)
 
-        def narrowed() -> Query:
-            floor = max(self._least_support(length), LEAST_THRESHOLD)
+        def at_the_bar() -> Query:
+            floor = max(self._least_count(length), LEAST_THRESHOLD)
             return query._replace(criterion=query.criterion.with_min_count(floor))
 
-        search, found, n_pairs = self._backend.search(narrowed(), "support"), [], 0
-        size = _FIRST_BATCH if self._backend.is_in_memory else self._question.rows_at_once(length)
+        search, found, n_pairs = self._backend.search(at_the_bar(), "support"), [], 0
+        size = tuning.PAIRS_BETWEEN_BARS
+        if not self._backend.is_in_memory:  # where each batch costs a pass over the data
+            size = self._question.rows_at_once(length)
         for batch in search.batches(size):
-            for level in batch.levels:
-                pairs, table = level.rows, self._question.table
-                if table.strata is None:  # or else its supports by stratum would be lacking
+            for pairs, stats in batch.levels:
+                if table.strata is None:  # the miner's supports are all that the table needs
                     sets = Sets.of_rows(table.source.items, pairs)
-                    table.admit(sets, level.stats[:, MEAN], level.stats[:, VARIANCE])
-                if len(required):
-                    pairs = pairs[~np.isin(pairs, required)].reshape(-1, 2)
+                    table.admit(sets, stats[:, MEAN], stats[:, VARIANCE])
+                if len(self._required):
+                    pairs = pairs[~np.isin(pairs, self._required)].reshape(-1, 2)
                 found += self._examine(pairs[~(is_pilot[pairs[:, 0]] & is_pilot[pairs[:, 1]])])
             n_pairs += batch.n_itemsets
             self._refuse_too_many(n_pairs, length)
             self._report(batch.fraction or 0.0, length)
             if batch.levels:
-                search.narrow(narrowed())
+                search.narrow(at_the_bar())
         return found
 
-    def _extended(self, level: Codes) -> Extensible:
-        """Examine the candidates with one more item."""
+    def _examine_extensions(self, level: Codes) -> Extensible:
+        """Examine the candidates that have one item more than the level's itemsets."""
         length = len(self._required) + level.shape[1] + 1
         candidates, found, held, n_seen = Candidates(level), [], [], 0
         n_chunks = len(candidates.chunks)
-        # In a random order, the chunks so far forecast the rest.
-        order = np.random.default_rng(0).permutation(n_chunks) if n_chunks > 1 else range(n_chunks)
+        order = [0] * n_chunks
+        if n_chunks > 1:  # in a random order, the chunks so far forecast the rest
+            order = np.random.default_rng(0).permutation(n_chunks).tolist()
         for n_done, number in enumerate(order, 1):
             held.append(candidates.generate(candidates.chunks[number]))
             n_seen += len(held[-1])
-            is_enough = sum(map(len, held)) >= self._question.rows_at_once(length)
-            if self._backend.is_in_memory or is_enough or n_done == n_chunks:
+            # On partitions each examination is a pass, so candidates are held until they fill one.
+            fill_a_pass = sum(map(len, held)) >= self._question.rows_at_once(length)
+            if self._backend.is_in_memory or fill_a_pass or n_done == n_chunks:
                 found += self._examine(np.concatenate(held))
                 held.clear()
                 forecast = n_seen * n_chunks // min(n_done + 1, n_chunks)  # which errs low
@@ -158,8 +153,10 @@ class Discovery:
                 self._report(n_done / n_chunks, length)
         return found
 
+    # What every step does with its itemsets
+
     def _examine(self, free: Codes) -> Extensible:
-        """Rank the itemsets. Return those worth extending, with the most that could come of it."""
+        """Score the itemsets, and keep the best that pass. Return those worth extending."""
         required, length = self._required, len(self._required) + free.shape[1]
         if length > self._query.max_len or not len(free):
             return []
@@ -173,46 +170,81 @@ class Discovery:
             next_bar = self._bar(length + 1) if length < self._query.max_len else math.inf
             self._question.limit_memory()
             scores, reach = self._question.appraise(rows, (bar, next_bar))
-            self._rank(rows, scores, (scores > bar).nonzero()[0])
+            self._test_and_keep(rows, scores, (scores > bar).nonzero()[0])
             kept = (reach > next_bar).nonzero()[0]
             found.append((part.take(kept, axis=0), reach[kept]))
         return found
 
-    def _rank(self, rows: Codes, scores: Floats, chosen: NDArray[np.intp]) -> None:
-        """Test the chosen rows, best first, for as long as they clear the bar."""
-        length, size = rows.shape[1], max(self._k, _FEWEST_TESTS_AT_ONCE)
+    def _test_and_keep(self, rows: Codes, scores: Floats, waiting: NDArray[np.intp]) -> None:
+        """Test the waiting rows, best first, for as long as they clear the bar that they raise."""
+        length, size = rows.shape[1], max(self._k, tuning.FIRST_TESTS)
         level = self._question.log_level(length)
-        while len(chosen):
-            if len(chosen) > size:
-                chosen = chosen[np.argpartition(-scores[chosen], size)]
-            tested, chosen = chosen[:size], chosen[size:]
+        while len(waiting):
+            if len(waiting) > size:
+                waiting = waiting[np.argpartition(-scores[waiting], size)]
+            batch, waiting = waiting[:size], waiting[size:]
             if level < math.inf:
-                tested = tested[self._question.log_p(rows.take(tested, axis=0), level) <= level]
-            if len(tested):
-                stats = np.repeat(scores[tested, np.newaxis], N_STATS, axis=1)
-                self._best.add([Level(rows.take(tested, axis=0), stats)])
-            chosen, size = chosen[scores[chosen] > self._bar(length)], _GROWTH_OF_TESTS * size
+                batch = batch[self._question.log_p(rows.take(batch, axis=0), level) <= level]
+            if len(batch):
+                stats = np.repeat(scores[batch, np.newaxis], N_STATS, axis=1)
+                self._best.add([Level(rows.take(batch, axis=0), stats)])
+            waiting = waiting[scores[waiting] > self._bar(length)]
+            size *= tuning.GROWTH_OF_TESTS
 
-    def _promising(self, found: Extensible) -> Codes:
-        """The rows that are still worth extending, in lexicographic order."""
+    def _worth_extending(self, found: Extensible) -> Codes:
+        """Return the rows whose reach still clears the bar, in lexicographic order."""
         rows, reach = _joined(found)
         rows = rows[reach > self._bar(len(self._required) + rows.shape[1] + 1)]
-        return rows.take(order_of(rows, len(self._backend.source.items)), axis=0)
+        return rows.take(order_of(rows, self._n_items), axis=0)
+
+    def _bar(self, length: int) -> float:
+        """Return the score that an itemset of this length must exceed.
+
+        The shorter itemset wins a tie, so one that is longer than the k-th best must beat it.
+        """
+        tie = 1 + TIE / 2 if length > len(self._best.last) else 1 - 2 * TIE
+        return max(self._best.threshold * tie, self._trial_bar * (1 - 2 * TIE))
+
+    def _least_count(self, length: int) -> float:
+        """Return the least count with which an itemset this long, or longer, may be a finding."""
+        to_score = self._question.least_count_to_score(self._bar(length))
+        to_pass = self._question.least_count_to_pass(length)
+        return max(to_score, to_pass) * (1 - SCREENING_SLACK)
+
+    def _only_among(self, items: Codes) -> Query:
+        """Return the query with no free items but these."""
+        is_excluded = np.ones(self._n_items, bool)
+        is_excluded[items] = is_excluded[self._required] = False
+        return self._query._replace(exclude=is_excluded.nonzero()[0].astype(np.int32))
+
+    # The limit, and progress
 
     def _refuse_too_many(self, n_itemsets: int, length: int) -> None:
-        limit, n_found = self._query.max_itemsets, len(self._best)
-        has_bar = self._bar(length) > 0
-        if n_itemsets > _NEVER_REFUSED and self._question.settings.is_limit_auto and not has_bar:
-            limit = min(limit, _affordable(self._backend.source, length))
-        if n_itemsets > limit:
+        """Raise if so many itemsets of one length are more than may be examined."""
+        limit, n_found, source = self._query.max_itemsets, len(self._best), self._backend.source
+        if self._question.settings.is_limit_auto and self._bar(length) == 0:
+            limit = min(limit, affordable(source.n_transactions, self._density, length))
+
+        def refusal(_: str) -> Exception:
             fewer = f"top_k={n_found}, " if 0 < n_found < self._k else ""
-            raise TooManyItemsetsError(
+            return TooManyItemsetsError(
                 f"more than {limit:,} itemsets of {length} items would have to be examined, with "
                 f"{n_found:,} found so far. Ask for less with {fewer}max_len={length - 1}, "
                 "min_support or include; to wait for the answer, give max_itemsets=None"
             )
 
+        Budget(limit, refusal).check(n_itemsets)
+
+    @cached_property
+    def _density(self) -> float:
+        """The share of the probabilities that are not 0. Partitions are taken to be full."""
+        source = self._backend.source
+        if not isinstance(source, Database):
+            return 1.0
+        return source._transactions.entries.n_entries / (len(source) * source.n_items)
+
     def _report(self, fraction: float, length: int) -> None:
+        """Report that this fraction of one length is done."""
         if self._run.report is not None:
             # Lengths count from pairs, and two more than this one are expected at most.
             n_lengths = min(self._query.max_len, length + 2) - 1
@@ -220,15 +252,8 @@ class Discovery:
 
 
 def _joined(found: Extensible) -> tuple[Codes, Floats]:
+    """Return the batches as one."""
     if not found:
         return np.empty((0, 1), np.int32), np.empty(0)
     rows, reach = zip(*found, strict=True)
     return np.concatenate(rows), np.concatenate(reach)
-
-
-def _affordable(source: Any, length: int) -> int:
-    """How many itemsets may be examined, if each takes the rows where its prefix is possible."""
-    n_rows = source.n_transactions
-    if isinstance(source, Database):
-        n_rows *= (source._transactions.entries.n_entries / n_rows / source.n_items) ** (length - 1)
-    return max(int(_MOST_PRODUCTS / (n_rows + _PRODUCTS_PER_ITEMSET)), _NEVER_REFUSED)

@@ -2,75 +2,96 @@
 
 from __future__ import annotations
 
-from itertools import pairwise, repeat
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._base.ragged import offsets_of
+from ufim._analysis import tuning_findings as tuning
+from ufim._base.ragged import Codes, Floats, offsets_of
 from ufim._base.threads import Threads
 from ufim._data.database import Database
-from ufim._data.products import Products
+from ufim._data.reducers import DenseFeatures, SparseFeatures
+from ufim._data.vectors import ItemColumns, columns_of, prefix_steps
 from ufim._results.itemsets import Itemsets
+from ufim._results.sets import Sets
 
-_WORTH_THREADS = 1_000_000  # tree nodes times transactions
+_ROW_ALIGNMENT = 16  # at which `columns_of` lets a range of rows start
+
+
+def ranked_paths(sets: Sets, by_rank: NDArray[np.integer]) -> Codes:
+    """Return a row for each set, with its items' places in `by_rank`, ascending and then -1s."""
+    sets = sets.take(slice(None))
+    ranks = np.empty(len(sets.items), np.int32)
+    ranks[by_rank] = np.arange(len(by_rank))
+    is_item = np.arange(sets.lengths.max(initial=1)) < sets.lengths[:, np.newaxis]
+    paths = np.full(is_item.shape, len(by_rank), np.int32)
+    paths[is_item] = ranks[sets.codes]
+    paths.sort(axis=1)
+    paths[~is_item] = -1
+    return paths
 
 
 class PrefixTree:
-    """Distinct itemsets, arranged so that the product over a shared prefix is taken once.
+    """Itemsets that are prepared once, to be applied to any database that shares their labels.
 
-    Rare items come first, by `item_counts`, so that few rows survive a prefix in sparse data.
+    The commonest items come first, by `item_counts`, because most itemsets share those.
     """
 
     def __init__(self, itemsets: Itemsets, item_counts: NDArray[np.intp]) -> None:
         used = np.unique(itemsets.codes)
-        used = used[np.argsort(item_counts[used], kind="stable")]
-        self._slot_of = {itemsets.source.items[code]: i for i, code in enumerate(used.tolist())}
+        used = used[np.argsort(-item_counts[used], kind="stable")]
+        paths = ranked_paths(itemsets.itemsets, used)
+        self._labels = [itemsets.source.items[code] for code in used.tolist()]
         self._n_itemsets = len(itemsets)
-        slots = np.empty(len(item_counts), np.int32)
-        slots[used] = np.arange(len(used))
+        self._steps = prefix_steps(paths, np.lexsort(paths.T[::-1]).astype(np.int64))
 
-        # Each itemset is a path from the root. In sorted order, a path has a node of its own from
-        # where it leaves the one before.
-        lengths = itemsets.itemsets.lengths
-        filled = np.arange(lengths.max(initial=1)) < lengths[:, np.newaxis]
-        paths = np.full(filled.shape, len(used), np.int32)
-        paths[filled] = slots[itemsets.codes]
-        paths.sort(axis=1)
-        paths[~filled] = -1  # so that an itemset sorts before its extensions
-        order = np.lexsort(paths.T[::-1])
-        paths = paths[order]
-        is_node = filled[order]
-        is_node[1:] &= np.logical_or.accumulate(paths[1:] != paths[:-1], axis=1)
-        rows, depths = np.nonzero(is_node)
-        # A step is a node's depth, its item's slot, and the itemset that ends there or else -1.
-        outputs = np.where(depths == lengths[order[rows]] - 1, order[rows], -1)
-        self._steps = np.stack([depths, paths[is_node], outputs], axis=1, dtype=np.int32)
+    def dense(self, database: Database, threads: Threads) -> Floats:
+        """Return a row for each transaction and a column for each itemset, in Fortran order."""
+        out = np.zeros((self._n_itemsets, len(database)))
 
-    def dense(self, database: Database, threads: Threads) -> NDArray[np.float64]:
-        """Return a column for each itemset, in Fortran order."""
-        out = np.empty((self._n_itemsets, len(database)))
-        threads.map(lambda part: part.fill_dense(out), self._parts(database, threads))
+        def fill(part: tuple[int, ItemColumns]) -> None:
+            start, columns = part
+            columns.walk(self._steps, DenseFeatures(out, start), threads.flags)
+
+        threads.map(fill, self._parts(database, threads))
         return out.T
 
     def sparse(
         self, database: Database, threads: Threads
-    ) -> tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.int64]]:
-        """Return the same as compressed sparse columns: data, indices and indptr."""
+    ) -> tuple[Floats, Codes, NDArray[np.int64]]:
+        """Return the same as compressed sparse columns: data, indices and indptr.
+
+        A first walk counts the entries, so that a second can write each one in its place.
+        """
         parts = self._parts(database, threads)
+
+        def walk(cursors: NDArray[np.int64], rows: Codes | None, values: Floats | None) -> None:
+            def walk_part(i: int) -> None:
+                start, columns = parts[i]
+                reducer = SparseFeatures(cursors[i], rows, values, start)
+                columns.walk(self._steps, reducer, threads.flags)
+
+            threads.map(walk_part, range(len(parts)))
+
         counts = np.zeros((len(parts), self._n_itemsets), np.int64)
-        threads.map(lambda i: parts[i].fill_sparse(counts[i]), range(len(parts)))
+        walk(counts, None, None)
         indptr = offsets_of(counts.sum(axis=0))
-        cursors = indptr[:-1] + counts.cumsum(axis=0) - counts
         rows, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1])
-        threads.map(lambda i: parts[i].fill_sparse(cursors[i], rows, values), range(len(parts)))
+        walk(indptr[:-1] + counts.cumsum(axis=0) - counts, rows, values)
         return values, rows, indptr
 
-    def _parts(self, database: Database, threads: Threads) -> list[Products]:
-        slots = np.fromiter(map(self._slot_of.get, database.items, repeat(-1)), np.int32)
-        n_parts = min(threads.count, len(database) * len(self._steps) // _WORTH_THREADS + 1)
-        bounds = [len(database) * i // n_parts for i in range(n_parts + 1)]
-        return [
-            Products(database._transactions.entries, slots, self._steps, start, stop, threads.flags)
-            for start, stop in pairwise(bounds)
-        ]
+    def _parts(self, database: Database, threads: Threads) -> list[tuple[int, ItemColumns]]:
+        """Share the rows among the threads. Return each share's first row, and its columns."""
+        n_rows, entries = len(database), database._transactions.entries
+        codes = np.fromiter(map(database._code_of.get, self._labels, repeat(-1)), np.int32)
+        n_parts = min(
+            threads.count, n_rows * len(self._steps) // tuning.PRODUCTS_WORTH_A_THREAD + 1
+        )
+        step = (n_rows // n_parts // _ROW_ALIGNMENT + 1) * _ROW_ALIGNMENT
+
+        def part_from(start: int) -> tuple[int, ItemColumns]:
+            rows = range(start, min(start + step, n_rows))
+            return start, columns_of(entries, codes, database.n_items, rows)
+
+        return threads.map(part_from, range(0, n_rows, step))

@@ -1,4 +1,8 @@
-"""Which rules hold with probability tau. Moments settle most; the others are read from the data."""
+"""Decide which rules hold with probability tau, over the possible worlds.
+
+Bounds from the means and variances of a rule's two itemsets settle most rules. For the others, the
+two itemsets' row vectors are read from the data.
+"""
 
 from __future__ import annotations
 
@@ -7,12 +11,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ufim._analysis.by_item import by_item
+from ufim._analysis.features import ranked_paths
 from ufim._analysis.known_sets import KnownSets
-from ufim._analysis.rule_vectors import ItemColumns
-from ufim._base.ragged import offsets_of
 from ufim._base.tolerances import TIE
-from ufim._data.entries import DenseEntries
+from ufim._data.reducers import RuleProbabilities
+from ufim._data.vectors import ItemColumns, columns_of, prefix_steps
 from ufim._results.itemsets import Itemsets
 from ufim._results.source import in_memory
 from ufim._search.levels import FREQUENTNESS, MEAN, VARIANCE
@@ -42,7 +45,10 @@ class ProbableRules:
             self._frequentness[numbers] = found.frequentness
 
     def passing(self, whole: np.ndarray, antecedent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The positions of the rules that reach tau, and their probabilities."""
+        """Return the positions of the rules that reach tau, and their probabilities.
+
+        A rule is given by the numbers that its whole itemset and its antecedent have in `known`.
+        """
         values, judge = self._known.values, self._new_judge()
         probabilities = judge.screen(
             values[whole, MEAN],
@@ -61,6 +67,7 @@ class ProbableRules:
         return passed, probabilities[passed]
 
     def _frequentness_of(self, whole: np.ndarray) -> np.ndarray:
+        """Return each itemset's probability of reaching the count, computing it only once."""
         unknown = np.unique(whole[np.isnan(self._frequentness[whole])])
         for places, rows in self._known.sets.at(unknown).by_length():
             stats = self._known.backend.judge(rows, self._criterion, True)
@@ -68,19 +75,34 @@ class ProbableRules:
         return self._frequentness[whole]
 
     def _from_data(self, columns: ItemColumns, rules: np.ndarray) -> np.ndarray:
-        sets = self._known.sets
-        return columns.probabilities(self._new_judge(), sets.offsets, sets.codes, *rules.T.copy())
+        """Return the probability of each rule. Those with the same antecedent stand together."""
+        sets, (whole, antecedent) = self._known.sets, rules.T
+        # The rarest item comes first, so that only the rows in which it is possible are read.
+        by_rank = np.argsort(columns.lengths, kind="stable").astype(np.int32)
+        wholes = ranked_paths(sets.at(whole), by_rank)
+        antecedents = ranked_paths(sets.at(antecedent), by_rank)
+        # A rule's path has its antecedent's items and then the others, so it extends that vector.
+        is_first = (wholes[:, :, np.newaxis] == antecedents[:, np.newaxis]).any(axis=2)
+        is_first &= wholes >= 0
+        wholes = np.take_along_axis(wholes, np.argsort(~is_first, axis=1, kind="stable"), axis=1)
+        # Each antecedent gets a path too, which is visited just before its first rule.
+        firsts = np.flatnonzero(np.diff(antecedent, prepend=-1))
+        prefixes = np.where(np.sort(~is_first[firsts], axis=1), -1, wholes[firsts])
+        order = np.arange(len(rules) + len(firsts), dtype=np.int64)
+        order = np.insert(order[: len(rules)], firsts, order[len(rules) :])
+        paths = np.vstack([wholes, prefixes])
+        steps = prefix_steps(np.where(paths < 0, paths, by_rank[paths]), order)
+
+        probabilities = np.empty(len(rules))
+        reducer = RuleProbabilities(probabilities, self._new_judge(), len(self._database))
+        columns.walk(steps, reducer, self._known.threads.flags)
+        return probabilities
 
     @cached_property
     def _columns(self) -> ItemColumns:
-        """The columns of the result's items."""
+        """A column for each item of the database, which is empty unless the result has the item."""
         database = self._database
-        entries, n_rows = database._transactions.entries, len(database)
-        is_used = np.zeros(database.n_items, bool)
-        is_used[self._codes] = True
-        if isinstance(entries, DenseEntries):
-            starts, rows = offsets_of(is_used * n_rows), None
-            values = entries.matrix.T[is_used].astype(np.float64, copy=False).ravel()
-        else:
-            starts, rows, values = by_item(entries, np.arange(n_rows, dtype=np.int64), is_used)
-        return ItemColumns(starts, rows, values, database.existence, n_rows)
+        codes = np.full(database.n_items, -1, np.int32)
+        codes[self._codes] = self._codes
+        entries = database._transactions.entries
+        return columns_of(entries, codes, database.n_items, weights=database.existence)

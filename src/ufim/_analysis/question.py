@@ -1,4 +1,13 @@
-"""How itemsets are scored and tested: what `surprising` and `contrast` have in common."""
+"""How itemsets are scored and tested: what `surprising` and `contrast` have in common.
+
+A `Question` gives each itemset a *count* and a *chance*, which is the count that it would have if
+there were no association. For `surprising` the count is the expected support, and for `contrast`
+it is the expected support among the transactions with the outcome. A measure from rank_by.py makes
+a score of the two, and a test says whether the difference is significant.
+
+The search in discovery.py knows a question only by these methods. It skips whatever their bounds
+rule out, so a bound that is too tight loses findings in silence.
+"""
 
 from __future__ import annotations
 
@@ -10,15 +19,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ufim._analysis import tuning_findings as tuning
+from ufim._analysis.rank_by import RANKING_MEASURES, RankingMeasure
 from ufim._analysis.supports import SupportTable
 from ufim._base.ragged import Codes, Floats
 from ufim._base.threads import Threads
+from ufim._base.tolerances import TIE
 from ufim._results.sets import Sets
 from ufim._stats.chance import largest_log_p
 from ufim._stats.corrections import log_search_factor
 
 LONGEST_TESTED = 20  # items: an itemset's test may need the supports of all its subsets
-_TABLES_WORTH_A_THREAD = 2500
 
 
 class Settings(NamedTuple):
@@ -26,79 +37,89 @@ class Settings(NamedTuple):
 
     n_items: int  # among which the itemsets were sought
     alpha: float = 1.0
-    by_lift: bool = False
+    measure: RankingMeasure = RANKING_MEASURES["leverage"]
     min_count: float = 0.0
     is_limit_auto: bool = True  # rather than a `max_itemsets` of the caller's
     n_searches: int = 1  # that share alpha
 
 
 class Question(ABC):
-    """Scores, bounds and tests itemsets of one length, given as rows of ascending codes.
-
-    A score is an itemset's excess over chance, or its lift. It is positive, and 0 stands for none.
-    """
+    """Scores, bounds and tests itemsets of one length, given as rows of ascending codes."""
 
     shortest: int  # the fewest items that can be tested
 
-    def __init__(self, table: SupportTable, settings: Settings) -> None:
-        self.table = table  # of the supports that bound the scores
+    def __init__(self, table: SupportTable, n: float, settings: Settings) -> None:
+        self.table = table  # of the counts
+        self.n = n  # the expected number of transactions, whatever their outcome
         self.settings, self.threads = settings, table.threads
 
     def log_factor(self, length: int) -> float:
-        """The logarithm of what a p-value is multiplied by."""
+        """Return the logarithm of what a p-value is multiplied by, to allow for the search."""
         factor = log_search_factor(self.settings.n_items, length, self.shortest)
         return factor + math.log(self.settings.n_searches)
 
     def log_level(self, length: int) -> float:
-        """The largest log p-value that passes."""
-        alpha = self.settings.alpha
-        return math.log(alpha) - self.log_factor(length) if alpha < 1 else math.inf
+        """Return the largest log p-value that passes. It never rises with the length."""
+        if self.settings.alpha == 1:
+            return math.inf
+        return math.log(self.settings.alpha) - self.log_factor(length)
 
     def limit_memory(self) -> None:
+        """Let the tables of supports start afresh, if they have grown too large."""
         self.table.limit_memory()
 
-    def least_passing_support(self, length: int) -> int:
-        """The least support in `table` with which an itemset this long, or longer, may pass."""
+    def scores(self, counts: Floats, chances: Floats) -> Floats:
+        """Return the measure's scores, and 0 where a count does not exceed chance."""
+        scores = np.zeros(len(counts))
+        raised = ((chances > 0) & (chances < counts * (1 - TIE))).nonzero()[0]
+        scores[raised] = self.settings.measure.score(counts[raised], chances[raised])
+        return scores
+
+    def least_count_to_pass(self, length: int) -> int:
+        """Return the least count with which an itemset this long, or longer, may pass the test."""
         level = self.log_level(max(length, self.shortest))
-        if level == math.inf or self.table.strata is not None:
-            return int(level < 0)  # a count of 0 has the p-value 1
-        # No table with a count of c has a p-value under 1 / C(n, c).
-        n, count, log_least = self.table.source.expected_n_transactions + 1, 0, 0.0
+        if level == math.inf:
+            return 0
+        if self.table.strata is not None:
+            return 1  # a count of 0 has the p-value 1
+        # No table of n transactions or fewer, with a count of c, has a p-value under 1 / C(n, c).
+        n, count, log_least = self.n + 1, 0, 0.0
         while log_least > level and count < n / 2:
             count += 1
             log_least -= math.log((n - count + 1) / count)
         return count
 
     @abstractmethod
-    def least_support(self, score: float) -> float:
-        """The least support in `table` that allows this score, and the threshold."""
+    def least_count_to_score(self, score: float) -> float:
+        """Return the least count with which an itemset may reach this score, and the threshold."""
 
     @abstractmethod
     def rows_at_once(self, length: int) -> int:
-        """The most rows that the methods below should be given."""
+        """Return the most rows that the methods below should be given."""
 
     @abstractmethod
     def appraise(self, rows: Codes, bars: tuple[float, float]) -> Floats:
-        """Two rows: the scores, and their *reach*, the most that a proper superset's can be.
+        """Return two rows: the scores, and their *reach*, the most that a proper superset's can be.
 
-        Either may be 0 if it misses its one of the two bars, or if no such itemset can pass.
+        `bars` has the score to beat for these itemsets, and that for their supersets. A score or a
+        reach may be given as 0 if it misses its bar, or if no such itemset can pass the test.
         """
 
     @abstractmethod
     def log_p(self, rows: Codes, level: float | None = None) -> Floats:
-        """The log p-values; given a level, only numbers on the right side of it."""
+        """Return the log p-values. Given a level, any numbers on the same side of it will do."""
 
     @abstractmethod
     def columns(self, rows: Codes) -> dict[str, Floats]:
-        """A result's columns, but for the p-values."""
+        """Return a result's columns, but for the p-values."""
 
     def tested(self, rows: Codes) -> dict[str, Floats]:
-        """All of a result's columns."""
+        """Return all of a result's columns."""
         log_p = self.log_p(rows)
         return self.columns(rows) | p_values(log_p, self.log_factor(rows.shape[1]))
 
     def described(self, sets: Sets) -> dict[str, Floats]:
-        """The same for sets of any lengths."""
+        """Return all of a result's columns, for sets of any lengths."""
         if not len(sets):
             return self.tested(np.empty((0, self.shortest), np.int32))
         columns: dict[str, Floats] = {}
@@ -108,7 +129,7 @@ class Question(ABC):
         return columns
 
     def batches(self, sets: Sets) -> Iterator[tuple[np.ndarray, Codes]]:
-        """As `Sets.by_length`, but only as many at a time as suit one call."""
+        """Yield positions and rows as `Sets.by_length` does, but no more than suit one call."""
         for places, rows in sets.by_length():
             step = self.rows_at_once(rows.shape[1])
             for start in range(0, len(rows), step):
@@ -124,13 +145,14 @@ def log_p_values(
     level: float | None,
     threads: Threads,
 ) -> Floats:
-    """`largest_log_p`, with the rows shared among the threads."""
+    """Run Fisher's tests as `largest_log_p` does, with the rows shared among the threads."""
     n_tables = len(parts) * len(tests) * supports.shape[1]
     test = partial(largest_log_p, supports, hits, tests=tests, flags=threads.flags, level=level)
-    return threads.map_rows(test, parts, n_tables / _TABLES_WORTH_A_THREAD)
+    return threads.map_rows(test, parts, n_tables / tuning.TABLES_WORTH_A_THREAD)
 
 
 def check_length(length: int) -> None:
+    """Refuse an itemset that has too many splits to test."""
     if length > LONGEST_TESTED:
         raise ValueError(
             f"an itemset of {length} items is too long to test, since each way to split it counts; "
@@ -139,9 +161,11 @@ def check_length(length: int) -> None:
 
 
 def against_chance(counts: Floats, chances: Floats, n: float) -> dict[str, Floats]:
+    """Return the columns that compare counts with chance. The lift is NaN where chance is 0."""
     lift = np.divide(counts, chances, out=np.full(len(counts), np.nan), where=chances > 0)
     return {"leverage": (counts - chances) / (n or 1), "lift": lift}
 
 
 def p_values(log_p: Floats, log_factor: float | Floats) -> dict[str, Floats]:
+    """Return the columns of p-values, before and after the correction for the search."""
     return {"p_value": np.exp(log_p), "adjusted_p_value": np.exp(np.minimum(log_p + log_factor, 0))}

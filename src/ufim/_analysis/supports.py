@@ -1,68 +1,73 @@
-"""The expected supports that a test needs, in all and by stratum, each computed once."""
+"""The expected supports that the findings need, in all and by stratum, each computed once.
+
+Without strata they come from the backend's verdict. With strata they are sums over the itemsets'
+row vectors, which add up over the parts of the data.
+"""
 
 from __future__ import annotations
 
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
+from ufim._analysis import tuning_findings as tuning
 from ufim._analysis.known_sets import KnownSets
-from ufim._analysis.strata import StratifiedColumns
 from ufim._analysis.variables import Strata
+from ufim._backends.backend import Backend
 from ufim._base.ragged import NO_CODES, Codes, Floats, renumber
 from ufim._base.threads import Threads
 from ufim._data.database import Database
+from ufim._data.reducers import StratumSums
+from ufim._data.vectors import columns_of, prefix_steps
 from ufim._results.sets import Sets
 from ufim._search.constraints import Constraints
 from ufim._search.levels import in_rank_order
 
-_MOST_VALUES_KEPT = 1 << 25  # in a table; past this it starts afresh
-_VALUES_AT_ONCE = 1 << 23
-_PRODUCTS_WORTH_A_THREAD = 500_000  # itemsets times transactions
-
 
 class SupportTable(KnownSets):
-    """Known sets that may have strata and rivals. Numbers last until `limit_memory` is called.
+    """Known sets that may have strata. A set of rival items has the support 0.
 
-    On partitions, ``backend.sum_over_parts(job, items, strata)`` adds up ``job(database, strata)``.
+    The sets' numbers last only until `limit_memory` is called.
     """
 
-    backend: Any
-
-    def __init__(self, backend: Any, strata: Strata | None) -> None:
-        super().__init__(source := backend.source, backend.threads)
+    def __init__(self, backend: Backend, strata: Strata | None) -> None:
+        source = backend.source
+        super().__init__(source, backend.threads)
         self.backend, self.strata = backend, strata
         self._constraints = Constraints(source._relations, len(source.items))
+        self._all_items = np.arange(len(source.items), dtype=np.int32)
         if strata is not None:
             sizes_in = partial(_sizes_in, strata.n_strata)
-            if isinstance(source, Database):
-                sizes = sizes_in(source, strata.codes)
-            else:
-                sizes = backend.sum_over_parts(sizes_in, NO_CODES, strata.codes)
+            # No item is needed, but data in memory would be copied in order to drop them.
+            items = self._all_items if backend.is_in_memory else NO_CODES
+            sizes = backend.sum_over_parts(sizes_in, items, strata.codes)
             self.values = np.array([[source.expected_n_transactions, 0, *sizes]], np.float64)
 
     def rows_at_once(self, n_subsets: int) -> int:
-        """How many itemsets to ask about in one call, with so many subsets of each."""
-        return max(_VALUES_AT_ONCE // (n_subsets * self.values.shape[1]), 1)
+        """Return how many itemsets to ask about in one call, with so many subsets of each."""
+        return max(tuning.SUPPORTS_AT_ONCE // (n_subsets * self.values.shape[1]), 1)
 
     def limit_memory(self) -> None:
-        if self.n_sets * self.values.shape[1] > _MOST_VALUES_KEPT:
+        """Forget all the sets, if they have grown too many."""
+        if self.n_sets * self.values.shape[1] > tuning.MOST_SUPPORTS_KEPT:
             self.clear()
 
     def admit(self, sets: Sets, supports: Floats, variances: Floats | float) -> np.ndarray:
-        return super().admit(sets, supports, variances) if self.strata is None else self.add(sets)
+        if self.strata is None:
+            return super().admit(sets, supports, variances)
+        return self.add(sets)  # since their supports by stratum are not known
 
     def numbers(self, rows: Codes) -> np.ndarray:
+        """Return the number of each itemset, given as a row of ascending codes."""
         return self.add(Sets.of_rows(self.source.items, rows))
 
     def of(self, rows: Codes) -> Floats:
-        """The values of these itemsets."""
+        """Return these itemsets' rows of `values`."""
         numbers = self.numbers(rows)  # which may replace `values`
         return self.values.take(numbers, axis=0)
 
     def subsets(self, rows: Codes, masks: np.ndarray) -> np.ndarray:
-        """For each row and each mask, the number of the subset that the mask's bits choose."""
+        """Return, for each row and mask, the number of the subset that the mask's bits choose."""
         owners, columns = (masks[:, np.newaxis] & 1 << np.arange(rows.shape[1])).nonzero()
         starts = owners.searchsorted(np.arange(len(masks)))  # of each mask's columns
         offsets = np.add.outer(np.arange(len(rows) + 1) * len(columns), starts).ravel()
@@ -72,8 +77,8 @@ class SupportTable(KnownSets):
     def _measure(self, rows: Codes) -> Floats:
         if self.strata is None:
             values = super()._measure(rows)
-        elif isinstance(self.source, Database):
-            values = _sums(self._columns, rows, len(self.source), self.threads)
+        elif self.backend.is_in_memory:
+            values = self._sorted_rows.sums(rows, self.threads)
         else:
             used, positions = renumber(rows, len(self.source.items))
             sums_in = partial(_sums_in, positions, self.strata.n_strata)
@@ -83,26 +88,49 @@ class SupportTable(KnownSets):
         return values
 
     @cached_property
-    def _columns(self) -> StratifiedColumns:
+    def _sorted_rows(self) -> RowsByStratum:
+        """Data in memory is a single part, which is sorted once for all questions."""
         assert self.strata is not None
-        transactions = self.backend.source._transactions
-        return StratifiedColumns(transactions, self.strata.codes, self.strata.n_strata)
+        sort, items = partial(RowsByStratum, self.strata.n_strata), self._all_items
+        sorted_rows: RowsByStratum = self.backend.sum_over_parts(sort, items, self.strata.codes)
+        return sorted_rows
+
+
+class RowsByStratum:
+    """The transactions that may exist, sorted so that each stratum is one range of rows."""
+
+    def __init__(self, n_strata: int, database: Database, strata: Codes) -> None:
+        order, weights = np.argsort(strata, kind="stable"), database.existence
+        if weights is not None:
+            order = order[weights[order] != 0]
+            weights = weights[order]
+        self._strata = strata[order]
+        self._ends = np.cumsum(np.bincount(self._strata, minlength=n_strata), dtype=np.int64)
+        codes, entries = np.arange(database.n_items, dtype=np.int32), database._transactions.entries
+        self._columns = columns_of(entries, codes, len(codes), order, weights)
+        # The commonest items come first, so that the last, which is read for each set, is short.
+        self._by_rank = np.argsort(-self._columns.lengths, kind="stable").astype(np.int32)
+        self._ranks = np.argsort(self._by_rank).astype(np.int32)
+
+    def sums(self, rows: Codes, threads: Threads) -> Floats:
+        """Return each itemset's expected support, its variance, and the former by stratum."""
+
+        def walk(paths: Codes) -> Floats:
+            sums = np.zeros((len(paths), 2 + len(self._ends)))
+            steps = prefix_steps(paths, np.arange(len(paths), dtype=np.int64))
+            self._columns.walk(steps, StratumSums(sums, self._strata, self._ends), threads.flags)
+            return sums
+
+        most_chunks = len(rows) * len(self._strata) / tuning.PRODUCTS_WORTH_A_THREAD
+        shared_out = partial(threads.map_rows, walk, most_chunks=most_chunks)
+        return in_rank_order(shared_out, rows, self._by_rank, self._ranks)
 
 
 def _sizes_in(n_strata: int, database: Database, strata: Codes) -> Floats:
+    """Return one part's expected number of transactions in each stratum."""
     return np.bincount(strata, database.existence, n_strata).astype(np.float64)
 
 
 def _sums_in(rows: Codes, n_strata: int, database: Database, strata: Codes) -> Floats:
-    columns = StratifiedColumns(database._transactions, strata, n_strata)
-    return _sums(columns, rows, len(database), Threads(1))
-
-
-def _sums(columns: StratifiedColumns, rows: Codes, n_transactions: int, threads: Threads) -> Floats:
-    by_rank = np.argsort(-columns.lengths, kind="stable").astype(np.int32)
-    ranks = np.argsort(by_rank).astype(np.int32)
-    most_chunks = len(rows) * n_transactions / _PRODUCTS_WORTH_A_THREAD
-    sums = partial(columns.sums, flags=threads.flags)
-    return in_rank_order(
-        lambda part: threads.map_rows(sums, part, most_chunks), rows, by_rank, ranks
-    )
+    """Return one part's sums for some itemsets."""
+    return RowsByStratum(n_strata, database, strata).sums(rows, Threads(1))

@@ -1,7 +1,12 @@
-"""What occurs together more than chance: Webb's productive itemsets, on expected supports."""
+"""Find what occurs together more than chance: Webb's productive itemsets, on expected supports.
+
+An itemset is set against every way to split it in two, so its score, its bounds and its test all
+come from the supports of its subsets. _stats/chance.pyx does that arithmetic.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -10,6 +15,7 @@ from numpy.typing import NDArray
 
 from ufim._analysis.findings import findings, findings_call
 from ufim._analysis.question import Question, Settings, against_chance, log_p_values
+from ufim._analysis.rank_by import SupersetLimits
 from ufim._analysis.supports import SupportTable
 from ufim._analysis.variables import strata_of
 from ufim._base.progress import Callback
@@ -76,37 +82,48 @@ def surprising(
 
 
 class Surprise(Question):
-    """An itemset against the split in two that best explains it."""
+    """Sets an itemset's expected support against the split in two that best explains it."""
 
     shortest = 2
 
     def __init__(self, table: SupportTable, settings: Settings) -> None:
-        super().__init__(table, settings)
-        source = table.source
-        self._n = source.expected_n_transactions
-        self._has_existence = self._n != source.n_transactions
+        super().__init__(table, table.source.expected_n_transactions, settings)
+        self._has_existence = self.n != table.source.n_transactions
 
-    def least_support(self, score: float) -> float:
-        # The excess is at most μ (1 − μ / n), and the smaller root of that is more than this.
-        by_score = 0 if self.settings.by_lift or not score else score * (1 + score / self._n)
-        return max(by_score, self.settings.min_count)
+    def least_count_to_score(self, score: float) -> float:
+        # Both sides of a split have at least the itemset's support μ, so chance is at least μ²/n.
+        # Hence μ ≥ excess + μ²/n ≥ excess + excess²/n.
+        excess = self.settings.measure.least_excess(score, 0)
+        return max(excess + excess**2 / (self.n or 1), self.settings.min_count)
 
     def rows_at_once(self, length: int) -> int:
         return self.table.rows_at_once(2**length)
 
     def appraise(self, rows: Codes, bars: tuple[float, float]) -> Floats:
-        length, settings = rows.shape[1], self.settings
-        levels = self.log_level(length), self.log_level(length + 1)
-        limits = settings.min_count, settings.by_lift, bars, levels
-        if length < 3:
-            return self._scorer(self.table.subsets(rows, np.arange(2**length))).appraise(*limits)
-        # The subsets alone rule out most of the longer itemsets.
-        parts = self.table.subsets(rows, np.arange(2**length - 1))
-        result = self._scorer(parts).appraise(*limits)
+        n_subsets = 2 ** rows.shape[1]
+        if rows.shape[1] < 3:
+            return self._appraise(self.table.subsets(rows, np.arange(n_subsets)), rows, bars)
+        # The proper subsets alone rule out most longer itemsets, which then are never measured.
+        parts = self.table.subsets(rows, np.arange(n_subsets - 1))
+        result = self._appraise(parts, rows, bars)
         hopeful = (result[0] + result[1]).nonzero()[0]
-        own = self.table.numbers(rows.take(hopeful, axis=0))
-        parts = np.column_stack([parts.take(hopeful, axis=0), own])
-        result[:, hopeful] = self._scorer(parts).appraise(*limits)
+        rows = rows.take(hopeful, axis=0)
+        parts = np.column_stack([parts.take(hopeful, axis=0), self.table.numbers(rows)])
+        result[:, hopeful] = self._appraise(parts, rows, bars)
+        return result
+
+    def _appraise(self, parts: NDArray[np.int32], rows: Codes, bars: tuple[float, float]) -> Floats:
+        """Appraise itemsets by the numbers of their subsets, with or without their own."""
+        scorer, extends = self._scorer(parts), bars[1] < math.inf
+        counts, chances, excess, lift = scorer.prospects(self.settings.min_count, extends, True)
+        reach = self.settings.measure.bound(SupersetLimits(counts, excess, lift, 0))
+        result = np.array([self.scores(counts, chances), reach])
+        for n_more, (values, bar) in enumerate(zip(result, bars, strict=True)):
+            values *= values > bar
+            level = self.log_level(rows.shape[1] + n_more)
+            if level < math.inf:
+                chosen = values.nonzero()[0]
+                values[chosen] *= scorer.may_pass(chosen, level, of_supersets=n_more > 0)
         return result
 
     def log_p(self, rows: Codes, level: float | None = None) -> Floats:
@@ -117,10 +134,11 @@ class Surprise(Question):
     def columns(self, rows: Codes) -> dict[str, Floats]:
         parts = self.table.subsets(rows, np.arange(2 ** rows.shape[1]))
         own = self.table.values.take(parts[:, -1], axis=0)
+        chances = self._scorer(parts).prospects(0, False, False)[1]
         return {
             "expected_support": own[:, MEAN],
             "variance": own[:, VARIANCE],
-            **against_chance(own[:, MEAN], self._scorer(parts).chances(), self._n),
+            **against_chance(own[:, MEAN], chances, self.n),
         }
 
     def _scorer(self, parts: NDArray[np.int32]) -> SplitScorer:
@@ -128,7 +146,7 @@ class Surprise(Question):
 
 
 def _split_tests(length: int) -> NDArray[np.int32]:
-    """For each split, the masks of no item, of its two sides and of all the items."""
+    """Return a row for each split: the masks of no item, of its two sides and of all the items."""
     full = 2**length - 1
     tests = np.zeros((full // 2, 4), np.int32)
     tests[:, 1] = sides = np.arange(1, len(tests) + 1)

@@ -13,14 +13,12 @@ class SplitScorer:
         has_existence: bool,
         flags: ThreadFlags,
     ) -> None: ...
-    def chances(self) -> NDArray[np.float64]: ...
-    def appraise(
-        self,
-        min_count: float,
-        by_lift: bool,
-        bars: tuple[float, float],
-        log_levels: tuple[float, float],
+    def prospects(
+        self, min_count: float, of_supersets: bool, without_implied: bool
     ) -> NDArray[np.float64]: ...
+    def may_pass(
+        self, chosen: NDArray[np.intp], level: float, of_supersets: bool
+    ) -> NDArray[np.bool_]: ...
 
 def largest_log_p(
     supports: NDArray[np.float64],

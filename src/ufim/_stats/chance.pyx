@@ -1,4 +1,6 @@
-"""Itemsets against chance: their scores, bounds on those of their supersets, and their p-values.
+"""Set itemsets against chance: give their chances and p-values, and bound those of supersets.
+
+If the two sides A and B of a split were independent, their union's expected support would be
 
     chance(A, B) = Σ_s μ_s(A) μ_s(B) / n_s        over the strata s
 
@@ -10,7 +12,7 @@ for each itemset in question, which names the rows of its subsets.
 import numpy as np
 
 from libc.math cimport INFINITY, M_LN2, floor, sqrt
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
 from ufim._base.runtime cimport ThreadFlags, WorkMeter, count_work, meter_watching
@@ -30,90 +32,101 @@ cdef enum:
 
 
 cdef class SplitScorer:
-    """Itemsets of one length. ``parts[i, mask]`` is the subset that the mask's bits choose.
+    """Itemsets of one length, each with all the ways to split it in two.
 
-    Without the last column, for the itemset itself, its support is taken at an upper bound.
+    ``parts[i, mask]`` is the subset of itemset i that the mask's bits choose. The last column, for
+    the itemset itself, may be missing: its support is then taken at the most that its subsets
+    allow, and every answer errs in its favour.
+
     With `has_existence` a variance includes that of existence, and so bounds no covariance.
     """
 
     cdef const double[:, ::1] supports
     cdef const int32_t[:, ::1] parts
     cdef const double[::1] inverse_sizes
-    cdef double[::1] bound  # a row like those of `supports`, for an itemset that has none
-    cdef double[:, ::1] margins
+    cdef double[:, ::1] bounds  # rows like those of `supports`, for itemsets that have none
+    cdef double[:, ::1] margins  # room for a test's table in each stratum
     cdef Py_ssize_t n_strata
     cdef int n_items
     cdef Py_ssize_t full  # the mask of all the items
     cdef Py_ssize_t row  # of `parts`: the current itemset
-    cdef Py_ssize_t best_split  # the mask of one side of that which gives it the most chance
+    cdef int32_t[::1] best_splits  # for each itemset, one side of the split with the most chance
     cdef double cycles_per_row
-    cdef bint is_known
+    cdef bint is_measured
     cdef bint has_existence
     cdef ThreadFlags flags
+    cdef WorkMeter meter
 
     def __init__(self, supports, parts, bint has_existence, ThreadFlags flags not None):
-        self.supports, self.parts = supports, parts
-        self.has_existence, self.flags = has_existence, flags
+        self.supports, self.parts, self.has_existence = supports, parts, has_existence
+        self.flags, self.meter = flags, meter_watching(flags)
         sizes = supports[0, FIRST_STRATUM:]
         self.inverse_sizes = np.divide(1, sizes, out=np.zeros(len(sizes)), where=sizes > 0)
         self.n_strata, self.full = len(sizes), (self.parts.shape[1] - 1) | 1
         self.n_items = int(self.full).bit_length()
         self.cycles_per_row = CYCLES_PER_TEST + CYCLES_PER_STRATUM * self.full * self.n_strata
-        self.is_known = self.full < self.parts.shape[1]
-        self.bound, self.margins = np.empty(self.supports.shape[1]), np.empty((len(sizes), 3))
+        self.is_measured = self.full < self.parts.shape[1]
+        self.margins, self.best_splits = np.empty((len(sizes), 3)), np.ones(len(parts), np.int32)
+        if not self.is_measured:
+            self.bounds = np.empty((len(parts), self.supports.shape[1]))
 
-    def chances(self):
-        """The most that chance gives each itemset, over all its splits."""
-        result = np.empty(self.parts.shape[0])
-        cdef double[::1] chances = result
-        cdef WorkMeter meter = meter_watching(self.flags)
+    def prospects(self, double min_count, bint of_supersets, bint without_implied):
+        """Return four rows: each itemset's support and its chance, and then the most excess over
+        chance and the most lift that a proper superset can have, if those are asked for.
+
+        All four are 0 for an itemset under `min_count` and, with `without_implied`, for one that
+        holds an item that its others imply. The same is then true of its supersets.
+        Call this before the methods on p-values, which use what it finds.
+        """
+        result = np.zeros((4, self.parts.shape[0]))
+        cdef double[:, ::1] out = result
+        cdef const double* own
         with nogil:
             for self.row in range(self.parts.shape[0]):
-                chances[self.row] = self.most_chance()
-                count_work(&meter, self.cycles_per_row)
+                count_work(&self.meter, self.cycles_per_row)
+                if not self.is_measured:
+                    self.bound_support(&self.bounds[self.row, 0])
+                elif without_implied and self.has_implied_item():
+                    continue
+                own = self.own()
+                if own[MEAN] < least_tie(min_count):
+                    continue
+                out[0, self.row], out[1, self.row] = own[MEAN], self.most_chance()
+                if of_supersets:
+                    out[2, self.row], out[3, self.row] = self.most_excess(own), self.most_lift(own)
         return result
 
-    def appraise(self, double min_count, bint by_lift, bars, log_levels):
-        """Each itemset's score, and the most that a proper superset's can be; 0 where none counts.
+    def may_pass(self, const Py_ssize_t[::1] chosen not None, double level, bint of_supersets):
+        """Say of each chosen itemset whether its log p-value may be at or under the level.
 
-        A score is the support's excess over chance, or its lift. It counts if it clears its bar,
-        and if its itemset reaches min_count, holds no item that the others imply, and may have a
-        p-value under its level. `bars` and `log_levels` have the itemset's, then its supersets'.
+        With `of_supersets`, say whether that of some superset may be. Only quick bounds are used.
         """
-        cdef double bar = bars[0], next_bar = bars[1]
-        cdef double level = log_levels[0], next_level = log_levels[1]
-        result = np.zeros((2, self.parts.shape[0]))
-        cdef double[:, ::1] out = result
-        cdef WorkMeter meter = meter_watching(self.flags)
-        cdef const double* own
-        cdef double chance, score, reach
+        result = np.zeros(chosen.shape[0], bool)
+        cdef uint8_t[::1] out = result
+        cdef Py_ssize_t i
         with nogil:
-            for self.row in range(self.parts.shape[0]):
-                count_work(&meter, self.cycles_per_row)
-                own = self.part(self.full) if self.is_known else self.bound_support()
-                if own[MEAN] < least_tie(min_count) or self.is_known and self.has_implied_item():
-                    continue
-                chance = self.most_chance()
-                if 0 < chance < least_tie(own[MEAN]):
-                    score = own[MEAN] / chance if by_lift else own[MEAN] - chance
-                    if score > bar and (level == INFINITY or self.may_pass(own, level)):
-                        out[0, self.row] = score
-                if next_bar < INFINITY:
-                    reach = self.most_lift(own) if by_lift else self.most_excess(own)
-                    if reach > next_bar and (
-                        next_level == INFINITY or self.best_log_p(own) <= next_level
-                    ):
-                        out[1, self.row] = reach
+            for i in range(chosen.shape[0]):
+                self.row = chosen[i]
+                count_work(&self.meter, self.cycles_per_row)
+                if of_supersets or self.least_log_p_of_best_split() <= level:
+                    out[i] = self.least_log_p_of_supersets() <= level
         return result
 
     cdef inline const double* part(self, Py_ssize_t mask) noexcept nogil:
         return &self.supports[self.parts[self.row, mask], 0]
+
+    cdef inline const double* own(self) noexcept nogil:
+        return self.part(self.full) if self.is_measured else &self.bounds[self.row, 0]
 
     cdef inline const double* item(self, int i) noexcept nogil:
         return self.part(<Py_ssize_t>1 << i)
 
     cdef inline const double* without(self, int i) noexcept nogil:
         return self.part(self.full ^ <Py_ssize_t>1 << i)
+
+    cdef inline double share(self, const double* a, Py_ssize_t s) noexcept nogil:
+        """Return the share of a stratum, given by its column, that holds the set a."""
+        return a[s] * self.inverse_sizes[s - FIRST_STRATUM]
 
     cdef inline double chance(self, const double* a, const double* b) noexcept nogil:
         cdef Py_ssize_t s
@@ -123,13 +136,23 @@ cdef class SplitScorer:
         return total
 
     cdef double most_chance(self) noexcept nogil:
+        """Return the most that chance gives the itemset over its splits, and note that split."""
         cdef Py_ssize_t mask
         cdef double chance, most = 0
         for mask in range(1, (self.full + 1) // 2):
             chance = self.chance(self.part(mask), self.part(self.full ^ mask))
             if chance > most:
-                most, self.best_split = chance, mask
+                most, self.best_splits[self.row] = chance, <int32_t>mask
         return most
+
+    cdef bint has_implied_item(self) noexcept nogil:
+        cdef int i
+        for i in range(self.n_items):
+            if self.part(self.full)[MEAN] >= least_tie(self.without(i)[MEAN]):
+                return True
+        return False
+
+    # Bounds on p-values
 
     cdef const Margins* margins_of(self, const double* a, const double* b) noexcept nogil:
         cdef Py_ssize_t s
@@ -138,34 +161,48 @@ cdef class SplitScorer:
             margins[s - FIRST_STRATUM] = Margins(self.part(0)[s], a[s], b[s])
         return margins
 
-    cdef bint may_pass(self, const double* own, double level) noexcept nogil:
-        """False if a quick bound shows that the p-value is above the level."""
-        cdef const Margins* margins = self.margins_of(
-            self.part(self.best_split), self.part(self.full ^ self.best_split)
-        )
-        if bracket_p(own[MEAN], margins, self.n_strata).low > level:
-            return False
-        return self.best_log_p(own) <= level
+    cdef double least_log_p_of_best_split(self) noexcept nogil:
+        """Bound the itemset's log p-value from below, by the split that explains it best."""
+        cdef Py_ssize_t mask = self.best_splits[self.row]
+        cdef const Margins* margins = self.margins_of(self.part(mask), self.part(self.full ^ mask))
+        return bracket_p(self.own()[MEAN], margins, self.n_strata).low
+
+    cdef double least_log_p_of_supersets(self) noexcept nogil:
+        """Bound from below the log p-value of the itemset and of every superset.
+
+        Each of them can split off this itemset's commonest item, and has no more support than it.
+        """
+        cdef const double* commonest = self.item(0)
+        cdef int i
+        for i in range(1, self.n_items):
+            if self.item(i)[MEAN] > commonest[MEAN]:
+                commonest = self.item(i)
+        return least_log_p(self.margins_of(commonest, self.own()), self.n_strata)
+
+    # Bounds on supports and scores
 
     cdef inline double squares(self, const double* a) noexcept nogil:
-        """At least the sum of the squared probabilities."""
+        """Bound from above the sum of a set's squared probabilities."""
         return a[MEAN] * (1 + SCREENING_SLACK) - (0 if self.has_existence else a[VARIANCE])
 
     cdef inline double deviations(self, const double* a) noexcept nogil:
-        """At least the sum of their squared deviations from their strata's means."""
+        """Bound from above the sum of their squared deviations from their strata's means."""
         return self.squares(a) - self.chance(a, a)
 
-    cdef const double* bound_support(self) noexcept nogil:
-        """The most that the proper subsets allow, by inclusion–exclusion and Cauchy–Schwarz."""
+    cdef void bound_support(self, double* bound) noexcept nogil:
+        """Write the most support that the proper subsets allow, in all and in each stratum.
+
+        The strata's bounds need not be reached together, so they may add up to more than the total.
+        """
         cdef Py_ssize_t mask, s
         cdef const double* a
         cdef const double* b
         cdef double chance, excess
-        cdef double* bound = &self.bound[0]
         bound[MEAN] = bound[VARIANCE] = 0
         for s in range(FIRST_STRATUM, FIRST_STRATUM + self.n_strata):
             bound[s] = self.most_in_stratum(s)
             bound[MEAN] += bound[s]
+        # A split's excess over chance is a covariance, which Cauchy–Schwarz bounds.
         for mask in range(1, (self.full + 1) // 2):
             a, b = self.part(mask), self.part(self.full ^ mask)
             chance = self.chance(a, b)
@@ -174,10 +211,13 @@ cdef class SplitScorer:
                 bound[MEAN] = min(bound[MEAN], chance + excess)
         for s in range(FIRST_STRATUM, FIRST_STRATUM + self.n_strata):
             bound[s] = min(bound[s], bound[MEAN])
-        return bound
 
     cdef inline double most_in_stratum(self, Py_ssize_t s) noexcept nogil:
-        """No fewer than 0 transactions lack one item, or three, and hold the rest."""
+        """Bound the itemset's support in one stratum, by inclusion and exclusion.
+
+        Count the transactions that lack one given item, or three, and hold all the others. That
+        count is a sum of the subsets' supports less the itemset's own, and it cannot be negative.
+        """
         cdef Py_ssize_t full = self.full, x, y, z
         cdef double most = INFINITY
         cdef int i, j, k
@@ -195,39 +235,37 @@ cdef class SplitScorer:
                     )
         return max(most, 0.0)
 
-    cdef bint has_implied_item(self) noexcept nogil:
-        cdef int i
-        for i in range(self.n_items):
-            if self.part(self.full)[MEAN] >= least_tie(self.without(i)[MEAN]):
-                return True
-        return False
-
-    cdef double best_log_p(self, const double* own) noexcept nogil:
-        """Of the itemset and its supersets, when the commonest item is split off."""
-        cdef const double* commonest = self.item(0)
-        cdef int i
-        for i in range(1, self.n_items):
-            if self.item(i)[MEAN] > commonest[MEAN]:
-                commonest = self.item(i)
-        return least_log_p(self.margins_of(commonest, own), self.n_strata)
-
     cdef double most_excess(self, const double* own) noexcept nogil:
-        """Of a superset, when a subset A of this itemset is split off and the rest B is not."""
-        cdef Py_ssize_t mask
+        """Bound a superset's excess over chance, by splitting off each subset A of this itemset.
+
+        The other side B holds the rest of this itemset. At best B occurs only with A, and then
+        each unit of support in a stratum adds 1 less A's share of that stratum. Cauchy–Schwarz
+        gives a second bound, which is the tighter on soft scores.
+        """
+        cdef Py_ssize_t mask, s
         cdef const double* a
-        cdef double most = own[MEAN], widest = self.part(0)[MEAN] / 4  # of any sum of deviations
+        cdef double gain, best_gain, by_stratum, most = own[MEAN]
+        cdef double widest = self.part(0)[MEAN] / 4  # of any sum of squared deviations
         for mask in range(1, self.parts.shape[1]):
-            a = self.part(mask)
+            a, by_stratum, best_gain = self.part(mask), 0, 0
+            for s in range(FIRST_STRATUM, FIRST_STRATUM + self.n_strata):
+                gain = 1 + TIE - self.share(a, s)
+                by_stratum += own[s] * gain
+                best_gain = max(best_gain, gain)
             most = min(
                 most,
-                own[MEAN] * (1 + TIE) - self.chance(own, a),
+                by_stratum,
+                own[MEAN] * best_gain,  # which is less only if `own` has bounds
                 sqrt(self.deviations(a))
                 * sqrt(min(self.squares(self.part(self.full ^ mask)), widest)),
             )
         return most
 
     cdef double most_lift(self, const double* own) noexcept nogil:
-        """Of a superset: one over the least share that an item has in a stratum."""
+        """Bound a superset's lift, by splitting off each item of this itemset.
+
+        At best the rest occurs only with the item, and only in the stratum where that is rarest.
+        """
         cdef Py_ssize_t s
         cdef double share, largest = 0
         cdef int i
@@ -235,7 +273,7 @@ cdef class SplitScorer:
             share = 1
             for s in range(FIRST_STRATUM, FIRST_STRATUM + self.n_strata):
                 if own[s] > 0:
-                    share = min(share, self.item(i)[s] * self.inverse_sizes[s - FIRST_STRATUM])
+                    share = min(share, self.share(self.item(i), s))
             largest = max(largest, share)
         return 1 / largest
 
@@ -245,11 +283,13 @@ def largest_log_p(
     const int32_t[:, ::1] parts not None, const int32_t[:, ::1] tests not None,
     ThreadFlags flags not None, level=None,
 ):
-    """For each row of `parts`, the largest log p-value of its tests.
+    """Return for each row of `parts` the largest log p-value of its tests.
 
     A test names four columns of `parts`. The first two are rows of `supports`, for the total and a
     margin; the others are rows of `hits`, for the other margin and the count. Given the logarithm
-    of a `level`, a result is only on the right side of that.
+    of a `level`, a result is only sure to be on the same side of it as the true value.
+
+    Quick brackets come first, and a test is worked out only if it could be the largest.
     """
     cdef Py_ssize_t n_strata = supports.shape[1] - FIRST_STRATUM, i, t, turn, first
     result = np.empty(parts.shape[0])
@@ -272,7 +312,8 @@ def largest_log_p(
                     bracket = bracket_p(count, margins, n_strata)
                     count_work(&fisher.meter, CYCLES_PER_TEST + CYCLES_PER_STRATUM * n_strata)
                     highs[t], largest = bracket.high, max(largest, bracket.low)
-                    first = t if highs[t] > highs[first] else first
+                    if highs[t] > highs[first]:
+                        first = t
                     if largest > enough:
                         break
                 for turn in range(tests.shape[0]):  # from the likeliest to be the largest
@@ -302,9 +343,10 @@ cdef inline double read_test(
 
 
 def least_log_p_within(const double[:] supports, const double[:] hits, bint has_strata):
-    """The least log p-value of a test within so many transactions, of which so many are hits.
+    """Bound from below the log p-value of any test within so many transactions and so many hits.
 
-    That is one over the number of ways to place the hits; for strata, see `least_log_p`.
+    Without strata that is one over the number of ways to place the hits. With them it follows from
+    `least_log_p`, since a stratum of n transactions has at most 2^n such ways.
     """
     result = np.empty(supports.shape[0])
     cdef double[::1] out = result

@@ -1,0 +1,73 @@
+"""The measures by which findings can be ranked, each with its score and its bounds.
+
+Every question gives an itemset a *count*, and a *chance*: the count that it would have if there
+were no association. A measure turns those two into a score, and tells the search what it may skip.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ufim._base.ragged import Floats
+
+
+class SupersetLimits(NamedTuple):
+    """What a question can prove about all the supersets of each of some itemsets."""
+
+    most_count: Floats
+    most_excess: Floats  # of the count over chance
+    most_lift: Floats
+    least_chance: float  # of any itemset that reaches the threshold; 0 if nothing is known
+
+
+class RankingMeasure(Protocol):
+    """A score that is positive where the count exceeds chance, and rises with the count."""
+
+    needs_threshold: bool  # or else the rarest itemsets would win
+
+    def score(self, counts: Floats, chances: Floats) -> Floats:
+        """Score itemsets whose chances are above 0 and below their counts."""
+
+    def bound(self, limits: SupersetLimits) -> Floats:
+        """Return the most that a superset of each itemset can score."""
+
+    def least_excess(self, score: float, least_chance: float) -> float:
+        """Return the least excess over chance with which an itemset can reach a score."""
+
+
+class Leverage:
+    """The count less chance. A result shows it as a share of the transactions."""
+
+    needs_threshold = False
+
+    def score(self, counts: Floats, chances: Floats) -> Floats:
+        return counts - chances
+
+    def bound(self, limits: SupersetLimits) -> Floats:
+        return limits.most_excess
+
+    def least_excess(self, score: float, least_chance: float) -> float:
+        return score
+
+
+class Lift:
+    """The count over chance."""
+
+    needs_threshold = True
+
+    def score(self, counts: Floats, chances: Floats) -> Floats:
+        return counts / chances
+
+    def bound(self, limits: SupersetLimits) -> Floats:
+        if limits.least_chance == 0:
+            return limits.most_lift
+        return np.minimum(limits.most_lift, limits.most_count / limits.least_chance)
+
+    def least_excess(self, score: float, least_chance: float) -> float:
+        return max(score - 1, 0) * least_chance
+
+
+# By the value of `rank_by`, which is also the name of a result's column.
+RANKING_MEASURES: dict[str, RankingMeasure] = {"leverage": Leverage(), "lift": Lift()}

@@ -1,0 +1,185 @@
+"""What can be made of itemsets' row vectors: features, sums by stratum and rules' probabilities.
+
+Each class is a `Reducer` for the walk in vectors.pyx, and writes to arrays that it is given.
+"""
+
+import numpy as np
+
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy, memset
+
+from ufim._base.runtime cimport count_work
+from ufim._data.vectors cimport Reducer, RowVector, row_at, seek
+from ufim._kernels.dispatch cimport kernels
+from ufim._kernels.types cimport PAD, Column, Vector, from_row
+from ufim._stats.rule_probability cimport RuleJudge
+
+from ufim._data.vectors import columns_of
+
+cdef enum:
+    CYCLES_PER_STRATUM = 30  # a rough cost, which sets how often Ctrl-C is looked for
+
+
+cdef class DenseFeatures(Reducer):
+    """Writes itemset i's value in row r to ``out[i, start + r]``. `out` must begin as zeros."""
+
+    cdef double[:, ::1] out
+    cdef Py_ssize_t start
+
+    def __init__(self, out, Py_ssize_t start=0):
+        self.out, self.start = out, start
+
+    cdef int take(self, Py_ssize_t itemset, const RowVector* vector) except -1 nogil:
+        cdef Py_ssize_t i
+        if vector.rows == NULL:
+            i = self.start + vector.first
+            memcpy(&self.out[itemset, i], vector.p.x, vector.p.n * sizeof(double))
+        else:
+            for i in range(vector.p.n):
+                self.out[itemset, self.start + vector.rows[i]] = vector.p.x[i]
+        return 0
+
+
+def row_products(entries, codes, Py_ssize_t n_items):
+    """Return each row's product of its probabilities of these distinct items, in this order."""
+    if len(codes) == 0:
+        return np.ones(entries.n_rows)
+    # The prefix tree of one itemset is a chain, whose last step completes it.
+    steps = np.array([(depth, depth, -1) for depth in range(len(codes))], np.int32)
+    steps[len(codes) - 1, 2] = 0
+    out = np.zeros((1, entries.n_rows))
+    columns_of(entries, np.array(codes, np.int32), n_items).walk(steps, DenseFeatures(out))
+    return out[0]
+
+
+cdef class SparseFeatures(Reducer):
+    """Writes itemset i's values that are not 0 from ``cursors[i]`` on, and moves that cursor.
+
+    Their rows, plus `start`, go to the same places in `rows`. Without arrays it only counts.
+    """
+
+    cdef int64_t[::1] cursors
+    cdef int32_t[::1] rows
+    cdef double[::1] values
+    cdef Py_ssize_t start
+
+    def __init__(self, cursors, rows=None, values=None, Py_ssize_t start=0):
+        self.cursors, self.rows, self.values, self.start = cursors, rows, values, start
+
+    cdef int take(self, Py_ssize_t itemset, const RowVector* vector) except -1 nogil:
+        cdef RowVector given = vector[0]
+        cdef Py_ssize_t i, n = given.p.n, at = self.cursors[itemset], start = self.start
+        if self.rows is None:
+            self.cursors[itemset] += kernels.count_positive(given.p.x, n)
+            return 0
+        # A zero is written too, which spares a branch, and the next value then takes its place.
+        while n and given.p.x[n - 1] == 0:
+            n -= 1
+        for i in range(n):
+            self.rows[at], self.values[at] = <int32_t>(start + row_at(&given, i)), given.p.x[i]
+            at += given.p.x[i] > 0
+        self.cursors[itemset] = at
+        return 0
+
+
+cdef class StratumSums(Reducer):
+    """Adds to row i of `out` the sum of itemset i's values p, that of p(1 - p), and then the sum
+    of p in each stratum.
+
+    The rows must be sorted by stratum: row r is in ``strata[r]``, and stratum s ends before the
+    row ``ends[s]``. So each stratum is one range of a vector.
+    """
+
+    cdef double[:, ::1] out
+    cdef const int32_t[::1] strata
+    cdef const int64_t[::1] ends
+
+    def __init__(self, out, strata, ends):
+        self.out, self.strata, self.ends = out, strata, ends
+        self.takes_factors = True
+
+    cdef int take(self, Py_ssize_t itemset, const RowVector* vector) except -1 nogil:
+        cdef double* out = &self.out[itemset, 0]
+        cdef Py_ssize_t stratum, stop, start = 0, n_ranges = 0
+        cdef Column sums
+        while start < vector.p.n:
+            stratum = self.strata[row_at(vector, start)]
+            if vector.rows == NULL:
+                stop = min(self.ends[stratum] - vector.first, vector.p.n)
+            else:
+                stop = seek(vector.rows, start + 1, vector.p.n, self.ends[stratum])
+            measure_range(vector.p, start, stop, &sums)
+            out[0] += sums.stats.mean
+            out[1] += sums.stats.variance
+            out[2 + stratum] += sums.stats.mean
+            start, n_ranges = stop, n_ranges + 1
+        return count_work(&self.meter, CYCLES_PER_STRATUM * n_ranges)
+
+
+cdef inline void measure_range(
+    Vector vector, Py_ssize_t start, Py_ssize_t stop, Column* sums
+) noexcept nogil:
+    """Write the mean and the variance of a range of the vector to `sums`.
+
+    The kernel reads whole groups of PAD values, so those left over are added one at a time.
+    """
+    cdef Py_ssize_t i, n_in_groups = (stop - start) // PAD * PAD
+    cdef Vector groups = Vector(vector.x + start, vector.y, n_in_groups)
+    cdef double p
+    sums.stats.mean = sums.stats.variance = 0
+    if n_in_groups:
+        if vector.y.data != NULL:
+            groups.y = from_row(vector.y, start)
+        kernels.measure(&groups, sums)
+    cdef double mean = sums.stats.mean, variance = sums.stats.variance
+    for i in range(start + n_in_groups, stop):
+        p = vector.x[i]
+        if vector.y.single_precision:
+            p *= (<const float*>vector.y.data)[i]
+        elif vector.y.data != NULL:
+            p *= (<const double*>vector.y.data)[i]
+        mean += p
+        variance += p * (1 - p)
+    sums.stats.mean, sums.stats.variance = mean, variance
+
+
+cdef class RuleProbabilities(Reducer):
+    """Writes the probability that each rule holds to `out`, which has a place for each rule.
+
+    The itemsets below ``len(out)`` are the rules' whole itemsets, and the others are antecedents.
+    The walk must visit a rule's antecedent before it, with no other antecedent in between.
+    """
+
+    cdef double[::1] out
+    cdef RuleJudge judge
+    # The rows in which the last antecedent is possible, and both probabilities in those rows.
+    cdef int32_t[::1] rows
+    cdef double[::1] antecedent, whole
+    cdef Py_ssize_t n
+
+    def __init__(self, out, RuleJudge judge not None, Py_ssize_t n_rows):
+        self.out, self.judge, self.rows = out, judge, np.empty(n_rows + 1, np.int32)
+        self.antecedent, self.whole = np.empty((2, n_rows + 1))
+        self.needs_whole_vectors = True
+
+    cdef int take(self, Py_ssize_t itemset, const RowVector* vector) except -1 nogil:
+        cdef const double* p = vector.p.x
+        cdef Py_ssize_t i, at = 0
+        if itemset >= self.out.shape[0]:
+            for i in range(vector.p.n):
+                self.rows[at], self.antecedent[at] = <int32_t>row_at(vector, i), p[i]
+                at += p[i] > 0
+            self.n = at
+            return 0
+        if vector.rows == NULL:
+            for i in range(self.n):
+                self.whole[i] = p[self.rows[i]]
+        else:  # its rows are some of the antecedent's
+            memset(&self.whole[0], 0, self.n * sizeof(double))
+            for i in range(self.n):
+                if at == vector.p.n:
+                    break
+                self.whole[i] = p[at] * (self.rows[i] == vector.rows[at])
+                at += self.rows[i] == vector.rows[at]
+        self.out[itemset] = self.judge.probability_of(&self.antecedent[0], &self.whole[0], self.n)
+        return 0

@@ -1,0 +1,306 @@
+"""Make the row vectors of given itemsets, and hand each one to a reducer.
+
+An itemset's vector has a value for each row: the row's weight times its probabilities of the
+items. The itemsets come as a prefix tree, so the product over a shared prefix is taken once. What
+becomes of a vector is up to the reducer: see reducers.pyx.
+
+Dense data is read where it lies, a tile of rows at a time. Sparse data is first laid out by item.
+A vector then lists only the rows in which it is not 0, unless the items are so common that dense
+columns are quicker. Weights may be any real numbers.
+
+Every value keeps its row here. Where only the values matter, as for the verdict,
+_search/candidates.pyx is quicker, because it drops rows and packs certain ones into bits.
+"""
+
+import numpy as np
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t
+
+from ufim._base.runtime cimport ThreadFlags, WorkMeter, count_work, meter_watching, new_meter
+from ufim._kernels.dispatch cimport kernels
+from ufim._kernels.types cimport PAD, Values, Vector, from_row, pad, padded, plain_vector
+
+# Only speed depends on these. They are estimates.
+cdef enum:
+    TILE = 2048  # rows, a multiple of PAD: fewer stay in the cache, and more need fewer calls
+    ENTRIES_PER_SEEK = 12  # reading so many of a column costs as much as looking for one row in it
+    ROWS_PER_ENTRY_TO_FILL_IN = 6  # sparse columns that are fuller than this are quicker dense
+    # Rough costs, which set how often Ctrl-C is looked for.
+    CYCLES_PER_VALUE = 4
+    CYCLES_PER_STEP = 20
+
+# The columns of `steps`: see `prefix_steps`.
+cdef enum:
+    DEPTH
+    COLUMN
+    ITEMSET
+
+
+def prefix_steps(const int32_t[:, ::1] paths not None, const int64_t[::1] order not None):
+    """Return the prefix tree of some itemsets, as the steps of a walk through it.
+
+    Row i of `paths` has the columns of itemset i, and may end in -1s. The itemsets are visited in
+    the given order, and each shares what it can with the one before. A step is a row of three: its
+    depth from 0, the column to multiply by, and the itemset that is then complete or else -1.
+    """
+    result = np.empty((paths.shape[0] * paths.shape[1], 3), np.int32)
+    cdef int32_t[:, ::1] steps = result
+    cdef Py_ssize_t i, depth, length, shared, n_steps = 0
+    cdef const int32_t* path
+    with nogil:
+        for i in range(order.shape[0]):
+            path, length, shared = &paths[order[i], 0], paths.shape[1], 0
+            while path[length - 1] < 0:
+                length -= 1
+            while i and shared < length - 1 and path[shared] == paths[order[i - 1], shared]:
+                shared += 1
+            for depth in range(shared, length):
+                steps[n_steps, DEPTH], steps[n_steps, COLUMN] = <int32_t>depth, path[depth]
+                steps[n_steps, ITEMSET] = -1
+                n_steps += 1
+            steps[n_steps - 1, ITEMSET] = <int32_t>order[i]
+    return result[:n_steps]
+
+
+cdef class Reducer:
+    """What a walk does with each itemset's vector. One thread uses it at a time."""
+
+    cdef int take(self, Py_ssize_t itemset, const RowVector* vector) except -1 nogil:
+        """Take all or part of a vector, which is valid only during the call.
+
+        An itemset's parts come in the order of their rows.
+        """
+        return 0
+
+
+def columns_of(entries, codes, Py_ssize_t n_items, rows=None, weights=None):
+    """Lay out a column for each of the distinct `codes`. The code -1 gives a column of zeros.
+
+    `rows` chooses and orders the rows: an array of positions, or a range that starts at a multiple
+    of 16. `weights` has a number for each chosen row. By default all rows count, with the weight 1.
+    """
+    if rows is None:
+        rows = range(entries.n_rows)
+    if hasattr(entries, "indptr"):
+        return SparseColumns(entries, codes, n_items, rows, weights).in_quicker_form()
+    if isinstance(rows, range):
+        return DenseColumns(entries.columns, codes, rows, weights)
+    return DenseColumns(entries.take(rows).columns, codes, range(len(rows)), weights)
+
+
+cdef class ItemColumns:
+    """Some items' probabilities in some weighted rows. Several threads may walk them at once."""
+
+    cdef Py_ssize_t n_rows
+    cdef readonly object lengths  # of each column: its entries, as far as they were counted
+    cdef double[::1] weights  # padded
+
+    def __init__(self, Py_ssize_t n_rows, weights):
+        self.n_rows = n_rows
+        self.weights = padded_weights = np.zeros(n_rows + PAD)
+        padded_weights[:n_rows] = 1 if weights is None else weights
+
+    def walk(self, const int32_t[:, ::1] steps, Reducer reducer not None, ThreadFlags flags=None):
+        """Give the reducer the vector of each itemset that the steps complete."""
+        cdef Py_ssize_t step, n_levels = 0
+        for step in range(steps.shape[0]):
+            n_levels = max(n_levels, steps[step, DEPTH] + 1)
+        reducer.meter = meter_watching(flags)
+        self.walk_levels(steps, n_levels, reducer)
+
+    cdef int walk_levels(
+        self, const int32_t[:, ::1] steps, Py_ssize_t n_levels, Reducer reducer
+    ) except -1:
+        raise NotImplementedError
+
+
+@cython.final
+cdef class DenseColumns(ItemColumns):
+    """Column c is a range of ``matrix[codes[c]]``, which has floats or doubles, and is padded."""
+
+    cdef const uint8_t[:, ::1] matrix  # the bytes of each item's column
+    cdef bint single_precision
+    cdef const int32_t[::1] codes
+    cdef Py_ssize_t start  # the row of `matrix` that is row 0 here
+
+    def __init__(self, matrix, codes, rows, weights):
+        ItemColumns.__init__(self, len(rows), weights)
+        self.matrix, self.codes, self.start = matrix.view(np.uint8), codes, rows.start
+        self.single_precision = matrix.dtype == np.float32
+        self.lengths = np.full(len(codes), self.n_rows)
+
+    cdef int walk_levels(
+        self, const int32_t[:, ::1] steps, Py_ssize_t n_levels, Reducer reducer
+    ) except -1:
+        cdef Py_ssize_t tile = self.n_rows
+        if not reducer.needs_whole_vectors:
+            tile = min(tile, <Py_ssize_t>TILE)
+        # Row d has the product of the current prefix's first d + 1 items. The last row stays 0.
+        cdef double[:, ::1] products = np.zeros((n_levels + 1, padded(tile) + PAD))
+        cdef Py_ssize_t step, depth, n, first = 0, last_step = steps.shape[0] - 1
+        cdef int32_t code
+        cdef RowVector vector
+        cdef const double* prefix
+        cdef Values item
+        with nogil:
+            while first < self.n_rows:
+                n = min(tile, self.n_rows - first)
+                for step in range(steps.shape[0]):
+                    depth, code = steps[step, DEPTH], self.codes[steps[step, COLUMN]]
+                    prefix = &products[depth - 1, 0] if depth else &self.weights[first]
+                    item = Values(&products[n_levels, 0], False)
+                    if code >= 0:
+                        item = Values(&self.matrix[code, 0], self.single_precision)
+                        item = from_row(item, self.start + first)
+                    vector = RowVector(Vector(prefix, item, n), NULL, first)
+                    # The product is stored only if the reducer or the next step needs it.
+                    if not reducer.takes_factors or steps[min(step + 1, last_step), DEPTH] > depth:
+                        kernels.multiply(prefix, item, n, &products[depth, 0])
+                        vector.p = plain_vector(&products[depth, 0], n)
+                    if steps[step, ITEMSET] >= 0:
+                        reducer.take(steps[step, ITEMSET], &vector)
+                    count_work(&reducer.meter, n + CYCLES_PER_STEP)
+                first += n
+        return 0
+
+
+# The vector of one prefix of the current itemset, in a walk of sparse columns.
+cdef struct Prefix:
+    int32_t* rows
+    double* values
+    Py_ssize_t n
+    double* by_row  # the same values with a place for every row, if is_spread; otherwise zeros
+    bint is_spread
+
+
+@cython.final
+cdef class SparseColumns(ItemColumns):
+    """Column c has ``values[starts[c]:stops[c]]``, in the ascending `rows` at the same places."""
+
+    cdef int64_t[::1] starts, stops
+    cdef int32_t[::1] rows
+    cdef double[::1] values
+    cdef Py_ssize_t longest
+
+    def __init__(self, entries, const int32_t[::1] codes, Py_ssize_t n_items, rows, weights):
+        ItemColumns.__init__(self, len(rows), weights)
+        cdef const int64_t[::1] indptr = entries.indptr
+        cdef const int32_t[::1] items = entries.indices
+        cdef const double[::1] data = entries.data
+        cdef const int64_t[::1] chosen = None
+        cdef Py_ssize_t first = 0, last = entries.n_rows
+        if isinstance(rows, range):
+            first, last = rows.start, rows.stop
+        else:
+            chosen = rows.astype(np.int64, copy=False)
+
+        # Leave each column room for its entries in all rows from the first to the last.
+        cdef int64_t[::1] counts = np.zeros(n_items, np.int64)
+        cdef Py_ssize_t c, e, row, source, at, n_entries = 0
+        with nogil:
+            for e in range(indptr[first], indptr[last]):
+                counts[items[e]] += 1
+        self.starts, self.stops = np.zeros((2, codes.shape[0]), np.int64)
+        cdef int32_t[::1] column_of = np.full(n_items, -1, np.int32)
+        for c in range(codes.shape[0]):
+            self.starts[c] = self.stops[c] = n_entries
+            if codes[c] >= 0:
+                column_of[codes[c]] = <int32_t>c
+                n_entries += counts[codes[c]]
+                self.longest = max(self.longest, counts[codes[c]])
+        self.rows, self.values = np.empty(n_entries + 1, np.int32), np.empty(n_entries + 1)
+
+        cdef WorkMeter meter = new_meter()
+        cdef int64_t* stops = &self.stops[0] if codes.shape[0] else NULL
+        cdef int32_t* to_rows = &self.rows[0]
+        cdef double* to_values = &self.values[0]
+        with nogil:
+            for row in range(self.n_rows):
+                source = first + row if chosen is None else chosen[row]
+                for e in range(indptr[source], indptr[source + 1]):
+                    c = column_of[items[e]]
+                    if c >= 0:
+                        at = stops[c]
+                        to_rows[at], to_values[at], stops[c] = <int32_t>row, data[e], at + 1
+                count_work(&meter, CYCLES_PER_VALUE * (indptr[source + 1] - indptr[source] + 1))
+        self.lengths = np.subtract(self.stops, self.starts)
+
+    def in_quicker_form(self):
+        """Return these columns, or a dense copy if those that have entries are full enough."""
+        is_used = self.lengths > 0
+        n_used = np.count_nonzero(is_used)
+        if self.lengths.sum() * ROWS_PER_ENTRY_TO_FILL_IN <= n_used * self.n_rows:
+            return self
+        cdef int32_t[::1] codes = np.where(is_used, np.cumsum(is_used) - 1, -1).astype(np.int32)
+        cdef double[:, ::1] matrix = np.zeros((n_used, padded(self.n_rows) + PAD))
+        cdef Py_ssize_t c, e
+        with nogil:
+            for c in range(codes.shape[0]):
+                for e in range(self.starts[c], self.stops[c]):
+                    matrix[codes[c], self.rows[e]] = self.values[e]
+        dense = DenseColumns(matrix.base, codes, range(self.n_rows), self.weights[:self.n_rows])
+        dense.lengths = self.lengths
+        return dense
+
+    cdef int walk_levels(
+        self, const int32_t[:, ::1] steps, Py_ssize_t n_levels, Reducer reducer
+    ) except -1:
+        cdef Py_ssize_t room = min(self.longest, self.n_rows) + PAD, step, d
+        cdef int32_t[:, ::1] rows = np.empty((n_levels, room), np.int32)
+        cdef double[:, ::1] values = np.empty((n_levels, room))
+        cdef double[:, ::1] by_row = np.zeros((n_levels, self.n_rows + 1))
+        # path[d] is the prefix of d items. That of none is the weights, which are not listed.
+        cdef uint8_t[::1] memory = np.empty((n_levels + 1) * sizeof(Prefix), np.uint8)
+        cdef Prefix* path = <Prefix*>&memory[0]
+        path[0] = Prefix(NULL, NULL, self.n_rows, &self.weights[0], True)
+        for d in range(n_levels):
+            path[d + 1] = Prefix(&rows[d, 0], &values[d, 0], 0, &by_row[d, 0], False)
+        cdef Prefix* longer
+        cdef RowVector vector
+        with nogil:
+            for step in range(steps.shape[0]):
+                longer = &path[steps[step, DEPTH] + 1]
+                set_spread(longer, False)
+                self.extend(longer - 1, steps[step, COLUMN], longer, &reducer.meter)
+                if steps[step, ITEMSET] >= 0:
+                    pad(longer.values, longer.n)
+                    vector = RowVector(plain_vector(longer.values, longer.n), longer.rows, 0)
+                    reducer.take(steps[step, ITEMSET], &vector)
+        return 0
+
+    cdef inline int extend(
+        self, Prefix* prefix, Py_ssize_t c, Prefix* longer, WorkMeter* meter
+    ) except -1 nogil:
+        """Write to `longer` the prefix's vector times column c, without its zeros."""
+        cdef const int32_t* rows = &self.rows[self.starts[c]]
+        cdef const double* values = &self.values[self.starts[c]]
+        cdef Py_ssize_t i, at = 0, n = 0, length = self.stops[c] - self.starts[c]
+        cdef int32_t* to_rows = longer.rows
+        cdef double* to_values = longer.values
+        cdef const double* by_row = prefix.by_row
+        cdef double product
+        if prefix.n * ENTRIES_PER_SEEK < length:  # look for the prefix's few rows in the column
+            for i in range(prefix.n):
+                at = seek(rows, at, length, prefix.rows[i])
+                if at < length and rows[at] == prefix.rows[i]:
+                    to_rows[n], to_values[n] = rows[at], prefix.values[i] * values[at]
+                    n += to_values[n] != 0
+            length = prefix.n * ENTRIES_PER_SEEK
+        else:  # look up each of the column's rows in the prefix
+            set_spread(prefix, True)
+            for i in range(length):
+                product = by_row[rows[i]] * values[i]
+                to_rows[n], to_values[n] = rows[i], product
+                n += product != 0
+        longer.n = n
+        return count_work(meter, CYCLES_PER_VALUE * length + CYCLES_PER_STEP)
+
+
+cdef inline void set_spread(Prefix* prefix, bint is_spread) noexcept nogil:
+    """Write the prefix's values to their places in `by_row`, or clear those places again."""
+    cdef Py_ssize_t i
+    if prefix.is_spread != is_spread:
+        prefix.is_spread = is_spread
+        for i in range(prefix.n):
+            prefix.by_row[prefix.rows[i]] = prefix.values[i] if is_spread else 0
