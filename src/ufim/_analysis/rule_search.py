@@ -156,7 +156,7 @@ class RuleSearch:
         """Keep and yield the rules that pass with one more item in the consequent."""
         known, splits = self._known, batch.splits
         lengths = known.lengths(splits.antecedent)
-        n_moves = batch.n_choices * self._can_move(splits.whole, splits.antecedent)
+        n_moves = batch.n_choices * self._can_move(splits.whole, lengths)
         if not n_moves.any():
             return
         if self._query.min_improvement is not None:
@@ -176,11 +176,12 @@ class RuleSearch:
                 self._keep(children, probabilities)
                 yield _RuleBatch(children, *_choices_of_children(batch, n_moves, parent, item))
 
-    def _can_move(self, whole: np.ndarray, antecedent: np.ndarray) -> np.ndarray:
-        """Return whether each antecedent can spare an item, and its consequent has room for it."""
-        n_before = self._known.lengths(antecedent)
-        n_after = self._known.lengths(whole) - n_before
-        return (n_before > 1) & (n_after < self._query.max_consequent_len)
+    def _can_move(self, whole: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """Return whether antecedents of these lengths can give their consequents another item."""
+        can_move, longest = lengths > 1, self._query.max_consequent_len
+        if longest < np.inf:
+            can_move &= self._known.lengths(whole) - lengths < longest
+        return can_move
 
     def _passing(
         self, whole: np.ndarray, antecedent: np.ndarray
@@ -281,8 +282,9 @@ class RuleSearch:
         if self._query.min_improvement is not None:
             dives = dives[self._skip_no_rule(whole, antecedent)]
         for n_moved in range(sizes.max()):
-            dives = dives[(sizes[dives] > n_moved) & self._can_move(whole, antecedent)[dives]]
-            dives = dives[estimates[dives] < tuning.RULE_DIVE_ENDS_AT * limit]
+            goes_on = self._can_move(whole, known.lengths(antecedent)) & (sizes > n_moved)
+            goes_on &= estimates < tuning.RULE_DIVE_ENDS_AT * limit
+            dives = dives[goes_on[dives]]
             if not len(dives):
                 break
             antecedent[dives] = known.toggle(antecedent[dives], moves[starts[dives] + n_moved])

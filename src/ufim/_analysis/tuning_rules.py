@@ -11,4 +11,4 @@ RULES_COMPARED_AT_ONCE = 1 << 14
 RULE_DIVES = 1024
 
 # A dive ends once its estimate is this many times the limit, when going on would add little proof.
-RULE_DIVE_ENDS_AT = 1000
+RULE_DIVE_ENDS_AT = 30
