@@ -214,10 +214,10 @@ def main():
                     for protocol in (0, 2, 5):
                         archive.writestr(f"{name}.{protocol}.pickle", pickle.dumps(obj, protocol))
     shutil.rmtree(FOLDER)
-    from test_stored import stored_fields
+    from test_stored import current_format, stored_fields
 
     listing = json.dumps(stored_fields(), indent=2) + "\n"
-    Path(f"format_{ufim._stored.FORMAT}.json").write_text(listing)
+    Path(f"format_{current_format()}.json").write_text(listing)
 
 
 if __name__ == "__main__":

@@ -13,15 +13,10 @@ import joblib
 import make_pickles
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 from make_pickles import BASKETS, IDS, MATRIX, NAMES, SOFTMAX, contents
 
 import ufim
-from ufim import _stored
-from ufim._data.entries import DenseEntries
-from ufim._data.transactions import Transactions
-from ufim._results.heading import Heading
 from ufim.sklearn import ItemsetTransformer
 
 HERE = Path(__file__).parent
@@ -137,17 +132,12 @@ def everything():
     """Objects in which every field has another value than its default."""
     frame = pd.DataFrame(SOFTMAX, columns=NAMES).assign(id=np.arange(40) + 7, site="north")
     modelled = ufim.Database.from_wide(frame, "id", exclusive=True, existence=np.full(40, 0.5))
-    modelled = ufim.Database._of(
-        modelled.with_hierarchy({"cat": "pet", "dog": "pet"})._transactions._replace(
-            metadata=pa.table({"site": frame["site"]})
-        )
-    )
-    dense = ufim.Database._of(Transactions(DenseEntries.of(MATRIX.astype("f4")), tuple(NAMES)))
-    heading = Heading("finding", ("tau",), ("A note.",), ("itemsets", "note"))
-    found = ufim.mine(dense, min_count=1, tau=0.5)
-    found = found._with({"note": np.array(["x"] * len(found))}, heading=heading)
-    rules = ufim.association_rules(found, 0)
-    rules = rules._with({"rank": np.arange(len(rules))})
+    modelled = modelled.with_hierarchy({"cat": "pet", "dog": "pet"})
+    assert modelled.metadata.column_names == ["site"]
+    dense = ufim.Database(np.tile(MATRIX, (50, 1)).astype("f4"), NAMES)
+    # Tested results have a heading of their own, and added columns.
+    found = ufim.significance(ufim.mine(dense, min_count=1, tau=0.5, min_len=2))
+    rules = ufim.significance(ufim.association_rules(ufim.mine(dense, min_count=1), 0))
     return {
         "modelled": modelled,
         "read": ufim.read(io.StringIO("tid,item\nx,a\nx,b\ny,a\n")),
@@ -155,7 +145,7 @@ def everything():
         "itemsets": found,
         "modelled itemsets": ufim.mine(modelled, min_count=1),
         "rules": pickle.loads(pickle.dumps(rules)),  # which leaves their data behind
-        "itemset": found[3],
+        "itemset": found[0],
         "rule": rules[0],
         "sets": rules.consequents,
         "transformer": ItemsetTransformer(min_count=1).fit(SOFTMAX),
@@ -163,10 +153,10 @@ def everything():
 
 
 def insides(value):
-    """All that an object holds, whatever `_stored` knows of it, in a form that compares."""
+    """All that an object holds, whether or not its pickle knows of it, in a form that compares."""
     if isinstance(value, ItemsetTransformer):  # whose tree is built again on loading
         return insides(value.__getstate__()), value.transform(MATRIX).tolist()
-    if isinstance(value, Transactions) and value.make_ids:
+    if getattr(value, "make_ids", None):
         value = value._replace(make_ids=value.make_ids())
     if isinstance(value, np.ndarray):
         return value.dtype, repr(value.tolist())
@@ -191,8 +181,15 @@ def test_every_attribute_is_stored(protocol):
 def test_a_released_format_never_changes():
     """Each release lists its fields. If today's differ from the last list, FORMAT must rise."""
     released = max(int(path.stem.removeprefix("format_")) for path in HERE.glob("format_*.json"))
-    is_unchanged = stored_fields() == json.loads((HERE / f"format_{released}.json").read_text())
-    assert (released if is_unchanged else released + 1) == _stored.FORMAT
+    fields = stored_fields()
+    assert {"DenseEntries", "SparseEntries"} <= fields.keys()
+    is_unchanged = fields == json.loads((HERE / f"format_{released}.json").read_text())
+    assert current_format() == (released if is_unchanged else released + 1)
+
+
+def current_format():
+    _, (number, *_) = ufim.Database([]).__reduce__()
+    return number
 
 
 def test_a_field_that_an_old_pickle_lacks_takes_its_default(opened):
@@ -230,12 +227,10 @@ def dask_array():
     return dask.array.from_array(MATRIX, (2, 3))
 
 
-def test_a_newer_format_is_refused(monkeypatch):
-    with monkeypatch.context() as later:
-        later.setattr(_stored, "FORMAT", _stored.FORMAT + 1)
-        saved = pickle.dumps(ufim.mine(MATRIX, 0.25))
+def test_a_newer_format_is_refused():
+    restore, (number, *contents) = ufim.mine(MATRIX, 0.25).__reduce__()
     with pytest.raises(pickle.UnpicklingError, match=r"newer ufim.*upgrade"):
-        pickle.loads(saved)
+        restore(number + 1, *contents)
 
 
 DAYS = pd.date_range("2020-03-07", periods=4, unit="ns")
@@ -284,10 +279,8 @@ print({len(each.source.transaction_ids) for each in found[:-1]})
 
 @pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
 def test_copies_share_what_cannot_change(duplicate):
-    def make_ids():
-        raise AssertionError("a copy needs no ids")
-
-    db = ufim.Database._of(ufim.Database(BASKETS)._transactions._replace(make_ids=make_ids))
+    db = ufim.Database(dict(zip(IDS, BASKETS, strict=True)))
+    assert np.shares_memory(duplicate(db).transaction_ids, db.transaction_ids)
     rules = ufim.association_rules(ufim.mine(db, 0.25), 0)
     twin = duplicate(rules)
     assert list(twin) == list(rules)

@@ -94,7 +94,6 @@ class RowMatcher(NamedTuple):
         from ufim._data.tables.frames import ids_of_index
 
         labels = _flat_index(ids_of_index(index)())
-        is_named = any(name is not None for name in index.names)
         is_named_as_key = tuple(index.names) == self.key
         by_index = None
         if self.make_index is not None and not is_named_as_key:
@@ -104,6 +103,8 @@ class RowMatcher(NamedTuple):
             by_index = _positions(frame_index, labels)
 
         ids = _flat_index(make_ids())
+        if by_index is None and labels.equals(ids):
+            return None
         by_id = _positions(ids, labels)
         readings = [order for order in (by_id, by_index) if order is not None]
         are_integers = labels.dtype.kind in "iu"
@@ -114,9 +115,11 @@ class RowMatcher(NamedTuple):
 
         # Row numbers may match the ids by accident: those of a new Series, or those that sorting
         # has left on a frame whose index is not known here.
-        if are_integers and not is_named and (labels.min(), labels.max()) == (0, self.n_rows - 1):
-            is_default = is_instance(index, "pandas", "RangeIndex") and index.step == 1
-            if is_default or (self.key and self.make_index is None):
+        if are_integers and (labels.min(), labels.max()) == (0, self.n_rows - 1):
+            is_range = is_instance(index, "pandas", "RangeIndex")
+            is_default = is_range and (index.step, index.name) == (1, None)
+            may_be_left_over = self.key and self.make_index is None and not is_named_as_key
+            if is_default or may_be_left_over:
                 readings.append(np.arange(self.n_rows))
         if any((order != readings[0]).any() for order in readings):
             raise ValueError(

@@ -35,6 +35,7 @@ class SharedIds:
 
     @classmethod
     def of(cls, make_ids: MakeVector) -> SharedIds:
+        """Wrap a function that makes ids, unless they are shared already."""
         return make_ids if isinstance(make_ids, SharedIds) else cls(make_ids)
 
     def __call__(self) -> NDArray[Any]:
@@ -42,6 +43,7 @@ class SharedIds:
 
     @property
     def make_index(self) -> MakeVector | None:
+        """What makes the selected rows' labels in the frame's index, if that is known."""
         whole_index = self._whole_index
         return whole_index and (lambda: whole_index()[self.rows])
 
@@ -72,7 +74,9 @@ class Transactions(NamedTuple):
         self.entries.frozen()
         if self.existence is not None:
             self.existence.setflags(write=False)
-        return self._replace(make_ids=self.make_ids and SharedIds.of(self.make_ids))
+        if self.make_ids is None:
+            return self
+        return self._replace(make_ids=SharedIds.of(self.make_ids))
 
     def with_index(self, make_index: MakeVector | None, n_rows: int) -> Transactions:
         """Remember the index of the frame that was read, beside ids that came from its columns."""
