@@ -116,14 +116,19 @@ class Surprise(Question):
         """Appraise itemsets by the numbers of their subsets, with or without their own."""
         scorer, extends = self._scorer(parts), bars[1] < math.inf
         counts, chances, excess, lift = scorer.prospects(self.settings.min_count, extends, True)
-        reach = self.settings.measure.bound(SupersetLimits(counts, excess, lift, 0))
-        result = np.array([self.scores(counts, chances), reach])
-        for n_more, (values, bar) in enumerate(zip(result, bars, strict=True)):
-            values *= values > bar
-            level = self.log_level(rows.shape[1] + n_more)
-            if level < math.inf:
-                chosen = values.nonzero()[0]
-                values[chosen] *= scorer.may_pass(chosen, level, of_supersets=n_more > 0)
+        result = np.zeros((2, len(rows)))
+
+        def keep_hopeful(values: Floats, n_more_items: int) -> None:
+            chosen = (values > bars[n_more_items]).nonzero()[0]
+            level = self.log_level(rows.shape[1] + n_more_items)
+            if level < math.inf and len(chosen):
+                chosen = chosen[scorer.may_pass(chosen, level, of_supersets=n_more_items > 0)]
+            result[n_more_items][chosen] = values[chosen]
+
+        if rows.shape[1] >= self.shortest:
+            keep_hopeful(self.scores(counts, chances), 0)
+        if extends:
+            keep_hopeful(self.settings.measure.bound(SupersetLimits(counts, excess, lift, 0)), 1)
         return result
 
     def log_p(self, rows: Codes, level: float | None = None) -> Floats:

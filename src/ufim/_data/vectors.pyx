@@ -195,12 +195,15 @@ cdef class SparseColumns(ItemColumns):
         else:
             chosen = rows.astype(np.int64, copy=False)
 
-        # Leave each column room for its entries in all rows from the first to the last.
-        cdef int64_t[::1] counts = np.zeros(n_items, np.int64)
+        # Leave each column room for its entries in all rows from the first to the last. A few
+        # columns may as well have room for every row, which spares counting.
+        cdef bint are_few = codes.shape[0] * self.n_rows <= indptr[last] - indptr[first]
+        cdef int64_t[::1] counts = np.full(n_items, self.n_rows if are_few else 0, np.int64)
         cdef Py_ssize_t c, e, row, source, at, n_entries = 0
-        with nogil:
-            for e in range(indptr[first], indptr[last]):
-                counts[items[e]] += 1
+        if not are_few:
+            with nogil:
+                for e in range(indptr[first], indptr[last]):
+                    counts[items[e]] += 1
         self.starts, self.stops = np.zeros((2, codes.shape[0]), np.int64)
         cdef int32_t[::1] column_of = np.full(n_items, -1, np.int32)
         for c in range(codes.shape[0]):
