@@ -111,7 +111,7 @@ def test_a_contrast_with_strata_shows_the_adjusted_rates(ax):
     order = np.random.default_rng(0).permutation(len(site))
     found = ufim.contrast(has_item[order, np.newaxis] == 1, outcome[order], strata=site[order])
     ufim.plot.contrast(found, ax=ax)
-    assert [line.get_xdata()[0] for line in ax.lines] == [found.rate[0], found.other_rate[0]]
+    assert [line.get_xdata()[0] for line in ax.lines] == pytest.approx([0.27, 0.135])
     assert "without it, in like strata" in texts(ax)
     assert len(ax.collections) == 1
 

@@ -33,7 +33,7 @@ class DetachedSource(NamedTuple):
     def _passes(self, *_: object) -> NoReturn:
         raise ValueError(f"this needs the transactions, {_NOT_KEPT}")
 
-    def _backend(self, *_: object) -> NoReturn:
+    def _backend(self, *_: object, **options: object) -> NoReturn:
         self._passes()
 
 

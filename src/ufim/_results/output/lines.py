@@ -59,10 +59,21 @@ def encode(batches: Iterable[NamedColumns], format: str) -> Iterator[bytes | pa.
         if position == 0 and header_separator:
             yield f"{header_separator.join(batch)}\n".encode()
         if n_rows(batch):
-            pieces = [_scalar(p) if isinstance(p, str) else p for p in make_lines(batch, labels)]
-            lines = pc.binary_join_element_wise(*pieces, _scalar(""))
-            _, offsets, text = lines.buffers()
-            yield text[: np.frombuffer(offsets, np.int64)[len(lines)]]
+            yield _text_of(make_lines(batch, labels))
+
+
+def _text_of(pieces: Pieces) -> pa.Buffer:
+    """Join the pieces of each line, and return the lines end to end."""
+    merged: Pieces = [""]
+    for piece in pieces:
+        if isinstance(piece, str) and isinstance(merged[-1], str):
+            merged[-1] += piece  # once here, and not by Arrow in every row
+        else:
+            merged.append(piece)
+    arrays = [_scalar(piece) if isinstance(piece, str) else piece for piece in merged]
+    lines = pc.binary_join_element_wise(*arrays, _scalar(""))
+    _, offsets, text = lines.buffers()
+    return text[: np.frombuffer(offsets, np.int64)[len(lines)]]
 
 
 def _delimited(separator: str, batch: NamedColumns, labels: _Labels) -> Pieces:
