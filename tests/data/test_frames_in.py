@@ -329,3 +329,14 @@ def test_a_scalers_rounding_is_allowed_for(frame):
     scaled = {"b": [0.5, -1e-17, 1.0000000000000002], "a": WIDE["a"]}
     assert contents(Database(frame(scaled))) == ROWS
     assert contents(Database(frame({**LONG, "prob": [0.5, 1.0000001, 0.25]}))) == LONG_ROWS
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_integer_ids_that_mostly_ascend(seed):
+    random = np.random.default_rng(seed)
+    ids = np.cumsum(random.choice([0, 1, 3, -4], 400, p=[0.4, 0.3, 0.25, 0.05])) - 50
+    table = pa.table({"tid": ids, "item": np.arange(400)})
+    db = Database(pa.Table.from_batches(table.to_batches(7)))
+    order = list(dict.fromkeys(ids.tolist()))
+    assert db.transaction_ids.tolist() == order
+    assert [list(row) for row in contents(db)] == [np.flatnonzero(ids == x).tolist() for x in order]

@@ -1,4 +1,4 @@
-"""Turn a column of labels into codes."""
+"""Turn a column of labels into codes: small integers that count its distinct values."""
 
 from __future__ import annotations
 
@@ -29,16 +29,16 @@ class Encoded:
     are_digits: bool = False  # known to be texts of nothing else
 
     def labels(self) -> list[Any]:
-        """The distinct values, in order of their codes."""
+        """Return the distinct values, in order of their codes."""
         return list(self.make_distinct().tolist())
 
     def ids(self) -> Callable[[], NDArray[Any]]:
-        """The same, to serve as transaction ids. It does not keep the codes alive."""
+        """Return what makes the distinct values into ids, without keeping the codes alive."""
         return partial(_plain_ids, self.make_distinct)
 
     @cached_property
     def first_rows(self) -> NDArray[np.intp]:
-        """Where each code appears first."""
+        """The row in which each code appears first."""
         highest = np.maximum.accumulate(self.codes)
         return highest.searchsorted(np.arange(self.n_distinct, dtype=np.int32))
 
@@ -50,8 +50,8 @@ def _plain_ids(make_distinct: Callable[[], NDArray[Any]]) -> NDArray[Any]:
 
 def encode_integers(pieces: list[NDArray[Any]]) -> Encoded:
     """Encode integers of any size by hashing, so that 2**40 costs no more than 2."""
-    encoder, codes = IntegerEncoder(), np.empty(sum(map(len, pieces)), np.int32)
-    n_done = 0
+    codes = np.empty(sum(map(len, pieces)), np.int32)
+    encoder, n_done = IntegerEncoder(len(codes)), 0
     for part in (p[start : start + SLICE] for p in pieces for start in range(0, len(p), SLICE)):
         width = np.int32 if part.dtype == np.int32 else np.int64
         encoder.add(np.require(part, width, ["C", "A"]), codes[n_done:])

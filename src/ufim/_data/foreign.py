@@ -34,7 +34,7 @@ def as_array(data: Any) -> NDArray[Any]:
     """Return an array or a tensor as a NumPy array, in a type that NumPy has."""
     if hasattr(data, "detach"):  # PyTorch's, which may require gradients or be on a GPU
         data = data.detach().cpu()
-        if getattr(data, "is_sparse", False):
+        if "sparse" in str(getattr(data, "layout", "")):
             data = data.to_dense()
         if data.is_floating_point() and data.element_size() < 4:
             data = data.float()

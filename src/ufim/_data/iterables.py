@@ -221,7 +221,7 @@ def _as_matrix(rows: Any) -> NDArray[Any] | None:
     """Return rows of numbers as a matrix, and None for others. Missing cells become NaN."""
     try:
         rows = [row.tolist() if hasattr(row, "filled") else row for row in rows]
-        matrix = np.array([as_array(row) if hasattr(row, "detach") else row for row in rows])
+        matrix = np.array([as_array(row) if hasattr(row, "__array__") else row for row in rows])
         if matrix.dtype == object and not any(isinstance(cell, str) for cell in matrix.flat):
             matrix = matrix.astype(np.float64)
     except (ValueError, TypeError, OverflowError):

@@ -48,6 +48,8 @@ cdef class Collector(Builder):
     cdef readonly bint has_probabilities
     cdef dict codes  # of the labels that are neither integers nor texts
     cdef dict fields  # for each shape of record
+    cdef object last_fields
+    cdef Py_ssize_t last_size
     cdef KeyTable integers
     cdef TextTable texts
     cdef Buffer text_codes  # each text's code among all the labels
@@ -129,12 +131,17 @@ cdef class Collector(Builder):
 
     cdef fields_of(self, dict record):
         """Return the names of a record's item and probability, or None if they are not plain."""
+        if len(record) == self.last_size and self.last_fields is not None:
+            item, score = self.last_fields
+            if item in record and (score is None or score in record):
+                return self.last_fields  # the next record is nearly always like the last
         shape = tuple(record), tuple([name for name, x in record.items() if type(x) is float])
         if shape not in self.fields:
             from ufim._data.tables.names import record_fields
 
             self.fields[shape] = record_fields(*shape)
-        return self.fields[shape]
+        self.last_size, self.last_fields = len(record), self.fields[shape]
+        return self.last_fields
 
     cdef int add_pair(self, label, p) except -1:
         cdef double value = NAN
@@ -145,7 +152,7 @@ cdef class Collector(Builder):
             try:
                 if isinstance(p, (str, bytes, np.complexfloating)):
                     raise TypeError
-                value = float(p)
+                value = float(scalar(p))
             except (TypeError, ValueError, OverflowError):
                 raise ValueError(
                     f"row {self.n_rows}, item {shown(label)}: {shown(p)} is not a probability; "

@@ -167,7 +167,7 @@ def _survey_xlsx(archive: Any, path: str, is_stale: bool) -> _SheetSurvey:
         survey.n_used += len(cells)
     for letters, row in row_of_column.items():
         survey.add(*_place(letters, row), n_used=0)
-    formulas = list(_FORMULA.finditer(xml)) if re.search(rb"<(?:\w+:)?f\b", xml) else []
+    formulas = list(_FORMULA.finditer(xml)) if b"</f>" in xml or b":f>" in xml else []
     # XlsxWriter gives every formula the value 0, and openpyxl none. Only text may be empty.
     are_all_zero = is_stale and all(formula[3] == b"0" for formula in formulas)
     for formula in formulas:

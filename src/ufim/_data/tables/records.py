@@ -6,6 +6,7 @@ the cells that were stated, with their rows, and costs no more than they do.
 
 from __future__ import annotations
 
+from array import array
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -27,19 +28,20 @@ class RecordGatherer:
     def __init__(self) -> None:
         self._n_rows = 0
         # For each key, the rows that have it and their cells.
-        self._stated: dict[Any, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
+        self._stated: dict[Any, tuple[array[int], list[Any]]]
+        self._stated = defaultdict(lambda: (array("i"), []))
 
     def add(self, records: Sequence[Mapping[Any, Any]]) -> None:
         """Append the records as rows."""
-        numbers = list(range(self._n_rows, self._n_rows + len(records)))
+        numbers = np.arange(self._n_rows, self._n_rows + len(records), dtype=np.intc)
         self._n_rows += len(records)
         columns = _if_alike(records)
         for name, column in columns.items():
             rows, cells = self._stated[name]
-            rows += numbers
+            rows.frombytes(numbers.tobytes())
             cells += column
         if not columns:
-            for row, record in zip(numbers, records, strict=True):
+            for row, record in zip(numbers.tolist(), records, strict=True):
                 for name, cell in record.items():
                     rows, cells = self._stated[name]
                     rows.append(row)
