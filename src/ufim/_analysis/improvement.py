@@ -85,33 +85,43 @@ def _best_general(
 ) -> np.ndarray:
     """Return the highest confidence among each rule's generalisations.
 
-    They are listed once each, in layers by the antecedent's length, from the longest down. Then
-    the highest confidence is carried back up.
+    The rules with the longest antecedents are replaced by those with one item less, and the rest
+    is done by recursion. So each generalisation is listed once, however many rules share it.
     """
-    lengths, keys = known.lengths(antecedent), _packed(whole, antecedent)
-    layers, from_above, n_listed = [], np.empty((0, 0), np.int64), 0
-    for length in range(lengths.max(), -1, -1):
-        given = np.flatnonzero(lengths == length)
-        layer, places = np.unique(np.append(keys[given], from_above), return_inverse=True)
-        n_listed += len(layer)
-        if n_listed > most_rules:
-            raise TooManySetsError
-        rules = (layer >> 32).astype(np.int32), layer.astype(np.int32)
-        given_places, places_from_above = np.split(places.astype(np.int32), [len(given)])
-        layers.append((known.confidences(*rules), given, given_places, places_from_above))
-        # A row for each item that can be left out, and a column for each rule of this layer.
-        from_above = np.array(
-            [_packed(*_generalised(known, *rules, position)) for position in range(length)],
-            np.int64,
-        )
+    lengths = known.lengths(antecedent)
+    longest = lengths.max()
+    if longest == 0:
+        return np.zeros(len(whole))
+    is_longest = lengths == longest
+    most_rules -= np.count_nonzero(is_longest)
+    if most_rules < 0:
+        raise TooManySetsError
+    n_others = np.count_nonzero(~is_longest)
+    distinct, places = _one_item_shorter(known, whole, antecedent, is_longest)
+    best_under = _best_general(known, *distinct, most_rules)
+    best_at_or_under = np.maximum(known.confidences(*distinct), best_under)
 
-    # From the shortest up: the best under a rule is the best of, or under, its direct subrules.
-    best, best_below = np.empty(len(keys)), np.zeros((0, 0))
-    for length, (confidence, given, given_places, places_from_above) in enumerate(layers[::-1]):
-        best_general = best_below.reshape(length, len(confidence)).max(axis=0, initial=0)
-        best[given] = best_general[given_places]
-        best_below = np.maximum(confidence, best_general)[places_from_above]
+    best = np.empty(len(whole))
+    best[~is_longest] = best_under[places[:n_others]]
+    best[is_longest] = best_at_or_under[places[n_others:]].reshape(longest, -1).max(axis=0)
     return best
+
+
+def _one_item_shorter(
+    known: KnownSets, whole: np.ndarray, antecedent: np.ndarray, is_longest: np.ndarray
+) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
+    """List the other rules, then the longest less their first item, less their second, and so on.
+
+    Return the distinct rules of that list, and each entry's place among them.
+    """
+    longest = whole[is_longest], antecedent[is_longest]
+    length = known.lengths(longest[1][:1])[0]
+    rules = [(whole[~is_longest], antecedent[~is_longest])]
+    rules += [_generalised(known, *longest, position) for position in range(length)]
+    # One integer stands for each rule, so that sorting finds the equal ones.
+    keys = np.concatenate([wholes.astype(np.int64) << 32 | sides for wholes, sides in rules])
+    keys, places = np.unique(keys, return_inverse=True)
+    return ((keys >> 32).astype(np.int32), keys.astype(np.int32)), places.astype(np.int32)
 
 
 def _generalised(
@@ -120,11 +130,6 @@ def _generalised(
     """Return the rules without their antecedents' items at a position."""
     items = known.items_at(antecedent, position)
     return known.toggle(whole, items), known.toggle(antecedent, items)
-
-
-def _packed(whole: np.ndarray, antecedent: np.ndarray) -> np.ndarray:
-    """Return one integer for each rule, so that equal rules can be found by sorting."""
-    return whole.astype(np.int64) << 32 | antecedent
 
 
 def _exceeds(confidence: np.ndarray, general: np.ndarray, margin: float) -> np.ndarray:

@@ -65,10 +65,10 @@ def rules(options: CommandOptions) -> None:
         rule_query(data, settings)  # fail before the mining
         itemsets = miners.mine(data, **arguments)
         found = ufim.association_rules(itemsets, **settings)
-    if "min_lift" in options:
-        found = _with_lift(found, options["min_lift"])
-    _summarize(itemsets, options, names_layout=False)
-    _report(found, options)
+        if "min_lift" in options:
+            found = _with_lift(found, options["min_lift"])
+        _summarize(itemsets, options, names_layout=False)
+        _report(found, options)
 
 
 def surprising(options: CommandOptions) -> None:
@@ -102,7 +102,9 @@ def _miners(options: CommandOptions) -> Iterator[tuple[Any, Any, CommandOptions]
             "give exactly one of --min-support, --min-count and --top-k; "
             "'ufim info FILE' suggests thresholds"
         )
-    advice = "raise the threshold, or use --max-len, --top-k or --stream"
+    advice = "raise the threshold, or use --max-len or --top-k"
+    if options["command"] == "mine":
+        advice += ", or --stream"
     with _searching(options, advice) as (data, client):
         arguments = _arguments(options, MINE, data) | {"progress": "quiet" not in options}
         if isinstance(data, ufim.Database):

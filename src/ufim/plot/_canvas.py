@@ -19,6 +19,8 @@ from ufim._results.source import model_of
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.cm import ScalarMappable
+else:
+    Axes = Any  # matplotlib is imported by the first plot
 
 BLUE, PALE, ORANGE, INK, GREY = "#2f6db5", "#bccbdd", "#d9731a", "#222222", "#666666"
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}  # $x$ is not typeset

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count, repeat
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +14,8 @@ from ufim._analysis.validation import check_level
 from ufim._base.checks import check_whole
 from ufim._results.itemsets import Itemsets
 from ufim.plot import _canvas as canvas
-from ufim.plot._canvas import BLUE, GREY
-from ufim.plot._inputs import check_made_by
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from ufim.plot._canvas import BLUE, GREY, Axes
+from ufim.plot._inputs import check_kind
 
 
 def contrast(found: Itemsets, n: int = 15, *, level: float = 0.9, ax: Axes | None = None) -> Axes:
@@ -35,7 +32,7 @@ def contrast(found: Itemsets, n: int = 15, *, level: float = 0.9, ax: Axes | Non
         Of Wilson's intervals, which take the expected supports for sample sizes.
     ax : matplotlib.axes.Axes, optional
     """
-    check_made_by(found, "ufim.contrast", "other_rate")
+    check_kind(found, "the result of ufim.contrast", Itemsets, "other_rate")
     level, shown = check_level(level), _first_rows(found, check_whole("n", n))
     prefixes = [""] * len(shown)
     if "group" in shown.columns:

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ufim._analysis.mining import count, mine
 from ufim._data.database import Database
 from ufim._results.source import in_memory
-from ufim.plot._canvas import RANGE_FOR_LOG_AXES, axes_for
+from ufim.plot._canvas import RANGE_FOR_LOG_AXES, Axes, axes_for
 from ufim.plot._inputs import source_of
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_ITEMSETS_BY_DEFAULT = 50_000
 _N_THRESHOLDS = 12

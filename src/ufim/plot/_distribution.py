@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,11 +15,8 @@ from ufim._results.source import in_memory
 from ufim._search.options import DEFAULTS
 from ufim._stats import distribution
 from ufim.plot import _canvas as canvas
-from ufim.plot._canvas import BLUE, INK, ORANGE, PALE
+from ufim.plot._canvas import BLUE, INK, ORANGE, PALE, Axes
 from ufim.plot._inputs import source_of
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _BELOW_LEGEND = 0.77  # of the axes' height
 _VISIBLE_MASS = 1e-4  # of the mode's

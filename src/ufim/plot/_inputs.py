@@ -15,10 +15,7 @@ def source_of(data: Any) -> Any:
     return data if hasattr(data, "_backend") else as_database(data)
 
 
-def check_made_by(result: Any, function: str, column: str) -> None:
-    """Raise unless this is a result with the column that `function` adds."""
-    if not isinstance(result, Result) or column not in result.columns:
-        raise TypeError(
-            f"this plot takes the result of {function}, which has the column "
-            f"{column!r}; this {type(result).__name__} does not"
-        )
+def check_kind(result: Any, wanted: str, kind: Any, column: str | None = None) -> None:
+    """Raise unless a result is of this kind, and has the column by which `wanted` is known."""
+    if not isinstance(result, kind) or (column and column not in result.columns):
+        raise TypeError(f"this plot takes {wanted}, and this {type(result).__name__} is not that")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import textwrap
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,10 +12,9 @@ from ufim._results.largest import largest
 from ufim._results.rules import Rules
 from ufim._results.sets import Sets
 from ufim.plot import _canvas as canvas
+from ufim.plot._canvas import Axes
+from ufim.plot._inputs import check_kind
 from ufim.plot._placement import layout
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 # A node is an item's code, or -1 - i for the dot where the lines of row i meet.
 Link = tuple[int, int, int]  # from a node, to a node, for a row
@@ -39,8 +37,7 @@ def network(
         where there is one, and otherwise `expected_support`.
     ax : matplotlib.axes.Axes, optional
     """
-    if not isinstance(found, Itemsets | Rules):
-        raise TypeError(f"network takes Itemsets or Rules, not a {type(found).__name__}")
+    check_kind(found, "Itemsets or Rules", Itemsets | Rules)
     by = by or ("lift" if "lift" in found._names else "expected_support")
     best = _strongest(found, by, check_whole("n", n))
     links = _links(best)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -18,10 +18,8 @@ from ufim._results.row import labels_of
 from ufim._search.constraints import Constraints
 from ufim._search.levels import used_items
 from ufim.plot import _canvas as canvas
+from ufim.plot._canvas import Axes
 from ufim.plot._inputs import source_of
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_ITEMS_WITH_NUMBERS = 20
 _LEAST_COLOUR_RANGE = 1.5  # so that lifts near 1 look as weak as they are

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import cmath
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ufim._base.checks import check_whole
 from ufim._results.largest import largest
 from ufim._results.rules import Rules
 from ufim.plot import _canvas as canvas
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from ufim.plot._canvas import Axes
+from ufim.plot._inputs import check_kind
 
 
 def rules(found: Rules, n: int = 10_000, *, n_named: int = 5, ax: Axes | None = None) -> Axes:
@@ -27,10 +26,7 @@ def rules(found: Rules, n: int = 10_000, *, n_named: int = 5, ax: Axes | None = 
         How many of the highest to number, and spell out under the plot.
     ax : matplotlib.axes.Axes, optional
     """
-    if not isinstance(found, Rules):
-        raise TypeError(
-            f"this plot takes the Rules of association_rules, not a {type(found).__name__}"
-        )
+    check_kind(found, "the Rules of association_rules", Rules)
     best = found._take(largest(found.lift, check_whole("n", n)))
     named = best[: check_whole("n_named", n_named, least=0)]
     lines = [

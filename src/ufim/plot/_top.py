@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from ufim._analysis.validation import check_level, support_intervals
@@ -11,10 +9,8 @@ from ufim._base.checks import check_whole
 from ufim._results.itemsets import Itemsets
 from ufim._results.largest import largest
 from ufim.plot import _canvas as canvas
-from ufim.plot._canvas import BLUE, INK, PALE
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from ufim.plot._canvas import BLUE, INK, PALE, Axes
+from ufim.plot._inputs import check_kind
 
 
 def top_itemsets(
@@ -39,8 +35,7 @@ def top_itemsets(
         Threads, as for `ufim.mine`.
     ax : matplotlib.axes.Axes, optional
     """
-    if not isinstance(itemsets, Itemsets):
-        raise TypeError(f"top_itemsets takes a miner's Itemsets, not a {type(itemsets).__name__}")
+    check_kind(itemsets, "a miner's Itemsets", Itemsets)
     best = itemsets._take(largest(itemsets[itemsets._ranking], check_whole("n", n)))
     low, high = support_intervals(best, check_level(level), n_jobs)
     ax = canvas.axes_with_rows(ax, [canvas.caption(items, 50) for items in best.itemsets])

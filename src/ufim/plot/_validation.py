@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from ufim._base.checks import check_whole
@@ -11,11 +9,8 @@ from ufim._results.itemsets import Itemsets
 from ufim._results.largest import largest
 from ufim._results.rules import Rules
 from ufim.plot import _canvas as canvas
-from ufim.plot._canvas import BLUE, GREY, ORANGE
-from ufim.plot._inputs import check_made_by
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from ufim.plot._canvas import BLUE, GREY, ORANGE, Axes
+from ufim.plot._inputs import check_kind
 
 
 def validation(checked: Itemsets | Rules, n: int = 2_000, *, ax: Axes | None = None) -> Axes:
@@ -29,7 +24,7 @@ def validation(checked: Itemsets | Rules, n: int = 2_000, *, ax: Axes | None = N
         The most itemsets to draw: those with the most expected support. The legend counts all.
     ax : matplotlib.axes.Axes, optional
     """
-    check_made_by(checked, "ufim.validate", "true_count")
+    check_kind(checked, "the result of ufim.validate", Itemsets | Rules, "held")
     shown = checked._take(largest(checked.expected_support, check_whole("n", n)))
     ax = canvas.axes_for(ax, 6, 6)
     size = np.clip(60 / np.sqrt(len(shown) + 1), 1.5, 5)  # so that a crowd can be seen through
