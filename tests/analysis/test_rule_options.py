@@ -158,7 +158,9 @@ def test_redundant_rules_of_a_long_itemset_are_not_listed():
     assert sorted(rules.antecedents) == [(item,) for item in range(60)]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(
+    "seed", [*range(4), *(pytest.param(s, marks=pytest.mark.sweep) for s in range(4, 12))]
+)
 def test_skipping_implied_items_loses_no_rule(seed):
     random = np.random.default_rng(seed)
     present = random.random((14, 5)) < 0.8
@@ -229,7 +231,9 @@ def test_the_two_counts_of_a_rule_depend_on_each_other():
     assert (rule.confidence, rule.probability) == (0.5, pytest.approx(0.5))
 
 
-@pytest.mark.parametrize("form", ["sparse", "float32", "float64"])
+@pytest.mark.parametrize(
+    "form", ["sparse", "float32", pytest.param("float64", marks=pytest.mark.sweep)]
+)
 def test_probabilities_of_many_rows_against_the_recurrence(form):
     random = np.random.default_rng(5)
     p = random.uniform(0.4, 1, (100, 4)).astype(np.float32)

@@ -35,7 +35,7 @@ def exact_rules(tenths, sets, min_confidence, max_consequent_len=math.inf):
     return sorted(rules, key=lambda rule: len(rule[1]))
 
 
-@pytest.mark.parametrize("seed", seeds(18, 60))
+@pytest.mark.parametrize("seed", seeds(12, 60))
 def test_any_selection_of_itemsets_against_fractions(seed, tune):
     rng = np.random.default_rng(seed)
     if seed % 2:
@@ -56,7 +56,7 @@ def test_any_selection_of_itemsets_against_fractions(seed, tune):
     assert not rules.to_pandas().isna().any(axis=None)
 
 
-@pytest.mark.parametrize("seed", seeds(9, 60))
+@pytest.mark.parametrize("seed", seeds(3, 60))
 def test_results_with_all_their_subsets_or_nearly_against_fractions(seed):
     rng = np.random.default_rng(seed)
     tenths = rng.choice([0, 0, 5, 9, 10, 10, 10], (rng.integers(2, 6), 6))

@@ -172,6 +172,7 @@ def test_a_figure_keeps_no_data_and_one_job_starts_no_thread(name, ax, monkeypat
         gc.enable()
 
 
+@pytest.mark.sweep
 def test_the_top_of_many_itemsets_takes_little_memory(ax):
     found = ufim.mine(np.ones((2, 20)), min_count=1)
     ufim.plot.top_itemsets(found[:1], ax=Figure().subplots())  # imports

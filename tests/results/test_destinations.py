@@ -87,6 +87,7 @@ def test_a_pipe_that_does_not_block(format, how, tmp_path):
     assert unpack(b"".join(received)) == 4 * content(format)
 
 
+@pytest.mark.sweep
 @posix_only
 def test_a_process_that_is_stopped_while_its_pipe_is_full(tmp_path):
     (path := tmp_path / "in.dat").write_text(" ".join(map(str, range(15))) + "\n")
@@ -103,7 +104,7 @@ def test_a_process_that_is_stopped_while_its_pipe_is_full(tmp_path):
 
 
 @linux_only
-@pytest.mark.parametrize("mode", ["wb", "ab"])
+@pytest.mark.parametrize("mode", ["wb", pytest.param("ab", marks=pytest.mark.sweep)])
 def test_paths_that_name_standard_output(mode, tmp_path):
     (link := tmp_path / "link.csv").symlink_to("/dev/stdout")
     names = ["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1", "/proc/thread-self/fd/1", link]
