@@ -1,4 +1,8 @@
-"""The sets that a search for rules or findings has met, by number, with their supports."""
+"""The sets that a search for rules or findings has met, with their supports.
+
+Both searches need the supports of the same subsets again and again. So each set gets a number from
+a hash table when it is first met, and is measured then, together with all the others that are new.
+"""
 
 from __future__ import annotations
 
@@ -51,13 +55,16 @@ class KnownSets:
 
     @property
     def supports(self) -> Floats:
+        """The expected support of each set, by number."""
         return self.values[: self.n_sets, MEAN]
 
     @property
     def sets(self) -> Sets:
+        """A view of all the sets, by number."""
         return Sets(self.source.items, *self._table.arrays())
 
     def lengths(self, numbers: np.ndarray) -> np.ndarray:
+        """Return the number of items in each of these sets."""
         return self.sets.at(numbers).lengths
 
     def items_at(self, numbers: np.ndarray, position: int) -> Codes:
@@ -66,11 +73,12 @@ class KnownSets:
         return codes[offsets[numbers] + position]
 
     def confidences(self, whole: np.ndarray, antecedent: np.ndarray | int) -> Floats:
+        """Return the confidence of each rule, given the numbers of its two sets."""
         supports = self.supports
         return supports[whole] / supports[antecedent]
 
     def admit(self, sets: Sets, supports: Floats, variances: Floats | float) -> np.ndarray:
-        """Return the numbers of sets whose supports are known already."""
+        """Add sets whose supports the caller already has, and return their numbers."""
         numbers = self._table.add(sets.offsets, sets.codes)
         self._make_room()
         for column, values in enumerate([supports, variances, supports]):
@@ -102,9 +110,11 @@ class KnownSets:
             self.values[first + places] = self._measure(rows)
 
     def _measure(self, rows: Codes) -> Floats:
+        """Ask the data for the rows of `values` of some itemsets of one length."""
         return self.backend.judge(rows, ANY_SUPPORT, True)[:, [MEAN, VARIANCE, MEAN]]
 
     def _make_room(self) -> None:
+        """Give `values` a row for each set in the table."""
         self.n_sets = len(self._table)
         if self.n_sets > len(self.values):
             known, self.values = self.values, np.empty((2 * self.n_sets, self.values.shape[1]))

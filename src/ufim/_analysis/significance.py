@@ -1,4 +1,7 @@
-"""Tests against chance for the rows of any result."""
+"""Test the rows of any result against chance, and add the findings' columns to it.
+
+An itemset gets the very test of `surprising`, over all its splits. A rule gets that of one split.
+"""
 
 from __future__ import annotations
 
@@ -99,14 +102,16 @@ def significance(
 
 
 def _test_itemsets(found: Itemsets, question: Surprise) -> _Batches:
+    """Test the itemsets, shortest first, so that their known supports serve the longer ones."""
     check_length(int(found.itemsets.lengths.max(initial=0)))
-    for places, rows in question.batches(found.itemsets):  # the shorter are parts of the longer
+    for places, rows in question.batches(found.itemsets):
         sets = Sets.of_rows(found.source.items, rows)
         question.table.admit(sets, found.expected_support[places], found.variance[places])
         yield places, question.tested(rows) if rows.shape[1] > 1 else {}
 
 
 def _test_rules(rules: Rules, question: Surprise) -> _Batches:
+    """Test each rule's antecedent against its consequent."""
     table, lengths = question.table, rules._sets.lengths
     sizes, step = table.values[EMPTY_SET], table.rows_at_once(4)
     inverse_sizes = 1 / np.where(sizes > 0, sizes, 1)[BY_STRATUM]

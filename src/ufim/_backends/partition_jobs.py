@@ -1,4 +1,8 @@
-"""What one partition contributes to a pass. It comes with only the items that the pass needs."""
+"""The jobs that one partition does in a pass, and the functions that merge two of their answers.
+
+A job runs where the partition is, on one thread. Its last argument is the partition, as a database
+with only the items that the pass needs, numbered from 0. See partitioned.py for the passes.
+"""
 
 from __future__ import annotations
 
@@ -28,7 +32,7 @@ Surpluses = tuple[NDArray[np.int64], Floats] | None  # keys and values; None if 
 
 
 def only_items(transactions: Transactions, labels: Sequence[Any]) -> Transactions:
-    """Just these items, numbered from 0. One that the transactions lack is absent throughout."""
+    """Keep just these items, numbered from 0. One that the transactions lack never occurs."""
     position = dict(zip(labels, range(len(labels)), strict=True))
     new_codes = np.array([position.get(label, -1) for label in transactions.items], np.int32)
     entries, is_kept = transactions.entries, new_codes >= 0
@@ -46,6 +50,7 @@ def only_items(transactions: Transactions, labels: Sequence[Any]) -> Transaction
 
 
 def sketches(criterion: Criterion, order: int, rows: Codes, database: Database) -> Floats:
+    """Return each itemset's sketch and, if the verdict needs it, its certain count. These add."""
     with Threads(1) as threads:
         sums = evaluator_for(rows, database, threads).sketches(rows, criterion, order)
         if needs_certain_counts(criterion):
@@ -54,26 +59,29 @@ def sketches(criterion: Criterion, order: int, rows: Codes, database: Database) 
 
 
 def doubts(rows: Codes, database: Database) -> Floats:
+    """Count the transactions that may hold each row's first items but lack its last. These add."""
     with Threads(1) as threads:
         return count_doubts(database, threads, rows)
 
 
 def bands(criterion: Criterion, rows: Codes, database: Database) -> Bands:
+    """Return the mass function of each itemset's support. `convolve` merges these."""
     with Threads(1) as threads:
         return evaluator_for(rows, database, threads).bands(rows, criterion)
 
 
 def convolve(criterion: Criterion, a: Bands, b: Bands) -> Bands:
+    """Return the mass functions of the supports in two partitions together."""
     return PooledJudge(criterion).convolve(a, b)
 
 
 def pair_surpluses(
     n_required: int, first: int, quota_per_row: float, most: int, database: Database
 ) -> Surpluses:
-    """The pairs whose mean, with the first `n_required` items, is over this partition's quota.
+    """Find the pairs whose mean, with the first `n_required` items, is over the quota here.
 
     Only pairs i < j with j at least `first` count. Each has the key ``i * n_items + j``, and its
-    mean less the quota.
+    mean less the quota as its value. If there are more than `most`, the answer is None.
     """
     quota, length = quota_per_row * len(database), n_required + 2
     query = Query(Criterion("expected", max(quota, LEAST_THRESHOLD), 1), "frequent", length, length)
@@ -94,6 +102,7 @@ def pair_surpluses(
 
 
 def add_surpluses(most: int, a: Surpluses, b: Surpluses) -> Surpluses:
+    """Merge two answers of `pair_surpluses`, adding up the values of each key."""
     if a is None or b is None:
         return None
     keys = np.concatenate([a[0], b[0]])

@@ -1,7 +1,13 @@
-"""Evaluate given itemsets, sharing the cached vectors of the prefixes that they have in common.
+"""Make the vectors of given itemsets on the search's nodes, and reduce them to supports.
 
-Candidates are rows of item codes. Within a row the items follow the root's columns backwards, and
-rows with the same prefix stand together. Only the prefixes of the current row are held.
+The itemsets are rows of item codes, all of one length. Within a row the items follow the root's
+columns backwards, and rows with the same prefix stand together. `_Walk` builds one node for each
+prefix of the current row, which holds the papers' cached prefix vector, and only the items that
+later rows with that prefix need. Each subclass reduces the vectors in its own way: to a verdict, to
+a sketch, or to a band.
+
+A node drops the rows that cannot matter and packs certain ones into bits, so a vector here does not
+say which rows its values belong to. What needs to know that uses _data/vectors.pyx.
 """
 
 import numpy as np
@@ -33,21 +39,22 @@ from ufim._stats.judge cimport Judge, full_band, is_frequent, release_judge
 from ufim._stats.sketch cimport sketch_from_moments
 
 cdef enum:
-    TILE = 2048  # rows
-    COLUMNS_PER_LOOKUP = 32  # passing over so many costs as much as looking one up
-    CYCLES_PER_CANDIDATE = 50
+    # Only speed depends on these. They are estimates.
+    TILE = 2048  # rows: fewer stay in the cache, and more need fewer walks
+    COLUMNS_PER_LOOKUP = 32  # passing over so many columns costs as much as looking one up
+    CYCLES_PER_CANDIDATE = 50  # which sets how often Ctrl-C is looked for
 
 
 cdef class _Walk:
-    """Calls `visit` for each candidate whose expected support may reach the floor."""
+    """Calls `visit` for each row whose expected support may reach `request.floor`."""
 
     cdef Root root
     cdef const int32_t[:, ::1] rows
-    cdef int64_t[::1] stamps
-    cdef int32_t[::1] wanted
-    cdef Buffer few_columns
+    cdef int64_t[::1] stamps  # by item: the next node keeps those that have the request's stamp
+    cdef int32_t[::1] wanted  # the same items, as a list
+    cdef Buffer few_columns  # for `keep_wanted`
     cdef ThreadFlags flags
-    cdef Buffer path
+    cdef Buffer path  # pointers to nodes: the root, and then one for each length of prefix
     cdef Py_ssize_t n_nodes
     cdef Request request
     cdef Workspace workspace
@@ -81,9 +88,11 @@ cdef class _Walk:
         release_judge(&self.judge)
 
     cdef int visit(self, Py_ssize_t row, Vector vector, Column* column) except -1 nogil:
+        """Reduce a row's vector. `column` has its moments, and a certain vector is empty."""
         return 0
 
     cdef int run(self) except -1:
+        """Walk without the GIL, in the floating-point mode that the threshold allows."""
         with nogil:
             begin_work(&self.judge.meter, may_flush_denormals(&self.judge.threshold))
             try:
@@ -93,6 +102,7 @@ cdef class _Walk:
         return 0
 
     cdef int walk(self) except -1 nogil:
+        """For each row, rebuild the nodes past the prefix that it shares, and visit its vector."""
         cdef Node** path = <Node**>self.path.data
         cdef Py_ssize_t row, level, c, last = self.rows.shape[1] - 1
         cdef Column column
@@ -111,13 +121,14 @@ cdef class _Walk:
         return 0
 
     cdef inline Py_ssize_t shared_prefix(self, Py_ssize_t row, Py_ssize_t limit) noexcept nogil:
+        """Return how many first items a row has in common with the one before, up to a limit."""
         cdef Py_ssize_t level = 0
         while row and level < limit and self.rows[row, level] == self.rows[row - 1, level]:
             level += 1
         return level
 
     cdef inline Py_ssize_t find(self, const Node* node, int32_t item) noexcept nogil:
-        """The item's column, or -1. Columns keep the root's order."""
+        """Return the item's column in a node, or -1. Columns keep the root's order."""
         cdef const int32_t* position = &self.root.column_of_item[0]
         cdef Py_ssize_t half, first = 0, n = node.n_columns
         if node == (<Node**>self.path.data)[0] or n == 0:
@@ -129,7 +140,11 @@ cdef class _Walk:
         return first if node.columns[first].item == item else -1
 
     cdef Py_ssize_t descend(self, Py_ssize_t row, Py_ssize_t level) except -1 nogil:
-        """Build a node for the rows that start as this one does, past level. Return its level."""
+        """Build the next node of this row's path below `level`, and return that node's level.
+
+        It serves the rows from this one up to `stop`, which all have the same item at `level`. If
+        they have the next items in common too, the node takes those in as well, and skips levels.
+        """
         cdef const Node* parent = (<Node**>self.path.data)[level]
         cdef Py_ssize_t depth = self.rows.shape[1] - 1, stop = row + 1, shared
         while stop < self.rows.shape[0]:
@@ -137,7 +152,7 @@ cdef class _Walk:
             if shared <= level:
                 break
             depth, stop = shared, stop + 1
-        if parent.layout == SPARSE and parent.n_columns:  # which goes one item at a time
+        if parent.layout == SPARSE and parent.n_columns:  # which can only take one item at a time
             depth = level + 1
         cdef Node* child = (<Node**>self.path.data)[depth]
         cdef Py_ssize_t a = self.find(parent, self.rows[row, depth - 1])
@@ -151,7 +166,7 @@ cdef class _Walk:
             project_rows(parent, a, 0, &self.request, &self.workspace, meter, child)
             return depth
 
-        # All the shared items but the last go into the weights of a stand-in for the parent.
+        # A copy of the parent stands in for it, with the skipped levels' items in its weights.
         cdef Node stand_in = parent[0]
         cdef Column pivot = parent.columns[a]
         cdef Py_ssize_t i, c
@@ -167,7 +182,7 @@ cdef class _Walk:
             forget_moments(&pivot)
         if n_wanted * COLUMNS_PER_LOOKUP < a:
             a = self.keep_wanted(&stand_in, n_wanted, pivot)
-        if self.request.measures and self.request.floor > DBL_MIN:  # for giving up early
+        if self.request.measures and self.request.floor > DBL_MIN:  # the screen needs its mean
             read_column(&stand_in, &pivot, NULL, &vector)
         project_columns(
             &stand_in, a, pivot.stats.mean, &self.request, &self.workspace, meter, child
@@ -177,7 +192,7 @@ cdef class _Walk:
     cdef inline Py_ssize_t stamp_items(
         self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t level
     ) noexcept nogil:
-        """Stamp the items that these rows have from level on; list them in `wanted`; count them."""
+        """Stamp the items that these rows have from `level` on, list them, and count them."""
         cdef Py_ssize_t row, i, n_wanted = 0
         cdef int32_t item
         self.request.stamp += 1
@@ -191,7 +206,10 @@ cdef class _Walk:
     cdef Py_ssize_t keep_wanted(
         self, Node* node, Py_ssize_t n_wanted, Column pivot
     ) except -1 nogil:
-        """Leave a stand-in only the wanted columns, and the pivot. Return the pivot's place."""
+        """Cut a stand-in down to the wanted columns and the pivot. Return the pivot's new place.
+
+        Without this, each prefix in wide data would cost a pass over all of the columns.
+        """
         cdef Column* columns = <Column*>reserve(&self.few_columns, (n_wanted + 1) * sizeof(Column))
         cdef Py_ssize_t i, n = 0
         for i in range(n_wanted):
@@ -206,6 +224,8 @@ cdef class _Walk:
 
 
 cdef class _Verdicts(_Walk):
+    """Writes each itemset's verdict to its row of `stats`."""
+
     cdef double[:, ::1] stats
     cdef Want want
 
@@ -217,7 +237,11 @@ cdef class _Verdicts(_Walk):
 
 
 cdef class _Sketches(_Walk):
-    """Sketches add, so a dense root is taken a tile of rows at a time, which stays in the cache."""
+    """Adds each itemset's sketch to its row of `sums`.
+
+    Sketches add over transactions. So a dense root is walked once for each tile of the transactions
+    from `start` to `stop`, and the tile stays in the cache meanwhile.
+    """
 
     cdef double[:, ::1] sums
     cdef double[::1] lost  # what rounding has taken from each mean so far
@@ -264,6 +288,8 @@ cdef class _Sketches(_Walk):
 
 
 cdef class _MassFunctions(_Walk):
+    """Appends each itemset's band to `masses`, and notes in `bands` where it is."""
+
     cdef int64_t[:, ::1] bands
     cdef bytearray masses
 
@@ -280,7 +306,7 @@ cdef class _MassFunctions(_Walk):
 
 
 def judge_candidates(Root root, rows, Criterion criterion, bint infrequent_too, ThreadFlags flags):
-    """Stats for each row. Of an infrequent one they show only that, unless asked."""
+    """Return each row's stats. Without `infrequent_too`, an infrequent row's may be unfinished."""
     cdef _Verdicts walk = _Verdicts(root, rows, criterion, flags)
     walk.stats = stats = np.zeros((len(rows), sizeof(Stats) // sizeof(double)))
     walk.want = EVERYTHING if infrequent_too else FREQUENTNESS
@@ -293,9 +319,9 @@ def judge_candidates(Root root, rows, Criterion criterion, bint infrequent_too, 
 def sketch_candidates(
     Root root, rows, Criterion criterion, int order, ThreadFlags flags, int part=0, int n_parts=1
 ):
-    """For each row its mean, W_1..W_order and U_1..U_order. These add over transactions.
+    """Return each row's sketch: its mean, W_1..W_order and U_1..U_order.
 
-    The transactions of a dense root can be taken in parts.
+    For a dense root, the sums may be over just one of `n_parts` ranges of the transactions.
     """
     if not 1 <= order <= MAX_ORDER:
         raise ValueError(f"a sketch's order is from 1 to {MAX_ORDER}, not {order}")
@@ -311,7 +337,7 @@ def sketch_candidates(
 
 
 def band_candidates(Root root, rows, Criterion criterion, bytearray masses, ThreadFlags flags):
-    """For each row (start, first, n), where P(S = start + i) is masses[first + i] for i < n.
+    """Return for each row (start, first, n): P(S = start + i) is masses[first + i] for i < n.
 
     The masses are appended, as doubles.
     """

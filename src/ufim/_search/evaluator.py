@@ -1,4 +1,12 @@
-"""Evaluate given itemsets in a database."""
+"""Compute the supports of given itemsets in a database: their verdicts, sketches or bands.
+
+candidates.pyx does the work, but needs itemsets of one length, arranged so that neighbours share
+their prefixes. This module arranges them, shares them among the threads, and puts the answers back
+in the caller's order.
+
+Tall, dense data would be read from memory once for each prefix. It is *tiled* instead: sketches are
+added up over tiles of rows, and only the itemsets that those leave open are judged whole.
+"""
 
 from __future__ import annotations
 
@@ -13,6 +21,7 @@ from ufim._base.ragged import Codes, Floats, expand
 from ufim._base.threads import Threads
 from ufim._base.tolerances import LEAST_THRESHOLD
 from ufim._data.database import Database
+from ufim._search import tuning_evaluator as tuning
 from ufim._search.candidates import band_candidates, judge_candidates, sketch_candidates
 from ufim._search.ladder import Ladder, needs_certain_counts
 from ufim._search.levels import N_STATS, StatsRows, in_rank_order
@@ -22,17 +31,11 @@ from ufim._stats.criterion import Criterion
 Bands = tuple[NDArray[np.int64], NDArray[np.int64], Floats]  # see _stats/pooled.pyx
 AnswerRows = Callable[..., NDArray[Any]]
 
+# The criterion for callers that want only means and variances: nothing possible fails it.
 ANY_SUPPORT = Criterion("expected", LEAST_THRESHOLD, 1)
 
-_PRODUCTS_PER_CHUNK = 1_000_000  # itemsets times transactions; fewer do not repay a thread
-_MOST_PARTS = 32  # whose sums the sketch's allowance for rounding has room for
-_TALL_ROWS = 32_768
-_TALL_CELLS = 3_000_000
-
-
-def is_tall(n_transactions: int, n_items: int) -> bool:
-    """Whether dense columns of this shape are too long, and too many, to stay in the cache."""
-    return n_transactions >= _TALL_ROWS and n_transactions * n_items >= _TALL_CELLS
+_MOST_PARTS = 32  # a sketch's allowance for rounding has room for the sums of so many threads
+_TALL_ROWS, _TALL_CELLS = tuning.TALL_ROWS, tuning.TALL_CELLS
 
 
 class Evaluator:
@@ -48,7 +51,9 @@ class Evaluator:
         self._threads = threads
         self._n_transactions = database.n_transactions
         self._root = totals.root(order, len(order))
-        self.is_tiled = self._root.is_dense and is_tall(database.n_transactions, len(order))
+        is_tall = len(database) >= min(_TALL_ROWS, tuning.TALL_ROWS)
+        is_large = len(database) * len(order) >= min(_TALL_CELLS, tuning.TALL_CELLS)
+        self.is_tiled = self._root.is_dense and is_tall and is_large
         self._by_rank = order[::-1].copy()
         self._ranks = np.zeros(database.n_items, np.int32)
         self._ranks[self._by_rank] = np.arange(len(order))
@@ -56,7 +61,7 @@ class Evaluator:
     def judge_arranged(
         self, rows: Codes, criterion: Criterion, infrequent_too: bool = False
     ) -> StatsRows:
-        """As `judge`, for rows that follow `order` backwards, sorted.
+        """Do as `judge` does, for sorted rows whose items follow `order` backwards.
 
         It uses the threads if the evaluator is tiled, and otherwise only the calling one.
         """
@@ -67,7 +72,7 @@ class Evaluator:
         if not self.is_tiled:
             flags = self._threads.flags
             return judge_candidates(self._root, rows, criterion, infrequent_too, flags)
-        if rows.shape[1] == 2 and not infrequent_too:
+        if rows.shape[1] == 2 and not infrequent_too:  # the pair screen rules most of them out
             possible = may_pair(self._root, rows, criterion.mean_floor, self._threads)
             stats = np.zeros((len(rows), N_STATS))
             stats[possible] = self._judge_by_tiles(rows[possible], criterion, infrequent_too)
@@ -75,6 +80,7 @@ class Evaluator:
         return self._judge_by_tiles(rows, criterion, infrequent_too)
 
     def _judge_by_tiles(self, rows: Codes, criterion: Criterion, infrequent_too: bool) -> StatsRows:
+        """Judge from sketches as far as they go, unless the criterion can make no use of them."""
         if criterion.recurrence_only or needs_certain_counts(criterion):
             return self._shared_out(judge_candidates, rows, criterion, infrequent_too)
         return Ladder(
@@ -86,19 +92,19 @@ class Evaluator:
         ).climb(rows, self._sketch_by_tiles(rows, criterion, 1), criterion, infrequent_too)
 
     def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> StatsRows:
-        """Stats for each row. Of an infrequent one they show only that, unless asked."""
+        """Return each row's stats. An infrequent row's are complete only with `infrequent_too`."""
         if self.is_tiled:
             return self._in_any_order(self.judge_arranged, rows, criterion, infrequent_too)
         walk = partial(self._shared_out, judge_candidates)
         return self._in_any_order(walk, rows, criterion, infrequent_too)
 
     def sketches(self, rows: Codes, criterion: Criterion, order: int) -> NDArray[np.float64]:
-        """For each row its mean, W_1..W_order and U_1..U_order. These add over transactions."""
+        """Return each row's mean, W_1..W_order and U_1..U_order. These add over transactions."""
         walk = partial(self._shared_out, sketch_candidates)
         return self._in_any_order(walk, rows, criterion, order)
 
     def bands(self, rows: Codes, criterion: Criterion) -> Bands:
-        """The mass function of each row's support."""
+        """Return the mass function of each row's support."""
         masses = bytearray()
         walk = partial(band_candidates, self._root)
         found = self._in_any_order(walk, rows, criterion, masses, self._threads.flags)
@@ -112,15 +118,15 @@ class Evaluator:
         return in_rank_order(lambda part: walk(part, *arguments), rows, self._by_rank, self._ranks)
 
     def _shared_out(self, walk: AnswerRows, rows: Codes, *arguments: Any) -> NDArray[Any]:
-        """The threads share out the itemsets."""
+        """Run `walk` on the root, with the itemsets shared among the threads."""
         return self._threads.map_rows(
             lambda chunk: walk(self._root, chunk, *arguments, self._threads.flags),
             rows,
-            most_chunks=len(rows) * self._n_transactions / _PRODUCTS_PER_CHUNK,
+            most_chunks=len(rows) * self._n_transactions / tuning.PRODUCTS_PER_CHUNK,
         )
 
     def _sketch_by_tiles(self, rows: Codes, criterion: Criterion, order: int) -> StatsRows:
-        """The threads share out the transactions, and each reads its share from memory once."""
+        """Sketch the rows, with the transactions shared among the threads and read only once."""
         n_parts, flags = min(self._threads.count, _MOST_PARTS), self._threads.flags
         sums = self._threads.map(
             lambda part: sketch_candidates(
@@ -132,7 +138,7 @@ class Evaluator:
 
 
 def evaluator_for(rows: Codes, database: Database, threads: Threads) -> Evaluator:
-    """One for these rows alone. The items that all of them have become their shared prefix."""
+    """Return an evaluator for just these rows. Items that all of them have are taken first."""
     totals = ItemTotals(database, threads)
     n_uses = np.bincount(rows.ravel() + 1, minlength=database.n_items + 1)[1:]
     used = np.flatnonzero(n_uses).astype(np.int32)
@@ -141,7 +147,7 @@ def evaluator_for(rows: Codes, database: Database, threads: Threads) -> Evaluato
 
 
 def padded(matrices: list[Codes]) -> Codes:
-    """Itemsets of several lengths in one matrix, the shorter ending in -1."""
+    """Join itemsets of several lengths in one matrix, in which the shorter end in -1s."""
     width = max(rows.shape[1] for rows in matrices if len(rows))
     joined = np.full((sum(map(len, matrices)), width), -1, np.int32)
     for start, rows in zip(np.cumsum([0, *map(len, matrices)]), matrices, strict=False):
@@ -150,6 +156,7 @@ def padded(matrices: list[Codes]) -> Codes:
 
 
 def is_padded(rows: Codes) -> bool:
+    """Say whether any row is shorter than the matrix is wide."""
     return bool(rows.size) and bool(rows[:, -1].min() < 0)
 
 

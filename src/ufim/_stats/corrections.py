@@ -13,13 +13,14 @@ CORRECTIONS = ("search", "bonferroni", "holm", "bh")
 
 @lru_cache(256)
 def log_search_factor(n_items: int, length: int, shortest: int) -> float:
-    """The logarithm of Webb's layered factor, for a search whose itemsets have `shortest` items up.
+    """Return the logarithm of Webb's layered factor, in a search from `shortest` items up.
 
     Each length gets half of the error rate that the last one got, shared among all its itemsets.
     A longer itemset is never let off more lightly than a shorter one.
     """
     lengths = range(shortest, min(length, n_items) + 1)
-    return math.log(max((math.comb(n_items, k) << k - shortest + 1 for k in lengths), default=1))
+    factors = [math.comb(n_items, k) * 2 ** (k - shortest + 1) for k in lengths]
+    return math.log(max(factors, default=1))
 
 
 def adjusted_among(p_values: NDArray[np.float64], correction: str) -> NDArray[np.float64]:

@@ -7,6 +7,12 @@ is rounded down, which raises H. Results are logarithms, so tails keep their rel
 
 Each count, mixed or not, is distributed as a sum of independent coin flips, because its generating
 function has only real roots (Schur and Szegő). The bounds and the tilting rest on that.
+
+`log_p` sums one stratum's tail directly. With more strata it *tilts* each mass function, that is,
+multiplies it by exp(tilt h), until the sum's mean is near the count, and then convolves them. The
+cells that matter are then the large ones. `bracket_p` and `least_log_p` are quick bounds.
+
+In the helpers, h is a value of H, n is a whole total, and a and b are whole margins.
 """
 
 from libc.math cimport INFINITY, M_LN2, ceil, exp, floor, log, log1p, sqrt
@@ -24,12 +30,14 @@ cdef enum:
 
 
 cdef inline double log_add(double x, double y) noexcept nogil:
+    """Return log(exp(x) + exp(y))."""
     if x < y:
         x, y = y, x
     return x if y == -INFINITY else x + log1p(exp(y - x))
 
 
 cdef double log_choose(double n, double k) noexcept nogil:
+    """Return log C(n, k), by Stirling's series, or 0 unless 0 < k < n."""
     if k <= 0 or k >= n:
         return 0
     return (
@@ -38,12 +46,12 @@ cdef double log_choose(double n, double k) noexcept nogil:
 
 
 cdef inline double log_cell(double count, double excess, double product) noexcept nogil:
-    """One cell's term. `product` is that of its margins, and `excess` is n count − product."""
+    """Return one cell's term. `product` is that of its margins; `excess` is n count − product."""
     return remainder(count) + count * log1p(excess / product) if count else 0
 
 
 cdef double log_mass(double h, double n, double a, double b) noexcept nogil:
-    """log P(H = h), for whole margins a and b of n."""
+    """Return log P(H = h), in a form whose large terms have already cancelled."""
     if h < max(0.0, a + b - n) or h > min(a, b):
         return -INFINITY
     cdef double excess = h * n - a * b
@@ -55,17 +63,17 @@ cdef double log_mass(double h, double n, double a, double b) noexcept nogil:
 
 
 cdef inline double rise(double h, double n, double a, double b) noexcept nogil:
-    """P(H = h + 1) / P(H = h)."""
+    """Return P(H = h + 1) / P(H = h)."""
     return (a - h) * (b - h) / ((h + 1) * (n - a - b + h + 1))
 
 
 cdef inline double fall(double h, double n, double a, double b) noexcept nogil:
-    """P(H = h − 1) / P(H = h)."""
+    """Return P(H = h − 1) / P(H = h)."""
     return h * (n - a - b + h) / ((a - h + 1) * (b - h + 1))
 
 
 cdef double log_tail(double h, double n, double a, double b) noexcept nogil:
-    """log P(H ≥ h), summed on the side where the terms shrink."""
+    """Return log P(H ≥ h), summed on the side where the terms shrink."""
     cdef bint is_upper = h * n > a * b
     cdef double term = 1, total = 0, start = log_mass(h if is_upper else h - 1, n, a, b)
     if start == -INFINITY:
@@ -78,12 +86,12 @@ cdef double log_tail(double h, double n, double a, double b) noexcept nogil:
 
 
 cdef inline double log_step(double h, double n, double a, double b) noexcept nogil:
-    """The logarithm of what P(H ≥ h) gains when the margin a grows by one."""
+    """Return the logarithm of what P(H ≥ h) gains when the margin a grows by one."""
     return log_mass(h - 1, n, a, b) + log((b - h + 1) / (n - a)) if h <= b else -INFINITY
 
 
 cdef inline Margins rounded(Margins table) noexcept nogil:
-    """A whole total, and the smaller margin first.
+    """Return the table with a whole total, and with the smaller margin first.
 
     A margin that reaches the rounded total holds the whole stratum, so H is the other margin.
     """
@@ -93,6 +101,7 @@ cdef inline Margins rounded(Margins table) noexcept nogil:
 
 
 cdef double log_mixed_tail(double h, Margins table) noexcept nogil:
+    """Return log P(H ≥ h) for fractional margins: that for their floors, plus what they add."""
     cdef double n = table.total, a = floor(table.first), b = floor(table.second)
     cdef double more_a = table.first - a, more_b = table.second - b
     cdef double result = log_tail(h, n, a, b)
@@ -108,6 +117,7 @@ cdef double log_mixed_tail(double h, Margins table) noexcept nogil:
 cdef void moments(
     const Margins* strata, Py_ssize_t n_strata, double* mean, double* variance
 ) noexcept nogil:
+    """Write H's mean and variance."""
     cdef Py_ssize_t s
     cdef Margins table
     cdef double n, a, b, variance_a, variance_b, within
@@ -122,7 +132,7 @@ cdef void moments(
 
 
 cdef Bracket bracket_p(double count, const Margins* strata, Py_ssize_t n_strata) noexcept nogil:
-    """Bounds from H's mean and variance alone, which settle most tests.
+    """Bound the log p-value from H's mean and variance alone, which settles most tests.
 
     As tilting moves H's mean, its variance moves no faster. That bounds the Chernoff exponent on
     both sides; and tilted to a whole mean, H has its mode there.
@@ -154,6 +164,7 @@ cdef inline void add_to(Band* band, double* cells, double h, double mass) noexce
 
 
 cdef double tilted_mode(double n, double a, double b, double odds) noexcept nogil:
+    """Return the h at which P(H = h) odds^h is greatest, by bisection."""
     cdef double middle, low = max(0.0, a + b - n), high = min(a, b)
     while low < high:
         middle = floor((low + high) / 2)
@@ -167,7 +178,7 @@ cdef double tilted_mode(double n, double a, double b, double odds) noexcept nogi
 cdef int tilt_stratum(
     Fisher* fisher, Margins table, double tilt, Band* band, double* log_scale
 ) except -1 nogil:
-    """P(H = h) exp(tilt h), over the four pairs of neighbouring margins.
+    """Write P(H = h) exp(tilt h) to `band`, mixed over the four pairs of neighbouring margins.
 
     The band adds up to 1, and the logarithm of the factor that it lacks is added to log_scale.
     """
@@ -215,7 +226,10 @@ cdef int tilt_stratum(
 cdef double find_tilt(
     Fisher* fisher, double count, const Margins* strata, Py_ssize_t n_strata
 ) except -1 nogil:
-    """A tilt that brings H's mean within a standard deviation of the count. No step overshoots."""
+    """Return a tilt that brings H's mean within a standard deviation of the count.
+
+    The variance grows no faster than the mean as the tilt rises, so no step overshoots.
+    """
     cdef double mean, variance, first, second, tilt = 0, unused = 0
     cdef double least_variance = 100 * n_strata * NEGLIGIBLE_TERM  # more than cut cells can hide
     cdef Py_ssize_t s, i
@@ -238,6 +252,7 @@ cdef double find_tilt(
 cdef double log_p(
     Fisher* fisher, double count, const Margins* strata, Py_ssize_t n_strata
 ) except 1 nogil:
+    """Return the logarithm of the p-value of an expected count."""
     cdef Py_ssize_t s, h
     cdef double most = 0
     for s in range(n_strata):
@@ -263,7 +278,7 @@ cdef double log_p(
 
 
 cdef double log_all_drawn(double n_drawn, double n, double marked) noexcept nogil:
-    """At most the log-probability that so many draws without replacement are all marked."""
+    """Bound from below the log-probability that draws without replacement are all marked."""
     if marked >= n or n_drawn == 0:
         return 0
     if n_drawn > marked:
@@ -272,10 +287,12 @@ cdef double log_all_drawn(double n_drawn, double n, double marked) noexcept nogi
 
 
 cdef double least_log_p(const Margins* strata, Py_ssize_t n_strata) noexcept nogil:
-    """The least of any test with these totals and first margins, and counts of at most `second`.
+    """Bound from below the log p-value of any test with these totals and first margins, whose
+    counts in the strata are at most `second`.
 
-    That is the chance that every draw is marked. With strata, the fractions of draws add up to the
-    count with a probability of a half or more, which at most doubles their mean cost.
+    No test does better than one in which every draw is marked. With strata, the fractional numbers
+    of draws are random, and reach the count with a probability of a half or more. Given that they
+    do, the mean of −log P(all are marked) is at most twice its plain mean.
     """
     cdef Py_ssize_t s
     cdef double n, drawn, part, total = 0, result = 0

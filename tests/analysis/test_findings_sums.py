@@ -1,0 +1,79 @@
+"""Sums over row vectors, for each form of the data, against NumPy."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import ufim
+from ufim._data.reducers import StratumSums
+from ufim._data.vectors import columns_of, prefix_steps
+from ufim.sklearn import ItemsetTransformer
+
+N_ROWS = 4507  # several tiles, and a ragged last one
+ITEMSETS = [s for k in (2, 3) for s in combinations(range(6), k)]
+SHARES = {  # of the rows that have each item
+    "float32": 0.9,
+    "float64": 0.9,
+    "full sparse rows": 0.5,
+    "sparse rows": [0.5, 0.2, 0.1, 0.02, 0.004, 0],  # so that some prefixes are far the shorter
+}
+
+
+@pytest.fixture(params=SHARES)
+def data(request):
+    random = np.random.default_rng(0)
+    matrix = random.random((N_ROWS, 6)) * (random.random((N_ROWS, 6)) < SHARES[request.param])
+    if "sparse" in request.param:
+        rows = [{item: p for item, p in enumerate(row) if p} for row in matrix.tolist()]
+        return ufim.Database(rows, range(6), exclusive=False), matrix
+    matrix = matrix.astype(request.param)
+    return ufim.Database(matrix, exclusive=False), matrix.astype(float)
+
+
+@pytest.mark.parametrize("n_strata", [3, 700])
+@pytest.mark.parametrize("has_existence", [False, True])
+def test_chance_is_summed_within_strata(data, n_strata, has_existence, tune):
+    tune(PRODUCTS_WORTH_A_THREAD=1)
+    (db, matrix), random = data, np.random.default_rng(1)
+    strata, weights = random.integers(n_strata, size=N_ROWS), np.ones(N_ROWS)
+    if has_existence:
+        weights = random.choice([0, 0.5, 1], N_ROWS)
+        db = ufim.Database(db, existence=weights)
+
+    def sums(items):
+        return np.bincount(strata, matrix[:, list(items)].prod(axis=1) * weights)
+
+    def leverage(itemset):
+        sizes = np.maximum(sums(()), 0.5)
+        chance = max(sums([a]) @ (sums(set(itemset) - {a}) / sizes) for a in itemset)
+        return (sums(itemset).sum() - chance) / weights.sum()
+
+    tested = ufim.significance(ufim.evaluate(db, ITEMSETS), strata, n_jobs=3)
+    np.testing.assert_allclose(tested.leverage, list(map(leverage, ITEMSETS)), atol=1e-14)
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_features_are_the_products_in_each_row(data, is_sparse, tune):
+    tune(PRODUCTS_WORTH_A_THREAD=1)
+    db, matrix = data
+    transformer = ItemsetTransformer(top_k=40, sparse_output=is_sparse, n_jobs=3)
+    features = transformer.fit(np.full((9, 6), 0.9)).transform(db)
+    products = np.column_stack([matrix[:, s].prod(axis=1) for s in transformer.itemsets_.itemsets])
+    if is_sparse:
+        assert features.nnz == sparse.csc_array(products).nnz
+        features = features.toarray()
+    np.testing.assert_allclose(features, products, rtol=1e-15)
+
+
+def test_row_weights_may_be_negative(data):
+    (db, matrix), weights = data, np.random.default_rng(2).normal(size=N_ROWS)
+    paths = np.int32([(*itemset, -1)[:3] for itemset in sorted(ITEMSETS)])
+    ends, out = np.int64([1001, N_ROWS]), np.zeros((len(paths), 4))
+    strata = np.int32(np.arange(N_ROWS) >= ends[0])
+    columns = columns_of(db._transactions.entries, db.codes(range(6)), 6, weights=weights)
+    steps = prefix_steps(paths, np.arange(len(paths), dtype=np.int64))
+    columns.walk(steps, StratumSums(out, strata, ends))
+    sums = [np.bincount(strata, matrix[:, s].prod(axis=1) * weights) for s in sorted(ITEMSETS)]
+    np.testing.assert_allclose(out[:, 2:], sums, atol=1e-11)
