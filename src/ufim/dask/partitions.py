@@ -24,14 +24,13 @@ from ufim._data.model import Model, describe_model
 from ufim._data.relations import Relations
 from ufim._data.roster import Roster
 from ufim._data.validation import Policy
-from ufim._stored import stored_partitions
 from ufim.dask.model import with_vectors_as_columns, with_vectors_beside
 from ufim.dask.passes import RawPartitions, Scheduler
 from ufim.dask.readers import open_partitions
 from ufim.dask.surveyed import Surveyed
+from ufim.dask.version_0_1 import fields_of_0_1
 
 
-@stored_partitions
 class Partitions:
     """Transactions that stay in their partitions. Making one checks every value, in one pass.
 
@@ -180,14 +179,6 @@ class Partitions:
             return Gathered(self, surveyed, surveyed.gather(threads.count), threads)
         return Partitioned(self, surveyed, threads)
 
-    def _column_names(self) -> list[str]:
-        """Those of a `Database`'s metadata."""
-        keys = () if self.layout.format == "long" else self.layout.transaction or ()
-        return list(map(str, [*self.layout.ignore, *keys]))
-
-    def _column(self, name: str) -> NDArray[Any]:
-        return self._surveyed.placement.column(name)
-
     def _row_matcher(self) -> RowMatcher:
         data = self._data[0] if isinstance(self._data, tuple) else None
         return self._surveyed.placement.row_matcher(len(self), self.layout, data)
@@ -222,8 +213,14 @@ class Partitions:
     def _catalogue(self) -> Database:
         return Database([], self.items)
 
-    def _state(self) -> dict[str, Any]:
-        """The way to the data, but not to a cluster. A user's graph may well hold a lambda."""
+    def __deepcopy__(self, memo: object = None) -> Self:
+        """Return the handle itself, which never changes. A pickled copy would lose its client."""
+        return self
+
+    __copy__ = __deepcopy__
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Return the way to the data, but not to a cluster. A user's graph may hold a lambda."""
         is_collection = isinstance(self._data, tuple)
         data = cloudpickle.dumps(self._data) if is_collection else self._data
         return {
@@ -237,16 +234,15 @@ class Partitions:
             "parents": self._relations.parents,
         }
 
-    @classmethod
-    def _from_state(cls, state: dict[str, Any]) -> Self:
-        """A handle that reads nothing until the data is needed."""
-        self = object.__new__(cls)
+    def __setstate__(self, state: dict[str, Any] | bytes) -> None:
+        """Become a handle that reads nothing until the data is needed."""
+        if isinstance(state, bytes):
+            state = fields_of_0_1(state)
         self._data = state.get("path") or state.get("collection")
         self._options, self.items = state.get("options", {}), state["items"]
         self.n_transactions, self.n_partitions = state["n_transactions"], state["n_partitions"]
         self.expected_n_transactions = state.get("expected_n_transactions", self.n_transactions)
         self._relations = Relations(state.get("groups", ()), state.get("parents", NO_CODES))
-        return self
 
     @cached_property
     def _surveyed(self) -> Surveyed:
