@@ -189,6 +189,10 @@ class Partitions:
     def _weighted(self, weights: NDArray[np.float64]) -> Self:
         return self._derived(self._surveyed.weighted(weights))
 
+    def _passes(self) -> Surveyed:
+        """Return the means to read the partitions, from which a backend is made."""
+        return self._surveyed
+
     def _with_groups(self, exclusive: Any) -> Self:
         grouped = self._derived(self._surveyed.with_groups(exclusive))
         grouped._options = self._options | {"exclusive": grouped.exclusive}
