@@ -164,7 +164,7 @@ def test_few_modules_import_by_name():
         for path in FILES
         if re.search(r"(import_module|__import__)\(f?.(ufim|\.)", path.read_text("utf-8"))
     }
-    assert importers <= {"ufim", "ufim._kernels.dispatch", "ufim._stored"}
+    assert importers <= {"ufim", "ufim._kernels.dispatch"}
 
 
 def test_only_the_public_modules_need_dask():

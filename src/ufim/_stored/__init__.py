@@ -16,8 +16,7 @@ import pickle
 import sys
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -45,14 +44,8 @@ sys.modules["ufim"].__path__.extend(version_0_1.__path__)
 Fields = dict[str, Any]
 
 
-class _Kind(NamedTuple):
-    """A stored class, and how an object of it is made again."""
-
-    cls: type
-    load: Callable[..., Any]  # takes the class and the fields
-
-
-_kinds: dict[str, _Kind] = {}
+# For each kind: its class, and the function that makes an object from a class and the fields.
+_kinds: dict[str, tuple[type, Callable[..., Any]]] = {}
 
 
 def restore(format: int, kind: str, fields: Fields, subclass: type | None = None) -> Any:
@@ -86,7 +79,7 @@ def _store(
         subclass = () if type(obj) is cls else (type(obj),)  # a user's own
         return restore, (FORMAT, cls.__name__, values.without_pandas(save(obj)), *subclass)
 
-    _kinds[cls.__name__] = _Kind(cls, load)
+    _kinds[cls.__name__] = cls, load
     cls.__reduce__ = reduce
     cls.__copy__ = cls.__deepcopy__ = _copy
 
@@ -135,7 +128,7 @@ class _PartitionsOfResult:
 def _load_partitions(fields: Fields, subclass: Any) -> Any:
     """Return the handle or, where Dask is not installed, as much as a result's rows need."""
     try:
-        Partitions = import_module("ufim.dask").Partitions
+        from ufim.dask import Partitions
     except ImportError:
         size = fields["n_transactions"], fields["expected_n_transactions"]
         return DetachedSource(fields["items"], *size)
@@ -185,14 +178,3 @@ _store(Sets, _attributes("items", "offsets", "codes", "rows"))
 _store(Itemsets, _save_itemsets)
 _store(Rules, _save_rules)
 _store(values.PandasLabel, vars, lambda cls, **fields: values.pandas_label(**fields))
-
-
-def stored_partitions(cls: Any) -> Any:
-    """Decorate `Partitions`."""
-    _store(cls, lambda self: self._state())
-    old = import_module("ufim.dask.version_0_1").fields_of_0_1
-    cls.__getstate__ = cls._state
-    cls.__setstate__ = lambda self, state: self.__dict__.update(
-        vars(cls._from_state(old(state) if isinstance(state, bytes) else state))
-    )
-    return cls
