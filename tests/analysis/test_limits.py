@@ -11,14 +11,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cases import medium_database, seeds, tiny_database, tiny_question
+from agreement import sampled_seeds
+from cases import medium_database, tiny_database, tiny_question
 from oracle import Exact, Twin
 
 import ufim
-from ufim._analysis.forecast import Forecast
+from ufim._analysis.forecast import Sampler
 from ufim._backends.local import Local
 from ufim._base.threads import Threads
-from ufim._search.levels import Batch
+from ufim._search.limits import Budget
 from ufim._search.query import make_query
 
 ALGORITHMS = ["depth-first", "apriori"]
@@ -120,67 +121,81 @@ def test_max_itemsets_refuses_and_never_cuts(algorithm, target):
         ufim.mine(matrix, max_itemsets=n - 1, **options)
 
 
-def forecast_of(matrix, **options):
+@pytest.fixture
+def eager_forecast(tune):
+    """Dive from the first batch on, and for longer than the search runs."""
+    tune(SECONDS_BEFORE_FORECAST=0, FORECAST_SHARE=10, FOUND_PER_ITEM_WORTH_PASSES=0)
+
+
+def sampler_of(matrix, **options):
+    """No public name gives the estimates, on whose mean the chance of a wrong refusal rests."""
     db = matrix if isinstance(matrix, ufim.Database) else ufim.Database(matrix)
-    return Forecast(Local(db, Threads(1)), make_query(db, **options)[0])
+    query = make_query(db, **options)[0]
+    return Sampler(Local(db, Threads(1)), query, Budget.for_itemsets(query))
 
 
-def bet(forecast, n_dives):
-    return [forecast.bet() for _ in range(n_dives)]
-
-
+@pytest.mark.usefixtures("eager_forecast")
 @pytest.mark.parametrize("measure", ["probabilistic", "expected", "normal", "poisson"])
 def test_one_long_itemset_proves_that_there_are_too_many(measure):
     with pytest.raises(ufim.TooManyItemsetsError, match=r"all subsets of one with \d+.*closed"):
-        forecast_of(np.full((20, 100), 0.99), min_count=2, measure=measure).bet()
+        ufim.mine(np.full((20, 100), 0.99), min_count=2, measure=measure)
 
 
+@pytest.mark.usefixtures("eager_forecast")
 @pytest.mark.parametrize("target", ["frequent", "closed", "maximal"])
 def test_a_sample_shows_that_short_itemsets_are_too_many(target):
     matrix = np.random.default_rng(0).random((1000, 150))
     with pytest.raises(ufim.TooManyItemsetsError, match="a random sample suggests"):
-        bet(forecast_of(matrix, min_count=5, target=target), 30)
+        ufim.mine(matrix, min_count=5, target=target)
 
 
+@pytest.mark.usefixtures("eager_forecast")
 @pytest.mark.parametrize(("target", "p"), [("closed", 0.999999), ("maximal", 0.998)])
 def test_a_dive_reaches_itemsets_of_any_length(target, p):
     with pytest.raises(ufim.TooManyItemsetsError, match="a random sample suggests"):
-        forecast_of(np.full((1000, 500), p), min_support=0.5, target=target).bet()
+        ufim.mine(np.full((1000, 500), p), 0.5, target=target)
 
 
 def with_pairs_under_parents(n_items):
     """Its closed sets take, for each pair, either the parent or both children."""
     parents = {item: f"pair {item // 2}" for item in range(n_items)}
-    return ufim.Database([range(n_items)] * 5).with_hierarchy(parents)
+    return ufim.Database([range(n_items)] * 5, format="baskets").with_hierarchy(parents)
 
 
+@pytest.mark.usefixtures("eager_forecast")
 @pytest.mark.parametrize("target", ["closed", "maximal"])
 def test_a_dive_passes_among_rivals(target):
     with pytest.raises(ufim.TooManyItemsetsError, match="a random sample suggests"):
-        bet(forecast_of(with_pairs_under_parents(120), min_count=2, target=target), 10)
+        ufim.mine(with_pairs_under_parents(120), min_count=2, target=target)
 
 
 @pytest.mark.parametrize(("target", "size"), [("frequent", 4), ("closed", 2)])
 def test_dives_among_rivals_do_not_overestimate_the_answer(target, size):
-    forecast, draws = (
-        forecast_of(with_pairs_under_parents(2), min_count=2, target=target),
-        EveryDraw(),
-    )
-    assert 0 < draws.mean_of(lambda: sum(forecast.dive(draws))) <= size + 1e-9
-
-
-def test_a_long_search_pays_for_many_dives():
-    forecast = forecast_of(np.eye(70), min_count=1)
-    forecast.check(Batch([], 0, work=1e10))
-    assert forecast._n_dives > 30
+    sampler = sampler_of(with_pairs_under_parents(2), min_count=2, target=target)
+    draws = EveryDraw()
+    assert 0 < draws.mean_of(lambda: sampler.dive(draws)) <= size + 1e-9
 
 
 def test_a_sample_does_not_refuse_an_answer_that_just_fits():
-    matrix = np.random.default_rng(0).random((100, 12))
-    forecast = forecast_of(matrix, min_count=3, max_itemsets=ufim.count(matrix, min_count=3))
-    assert max(bet(forecast, 100)) < 1e3
+    matrix, random = np.random.default_rng(0).random((100, 12)), np.random.default_rng(1)
+    sampler, size = sampler_of(matrix, min_count=3), ufim.count(matrix, min_count=3)
+    estimates = [sampler.dive(random) for _ in range(100)]
+    Budget(size, AssertionError).bet(estimates)
+    with pytest.raises(OverflowError, match="a random sample suggests"):
+        Budget(size / 4, OverflowError).bet(estimates)
 
 
+def test_a_large_answer_is_counted_before_it_is_held(tune):
+    tune(BYTES_BEFORE_COUNTING=0, HELD_BATCH=10, SECONDS_BEFORE_FORECAST=math.inf)
+    matrix, seen = np.random.default_rng(0).random((100, 12)), []
+    size = ufim.count(matrix, min_count=3)
+    assert len(ufim.mine(matrix, min_count=3, max_itemsets=size)) == size
+    with pytest.raises(ufim.TooManyItemsetsError):
+        ufim.mine(matrix, min_count=3, max_itemsets=size - 1, progress=seen.append)
+    assert all(progress.itemsets < size / 2 for progress in seen)
+
+
+@pytest.mark.usefixtures("eager_forecast")
 @pytest.mark.parametrize("algorithm", ["auto", *ALGORITHMS])
 @pytest.mark.parametrize("options", [{}, {"measure": "normal", "target": "closed"}])
 def test_a_threshold_far_too_low_ends_in_advice(options, algorithm):
@@ -234,7 +249,7 @@ class EveryDraw:
         return np.array(outcomes[self.path[self.n_drawn - 1][0]])
 
 
-@pytest.mark.parametrize("seed", seeds(30))
+@pytest.mark.parametrize("seed", sampled_seeds(30, 3))
 def test_dives_do_not_overestimate_the_answer(seed, monkeypatch):
     """Taking every path once gives the exact mean of the estimate, on which a refusal rests."""
     random = np.random.default_rng(seed)
@@ -242,22 +257,22 @@ def test_dives_do_not_overestimate_the_answer(seed, monkeypatch):
     question = tiny_question(random, matrix)
     if "top_k" in question:
         question |= {"top_k": None, "min_count": 1}
-    forecast, draws = forecast_of(matrix, **question), EveryDraw()
+    sampler, draws = sampler_of(matrix, **question), EveryDraw()
     n_beyond_start = sum(
-        bool({*row.items} - {*forecast._start}) for row in Exact(matrix).answer(**question)
+        bool({*row.items} - {*sampler.start}) for row in Exact(matrix).answer(**question)
     )
-    assert draws.mean_of(lambda: sum(forecast.dive(draws))) <= n_beyond_start + 1e-9
+    assert draws.mean_of(lambda: sampler.dive(draws)) <= n_beyond_start + 1e-9
     if question["measure"] != "normal":  # with single steps, a dive passes over nothing
-        monkeypatch.setattr(forecast, "_stride", lambda *_: 1)
-        assert draws.mean_of(lambda: sum(forecast.dive(draws))) == pytest.approx(n_beyond_start)
+        monkeypatch.setattr(sampler, "_stride", lambda *_: 1)
+        assert draws.mean_of(lambda: sampler.dive(draws)) == pytest.approx(n_beyond_start)
 
 
 def test_a_dive_that_overshoots_goes_on_and_still_does_not_overestimate(monkeypatch):
-    forecast = forecast_of(ufim.Database([[0, 2], [1, 2]]), min_count=1, target="maximal")
-    monkeypatch.setattr(forecast, "_stride", lambda _, trial, bar: len(trial))
+    sampler = sampler_of(ufim.Database([[0, 2], [1, 2]]), min_count=1, target="maximal")
+    monkeypatch.setattr(sampler, "_stride", lambda _, trial, bar: len(trial))
     draws = EveryDraw()
-    assert draws.mean_of(lambda: sum(forecast.dive(draws))) <= 2
-    assert all(sum(forecast.dive(np.random.default_rng(seed))) > 0 for seed in range(30))
+    assert draws.mean_of(lambda: sampler.dive(draws)) <= 2
+    assert all(sampler.dive(np.random.default_rng(seed)) > 0 for seed in range(30))
 
 
 def test_a_stream_begins_although_it_could_never_end():

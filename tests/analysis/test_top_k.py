@@ -5,61 +5,68 @@ from itertools import combinations, islice
 
 import numpy as np
 import pytest
-from cases import pick, seeds
+from agreement import sampled_seeds
+from cases import pick
 from oracle import Twin, assert_rows
 
 import ufim
-from ufim._analysis import top_k
-from ufim._analysis.ranking import BestItemsets
 
 
 @pytest.fixture
-def n_seen(monkeypatch):
-    """How many itemsets each batch has handed over."""
-    counts, add = [], BestItemsets.add
+def at_most():
+    """Make a progress callback that fails if a search for k itemsets takes over n batches."""
 
-    def counting(best, levels):
-        counts.append(sum(len(level.rows) for level in levels))
-        add(best, levels)
-        assert len(best) <= best._k
+    def callback_for(n_batches, k):
+        seen = []
 
-    monkeypatch.setattr(BestItemsets, "add", counting)
-    return counts
+        def check(progress):
+            seen.append(progress)
+            assert progress.itemsets <= k
+            assert len(seen) <= n_batches
+
+        return check
+
+    return callback_for
 
 
 @pytest.mark.parametrize("measure", ["probabilistic", "expected", "normal", "poisson"])
 @pytest.mark.parametrize("how", [{"n_jobs": 1}, {"n_jobs": 3}, {"algorithm": "apriori"}])
-def test_billions_of_certain_ties(measure, how, n_seen):
-    found = ufim.mine([range(300)] * 5, top_k=10, min_len=5, measure=measure, **how)
+def test_billions_of_certain_ties(measure, how, at_most):
+    found = ufim.mine(
+        [range(300)] * 5, top_k=10, min_len=5, measure=measure, progress=at_most(100, 10), **how
+    )
     assert list(found.itemsets) == list(islice(combinations(range(300), 5), 10))
-    assert sum(n_seen) < 2000
 
 
-def test_billions_of_uncertain_ties(n_seen):
+def test_billions_of_uncertain_ties(at_most):
     matrix = 1 - 1e-6 * np.random.default_rng(0).random((5, 300))
-    found = ufim.pfim(matrix, top_k=10, min_len=5)
+    found = ufim.pfim(matrix, top_k=10, min_len=5, progress=at_most(600, 10))
     assert list(found.itemsets) == list(islice(combinations(range(300), 5), 10))
-    assert sum(n_seen) < 20_000
 
 
 @pytest.mark.parametrize("measure", ["probabilistic", "expected", "normal", "poisson"])
 @pytest.mark.parametrize("target", ["frequent", "closed"])
-def test_billions_of_ties_below_itemsets_that_do_not_tie(measure, target, n_seen):
-    found = ufim.mine(np.full((100, 80), 0.9), top_k=10, min_len=7, measure=measure, target=target)
+def test_billions_of_ties_below_itemsets_that_do_not_tie(measure, target, at_most):
+    options = {"measure": measure, "target": target, "progress": at_most(600, 10)}
+    found = ufim.mine(np.full((100, 80), 0.9), top_k=10, min_len=7, **options)
     assert list(found.itemsets) == list(islice(combinations(range(80), 7), 10))
-    assert sum(n_seen) < 20_000
 
 
-def test_ties_whose_means_favour_the_last_items(n_seen):
-    found = ufim.pfim(np.full((100, 50), 0.9) + 1e-9 * np.arange(50), top_k=10, min_len=9)
+def test_ties_whose_means_favour_the_last_items(at_most):
+    found = ufim.pfim(
+        np.full((100, 50), 0.9) + 1e-9 * np.arange(50),
+        top_k=10,
+        min_len=9,
+        progress=at_most(6000, 10),
+    )
     assert list(found.itemsets) == list(islice(combinations(range(50), 9), 10))
-    assert sum(n_seen) < 200_000
 
 
-def test_single_items_cut_the_longer_itemsets_that_tie_with_them(n_seen):
+def test_single_items_cut_the_longer_itemsets_that_tie_with_them(at_most):
     matrix = 1 - 1e-4 * np.random.default_rng(0).random((50, 5000))
-    assert list(ufim.pfim(matrix, top_k=3000).itemsets) == [*zip(range(3000))]
-    assert sum(n_seen) < 20_000
+    assert list(ufim.pfim(matrix, top_k=3000, progress=at_most(30, 3000)).itemsets) == [
+        *zip(range(3000))
+    ]
 
 
 def test_billions_of_ties_among_exclusive_groups():
@@ -74,15 +81,16 @@ def test_closed_ties_that_are_all_long():
     assert list(found.itemsets) == list(islice(combinations(range(60), 35), 10))
 
 
-def test_billions_of_itemsets_that_just_miss_the_threshold():
+def test_billions_of_itemsets_that_just_miss_the_threshold(tune):
+    tune(SECONDS_TO_EXPLAIN=0)
     matrix = np.full((100, 80), 0.9)
     support = ufim.probabilistic_support(np.full(100, 0.9**9))
     assert len(ufim.pfim(matrix, min_count=support + 1, min_len=9)) == 0
 
 
-@pytest.mark.parametrize("seed", seeds(30))
-def test_bounds_on_alike_columns_lose_no_tie(seed, monkeypatch):
-    monkeypatch.setattr(top_k, "_SMALLEST_BATCH", 1)
+@pytest.mark.parametrize("seed", sampled_seeds(30))
+def test_bounds_on_alike_columns_lose_no_tie(seed, tune):
+    tune(SMALLEST_BATCH=1)
     random = np.random.default_rng(seed)
     rows = pick(random, [1, 1 - 1e-3 * random.random((30, 1)), random.random((30, 1)) < 0.9])
     levels = random.choice(pick(random, [[0.9], [0.9, 0.95], [0.999], [0.998, 0.999, 1]]), 7)
@@ -114,18 +122,17 @@ def test_billions_of_ties_on_an_executor():
     assert list(found.itemsets) == list(islice(combinations(range(300), 5), 10))
 
 
-def test_a_vast_family_gives_its_shortest_itemsets(n_seen):
+def test_a_vast_family_gives_its_shortest_itemsets(at_most):
     truth = np.random.default_rng(0).random((50, 20_000)) < 0.3
     truth[:, 5000:13_000] = True
-    found = ufim.pfim(truth, top_k=10_000)
+    found = ufim.pfim(truth, top_k=10_000, progress=at_most(80, 10_000))
     always = range(5000, 13_000)
     assert list(found.itemsets) == [*zip(always), *islice(combinations(always, 2), 2000)]
-    assert sum(n_seen) < 200_000
 
 
-@pytest.mark.parametrize("seed", seeds(20))
-def test_ties_are_cut_as_the_oracle_cuts_them(seed, monkeypatch):
-    monkeypatch.setattr(top_k, "_SMALLEST_BATCH", 1)
+@pytest.mark.parametrize("seed", sampled_seeds(20))
+def test_ties_are_cut_as_the_oracle_cuts_them(seed, tune):
+    tune(SMALLEST_BATCH=1)
     random = np.random.default_rng(seed)
     patterns = random.random((6, 4)) < 0.8
     values = pick(random, [[1], [1, 1, 1, 0.5], [1, 1 - 1e-4]])

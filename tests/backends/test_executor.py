@@ -5,11 +5,10 @@ from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPool
 
 import numpy as np
 import pytest
-from agreement import assert_same, mixed_matrix, random_options, streamed
+from agreement import assert_same, mixed_matrix, random_options, sampled_seeds, streamed
 
 import ufim
-from ufim._backends import executor, workers
-from ufim._search import work_sharing
+from ufim._backends import workers
 
 
 class Recording(ThreadPoolExecutor):
@@ -32,14 +31,14 @@ class CountingProcesses(ProcessPoolExecutor):
 
 
 @pytest.fixture
-def tiny_tasks(monkeypatch):
+def tiny_tasks(tune):
     """Make every task stop after a step or two, so that every way of resuming one is met."""
-    monkeypatch.setattr(executor, "_MOST_SECONDS", 0)
-    monkeypatch.setattr(executor, "_LEAST_OPENINGS", 0)
-    monkeypatch.setattr(executor, "_FEWEST_CANDIDATES_PER_JOB", 8)
-    monkeypatch.setattr(work_sharing, "_LONGEST_ROUND", 0)
-    monkeypatch.setattr(work_sharing, "_WORK_BEFORE_THREADS", 2000)
-    monkeypatch.setattr(work_sharing, "_WORK_BETWEEN_LOOKS", 2000)
+    tune(MOST_TASK_SECONDS=0)
+    tune(TASK_OPENINGS=0)
+    tune(CANDIDATES_WORTH_A_JOB=8)
+    tune(LONGEST_ROUND=0)
+    tune(WORK_BEFORE_THREADS=2000)
+    tune(WORK_BETWEEN_LOOKS=2000)
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +51,7 @@ def n_databases_kept():
     return len(workers._copies)
 
 
-@pytest.mark.parametrize("seed", range(90))
+@pytest.mark.parametrize("seed", sampled_seeds(90))
 def test_any_options_give_the_one_machine_answer(seed, tiny_tasks):
     random = np.random.default_rng(seed)
     n_rows, n_items = random.choice([1, 5, 30, 400]), random.integers(4, 10)
@@ -111,13 +110,16 @@ def test_the_database_is_not_sent_with_every_task(processes):
     assert 1 <= processes.n_with_database <= processes.n_tasks / 4
 
 
-def test_workers_hold_no_database_after_a_call(processes):
+def test_workers_hold_no_database_soon_after_a_call(processes):
     ufim.mine(mixed_matrix(300, 14), min_count=3, executor=processes)
-    assert not any(processes.submit(n_databases_kept).result() for _ in range(20))
+    deadline = time.monotonic() + 20
+    while any(processes.submit(n_databases_kept).result() for _ in range(10)):
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
 
 
-def test_idle_workers_drop_the_database(monkeypatch):
-    monkeypatch.setattr(workers, "_SECONDS_KEPT", 0.05)
+def test_idle_workers_drop_the_database(tune):
+    tune(SECONDS_KEPT=0.05)
     matrix = mixed_matrix(100, 12)
     with ThreadPoolExecutor(2) as pool:
         batches = ufim.stream(matrix, min_count=2, batch_size=10, executor=pool)

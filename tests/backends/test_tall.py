@@ -10,9 +10,8 @@ N_ROWS = 9_001  # several tiles, and a ragged last one
 
 
 @pytest.fixture(autouse=True)
-def small_data_is_tall(monkeypatch):
-    monkeypatch.setattr(evaluator, "_TALL_ROWS", 1)
-    monkeypatch.setattr(evaluator, "_TALL_CELLS", 1)
+def small_data_is_tall(tune):
+    tune(TALL_ROWS=1, TALL_CELLS=1)
 
 
 @pytest.fixture

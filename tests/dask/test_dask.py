@@ -19,12 +19,12 @@ from agreement import (
     assert_same_rules,
     mixed_matrix,
     random_options,
+    sampled_seeds,
     streamed,
 )
 
 import ufim
 import ufim.datasets
-from ufim._backends import partitioned as backend
 from ufim.cli import main
 from ufim.dask import parquet, spanning, surveyed
 
@@ -64,14 +64,14 @@ def test_every_measure_and_target(measure, target):
     assert_same(found, ufim.mine(wide_frame(), **options))
 
 
-@pytest.mark.parametrize("seed", range(70))
-def test_any_options_and_any_cuts(seed, monkeypatch):
+@pytest.mark.parametrize("seed", sampled_seeds(70))
+def test_any_options_and_any_cuts(seed, tune):
     random = np.random.default_rng(seed)
     n_rows, n_items = random.choice([1, 5, 30, 200, 3000]), random.integers(4, 9)
     matrix = mixed_matrix(n_rows, n_items, seed, random.choice([0.1, 0.5, 0.9]))
     matrix = np.ceil(2 * matrix) / 2 if seed % 5 == 0 else matrix  # ties
     if seed % 2:
-        monkeypatch.setattr(backend, "_ITEMS_WORTH_SCREENING", 2)
+        tune(ITEMS_WORTH_SCREENING=2)
     cuts = [0, *np.sort(random.integers(0, n_rows + 1, random.integers(10))), n_rows]
     options = random_options(random, n_rows, n_items)
     assert_same(ufim.dask.mine(chunked(matrix, cuts), **options), ufim.mine(matrix, **options))
@@ -117,8 +117,8 @@ def test_what_comes_back_does_not_grow_with_the_rows(passes):
     assert sizes[0] == sizes[1] == [("sketch2", 10), ("sketch3", 10)]
 
 
-def test_a_level_may_take_several_passes(monkeypatch, passes):
-    monkeypatch.setattr(backend, "_MOST_BYTES_BACK", 600)
+def test_a_level_may_take_several_passes(tune, passes):
+    tune(MOST_BYTES_BACK=600)
     matrix = mixed_matrix(40, 7)
     found = ufim.dask.mine(da.from_array(matrix, 15), min_count=3, max_len=2)
     assert_same(found, ufim.mine(matrix, min_count=3, max_len=2))

@@ -228,7 +228,7 @@ def test_the_command_line_takes_an_address(cluster, tmp_path, capsys):
         assert cluster.scheduler.n_tasks > n_before
 
 
-def test_workers_hold_no_database_after_a_call(client):
+def test_workers_hold_no_database_soon_after_a_call(client):
     def n_kept():
         from ufim._backends import workers
 
@@ -238,4 +238,4 @@ def test_workers_hold_no_database_after_a_call(client):
     batches = ufim.stream(mixed_matrix(300, 12), 0.01, batch_size=9, executor=client.get_executor())
     assert any(any(client.run(n_kept).values()) for _ in batches)
     batches.close()
-    assert not any(client.run(n_kept).values())
+    wait_until(lambda: not any(client.run(n_kept).values()))

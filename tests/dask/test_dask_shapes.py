@@ -11,7 +11,7 @@ import pytest
 from agreement import alike_matrix, assert_same, mixed_matrix
 
 import ufim
-from ufim._backends import partition_jobs, partitioned
+from ufim._backends import partition_jobs
 from ufim.cli import cluster, main
 from ufim.dask import surveyed
 
@@ -51,9 +51,9 @@ def test_tiny_partitions_are_joined(monkeypatch):
 
 @pytest.mark.usefixtures("kept_apart")
 @pytest.mark.parametrize("include", [(), (3,)])
-def test_the_pair_screen_sends_no_more_than_its_limit(include, monkeypatch, passes):
-    monkeypatch.setattr(partitioned, "_ITEMS_WORTH_SCREENING", 2)
-    monkeypatch.setattr(partitioned, "_MOST_BYTES_BACK", 16 * 300)
+def test_the_pair_screen_sends_no_more_than_its_limit(include, tune, passes):
+    tune(ITEMS_WORTH_SCREENING=2)
+    tune(MOST_BYTES_BACK=16 * 300)
     matrix = np.random.default_rng(0).beta(0.5, 0.5, (30, 60))
     options = {"min_count": 4 if include else 8, "measure": "expected", "include": include}
     found = ufim.dask.mine(da.from_array(matrix, (10, -1)), **options)

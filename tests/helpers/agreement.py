@@ -2,11 +2,17 @@
 
 import numpy as np
 import pytest
+from cases import seeds
 
 import ufim
 
 MEASURES = ("probabilistic", "expected", "normal", "poisson")
 TARGETS = ("frequent", "closed", "maximal")
+
+
+def sampled_seeds(n, every=5):
+    """Seeds for a sweep. The default run takes one in `every`, which should be a prime."""
+    return [pytest.param(s, marks=pytest.mark.sweep if s % every else ()) for s in seeds(n)]
 
 
 def mixed_matrix(n_rows, n_items, seed=0, density=0.7):

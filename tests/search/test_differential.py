@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from cases import barely_normal_question, seeds, strategy, tiny_database, tiny_question
+from agreement import sampled_seeds
+from cases import barely_normal_question, strategy, tiny_database, tiny_question
 from oracle import Exact, PossibleWorlds, Twin, assert_rows
 
 import ufim
@@ -22,13 +23,13 @@ def check_questions(random, model):
             raise
 
 
-@pytest.mark.parametrize("seed", seeds(150))
+@pytest.mark.parametrize("seed", sampled_seeds(150))
 def test_answers_are_those_of_exact_arithmetic(seed):
     random = np.random.default_rng(seed)
     check_questions(random, Exact(tiny_database(random)))
 
 
-@pytest.mark.parametrize("seed", seeds(20))
+@pytest.mark.parametrize("seed", sampled_seeds(20))
 def test_the_normal_measure_where_a_subset_may_fail(seed):
     random = np.random.default_rng([seed, 3])
     for _ in range(QUESTIONS_PER_DATABASE):
@@ -52,13 +53,13 @@ def test_a_subset_that_the_constraints_hide_still_fails_its_superset(target):
     assert ufim.count(rows, min_len=2, **options) == 0
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", sampled_seeds(20))
 def test_answers_are_those_of_possible_worlds(seed):
     random = np.random.default_rng([seed, 1])
     check_questions(random, PossibleWorlds(tiny_database(random, max_rows=3, max_items=3)))
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", sampled_seeds(10))
 def test_the_long_double_twin_agrees_with_fractions(seed):
     random = np.random.default_rng([seed, 2])
     matrix = tiny_database(random, max_rows=90, max_items=3)

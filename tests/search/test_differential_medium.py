@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from agreement import sampled_seeds
 from cases import (
     SHAPES,
     TARGETS,
@@ -12,23 +13,21 @@ from cases import (
     medium_database,
     medium_question,
     pick,
-    seeds,
 )
 from oracle import Twin, assert_rows, joined
 
 import ufim
 from ufim._base.threads import Threads
-from ufim._search import work_sharing
 from ufim._search.depth_first import DepthFirst
 from ufim._search.query import make_query
 from ufim._search.roots import ItemTotals
 
 
 @pytest.fixture
-def eager_threads(monkeypatch):
+def eager_threads(tune):
     """Share out even the shortest search, and look for idle threads at every step."""
-    monkeypatch.setattr(work_sharing, "_WORK_BEFORE_THREADS", 1)
-    monkeypatch.setattr(work_sharing, "_WORK_BETWEEN_LOOKS", 3000)
+    tune(WORK_BEFORE_THREADS=1)
+    tune(WORK_BETWEEN_LOOKS=3000)
 
 
 def check_every_way(random, db, question, rows):
@@ -48,7 +47,7 @@ def check_every_way(random, db, question, rows):
 
 
 @pytest.mark.usefixtures("eager_threads")
-@pytest.mark.parametrize("seed", seeds(len(SHAPES) * len(VALUES)))
+@pytest.mark.parametrize("seed", sampled_seeds(len(SHAPES) * len(VALUES), 7))
 def test_answers_are_those_of_the_twin(seed):
     random = np.random.default_rng(seed)
     shape, values = [*SHAPES][seed % len(SHAPES)], [*VALUES][seed // len(SHAPES) % len(VALUES)]
@@ -77,7 +76,7 @@ def test_a_level_wise_top_k_does_not_start_from_the_lowest_threshold(options, me
     assert ufim.count(matrix, **level_wise) == len(rows)
 
 
-@pytest.mark.parametrize("seed", seeds(9))
+@pytest.mark.parametrize("seed", sampled_seeds(9, 7))
 def test_a_top_k_large_enough_for_a_pilot_run(seed):
     random = np.random.default_rng(seed)
     matrix = [*VALUES.values()][seed % len(VALUES)](random, (90, 10))
@@ -90,7 +89,7 @@ def test_a_top_k_large_enough_for_a_pilot_run(seed):
             assert_rows(ufim.mine(model.matrix, **question, algorithm=algorithm), rows)
 
 
-@pytest.mark.parametrize("seed", seeds(18))
+@pytest.mark.parametrize("seed", sampled_seeds(18, 7))
 def test_a_search_cut_short_leaves_tasks_that_make_up_the_rest(seed):
     random = np.random.default_rng(seed)
     shape = pick(random, ["dense", "half full", "sparse"])

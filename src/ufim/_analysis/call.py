@@ -1,4 +1,4 @@
-"""From a caller's arguments to a running search."""
+"""Check a question's arguments, and start the threads and the backend that it needs."""
 
 from __future__ import annotations
 
@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, Unpack
 
 from ufim._backends.backend import Backend
-from ufim._backends.plan import ALGORITHMS, open_backend
-from ufim._base.checks import check_choice
+from ufim._backends.plan import open_backend
 from ufim._base.progress import Callback, reporting
 from ufim._base.threads import Threads, thread_count
 from ufim._data.database import as_database
@@ -35,11 +34,12 @@ class Call:
         self, data: Any, min_support: float | None = None, **given: Unpack[Options]
     ) -> None:
         self._options = options = {**DEFAULTS, **given}
-        check_choice("algorithm", options["algorithm"], ALGORITHMS)
         self._n_threads = thread_count(options["n_jobs"])
-        if is_partitioned := hasattr(type(data), "_backend"):
+        if hasattr(type(data), "_surveyed"):
             check_suits_partitions(given)
-        self.source = data if is_partitioned else as_database(data, self._n_threads)
+            self.source = data
+        else:
+            self.source = as_database(data, self._n_threads)
         self.query, self.parameters = make_query(self.source, min_support, **given)
 
     @contextmanager
@@ -54,11 +54,12 @@ class Call:
 
 
 def check_suits_partitions(options: Options) -> None:
+    """Refuse the options that need all the rows in one place."""
     has_executor = options.get("executor") is not None
     if has_executor or options.get("algorithm") == "depth-first":
+        option = "executor=" if has_executor else "algorithm='depth-first'"
         raise ValueError(
-            ("executor=" if has_executor else "algorithm='depth-first'")
-            + " needs all the transactions on every worker, so it is for ufim.mine; "
+            f"{option} needs all the transactions on every worker, so it is for ufim.mine; "
             "partitions are searched level by level, on Dask's client"
         )
     if options.get("method") == "dp":

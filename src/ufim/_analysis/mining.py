@@ -1,15 +1,26 @@
-"""The miners."""
+"""The miners: from a caller's arguments to `Itemsets`, a stream of them, or their number.
+
+`Call` checks the arguments and opens the data, _backends/plan.py picks the search, and the
+functions at the end of this module collect what it finds. Top-k's search is in top_k.py.
+"""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Unpack
 
-from ufim._analysis import answers
-from ufim._analysis.call import Call
+from ufim._analysis.call import Call, Run
+from ufim._analysis.forecast import within_budget
+from ufim._analysis.nearest import explained
+from ufim._analysis.ranking import ranking
+from ufim._analysis.top_k import best_itemsets
+from ufim._backends import plan
 from ufim._base.checks import check_whole
 from ufim._base.progress import Callback
 from ufim._results.itemsets import Itemsets
+from ufim._search.flattening import flatten
+from ufim._search.levels import Level, with_progress
 from ufim._search.options import CommonOptions, Options, OptionsWithTarget, shows_options
 
 if TYPE_CHECKING:
@@ -81,7 +92,7 @@ def mine(
     Itemsets
         By length, then by the items' order in ``data.items``; under `top_k`, best first.
     """
-    return answers.all_itemsets(checked_call(**locals()))
+    return all_itemsets(checked_call(**locals()))
 
 
 @shows_options(CommonOptions)
@@ -109,7 +120,7 @@ def apriori_approx(
 @shows_options(Options)
 def count(data: Any, min_support: float | None = None, **options: Unpack[Options]) -> int:
     """Count the itemsets that `mine` would return with these options, without storing them."""
-    return answers.count_itemsets(checked_call(data, min_support, **options))
+    return count_itemsets(checked_call(data, min_support, **options))
 
 
 @shows_options(Options)
@@ -126,11 +137,11 @@ def stream(
     Each batch is sorted; which batch an itemset comes in is not defined.
     """
     size = check_whole("batch_size", batch_size)
-    return answers.batches_of_itemsets(checked_call(data, min_support, **options), size)
+    return batches_of_itemsets(checked_call(data, min_support, **options), size)
 
 
 def checked_call(data: Any, min_support: float | None, **options: Unpack[Options]) -> Call:
-    """A miner's call, which needs a threshold or `top_k`, and cannot take both."""
+    """Check a miner's arguments, which need a threshold or `top_k`, and cannot have both."""
     has_threshold = min_support is not None or options.get("min_count") is not None
     if has_threshold == (options.get("top_k") is not None):
         raise ValueError(
@@ -138,3 +149,74 @@ def checked_call(data: Any, min_support: float | None, **options: Unpack[Options
             "min_count (a number of them) and top_k (a number of itemsets)"
         )
     return Call(data, min_support, **options)
+
+
+def all_itemsets(call: Call) -> Itemsets:
+    """Run the call to its end, and return its itemsets in order."""
+    with call.running() as run:
+        backend, query, started = run.backend, run.query, time.perf_counter()
+        if query.top_k is None:
+            found = _sorted(run, _collect(run))
+        else:
+            query, levels = best_itemsets(backend, query, run.report)
+            threshold = query.criterion.measure.typed(query.criterion.min_count)
+            found = _sorted(
+                run._replace(parameters=run.parameters | {"min_count": threshold}), levels
+            )
+            supports = found.columns.get("probabilistic_support", found.expected_support)
+            found = found[ranking(supports, query.criterion)]
+        if len(found) == 0:
+            return explained(found, backend, query, time.perf_counter() - started)
+        return found
+
+
+def count_itemsets(call: Call) -> int:
+    """Return the number of itemsets that `all_itemsets` would."""
+    with call.running() as (backend, query, _, report):
+        if query.top_k is None:
+            return plan.count(backend, query, report)
+        # It is enough to count to k at the lowest threshold. But there a level-wise search would
+        # build vast levels, and a measure that is not anti-monotone may have fewer closed sets.
+        if query.criterion.measure.is_antimonotone and not plan.is_level_wise(backend, query):
+            return min(plan.count(backend, query, report, query.top_k), query.top_k)
+        return sum(len(level.rows) for level in best_itemsets(backend, query, report)[1])
+
+
+def batches_of_itemsets(call: Call, size: int) -> Iterator[Itemsets]:
+    """Yield the itemsets that `all_itemsets` would return, at most `size` at a time."""
+    if call.query.top_k is not None:
+        yield from _slices(all_itemsets(call), size)
+        return
+    with call.running() as run:
+        for batch in with_progress(plan.batches(run.backend, run.query, "all", size), run.report):
+            if not batch.n_itemsets:
+                continue
+            for found in _slices(_sorted(run, batch.levels), size):
+                yield found
+                if run.backend.threads.is_forked:
+                    raise RuntimeError(
+                        "a stream cannot go on in a forked process, which has none of its threads "
+                        "or workers; call ufim.stream in the process that reads it"
+                    )
+
+
+def _collect(run: Run) -> list[Level]:
+    levels: list[Level] = []
+    try:
+        for batch in with_progress(within_budget(run.backend, run.query), run.report):
+            levels += batch.levels
+    except BaseException:
+        levels.clear()  # an interactive session keeps the traceback, and with it this frame
+        raise
+    return levels
+
+
+def _sorted(run: Run, levels: list[Level]) -> Itemsets:
+    source, has_support = run.backend.source, run.query.criterion.measure.is_count
+    arrays = flatten(levels, len(source.items), has_support, run.backend.threads)
+    return Itemsets(source, *arrays, run.parameters)
+
+
+def _slices(found: Itemsets, size: int) -> Iterator[Itemsets]:
+    for start in range(0, len(found), size):
+        yield found[start : start + size] if len(found) > size else found

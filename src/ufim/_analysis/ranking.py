@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._base.ragged import NO_CODES
-from ufim._search.levels import SUPPORT, Level, join, order_of
+from ufim._search.levels import SUPPORT, Level, by_length, order_of
 from ufim._search.query import Query
 from ufim._stats.criterion import Criterion
 
@@ -37,11 +37,8 @@ class BestItemsets:
         return np.concatenate([np.empty(0), *(part.stats[:, SUPPORT] for part in self._parts)])
 
     def levels(self) -> list[Level]:
-        """One level for each length, the shortest first."""
-        by_length: dict[int, list[Level]] = {}
-        for part in self._parts:
-            by_length.setdefault(part.length, []).append(part)
-        self._parts = [join(parts) for _, parts in sorted(by_length.items())]
+        """Return one level for each length, the shortest first."""
+        self._parts = by_length(self._parts)
         return list(self._parts)
 
     def add(self, levels: list[Level]) -> None:
@@ -51,7 +48,7 @@ class BestItemsets:
             self._cut()
 
     def narrowed(self, query: Query) -> Query:
-        """The query that asks only for itemsets that could still get in."""
+        """Return the query that asks only for itemsets that could still get in."""
         return query._replace(
             criterion=query.criterion.with_min_count(self.threshold),
             max_len_at_threshold=len(self.last),
@@ -82,12 +79,12 @@ class BestItemsets:
 
 
 def ranking(supports: NDArray[Any], criterion: Criterion) -> NDArray[np.int64]:
-    """Highest support first; ties stay in their present order.
+    """Return the order that puts the highest support first, and leaves ties as they stand.
 
     A row's rank and its position are packed into one integer, which NumPy sorts fastest.
     """
     n = len(supports)
-    if criterion.measure != "expected" or n == 0:
+    if criterion.measure.is_count or n == 0:
         return np.sort(np.arange(n) - supports.astype(np.int64) * n) % max(n, 1)
     order = np.argsort(-supports)
     ranked = supports[order]

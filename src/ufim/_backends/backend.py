@@ -1,4 +1,7 @@
-"""What the miners need of the data, wherever it is."""
+"""What the questions need of the data, wherever it is.
+
+There are three backends: local.py, executor.py and partitioned.py. plan.py chooses among them.
+"""
 
 from __future__ import annotations
 
@@ -12,9 +15,8 @@ from ufim._base.ragged import Codes
 from ufim._data.database import Database
 from ufim._search.apriori import LevelBackend
 from ufim._search.evaluator import ANY_SUPPORT
-from ufim._search.levels import MEAN, Search, StatsRows
+from ufim._search.levels import MEAN, Search
 from ufim._search.query import Query
-from ufim._stats.criterion import Criterion
 
 VectorJob = Callable[[Database, NDArray[Any]], Any]  # takes some rows, and a value for each
 
@@ -23,21 +25,18 @@ class Backend(LevelBackend, Protocol):
     """Data and the means to search it, for the length of one call."""
 
     @property
-    def source(self) -> Any:
-        """What the result will keep: an `Itemsets` source that is also a `Catalogue`."""
-
-    @property
-    def is_level_wise(self) -> bool: ...
-
-    @property
     def is_in_memory(self) -> bool:
-        """If not, each call of `judge` reads all the data."""
+        """Whether all the rows are here. If not, each call of `judge` reads all the data."""
+
+    @property
+    def density(self) -> float:
+        """The share of the matrix that is not 0, or 1 where that is not known."""
 
     def search(self, query: Query, output: str) -> Search:
-        """`output` is the least that is needed: "count", "support" or "all"."""
+        """Start a search: depth-first if the data is in memory, and otherwise level by level.
 
-    def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> StatsRows:
-        """Stats for any rows of codes, which may be padded at the end with -1."""
+        `output` is the least that is needed: "count", "support" (no frequentness) or "all".
+        """
 
     def sum_over_parts(self, job: VectorJob, items: Codes, vector: NDArray[Any]) -> Any:
         """Run ``job(part, its share of vector)`` on each part of the data, and add up the arrays.

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ufim._backends import tuning_plan as tuning
 from ufim._backends.local import Local
 from ufim._backends.workers import Job, Workers
 from ufim._base.ragged import Codes
@@ -28,43 +29,31 @@ from ufim._stats.criterion import Criterion
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-# A task's time grows with the run: at first the work must spread quickly, and later each task
-# should repay the pass over the database that opens it.
-_SHARE_OF_THE_RUN = 1 / 16
-_LEAST_SECONDS = 0.1
-_MOST_SECONDS = 5.0
-_LEAST_OPENINGS = 3
-# The itemsets that a task may hold, which also bounds what waits in this process.
-_USUAL_HELD = 1 << 16
-_MOST_HELD = 1 << 20
-_FEWEST_CANDIDATES_PER_JOB = 256
-_CANDIDATES_PER_CALL = 1 << 20
-
 
 class ExecutorBackend(Local):
     """A database in this process, searched by an executor's workers."""
 
-    def __init__(
-        self, executor: Executor, database: Database, threads: Threads, is_level_wise: bool
-    ) -> None:
-        super().__init__(database, threads, is_level_wise)
+    has_workers = True
+
+    def __init__(self, executor: Executor, database: Database, threads: Threads) -> None:
+        super().__init__(database, threads)
         self._workers = Workers(executor, database)
 
     def close(self) -> None:
         self._workers.close()
 
-    def depth_first(self, query: Query, output: str) -> Search:
+    def search(self, query: Query, output: str) -> Search:
         with Threads(1) as one_thread:
             start = DepthFirst(self.totals_with(query.include), query, output, one_thread)
         return _RemoteSearch(self._workers, query, output, start.take(), start.unfinished())
 
     def level_judge(self, order: Codes) -> LevelJudge:
-        return LevelJudge(self._judge_on_workers, _CANDIDATES_PER_CALL, self.find_pairs)
+        return LevelJudge(self._judge_on_workers, tuning.CANDIDATES_PER_ROUND, self.find_pairs)
 
     def _judge_on_workers(self, rows: Codes, criterion: Criterion) -> StatsRows:
         if len(rows) == 0:
             return np.empty((0, N_STATS))
-        n_jobs = min(2 * self._workers.width, 1 + len(rows) // _FEWEST_CANDIDATES_PER_JOB)
+        n_jobs = min(2 * self._workers.width, 1 + len(rows) // tuning.CANDIDATES_WORTH_A_JOB)
         pieces = np.array_split(rows, n_jobs)
         return np.concatenate(self._workers.map([partial(_judge, p, criterion) for p in pieces]))
 
@@ -82,7 +71,7 @@ def _walk(
     with Threads(1) as threads:
         search = DepthFirst(ItemTotals(database, threads, task.items), query, output, threads, task)
         opened = time.monotonic()
-        deadline = opened + max(seconds, _LEAST_OPENINGS * (opened - started))
+        deadline = opened + max(seconds, tuning.TASK_OPENINGS * (opened - started))
         found = []
         for batch in search.batches(size):
             found.append(batch)
@@ -112,9 +101,9 @@ class _RemoteSearch:
 
         def more_jobs(n: int) -> list[Job]:
             # A small size lets top-k raise its threshold early; later it would only cost passes.
-            held = min(max(size, min(n_found, _USUAL_HELD)), _MOST_HELD)
-            share = _SHARE_OF_THE_RUN * (time.monotonic() - started)
-            limits = held, min(max(share, _LEAST_SECONDS), _MOST_SECONDS)
+            held = min(max(size, min(n_found, tuning.USUAL_HELD_BY_TASK)), tuning.MOST_HELD_BY_TASK)
+            share = tuning.TASK_SHARE_OF_THE_RUN * (time.monotonic() - started)
+            limits = held, min(max(share, tuning.LEAST_TASK_SECONDS), tuning.MOST_TASK_SECONDS)
             return [partial(_walk, t, self._query, self._output, *limits) for t in self._take(n)]
 
         for finished in self._workers.results(more_jobs):
@@ -128,7 +117,7 @@ class _RemoteSearch:
             yield batch
 
     def _take(self, n: int) -> list[Task]:
-        """Up to n tasks, after halving the widest until there are enough."""
+        """Take up to n tasks, after halving the widest until there are enough."""
         waiting = self._waiting
         while 0 < len(waiting) < n:
             widest = max(range(len(waiting)), key=lambda at: _n_children(waiting[at]))
@@ -142,6 +131,7 @@ class _RemoteSearch:
         return [waiting.pop() for _ in range(min(n, len(waiting)))]
 
     def _note_progress(self, task: Task, last: Batch) -> None:
+        """Count progress as one machine does: by the share of the root's pairs that is done."""
         if len(task.items) == self._root_length and len(task.tail):
             self._fraction += (last.fraction or 0) * (len(task.tail) / self._n_root_columns) ** 2
 
@@ -150,7 +140,6 @@ class _RemoteSearch:
             [level for batch in batches for level in batch.levels],
             longest=max((batch.longest for batch in batches), default=0),
             fraction=min(self._fraction, 1.0),
-            work=sum(batch.work for batch in batches),
             irregular=any(batch.irregular for batch in batches),
         )._replace(n_itemsets=sum(batch.n_itemsets for batch in batches))
 

@@ -14,7 +14,7 @@ from ufim._backends.partition_jobs import only_items
 from ufim._base.ragged import NO_CODES, Codes
 from ufim._base.threads import Threads
 from ufim._data.database import Database
-from ufim._search.apriori import LevelJudge, level_wise
+from ufim._search.apriori import LevelJudge
 from ufim._search.certainty import count_doubts
 from ufim._search.constraints import Constraints
 from ufim._search.depth_first import DepthFirst
@@ -32,17 +32,11 @@ class Local:
     """A database in this process."""
 
     is_in_memory = True
+    has_workers = False  # whether searches run elsewhere
 
-    def __init__(
-        self,
-        database: Database,
-        threads: Threads,
-        is_level_wise: bool = False,
-        may_choose: bool = False,
-    ) -> None:
-        self.database, self.threads, self.is_level_wise = database, threads, is_level_wise
+    def __init__(self, database: Database, threads: Threads) -> None:
+        self.database, self.threads = database, threads
         self.source: Any = database
-        self.may_choose = may_choose  # whether the caller left the search to the plan
         self._evaluator: Evaluator | None = None
 
     @cached_property
@@ -53,6 +47,11 @@ class Local:
     def means(self) -> NDArray[np.float64]:
         return self.totals.means
 
+    @property
+    def density(self) -> float:
+        n_cells = self.database.n_transactions * self.database.n_items
+        return self.database._transactions.entries.n_entries / max(n_cells, 1)
+
     @cached_property
     def universal(self) -> Codes:
         items = np.arange(self.database.n_items, dtype=np.int32)
@@ -62,14 +61,10 @@ class Local:
         ]
 
     def search(self, query: Query, output: str) -> Search:
-        if self.is_level_wise:
-            return level_wise(self, query, output)
-        return self.depth_first(query, output)
-
-    def depth_first(self, query: Query, output: str) -> Search:
         return DepthFirst(self.totals_with(query.include), query, output, self.threads)
 
     def totals_with(self, items: Codes) -> ItemTotals:
+        """Return the items' totals over the transactions that may hold all of these."""
         return ItemTotals(self.database, self.threads, items) if len(items) else self.totals
 
     def level_judge(self, order: Codes) -> LevelJudge:
@@ -79,14 +74,14 @@ class Local:
         return LevelJudge(evaluator.judge_arranged, 0, self.find_pairs)
 
     def find_pairs(self, query: Query) -> Iterator[Batch]:
-        """One scan for each item, which is what the depth-first search does."""
-        return self.depth_first(query, "all").batches(_PAIRS_PER_BATCH)
+        """Find frequent pairs depth-first, which takes one scan for each item."""
+        return self.search(query, "all").batches(_PAIRS_PER_BATCH)
 
     def are_perfect(self, rows: Codes) -> NDArray[np.bool_]:
         return np.equal(count_doubts(self.database, self.threads, rows), 0)
 
     def evaluator(self, *matrices: Codes) -> Evaluator:
-        """An evaluator for these itemsets; the last one, if it has all their items."""
+        """Return an evaluator for these itemsets: the last one, if it has all their items."""
         used = used_items(self.database.n_items, *matrices)
         if self._evaluator is None or not np.isin(used, self._evaluator.order).all():
             known = NO_CODES if self._evaluator is None else self._evaluator.order

@@ -1,4 +1,9 @@
-"""The backend for data in partitions: every question is a pass over them."""
+"""The backend for data in partitions. Every question is a *pass*: one read of all of them.
+
+To judge itemsets, each partition returns a sketch of every one, and the sketches are added up. That
+settles nearly all. The rest get a finer sketch, and at last their whole distributions, or *bands*.
+What a partition computes is in partition_jobs.py. Nothing here depends on Dask.
+"""
 
 from __future__ import annotations
 
@@ -11,12 +16,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._backends import partition_jobs as jobs
+from ufim._backends import tuning_plan as tuning
 from ufim._backends.backend import VectorJob as VectorJob
 from ufim._backends.local import Local
 from ufim._base.ragged import Codes, runs_of
 from ufim._base.threads import Threads
 from ufim._data.database import Database
-from ufim._search.apriori import LevelJudge, level_wise
+from ufim._search.apriori import Apriori, LevelJudge
 from ufim._search.ladder import Ladder, Sums, needs_certain_counts
 from ufim._search.levels import (
     N_STATS,
@@ -34,25 +40,13 @@ from ufim._stats.pooled import PooledJudge
 
 Answer = TypeVar("Answer")
 
-# Limits on one pass: the candidates that go out, and what one partition sends back.
-_MOST_BYTES_OUT = 8_000_000
-_MOST_BYTES_BACK = 32 << 20
 _BYTES_PER_SURPLUS = 16
+_BAND_WIDTH = 20  # standard deviations, roughly
 
 # The share of the least mean that the pairs' quotas add up to, and the share that is left for
 # their surpluses, less the rounding of plain sums over up to 2^31 rows.
 _QUOTA = 0.75
 _LEAST_SURPLUS = 0.25 - 1e-5
-
-# Only speed depends on these.
-_ROWS_PER_CALL = 1 << 19
-_USUAL_VARIANCE_SHARE = 1 / 16  # of the threshold, for an itemset that is near it
-_HIGHEST_FIRST_ORDER = 4
-_LOWEST_FINER_ORDER = 8
-_ITEMSETS_WORTH_A_PASS = 16  # fewer go straight to their bands
-_ITEMS_WORTH_SCREENING = 300
-_FEWER_PAIRS_IF_TOO_MANY = 4
-_BAND_WIDTH = 20  # standard deviations
 
 
 class Passes(Protocol):
@@ -63,6 +57,12 @@ class Passes(Protocol):
 
     @property
     def universal(self) -> Codes: ...
+
+    @property
+    def is_small(self) -> bool:
+        """Whether all the data together is no more than a usual partition."""
+
+    def gather(self, n_threads: int) -> Database: ...
 
     def run(
         self,
@@ -90,7 +90,7 @@ class Gathered(Local):
     """Partitions that are small enough to have been brought here, and the handle on them."""
 
     def __init__(self, source: Any, passes: Passes, database: Database, threads: Threads) -> None:
-        super().__init__(database, threads, may_choose=True)
+        super().__init__(database, threads)
         self.source, self._passes = source, passes
 
     def sum_over_parts(self, job: VectorJob, items: Codes, vector: NDArray[Any]) -> Any:
@@ -101,30 +101,32 @@ class Gathered(Local):
 class Partitioned:
     """Partitioned data, for the length of one call."""
 
-    is_level_wise = True
     is_in_memory = False
+    density = 1.0  # which the survey does not measure
 
     def __init__(self, source: Any, passes: Passes, threads: Threads) -> None:
         self.source, self._passes, self.threads = source, passes, threads
         self.means, self.universal = passes.item_sketches[:, 0], passes.universal
 
     def search(self, query: Query, output: str) -> Search:
-        return level_wise(self, query, output)
+        return Apriori(self, query, output)
 
     def level_judge(self, order: Codes) -> LevelJudge:
-        """With many items, a sketch for every pair would be most of what ever travels."""
-        are_many = len(order) >= _ITEMS_WORTH_SCREENING
-        return LevelJudge(self.judge, _ROWS_PER_CALL, self._find_pairs if are_many else None)
+        # With many items, a sketch for every pair would be most of what ever travels.
+        are_many = len(order) >= tuning.ITEMS_WORTH_SCREENING
+        return LevelJudge(
+            self.judge, tuning.CANDIDATES_PER_PASS, self._find_pairs if are_many else None
+        )
 
     def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> StatsRows:
         def finer(chosen: Codes, order: int) -> Sums:
-            return self._sketch(chosen, criterion, max(order, _LOWEST_FINER_ORDER))
+            return self._sketch(chosen, criterion, max(order, tuning.LOWEST_FINER_ORDER))
 
         finish = partial(self._settle_by_bands, criterion)
-        ladder = Ladder(finer, finish, self._passes.most_rows, _ITEMSETS_WORTH_A_PASS)
+        ladder = Ladder(finer, finish, self._passes.most_rows, tuning.ITEMSETS_WORTH_A_PASS)
         stats = np.empty((len(rows), N_STATS))
-        for start in range(0, len(rows), 2 * _ROWS_PER_CALL):
-            part = rows[start : start + 2 * _ROWS_PER_CALL]
+        for start in range(0, len(rows), 2 * tuning.CANDIDATES_PER_PASS):
+            part = rows[start : start + 2 * tuning.CANDIDATES_PER_PASS]
             if rows.shape[1] == 1 and not needs_certain_counts(criterion):
                 sums = self._passes.item_sketches[part[:, 0]]
             else:
@@ -139,14 +141,12 @@ class Partitioned:
         )
 
     def sum_over_parts(self, job: VectorJob, items: Codes, vector: NDArray[Any]) -> Any:
-        """`vector` has a value for each transaction, in the order of a `Database` of them."""
         return self._passes.sum_over_parts(job, items, vector, self.threads.count)
 
     def _sketch(self, rows: Codes, criterion: Criterion, order: int) -> Sums:
         job = partial(jobs.sketches, criterion, order)
-        parts = _split_among_passes(
-            rows, 2 * order + 2
-        )  # with the mean, and a count of the certain
+        n_numbers = 2 * order + 2  # with the mean, and a count of the certain transactions
+        parts = _split_among_passes(rows, n_numbers)
         return np.concatenate([self._ask("sketch", job, np.add, rows[part]) for part in parts])
 
     def _settle_by_bands(self, criterion: Criterion, rows: Codes, stats: StatsRows) -> StatsRows:
@@ -160,15 +160,16 @@ class Partitioned:
     def _find_pairs(self, query: Query) -> Iterator[Batch]:
         """Judge only the pairs whose mean, with the included items, may reach the floor.
 
-        The floor's quota is shared out by rows, and a partition names only the pairs that are over
-        its share. A pair's mean is then at most the quota plus the surpluses reported for it.
+        Most of the floor, the *quota*, is shared out among the partitions by their rows. Each names
+        only the pairs that are over its share, and by how much. A pair's mean is then at most the
+        quota plus its surpluses, so only pairs whose surpluses make up the rest can be frequent.
         """
         required, floor = query.include, query.criterion.mean_floor
         others = np.setdiff1d(np.arange(len(self.means)), np.union1d(required, query.exclude))
         others = others[np.argsort(-self.means[others], kind="stable")]
         items = np.concatenate([required, others], dtype=np.int32)
         quota_per_row = _QUOTA * floor / self.source.n_transactions
-        most = max(_MOST_BYTES_BACK // _BYTES_PER_SURPLUS, len(items))
+        most = max(tuning.MOST_BYTES_BACK // _BYTES_PER_SURPLUS, len(items))
         # A pass pairs items[first:stop] with all before them: as many as the answers have room for.
         first, n_pairs = len(required), len(items) ** 2
         while first < len(items):
@@ -181,8 +182,8 @@ class Partitioned:
                 self.threads.count,
                 least_size=n_pairs,  # in a few rows, chance alone puts many pairs over the quota
             )
-            if found is None:
-                n_pairs = (stop**2 - first**2) // 2 // _FEWER_PAIRS_IF_TOO_MANY
+            if found is None:  # the answers overflowed, so try again with a quarter of the pairs
+                n_pairs = (stop**2 - first**2) // 2 // 4
                 yield batch_of([])
                 continue
             keys, surpluses = found
@@ -190,8 +191,8 @@ class Partitioned:
                 np.column_stack(np.divmod(keys[surpluses >= _LEAST_SURPLUS * floor], stop))
             ]
             pairs = pairs[query.constraints.allow(pairs)]
-            for start in range(0, len(pairs), _ROWS_PER_CALL):
-                part = pairs[start : start + _ROWS_PER_CALL]
+            for start in range(0, len(pairs), tuning.CANDIDATES_PER_PASS):
+                part = pairs[start : start + tuning.CANDIDATES_PER_PASS]
                 rows = np.hstack([np.tile(required, (len(part), 1)), part])
                 yield batch_of([Level(rows, self.judge(rows, query.criterion))])
             first, n_pairs = stop, n_pairs * (2 if 2 * len(keys) < most else 1)
@@ -203,7 +204,7 @@ class Partitioned:
         merge: Callable[..., Any],
         rows: Codes,
     ) -> Any:
-        """One pass, for rows that are renumbered as the partitions' items will be."""
+        """Run a job on the rows in one pass, for which the partitions keep only their items."""
         used = used_items(len(self.means), rows)
         positions = np.full(len(self.means) + 1, -1, np.int32)  # the last is for padding
         positions[used] = np.arange(len(used))
@@ -212,15 +213,21 @@ class Partitioned:
 
 
 def _first_order(criterion: Criterion) -> int:
-    if criterion.measure != "probabilistic" or criterion.tau == 1:
+    """Return the order of the sketch that every candidate gets."""
+    if not criterion.measure.needs_distribution or criterion.tau == 1:
         return 2  # the lowest whose mean is a compensated sum
-    order = PooledJudge(criterion).order_to_settle(criterion.min_count * _USUAL_VARIANCE_SHARE)
+    order = PooledJudge(criterion).order_to_settle(
+        criterion.min_count * tuning.USUAL_VARIANCE_SHARE
+    )
     # Under a low threshold most candidates fail on their mean, and the others need bands anyway.
-    return order if order <= _HIGHEST_FIRST_ORDER else 2
+    return order if order <= tuning.HIGHEST_FIRST_ORDER else 2
 
 
 def _split_among_passes(rows: Codes, n_numbers: float | NDArray[np.float64]) -> list[slice]:
-    """Given how many numbers come back for each row."""
+    """Cut the rows into runs that fit a pass, given how many numbers come back for each."""
     bytes_out, bytes_back = rows.itemsize * rows.shape[1], np.float64().itemsize * n_numbers
-    load = np.maximum(bytes_out / _MOST_BYTES_OUT, bytes_back / _MOST_BYTES_BACK)
+    load = np.maximum(bytes_out / tuning.MOST_BYTES_OUT, bytes_back / tuning.MOST_BYTES_BACK)
     return runs_of(np.broadcast_to(load, len(rows)), 1)
+
+
+_ITEMS_WORTH_SCREENING = None

@@ -1,8 +1,11 @@
 """Run jobs that need the database on any `concurrent.futures.Executor`.
 
 An executor cannot address one worker, and its workers may share no disk. So a job first goes
-without the database; a worker that lacks it says so, and the job goes again with it. Workers keep
-it until they are told that the call has ended or, if that word misses them, jobs stop coming.
+without the database. A worker that lacks it says so, and the job goes again with it. A worker then
+keeps its copy until jobs have stopped coming for a moment.
+
+Dask would pass each copy through its scheduler, and hold it there. So on Dask the database is
+scattered once, and a worker that needs it fetches it from its peers.
 """
 
 from __future__ import annotations
@@ -11,95 +14,68 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from functools import partial
 from itertools import count
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from ufim._backends import tuning_plan as tuning
 from ufim._data.database import Database
 
-if TYPE_CHECKING:
-    from concurrent.futures import Executor, Future
-
 Job = Callable[[Database], Any]
-Process = tuple[str, int]
 
-_SECONDS_KEPT = 5.0
-_SECONDS_TO_TELL_WORKERS = 0.5  # that the call has ended
-_SECONDS_LINGERING = 0.002
 _SECONDS_BETWEEN_LOOKS = 0.1  # for progress, and for Ctrl-C where a wait cannot be interrupted
-_JOBS_PER_WORKER = 2  # one to run, and one to hide the round trip
 _MOST_SCATTERS = 4
-
-
-def _bare(database: Database) -> Database:
-    """Without its labels, ids and metadata, which no worker needs and which may not pickle."""
-    codes = tuple(range(database.n_items))
-    return Database._of(
-        database._transactions._replace(items=codes, make_ids=None, metadata=None, layout=None)
-    )
-
-
-class _Use:
-    """How a worker's copy of one call's database is being used."""
-
-    def __init__(self) -> None:
-        self.running: set[int] = set()
-        self.last_used = time.monotonic()
-        self.call_ended = threading.Event()
-
-    def drop_when_idle(self, call: str) -> None:
-        while not self.call_ended.wait(_SECONDS_KEPT / 5):
-            if not self.running and time.monotonic() > self.last_used + _SECONDS_KEPT:
-                ufim_forget(call)
-
-
-_copies: dict[str, tuple[Database, _Use]] = {}
 _IMPORT = os.urandom(16).hex()  # with the process id, tells workers apart across machines and forks
 
 
+class _Copy:
+    """A worker's copy of one call's database."""
+
+    def __init__(self, database: Database) -> None:
+        self.database, self.last_used = database, time.monotonic()
+        self.running: set[int] = set()  # the serial numbers of the jobs that are using it
+        self.call_ended = threading.Event()
+
+    def drop_when_idle(self, call: str) -> None:
+        while not self.call_ended.wait(tuning.SECONDS_KEPT / 5):
+            if not self.running and time.monotonic() > self.last_used + tuning.SECONDS_KEPT:
+                _forget(call)
+
+
+_copies: dict[str, _Copy] = {}  # in a worker, by the name of the call
+
+
+def _forget(call: str) -> None:
+    copy = _copies.pop(call, None)
+    if copy is not None:
+        copy.call_ended.set()
+
+
 class _Reply(NamedTuple):
-    process: Process
+    process: tuple[str, int]
     thread: int
     had_database: bool
     result: Any = None
     dask_address: str | None = None
 
 
-def ufim_task(call: str, serial: int, job: Job, arrays: Database | None) -> _Reply:
-    """Run on a worker. `serial` also keeps Dask from answering a job with its earlier reply."""
-    worker = _this_process(), threading.get_ident()
-    if arrays is not None and _copies.setdefault(call, (arrays, new := _Use()))[1] is new:
-        threading.Thread(target=new.drop_when_idle, args=[call], name="ufim", daemon=True).start()
-    if (kept := _copies.get(call)) is None:
-        return _Reply(*worker, False, dask_address=_dask_address())
-    database, use = kept
-    use.running.add(serial)
+def ufim_task(call: str, serial: int, job: Job, database: Database | None) -> _Reply:
+    """Run a job on a worker. `serial` keeps Dask from answering it with an earlier reply."""
+    worker = (_IMPORT, os.getpid()), threading.get_ident()
+    copy = _copies.get(call)
+    if copy is None:
+        if database is None:
+            return _Reply(*worker, had_database=False, dask_address=_dask_address())
+        copy = _copies.setdefault(call, _Copy(database))  # another thread may have come first
+        threading.Thread(target=copy.drop_when_idle, args=[call], name="ufim", daemon=True).start()
+    copy.running.add(serial)
     try:
-        return _Reply(*worker, True, job(database))
+        return _Reply(*worker, had_database=True, result=job(copy.database))
     finally:
-        use.last_used = time.monotonic()
-        use.running.remove(serial)
-
-
-def ufim_forget(call: str, serial: int | None = None) -> Process:
-    """Drop this process's copy. As a task, it lingers, so that the next goes to another worker."""
-    if (kept := _copies.pop(call, None)) is not None:
-        kept[1].call_ended.set()
-    del kept
-    if serial is not None:
-        time.sleep(_SECONDS_LINGERING)
-    return _this_process()
-
-
-def _this_process() -> Process:
-    return _IMPORT, os.getpid()
-
-
-def _done(futures: Iterable[Future[Any]], seconds: float, until: str) -> set[Future[Any]]:
-    from concurrent.futures import wait  # which is slow to import
-
-    return wait(futures, seconds, until).done
+        copy.last_used = time.monotonic()
+        copy.running.remove(serial)
 
 
 def _dask_address() -> str | None:
@@ -109,45 +85,12 @@ def _dask_address() -> str | None:
         return None
 
 
-class _DatabaseSender:
-    """Sends the database along with a job.
+class _Sent(NamedTuple):
+    """A job that is under way."""
 
-    Dask would pass each copy through its scheduler, and hold it there. So there it is scattered
-    once, and the worker that needs it fetches it from its peers.
-    """
-
-    def __init__(self, executor: Executor, database: Database) -> None:
-        self._arrays = _bare(database)
-        self._client: Any = getattr(executor, "_client", None)
-        self._scattered: Any = None
-        self._n_scattered = 0
-
-    def attachment(self, reply: _Reply) -> tuple[Any, dict[str, Any]]:
-        """What to pass for the database, and the options that steer it to the worker."""
-        if reply.dask_address is None or not hasattr(self._client, "scatter"):
-            return self._arrays, {}
-        if self._scattered is None or self.is_lost(self._scattered):
-            self._n_scattered += 1
-            if self._n_scattered > _MOST_SCATTERS:
-                raise MemoryError(
-                    "workers keep dying with the database; if it does not fit in their memory, "
-                    "mine it in partitions with ufim.dask.mine"
-                )
-            self._scattered = self._client.scatter(self._arrays, hash=False)
-        return self._scattered, self.steered_to(reply.dask_address)
-
-    def steered_to(self, dask_address: str | None) -> dict[str, Any]:
-        if dask_address is None or not hasattr(self._client, "scatter"):
-            return {}
-        return {"workers": [dask_address], "allow_other_workers": True}
-
-    def is_lost(self, attachment: Any) -> bool:
-        """Whether it died with the only worker that held it."""
-        return attachment is not self._arrays and attachment.status != "finished"
-
-    def close(self) -> None:
-        if self._scattered is not None:
-            self._scattered.release()
+    job: Job
+    request: _Reply | None = None  # by the worker that lacked the database, if that went along
+    scattered: Any = None  # Dask's handle on the database, if it went that way
 
 
 class Workers:
@@ -161,63 +104,59 @@ class Workers:
                 "executor must be a concurrent.futures.Executor, such as ProcessPoolExecutor(), "
                 f"not {executor!r}"
             )
-        self._executor, self._sender = executor, _DatabaseSender(executor, database)
+        self._executor: Any = executor
         self._call, self._serials = os.urandom(16).hex(), count()
-        self._seen: set[object] = set()
-        self._holders: dict[Process, str | None] = {}  # of the database, with their Dask addresses
+        # No worker needs the labels, ids or metadata, which may not pickle.
+        bare = database._transactions._replace(make_ids=None, metadata=None, layout=None)
+        self._database = Database._of(bare._replace(items=tuple(range(database.n_items))))
+        self._scattered: Any = None
+        self._n_scatters = 0
+        self._seen: set[object] = set()  # the workers' threads
         self._outstanding: set[Future[_Reply]] = set()
 
     @property
     def width(self) -> int:
         """How many jobs to keep under way. An executor does not tell its size, so it is learnt."""
-        return _JOBS_PER_WORKER * (len(self._seen) + 1)
+        return tuning.JOBS_PER_WORKER * (len(self._seen) + 1)
 
     def results(self, more_jobs: Callable[[int], list[Job]]) -> Iterator[list[tuple[Job, Any]]]:
         """Yield finished jobs with their results, often, until there are no more.
 
         `more_jobs(n)` gives up to n; it may have new ones after each yield.
         """
-        running: dict[Future[_Reply], Job] = {}
-        deliveries: dict[Future[_Reply], tuple[_Reply, Any]] = {}  # who asked, and the attachment
-        returned: list[Job] = []
+        running: dict[Future[_Reply], _Sent] = {}
+        returned: list[Job] = []  # by workers to which the database is already on its way
         finished: list[tuple[Job, Any]] = []
-
-        def deliver(job: Job, request: _Reply) -> None:
-            attachment, options = self._sender.attachment(request)
-            future = self._submit(job, attachment, **options)
-            self._holders[request.process] = request.dask_address
-            running[future], deliveries[future] = job, (request, attachment)
-
         try:
             while True:
                 jobs = more_jobs(max(self.width - len(running) - len(returned), 0))
                 if finished:  # sent again any sooner, they would come straight back
                     jobs, returned = returned + jobs, []
-                running |= {self._submit(job, None): job for job in jobs}
+                running.update(map(self._send, jobs))
                 if not running:
                     return
                 finished = []
-                for future in _done(running, _SECONDS_BETWEEN_LOOKS, "FIRST_COMPLETED"):
-                    job, delivery = running.pop(future), deliveries.pop(future, None)
+                for future in wait(running, _SECONDS_BETWEEN_LOOKS, FIRST_COMPLETED).done:
+                    job, request, scattered = running.pop(future)
                     self._outstanding.discard(future)
-                    failed = future.cancelled() or future.exception() is not None
-                    if failed and delivery and self._sender.is_lost(delivery[1]):
-                        deliver(job, delivery[0])
+                    if _is_lost(scattered) and (future.cancelled() or future.exception()):
+                        running.update([self._send(job, request)])
                         continue
                     reply = future.result()
                     self._seen.add((reply.process, reply.thread))
+                    supplied = [sent.request.process for sent in running.values() if sent.request]
                     if reply.had_database:
-                        self._holders.setdefault(reply.process, None)
                         finished.append((job, reply.result))
-                    elif any(reply.process == asked.process for asked, _ in deliveries.values()):
+                    elif reply.process in supplied:
                         returned.append(job)
                     else:
-                        deliver(job, reply)
+                        running.update([self._send(job, reply)])
                 yield finished
         finally:
             self._cancel(set(running))
 
     def map(self, jobs: list[Job]) -> list[Any]:
+        """Return the jobs' results, in their order."""
         waiting = jobs[::-1]
 
         def more_jobs(n: int) -> list[Job]:
@@ -228,33 +167,42 @@ class Workers:
 
     def close(self) -> None:
         self._cancel(set(self._outstanding))
-        self._sender.close()
-        self._holders.pop(ufim_forget(self._call), None)  # the workers may be threads
-        with suppress(RuntimeError):  # the executor is broken or shut down, and so holds nothing
-            self._tell_holders()
+        if self._scattered is not None:
+            self._scattered.release()
+        _forget(self._call)  # the workers may be threads of this process
 
-    def _tell_holders(self) -> None:
-        """Few executors can address a worker, so ask until each has answered, or for a while."""
-        deadline = time.monotonic() + _SECONDS_TO_TELL_WORKERS
-        while self._holders and (seconds_left := deadline - time.monotonic()) > 0:
-            tasks = [
-                self._executor.submit(
-                    ufim_forget, self._call, next(self._serials), **self._sender.steered_to(address)
-                )
-                for address in [*self._holders.values()] * _JOBS_PER_WORKER
-            ]
-            for task in _done(tasks, seconds_left, "ALL_COMPLETED"):
-                if task.cancelled() or task.exception() is not None:
-                    return
-                self._holders.pop(task.result(), None)
-
-    def _submit(self, job: Job, attachment: Any, **options: Any) -> Future[_Reply]:
-        arguments = self._call, next(self._serials), job, attachment
-        future = self._executor.submit(ufim_task, *arguments, **options)
+    def _send(self, job: Job, request: _Reply | None = None) -> tuple[Future[_Reply], _Sent]:
+        """Submit a job, with the database if a worker has asked for that."""
+        submit = partial(self._executor.submit, ufim_task, self._call, next(self._serials), job)
+        client, scattered = getattr(self._executor, "_client", None), None
+        if request is None:
+            future = submit(None)
+        elif request.dask_address is None or not hasattr(client, "scatter"):
+            future = submit(self._database)
+        else:
+            scattered = self._scatter(client)
+            future = submit(scattered, workers=[request.dask_address], allow_other_workers=True)
         self._outstanding.add(future)
-        return future
+        return future, _Sent(job, request, scattered)
+
+    def _scatter(self, client: Any) -> Any:
+        """Return Dask's handle on the database, after putting it on a worker if none has it."""
+        if self._scattered is None or _is_lost(self._scattered):
+            self._n_scatters += 1
+            if self._n_scatters > _MOST_SCATTERS:
+                raise MemoryError(
+                    "workers keep dying with the database; if it does not fit in their memory, "
+                    "mine it in partitions with ufim.dask.mine"
+                )
+            self._scattered = client.scatter(self._database, hash=False)
+        return self._scattered
 
     def _cancel(self, futures: set[Future[_Reply]]) -> None:
         self._outstanding -= futures
         for future in futures:
             future.cancel()
+
+
+def _is_lost(scattered: Any) -> bool:
+    """Say whether scattered data has died with the only worker that held it."""
+    return scattered is not None and scattered.status != "finished"

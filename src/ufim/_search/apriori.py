@@ -8,13 +8,14 @@
         PFCIM reports those of L_k whose support no superset has        `Apriori._pfcim`
 
 Only two levels are held. The backend judges the candidates, so the data may be anywhere; the
-paper's ProbSup is in _core.pyx. Where levels grow wasteful, folding.py takes over.
+paper's ProbSup is in _core.pyx. Where whole levels would be far larger than what is wanted of
+them, folding.py takes over.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator
-from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -23,6 +24,8 @@ from numpy.typing import ArrayLike, NDArray
 from ufim._base.itemset_table import ItemsetTable
 from ufim._base.ragged import Codes
 from ufim._base.threads import Threads
+from ufim._data.source import Source
+from ufim._search import tuning_searches as tuning
 from ufim._search.folding import Folding, n_skipped
 from ufim._search.levels import (
     N_STATS,
@@ -30,7 +33,6 @@ from ufim._search.levels import (
     VARIANCE,
     Batch,
     Level,
-    Search,
     StatsRows,
     batch_of,
     beats,
@@ -39,26 +41,19 @@ from ufim._search.levels import (
     order_of,
     within_limits,
 )
-from ufim._search.limits import TooManyItemsetsError
-from ufim._search.normal import JudgeRows, subsets_pass
+from ufim._search.limits import Budget
 from ufim._search.options import DEFAULTS
-from ufim._search.query import Catalogue, Query
+from ufim._search.query import Query
 from ufim._search.reporter import Reporter
 from ufim._search.roots import may_reach
-from ufim._search.twins import WithTwins, find_twins
+from ufim._stats.criterion import Criterion
 
-WayOut = Callable[[Query], Iterator[Batch]]  # another search
-
-# Only speed and memory depend on these.
-_LARGEST_LEVEL = 1 << 21  # itemsets
-_SKIPPED_WORTH_FOLDING = 2  # itemsets ahead, for each one that is held
-_JOINS_PER_CHUNK = 1 << 17
-_CHUNKS_PER_THREAD = 4
-_ROWS_WORTH_THREADS = 30
+JudgeRows = Callable[[Codes, Criterion], StatsRows]
+LevelRule = Callable[[JudgeRows, Level], NDArray[np.bool_]]  # which frequent itemsets to keep
 
 
 class Candidates:
-    """Apriori-Gen, a chunk at a time, on distinct, ascending rows in lexicographic order."""
+    """Apriori-Gen, a chunk at a time. The level has distinct, ascending rows, in order."""
 
     def __init__(self, level: Codes, n_chunks: int = 1) -> None:
         self._level = level
@@ -69,7 +64,7 @@ class Candidates:
         self._n_partners = np.repeat(bounds[1:], np.diff(bounds)) - np.arange(1, len(level) + 1)
         n_joins = np.cumsum(self._n_partners)
         total = int(n_joins[-1]) if len(level) else 0
-        step = min(_JOINS_PER_CHUNK, total // n_chunks + 1)
+        step = min(tuning.JOINS_PER_CHUNK, total // n_chunks + 1)
         cuts = np.unique(np.searchsorted(n_joins, np.arange(0, total, step), "right")).tolist()
         self.chunks = [slice(*pair) for pair in zip(cuts, [*cuts[1:], len(level)], strict=False)]
 
@@ -134,7 +129,7 @@ class LevelBackend(Protocol):
     """Data, as the level-wise search needs it."""
 
     @property
-    def source(self) -> Catalogue: ...
+    def source(self) -> Source: ...
 
     @property
     def threads(self) -> Threads: ...
@@ -147,30 +142,29 @@ class LevelBackend(Protocol):
     def universal(self) -> Codes:
         """The items that are certain in every transaction, and have no rival."""
 
+    def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> StatsRows:
+        """Return the stats of any rows of codes, which may be padded at the end with -1.
+
+        Those of an infrequent itemset show only that it is so, unless `infrequent_too` is set.
+        """
+
     def level_judge(self, order: Codes) -> LevelJudge:
-        """For candidates whose items are in `order`, which has the commonest first."""
+        """Prepare for candidates whose items are in `order`, which has the commonest first."""
 
     def are_perfect(self, rows: Codes) -> NDArray[np.bool_]:
-        """Whether each row's last item is certain wherever all its others are possible."""
+        """Say whether each row's last item is certain wherever all its others are possible."""
 
 
-def level_wise(
-    backend: LevelBackend, query: Query, output: str, way_out: WayOut | None = None
-) -> Search:
-    """The level-wise search. For closed and maximal sets, identical items count as one.
-
-    Given a `way_out`, it leaves all shortcuts to that, and gives up as soon as there are some.
-    """
-    start = partial(Apriori, backend, stores=output != "count", way_out=way_out)
-    if query.target != "frequent" and way_out is None:
-        twins = find_twins(hopeful_items(backend, query), backend.means, query, backend.are_perfect)
-        if twins:
-            return WithTwins(twins, query, partial(start, stores=True))
-    return start(query)
+def required_items(backend: LevelBackend, query: Query) -> Codes:
+    """Return the items that every wanted itemset has."""
+    if query.target == "frequent" or backend.source.n_transactions < query.criterion.mean_floor:
+        return query.include
+    # An item that is certain everywhere is in every closed and every maximal itemset.
+    return np.union1d(query.include, np.setdiff1d(backend.universal, query.exclude))
 
 
 def hopeful_items(backend: LevelBackend, query: Query) -> Codes:
-    """The items that may be frequent, and are neither included nor excluded, rarest first."""
+    """Return the items that may be frequent and are not included or excluded, rarest first."""
     means = backend.means
     chosen = may_reach(means, query.criterion.mean_floor, backend.source.n_transactions)
     chosen[query.include] = chosen[query.exclude] = False
@@ -179,24 +173,26 @@ def hopeful_items(backend: LevelBackend, query: Query) -> Codes:
 
 
 class Apriori:
-    """One run of a query.
+    """One run of a query. `output` is as for `DepthFirst`.
 
     A level's rows leave out the `required` items, which every wanted itemset has, and name the
     others by their rank: 0 is the rarest.
+
+    Given a `rule`, an itemset is frequent only if all its subsets are. Apriori-Gen sees to that,
+    except for the subsets that lack a required item, which the rule is asked about.
     """
 
     def __init__(
-        self, backend: LevelBackend, query: Query, stores: bool, way_out: WayOut | None
+        self, backend: LevelBackend, query: Query, output: str, rule: LevelRule | None = None
     ) -> None:
-        self.backend, self.query, self.required = backend, query, query.include
-        self._stores, self._way_out = stores, way_out
+        self.backend, self.query, self.required = backend, query, required_items(backend, query)
+        self._stores, self._rule = output != "count", rule
         self._reporter: Reporter | None = None
-        self._met_small_variance = False
-        is_reachable = backend.source.n_transactions >= query.criterion.mean_floor
-        if query.target != "frequent" and is_reachable:
-            # An item that is certain everywhere is in every closed and every maximal itemset.
-            universal = np.setdiff1d(backend.universal, query.exclude)
-            self.required = np.union1d(self.required, universal)
+        self._is_irregular = False
+        # A rule needs whole levels, and method="dp" is the paper's algorithm as it is printed.
+        # Top-k is not in the paper.
+        is_as_printed = query.criterion.recurrence_only and not query.most_per_family
+        self._may_fold = rule is None and not is_as_printed
         self.ranked = hopeful_items(backend, query._replace(include=self.required))
         order = np.concatenate([self.required, self.ranked])[::-1].copy()
         self._judge, self._rows_per_call, self._find_pairs = backend.level_judge(order)
@@ -210,35 +206,39 @@ class Apriori:
     def batches(self, size: int) -> Iterator[Batch]:
         empty_itemset = Level(np.empty((1, 0), np.int32), np.full((1, N_STATS), np.inf))
         level = self._frequent(empty_itemset.rows) if len(self.required) else empty_itemset
-        for batch in (self._pfim if self.query.target == "frequent" else self._pfcim)(level, size):
-            yield batch._replace(irregular=batch.irregular or self._met_small_variance)
-        yield batch_of([], irregular=self._met_small_variance)
+        loop = self._pfim if self.query.target == "frequent" else self._pfcim
+        for batch in chain(loop(level, size), [batch_of([])]):
+            yield batch._replace(irregular=self._is_irregular)
 
     def _pfim(self, level: Level, size: int) -> Iterator[Batch]:
+        """Yield the frequent itemsets of this level and of all later ones."""
         while len(level.rows):
             yield from self._report(level, size)
             length = self._length(level) + 1
             level = level.select(within_limits(self.query, length, level.stats))
-            if (above := (yield from self._next_level(level))) is None:
+            above = yield from self._next_level(level)
+            if above is None:
                 yield from self._as_a_tree(level, length, size)
                 return
             level = above
 
     def _pfcim(self, level: Level, size: int) -> Iterator[Batch]:
-        """Maximal itemsets are found alike: any frequent superset beats them."""
+        """Yield the closed itemsets, or the maximal ones, which any frequent superset beats."""
         while len(level.rows):
-            if (above := (yield from self._next_level(level))) is None:
+            above = yield from self._next_level(level)
+            if above is None:
                 yield from self._as_a_tree(level, self._length(level), size)
                 return
-            is_beaten = np.zeros(len(level.rows), bool)
-            for rows in _subsets(level, above):
-                beating = beats(self.query, above.stats[:, SUPPORT], level.stats[rows, SUPPORT])
-                is_beaten[rows[beating]] = True
+            is_beaten, table = np.zeros(len(level.rows), bool), ItemsetTable(level.rows)
+            for column in range(above.length):
+                subsets = table.find_rows(above.rows, without=column)
+                supports = above.stats[:, SUPPORT], level.stats[subsets, SUPPORT]
+                is_beaten[subsets[beats(self.query, *supports)]] = True
             yield from self._report(level.select(~is_beaten), size)
             level = self._within_limits(above)
 
     def _next_level(self, level: Level) -> Generator[Batch, None, Level | None]:
-        """L_k+1 from L_k; or None, if the rest is better searched as a tree.
+        """Return L_k+1 from L_k; or None, if the rest is better searched as a tree.
 
         Meanwhile it yields empty batches, which show how far it has got.
         """
@@ -256,42 +256,26 @@ class Apriori:
         for found in self._pairs(level) if scans_pairs else self._judged_candidates(level):
             parts += found
             n_found += sum(len(part.rows) for part in found)
-            if n_found > _LARGEST_LEVEL and self._may_leave_levels:
+            if n_found > tuning.LARGEST_LEVEL and self._may_fold:
                 return None
-            if n_found > max(query.max_itemsets, DEFAULTS["max_itemsets"]):
-                raise TooManyItemsetsError.over(query)
+            if n_found > DEFAULTS["max_itemsets"]:  # a smaller limit is only on the answer
+                Budget.for_itemsets(query).check(n_found)
             yield batch_of([], longest=length - 1, n_pending=n_found)
         above = join(parts)
-        if length < query.max_len and self._may_leave_levels and self._has_shortcuts(level, above):
-            return None
+        if self._may_fold and length < query.max_len:
+            n_held = len(level.rows) + len(above.rows)
+            if n_skipped(query, level, above) >= tuning.SKIPPED_WORTH_FOLDING * n_held:
+                return None
         return above.select(order_of(above.rows, len(self.ranked))) if scans_pairs else above
 
-    @property
-    def _may_leave_levels(self) -> bool:
-        """The normal measure's rule on subsets needs levels, and "dp" is the paper's as printed.
-
-        Top-k is not in the paper, and sees to that rule itself.
-        """
-        criterion = self.query.criterion
-        keeps_levels = criterion.measure == "normal" or criterion.recurrence_only
-        return not keeps_levels or self.query.most_per_family > 0 or self._way_out is not None
-
-    def _has_shortcuts(self, level: Level, above: Level) -> bool:
-        worth = _SKIPPED_WORTH_FOLDING * (len(level.rows) + len(above.rows))
-        if self._way_out is not None:
-            worth = len(level.rows)
-        return n_skipped(self.query, level, above) >= worth
-
     def _as_a_tree(self, level: Level, min_len: int, size: int) -> Iterator[Batch]:
-        """The wanted itemsets of this length or more, all of which extend the level's."""
+        """Yield the wanted itemsets of this length or more, all of which extend the level's."""
         rest = self.query._replace(min_len=max(self.query.min_len, min_len))
-        if self._way_out is not None:
-            return self._way_out(rest)
         self._reporter = Reporter(rest, self._stores)
-        folding = Folding(self, self._reporter, size, self.backend.source.n_transactions)
-        return folding.batches(level)
+        return Folding(self, self._reporter, size).batches(level)
 
     def _judged_candidates(self, level: Level) -> Iterator[list[Level]]:
+        """Yield L_k+1 in parts: in large ones if a call to the judge is dear, or else by thread."""
         if self._rows_per_call:
             candidates = Candidates(level.rows)
             held: list[Codes] = []
@@ -302,17 +286,17 @@ class Apriori:
                     held.clear()
             return
         threads = self.backend.threads
-        n_chunks = 1 if threads.count == 1 else _CHUNKS_PER_THREAD * threads.count
+        n_chunks = 1 if threads.count == 1 else tuning.CHUNKS_PER_THREAD * threads.count
         candidates = Candidates(level.rows, n_chunks)
         for start in range(0, len(candidates.chunks), 2 * n_chunks):
             yield threads.map(
                 lambda chunk: self._frequent(candidates.generate(chunk)),
                 candidates.chunks[start : start + 2 * n_chunks],
-                parallel=len(level.rows) > _ROWS_WORTH_THREADS,
+                parallel=len(level.rows) > tuning.CANDIDATES_WORTH_THREADS,
             )
 
     def _pairs(self, level: Level) -> Iterator[list[Level]]:
-        """No subset can prune a pair, so the backend may find the frequent ones as it likes."""
+        """Yield L_2 as the backend finds it. No subset can prune a pair, so C_2 is no help."""
         assert self._find_pairs is not None
         ranks = np.full(len(self.backend.means), -1, np.int32)
         ranks[self.ranked[level.rows[:, 0]]] = level.rows[:, 0]
@@ -326,6 +310,7 @@ class Apriori:
             ]
 
     def _frequent(self, candidates: Codes, stats: StatsRows | None = None) -> Level:
+        """Return the frequent candidates. They are judged here, unless `stats` is given."""
         criterion = self.query.criterion
         if stats is None:
             if candidates.shape[1] == 2:  # a longer candidate's pairs have all passed
@@ -333,23 +318,22 @@ class Apriori:
             stats = self._judge(self._codes(candidates), criterion)
         self._note_variances(stats)
         level = Level(candidates, stats).select(stats[:, SUPPORT] >= criterion.least_support)
-        # Apriori-Gen has seen to every subset, except those that lack a required item.
-        if criterion.measure == "normal" and len(self.required):
+        if self._rule is not None and len(self.required):
             coded = Level(self._codes(level.rows), level.stats)
-            return level.select(subsets_pass(coded, criterion, self._judge, self.backend.universal))
+            return level.select(self._rule(self._judge, coded))
         return level
 
     def _note_variances(self, stats: StatsRows) -> None:
-        """For `Batch.irregular`, which whole levels at a fixed threshold never are."""
+        """Note whether the run is `Batch.irregular`, as the depth-first search's judge does."""
         criterion, variances = self.query.criterion, stats[:, VARIANCE]
-        if criterion.measure == "normal" and self.query.most_per_family:
-            self._met_small_variance |= bool(((variances > 0) & (variances < criterion.z**2)).any())
+        if not criterion.measure.is_antimonotone:
+            self._is_irregular |= bool(((variances > 0) & (variances < criterion.z**2)).any())
 
     def judge(self, rows: Codes) -> StatsRows:
-        """Stats for any rows of ranks, which may repeat, and be padded with ``len(ranked)``."""
+        """Return stats for rows of ranks, which may repeat, and be padded with ``len(ranked)``."""
         distinct, places = distinct_rows(np.sort(rows, axis=1), len(self.ranked) + 1)
         threads, criterion = self.backend.threads, self.query.criterion
-        is_shared = not self._rows_per_call and len(distinct) > _ROWS_WORTH_THREADS
+        is_shared = not self._rows_per_call and len(distinct) > tuning.CANDIDATES_WORTH_THREADS
         parts = np.array_split(self._codes(distinct), threads.count if is_shared else 1)
         stats = np.concatenate(threads.map(lambda part: self._judge(part, criterion), parts))
         self._note_variances(stats)
@@ -364,7 +348,7 @@ class Apriori:
                 yield batch_of([self.coded(part)], longest=length)
 
     def coded(self, level: Level) -> Level:
-        """The whole itemsets, as ascending codes."""
+        """Return the whole itemsets, as ascending codes."""
         return Level(np.sort(self._codes(level.rows), axis=1), level.stats)
 
     def _codes(self, rows: Codes) -> Codes:
@@ -381,9 +365,3 @@ class Apriori:
 
     def _length(self, level: Level) -> int:
         return len(self.required) + level.length
-
-
-def _subsets(level: Level, above: Level) -> Iterator[NDArray[np.int64]]:
-    """For each column of `above`: the row of `level` that each itemset is without that column."""
-    table = ItemsetTable(level.rows)
-    return (table.find_rows(above.rows, without=column) for column in range(above.length))

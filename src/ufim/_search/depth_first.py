@@ -1,4 +1,13 @@
-"""The depth-first search, in this process."""
+"""The depth-first search, in this process.
+
+This module builds the root of the tree and collects the results. The walk itself is in walker.pyx,
+one walker for each thread, and work_sharing.py keeps the threads busy.
+
+Each node is an itemset with a *tail*: the items that may still extend it. An item that is certain
+wherever the itemset is possible changes no probability, so it is *folded* in without a branch of
+its own. For closed and maximal sets, the items outside the tail are kept as *witnesses*, which may
+show that a superset is as good.
+"""
 
 from __future__ import annotations
 
@@ -51,7 +60,7 @@ class DepthFirst:
         self._query, self._output, self._threads = query, output, threads
         self._root, first = _plant(totals, query, task)
         if task is None and query.stride == 1 and query.max_len > len(query.include) + 1:
-            # So that the threads share one screen, and top-k's searches use it again.
+            # Screening here lets the threads share the result, and top-k's searches use it again.
             screen_pairs(
                 self._root, query.criterion.mean_floor, threads, query.target != "frequent"
             )
@@ -84,16 +93,15 @@ class DepthFirst:
             walker.narrow(self._query)
 
     def take(self, held_too: bool = True) -> Batch:
-        """What has been found since the last batch."""
+        """Return what has been found since the last batch."""
         walkers = self._sharing.walkers
         return batch_from([walker.reporter for walker in walkers], held_too)._replace(
             fraction=sum(walker.share_done for walker in walkers),
-            work=self._sharing.take_work(),
             irregular=any(walker.met_small_variance for walker in walkers),
         )
 
     def unfinished(self) -> list[Task]:
-        """Between the batches of a one-thread run: the tasks that together make up the rest."""
+        """Return tasks that make up the rest of a one-thread run. Call it between batches."""
         (walker,) = self._sharing.walkers
         families: list[tuple[list[int], list[int], list[int], int]] = [
             (items, folded, [], 0) for items, folded in walker.reporter.unwritten() if folded
@@ -108,7 +116,7 @@ class DepthFirst:
 
 
 def _plant(totals: ItemTotals, query: Query, task: Task | None) -> tuple[Root, int]:
-    """The root, and the first of its columns to visit."""
+    """Build the root, and return it with the first of its columns that is to be visited."""
     items = query.include if task is None else task.items
     left_out = items, query.exclude, query.constraints.rivals_of(items)
     candidates = totals.commonest(query.criterion.mean_floor, *left_out)

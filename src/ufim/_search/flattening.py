@@ -1,4 +1,8 @@
-"""From levels in any order to a result's sorted, flat arrays."""
+"""Sort levels that came in any order into the flat arrays of a result.
+
+Each length is sorted on its own, and written straight to its place in one block of memory. The
+levels are freed as they are copied, so a large result is never held twice.
+"""
 
 from __future__ import annotations
 
@@ -10,10 +14,9 @@ from numpy.typing import NDArray
 from ufim._base.ragged import Codes
 from ufim._base.runtime import empty_block
 from ufim._base.threads import Threads
+from ufim._search import tuning_searches as tuning
 from ufim._search.levels import FREQUENTNESS, MEAN, N_STATS, SUPPORT, VARIANCE, Level, StatsRows
 from ufim._search.ordering import copy_rows, copy_stats, lexicographic_order, mark_items
-
-_WORTH_THREADS = 20_000  # itemsets to sort
 
 
 def _drain(parts: list[NDArray[Any]]) -> NDArray[Any]:
@@ -33,7 +36,7 @@ def _drain(parts: list[NDArray[Any]]) -> NDArray[Any]:
 def flatten(
     levels: list[Level], n_items: int, has_support: bool, threads: Threads
 ) -> tuple[NDArray[np.int64], Codes, dict[str, NDArray[Any]]]:
-    """Offsets, codes and columns, by length and then lexicographically. Empties `levels`."""
+    """Return offsets, codes and columns, by length and then by items. It empties `levels`."""
     by_length: dict[int, list[Level]] = {}
     used = np.zeros(n_items, np.uint8)
     while levels:
@@ -41,10 +44,11 @@ def flatten(
         by_length.setdefault(level.length, []).append(level)
         mark_items(level.rows, used)
         del level
+    # Numbering only the items that occur makes the sort's keys shorter.
     ranks = np.cumsum(used, dtype=np.int32) - 1
     rank_bits = int(ranks[-1]).bit_length() if n_items else 0
 
-    jobs = []
+    jobs = []  # for each length: its number of codes, its first row and code, and its levels
     n_itemsets = n_codes = 0
     for length, parts in sorted(by_length.items()):
         size = sum(len(part.rows) for part in parts)
@@ -70,7 +74,7 @@ def flatten(
         copy_stats(_drain(stats_parts), order, first, table)
 
     jobs.sort(key=lambda job: -job[0])
-    threads.map(write, jobs, n_itemsets > _WORTH_THREADS)
+    threads.map(write, jobs, n_itemsets > tuning.ITEMSETS_WORTH_SORTING_THREADS)
     columns = {"expected_support": table[MEAN], "variance": table[VARIANCE]}
     if has_support:
         columns["probabilistic_support"] = table[SUPPORT].view(np.int64)

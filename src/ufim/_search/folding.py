@@ -1,12 +1,17 @@
-"""The rest of a level-wise run, where whole levels would be far larger than what is wanted of them.
+"""Finish a level-wise run as a tree, where whole levels would be far larger than the answer.
 
-This is the depth-first search's tree with its shortcuts (docs/method.md), visited many nodes at a
-time, so that a backend may read its data once for all of them. A node is an itemset with its
-frequent extensions: its descendants add those of its *tail*, and the others are *witnesses*.
+This is the depth-first search's tree with its shortcuts (docs/method.md), but it is visited many
+nodes at a time, so that a backend may read its data once for all of them.
 
-- A perfect extension in the tail is folded in. A perfect witness rules out the whole branch.
-- If a node with all its tail keeps its support, or stays frequent, only that set can be closed, or
-  maximal.
+A node is an itemset with its frequent extensions by one item. Each extension has a role:
+
+    tail      the node's descendants may add it
+    witness   they may not, but it can show that they are not closed, or not maximal
+    folded    it was in the tail, and is *perfect*: certain wherever the itemset is possible
+
+A folded item changes no probability, so it needs no branch. A perfect witness rules out a whole
+branch. And if a node with all its tail keeps its support, or stays frequent, then only that one
+set below it can be closed, or maximal: trying this is *looking ahead*.
 """
 
 from __future__ import annotations
@@ -20,6 +25,7 @@ from numpy.typing import NDArray
 from ufim._base.itemset_table import ItemsetTable
 from ufim._base.ragged import Codes, expand, offsets_of, runs_of
 from ufim._base.tolerances import SCREENING_SLACK
+from ufim._search import tuning_searches as tuning
 from ufim._search.levels import (
     MEAN,
     N_STATS,
@@ -41,23 +47,20 @@ Positions = NDArray[np.intp]
 
 _FOLDED, _TAIL, _WITNESS = np.arange(3, dtype=np.int8)
 
-# Only speed depends on these.
-_CELLS_PER_STEP = 1 << 21  # of the rows that are judged together
-_CELLS_IN_FIRST_STEP = 1 << 12  # of top-k, which gains by finding its first k early
-_WORK_PER_CELL = 5000  # rough cycles, apart from those for its transactions
-_SHORTEST_TAIL_TO_LOOK_AHEAD = 3
-_CHEAP_STEPS = 8  # an extension is cheap if so many like it would leave an itemset frequent
-
 
 def n_skipped(query: Query, level: Level, above: Level) -> float:
-    """About how many longer itemsets the shortcuts would spare a search, given the next level."""
+    """Estimate how many longer itemsets the tree's shortcuts would skip, from two levels.
+
+    An extension is *cheap* if it loses next to nothing. An itemset with n cheap extensions
+    probably has 2^n supersets that the tree need not visit.
+    """
     column, criterion = MEAN if query.target == "frequent" else SUPPORT, query.criterion
     cheap = level.stats[:, column] * (1 - SCREENING_SLACK)
     if query.target == "maximal":
-        cheap *= (criterion.min_count / cheap) ** (1 / _CHEAP_STEPS)
+        cheap *= (criterion.min_count / cheap) ** (1 / tuning.CHEAP_STEPS)
     prefixes = ItemsetTable(level.rows).find_rows(above.rows, without=level.length)
     n_cheap = np.bincount(prefixes[above.stats[:, column] >= cheap[prefixes]])
-    return float((np.exp2(np.minimum(n_cheap, 64)) - 1).sum())  # if they combine freely
+    return float((np.exp2(np.minimum(n_cheap, 64)) - 1).sum())
 
 
 class LevelRun(Protocol):
@@ -95,21 +98,20 @@ Step = tuple[Level, _Extensions]  # nodes without their folded items, which chan
 class Folding:
     """Hands the wanted itemsets to a reporter, and yields them at about `size`."""
 
-    def __init__(self, run: LevelRun, reporter: Reporter, size: int, n_transactions: int) -> None:
+    def __init__(self, run: LevelRun, reporter: Reporter, size: int) -> None:
         self._run, self._reporter = run, reporter
         self._size = size if reporter.stores else COUNTLESS
-        self._work_per_cell = _WORK_PER_CELL + n_transactions
         self._n_cells = 0
 
     def batches(self, level: Level) -> Iterator[Batch]:
-        """The itemsets of this whole level, and all their supersets."""
+        """Yield what is wanted of this whole level and of all its supersets."""
         to_do = [self._children(*_as_extensions(level, self._run.query.target != "frequent"))]
         while to_do:
-            if (step := next(to_do[-1], None)) is None:
+            step = next(to_do[-1], None)
+            if step is None:
                 to_do.pop()
                 continue
             nodes, extensions = step
-            work = len(extensions.node) * (nodes.length + 1) * self._work_per_cell
             extensions = extensions.select(within_limits(self._run.query, 0, extensions.stats))
             is_open = self._fold(nodes, extensions)
             is_folded = extensions.role == _FOLDED
@@ -118,7 +120,7 @@ class Folding:
             yield from self._report(nodes, is_wanted, extensions.select(is_folded))
             is_open &= self._may_grow(nodes, extensions)
             yield from self._look_ahead(nodes, extensions, is_open)
-            yield batch_from([self._reporter])._replace(work=work)
+            yield batch_from([self._reporter])
             to_do.append(self._children(nodes.rows, extensions.select(is_open[extensions.node])))
 
     def _beats(self, supersets: StatsRows, subsets: StatsRows) -> Mask:
@@ -135,13 +137,15 @@ class Folding:
         # Means without any variance are whole numbers, and exact. Others only raise a suspicion.
         is_whole = (before[:, VARIANCE] == 0) & (stats[:, VARIANCE] == 0)
         is_perfect &= ~is_whole | (stats[:, MEAN] == before[:, MEAN])
-        if len(unsure := np.flatnonzero(is_perfect & ~is_whole)):
+        unsure = np.flatnonzero(is_perfect & ~is_whole)
+        if len(unsure):
             rows = np.column_stack([nodes.rows[node[unsure]], item[unsure]])
             is_perfect[unsure] = run.are_perfect(rows)
         role[is_perfect & (role == _TAIL)] = _FOLDED
         return extensions.per_node(is_perfect & (role == _WITNESS), len(nodes.rows)) == 0
 
     def _may_grow(self, nodes: Level, extensions: _Extensions) -> Mask:
+        """Say which nodes have a tail, and room within the limits for one of its items."""
         query, n_nodes = self._run.query, len(nodes.rows)
         lengths = np.full(n_nodes, len(self._run.required) + nodes.length + 1)
         if query.target != "frequent":  # whose folded items are not optional
@@ -150,7 +154,7 @@ class Folding:
         return has_tail & within_limits(query, lengths, nodes.stats)
 
     def _report(self, nodes: Level, chosen: Mask, folded: _Extensions) -> Iterator[Batch]:
-        """Frequent sets have any subset of their folded items, and the others have them all."""
+        """Report the chosen nodes. Their folded items are optional only in frequent sets."""
         n_folded = np.bincount(folded.node, minlength=len(chosen))
         if self._run.query.target == "frequent":
             yield from self._report_families(nodes, n_folded, folded.item)
@@ -171,10 +175,10 @@ class Folding:
                 yield batch_from([reporter])
 
     def _look_ahead(self, nodes: Level, extensions: _Extensions, is_open: Mask) -> Iterator[Batch]:
-        """Close each node that is beaten by its whole tail, and report that set if it is wanted."""
+        """End each node that its whole tail beats, and report that set if no witness beats it."""
         query = self._run.query
-        # The normal approximation says nothing of the sets between.
-        if query.target == "frequent" or query.criterion.measure == "normal":
+        # Only under an anti-monotone measure does the whole tail vouch for the sets between.
+        if query.target == "frequent" or not query.criterion.measure.is_antimonotone:
             return
         tails = extensions.select(extensions.role == _TAIL)
         hopeful = is_open & self._tail_may_beat(nodes, tails)
@@ -197,7 +201,7 @@ class Folding:
         yield from self._report(whole, is_wanted, extensions.select(extensions.role != _WITNESS))
 
     def _tail_may_beat(self, nodes: Level, tails: _Extensions) -> Mask:
-        """A guess, which only has to exclude the tails that hold rivals."""
+        """Guess which nodes are worth looking ahead from. A tail that holds rivals never is."""
         run, n_nodes, before = self._run, len(nodes.rows), nodes.stats[tails.node]
         is_good = self._beats(tails.stats, before)
         is_good &= run.query.constraints.are_unrivalled(run.ranked[tails.item], within=tails.node)
@@ -205,7 +209,7 @@ class Folding:
         kept = np.bincount(tails.node, np.log(tails.stats[:, MEAN] / before[:, MEAN]), n_nodes)
         mean_if_independent = nodes.stats[:, MEAN] * np.exp(kept)
         return (
-            (n_tail >= _SHORTEST_TAIL_TO_LOOK_AHEAD)
+            (n_tail >= tuning.SHORTEST_TAIL_TO_LOOK_AHEAD)
             & (tails.per_node(is_good, n_nodes) == n_tail)
             & (2 * mean_if_independent >= run.query.criterion.mean_floor)
         )
@@ -213,13 +217,13 @@ class Folding:
     def _judge_with_tail(
         self, nodes: Level, tails: _Extensions, chosen: Positions, items: Codes | None = None
     ) -> StatsRows:
-        """Stats for each chosen node with all its tail, and with one of `items`."""
+        """Return the stats of each chosen node with all its tail, and with its one of `items`."""
         run, padding = self._run, len(self._run.ranked)
         starts = np.searchsorted(tails.node, chosen)
         n_tail = np.searchsorted(tails.node, chosen, "right") - starts
         width = n_tail.max()
         found = np.zeros((len(chosen), N_STATS))
-        for part in runs_of(np.full(len(chosen), nodes.length + width), _CELLS_PER_STEP):
+        for part in runs_of(np.full(len(chosen), nodes.length + width), tuning.CELLS_PER_STEP):
             added = np.full((len(chosen[part]), width), padding, np.int32)
             added[np.arange(width) < n_tail[part, np.newaxis]] = tails.item[
                 expand(starts[part], n_tail[part])[1]
@@ -235,8 +239,9 @@ class Folding:
         return found
 
     def _children(self, parents: Codes, extensions: _Extensions) -> Iterator[Step]:
-        """A child for each item of a tail, whose own tail is the commoner items of that one.
+        """Yield, some at a time, a child for each item of a tail, with its extensions judged.
 
+        The child's tail is the commoner items of its parent's, and the rarer become witnesses.
         Under top-k, items of equal support stand in their own order, as the ties will.
         """
         run, codes = self._run, self._run.ranked[extensions.item]
@@ -245,6 +250,7 @@ class Folding:
         codes, (node, item, role, stats) = codes[order], extensions.select(order)
         bounds = offsets_of(np.bincount(node))
         pivots = np.flatnonzero(role == _TAIL)
+        # The child of an extension inherits those from its start to its stop.
         starts = bounds[node]
         stops = np.arange(len(node)) if run.query.target == "frequent" else bounds[node + 1]
         for part in self._steps((1 + stops - starts)[pivots] * (parents.shape[1] + 2)):
@@ -261,26 +267,27 @@ class Folding:
             child, other = child[kept], other[kept]
             roles = np.where(other > own[child], _WITNESS, role[other])
             inherited = _Extensions(child, item[other], roles, children.stats[child])
-            if len(new := np.flatnonzero(roles != _FOLDED)):
+            new = np.flatnonzero(roles != _FOLDED)
+            if len(new):
                 rows = np.column_stack([children.rows[child[new]], inherited.item[new]])
                 inherited.stats[new] = run.judge(rows)
             self._n_cells += len(child) * (children.length + 1)
             yield children, inherited
 
     def _steps(self, n_cells: NDArray[np.int64]) -> Iterator[slice]:
-        """Runs of the children, given their cells. Top-k's begin small, and grow with the work."""
+        """Cut the children into runs, by the size of their rows. Top-k's runs begin small."""
         before, start = offsets_of(n_cells), 0
         while start < len(n_cells):
-            most = _CELLS_PER_STEP
+            most = tuning.CELLS_PER_STEP
             if self._run.query.most_per_family:
-                most = min(most, _CELLS_IN_FIRST_STEP + self._n_cells // 2)
+                most = min(most, tuning.CELLS_IN_FIRST_STEP + self._n_cells // 2)
             stop = min(int(np.searchsorted(before, before[start] + most)), len(n_cells))
             yield slice(start, stop)
             start = stop
 
 
 def _as_extensions(level: Level, witnesses_too: bool) -> tuple[Codes, _Extensions]:
-    """The level's distinct prefixes. Each has as its tail the last items that follow it."""
+    """Return the level as nodes: its distinct prefixes, with their last items as the tails."""
     prefixes, node = distinct_rows(level.rows[:, :-1].copy(), int(level.rows.max()) + 1)
     found = [_Extensions(node, level.rows[:, -1], np.full(len(node), _TAIL), level.stats)]
     for column in range(level.length - 1 if witnesses_too else 0):

@@ -1,4 +1,8 @@
-"""Itemsets as the searches hold them: one matrix for each length."""
+"""Itemsets as the searches hold them, and hand them over.
+
+A `Level` is a matrix of itemsets of one length, with a row of statistics for each. A `Search`
+yields them in `Batch`es. The functions here join, sort and compare such matrices.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +12,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from ufim._base.progress import Callback, Progress
 from ufim._base.ragged import Codes, Floats
 from ufim._search.ordering import lexicographic_order, mark_items
 from ufim._search.query import Query
@@ -47,10 +52,13 @@ class Batch(NamedTuple):
     levels: list[Level]  # empty if the search only counts
     n_itemsets: int
     longest: int = 0  # the length of some frequent itemset, wanted or not
-    fraction: float | None = None
-    irregular: bool = False  # the normal approximation may not have been anti-monotone
+    fraction: float | None = None  # of the search that is done, if that is known
+    irregular: bool = False  # the measure may not have been anti-monotone; see normal.py
     n_pending: int = 0  # found, but left for a later batch
-    work: float = 0.0  # rough processor cycles since the last batch, where the search counts them
+
+    @property
+    def n_bytes(self) -> int:
+        return sum(level.rows.nbytes + level.stats.nbytes for level in self.levels)
 
 
 class Search(Protocol):
@@ -76,8 +84,18 @@ def batch_from(reporters: list[Reporter], held_too: bool = True) -> Batch:
     return batch_of(levels, longest=longest, n_pending=sum(each.n_held for each in reporters))
 
 
+def with_progress(batches: Iterator[Batch], report: Callback | None) -> Iterator[Batch]:
+    """Pass the batches on, and report the running total with each."""
+    total = 0
+    for batch in batches:
+        total += batch.n_itemsets
+        if report is not None:
+            report(Progress(total + batch.n_pending, batch.fraction))
+        yield batch
+
+
 def within_limits(query: Query, lengths: Any, stats: StatsRows) -> NDArray[np.bool_]:
-    """Whether itemsets are frequent and short enough. Top-k tightens both as the search goes."""
+    """Say whether itemsets are frequent and short enough. Top-k tightens both as it goes."""
     criterion, support = query.criterion, stats[:, SUPPORT]
     is_above = criterion.least_tie(support) > criterion.min_count
     most = np.where(is_above, query.max_len, min(query.max_len, query.max_len_at_threshold))
@@ -85,18 +103,19 @@ def within_limits(query: Query, lengths: Any, stats: StatsRows) -> NDArray[np.bo
 
 
 def supports_to_beat(query: Query, supports: Floats) -> Floats:
-    """For itemsets with these supports: what a superset needs to show that they are not wanted."""
+    """Return the support with which a superset shows that each is not closed, or not maximal."""
     if query.target == "maximal":
         return np.full_like(supports, query.criterion.least_support)
     return query.criterion.least_tie(supports)
 
 
 def beats(query: Query, supersets: Floats, subsets: Floats) -> NDArray[np.bool_]:
-    """Given both supports: whether each superset shows that its subset is not wanted."""
+    """Say, from their supports, whether each superset shows that its subset is not wanted."""
     is_enough = supersets >= supports_to_beat(query, subsets)
     if query.target == "maximal":
         return is_enough
-    return is_enough & (subsets >= query.criterion.least_tie(supersets))  # the normal one may rise
+    # The supports must be equal, and one that is not anti-monotone could have risen.
+    return is_enough & (subsets >= query.criterion.least_tie(supersets))
 
 
 def join(parts: list[Level]) -> Level:
@@ -105,13 +124,21 @@ def join(parts: list[Level]) -> Level:
     return Level(*map(np.concatenate, zip(*parts, strict=True)))
 
 
+def by_length(levels: list[Level]) -> list[Level]:
+    """Join the levels that have the same length, and return the shortest first."""
+    parts: dict[int, list[Level]] = {}
+    for level in levels:
+        parts.setdefault(level.length, []).append(level)
+    return [join(parts[length]) for length in sorted(parts)]
+
+
 def order_of(rows: Codes, n_values: int) -> NDArray[np.int64]:
-    """The lexicographic order of rows whose values are below n_values."""
+    """Return the lexicographic order of rows whose values are below n_values."""
     return lexicographic_order(rows, np.arange(n_values, dtype=np.int32), n_values.bit_length())
 
 
 def distinct_rows(rows: Codes, n_values: int) -> tuple[Codes, NDArray[np.int64]]:
-    """The distinct rows in lexicographic order, and where each given row went."""
+    """Return the distinct rows in lexicographic order, and where each given row went."""
     order = order_of(rows, n_values)
     ordered = rows.take(order, axis=0)
     is_new = np.ones(len(rows), bool)
@@ -130,7 +157,7 @@ def in_rank_order(
 
 
 def used_items(n_items: int, *matrices: Codes) -> Codes:
-    """The items that occur in any of the rows, which may be padded with -1."""
+    """Return the items that occur in any of the rows, which may be padded with -1."""
     is_used = np.zeros(n_items, np.uint8)
     for rows in matrices:
         mark_items(rows, is_used)

@@ -28,10 +28,6 @@ _ALWAYS_AFFORDABLE = 100_000  # itemsets
 class TooManyItemsetsError(ValueError):
     """More itemsets match than `max_itemsets` allows."""
 
-    @classmethod
-    def over(cls, query: Query, evidence: str = "") -> Exception:
-        return Budget.for_itemsets(query)._refusal(evidence)
-
 
 class Budget:
     """A limit on the size of an answer.
@@ -99,15 +95,3 @@ def affordable(n_transactions: int, density: float, length: int) -> int:
 def n_subsets(query: Query, n_free: int) -> int:
     """Count the itemsets of a wanted length that add any of `n_free` items to the included ones."""
     return family_size(len(query.include), n_free, query.min_len, query.max_len)
-
-
-def fits(query: Query, length: int, n_free: int) -> bool:
-    """Whether the answer may hold an itemset of this length with every subset of `n_free` items."""
-    return family_size(length, n_free, query.min_len, query.max_len) <= query.max_itemsets
-
-
-def check_longest(query: Query, longest: int) -> None:
-    """Every subset of a frequent itemset is frequent, so a long one proves that there are many."""
-    n_free = longest - len(query.include)
-    if query.target == "frequent" and n_free > 0 and not fits(query, len(query.include), n_free):
-        raise TooManyItemsetsError.over(query, f" (all subsets of one with {longest:,} items do)")

@@ -1,66 +1,199 @@
-"""The normal approximation reports an itemset only if all its subsets pass too.
+"""The normal measure's rule on subsets, as a wrapper around the searches.
 
-A subset has a larger mean, but may have a variance that fails it. That takes an itemset with
-almost no variance of its own, so few need their subsets looked at. See docs/method.md.
+Under the other measures an itemset never has more support than its subsets. Under the normal
+approximation it may: a subset has a larger mean, but can have a variance that fails it. So an
+itemset is reported only if all its subsets pass too, as in Calders' AprioriApprox.
+
+That can only matter for an itemset with almost no variance of its own (docs/method.md). A search
+that meets one marks its batches `irregular`. A search that meets none needs no correction.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterator
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ufim._base.ragged import Codes
 from ufim._base.tolerances import SCREENING_SLACK
-from ufim._search.levels import MEAN, N_STATS, SUPPORT, VARIANCE, Level, StatsRows, distinct_rows
+from ufim._search.apriori import Apriori, JudgeRows, LevelBackend
+from ufim._search.levels import (
+    MEAN,
+    N_STATS,
+    SUPPORT,
+    VARIANCE,
+    Batch,
+    Level,
+    Search,
+    StatsRows,
+    batch_of,
+    distinct_rows,
+)
+from ufim._search.limits import Budget
+from ufim._search.query import COUNTLESS, NO_LIMIT, Query
 from ufim._stats.criterion import Criterion
 
-JudgeRows = Callable[[Codes, Criterion], StatsRows]
+_BATCH = 1 << 18  # itemsets, of the searches whose answers are not kept
+
+
+class SubsetRule:
+    """Answers queries under the rule. `depth_first` starts that search, if it may be used."""
+
+    def __init__(
+        self, backend: LevelBackend, depth_first: Callable[[Query, str], Search] | None
+    ) -> None:
+        self._backend, self._depth_first = backend, depth_first
+
+    def batches(self, query: Query, output: str, size: int) -> Iterator[Batch]:
+        """Yield the answer at the query's threshold."""
+        backend, depth_first = self._backend, self._depth_first
+        if query.criterion.min_count > backend.source.n_transactions:
+            # A low tau lets uncertain items pass here, but none that is certain everywhere.
+            if np.isin(query.include, backend.universal).any():
+                return
+            query = query._replace(exclude=np.union1d(query.exclude, backend.universal))
+
+        if depth_first is not None and query.target == "frequent" and output != "count":
+            yield from self._filtered(depth_first(query, output).batches(size), query)
+        elif depth_first is not None and (yield from self._is_regular(depth_first, query)):
+            yield from depth_first(query, output).batches(size)
+        elif depth_first is not None and query.target == "frequent":
+            yield from self._filtered(depth_first(query, "support").batches(size), query)
+        else:
+            # Apriori-Gen applies the rule by itself, and uses no shortcut that assumes otherwise.
+            rule = partial(self._subsets_pass, query.criterion)
+            yield from Apriori(backend, query, output, rule).batches(size)
+
+    def may_hide_irregularity(self, query: Query) -> bool:
+        """Say whether the rule might matter although no batch of the search is `irregular`.
+
+        Constraints let a search skip itemsets, and one of those may be a failing subset of an
+        itemset with no variance at all. It would hold an item that is uncertain somewhere, but
+        certain in enough transactions.
+        """
+        is_plain = query.min_len == 1 and len(query.include) == 0 and query.top_k is None
+        if is_plain or query.criterion.measure.is_antimonotone:
+            return False
+        min_count, backend = query.criterion.min_count, self._backend
+        barely_frequent = np.zeros((1, N_STATS))
+        barely_frequent[0, MEAN] = min_count
+        items = np.setdiff1d(np.flatnonzero(backend.means), query.exclude).astype(np.int32)
+        if len(items) == 0 or not may_have_failing_subset(barely_frequent, query.criterion)[0]:
+            return False
+        stats = backend.judge(items[:, np.newaxis], Criterion("probabilistic", min_count, tau=1))
+        return bool(((stats[:, SUPPORT] >= min_count) & (stats[:, VARIANCE] > 0)).any())
+
+    def highest_threshold_with(self, k: int, query: Query) -> int:
+        """Return top-k's threshold, starting from the query's, which is near it.
+
+        The threshold also decides whose subsets all pass, so each one that is tried takes a count.
+        """
+
+        def has_k(threshold: int) -> bool:
+            total = 0
+            for batch in self.batches(query.at_threshold(threshold), "count", _BATCH):
+                total += batch.n_itemsets
+                if total >= k:
+                    return True
+            return False
+
+        # Under a low tau an uncertain itemset may reach more than n, where no certain one does. A
+        # superset can then no longer beat it, so the count may rise again with the threshold.
+        n, z = self._backend.source.n_transactions, min(query.criterion.z, 0)
+        for threshold in range(int(n + 0.5 + z * z / 4), n, -1):
+            if has_k(threshold):
+                return threshold
+        threshold = int(query.criterion.min_count)
+        while has_k(threshold + 1):
+            threshold += 1
+        while threshold > 1 and not has_k(threshold):
+            threshold -= 1
+        if query.target != "closed":
+            return threshold
+        higher = self._thresholds_that_close(query.at_threshold(threshold))
+        return next(filter(has_k, higher), threshold)
+
+    def _thresholds_that_close(self, query: Query) -> list[int]:
+        """Return the higher thresholds at which a set may become closed, the highest first.
+
+        There a superset with the same support is lost because another of its subsets fails. That
+        subset's support is lower by no more than z squared.
+        """
+        criterion, budget, total = query.criterion, Budget.for_itemsets(query), 0
+        thresholds: set[int] = set()
+        if query.max_len < NO_LIMIT:  # otherwise each such superset has a closed one that fails too
+            query = query._replace(target="frequent", max_len=query.max_len + 1)
+        for batch in self.batches(query, "support", _BATCH):
+            total += batch.n_itemsets
+            budget.check(total)
+            for level in batch.levels:
+                for support in map(int, np.unique(level.stats[:, SUPPORT])):
+                    tied = level.select(level.stats[:, SUPPORT] == support)
+                    at_support = criterion.with_min_count(support)
+                    if not self._subsets_pass(at_support, self._backend.judge, tied).all():
+                        thresholds.update(range(int(support - criterion.z**2), support + 1))
+        return sorted((t for t in thresholds if t > criterion.min_count), reverse=True)
+
+    def _is_regular(
+        self, depth_first: Callable[[Query, str], Search], query: Query
+    ) -> Generator[Batch, None, bool]:
+        """Make a trial run, and return whether it shows that the rule cannot matter.
+
+        Meanwhile it yields empty batches, so that a hopeless run can be refused or interrupted.
+        """
+        if self.may_hide_irregularity(query):
+            return False
+        n_seen = 0
+        for batch in depth_first(query, "count").batches(_BATCH):
+            if batch.irregular:
+                return False
+            n_seen = min(n_seen + batch.n_itemsets, COUNTLESS)
+            yield Batch([], 0, n_pending=n_seen)
+        return True
+
+    def _filtered(self, batches: Iterator[Batch], query: Query) -> Iterator[Batch]:
+        """Drop the frequent itemsets that have a failing subset."""
+        passes = partial(self._subsets_pass, query.criterion, self._backend.judge)
+        for batch in batches:
+            levels = [level.select(passes(level)) for level in batch.levels]
+            longest = 0 if batch.irregular else batch.longest  # whose subsets may not all pass
+            yield batch_of(
+                levels, longest=longest, fraction=batch.fraction, n_pending=batch.n_pending
+            )
+
+    def _subsets_pass(
+        self, criterion: Criterion, judge: JudgeRows, level: Level
+    ) -> NDArray[np.bool_]:
+        """Say, for itemsets that pass, whether all their subsets do."""
+        passes = np.ones(len(level.rows), bool)
+        doubtful = np.flatnonzero(may_have_failing_subset(level.stats, criterion))
+        if doubtful.size:
+            # Items that are certain in every transaction change nothing, and are set aside.
+            rows = level.rows[doubtful]
+            ordinary = ~np.isin(rows, self._backend.universal)
+            lengths = ordinary.sum(axis=1)
+            for length in np.unique(lengths[lengths > 1]):
+                chosen = lengths == length
+                reduced = rows[chosen][ordinary[chosen]].reshape(-1, length)
+                passes[doubtful[chosen]] = _proper_subsets_pass(reduced, criterion, judge)
+        return passes
 
 
 def may_have_failing_subset(stats: StatsRows, criterion: Criterion) -> NDArray[np.bool_]:
+    """Say, for itemsets that pass, whether their mean and variance leave room for one."""
     mean, variance, z = stats[:, MEAN], stats[:, VARIANCE], criterion.z
     needed = criterion.min_count - 0.5 + SCREENING_SLACK
+    if criterion.measure.is_antimonotone:
+        return np.zeros(len(stats), bool)
     if z >= 0:
         return (variance < z * z / 4) & (mean - variance - z * z / 4 < needed)
     return (variance < z * z) & (mean + variance < needed)
 
 
-def may_fail_a_certain_itemset(items: Codes, criterion: Criterion, judge: JudgeRows) -> bool:
-    """Whether an itemset of these items, without variance, might pass while a subset fails.
-
-    The subset would have an item that is uncertain somewhere, but certain in enough transactions.
-    """
-    least = np.zeros((1, N_STATS))
-    least[0, MEAN] = criterion.min_count
-    if len(items) == 0 or not may_have_failing_subset(least, criterion)[0]:
-        return False
-    stats = judge(items[:, np.newaxis], Criterion("probabilistic", criterion.min_count, tau=1))
-    return bool(((stats[:, SUPPORT] >= criterion.min_count) & (stats[:, VARIANCE] > 0)).any())
-
-
-def subsets_pass(
-    level: Level, criterion: Criterion, judge: JudgeRows, universal: Codes
-) -> NDArray[np.bool_]:
-    """For itemsets that pass: whether all their subsets do.
-
-    Items that are certain in every transaction change nothing, and are set aside.
-    """
-    passes = np.ones(len(level.rows), bool)
-    doubtful = np.flatnonzero(may_have_failing_subset(level.stats, criterion))
-    if doubtful.size:
-        rows = level.rows[doubtful]
-        ordinary = ~np.isin(rows, universal)
-        lengths = ordinary.sum(axis=1)
-        for length in np.unique(lengths[lengths > 1]):
-            chosen = lengths == length
-            reduced = rows[chosen][ordinary[chosen]].reshape(-1, length)
-            passes[doubtful[chosen]] = _proper_subsets_pass(reduced, criterion, judge)
-    return passes
-
-
 def _proper_subsets_pass(rows: Codes, criterion: Criterion, judge: JudgeRows) -> NDArray[np.bool_]:
+    """Judge each row without each of its items, and go on down from those that are in doubt."""
     length = rows.shape[1]
     if length == 1 or len(rows) == 0:
         return np.ones(len(rows), bool)

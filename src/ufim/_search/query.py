@@ -5,42 +5,27 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from collections.abc import Hashable, Iterable
-from typing import Any, NamedTuple, Protocol, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from ufim._base.checks import check_choice, check_number, check_tau, check_threshold, check_whole
 from ufim._base.ragged import NO_CODES, Codes
 from ufim._base.tolerances import LEAST_THRESHOLD
-from ufim._data.labels import listed, unknown_item
-from ufim._data.relations import Relations
+from ufim._data.labels import listed, shown, unknown_item
+from ufim._data.source import Source, Summary
 from ufim._search.constraints import Constraints
 from ufim._search.options import DEFAULTS, Options
-from ufim._stats.criterion import MEASURES, Criterion
+from ufim._stats.criterion import Criterion
+from ufim._stats.measures import MEASURES
 
 TARGETS = ("frequent", "closed", "maximal")
+ALGORITHMS = ("auto", "apriori", "depth-first")
 NO_LIMIT = 2**31  # on a length
 COUNTLESS = 2**60  # as a limit on a number of itemsets
 
 
-class DataSummary(Protocol):
-    """The items and the size of a `Database`, of partitions, or of data that is gone."""
-
-    @property
-    def items(self) -> tuple[Any, ...]: ...
-
-    @property
-    def n_transactions(self) -> int: ...
-
-    @property
-    def expected_n_transactions(self) -> float: ...
-
-
-class Catalogue(DataSummary, Protocol):
-    """What a query needs to know of the data."""
-
-    @property
-    def _relations(self) -> Relations: ...
+DataSummary = Summary
 
 
 class Query(NamedTuple):
@@ -51,28 +36,40 @@ class Query(NamedTuple):
     min_len: int = 1
     max_len: int = NO_LIMIT
     include: Codes = NO_CODES
-    exclude: Codes = NO_CODES
+    exclude: Codes = NO_CODES  # with the rivals of the included items
     top_k: int | None = None
-    max_len_at_threshold: int = NO_LIMIT  # for itemsets that only tie with the threshold
     max_itemsets: int = COUNTLESS
     constraints: Constraints = Constraints()
-    # The rest is for top-k, which may be given more than it asks for here.
-    most_per_family: int = 0  # of itemsets that differ only in folded items; 0 for all
+    algorithm: str = "auto"
+    # The rest is set by top-k. It lets a search leave out itemsets, but does not oblige it to.
+    most_per_family: int = 0  # wanted of itemsets that differ only in folded items; 0 for all
+    max_len_at_threshold: int = NO_LIMIT  # for itemsets that only tie with the threshold
     last_at_threshold: Codes = NO_CODES  # ties of this length that come after it are unwanted
-    stride: int = 1  # a sample, for guessing: only every so many of the first items' branches
+    stride: int = 1  # a pilot searches only every so many of the first items' branches
+
+    def at_threshold(self, min_count: float) -> Query:
+        """Return the query at another threshold, where all ties are wanted again."""
+        min_count = self.criterion.measure.typed(min_count)
+        if min_count == self.criterion.min_count:
+            return self
+        return self._replace(
+            criterion=self.criterion.with_min_count(min_count),
+            max_len_at_threshold=NO_LIMIT,
+            last_at_threshold=NO_CODES,
+        )
 
 
-def _count_with_share(min_support: Any, n_transactions: float, measure: str) -> float:
-    """The least count whose share of the transactions, divided in floats, reaches min_support."""
+def _count_with_share(min_support: Any, n_transactions: float, is_count: bool) -> float:
+    """Return the least count whose share of the transactions, in floats, reaches min_support."""
     share, n = check_number("min_support", min_support), n_transactions or 1
     if not 0 < share <= 1:
-        hint = f"; for a number of transactions, give min_count={share:.15g}" * (share > 1)
+        hint = f"; for a number of transactions, give min_count={share:.15g}" if share > 1 else ""
         raise ValueError(
             f"min_support is a fraction above 0 and at most 1, not {min_support!r}{hint}"
         )
     # A float32 stands for every share that rounds to it.
     rounded = type(min_support) if isinstance(min_support, np.float16 | np.float32) else float
-    if measure == "expected":
+    if not is_count:
         nearest, least = round(share * n), check_threshold("min_support", min_support)
         return float(nearest) if rounded(nearest / n) == rounded(share) else least * n
     counts = range(1, math.ceil(n) + 1)
@@ -82,13 +79,14 @@ def _count_with_share(min_support: Any, n_transactions: float, measure: str) -> 
 def resolve_min_count(
     n_transactions: float, min_support: Any, min_count: Any, measure: str
 ) -> float:
-    """The absolute threshold, from whichever of the two was given."""
+    """Return the threshold as a number of transactions, from whichever of the two was given."""
+    is_count = MEASURES[measure].is_count
     if min_support is not None and min_count is not None:
         raise ValueError("give min_support (a fraction) or min_count (a count), not both")
     if min_support is not None:
-        return _count_with_share(min_support, n_transactions, measure)
+        return _count_with_share(min_support, n_transactions, is_count)
     number = check_threshold("min_count", min_count)
-    if measure == "expected":
+    if not is_count:
         if number < LEAST_THRESHOLD:
             raise ValueError(f"min_count must be above 0, not {min_count!r}")
         return number
@@ -103,13 +101,14 @@ def resolve_min_count(
 def make_criterion(
     n_transactions: int, measure: str, min_count: float, tau: float, method: str = "auto"
 ) -> Criterion:
+    """Return the criterion, with a threshold that is too high to reach cut down to size."""
     # Even a Poisson count with mean n reaches this with a probability under the least tau.
     unreachable = 4 * n_transactions + 2000
     return Criterion(measure, min(min_count, unreachable), tau, method == "dp")
 
 
-def item_codes(data: DataSummary, option: str, labels: Any) -> Codes:
-    """The ascending codes of the items that an option names."""
+def item_codes(data: Summary, option: str, labels: Any) -> Codes:
+    """Return the ascending codes of the items that an option names."""
     if isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
         labels = [] if labels is None else [labels]
     labels = list(labels)
@@ -121,7 +120,7 @@ def item_codes(data: DataSummary, option: str, labels: Any) -> Codes:
 
 
 def make_query(
-    catalogue: Catalogue, min_support: Any = None, **given: Unpack[Options]
+    source: Source, min_support: Any = None, **given: Unpack[Options]
 ) -> tuple[Query, dict[str, Any]]:
     """Return the query, and the parameters that its result will show.
 
@@ -130,9 +129,10 @@ def make_query(
     options: dict[str, Any] = {**DEFAULTS, **given}
     target, measure, method = options["target"], options["measure"], options["method"]
     check_choice("target", target, TARGETS)
-    check_choice("measure", measure, MEASURES)
+    check_choice("measure", measure, tuple(MEASURES))
+    check_choice("algorithm", options["algorithm"], ALGORITHMS)
     check_choice("method", method, ("auto", "dp"))
-    if method == "dp" and measure != "probabilistic":
+    if method == "dp" and not MEASURES[measure].needs_distribution:
         raise ValueError(
             f"method='dp' computes exact frequentness, which measure={measure!r} does not use"
         )
@@ -150,25 +150,27 @@ def make_query(
             "depends on a threshold, so give min_support or min_count"
         )
     if min_support is None and options["min_count"] is None:
-        min_count = LEAST_THRESHOLD if measure == "expected" else 1
+        min_count = MEASURES[measure].lowest_threshold
     else:
         min_count = resolve_min_count(
-            catalogue.expected_n_transactions, min_support, options["min_count"], measure
+            source.expected_n_transactions, min_support, options["min_count"], measure
         )
 
-    included = item_codes(catalogue, "include", options["include"])
-    excluded = item_codes(catalogue, "exclude", options["exclude"])
-    if both := set(included.tolist()) & set(excluded.tolist()):
-        raise ValueError(f"{catalogue.items[min(both)]!r} is in both include and exclude")
-    constraints = Constraints(catalogue._relations, len(catalogue.items))
-    if len(rivals := included[~constraints.are_unrivalled(included)]):
+    included = item_codes(source, "include", options["include"])
+    excluded = item_codes(source, "exclude", options["exclude"])
+    both = set(included.tolist()) & set(excluded.tolist())
+    if both:
+        raise ValueError(f"{shown(source.items[min(both)])} is in both include and exclude")
+    constraints = Constraints(source._relations, len(source.items))
+    rivals = included[~constraints.are_unrivalled(included)]
+    if len(rivals):
         raise ValueError(
-            f"include: no itemset holds all of {listed([catalogue.items[c] for c in rivals])}, "
+            f"include: no itemset holds all of {listed([source.items[c] for c in rivals])}, "
             "which are in one exclusive group or one another's ancestors"
         )
 
     query = Query(
-        make_criterion(catalogue.n_transactions, measure, min_count, tau, method),
+        make_criterion(source.n_transactions, measure, min_count, tau, method),
         target,
         min(min_len, NO_LIMIT),
         min(max_len or NO_LIMIT, NO_LIMIT),
@@ -177,6 +179,7 @@ def make_query(
         top_k and min(top_k, COUNTLESS),
         max_itemsets=max_itemsets or COUNTLESS,
         constraints=constraints,
+        algorithm=options["algorithm"],
     )
     return query, {
         "min_support": min_support,
@@ -187,6 +190,6 @@ def make_query(
         "measure": measure,
         "min_len": min_len,
         "max_len": max_len,
-        "include": tuple(catalogue.items[code] for code in included.tolist()),
-        "exclude": tuple(catalogue.items[code] for code in excluded.tolist()),
+        "include": tuple(source.items[code] for code in included.tolist()),
+        "exclude": tuple(source.items[code] for code in excluded.tolist()),
     }

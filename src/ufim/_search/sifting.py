@@ -1,127 +1,74 @@
-"""Closed or maximal itemsets the paper's way: find the frequent ones, and drop those beaten.
+"""Find closed or maximal itemsets the paper's way: list the frequent ones, and drop those beaten.
 
-Where most frequent sets are wanted, that is about twice as fast as looking for witnesses. Where few
-are, it may be hopeless. So for as long as few survive, the search by witnesses runs as well, and
-the first to finish gives the answer.
+An itemset is *beaten* by a superset of one more item that has the same support or, if maximal sets
+are wanted, that is frequent at all. Where a fair share of the frequent sets are unbeaten, sifting
+them is about twice as fast as the direct search, which looks at the data for each one. Where few
+are, sifting could go on for ever. So it counts the survivors now and then, and if they are too few
+it gives way to the direct search.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Iterator
 
 import numpy as np
 
 from ufim._base.itemset_table import ItemsetTable
+from ufim._base.threads import Threads
+from ufim._search import tuning_searches as tuning
 from ufim._search.depth_first import DepthFirst
-from ufim._search.levels import SUPPORT, Batch, Level, batch_of, join, supports_to_beat
+from ufim._search.levels import SUPPORT, Batch, Level, batch_of, by_length, supports_to_beat
 from ufim._search.query import Query
-
-# Only speed depends on these.
-_FIRST_SIFTING = 256  # itemsets, or fewer if they have taken this much work:
-_WORK_BEFORE_SIFTING = 1e8
-_GROWTH = 3  # from one sifting to the next
-_LEAST_SURVIVAL = 1 / 8
-_LEAD = 4  # while few survive, the search that is ahead gets so many times the other's work
-_LEAST_TURN = 1e6  # of work, for the search by witnesses
-_WORK_PER_CODE = 60  # to hold and sift, in rough processor cycles
-_MOST_BYTES = 256 << 20
+from ufim._search.roots import ItemTotals
 
 
-class _HeldLevel:
-    """The frequent itemsets of one length."""
-
-    def __init__(self) -> None:
-        self.parts: list[Level] = []
-        self.bars = np.zeros(0)  # the support that beats each; infinite once it is beaten
-        self.to_do = np.zeros(0, np.intp)  # the rows that have not yet met all their subsets
-
-    def joined(self, query: Query) -> Level:
-        self.parts = [level := join(self.parts)]
-        n_old = len(self.bars)
-        self.to_do = np.concatenate([self.to_do, np.arange(n_old, len(level.rows))])
-        new_bars = supports_to_beat(query, level.stats[n_old:, SUPPORT])
-        self.bars = np.concatenate([self.bars, new_bars])
-        return level
-
-
-class Sieve:
-    """Holds frequent itemsets, which may come in any order, and marks those that are beaten."""
-
-    def __init__(self, query: Query) -> None:
-        self._query = query
-        self._by_length: dict[int, _HeldLevel] = {}
-        self.n_held = self.n_bytes = 0
-
-    @property
-    def room(self) -> int:
-        """How many more itemsets, like those so far, would take it past its memory."""
-        return (_MOST_BYTES - self.n_bytes) * (self.n_held + 1) // (self.n_bytes + 1) + 1
-
-    def add(self, levels: list[Level]) -> None:
-        for level in levels:
-            self._by_length.setdefault(level.length, _HeldLevel()).parts.append(level)
-            self.n_held += len(level.rows)
-            self.n_bytes += level.rows.nbytes + level.stats.nbytes
-
-    def sift(self) -> int:
-        """Return how many itemsets are unbeaten so far, and not too long."""
-        levels = {length: held.joined(self._query) for length, held in self._by_length.items()}
-        for length, above in self._by_length.items():
-            if length - 1 not in levels or not len(above.to_do):
-                continue
-            rows, stats = levels[length]
-            is_waiting = ItemsetTable(levels[length - 1].rows).beat_subsets(
-                rows.take(above.to_do, axis=0),
-                stats[:, SUPPORT].take(above.to_do),
-                self._by_length[length - 1].bars,
-            )
-            above.to_do = above.to_do[is_waiting]
-        return sum(int(np.count_nonzero(held.bars < np.inf)) for held in self._wanted())
-
-    def survivors(self) -> list[Level]:
-        self.sift()
-        return [held.parts.pop().select(held.bars < np.inf) for held in self._wanted()]
-
-    def _wanted(self) -> list[_HeldLevel]:
-        return [held for length, held in self._by_length.items() if length <= self._query.max_len]
-
-
-def sifted(start: Callable[[Query], DepthFirst], query: Query, size: int) -> Iterator[Batch]:
-    """The query's answer, most of which may come in one batch."""
-    frequent = start(query._replace(target="frequent", max_len=query.max_len + 1))
-    sieve, next_sifting, n_survivors = Sieve(query), _FIRST_SIFTING, 0
-    by_witnesses: DepthFirst | None = None
-    witnessed: list[Level] = []
-    n_witnessed, work_owed, share = 0, 0.0, 1 / _LEAD
-    while sieve.n_held <= query.max_itemsets and sieve.n_bytes <= _MOST_BYTES:
-        batch = frequent.next_batch(min(next_sifting - sieve.n_held, sieve.room, size))
-        sieve.add(batch.levels)
-        if frequent.finished:
-            yield batch_of(sieve.survivors(), fraction=1.0, work=batch.work)
+def sifted(totals: ItemTotals, query: Query, threads: Threads, size: int) -> Iterator[Batch]:
+    """Yield the query's answer. If sifting succeeds, all of it comes in the last batch."""
+    wider = query._replace(target="frequent", max_len=query.max_len + 1)
+    search, started = DepthFirst(totals, wider, "all", threads), time.perf_counter()
+    held: list[Level] = []
+    n_held = n_bytes = n_survivors = 0
+    next_look = tuning.FIRST_LOOK
+    while n_held <= query.max_itemsets and n_bytes <= tuning.MOST_SIFTED_BYTES:
+        room = (tuning.MOST_SIFTED_BYTES - n_bytes) * (n_held + 1) // (n_bytes + 1) + 1
+        batch = search.next_batch(min(next_look - n_held, room, size))
+        held += batch.levels
+        n_held, n_bytes = n_held + batch.n_itemsets, n_bytes + batch.n_bytes
+        if search.finished:
+            wanted = [level for level in _unbeaten(held, query) if level.length <= query.max_len]
+            yield batch_of(wanted, fraction=1.0)
             return
-        yield Batch([], 0, fraction=batch.fraction, n_pending=n_survivors, work=batch.work)
-        work_owed += batch.work + _WORK_PER_CODE * sum(level.rows.size for level in batch.levels)
-        is_overdue = sieve.n_held < _FIRST_SIFTING and work_owed > _WORK_BEFORE_SIFTING
-        if sieve.n_held < next_sifting and not is_overdue:
-            continue
-        sieve.add(frequent.take().levels)
-        n_survivors, next_sifting = sieve.sift(), _GROWTH * sieve.n_held + 1
-        if n_survivors >= _LEAST_SURVIVAL * sieve.n_held:
-            work_owed = 0
-        reached = batch.fraction or 0
-        while work_owed * share > _LEAST_TURN:
-            by_witnesses = by_witnesses or start(query)
-            batch = by_witnesses.next_batch(1 + n_witnessed // 2)
-            witnessed += batch.levels
-            n_witnessed += batch.n_itemsets
-            if by_witnesses.finished:
-                yield batch_of(witnessed, fraction=1.0, work=batch.work)
-                return
-            work_owed -= batch.work / share
-            # Few closed sets mean many ties, on which witnesses thrive. Few maximal ones need not.
-            is_ahead = query.target == "closed" or (batch.fraction or 0) > reached
-            share = _LEAD if is_ahead else 1 / _LEAD
-            yield Batch([], 0, n_pending=n_survivors, work=batch.work)
-    del frequent, sieve
-    yield batch_of(witnessed)
-    yield from (by_witnesses or start(query)).batches(size)
+        if n_held >= next_look:
+            n_survivors = batch_of(_unbeaten(held, query)).n_itemsets
+            if n_survivors < _least_share(query, n_held) * n_held:
+                break
+            next_look = tuning.GROWTH_BETWEEN_LOOKS * n_held
+        # Under a high min_len the search may wander among short itemsets, and report none.
+        seconds_allowed = tuning.SECONDS_PER_SIFTED_ITEMSET * (n_held + tuning.FIRST_LOOK)
+        if query.min_len > 2 and time.perf_counter() - started > seconds_allowed:
+            break
+        yield Batch([], 0, fraction=batch.fraction, n_pending=n_survivors)
+    del search, held, batch
+    yield from DepthFirst(totals, query, "all", threads).batches(size)
+
+
+def _least_share(query: Query, n_held: int) -> float:
+    """Return the share of the held itemsets that must be unbeaten for sifting to go on."""
+    if query.target == "closed":
+        return tuning.LEAST_CLOSED_SHARE
+    # The search starts among the commonest items, where few sets are maximal, so it gets time.
+    return min(n_held / tuning.HELD_WHEN_ALL_MUST_BE_MAXIMAL, tuning.LEAST_CLOSED_SHARE / 4)
+
+
+def _unbeaten(held: list[Level], query: Query) -> list[Level]:
+    """Return the held itemsets that no other beats. It joins `held` in place, to save memory."""
+    held[:] = by_length(held)
+    survivors = []
+    for level, above in zip(held, [*held[1:], None], strict=False):
+        bars = supports_to_beat(query, level.stats[:, SUPPORT])
+        if above is not None and above.length == level.length + 1:
+            # This makes the bars of the beaten itemsets infinite.
+            ItemsetTable(level.rows).beat_subsets(above.rows, above.stats[:, SUPPORT], bars)
+        survivors.append(level.select(bars < np.inf))
+    return survivors

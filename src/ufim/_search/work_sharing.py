@@ -1,4 +1,9 @@
-"""Keep several walkers busy: one that runs out of work is given part of another's."""
+"""Keep several walkers busy: one that runs out of work is given part of another's.
+
+The walk goes in rounds. In a round each walker has a thread, and one that is idle raises a flag,
+at which the busy ones split off a branch for it. The round ends as soon as any walker holds its
+share of itemsets or time is up. Between rounds no thread runs, so the caller needs no locks.
+"""
 
 from __future__ import annotations
 
@@ -7,14 +12,8 @@ import time
 from collections.abc import Callable
 
 from ufim._base.threads import Threads
+from ufim._search import tuning_searches as tuning
 from ufim._search.walker import Branch, Walker
-
-# Work is counted in rough processor cycles.
-_WORK_BEFORE_THREADS = 1e6
-_WORK_BETWEEN_LOOKS = 1e8
-_SECONDS_PER_THREAD = 2.5e-4  # more threads join as the run goes on, so that short runs stay cheap
-_SHORTEST_ROUND, _LONGEST_ROUND = 0.001, 0.1  # seconds
-_ROUND_GROWTH = 3  # times the run so far, while threads are still to join
 
 
 class WorkSharing:
@@ -27,29 +26,23 @@ class WorkSharing:
         self._branches: list[Branch] = []
         self._changed = threading.Condition()
         self._seconds = 0.0
-        self._work_done: list[float] = []  # which any thread may append to
 
     @property
     def finished(self) -> bool:
         return not self._branches and all(walker.idle for walker in self.walkers)
-
-    def take_work(self) -> float:
-        """The work done since this was last called."""
-        work_done, self._work_done = self._work_done, []
-        return sum(work_done)
 
     def walk_round(self, most_held: int, new_walker: Callable[[], Walker]) -> None:
         """Return when finished, when about `most_held` itemsets are held, or after a moment."""
         started = time.perf_counter()
         self._threads.flags.set_work_wanted(False)
         first = self.walkers[0]
-        self._work_done.append(first.advance(_WORK_BEFORE_THREADS, most_held))
+        first.advance(tuning.WORK_BEFORE_THREADS, most_held)
         if not self.finished and first.reporter.n_held < most_held:
-            size = min(self._threads.count, 2 + int(self._seconds / _SECONDS_PER_THREAD))
+            size = min(self._threads.count, 2 + int(self._seconds / tuning.SECONDS_PER_THREAD))
             self.walkers += [new_walker() for _ in range(len(self.walkers), size)]
-            self._deadline = started + _LONGEST_ROUND
+            self._deadline = started + tuning.LONGEST_ROUND
             if size < self._threads.count:
-                seconds = _SHORTEST_ROUND + _ROUND_GROWTH * self._seconds
+                seconds = tuning.SHORTEST_ROUND + tuning.ROUND_GROWTH * self._seconds
                 self._deadline = min(self._deadline, started + seconds)
             self._share = -(-most_held // size)
             self._n_waiting = 0
@@ -60,9 +53,10 @@ class WorkSharing:
         self._seconds += time.perf_counter() - started
 
     def _work(self, walker: Walker) -> None:
+        """Run one walker until the round ends, and then end it for the others."""
         try:
             while self._find_work(walker):
-                self._work_done.append(walker.advance(_WORK_BETWEEN_LOOKS, self._share))
+                walker.advance(tuning.WORK_BETWEEN_LOOKS, self._share)
                 if walker.reporter.n_held >= self._share or time.perf_counter() > self._deadline:
                     break
         finally:
@@ -72,12 +66,16 @@ class WorkSharing:
                 self._changed.notify_all()
 
     def _find_work(self, walker: Walker) -> bool:
+        """Give branches to waiting walkers, or wait for one. Return False if the round is over."""
         with self._changed:
             self._unstarted.discard(walker)
             while not self._round_over:
                 if walker.idle and self._branches:
                     walker.assign(self._branches.pop())
-                while self._n_waiting > len(self._branches) and (branch := walker.split()):
+                while self._n_waiting > len(self._branches):
+                    branch = walker.split()
+                    if branch is None:
+                        break
                     self._branches.append(branch)
                     self._changed.notify()
                 self._threads.flags.set_work_wanted(
@@ -93,3 +91,6 @@ class WorkSharing:
                 self._changed.wait(seconds_left)
                 self._n_waiting -= 1
             return False
+
+
+_WORK_BEFORE_THREADS = None

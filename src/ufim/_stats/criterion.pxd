@@ -1,5 +1,6 @@
-from ufim._base.tolerances cimport LEAST_THRESHOLD_TO_FLUSH
+from ufim._base.tolerances cimport LEAST_THRESHOLD_TO_FLUSH, least_tie
 
+# In the order of the table in measures.py.
 cdef enum Measure:
     PROBABILISTIC
     EXPECTED
@@ -27,13 +28,33 @@ cdef struct Threshold:
 
 cdef class Criterion:
     cdef Threshold threshold
-    cdef readonly str measure
+    cdef readonly object measure  # a SupportMeasure
     cdef readonly bint recurrence_only
     cdef readonly double min_count, tau, z, mean_floor
     cdef readonly double least_support  # the smallest that reaches min_count
 
 
 cdef Threshold make_threshold(Measure measure, double min_count, double tau) noexcept nogil
+
+
+cdef inline bint is_antimonotone(const Threshold* threshold) noexcept nogil:
+    """Say whether adding an item to an itemset never raises its support."""
+    return threshold.measure != NORMAL
+
+
+cdef inline bint counts_certain_rows(const Threshold* threshold) noexcept nogil:
+    """Say whether the support of an itemset without variance is its number of transactions."""
+    return threshold.measure != POISSON
+
+
+cdef inline bint has_whole_supports(const Threshold* threshold) noexcept nogil:
+    """Say whether supports are whole numbers. Others are rounded, and tie within a margin."""
+    return threshold.measure != EXPECTED
+
+
+cdef inline double least_tying_support(const Threshold* threshold, double support) noexcept nogil:
+    """Return the smallest support that counts as reaching this one."""
+    return support if has_whole_supports(threshold) else least_tie(support)
 
 
 cdef inline double small_tail(const Threshold* threshold) noexcept nogil:

@@ -2,13 +2,15 @@ from typing import Any, TypeVar
 
 from typing_extensions import disjoint_base
 
+from ufim._stats.measures import SupportMeasure
+
 _Support = TypeVar("_Support")
 
-MEASURES: tuple[str, ...]
+MEASURES: dict[str, SupportMeasure]
 
 @disjoint_base
 class Criterion:
-    measure: str
+    measure: SupportMeasure
     recurrence_only: bool
     min_count: float
     tau: float

@@ -5,14 +5,14 @@ from libc.math cimport M_PI, M_SQRT1_2, erfc, exp, log, sqrt
 from ufim._base.tolerances cimport SCREENING_SLACK, least_tie, tie_allowance
 from ufim._stats.poisson cimport poisson_tails
 
-MEASURES = ("probabilistic", "expected", "normal", "poisson")
+from ufim._stats.measures import MEASURES
 
 cdef double LEAST_TAIL = 1e-300  # under any tau, and still a normal double
 cdef double MEAN_PRECISION = 1e-6  # relative, of the Poisson floor; only speed depends on it
 
 
 cdef double normal_deviate(double tail) noexcept nogil:
-    """The z >= 0 that a standard normal variable exceeds with this probability."""
+    """Return the z >= 0 that a standard normal variable exceeds with this probability."""
     tail = min(max(tail, LEAST_TAIL), 0.5)  # a tie's allowance can pass 1/2, and tau = 1 gives 0
     cdef double z = sqrt(-2 * log(2 * tail)), upper, step = 1  # which is at least the answer
     while step > SCREENING_SLACK:  # Newton's steps on the concave log tail, which double the digits
@@ -23,7 +23,7 @@ cdef double normal_deviate(double tail) noexcept nogil:
 
 
 cdef double least_poisson_mean(const Threshold* threshold) noexcept nogil:
-    """Just under the mean at which a Poisson count reaches min_count with probability tau."""
+    """Bisect for the mean at which a Poisson count reaches min_count with probability tau."""
     cdef double middle, upper, lower, low = log(LEAST_TAIL)
     cdef double high = log(4 * threshold.min_count + 200)  # where the tail rounds to 1
     while high - low > MEAN_PRECISION:
@@ -37,6 +37,7 @@ cdef double least_poisson_mean(const Threshold* threshold) noexcept nogil:
 
 
 cdef double least_mean(const Threshold* threshold) noexcept nogil:
+    """Return an expected support under which no itemset is frequent."""
     cdef double m = threshold.min_count, z = threshold.z
     if threshold.measure == EXPECTED:
         return least_tie(m)
@@ -69,21 +70,23 @@ cdef Threshold make_threshold(Measure measure, double min_count, double tau) noe
 
 
 cdef class Criterion:
-    """A measure with its thresholds, already checked by the caller."""
+    """The name of a measure with its thresholds, which the caller has checked."""
 
     def __init__(self, str measure, double min_count, double tau, bint recurrence_only=False):
-        self.threshold = make_threshold(<Measure><int>MEASURES.index(measure), min_count, tau)
+        names = list(MEASURES)
+        self.threshold = make_threshold(<Measure><int>names.index(measure), min_count, tau)
         self.threshold.recurrence_only = self.recurrence_only = recurrence_only
-        self.measure, self.min_count, self.tau = MEASURES[self.threshold.measure], min_count, tau
+        self.measure = MEASURES[names[self.threshold.measure]]
+        self.min_count, self.tau = min_count, tau
         self.z, self.mean_floor = self.threshold.z, self.threshold.mean_floor
         self.least_support = self.least_tie(min_count)
 
     def __reduce__(self):
-        return Criterion, (self.measure, self.min_count, self.tau, self.recurrence_only)
+        return Criterion, (self.measure.name, self.min_count, self.tau, self.recurrence_only)
 
     def with_min_count(self, double min_count):
-        return Criterion(self.measure, min_count, self.tau, self.recurrence_only)
+        return Criterion(self.measure.name, min_count, self.tau, self.recurrence_only)
 
     def least_tie(self, support):
-        """The smallest support that counts as reaching this one, or each of an array."""
-        return support * least_tie(1) if self.threshold.measure == EXPECTED else support
+        """Return the smallest support that counts as reaching this one, or each of an array."""
+        return support * least_tying_support(&self.threshold, 1)

@@ -1,4 +1,8 @@
-"""The miners for partitioned data."""
+"""The miners for partitioned data.
+
+They take the options of `Partitions` beside those of `ufim.mine`, open the data for the length of
+the call, and then run as the other miners do.
+"""
 
 from __future__ import annotations
 
@@ -7,9 +11,8 @@ from collections.abc import Hashable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Unpack
 
-from ufim._analysis import answers
 from ufim._analysis.call import Call, check_suits_partitions
-from ufim._analysis.mining import checked_call
+from ufim._analysis.mining import all_itemsets, batches_of_itemsets, checked_call, count_itemsets
 from ufim._base.checks import check_whole
 from ufim._data.database import Database
 from ufim._results.itemsets import Itemsets
@@ -45,7 +48,7 @@ class DaskOptions(Options, total=False):
 
 @contextmanager
 def partitions_of(data: Any, options: Any) -> Iterator[Partitions]:
-    """Read `data` for the length of a call, with the options that are for that, taken out."""
+    """Open `data` for the length of a call. The options for reading are removed from `options`."""
     reading = {name: options.pop(name) for name in _READING.keys() & options.keys()}
     if isinstance(data, Partitions):
         if reading:
@@ -93,14 +96,14 @@ def mine(data: Any, min_support: float | None = None, **options: Unpack[DaskOpti
         Its ``source`` is a `Partitions`, which `ufim.association_rules` may read again.
     """
     with _prepared(data, min_support, options) as call:
-        return answers.all_itemsets(call)
+        return all_itemsets(call)
 
 
 @shows_options(Options, *_READING.values())
 def count(data: Any, min_support: float | None = None, **options: Unpack[DaskOptions]) -> int:
     """Count the itemsets that `mine` would return with these options."""
     with _prepared(data, min_support, options) as call:
-        return answers.count_itemsets(call)
+        return count_itemsets(call)
 
 
 @shows_options(Options, *_READING.values())
@@ -117,6 +120,6 @@ def stream(
 
     def batches() -> Iterator[Itemsets]:
         with prepared as call:
-            yield from answers.batches_of_itemsets(call, size)
+            yield from batches_of_itemsets(call, size)
 
     return batches()

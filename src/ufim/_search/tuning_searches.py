@@ -1,0 +1,34 @@
+"""Constants of the searches' Python side. They change speed and memory, never an answer."""
+
+# Sifting, measured on the 13 standard workloads
+# -------
+FIRST_LOOK = 256  # itemsets held when the sieve first counts its survivors
+GROWTH_BETWEEN_LOOKS = 8  # each look sifts all that is held
+# Where sifting paid, all frequent sets were closed; where it did not, a tenth were.
+LEAST_CLOSED_SHARE = 1 / 4
+# As few as 0.2% of the first thousand were maximal where sifting paid, and 13% or more of the first
+# 65,000. So the share that must survive is the number held over this.
+HELD_WHEN_ALL_MUST_BE_MAXIMAL = 1 << 23
+MOST_SIFTED_BYTES = 256 << 20  # an estimate of what a user can spare
+SECONDS_PER_SIFTED_ITEMSET = 1e-3  # a slower search has stalled on its min_len; an estimate
+
+# The level-wise search. All are estimates, which trade calls into Python against memory.
+# ---------------------
+LARGEST_LEVEL = 1 << 21  # itemsets; a larger level is searched as a tree
+SKIPPED_WORTH_FOLDING = 2  # itemsets that the tree would skip, for each one in the last two levels
+JOINS_PER_CHUNK = 1 << 17
+CHUNKS_PER_THREAD = 4
+CANDIDATES_WORTH_THREADS = 30
+CELLS_PER_STEP = 1 << 21  # items in the rows that the tree judges together
+CELLS_IN_FIRST_STEP = 1 << 12  # under top-k, which gains by finding its first k early
+SHORTEST_TAIL_TO_LOOK_AHEAD = 3
+CHEAP_STEPS = 8  # an extension is cheap if so many like it would leave an itemset frequent
+
+# Threads. All are estimates, which trade the cost of starting threads against idle cores.
+# -------
+WORK_BEFORE_THREADS = 1e6  # rough processor cycles, which the calling thread walks alone
+WORK_BETWEEN_LOOKS = 1e8  # at the clock, by each walker
+SECONDS_PER_THREAD = 2.5e-4  # more threads join as the run goes on, so that short runs stay cheap
+SHORTEST_ROUND, LONGEST_ROUND = 0.001, 0.1  # seconds
+ROUND_GROWTH = 3  # a round lasts this many times the run so far, while threads are still to join
+ITEMSETS_WORTH_SORTING_THREADS = 20_000
