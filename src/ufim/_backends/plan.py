@@ -24,7 +24,6 @@ from ufim._data.database import Database
 from ufim._search.apriori import Apriori
 from ufim._search.levels import Batch, Search, with_progress
 from ufim._search.normal import SubsetRule
-from ufim._search.query import ALGORITHMS as ALGORITHMS
 from ufim._search.query import Query
 from ufim._search.sifting import sifted
 
@@ -47,7 +46,7 @@ def backend_of(source: Any, threads: Threads, algorithm: str = "auto") -> Backen
     """Return the backend for a database or for partitions, which are gathered if they are small."""
     if isinstance(source, Database):
         return Local(source, threads)
-    passes: Passes = source._passes() if hasattr(source, "_passes") else source._surveyed
+    passes: Passes = source._passes()
     if passes.is_small and algorithm != "apriori":
         return Gathered(source, passes, passes.gather(threads.count), threads)
     return Partitioned(source, passes, threads)

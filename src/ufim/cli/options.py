@@ -5,11 +5,10 @@ from __future__ import annotations
 import argparse
 from typing import Any, NoReturn
 
-from ufim._backends.plan import ALGORITHMS
 from ufim._base.checks import check_tau
 from ufim._base.version import __version__
 from ufim._results.output.files import FORMATS
-from ufim._search.query import TARGETS
+from ufim._search.query import ALGORITHMS, TARGETS
 from ufim._stats.measures import MEASURES
 from ufim.cli.grammar import UsageError, flag, limit, number, option, several, switch
 from ufim.cli.output import print_all
