@@ -14,7 +14,6 @@ import pytest
 
 import ufim
 from ufim._base.threads import Threads
-from ufim._search import work_sharing
 
 SCORES = np.random.default_rng(0).beta(3, 1, (400, 9))
 VAST = np.random.default_rng(0).random((300, 150))
@@ -154,8 +153,8 @@ def quick_collections():
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=[pytest.mark.sweep] * (name in SLOW)) for name in CALLS]
 )
-def test_a_call_leaves_no_cycle(name, monkeypatch):
-    monkeypatch.setattr(work_sharing, "_WORK_BEFORE_THREADS", 1)
+def test_a_call_leaves_no_cycle(name, tune):
+    tune(WORK_BEFORE_THREADS=1)
     attempt(CALLS[name])  # pays for any import
     stop_collecting()
     attempt(CALLS[name])

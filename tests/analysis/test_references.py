@@ -9,21 +9,9 @@ from cases import SHAPES, mean_of_rank, medium_database
 
 import ufim
 
-WORKLOADS = [
-    "peterson-chess",
-    "chexnet",
-    "moss",
-    "connect",
-    "chess",
-    "accidents",
-    "mushroom-beta",
-    "mushroom-mixed",
-    "t40",
-    "t10",
-    "retail",
-    "kosarak",
-    "bms1",
-]
+QUICK = ["peterson-chess", "chexnet", "moss", "kosarak", "bms1"]
+SLOW = ["connect", "chess", "accidents", "mushroom-beta", "mushroom-mixed", "t40", "t10", "retail"]
+WORKLOADS = QUICK + [pytest.param(name, marks=pytest.mark.sweep) for name in SLOW]
 
 
 @pytest.fixture(scope="module")

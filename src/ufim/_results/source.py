@@ -30,11 +30,8 @@ class DetachedSource(NamedTuple):
         sizes = source.n_transactions, source.expected_n_transactions
         return cls(source.items, *sizes, model_of(source))
 
-    def _passes(self, *_: object) -> NoReturn:
+    def _passes(self) -> NoReturn:
         raise ValueError(f"this needs the transactions, {_NOT_KEPT}")
-
-    def _backend(self, *_: object, **options: object) -> NoReturn:
-        self._passes()
 
 
 def model_of(source: Summary) -> tuple[str, ...]:
