@@ -1,4 +1,8 @@
-"""The Poisson-binomial routines for other extensions to cimport. See cython_api.pxd."""
+"""The Poisson-binomial routines for other extensions to cimport. cython_api.pxd states the API.
+
+A public function checks its arguments, puts them in a Question, and has `ask` run a task on it. The
+tasks call the library's own verdict, which may raise MemoryError; `ask` turns that into a status.
+"""
 
 from cpython.exc cimport PyErr_Clear
 from libc.float cimport DBL_EPSILON, DBL_MAX
@@ -60,6 +64,7 @@ cdef void free_workspace(Workspace* workspace) noexcept nogil:
 
 
 cdef Status ask(Workspace* workspace, Task task, Question* question) noexcept nogil:
+    """Run a task with the workspace's judge, or with a temporary one, and return its status."""
     cdef Workspace temporary
     if workspace == NULL:
         workspace = <Workspace*>memset(&temporary, 0, sizeof(Workspace))
@@ -116,6 +121,7 @@ cdef int find_support(Judge* judge, Question* question) except -1 nogil:
 cdef Status ask_for_support(
     Workspace* workspace, Task task, Question question, Py_ssize_t* result
 ) noexcept nogil:
+    """Run a task whose answer is a support, and write that to `result`."""
     if not 0 < question.tau <= 1 or result == NULL:
         return BAD_INPUT
     cdef Status status = ask(workspace, task, &question)
@@ -133,7 +139,7 @@ cdef Status probabilistic_support(
 
 
 cdef bint unpack(const Sketch* sketch, Summary* summary) noexcept nogil:
-    """Return whether it can be a sketch, which matters for one that came as bytes."""
+    """Copy a sketch into a Summary, and return whether it is valid: it may have come as bytes."""
     if sketch == NULL:
         return False
     memcpy(summary, sketch, sizeof(Summary))
@@ -148,7 +154,7 @@ cdef bint unpack(const Sketch* sketch, Summary* summary) noexcept nogil:
 
 
 cdef void absorb(Summary* total, const Summary* part) noexcept nogil:
-    """Add the sums. What adding the means loses to rounding is carried along."""
+    """Add one summary to another. What adding the means loses to rounding is carried along."""
     cdef int k
     cdef double larger = max(total.moments.mean, part.moments.mean)
     cdef double smaller = min(total.moments.mean, part.moments.mean)
@@ -177,7 +183,7 @@ cdef Status sketch_add(Sketch* sketch, const double* p, Py_ssize_t n) noexcept n
         return BAD_INPUT
     while n:
         tile = plain_vector(p, min(n & -PAD, <Py_ssize_t>TILE))
-        if tile.n == 0:
+        if tile.n == 0:  # the last few, which the kernels can read only from a padded copy
             memset(last, 0, sizeof(last))
             tile = plain_vector(<double*>memcpy(last, p, n * sizeof(double)), n)
         if not are_probabilities(p, tile.n):
@@ -215,6 +221,7 @@ cdef double sketch_variance(const Sketch* sketch) noexcept nogil:
 
 
 cdef int bound_frequentness(Judge* judge, Question* question) except -1 nogil:
+    """Estimate P(S >= min_count) from a sketch, and bound the estimate's error."""
     cdef const Summary* summary = question.summary
     cdef double variance = summary.moments.W[0] / 4
     cdef double count = question.min_count, excess = summary.moments.mean - count + 0.5
@@ -248,6 +255,7 @@ cdef Status sketch_frequentness(
 
 
 cdef int prove_support(Judge* judge, Question* question) except -1 nogil:
+    """Find the support from a sketch, and return whether it is proven."""
     cdef const Summary* summary = question.summary
     cdef Stats stats
     if summary.moments.W[0] == 0:

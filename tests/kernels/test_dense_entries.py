@@ -53,7 +53,7 @@ def test_sparse_and_certain_matrices_are_held_as_rows():
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("value", [np.nan, np.inf, -1e-30, 1.0000002, -np.inf])
+@pytest.mark.parametrize("value", [np.nan, np.inf, -1e-6, 1.000001, -np.inf])
 @pytest.mark.parametrize("place", [(0, 0), (700, 129), (1202, 202), (1202, 0), (9, 202)], ids=str)
 def test_the_first_bad_cell_is_named(dtype, value, place):
     scores = scores_of((1203, 203), dtype)

@@ -11,16 +11,14 @@ from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
+from ufim._base.native_tuning cimport CYCLES_PER_CODE, CYCLES_PER_SLOT, LOOKUP_BATCH
 from ufim._base.runtime cimport WorkMeter, count_work, new_meter, prefetch
 
 import numpy as np
 
 cdef enum:
-    BATCH = 32  # slots requested from memory before the first one is read
-    CYCLES_PER_SLOT = 100  # mostly a cache miss
-    CYCLES_PER_CODE = 5
     FEWEST_SLOT_BITS = 3
-    UNEVEN = -1
+    UNEVEN = -1  # the width of a table whose itemsets differ in length
 
 
 # An itemset to look up: `length` codes from `codes` on, skipping the one at position `gap`.
@@ -93,9 +91,11 @@ cdef class ItemsetTable:
         self, const int32_t[:, ::1] rows not None, const double[:] supports not None,
         double[::1] bars not None,
     ):
-        """Make an itemset's bar infinite if a row of one more item has at least that support.
+        """Mark the table's itemsets that are beaten by one of these rows, which are one item
+        longer.
 
-        Return whether each row has such a subset that is not in the table.
+        A row beats its subset i if its support is at least bars[i], and bars[i] is then made
+        infinite. Return, for each row, whether one of its subsets is missing from the table.
         """
         if (rows.shape[1], len(rows), len(bars)) != (self.width + 1, len(supports), self.n_sets):
             raise ValueError("the rows, their supports and the bars do not fit the table")
@@ -104,13 +104,13 @@ cdef class ItemsetTable:
         cdef unsigned char[::1] lacks_subset = result.view(np.uint8)
         cdef const int32_t* codes
         cdef uint64_t digest
-        cdef uint64_t wholes[BATCH]
-        cdef Key keys[BATCH]
+        cdef uint64_t wholes[LOOKUP_BATCH]
+        cdef Key keys[LOOKUP_BATCH]
         cdef WorkMeter meter = new_meter()
         with nogil:
             for batch in range(n_batches(n)):
-                start = batch * BATCH
-                size = min(BATCH, n - start)
+                start = batch * LOOKUP_BATCH
+                size = min(LOOKUP_BATCH, n - start)
                 for i in range(size):
                     wholes[i] = hash_of(&rows[start + i, 0], width)
                 for gap in range(width):  # one gap for many rows keeps the branches predictable
@@ -139,12 +139,12 @@ cdef class ItemsetTable:
         self.reserve(n, offsets[n] - offsets[0])
         found = np.empty(n, np.int32)
         cdef int32_t[::1] numbers = found
-        cdef Key keys[BATCH]
+        cdef Key keys[LOOKUP_BATCH]
         cdef WorkMeter meter = new_meter()
         with nogil:
             for batch in range(n_batches(n)):
-                start = batch * BATCH
-                size = min(BATCH, n - start)
+                start = batch * LOOKUP_BATCH
+                size = min(LOOKUP_BATCH, n - start)
                 for i in range(size):
                     length = offsets[start + i + 1] - offsets[start + i]
                     keys[i] = self.key_of(first + offsets[start + i], length, length)
@@ -206,13 +206,13 @@ cdef class ItemsetTable:
         cdef Py_ssize_t n = rows.shape[0], width = rows.shape[1], batch, start, size, i
         cdef Py_ssize_t length = width - (gap < width)
         cdef const int32_t* first = first_cell(rows)
-        cdef Key keys[BATCH]
+        cdef Key keys[LOOKUP_BATCH]
         cdef uint64_t* slot
         cdef WorkMeter meter = new_meter()
         with nogil:
             for batch in range(n_batches(n)):
-                start = batch * BATCH
-                size = min(BATCH, n - start)
+                start = batch * LOOKUP_BATCH
+                size = min(LOOKUP_BATCH, n - start)
                 for i in range(size):
                     keys[i] = self.key_of(first + (start + i) * width, length, gap)
                 for i in range(size):
@@ -227,6 +227,7 @@ cdef class ItemsetTable:
     cdef inline Key key_of(
         self, const int32_t* codes, Py_ssize_t length, Py_ssize_t gap
     ) noexcept nogil:
+        """Hash an itemset, and make its key."""
         if gap == length:
             return self.hashed_key(codes, length, gap, hash_of(codes, length))
         return self.hashed_key(codes, length, gap, hash_of(codes, length + 1) - mixed(codes[gap]))
@@ -234,12 +235,12 @@ cdef class ItemsetTable:
     cdef inline Key hashed_key(
         self, const int32_t* codes, Py_ssize_t length, Py_ssize_t gap, uint64_t digest
     ) noexcept nogil:
-        """Also request the itemset's slot from memory."""
+        """Make the key of an itemset whose hash is known, and ask memory for its slot."""
         prefetch(&self.slots[digest >> self.shift])
         return Key(codes, length, gap, digest)
 
     cdef inline uint64_t* slot_of(self, const Key* key) noexcept nogil:
-        """The slot that holds the itemset, or the empty one that it would take."""
+        """Return the slot that holds the itemset, or the empty one that it would take."""
         cdef Py_ssize_t at = key.digest >> self.shift
         while self.slots[at]:
             if (self.slots[at] ^ key.digest) >> 32 == 0 and self.is_at(key, self.slots[at]):
@@ -248,6 +249,7 @@ cdef class ItemsetTable:
         return &self.slots[at]
 
     cdef inline bint is_at(self, const Key* key, uint64_t slot) noexcept nogil:
+        """Return whether the itemset in this filled slot is the key's."""
         cdef Py_ssize_t number = number_in(slot), length = self.width, i
         cdef int64_t start = number * length
         if length == UNEVEN:
@@ -304,13 +306,13 @@ cdef class ItemsetTable:
 
 
 cdef inline uint64_t mixed(int32_t code) noexcept nogil:
-    """Multiply by 2^64 over the golden ratio, fold the halves together, and multiply again."""
+    """Hash one code: multiply by 2^64 over the golden ratio, fold the halves, multiply again."""
     cdef uint64_t bits = (<uint64_t><uint32_t>code + 1) * 0x9E3779B97F4A7C15ULL
     return (bits ^ bits >> 32) * 0x9E3779B97F4A7C15ULL
 
 
 cdef inline uint64_t hash_of(const int32_t* codes, Py_ssize_t length) noexcept nogil:
-    """A sum over the items, so that a subset's hash is one subtraction away."""
+    """Hash an itemset by a sum over its items, so that a subset's hash is one subtraction away."""
     cdef uint64_t digest = 0
     cdef Py_ssize_t i
     for i in range(length):
@@ -327,7 +329,7 @@ cdef inline Py_ssize_t number_in(uint64_t slot) noexcept nogil:
 
 
 cdef inline Py_ssize_t n_batches(Py_ssize_t n) noexcept nogil:
-    return (n + BATCH - 1) // BATCH
+    return (n + LOOKUP_BATCH - 1) // LOOKUP_BATCH
 
 
 cdef inline const int32_t* first_cell(const int32_t[:, ::1] rows) noexcept:

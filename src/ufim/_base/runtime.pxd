@@ -45,7 +45,7 @@ cdef int check_for_interrupt(WorkMeter* meter) except -1 nogil
 
 
 cdef inline void* reserve(Buffer* buffer, Py_ssize_t n_bytes) except NULL nogil:
-    """Room for n_bytes, aligned to a cache line. The contents may be lost."""
+    """Return room for n_bytes, aligned to a cache line. The old contents may be lost."""
     if n_bytes >= buffer.capacity:
         replace(buffer, n_bytes)
     fence(buffer.data, n_bytes, buffer.capacity)
@@ -53,7 +53,7 @@ cdef inline void* reserve(Buffer* buffer, Py_ssize_t n_bytes) except NULL nogil:
 
 
 cdef inline void* extend(Buffer* buffer, Py_ssize_t n_bytes) except NULL nogil:
-    """Room for n_bytes, keeping the contents."""
+    """Return room for n_bytes, with the old contents at its start."""
     if n_bytes >= buffer.capacity:
         enlarge(buffer, n_bytes)
     return buffer.data
@@ -67,7 +67,7 @@ cdef inline int append(Buffer* buffer, const void* source, Py_ssize_t n_bytes) e
 
 
 cdef inline WorkMeter new_meter() noexcept nogil:
-    """A meter for a loop that keeps the floating-point mode, and so needs no `end_work`."""
+    """Make a meter for a loop that keeps the floating-point mode, and so needs no `end_work`."""
     cdef WorkMeter meter
     meter.stop = NULL
     begin_work(&meter, False)
@@ -75,7 +75,7 @@ cdef inline WorkMeter new_meter() noexcept nogil:
 
 
 cdef inline WorkMeter meter_watching(ThreadFlags flags) noexcept:
-    """A new meter that also stops when the flags, unless None, say so. They must outlive it."""
+    """Make a meter that also stops when the flags, unless None, say so. They must outlive it."""
     cdef WorkMeter meter = new_meter()
     if flags is not None:
         meter.stop = &flags.stop
@@ -83,13 +83,13 @@ cdef inline WorkMeter meter_watching(ThreadFlags flags) noexcept:
 
 
 cdef inline int count_work(WorkMeter* meter, double cycles) except -1 nogil:
-    """Note work done. Raises what a signal handler raises, or `Stopped`."""
+    """Add to the work done. It may raise what a signal handler raises, or `Stopped`."""
     meter.work += cycles
     return check_for_interrupt(meter) if meter.work > meter.next_check else 0
 
 
 cdef inline int count_work_with_gil(WorkMeter* meter, double cycles) except -1:
-    """The same for a loop that holds the GIL, which thereby also lets other threads run."""
+    """Do as `count_work` in a loop that holds the GIL, and let other threads run."""
     meter.work += cycles
     if meter.work > meter.next_check:
         with nogil:

@@ -1,5 +1,9 @@
-# Loops over columns of bits, for projections in which everything is certain.
+# Loops over columns of bits, for nodes in which everything is certain. A column is a set of rows:
+# n_words words, with row j in bit j % 64 of word j // 64.
+#
+# The first half counts and packs such sets. The second, `tabulate`, serves _search/lattice.pyx.
 
+# extract_bits packs the bits of a word that a mask selects into its low end.
 cdef extern from * nogil:
     """
     #if defined(__BMI2__) || (defined(_MSC_VER) && defined(__AVX2__))
@@ -17,16 +21,14 @@ cdef extern from * nogil:
     uint64_t extract_bits "ufim_extract_bits"(uint64_t word, uint64_t mask)
 
 cdef enum:
-    WORDS_BETWEEN_LOOKS = 32  # at whether a column has already lost too many rows
-    WORDS_OF_FIRST_LOOK = 4  # in which most witnesses lose too many
-    PATTERN_BITS = 16
+    PATTERN_BITS = 16  # the most columns in a pattern, which says which of them a row holds
     TRANSPOSED_WORDS = 4  # of each column at a time: one vector's worth
 
 
 cdef inline Py_ssize_t intersect(
     const uint64_t* a, const uint64_t* b, Py_ssize_t n_words, uint64_t* common
 ) noexcept nogil:
-    """Count the bits in both a and b; write them to common unless it is NULL."""
+    """Count the rows in both a[n_words] and b[n_words]. Write them to `common`, unless NULL."""
     cdef Py_ssize_t i
     cdef uint64_t count = 0
     for i in range(n_words):
@@ -39,14 +41,14 @@ cdef inline Py_ssize_t intersect(
 cdef inline Py_ssize_t count_lost(
     const uint64_t* rows, const uint64_t* column, Py_ssize_t n_words, Py_ssize_t most
 ) noexcept nogil:
-    """How many of the rows the column lacks, or some number above most."""
+    """Count the rows that the column lacks. It may stop as soon as the count is above `most`."""
     cdef Py_ssize_t i, start = 0, lost = 0
-    while start + WORDS_BETWEEN_LOOKS <= n_words:
-        for i in range(WORDS_BETWEEN_LOOKS):
+    while start + tuning.WORDS_BETWEEN_LOOKS <= n_words:
+        for i in range(tuning.WORDS_BETWEEN_LOOKS):
             lost += popcount(rows[start + i] & ~column[start + i])
         if lost > most:
             return lost
-        start += WORDS_BETWEEN_LOOKS
+        start += tuning.WORDS_BETWEEN_LOOKS
     for i in range(start, n_words):
         lost += popcount(rows[i] & ~column[i])
     return lost
@@ -56,6 +58,11 @@ cdef Py_ssize_t count_columns(
     const uint64_t* rows, Py_ssize_t n_words, Py_ssize_t n_rows, Py_ssize_t least,
     const Column* columns, Py_ssize_t n_columns, Column* kept,
 ) noexcept nogil:
+    """Copy to `kept` the columns that hold at least `least` of the n_rows; return how many.
+
+    Each gets its count as its mean. `kept` needs room for n_columns. It reads up to n_columns *
+    n_words words.
+    """
     cdef Py_ssize_t c, count, n_kept = 0
     for c in range(n_columns):
         count = n_rows - count_lost(rows, <const uint64_t*>columns[c].data, n_words, n_rows - least)
@@ -71,6 +78,7 @@ cdef inline void intersect_all(
     const uint64_t** factors, Py_ssize_t n_factors, Py_ssize_t start, Py_ssize_t stop,
     uint64_t* rows,
 ) noexcept nogil:
+    """Write the words from start to stop of the rows that all the factors hold."""
     cdef const uint64_t* factor = factors[0]
     cdef Py_ssize_t i, k
     for i in range(start, stop):
@@ -81,10 +89,11 @@ cdef inline void intersect_all(
             rows[i] &= factor[i]
 
 
-cdef inline Py_ssize_t keep_hopeful(
+cdef inline Py_ssize_t keep_possible_witnesses(
     const uint64_t* rows, Py_ssize_t n_words, const uint64_t** witnesses, Py_ssize_t n_witnesses,
     Py_ssize_t most_lost,
 ) noexcept nogil:
+    """Keep the witnesses that lack at most most_lost rows in these words, and count them."""
     cdef Py_ssize_t k, n_kept = 0
     for k in range(n_witnesses):
         witnesses[n_kept] = witnesses[k]
@@ -96,17 +105,21 @@ cdef bint any_witness_holds(
     const uint64_t** factors, Py_ssize_t n_factors, const uint64_t** witnesses,
     Py_ssize_t n_witnesses, Py_ssize_t n_words, Py_ssize_t most_lost, uint64_t* rows,
 ) noexcept nogil:
-    """Whether some witness lacks at most most_lost of the rows that all the factors hold.
+    """Return whether some witness lacks at most most_lost of the rows that all factors hold.
 
-    It writes over the list of witnesses, and over rows, which has room for n_words.
+    Factors and witnesses are columns of n_words. It overwrites the list of witnesses, and the
+    scratch space rows[n_words]. Most witnesses fail in the first few words, so the rest are seldom
+    read.
     """
-    cdef Py_ssize_t k, n_seen = min(n_words, WORDS_OF_FIRST_LOOK)
-    if n_seen == WORDS_OF_FIRST_LOOK:
-        intersect_all(factors, n_factors, 0, WORDS_OF_FIRST_LOOK, rows)
-        n_witnesses = keep_hopeful(rows, WORDS_OF_FIRST_LOOK, witnesses, n_witnesses, most_lost)
+    cdef Py_ssize_t k, n_seen = min(n_words, tuning.WORDS_OF_FIRST_LOOK)
+    if n_seen == tuning.WORDS_OF_FIRST_LOOK:  # the usual case, with loops of fixed length
+        intersect_all(factors, n_factors, 0, tuning.WORDS_OF_FIRST_LOOK, rows)
+        n_witnesses = keep_possible_witnesses(
+            rows, tuning.WORDS_OF_FIRST_LOOK, witnesses, n_witnesses, most_lost
+        )
     else:
         intersect_all(factors, n_factors, 0, n_seen, rows)
-        n_witnesses = keep_hopeful(rows, n_seen, witnesses, n_witnesses, most_lost)
+        n_witnesses = keep_possible_witnesses(rows, n_seen, witnesses, n_witnesses, most_lost)
     if n_witnesses == 0 or n_seen == n_words:
         return n_witnesses > 0
     intersect_all(factors, n_factors, n_seen, n_words, rows)
@@ -119,7 +132,10 @@ cdef bint any_witness_holds(
 cdef void compact_bits(
     const uint64_t* column, const uint64_t* rows, Py_ssize_t n_words, uint64_t* packed
 ) noexcept nogil:
-    """Pack the column's bits at these rows. It may write one word past them."""
+    """Write the column's bits at the given rows to `packed`, without gaps.
+
+    It reads n_words of each, and may write one word past the last bit.
+    """
     cdef uint64_t bits, word = 0
     cdef Py_ssize_t i, filled = 0, end
     for i in range(n_words):
@@ -128,13 +144,14 @@ cdef void compact_bits(
         word |= bits << filled
         packed[0] = word
         packed += end >> 6
+        # Two shifts, because one of 64 places would be undefined.
         word = (bits >> 1) >> (63 - filled) if end >= 64 else word
         filled = end & 63
     packed[0] = word
 
 
 cdef inline void swap_quadrants(uint64_t* words, int distance, uint64_t low) noexcept nogil:
-    """One step of transposing bit matrices of 16 x 16, which lie side by side in the words."""
+    """Do one step of transposing the 16 x 16 bit matrices that lie side by side in the words."""
     cdef uint64_t difference
     cdef int pair, i, a, b
     for pair in range(PATTERN_BITS // 2):
@@ -150,10 +167,13 @@ cdef inline void count_patterns(
     const uint64_t* rows, const Column* columns, int width, Py_ssize_t start, Py_ssize_t n_words,
     uint32_t* counts,
 ) noexcept nogil:
-    """Count the patterns of up to TRANSPOSED_WORDS words. An absent row has the empty one."""
+    """Add 1 to counts[pattern] for each row in up to TRANSPOSED_WORDS words from `start` on.
+
+    Transposing turns 16 columns of rows into rows of 16 bits. An absent row has the empty pattern.
+    """
     cdef uint64_t[PATTERN_BITS * TRANSPOSED_WORDS] words
     cdef const uint64_t* column
-    cdef uint64_t four
+    cdef uint64_t four_patterns
     cdef int c, i
     memset(words, 0, sizeof(words))
     for c in range(width):
@@ -166,11 +186,11 @@ cdef inline void count_patterns(
     swap_quadrants(words, 1, 0x5555555555555555ULL)
     for c in range(PATTERN_BITS):
         for i in range(n_words):
-            four = words[c * TRANSPOSED_WORDS + i]
-            counts[four & 0xFFFF] += 1
-            counts[four >> 16 & 0xFFFF] += 1
-            counts[four >> 32 & 0xFFFF] += 1
-            counts[four >> 48] += 1
+            four_patterns = words[c * TRANSPOSED_WORDS + i]
+            counts[four_patterns & 0xFFFF] += 1
+            counts[four_patterns >> 16 & 0xFFFF] += 1
+            counts[four_patterns >> 32 & 0xFFFF] += 1
+            counts[four_patterns >> 48] += 1
 
 
 cdef inline void add_upper_half(uint32_t* counts, Py_ssize_t half) noexcept nogil:
@@ -182,14 +202,16 @@ cdef inline void add_upper_half(uint32_t* counts, Py_ssize_t half) noexcept nogi
 cdef Py_ssize_t sum_supersets(
     uint32_t* counts, Py_ssize_t first, int width, uint32_t least, uint32_t* frequent
 ) noexcept nogil:
-    """Turn the counts of 2^width patterns into supports, and list the frequent ones.
+    """Add to each of the 2^width cells from `first` on the cells of its supersets.
 
-    It stops where all patterns that are left are infrequent, and leaves their counts under least.
+    That turns counts of patterns into supports. It lists the frequent patterns and returns how many
+    they are. A half in which no pattern can be frequent is left unfinished, with cells under
+    `least`.
     """
     cdef uint32_t* cells = counts + first
     cdef uint32_t n_rows = 0
     cdef Py_ssize_t i, half = 1 << (width - 1), n_frequent = 0
-    if width == 4:
+    if width == 4:  # the last four_patterns columns at once, in loops of fixed length
         add_upper_half(cells, 8)
         for i in range(2):
             add_upper_half(cells + 8 * i, 4)
@@ -201,7 +223,8 @@ cdef Py_ssize_t sum_supersets(
             frequent[n_frequent] = <uint32_t>(first + i)
             n_frequent += cells[i] >= least
         return n_frequent
-    for i in range(half & -16):
+    # Split on the last column: the upper half has the patterns that hold it.
+    for i in range(half & -16):  # half is a multiple of 16, and this tells the compiler so
         n_rows += cells[half + i]
         cells[i] += cells[half + i]
     n_frequent = sum_supersets(counts, first, width - 1, least, frequent)
@@ -214,10 +237,12 @@ cdef Py_ssize_t tabulate(
     const uint64_t* rows, Py_ssize_t n_words, const Column* columns, int width, uint32_t least,
     uint32_t* supports, uint32_t* frequent,
 ) noexcept nogil:
-    """The support of every subset of the first `width` columns, from 4 to 16, as bit patterns.
+    """Find the support of every subset of the first `width` columns, where width is 4 to 16.
 
-    The frequent subsets are listed in ascending order, and counted. The first is the empty one,
-    whose support is not given. That of an infrequent one is only known to be under least.
+    A subset is a bit pattern. It writes supports[2^width], lists the frequent patterns in ascending
+    order in frequent[2^width], and returns how many those are. The first is the empty pattern,
+    whose support is not given. That of an infrequent pattern is only known to be under `least`. It
+    costs one step for each row, and up to width * 2^width for the table.
     """
     cdef Py_ssize_t start = 0
     memset(supports, 0, sizeof(uint32_t) << width)

@@ -1,8 +1,10 @@
-# Loops over columns of probabilities.
+# Loops over dense columns of probabilities. Every array that is read is padded with zeros, and each
+# kernel is one pass over its n rows.
 
 cdef enum:
-    LONGEST_TILE = 2048  # rows whose weights stay in the first-level cache
-    ROWS_FETCHED_AHEAD = 256
+    # Sums are taken a tile of rows at a time, which blocked_sum_error in tolerances.pxd relies on.
+    # A tile's weights also stay in the first-level cache.
+    LONGEST_TILE = 2048
 
 cdef double LAST_BELOW_ONE = 0.9999999999999999
 
@@ -31,12 +33,13 @@ cdef inline void add_totals(Column* column, const MomentLanes* sums) noexcept no
 
 
 cdef inline void add_moments(Vector vector, Column* column) noexcept nogil:
+    """Add one tile's sums to the column's moments."""
     cdef MomentLanes sums = no_moments(), others = no_moments()  # two chains of additions
     cdef Py_ssize_t i
     cdef int j
     for i in range(padded(vector.n) // PAD):
         if vector.y.data != NULL:
-            prefetch(from_row(vector.y, i * PAD + ROWS_FETCHED_AHEAD).data)
+            prefetch(from_row(vector.y, i * PAD + tuning.ROWS_FETCHED_AHEAD).data)
         for j in range(PAD // LANES):
             add_terms(probabilities(vector, i * (PAD // LANES) + j), &sums)
             sums, others = others, sums
@@ -51,6 +54,7 @@ cdef inline void clear_moments(Column* column) noexcept nogil:
 
 
 cdef void measure(const Vector* vector, Column* column) noexcept nogil:
+    """Write the mean, the variance and `third` of the vector's probabilities into the column."""
     cdef Py_ssize_t start = 0
     clear_moments(column)
     while start < vector.n:
@@ -61,7 +65,7 @@ cdef void measure(const Vector* vector, Column* column) noexcept nogil:
 cdef inline double multiply(
     const double* weights, Values values, Py_ssize_t n, double* product
 ) noexcept nogil:
-    """The sum of weights * values, which are written to product unless it is NULL."""
+    """Return the sum of weights[n] * values[n], and write product[n], padded, unless it is NULL."""
     cdef vec p, mass = splat(0)
     cdef Py_ssize_t i
     for i in range(padded(n) // LANES):
@@ -73,7 +77,7 @@ cdef inline double multiply(
 
 
 cdef Py_ssize_t count_positive(const double* p, Py_ssize_t n) noexcept nogil:
-    """Count the values above 0."""
+    """Return how many of p[n] are above 0."""
     cdef vec count = splat(0), other_count = splat(0)  # two chains of additions
     cdef Py_ssize_t i
     for i in range(n_vectors(n)):
@@ -84,11 +88,12 @@ cdef Py_ssize_t count_positive(const double* p, Py_ssize_t n) noexcept nogil:
 cdef void add_up(
     const double* weights, Values values, Py_ssize_t n, ColumnSums* sums
 ) noexcept nogil:
+    """Add the sums of values[n] under weights[n] to `sums`. See ColumnSums in types.pxd."""
     cdef vec weight, x, p, mean = splat(0), squares = splat(0), count = splat(0)
     cdef vec other_squares = splat(0), n_certain = splat(0)
     cdef Py_ssize_t i
     for i in range(n_vectors(n)):
-        prefetch(from_row(values, i * LANES + ROWS_FETCHED_AHEAD).data)
+        prefetch(from_row(values, i * LANES + tuning.ROWS_FETCHED_AHEAD).data)
         weight, x = load(weights + i * LANES), load_values(values, i)
         p = weight * x
         mean += p
@@ -102,7 +107,7 @@ cdef void add_up(
 
 
 cdef bint is_certain_where_possible(Vector vector) noexcept nogil:
-    """Whether y is 1 wherever x is above 0."""
+    """Return whether y is 1 in every row where x is above 0."""
     cdef vec doubt = splat(0)
     cdef Py_ssize_t i
     for i in range(n_vectors(vector.n)):
@@ -113,7 +118,10 @@ cdef bint is_certain_where_possible(Vector vector) noexcept nogil:
 cdef Py_ssize_t compact(
     Values values, const double* keys, Py_ssize_t n, double* kept
 ) noexcept nogil:
-    """Keep the values whose key is positive, and pad them."""
+    """Copy to `kept` those of values[n] whose key is above 0, and return how many they are.
+
+    `kept` needs room for PAD more, which are set to 0.
+    """
     cdef Py_ssize_t i, n_kept = 0
     for i in range(n_vectors(n)):
         n_kept += store_where(kept + n_kept, load_values(values, i), load(keys + i * LANES))
@@ -121,8 +129,9 @@ cdef Py_ssize_t compact(
     return n_kept
 
 
-cdef inline double add_powers(Vector vector, Py_ssize_t exponent, double* squares) noexcept nogil:
-    cdef vec term, power, result = splat(0), squared = splat(0)
+cdef double power_sum(Vector vector, Py_ssize_t exponent) noexcept nogil:
+    """Return the sum of x * y^exponent over the rows. Each power is taken by repeated squaring."""
+    cdef vec term, power, result = splat(0)
     cdef Py_ssize_t i, left
     for i in range(n_vectors(vector.n)):
         term, power, left = load(vector.x + i * LANES), load_values(vector.y, i), exponent
@@ -132,13 +141,4 @@ cdef inline double add_powers(Vector vector, Py_ssize_t exponent, double* square
             power *= power
             left >>= 1
         result += term
-        squared += term * term
-    squares[0] = total(squared)
     return total(result)
-
-
-cdef double power_sum(Vector vector, Py_ssize_t exponent, double* squares) noexcept nogil:
-    """The sum of the terms x * y^exponent, and that of their squares."""
-    if exponent == 2:  # which most nodes ask for, since the deepest are the most
-        return add_powers(vector, 2, squares)
-    return add_powers(vector, exponent, squares)

@@ -1,4 +1,7 @@
-"""Choose, once, the widest kernels that this processor runs."""
+"""Choose, once at import, the widest kernels that this processor runs.
+
+Other modules cimport `kernels` and call through it. The variable UFIM_KERNELS overrides the choice.
+"""
 
 import os
 from importlib import import_module

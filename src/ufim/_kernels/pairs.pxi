@@ -21,6 +21,7 @@ cdef extern from "_kernels/simd.h" nogil:
 cdef inline void round_run(
     const double* weights, Values values, Py_ssize_t start, Py_ssize_t n, int16_t* rounded
 ) noexcept nogil:
+    """Write q for the n rows from `start` on."""
     cdef const float* floats = <const float*>values.data + start
     cdef const double* doubles = <const double*>values.data + start
     cdef Py_ssize_t i
@@ -39,6 +40,7 @@ cdef inline void round_run(
 cdef inline void round_all(
     const double* weights, Values values, Py_ssize_t n, const void* upcoming, int16_t* rounded
 ) noexcept nogil:
+    """Do the work of `round_up`, in runs of a fixed length that the compiler can vectorise."""
     cdef Py_ssize_t i, start = 0, per_line = 16 if values.single_precision else 8
     while start + SHORTS_PAD <= n:
         for i in range(SHORTS_PAD // per_line):
@@ -53,9 +55,11 @@ cdef inline void round_all(
 cdef void round_up(
     const double* weights, Values values, Py_ssize_t n, const void* upcoming, int16_t* rounded
 ) noexcept nogil:
-    """Write q for n values times their weights, or alone if those are NULL; and pad them.
+    """Write rounded[n], the q of weights[n] * values[n], or of the values if weights is NULL.
 
-    A tile is too short for the processor to read ahead, so the `upcoming` one is fetched meanwhile.
+    `rounded` is padded with zeros to a multiple of SHORTS_PAD. `upcoming` is the tile that the next
+    call will read. It is fetched meanwhile, since a tile is too short for the processor to read
+    ahead.
     """
     if values.single_precision:
         round_all(weights, Values(values.data, True), n, upcoming, rounded)
@@ -67,10 +71,11 @@ cdef void add_dot_products(
     const int16_t* pivots, Py_ssize_t n_pivots, const int16_t* columns, Py_ssize_t length,
     double* dots,
 ) noexcept nogil:
-    """To dots[i * COLUMNS_AT_ONCE + k], add the dot product of pivot i and column k.
+    """Add the dot product of pivot i and column k to dots[i * COLUMNS_AT_ONCE + k].
 
-    Pivots lie end to end, and so do the COLUMNS_AT_ONCE columns. All are aligned, padded and of one
-    length, at most PAIR_TILE. Whole groups of PIVOTS_AT_ONCE are read and written.
+    The shapes are pivots[n_pivots][length] and columns[COLUMNS_AT_ONCE][length]. All are aligned
+    and padded, and length is at most PAIR_TILE. n_pivots is rounded up to a multiple of
+    PIVOTS_AT_ONCE, both in reading and in writing. Each pair costs length / SHORTS multiplications.
     """
     cdef short_sums[PIVOTS_AT_ONCE][COLUMNS_AT_ONCE] sums
     cdef shorts[PIVOTS_AT_ONCE] pivot

@@ -1,11 +1,23 @@
-# cell[i] <- cell[i - 1] * p + cell[i] * (1 - p), in the forms that the verdict needs.
-# Every term is positive, so small cells keep their relative accuracy.
+# The mass function of a support, by the recurrence that adds one transaction at a time:
+#
+#     cell[i] <- cell[i - 1] * p + cell[i] * (1 - p)
+#
+# Every term is positive, so small cells keep their relative accuracy. There are three forms:
+#
+# - first_cells keeps up to 16 cells, and gives each lane its own share of the rows.
+# - strip_mass keeps up to 64 cells, spread over the lanes, and takes the rows in turn.
+# - strip_rows does the same for the papers' table of tails, in _core.pyx.
+#
+# `convolve` then joins the mass functions of separate runs of rows.
 
 
 cdef Py_ssize_t drop_certain(
     const Vector* given, double* kept, Py_ssize_t* n_certain
 ) noexcept nogil:
-    """Keep the p that are neither 0 nor 1, and count the ones."""
+    """Copy to `kept` the probabilities that are neither 0 nor 1, and return how many they are.
+
+    `kept` needs room for n + PAD. The number of ones goes to n_certain.
+    """
     cdef Vector vector = given[0]
     cdef vec p, n_nonzero = splat(0)
     cdef Py_ssize_t i, n_kept = 0
@@ -18,6 +30,7 @@ cdef Py_ssize_t drop_certain(
 
 
 cdef inline void merge_lanes(vec* cells, int n_cells, int distance) noexcept nogil:
+    """Convolve each lane's mass function with that of the lane at this distance."""
     cdef vec[MOST_FIRST_CELLS] others
     cdef int i, k
     for k in range(n_cells):
@@ -29,6 +42,7 @@ cdef inline void merge_lanes(vec* cells, int n_cells, int distance) noexcept nog
 
 
 cdef inline void advance_cells(vec* cells, int n_cells, vec p) noexcept nogil:
+    """Add one transaction to each lane's mass function."""
     cdef vec q = 1 - p
     cdef int k
     for k in range(n_cells - 1, 0, -1):
@@ -38,33 +52,27 @@ cdef inline void advance_cells(vec* cells, int n_cells, vec p) noexcept nogil:
 
 cdef inline int fill_first_cells(Vector vector, int n_cells, double* mass) noexcept nogil:
     cdef vec[MOST_FIRST_CELLS] cells
-    cdef double[PAD] few
     cdef Py_ssize_t i
     cdef int k
     for k in range(n_cells):
         cells[k] = splat(k == 0)
-    if vector.n < LANES:  # too few to repay the merging of lanes
-        store(few, probabilities(vector, 0) if vector.n else splat(0))
-        for i in range(vector.n):
-            advance_cells(cells, n_cells, splat(few[i]))
-    else:
-        for i in range(n_vectors(vector.n)):
-            advance_cells(cells, n_cells, probabilities(vector, i))
-        if LANES > 4:
-            merge_lanes(cells, n_cells, 4)
-        if LANES > 2:
-            merge_lanes(cells, n_cells, 2)
-        if LANES > 1:
-            merge_lanes(cells, n_cells, 1)
+    for i in range(n_vectors(vector.n)):
+        advance_cells(cells, n_cells, probabilities(vector, i))
+    if LANES > 4:
+        merge_lanes(cells, n_cells, 4)
+    if LANES > 2:
+        merge_lanes(cells, n_cells, 2)
+    if LANES > 1:
+        merge_lanes(cells, n_cells, 1)
     for k in range(n_cells):
         mass[k] = lane(cells[k], 0)
     return n_cells
 
 
 cdef int first_cells(const Vector* vector, int fewest, double* mass) noexcept nogil:
-    """Write P(S = k) for the fewest first k or a few more, and return for how many.
+    """Write mass[k] = P(S = k) for at least the `fewest` first k, and return for how many.
 
-    Each lane takes a share of the rows.
+    `mass` has room for MOST_FIRST_CELLS, and `fewest` is no more. It costs n / LANES steps a cell.
     """
     if fewest <= 4:
         return fill_first_cells(vector[0], 4, mass)
@@ -83,6 +91,7 @@ cdef int first_cells(const Vector* vector, int fewest, double* mass) noexcept no
 cdef inline void advance_strip(
     vec* cells, int depth, double up, double stay, double entering
 ) noexcept nogil:
+    """Add one transaction to a strip. `entering` is the cell just before the strip's first."""
     cdef vec below = shift_in(cells[depth - 1], entering)
     cdef int r
     for r in range(depth - 1, 0, -1):
@@ -93,7 +102,8 @@ cdef inline void advance_strip(
 cdef inline void advance_strip_twice(
     vec* cells, int depth, double p, double q, bint failures
 ) noexcept nogil:
-    """Two transactions in one step, which is bound by latency and so costs little more."""
+    """Add two transactions in one step, which waits on latency and so costs little more than one.
+    """
     cdef double both = p * q, neither = (1 - p) * (1 - q), one = p * (1 - q) + (1 - p) * q
     cdef double stay = both if failures else neither, two = neither if failures else both
     cdef vec below = shift_in(cells[depth - 1], 0), further = shift_in(cells[depth - 2], 0)
@@ -105,6 +115,7 @@ cdef inline void advance_strip_twice(
 
 
 cdef inline void unpack_strip(const vec* cells, int depth, double* out) noexcept nogil:
+    """Write a strip's cells to `out`, in order."""
     cdef double[STRIP] packed
     cdef int r, i
     for r in range(depth):
@@ -124,7 +135,7 @@ cdef inline int fill_strip_mass(
         cells[r] = shift_in(splat(0), r == 0)
     for j in range(n // 2):
         advance_strip_twice(cells, depth, p[2 * j], p[2 * j + 1], failures)
-    if n % 2:  # beside a transaction that adds nothing to k
+    if n % 2:  # pair the last one with a transaction that adds nothing to the count
         advance_strip_twice(cells, depth, p[n - 1], failures, failures)
     unpack_strip(cells, depth, mass)
     return n_cells
@@ -133,7 +144,11 @@ cdef inline int fill_strip_mass(
 cdef int strip_mass(
     const double* p, Py_ssize_t n, bint failures, int fewest, double* mass
 ) noexcept nogil:
-    """As first_cells, for up to STRIP cells. With `failures`, k counts the events that fail."""
+    """Do as `first_cells` for the probabilities p[n], with up to STRIP cells.
+
+    With `failures`, k counts the events that do not happen, which gives the distribution's other
+    end.
+    """
     if fewest <= 16:
         return fill_strip_mass(p, n, failures, 16, mass)
     if fewest <= 32:
@@ -163,7 +178,11 @@ cdef void strip_rows(
     const double* p, Py_ssize_t n, int n_rows, double initial, const double* above,
     double* bottom, double* last_column,
 ) noexcept nogil:
-    """Fill n_rows rows (STRIP or half of it) of the papers' table from the row above them."""
+    """Compute the next n_rows rows of the papers' table, where n_rows is STRIP or half of it.
+
+    It reads p[n] and the row above[n]. Every row starts at `initial`. It writes the strip's last
+    row, bottom[n + 1], and the last cell of each row, last_column[n_rows].
+    """
     if n_rows == STRIP:
         fill_strip_rows(p, n, STRIP // LANES, initial, above, bottom, last_column)
     else:
@@ -173,7 +192,10 @@ cdef void strip_rows(
 cdef void convolve(
     const double* a, Py_ssize_t n_a, const double* b, Py_ssize_t n_b, double* out
 ) noexcept nogil:
-    """b has MARGIN zeros on each side, and out has MARGIN cells to spare."""
+    """Write the convolution of a[n_a] and b[n_b] to out[n_a + n_b - 1], in n_a * n_b products.
+
+    b has MARGIN zeros on each side, and `out` has MARGIN cells to spare.
+    """
     cdef vec[4] sums
     cdef Py_ssize_t i, start = 0
     cdef int k

@@ -1,18 +1,16 @@
-# Many columns against one product, a tile of rows at a time. A column's mean is at most what it
-# has so far plus the product's mass in the rows to come, so most failures show early.
+# Measure many columns against one product, and drop those whose mean is under a floor. The Screen
+# in types.pxd holds the arguments and the results.
+#
+# The rows are taken a tile at a time. A column's mean is at most its sum so far plus the product's
+# mass in the rows to come, so a column that fails by far is given up part of the way through.
 
 cdef enum:
-    SHORTEST_TILE = 256
-    TILES_WANTED = 5  # each ends with a chance to give columns up
     TILE_MULTIPLE = 32  # rows: whole cache lines
-    LEAST_FLOOR_DIVISOR = 8  # a floor under the mass over this is too low to give anything up early
     COLUMNS_TOGETHER = 3  # whose sums fit in 16 registers
-    FEWEST_SAMPLED_ROWS = 2 * PAD
-    SAMPLED_ROWS = 64
-    MOST_SAMPLED_ROWS = 512
 
 
 cdef inline void give_up_hopeless(Screen* job, double unseen_mass) noexcept nogil:
+    """Drop the live columns that would miss the floor even with all of the unseen mass."""
     cdef Py_ssize_t i, n_kept = 0
     cdef int32_t c
     for i in range(job.n_live):
@@ -26,8 +24,11 @@ cdef inline double measure_together(
     Screen* job, bint single_precision, Py_ssize_t start, Py_ssize_t n, const int32_t* live,
     int n_columns, bint multiplies,
 ) noexcept nogil:
-    """Add a tile to the moments of a few columns. If it `multiplies`, it also writes the product,
-    which waits on memory while the moments keep the processor busy, and returns its mass."""
+    """Add a tile of n rows to the moments of the first n_columns of `live`.
+
+    With `multiplies` it first writes the tile's product, and returns its mass. Doing both in one
+    loop keeps the processor busy while the product waits on memory.
+    """
     cdef MomentLanes[COLUMNS_TOGETHER] sums
     cdef Values[COLUMNS_TOGETHER] values
     cdef const double* weights = <const double*>job.weights
@@ -59,7 +60,7 @@ cdef inline double measure_together(
 cdef inline double screen_tile(
     Screen* job, bint single_precision, Py_ssize_t start, Py_ssize_t n
 ) noexcept nogil:
-    """Return the product's mass in the tile."""
+    """Add a tile to the moments of every live column, and return the product's mass in it."""
     cdef Py_ssize_t i = (job.n_live - 1) % COLUMNS_TOGETHER + 1
     cdef double mass
     if i == 1:  # each call has constant arguments, so that its sums stay in registers
@@ -75,6 +76,7 @@ cdef inline double screen_tile(
 
 
 cdef inline double screen_bits_tile(Screen* job, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
+    """Do as `screen_tile` for n words of bits, where a mean is a count."""
     cdef uint64_t* product = <uint64_t*>job.product + start
     cdef Column* column
     cdef Py_ssize_t i
@@ -89,15 +91,17 @@ cdef inline double screen_bits_tile(Screen* job, Py_ssize_t start, Py_ssize_t n)
 
 cdef inline void screen_tiles(Screen* job, bint bits, bint single_precision) noexcept nogil:
     cdef double unseen_mass = job.mass * (1 + SCREENING_SLACK)
-    cdef Py_ssize_t tile = (job.n // TILES_WANTED + TILE_MULTIPLE - 1) & -TILE_MULTIPLE
+    cdef Py_ssize_t tile = (job.n // tuning.TILES_WANTED + TILE_MULTIPLE - 1) & -TILE_MULTIPLE
     cdef Py_ssize_t i, n, start = 0
-    tile = min(max(tile, SHORTEST_TILE), LONGEST_TILE)
-    if job.floor * LEAST_FLOOR_DIVISOR < job.mass:
+    tile = min(max(tile, tuning.SHORTEST_TILE), LONGEST_TILE)
+    if job.floor * tuning.LEAST_FLOOR_DIVISOR < job.mass:
         tile = LONGEST_TILE
     for i in range(job.n_live):
         clear_moments(&job.columns[job.live[i]])
     while job.n_live and start < job.n:
-        n = tile if job.n - start >= tile + tile // 2 else job.n - start  # no short last tile
+        n = job.n - start
+        if n >= tile + tile // 2:  # or else the last tile takes all the rest
+            n = tile
         if bits:
             unseen_mass -= screen_bits_tile(job, start, n)
         else:
@@ -107,6 +111,10 @@ cdef inline void screen_tiles(Screen* job, bint bits, bint single_precision) noe
 
 
 cdef void screen(Screen* job) noexcept nogil:
+    """Write the moments of the live columns that reach the floor, and leave only those live.
+
+    It also writes the product. It reads at most n rows of the weights, the pivot and each column.
+    """
     if job.single_precision:
         screen_tiles(job, False, True)
     else:
@@ -114,10 +122,15 @@ cdef void screen(Screen* job) noexcept nogil:
 
 
 cdef void screen_bits(Screen* job) noexcept nogil:
+    """Do as `screen` for columns of bits, of n words."""
     screen_tiles(job, True, False)
 
 
 cdef inline void rule_out_by_samples(Screen* job, Py_ssize_t n, double* slack) noexcept nogil:
+    """Take what each column loses in each run of n rows from its slack, until that is spent.
+
+    Runs in which the product has little mass are skipped, since little can be lost there.
+    """
     cdef double[MOST_SAMPLED_ROWS] product
     cdef const double* weights = <const double*>job.weights
     cdef Values values, pivot = Values(job.pivot, job.single_precision)
@@ -141,9 +154,14 @@ cdef inline void rule_out_by_samples(Screen* job, Py_ssize_t n, double* slack) n
 
 
 cdef void rule_out(Screen* job, double* slack) noexcept nogil:
+    """Drop the live columns that a few rows already prove to be under the floor.
+
+    This is for witnesses, whose floor is near the product's mass, so that a small loss is enough.
+    It writes neither moments nor the product. slack[n_live] is scratch space.
+    """
     if job.n * (job.mass - job.floor) >= MOST_SAMPLED_ROWS * job.mass:
         rule_out_by_samples(job, MOST_SAMPLED_ROWS, slack)
-    elif job.n >= 4 * SAMPLED_ROWS:
-        rule_out_by_samples(job, SAMPLED_ROWS, slack)
+    elif job.n >= 4 * tuning.SAMPLED_ROWS:
+        rule_out_by_samples(job, tuning.SAMPLED_ROWS, slack)
     else:
-        rule_out_by_samples(job, FEWEST_SAMPLED_ROWS, slack)
+        rule_out_by_samples(job, tuning.FEWEST_SAMPLED_ROWS, slack)

@@ -1,4 +1,5 @@
-# Building the moment sketch, and summing the series that inverts it. See docs/method.md.
+# Build a moment sketch, and sum the series that turns one into tail probabilities.
+# _stats/sketch.pyx prepares the series, and docs/method.md derives it.
 
 cdef enum:
     SKETCH_BLOCK = 64  # vectors summed at a time, which bounds the rounding error
@@ -22,12 +23,14 @@ cdef inline void add_higher_powers(vec p, int order, vec* even, vec* odd) noexce
 
 
 cdef inline void sketch_to_order(Vector vector, int order, MomentSketch* out) noexcept nogil:
+    """Sum the powers a block at a time, and write them to the sketch as W and U."""
     cdef vec[2][MAX_ORDER] even, odd
     cdef vec[MAX_ORDER] even_total, odd_total
     cdef vec p, mean, summed, mean_total = splat(0), lost = splat(0)
     cdef Py_ssize_t i, stop, start = 0, n = n_vectors(vector.n)
     cdef double scale = 4
-    cdef int j, k, n_chains = 2 if order <= 3 else 1  # so few sums would wait for each other
+    # A low order has so few sums that each addition would wait for the last, so they are doubled.
+    cdef int j, k, n_chains = 2 if order <= 3 else 1
     for k in range(1, order):
         even_total[k], odd_total[k] = splat(0), splat(0)
     while start < n:
@@ -59,7 +62,10 @@ cdef inline void sketch_to_order(Vector vector, int order, MomentSketch* out) no
 
 
 cdef void refine_sketch(const Vector* vector, int order, MomentSketch* out) noexcept nogil:
-    """Raise the vector's sketch to at least the given order, and make its mean more accurate."""
+    """Raise the vector's sketch from order 1 to at least `order`, and make its mean more accurate.
+
+    It leaves W[0] and U[0] as they are. It is one pass, with about 3 * order products a row.
+    """
     if order <= 2:
         sketch_to_order(vector[0], 2, out)
     elif order == 3:
@@ -77,7 +83,7 @@ cdef void refine_sketch(const Vector* vector, int order, MomentSketch* out) noex
 
 
 cdef inline vec exp_of_minus(vec x) noexcept nogil:
-    """Within 1e-13 for x >= 0: a Taylor series at x / 64, squared six times."""
+    """Return e^-x for x >= 0, within 1e-13: a Taylor series at x / 64, squared six times."""
     cdef vec r = x * (1.0 / 64), r2 = r * r, r4 = r2 * r2
     cdef vec low = 1 + r + r2 * (1.0 / 2 + r * (1.0 / 6))
     cdef vec high = 1.0 / 24 + r * (1.0 / 120) + r2 * (1.0 / 720 + r * (1.0 / 5040))
@@ -89,7 +95,7 @@ cdef inline vec exp_of_minus(vec x) noexcept nogil:
 
 
 cdef inline vec sine_of_turns(vec turns) noexcept nogil:
-    """sin(2 pi turns), within 1e-13: its Chebyshev series on [-1/2, 1/2], cut after degree 17."""
+    """Return sin(2 pi turns), within 1e-13, by a Chebyshev series of degree 17."""
     cdef double rounder = 6755399441055744.0  # 1.5 * 2^52: adding it drops the fraction
     cdef vec x = turns - ((turns + rounder) - rounder), x2 = x * x, x4 = x2 * x2
     cdef vec result = 3.8181803783555015 - 0.711569284549371 * x2 + 0.09083231014263775 * x4
@@ -102,7 +108,12 @@ cdef void sketched_tails(
     const MomentSketch* sketch, const Grid* grid, double decay, double rounding, double mean_error,
     double excess, double other_excess, Tails* out,
 ) noexcept nogil:
-    """Sum the inversion's terms until |phi| < e^-decay. The excess of m is mean - m + 1/2.
+    """Write P(S >= m) for three counts m, and a bound on their error, to `out`.
+
+    A count is given by its excess, mean - m + 1/2. The counts are that of `excess`, the one above
+    it and, above order 1, that of `other_excess`. Terms are summed until |phi| < e^-decay, and
+    there are at most MAX_TERMS, whatever the number of rows. `rounding` is the relative error of
+    the sketch's sums, and `mean_error` the absolute error of its mean.
 
     The work is cut into short loops, whose turns the processor can overlap.
     """
@@ -111,6 +122,7 @@ cdef void sketched_tails(
     cdef vec at = splat(0), above = splat(0), other = splat(0), error = splat(0)
     cdef Py_ssize_t i, v, n = 0
     cdef int k
+    # First -log |phi_K| and arg phi_K at each point, until the modulus is negligible.
     while n == 0 or (n < grid.n_terms and sketch.W[0] * grid.sine_squared[n - 1] < 2 * decay):
         exponent, phase = splat(0), splat(0)
         for k in range(sketch.order):
@@ -119,6 +131,7 @@ cdef void sketched_tails(
         store(&moduli[n], exponent)
         store(&phases[n], phase)
         n += LANES
+    # Then the moduli, and what cutting the series may have cost.
     for v in range(n // LANES):
         i = v * LANES
         modulus = exp_of_minus(load(&moduli[i]))
@@ -132,6 +145,7 @@ cdef void sketched_tails(
         store(&moduli[i], modulus)
         store(&deviations[i], deviation)
         error += modulus * (deviation * load(&grid.weight[i]))
+    # Then the tails.
     for v in range(n // LANES):
         i = v * LANES
         amplitude, turn = load(&moduli[i]) * load(&grid.weight[i]), load(&grid.turn[i])
@@ -141,6 +155,7 @@ cdef void sketched_tails(
         if sketch.order > 1:
             other += amplitude * sine_of_turns(phase + other_excess * turn)
     out.at, out.above, out.other = 0.5 + total(at), 0.5 + total(above), 0.5 + total(other)
+    # Last, the bound on the terms that were left out.
     i = min(n, grid.n_terms) - 1
     cdef double overshoot = deviations[i] if sketch.order > 1 else 0
     out.error = total(error) + moduli[i] * (1 + overshoot) * grid.later_weight[i]

@@ -2,7 +2,6 @@
 # a row's end: that costs less than a mispredicted branch.
 
 cdef enum:
-    ROWS_AHEAD = 12
     COMPARED_AT_ONCE = 16
 
 
@@ -10,9 +9,12 @@ cdef void gather_rows(
     const Occurrence* occurrences, Py_ssize_t n_rows, const int32_t* slots, const double* values,
     bint whole, EntryList* gathered, double* weights,
 ) noexcept nogil:
-    """Copy each occurrence's row, whole or up to the occurrence, and weigh it.
+    """Copy the row of each of occurrences[n_rows] to `gathered`, and write weights[n_rows].
 
-    Where all is certain, values is NULL, and neither values nor weights are written.
+    `slots` and `values` are a sparse node's. A row is copied whole, or else only up to the
+    occurrence. Its new weight is its old one times the occurrence's value. `gathered` needs room
+    for PAD more entries. Where all is certain, `values` is NULL, and neither values nor weights are
+    written.
     """
     cdef int32_t* to_slots = gathered.slots
     cdef int32_t* to_rows = gathered.rows
@@ -21,7 +23,7 @@ cdef void gather_rows(
     cdef Occurrence occurrence, ahead
     cdef int k
     for row in range(n_rows):
-        ahead = occurrences[min(row + ROWS_AHEAD, n_rows - 1)]
+        ahead = occurrences[min(row + tuning.SPARSE_ROWS_FETCHED_AHEAD, n_rows - 1)]
         prefetch(slots + ahead.header)
         occurrence = occurrences[row]
         if values != NULL:
@@ -47,7 +49,11 @@ cdef void gather_rows(
 cdef void sort_row(
     int32_t* slots, const double* values, Py_ssize_t n, int32_t* to_slots, double* to_values
 ) noexcept nogil:
-    """Sort a short row of distinct slots by counting, for each, the smaller ones."""
+    """Write a row's n entries to to_slots and to_values, in the order of their distinct slots.
+
+    An entry's place is the number of smaller slots. That takes n^2 comparisons but no branch, so it
+    suits short rows. It reads up to COMPARED_AT_ONCE slots past the row.
+    """
     cdef int32_t[COMPARED_AT_ONCE] chunk, places
     cdef Py_ssize_t i, start = 0
     cdef int k
@@ -67,7 +73,10 @@ cdef void sort_row(
 cdef Py_ssize_t list_heavy(
     const double* tally, Py_ssize_t n, double floor, double* heavy
 ) noexcept nogil:
-    """List the slots whose tally is above the floor. Both arrays have PAD to spare."""
+    """List in `heavy` the slots whose tally[n] is above the floor, and return how many they are.
+
+    The slots are written as doubles. Both arrays have PAD to spare.
+    """
     cdef double[PAD] first
     cdef Py_ssize_t i, n_heavy = 0
     for i in range(PAD):

@@ -1,9 +1,18 @@
-# The body of each instruction set's module.
+# The body of each instruction set's module. baseline.pyx, avx2.pyx and avx512.pyx each include this
+# file and are compiled with their own flags, so every kernel is written once and built three times.
+#
+# A kernel is a function in `table`, whose type is in types.pxd. dispatch.pyx chooses one table at
+# import. Kernels allocate nothing, raise nothing and need no GIL.
+#
+# Where a kernel only chooses among calls with constant arguments, that is on purpose: each call is
+# inlined into a loop of its own, whose sums then stay in registers.
 
 from libc.stdint cimport int16_t, int32_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
 from ufim._base.tolerances cimport SCREENING_SLACK
+from ufim._kernels cimport native_tuning as tuning
+from ufim._kernels.native_tuning cimport MOST_SAMPLED_ROWS
 from ufim._kernels.types cimport (
     COLUMNS_AT_ONCE, MAX_MIXED_ORDER, MAX_ORDER, MAX_TERMS, MOST_FIRST_CELLS, PAD, PIVOTS_AT_ONCE,
     SCALE, SHORTS_PAD, STRIP, Column, ColumnSums, EntryList, Grid, Kernels, MomentSketch,

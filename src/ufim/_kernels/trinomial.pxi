@@ -1,8 +1,9 @@
-# The characteristic function of two counts, to which each row adds one of three outcomes: its
-# usual one, or one of two others with the probabilities p and q. See docs/method.md.
+# The loops behind a rule's probability: see _stats/trinomial.pyx. Each row has three outcomes: its
+# likeliest, and two others with the probabilities p and q. Its factor in the characteristic
+# function is 1 + p x + q y, where the complex numbers x and y depend on the point.
 #
-# A list of n complex numbers is n real parts and then n imaginary parts, and n is a multiple of
-# MARGIN, so that four vectors can be in flight.
+# A list of n complex numbers is n real parts and then n imaginary parts. n is a multiple of MARGIN,
+# so that a loop can work on four vectors at once.
 
 cdef enum:
     N_MIXED_MOMENTS = (MAX_MIXED_ORDER + 1) * (MAX_MIXED_ORDER + 2) >> 1
@@ -17,7 +18,10 @@ cdef void multiply_factors(
     const double* p, const double* q, Py_ssize_t n_rows, const double* x, const double* y,
     Py_ssize_t n, double* product,
 ) noexcept nogil:
-    """product[i] *= 1 + p[j] * x[i] + q[j] * y[i] for every row j, where x and y are complex."""
+    """Multiply product[i] by 1 + p[j] * x[i] + q[j] * y[i], for every row j and point i.
+
+    p and q have n_rows numbers. x, y and product are complex lists of n. It costs n_rows * n steps.
+    """
     cdef vec[4] real, imaginary
     cdef Py_ssize_t i, j, start = 0
     cdef int k
@@ -41,7 +45,11 @@ cdef void multiply_factors(
 cdef void mixed_moments(
     const double* p, const double* q, Py_ssize_t n_rows, int order, double* moments
 ) noexcept nogil:
-    """The sums of p^i * q^k for i + k <= order, by i and then k. Zeros pad p and q to MARGIN."""
+    """Write the sums of p^i * q^k over the rows, for i + k <= order, ordered by i and then k.
+
+    p[n_rows] and q[n_rows] are padded with zeros to a multiple of MARGIN. Each of the (order +
+    1)(order + 2) / 2 sums costs one product a row.
+    """
     cdef vec[N_MIXED_MOMENTS] sums
     cdef vec[MAX_MIXED_ORDER + 1][4] q_powers
     cdef vec[4] p_power
@@ -75,9 +83,11 @@ cdef void evaluate_polynomial(
     const double* coefficients, int n_rows, int n_columns, bint triangular, const double* x,
     const double* y, Py_ssize_t n, double* powers, double* values,
 ) noexcept nogil:
-    """values = the sum of c[i][k] * x^i * y^k, over i + k < n_columns only if triangular.
+    """Write the sum of c[i][k] * x^i * y^k at each of n points to `values`.
 
-    c is real, and the rest complex. powers is scratch space for 2 * MARGIN * n_columns doubles.
+    The coefficients c[n_rows][n_columns] are real, and if `triangular` only those with i + k <
+    n_columns count. x, y and values are complex lists. `powers` is scratch space for 2 * MARGIN *
+    n_columns doubles. It costs one step for each coefficient and point.
     """
     cdef vec[4] real, imaginary, row_real, row_imaginary
     cdef Py_ssize_t start = 0

@@ -1,3 +1,6 @@
+# The records that the kernels share with their callers, and the table of kernels. Each kernel is
+# explained where it is defined, in the .pxi file that the table names.
+
 from libc.stdint cimport int16_t, int32_t, uint32_t, uint64_t
 
 cdef enum:
@@ -33,6 +36,7 @@ cdef struct Vector:
     Values y
     Py_ssize_t n
 
+# What is reported of an itemset. `support` is under the query's measure.
 cdef struct Stats:
     double mean
     double variance
@@ -44,9 +48,9 @@ cdef struct Column:
     Stats stats  # while the variance is negative, the mean is only an upper bound
     double third  # the sum of p * p * (1 - p)
     void* data  # probabilities, bits or occurrences, by the node's layout
-    Py_ssize_t n_occurrences
+    Py_ssize_t n_occurrences  # in a sparse layout
     int32_t item
-    int32_t slot
+    int32_t slot  # what sparse rows call it; in a dense node, its place in the parent
 
 # A request to measure weights * pivot * column for each live column. One that cannot reach the
 # floor is given up early.
@@ -81,12 +85,13 @@ cdef struct MomentSketch:
     double U[MAX_ORDER]
     int order
 
-# What inverting a sketch of one order needs at t_i = 2 pi (i + 1/2) / period. Angles are in turns.
+# The tables for inverting a sketch of one order, at the points t_i = 2 pi (i + 1/2) / period.
+# Angles are in turns, and s_i is sin(t_i / 2).
 cdef struct Grid:
-    double turn[MAX_TERMS]
-    double sine_squared[MAX_TERMS]
-    double weight[MAX_TERMS]
-    double later_weight[MAX_TERMS]
+    double turn[MAX_TERMS]  # t_i
+    double sine_squared[MAX_TERMS]  # s_i^2
+    double weight[MAX_TERMS]  # 1 / (period * s_i)
+    double later_weight[MAX_TERMS]  # at least the sum of the weights after i
     double remainder[MAX_TERMS]  # of the cut series, over W_1
     double sensitivity[MAX_TERMS]  # to the sums' relative error, over W_1
     double modulus[MAX_ORDER][MAX_TERMS]  # what each W adds to -log |phi|
@@ -102,20 +107,24 @@ cdef struct Tails:
 
 cdef struct Kernels:
     int lanes
+    # dense.pxi
     void (*measure)(const Vector*, Column*) noexcept nogil
     bint (*is_certain_where_possible)(Vector) noexcept nogil
-    void (*screen)(Screen*) noexcept nogil
     double (*multiply)(const double*, Values, Py_ssize_t, double*) noexcept nogil
     Py_ssize_t (*count_positive)(const double*, Py_ssize_t) noexcept nogil
     Py_ssize_t (*compact)(Values, const double*, Py_ssize_t, double*) noexcept nogil
     void (*add_up)(const double*, Values, Py_ssize_t, ColumnSums*) noexcept nogil
+    double (*power_sum)(Vector, Py_ssize_t) noexcept nogil
+    # pairs.pxi
     void (*round_up)(const double*, Values, Py_ssize_t, const void*, int16_t*) noexcept nogil
     void (*add_dot_products)(
         const int16_t*, Py_ssize_t, const int16_t*, Py_ssize_t, double*
     ) noexcept nogil
+    # screening.pxi
+    void (*screen)(Screen*) noexcept nogil
     void (*screen_bits)(Screen*) noexcept nogil
     void (*rule_out)(Screen*, double*) noexcept nogil
-    Py_ssize_t (*list_heavy)(const double*, Py_ssize_t, double, double*) noexcept nogil
+    # bits.pxi
     Py_ssize_t (*intersect)(const uint64_t*, const uint64_t*, Py_ssize_t, uint64_t*) noexcept nogil
     Py_ssize_t (*count_columns)(
         const uint64_t*, Py_ssize_t, Py_ssize_t, Py_ssize_t, const Column*, Py_ssize_t, Column*
@@ -128,15 +137,18 @@ cdef struct Kernels:
     Py_ssize_t (*tabulate)(
         const uint64_t*, Py_ssize_t, const Column*, int, uint32_t, uint32_t*, uint32_t*
     ) noexcept nogil
-    double (*power_sum)(Vector, Py_ssize_t, double*) noexcept nogil
+    # sparse.pxi
+    Py_ssize_t (*list_heavy)(const double*, Py_ssize_t, double, double*) noexcept nogil
     void (*gather_rows)(
         const Occurrence*, Py_ssize_t, const int32_t*, const double*, bint, EntryList*, double*
     ) noexcept nogil
     void (*sort_row)(int32_t*, const double*, Py_ssize_t, int32_t*, double*) noexcept nogil
+    # sketch.pxi
     void (*refine_sketch)(const Vector*, int, MomentSketch*) noexcept nogil
     void (*sketched_tails)(
         const MomentSketch*, const Grid*, double, double, double, double, double, Tails*
     ) noexcept nogil
+    # recurrence.pxi
     Py_ssize_t (*drop_certain)(const Vector*, double*, Py_ssize_t*) noexcept nogil
     int (*first_cells)(const Vector*, int, double*) noexcept nogil
     int (*strip_mass)(const double*, Py_ssize_t, bint, int, double*) noexcept nogil
@@ -144,6 +156,7 @@ cdef struct Kernels:
         const double*, Py_ssize_t, int, double, const double*, double*, double*
     ) noexcept nogil
     void (*convolve)(const double*, Py_ssize_t, const double*, Py_ssize_t, double*) noexcept nogil
+    # trinomial.pxi
     void (*multiply_factors)(
         const double*, const double*, Py_ssize_t, const double*, const double*, Py_ssize_t, double*
     ) noexcept nogil
@@ -154,20 +167,24 @@ cdef struct Kernels:
 
 
 cdef inline void forget_moments(Column* column) noexcept nogil:
+    """Mark the column as not measured. Its mean stays, as an upper bound."""
     column.stats.variance = -1
 
 
 cdef inline Vector plain_vector(const double* p, Py_ssize_t n) noexcept nogil:
+    """Make a Vector of probabilities that are already multiplied out."""
     return Vector(p, Values(NULL, False), n)
 
 
 cdef inline Values from_row(Values values, Py_ssize_t row) noexcept nogil:
+    """Return the column from this row on."""
     if values.single_precision:
         return Values(<const float*>values.data + row, True)
     return Values(<const double*>values.data + row, False)
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:
+    """Round n up to a multiple of PAD."""
     return (n + PAD - 1) & -PAD
 
 

@@ -1,3 +1,7 @@
+# The processor's vectors, as the kernels see them. A `vec` holds LANES doubles: 8, 4, 2 or 1.
+# simd.h defines the operations. Columns end in zeros up to a multiple of PAD, which LANES divides,
+# so a loop can read whole vectors and needs no remainder.
+
 cdef extern from "_kernels/simd.h" nogil:
     # Declared a double so that Cython passes its arithmetic through to C.
     ctypedef double vec "ufim_vec"
@@ -20,18 +24,19 @@ cdef extern from "_base/platform.h" nogil:
 
 
 cdef inline vec is_positive(vec v) noexcept nogil:
-    """1 in the lanes that are above 0, and 0 in the others."""
+    """Return 1 in the lanes that are above 0, and 0 in the others."""
     return where_above(splat(1), v, 0)
 
 
 cdef inline vec load_values(Values values, Py_ssize_t i) noexcept nogil:
-    """The i-th vector's worth of a column."""
+    """Load the i-th run of LANES values from a column, as doubles."""
     if values.single_precision:
         return load_floats(<const float*>values.data + i * LANES)
     return load(<const double*>values.data + i * LANES)
 
 
 cdef inline double total(vec v) noexcept nogil:
+    """Add up the lanes."""
     if LANES > 4:
         v += swap_lanes(v, 4)
     if LANES > 2:
@@ -42,13 +47,14 @@ cdef inline double total(vec v) noexcept nogil:
 
 
 cdef inline vec probabilities(Vector vector, Py_ssize_t i) noexcept nogil:
-    """The i-th vector's worth of p."""
+    """Load the i-th run of LANES probabilities of an itemset."""
     if vector.y.data == NULL:
         return load(vector.x + i * LANES)
     return load(vector.x + i * LANES) * load_values(vector.y, i)
 
 
 cdef inline Vector section(Vector vector, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
+    """Return the n rows from `start` on, or as many as are left."""
     vector.x += start
     if vector.y.data != NULL:
         vector.y = from_row(vector.y, start)
@@ -57,4 +63,5 @@ cdef inline Vector section(Vector vector, Py_ssize_t start, Py_ssize_t n) noexce
 
 
 cdef inline Py_ssize_t n_vectors(Py_ssize_t n) noexcept nogil:
+    """Return how many runs of LANES cover n values."""
     return <size_t>(n + LANES - 1) // LANES

@@ -1,34 +1,33 @@
-"""Nodes in which everything is certain: a column is a set of rows, and a support is a count."""
+"""Build the child of a node in which everything is certain.
+
+There a column is a set of rows, held as bits, and a support is the size of an intersection. So no
+bound or verdict is needed: every column is simply counted.
+"""
 
 from libc.string cimport memset
 
 from ufim._base.runtime cimport count_work, reserve
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport Column
+from ufim._search cimport native_tuning as tuning
 from ufim._search.node cimport BITS, are_rivals
-
-# Cycles for one word of one column.
-cdef enum:
-    CYCLES_TO_COUNT = 1
-    CYCLES_TO_COMPACT = 3
-
-cdef enum:
-    CYCLES_TO_START_A_COLUMN = 6
 
 
 cdef inline int add_counted(
     const Node* parent, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t least, WorkMeter* meter,
     Node* child,
 ) except -1 nogil:
+    """Append to the child those of the parent's columns, start to stop, that have `least` rows."""
     child.n_columns += kernels.count_columns(
         <const uint64_t*>child.weights, child.n, <Py_ssize_t>child.mass, least,
         parent.columns + start, stop - start, child.columns + child.n_columns,
     )
-    cdef Py_ssize_t per_column = CYCLES_TO_START_A_COLUMN + CYCLES_TO_COUNT * child.n
-    return count_work(meter, (stop - start) * per_column)
+    cdef Py_ssize_t per_column = tuning.CYCLES_TO_COUNT_A_WORD * child.n
+    return count_work(meter, (stop - start) * (per_column + tuning.CYCLES_PER_BIT_COLUMN))
 
 
 cdef inline void drop_rivals(Node* node, int item, Py_ssize_t first) noexcept nogil:
+    """Remove the item's rivals from the node's columns from `first` on."""
     cdef Py_ssize_t c, n_columns = node.n_columns
     if node.spans != NULL:
         node.n_columns = first
@@ -41,7 +40,11 @@ cdef int project_bits(
     const Node* parent, Py_ssize_t a, Py_ssize_t count, Py_ssize_t least, bint witnesses,
     WorkMeter* meter, Node* child,
 ) except -1 nogil:
-    """Build the child for column a, which has count rows. Its tail is counted and frequent."""
+    """Build the child of column a, which has `count` rows. Keep the columns that have `least`.
+
+    The child gets its own weights, and borrows the columns. Those after a are kept only as
+    `witnesses`.
+    """
     child.layout, child.n, child.mass, child.complete = BITS, parent.n, count, True
     child.spans, child.n_columns, child.is_certain = parent.spans, 0, True
     child.columns = <Column*>reserve(&child.column_memory, parent.n_columns * sizeof(Column))
@@ -60,12 +63,14 @@ cdef int project_bits(
 
 
 cdef int drop_absent_rows(Node* node, WorkMeter* meter) except -1 nogil:
-    """Pack the rows of a node from project_bits, if its descendants will repay that."""
+    """Pack the columns of a child from `project_bits` to just its own rows, if that pays."""
     cdef Py_ssize_t c, n_rows = <Py_ssize_t>node.mass, n_words = (n_rows + 63) // 64
     cdef Py_ssize_t n_pairs = node.n_tail * (2 * node.n_columns - node.n_tail) // 2
-    cdef Py_ssize_t cost = CYCLES_TO_COMPACT * node.n * node.n_columns
-    if 4 * n_words > 3 * node.n or CYCLES_TO_COUNT * (node.n - n_words) * n_pairs < cost:
-        return 0  # the first test also keeps the copies along a path from adding up
+    cdef Py_ssize_t cost = tuning.CYCLES_TO_COMPACT_A_WORD * node.n * node.n_columns
+    cdef Py_ssize_t saving = tuning.CYCLES_TO_COUNT_A_WORD * (node.n - n_words) * n_pairs
+    # A copy must be a quarter smaller, which also bounds the total of the copies along a path.
+    if 4 * n_words > 3 * node.n or saving < cost:
+        return 0
     cdef uint64_t* rows = <uint64_t*>node.weights
     cdef uint64_t* packed = <uint64_t*>reserve(
         &node.data_memory, (n_words * node.n_columns + 1) * sizeof(uint64_t)
@@ -76,7 +81,7 @@ cdef int drop_absent_rows(Node* node, WorkMeter* meter) except -1 nogil:
         packed += n_words
     node.n = n_words
     memset(rows, 0xFF, n_words * sizeof(uint64_t))
-    rows[n_words - 1] >>= -n_rows & 63
+    rows[n_words - 1] >>= -n_rows & 63  # clear the bits past the last row
     return count_work(meter, cost)
 
 
@@ -84,8 +89,11 @@ cdef int is_beaten(
     const Node* node, const int* chosen, Py_ssize_t n_chosen, Py_ssize_t count, Py_ssize_t first,
     Py_ssize_t least, Workspace* workspace, WorkMeter* meter,
 ) except -1 nogil:
-    """Whether another column, from first on, holds at least `least` of the count rows that the
-    node's itemset has with the chosen columns."""
+    """Return whether a witness holds at least `least` of an itemset's `count` rows.
+
+    The itemset is the node's with the columns chosen[n_chosen]. The witnesses are the columns from
+    `first` on, but for chosen[0] and for the rivals of any chosen.
+    """
     cdef const uint64_t** factors = <const uint64_t**>reserve(
         &workspace.indices, (1 + n_chosen + node.n_columns) * sizeof(uint64_t*)
     )
@@ -106,7 +114,7 @@ cdef int is_beaten(
     factors[0] = <const uint64_t*>node.weights
     for k in range(n_chosen):
         factors[1 + k] = <const uint64_t*>node.columns[chosen[k]].data
-    count_work(meter, CYCLES_TO_START_A_COLUMN * n_witnesses + node.n * n_chosen)
+    count_work(meter, tuning.CYCLES_PER_BIT_COLUMN * n_witnesses + node.n * n_chosen)
     return kernels.any_witness_holds(
         factors, 1 + n_chosen, witnesses, n_witnesses, node.n, count - least,
         <uint64_t*>reserve(&workspace.vector, node.n * sizeof(uint64_t)),

@@ -1,33 +1,29 @@
-"""From a dense or bit node to its child: multiply the cached vector, and screen the columns."""
+"""Build the child of a dense node, or of a node of bits.
+
+The child's weights are the parent's times the pivot's column. It borrows the parent's columns, and
+copies them only where dropping its rows of weight 0 pays. A column must pass three tests, the
+cheapest first: the pair screen (pairs.pyx), the siblings' bound (siblings.pxd), and its measured
+mean.
+
+Where supports are plain counts, the walker uses the quicker bits.pyx instead.
+"""
 
 from libc.stdint cimport int32_t, uint64_t
 
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport PAD, Screen, Values, forget_moments, padded, plain_vector
 from ufim._base.runtime cimport reserve, count_work
+from ufim._search cimport native_tuning as tuning
 from ufim._search.node cimport BITS, are_rivals, renew_serial, values_of
 from ufim._search.pairs cimport find_bounds
 from ufim._search.siblings cimport bound_by_siblings, start_record
 from ufim._search.workspace cimport is_wanted
 
-cdef enum:
-    FEWEST_ROWS_TO_COMPACT = 48
-    LARGE_COPY = 8 << 20  # bytes
-    ROWS_MEASURED_PER_CYCLE = 5  # counting those that are given up unread
-    CYCLES_TO_START_A_COLUMN = 50
-    ROWS_PER_WITNESS_TRIAL = 16  # read by each descendant before it rules a witness out
-    SHORTEST_TAIL_TO_WEED = 4
-
-# Dropping the rows of weight 0 pays if it saves more than it costs, in passes over one column.
-cdef double PASSES_TO_COMPACT = 1.25
-cdef double PASSES_BESIDE_PAIRS = 2  # for each column: its product as a pivot, and its verdict
-cdef double LEAST_SAVED_BY_A_LARGE_COPY = 0.7  # so that a path's copies cannot outgrow the database
-
 
 cdef double multiply(
     const Node* node, const void* weights, Py_ssize_t c, void* product
 ) noexcept nogil:
-    """Write weights times column c to product, and return its sum."""
+    """Write `weights` times the node's column c to `product`, and return its sum."""
     if node.layout == BITS:
         return kernels.intersect(
             <const uint64_t*>weights, <const uint64_t*>node.columns[c].data, node.n,
@@ -40,6 +36,7 @@ cdef inline int start_child(
     const Node* parent, Py_ssize_t a, double mass, double floor, Workspace* workspace, Node* child,
     Screen* job,
 ) except -1 nogil:
+    """Start the child of column a with no columns, and set up the job that will measure them."""
     child.layout, child.n, child.mass, child.complete = parent.layout, parent.n, mass, True
     child.n_columns, child.n_tail, child.is_certain = 0, 0, parent.is_certain
     child.spans, child.single_precision = parent.spans, parent.single_precision
@@ -58,10 +55,11 @@ cdef inline void inherit(
     const Node* parent, Py_ssize_t a, Py_ssize_t start, Py_ssize_t stop, const Request* request,
     const double* bounds, double* record, Node* child,
 ) noexcept nogil:
-    """Pass on the columns from start to stop that may reach the floor with pivot a.
+    """Append to the child those of the columns from start to stop that no bound rules out.
 
-    bounds, unless NULL, are the pair screen's. record, unless NULL, gets the siblings' bounds.
-    The parent's mean stays with each column, as an upper bound, and its slot is its place there.
+    `bounds`, unless NULL, are the pair screen's for pivot a. `record`, unless NULL, gets the
+    siblings' bounds that ruled a column out. A column keeps the parent's mean, as an upper bound,
+    and its slot is its place in the parent.
     """
     cdef double bound, floor = request.floor
     cdef Py_ssize_t c, n = child.n_columns
@@ -69,10 +67,12 @@ cdef inline void inherit(
     for c in range(start, stop):
         if bounds != NULL and bounds[c] < floor:
             continue
-        if c < a and (bound := bound_by_siblings(parent, a, c)) < floor:
-            if record != NULL:
-                record[c] = bound
-            continue
+        if c < a:
+            bound = bound_by_siblings(parent, a, c)
+            if bound < floor:
+                if record != NULL:
+                    record[c] = bound
+                continue
         child.columns[n] = parent.columns[c]
         child.columns[n].slot = <int32_t>c
         forget_moments(&child.columns[n])
@@ -84,14 +84,13 @@ cdef inline void inherit(
 cdef inline int screen_from(
     Node* node, Py_ssize_t first, Screen* job, WorkMeter* meter
 ) except -1 nogil:
-    """Measure the columns from first on, and keep those that reach the floor."""
+    """Measure the node's columns from `first` on, and keep those that reach the job's floor."""
     cdef Py_ssize_t i
     job.n_live = node.n_columns - first
     for i in range(job.n_live):
         job.live[i] = <int32_t>(first + i)
-    count_work(
-        meter, (job.n_live + 1) * (job.n // ROWS_MEASURED_PER_CYCLE + CYCLES_TO_START_A_COLUMN)
-    )
+    cdef double per_column = job.n // tuning.ROWS_MEASURED_PER_CYCLE
+    count_work(meter, (job.n_live + 1) * (per_column + tuning.CYCLES_PER_DENSE_COLUMN))
     if node.layout == BITS:
         kernels.screen_bits(job)
     else:
@@ -103,16 +102,17 @@ cdef inline int screen_from(
 
 
 cdef inline bint compaction_pays(const Node* node, Py_ssize_t n_nonzero) noexcept nogil:
+    """Return whether copying just n_nonzero rows saves more passes over columns than it costs."""
     cdef double saved = 1 - <double>n_nonzero / node.n
-    cdef double passes = node.n_tail * (node.n_tail / 2.0 + PASSES_BESIDE_PAIRS)
-    if n_nonzero * node.n_columns * sizeof(double) > LARGE_COPY:
-        if saved < LEAST_SAVED_BY_A_LARGE_COPY:
+    cdef double passes = node.n_tail * (node.n_tail / 2.0 + tuning.PASSES_BESIDE_PAIRS)
+    if n_nonzero * node.n_columns * sizeof(double) > tuning.LARGE_COPY:
+        if saved < tuning.LEAST_SAVED_BY_A_LARGE_COPY:
             return False
-    return saved * passes > PASSES_TO_COMPACT * (node.n_columns + 1)
+    return saved * passes > tuning.PASSES_TO_COMPACT * (node.n_columns + 1)
 
 
 cdef int drop_zero_rows(Node* node, WorkMeter* meter) except -1 nogil:
-    """Do so where it pays."""
+    """Copy the node's columns without its rows of weight 0, if that pays."""
     cdef const double* weights = <const double*>node.weights
     cdef Py_ssize_t n_nonzero = kernels.count_positive(weights, node.n)
     if not compaction_pays(node, n_nonzero):
@@ -135,11 +135,11 @@ cdef int project_columns(
     const Node* parent, Py_ssize_t a, double mass, const Request* request, Workspace* workspace,
     WorkMeter* meter, Node* child,
 ) except -1 nogil:
-    """Build the child for column a, whose mean is mass (or less, if nothing is measured).
+    """Build the child of column a, whose mean is `mass`. That is not read if nothing is measured.
 
-    The parent is only read, and may be shared. The child gets its own weights, and borrows those
-    of the parent's columns that the request keeps; all that it held before is lost.
-    Witnesses are kept only for the child's own children: see shortlist_witnesses.
+    The parent is only read, and may be shared. The child gets its own weights, and borrows those of
+    the parent's columns that the request keeps; all that it held before is lost. It keeps witnesses
+    only for its own children. Those against itself come from `shortlist_witnesses`.
     """
     cdef Screen job
     cdef const double* bounds = NULL
@@ -154,21 +154,22 @@ cdef int project_columns(
     inherit(parent, a, 0, a, request, bounds, record, child)
     if request.measures:
         screen_from(child, 0, &job, meter)
-        for c in range(child.n_columns if record != NULL else 0):
-            record[child.columns[c].slot] = child.columns[c].stats.mean
+        if record != NULL:
+            for c in range(child.n_columns):
+                record[child.columns[c].slot] = child.columns[c].stats.mean
     else:
         multiply(parent, job.weights, a, job.product)
     child.n_tail = child.n_columns
     renew_serial(child)
     if request.witnesses and child.n_tail:
         inherit(parent, a, a + 1, parent.n_columns, request, bounds, NULL, child)
-        # Infrequent witnesses are worth weeding out where many descendants would try them.
-        if child.n_tail * child.n_tail * ROWS_PER_WITNESS_TRIAL >= child.n or (
-            request.witness_floor == request.floor and child.n_tail >= SHORTEST_TAIL_TO_WEED
+        # Measure the witnesses, and so drop the infrequent ones, if many descendants will try them.
+        if child.n_tail * child.n_tail * tuning.ROWS_PER_WITNESS_TRIAL >= child.n or (
+            request.witness_floor == request.floor and child.n_tail >= tuning.SHORTEST_TAIL_TO_WEED
         ):
             screen_from(child, child.n_tail, &job, meter)
     cdef bint has_pairs = child.n_tail > 1 and not request.is_last
-    if has_pairs and child.layout != BITS and child.n >= FEWEST_ROWS_TO_COMPACT:
+    if has_pairs and child.layout != BITS and child.n >= tuning.FEWEST_ROWS_TO_COMPACT:
         drop_zero_rows(child, meter)
     return 0
 
@@ -177,7 +178,11 @@ cdef int shortlist_witnesses(
     const Node* parent, Py_ssize_t a, double mass, Py_ssize_t first, Py_ssize_t stop, double floor,
     Workspace* workspace, WorkMeter* meter, Node* shortlist,
 ) except -1 nogil:
-    """A child for column a with only those columns, first to stop, that may reach the floor."""
+    """Make `shortlist` a child of column a that has only the witnesses that may reach the floor.
+
+    They are taken from the parent's columns from first to stop. A few rows rule most of them out,
+    and those that remain are not yet measured.
+    """
     cdef Screen job
     cdef Py_ssize_t c, n_live = 0
     start_child(parent, a, mass, floor, workspace, shortlist, &job)
@@ -189,7 +194,7 @@ cdef int shortlist_witnesses(
     job.columns, job.n_live = parent.columns, n_live
     if parent.layout != BITS:
         kernels.rule_out(&job, <double*>reserve(&workspace.weights, n_live * sizeof(double)))
-    count_work(meter, 30 * n_live + job.n_live * (job.n // 2))
+    count_work(meter, tuning.CYCLES_PER_WITNESS * n_live + job.n_live * (job.n // 2))
     for c in range(job.n_live):
         shortlist.columns[c] = parent.columns[job.live[c]]
         forget_moments(&shortlist.columns[c])
@@ -202,7 +207,10 @@ cdef int shortlist_witnesses(
 cdef int read_whole_tail(
     const Node* node, double floor, Workspace* workspace, Column* column, Vector* vector
 ) except -1 nogil:
-    """As read_column, for all of the node's tail at once. False if that is under the floor."""
+    """Do as `read_column` for the node's itemset with its whole tail.
+
+    Return False as soon as the mean falls under the floor. The rarest columns are taken first.
+    """
     cdef void* product = reserve(&workspace.vector, padded(node.n) * sizeof(double))
     cdef const void* so_far = node.weights
     cdef Py_ssize_t c

@@ -1,7 +1,11 @@
-"""The supports of all subsets of a certain node's commonest few columns, from one table.
+"""Find the supports of all subsets of a certain node's commonest columns at once, from one table.
 
-Each row adds to the cell of the columns that it holds, and each cell then takes in its supersets'
-cells. Where many of the subsets are frequent, that is far quicker than a node for each.
+A subset is a bit pattern, and has a cell in the table, the lattice. Each row adds 1 to the cell of
+the columns that it holds, and each cell then takes in its supersets' cells. Where many of the
+subsets are frequent, that is far quicker than a node for each.
+
+It serves counts and maximal sets. Where frequent or closed sets must be written out, that takes
+most of the time, and the walk was measured to be as quick or quicker.
 """
 
 from libc.stdint cimport int32_t, uint32_t, uint64_t
@@ -10,23 +14,15 @@ from libc.string cimport memcpy, memset
 from ufim._base.runtime cimport Buffer, count_work, reserve
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport Stats
+from ufim._search cimport native_tuning as tuning
 from ufim._search.bits cimport is_beaten
+from ufim._search.native_tuning cimport WIDEST_LATTICE
 from ufim._search.node cimport are_rivals
 from ufim._search.reporter cimport insert_item
 from ufim._search.workspace cimport CLOSED, FREQUENT, MAXIMAL
 
 cdef enum:
-    NARROWEST_LATTICE = 4
-    WIDEST_LATTICE = 14  # columns, whose table of 64 KiB nearly fits the first-level cache
-
-# Cycles, for choosing between a lattice and a walk.
-cdef enum:
-    TABULATING_A_WORD = 200
-    TABULATING_A_CELL = 2
-    READING_A_FREQUENT_CELL = 20
-    OPENING_A_LATTICE = 400
-    VISITING_A_NODE = 120
-    VISITING_A_WORD = 3
+    NARROWEST_LATTICE = 4  # columns: the least that the kernel takes
 
 # All subsets of the first `width` columns of a node, each as the bit pattern of its columns.
 cdef struct Lattice:
@@ -37,7 +33,7 @@ cdef struct Lattice:
 
 
 cdef inline int columns_of(uint32_t pattern, int* columns) noexcept nogil:
-    """List a pattern's columns, with room for one more, and return how many there are."""
+    """List a pattern's columns, and return how many there are. The list needs room for one more."""
     cdef int c = 0, n = 0
     while pattern >> c:
         columns[n] = c
@@ -47,7 +43,7 @@ cdef inline int columns_of(uint32_t pattern, int* columns) noexcept nogil:
 
 
 cdef inline int size_of(uint32_t pattern) noexcept nogil:
-    """How many columns a pattern holds."""
+    """Count a pattern's columns, by adding its bits in pairs, then in fours, and so on."""
     pattern -= pattern >> 1 & 0x5555
     pattern = (pattern & 0x3333) + (pattern >> 2 & 0x3333)
     pattern = (pattern + (pattern >> 4)) & 0x0F0F
@@ -57,7 +53,10 @@ cdef inline int size_of(uint32_t pattern) noexcept nogil:
 cdef inline double likely_frequent(
     const Node* node, int width, Py_ssize_t least, Py_ssize_t most_added
 ) noexcept nogil:
-    """How many subsets would be frequent if the columns were independent, and like their median."""
+    """Estimate how many subsets of the first `width` columns, of up to most_added, are frequent.
+
+    It takes the columns to be independent, and all as common as their median.
+    """
     cdef double share = node.columns[width // 2].stats.mean / node.mass
     cdef double support = node.mass * share * share, ways = width, n_subsets = width
     cdef int size = 1
@@ -69,14 +68,18 @@ cdef inline double likely_frequent(
     return n_subsets
 
 
+cdef inline double cycles_to_tabulate(const Node* node, int width) noexcept nogil:
+    return tuning.CYCLES_TO_TABULATE_A_WORD * node.n + (tuning.CYCLES_TO_TABULATE_A_CELL << width)
+
+
 cdef int best_width(const Node* node, Py_ssize_t least, Py_ssize_t most_added) noexcept nogil:
-    """How many of the tail's columns to put in a lattice, or 0 if none is worth it."""
+    """Return how many of the tail's columns to put in a lattice, or 0 if walking is quicker."""
     cdef double gain, best_gain = 0
     cdef int best = 0, width = <int>min(node.n_tail, WIDEST_LATTICE)
     while width >= NARROWEST_LATTICE:
         gain = likely_frequent(node, width, least, most_added)
-        gain *= VISITING_A_NODE + VISITING_A_WORD * node.n
-        gain -= OPENING_A_LATTICE + TABULATING_A_WORD * node.n + (TABULATING_A_CELL << width)
+        gain *= tuning.CYCLES_TO_VISIT_A_NODE + tuning.CYCLES_TO_VISIT_A_WORD * node.n
+        gain -= tuning.CYCLES_TO_OPEN_A_LATTICE + cycles_to_tabulate(node, width)
         if gain > best_gain:
             best, best_gain = width, gain
         elif best:
@@ -89,6 +92,7 @@ cdef int fill_lattice(
     Lattice* lattice, const Node* node, int width, Py_ssize_t least, Buffer* memory,
     WorkMeter* meter,
 ) except -1 nogil:
+    """Find the supports, and list the frequent patterns. The lattice's arrays lie in `memory`."""
     cdef Py_ssize_t n_cells = 1 << width
     lattice.width = width
     lattice.supports = <uint32_t*>reserve(memory, (2 * n_cells + 1) * sizeof(uint32_t))
@@ -100,12 +104,15 @@ cdef int fill_lattice(
     lattice.n_frequent = max(lattice.n_frequent - 1, 0)
     if node.spans != NULL:
         drop_rivals(lattice, node)
-    count_work(meter, TABULATING_A_WORD * node.n + TABULATING_A_CELL * n_cells)
-    return count_work(meter, READING_A_FREQUENT_CELL * lattice.n_frequent)
+    count_work(meter, cycles_to_tabulate(node, width))
+    return count_work(meter, tuning.CYCLES_TO_READ_A_CELL * lattice.n_frequent)
 
 
 cdef void drop_rivals(Lattice* lattice, const Node* node) noexcept nogil:
-    """Give no support to the patterns that hold rivals. Each comes after all its subsets."""
+    """Remove the patterns that hold rivals, and set their supports to 0.
+
+    A pattern comes after all its subsets, so only its last column needs checking.
+    """
     cdef Py_ssize_t i, n_kept = 0
     cdef uint32_t pattern, rivals = 0  # of the pattern's last column, among those before it
     cdef int c, last = -1
@@ -132,6 +139,7 @@ cdef void keep_unbeaten(Lattice* lattice, Py_ssize_t least, bint closed) noexcep
         pattern = lattice.frequent[i]
         to_beat = supports[pattern] if closed else <uint32_t>least
         missing = all_columns & ~pattern
+        # Try adding each missing column, the lowest first.
         while missing and supports[pattern | (missing & ~(missing - 1))] < to_beat:
             missing &= missing - 1
         lattice.frequent[n_kept] = pattern
@@ -143,6 +151,7 @@ cdef inline int store(
     const Node* node, const int* chosen, int n_chosen, double count, Reporter reporter,
     Buffer* scratch,
 ) except -1 nogil:
+    """Report the node's itemset with the chosen columns, which has `count` rows."""
     cdef int32_t* items = <int32_t*>reserve(scratch, (node.n_items + n_chosen) * sizeof(int32_t))
     cdef Stats stats = Stats(mean=count, variance=0, support=count, frequentness=1)
     cdef int k
@@ -156,9 +165,14 @@ cdef int report_lattice(
     const Node* node, Target target, Py_ssize_t least, Reporter reporter, Workspace* workspace,
     WorkMeter* meter,
 ) except -1 nogil:
-    """Report all that lies below the node's first few columns, and return how many they are."""
+    """Report or count all that lies below the node's first few columns. Return how many those are.
+
+    The walker visits the rest of the tail. `least` is the smallest count that is frequent.
+    """
+    if reporter.stores and target != MAXIMAL:
+        return 0
     cdef int size, width = best_width(node, least, reporter.max_len - node.n_items)
-    if width == 0 or (reporter.stores and target != MAXIMAL):
+    if width == 0:
         return 0
     cdef Lattice lattice
     fill_lattice(&lattice, node, width, least, &workspace.lattice, meter)
@@ -167,16 +181,15 @@ cdef int report_lattice(
 
     cdef int[WIDEST_LATTICE + 1] chosen
     cdef Py_ssize_t[WIDEST_LATTICE + 1] n_of_size
-    cdef Py_ssize_t i, count
+    cdef Py_ssize_t i, count, to_beat
     memset(n_of_size, 0, sizeof(n_of_size))
     for i in range(lattice.n_frequent):
         if target == FREQUENT:
             n_of_size[size_of(lattice.frequent[i])] += 1
             continue
         count, size = lattice.supports[lattice.frequent[i]], columns_of(lattice.frequent[i], chosen)
-        if is_beaten(
-            node, chosen, size, count, width, count if target == CLOSED else least, workspace, meter
-        ):
+        to_beat = count if target == CLOSED else least
+        if is_beaten(node, chosen, size, count, width, to_beat, workspace, meter):
             continue
         if reporter.stores:
             store(node, chosen, size, count, reporter, &workspace.entries)

@@ -1,13 +1,20 @@
+# A node: the database as one itemset sees it, which the papers call a projected database. Both
+# searches walk nodes. node.pyx fills and reads them, and rows.pyx, columns.pyx and bits.pyx make a
+# child from its parent.
+#
+# An item is perfect in a node if it is certain wherever the node's itemset is possible, so that
+# adding it changes no probability. The pivot is the column by which a node is being extended.
+
 from libc.stdint cimport int32_t, int64_t
 
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport Column, EntryList, Values, Vector
 from ufim._base.runtime cimport Buffer, WorkMeter, count_work
 from ufim._base.tolerances cimport SCREENING_SLACK
+from ufim._search cimport native_tuning as tuning
 
 cdef enum:
-    SERIALS_AT_ONCE = 1 << 16  # which spares the threads a shared counter
-    CYCLES_PER_RIVAL_TEST = 4
+    SERIALS_AT_ONCE = 1 << 16  # taken by one node, so that threads seldom touch the shared counter
 
 cdef enum NodeLayout:
     SPARSE  # rows: a header (length, weight), then entries (slot, value) in order of slot
@@ -19,9 +26,9 @@ cdef struct RivalSpan:
     int32_t start
     int32_t stop
 
-# What the pair screen says of the pivots from first to stop. For pivot a and a column c before it,
-# means[(a - first) * n_columns + c] is above the mean of both together, or else under the floor,
-# in which case that mean is too.
+# The pair screen's bounds for the pivots from first to stop. For pivot a and a column c before it,
+# means[(a - first) * n_columns + c] is an upper bound on the mean with both items. It may also be
+# 0, if that mean is proven to be under the floor.
 cdef struct PairBounds:
     double* means
     Py_ssize_t first
@@ -38,9 +45,9 @@ cdef struct PairMeans:
     int64_t serial  # of that node
     double mass  # its own mean
 
-# The database as one itemset sees it. A row's weight is the itemset's probability in it: the
-# papers' cached prefix vector. Columns before n_tail may extend the itemset. The others are
-# witnesses, kept only to show that an itemset is not closed or not maximal.
+# A row's weight is the itemset's probability in it: the papers' cached prefix vector. The columns
+# before n_tail are the tail, and may extend the itemset. The others are witnesses, kept only to
+# show that an itemset is not closed or not maximal.
 cdef struct Node:
     NodeLayout layout
     Py_ssize_t n  # rows, or words of rows
@@ -52,10 +59,13 @@ cdef struct Node:
     Column* columns
     Py_ssize_t n_columns
     Py_ssize_t n_tail
+    # The sparse layout's rows, end to end. They name a column by its slot, which stays the same
+    # when other columns are removed. A removed column's column_of_slot is -1.
     int32_t* slots
     double* values
     int32_t* column_of_slot
     Py_ssize_t n_slots
+    # The itemset.
     int32_t* items  # ascending
     Py_ssize_t n_items
     int32_t* folded  # items that change no probability: any subset of them may be added
@@ -64,11 +74,12 @@ cdef struct Node:
     # For the pair screen: see pairs.pyx.
     const double* norms  # by column, at least sqrt(sum of weight * x * x); or NULL
     const int32_t* by_norm  # the columns, largest norm first
-    int64_t serial  # of a dense node: new each time that it is built
+    int64_t serial  # of a dense node: new each time that it is built, to tell if bounds are for it
     PairBounds own_bounds  # of a root's pivots, if they were screened before the search
     PairBounds sibling_bounds  # of the pivots of the parent whose serial is siblings_serial
     int64_t siblings_serial
     PairMeans sibling_means  # see siblings.pxd
+    # The memory that the node owns. A dense child's columns usually point into an ancestor's.
     Buffer bounds_memory
     Buffer means_memory
     Buffer item_memory
@@ -104,6 +115,7 @@ cdef int read_column(
 
 
 cdef inline void renew_serial(Node* node) noexcept nogil:
+    """Give the node a number that no node has had."""
     node.serial = node.serial + 1 if node.serial % SERIALS_AT_ONCE else new_serials()
 
 
@@ -121,11 +133,11 @@ cdef inline bint are_rivals(const Node* node, int32_t a, int32_t b) noexcept nog
 cdef inline int has_rival(
     const Node* node, int32_t item, Py_ssize_t start, Py_ssize_t stop, WorkMeter* meter
 ) except -1 nogil:
-    """Whether any other item in the columns from start to stop is the item's rival."""
+    """Return whether any other item in the columns from start to stop is the item's rival."""
     cdef Py_ssize_t c
     if node.spans == NULL:
         return False
-    count_work(meter, CYCLES_PER_RIVAL_TEST * (stop - start))
+    count_work(meter, tuning.CYCLES_PER_RIVAL_TEST * (stop - start))
     for c in range(start, stop):
         if node.columns[c].item != item and are_rivals(node, item, node.columns[c].item):
             return True
@@ -133,7 +145,7 @@ cdef inline int has_rival(
 
 
 cdef inline bint is_perfect(const Node* node, const Column* column, Vector vector) noexcept nogil:
-    """Whether the item is certain wherever the node's itemset is possible."""
+    """Return whether the column's item is perfect. The column and vector are from `read_column`."""
     if column.stats.mean < node.mass * (1 - SCREENING_SLACK) or not node.complete:
         return False
     if node.is_certain:

@@ -1,4 +1,8 @@
-"""The three layouts of a projected database: choosing, filling and reading them."""
+"""Choose a node's layout, fill it and read its columns. node.pxd describes the three layouts.
+
+To build a node from a list of entries, set its layout and columns, and call `allocate_layout`. Then
+call `clear_rows`, `set_weights` and `place_entries` for each range of rows.
+"""
 
 from libc.stdint cimport uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
@@ -7,29 +11,12 @@ from libc.string cimport memcpy, memset
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport PAD, Occurrence, forget_moments, pad, padded, plain_vector
 from ufim._base.runtime cimport prefetch, release, reserve
+from ufim._search cimport native_tuning as tuning
 
 cdef extern from "_base/platform.h" nogil:
     int64_t increment "ufim_increment"(int64_t* counter)
 
 cdef int64_t last_serial = 0
-
-# What the layouts cost, in rough cycles and in bytes. Only speed and memory depend on these.
-cdef enum:
-    CYCLES_PER_SPARSE_PRODUCT = 4  # of two entries in one row
-    CYCLES_TO_PLACE_AN_ENTRY = 20
-    CYCLES_TO_START_A_SPARSE_COLUMN = 100
-    CYCLES_TO_START_A_DENSE_PAIR = 20
-    CYCLES_TO_START_A_PAIR_OF_BITS = 3
-    BYTES_CLEARED_PER_CYCLE = 16
-    BYTES_OF_BITS_PER_CYCLE = 8
-    CACHED_BYTES_PER_CYCLE = 48
-    UNCACHED_BYTES_PER_CYCLE = 20
-    CACHE_BYTES = 1 << 20
-    ALWAYS_AFFORDABLE_BYTES = 32 << 20
-    BYTES_PER_SPARSE_ENTRY = 20  # its value, slot and occurrence
-
-cdef enum:
-    ENTRIES_FETCHED_AHEAD = 16
 
 
 cdef class SharedNode:
@@ -57,40 +44,43 @@ cdef void free_node(Node* node) noexcept nogil:
 
 
 cdef int64_t new_serials() noexcept nogil:
-    """The first of SERIALS_AT_ONCE numbers that no other node has had."""
+    """Return the first of SERIALS_AT_ONCE numbers that no other node has had."""
     return increment(&last_serial) * SERIALS_AT_ONCE + 1
 
 
 cdef NodeLayout cheapest_layout(
     double n_rows, double n_entries, double n_columns, double n_tail, bint certain
 ) noexcept nogil:
-    """Compare the cycles that building the node and screening its pairs would take.
+    """Return the layout in which building a node and screening its pairs takes fewest cycles.
 
     n_tail of the n_columns will be pivots. `certain` says that all weights and entries are 1.
+    Columns are not chosen if they would be large and take more memory than sparse rows.
     """
     cdef double n_pairs = n_tail * (n_columns - n_tail / 2)
     cdef double density = n_entries / max(n_rows * n_columns, 1.0)
     cdef double sparse = (
-        CYCLES_PER_SPARSE_PRODUCT * n_pairs * n_rows * density**2
-        + CYCLES_TO_PLACE_AN_ENTRY * n_entries + CYCLES_TO_START_A_SPARSE_COLUMN * n_columns
+        tuning.CYCLES_PER_SPARSE_PRODUCT * n_pairs * n_rows * density**2
+        + tuning.CYCLES_TO_PLACE_AN_ENTRY * n_entries
+        + tuning.CYCLES_TO_START_A_SPARSE_COLUMN * n_columns
     )
     cdef double column_bytes = n_rows / 8 if certain else n_rows * sizeof(double)
-    cdef double n_bytes = n_columns * column_bytes, per_pair
+    cdef double n_bytes = n_columns * column_bytes
+    cdef double to_start = tuning.CYCLES_TO_START_A_DENSE_PAIR
+    cdef double speed = tuning.UNCACHED_BYTES_PER_CYCLE
     if certain:
-        per_pair = CYCLES_TO_START_A_PAIR_OF_BITS + column_bytes / BYTES_OF_BITS_PER_CYCLE
-    elif n_bytes < CACHE_BYTES:
-        per_pair = CYCLES_TO_START_A_DENSE_PAIR + column_bytes / CACHED_BYTES_PER_CYCLE
-    else:
-        per_pair = CYCLES_TO_START_A_DENSE_PAIR + column_bytes / UNCACHED_BYTES_PER_CYCLE
-    cdef double columnar = n_pairs * per_pair + n_bytes / BYTES_CLEARED_PER_CYCLE
-    if columnar > sparse or (
-        n_bytes > ALWAYS_AFFORDABLE_BYTES and n_bytes > BYTES_PER_SPARSE_ENTRY * n_entries
-    ):
+        to_start, speed = tuning.CYCLES_TO_START_A_PAIR_OF_BITS, tuning.BYTES_OF_BITS_PER_CYCLE
+    elif n_bytes < tuning.CACHE_BYTES:
+        speed = tuning.CACHED_BYTES_PER_CYCLE
+    cdef double columnar = n_pairs * (to_start + column_bytes / speed)
+    columnar += n_bytes / tuning.BYTES_CLEARED_PER_CYCLE
+    cdef double sparse_bytes = tuning.BYTES_PER_SPARSE_ENTRY * n_entries
+    if columnar > sparse or (n_bytes > tuning.ALWAYS_AFFORDABLE_BYTES and n_bytes > sparse_bytes):
         return SPARSE
     return BITS if certain else DENSE
 
 
 cdef int allocate_sparse(Node* node, Py_ssize_t n_entries) except -1 nogil:
+    """Lay a sparse node's values, slots, occurrences and column_of_slot in one buffer."""
     cdef Py_ssize_t c, n_cells = padded(node.n + n_entries) + PAD  # rows are read in chunks
     cdef Py_ssize_t n_values = 0 if node.is_certain else n_cells
     cdef double* values = <double*>reserve(
@@ -98,7 +88,8 @@ cdef int allocate_sparse(Node* node, Py_ssize_t n_entries) except -1 nogil:
         n_values * sizeof(double) + (n_cells + node.n_columns) * sizeof(int32_t)
         + n_entries * sizeof(Occurrence),
     )
-    node.values, node.slots = NULL if node.is_certain else values, <int32_t*>(values + n_values)
+    node.values = NULL if node.is_certain else values
+    node.slots = <int32_t*>(values + n_values)
     cdef Occurrence* occurrences = <Occurrence*>(node.slots + n_cells)
     node.column_of_slot = <int32_t*>(occurrences + n_entries)
     node.n_slots = node.n_columns
@@ -110,7 +101,10 @@ cdef int allocate_sparse(Node* node, Py_ssize_t n_entries) except -1 nogil:
 
 
 cdef int allocate_layout(Node* node, Py_ssize_t n_rows, Py_ssize_t n_entries) except -1 nogil:
-    """The layout and the columns are set; in a sparse layout, so are their counts."""
+    """Make room for the node's rows.
+
+    Its layout and its columns must be set, and in a sparse layout each column's n_occurrences.
+    """
     cdef Py_ssize_t c
     for c in range(node.n_columns):
         forget_moments(&node.columns[c])
@@ -119,7 +113,7 @@ cdef int allocate_layout(Node* node, Py_ssize_t n_rows, Py_ssize_t n_entries) ex
         return allocate_sparse(node, n_entries)
     node.single_precision, node.sibling_means.n = False, 0
     renew_serial(node)
-    cdef Py_ssize_t stride = padded(node.n) * 8
+    cdef Py_ssize_t stride = padded(node.n) * 8  # bytes, of doubles or of words
     cdef char* memory = <char*>reserve(&node.data_memory, stride * node.n_columns)
     node.weights = reserve(&node.weight_memory, stride + PAD * sizeof(double))
     for c in range(node.n_columns):
@@ -128,7 +122,7 @@ cdef int allocate_layout(Node* node, Py_ssize_t n_rows, Py_ssize_t n_entries) ex
 
 
 cdef void clear_rows(Node* node, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-    """Zero these rows of every column, and the padding. start is a multiple of 512."""
+    """Zero these rows of every column, and the padding. `start` is a multiple of 512."""
     cdef Py_ssize_t c
     if node.layout == BITS:
         start, stop = start // 64, (stop + 63) // 64
@@ -140,6 +134,7 @@ cdef void clear_rows(Node* node, Py_ssize_t start, Py_ssize_t stop) noexcept nog
 cdef void set_weights(
     Node* node, const double* weights, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil:
+    """Write the weights of these rows. A sparse node's are written by `place_entries` instead."""
     cdef uint64_t* words = <uint64_t*>node.weights
     cdef Py_ssize_t i
     if node.layout == DENSE:
@@ -156,9 +151,10 @@ cdef void set_weights(
 cdef void place_entries(
     Node* node, EntryList entries, const double* weights, Py_ssize_t n_placed, Py_ssize_t* cursors
 ) noexcept nogil:
-    """Write whole rows that follow n_placed earlier entries. Here a slot is a column's index.
+    """Write whole rows of entries, which follow n_placed earlier entries, into the node.
 
-    A sparse layout needs each row sorted, and in cursors each column's occurrences so far.
+    An entry's slot is its column's index. For a sparse layout each row must be sorted; and
+    `cursors`, which is updated, has each column's number of occurrences so far.
     """
     cdef const Column* columns = node.columns
     cdef Py_ssize_t e, row, cell, header = 0, previous_row = -1
@@ -172,10 +168,11 @@ cdef void place_entries(
             (<uint64_t*>columns[entries.slots[e]].data)[row >> 6] |= <uint64_t>1 << (row & 63)
     else:
         for e in range(entries.n):
-            slot = entries.slots[min(e + ENTRIES_FETCHED_AHEAD, entries.n - 1)]
+            slot = entries.slots[min(e + tuning.FETCHED_AHEAD, entries.n - 1)]
             prefetch(<Occurrence*>columns[slot].data + cursors[slot])
             row, slot = entries.rows[e], entries.slots[e]
             cell = n_placed + e + row + 1
+            # A new row's header is the cell before its first entry. This finds it with no branch.
             header += (cell - 1 - header) & -<Py_ssize_t>(row != previous_row)
             previous_row = row
             node.slots[header] = <int32_t>(cell - header)
@@ -190,7 +187,7 @@ cdef void place_entries(
 
 
 cdef void index_slots(Node* node) noexcept nogil:
-    """Call after removing columns from a sparse node, whose rows still name them."""
+    """Bring column_of_slot up to date, after columns have been removed from a sparse node."""
     cdef Py_ssize_t c
     memset(node.column_of_slot, -1, node.n_slots * sizeof(int32_t))
     for c in range(node.n_columns):
@@ -200,10 +197,11 @@ cdef void index_slots(Node* node) noexcept nogil:
 cdef int read_column(
     const Node* node, Column* column, Buffer* scratch, Vector* vector
 ) except -1 nogil:
-    """Give the probabilities of the node's itemset with the column's item, and their moments.
+    """Set `vector` to the probabilities of the node's itemset with the column's item.
 
-    The moments go into the column, unless it has them. A sparse node's vector lies in scratch, a
-    dense one's in the node, and a certain one needs none.
+    Their moments go into the column, unless it has them already. A sparse node's vector lies in
+    `scratch`, and a dense one's in the node. A certain node's is left empty, since its count says
+    all.
     """
     cdef const Occurrence* occurrences = <const Occurrence*>column.data
     cdef Py_ssize_t j, n = column.n_occurrences
@@ -212,10 +210,11 @@ cdef int read_column(
     if node.is_certain:
         vector[0] = plain_vector(NULL, 0)
         if column.stats.variance < 0:
-            column.stats.mean = n if node.layout == SPARSE else kernels.intersect(
-                <const uint64_t*>node.weights, <const uint64_t*>column.data, node.n, NULL
-            )
-            column.stats.variance = column.third = 0
+            if node.layout == BITS:
+                n = kernels.intersect(
+                    <const uint64_t*>node.weights, <const uint64_t*>column.data, node.n, NULL
+                )
+            column.stats.mean, column.stats.variance, column.third = n, 0, 0
         return 0
     if node.layout == DENSE:
         vector[0] = Vector(

@@ -1,20 +1,20 @@
-"""Put itemsets of one length in lexicographic order."""
+"""Sort itemsets of one length into lexicographic order, and copy them into a result in that order.
+"""
 
 import numpy as np
 
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from ufim._base.runtime cimport prefetch
-
-cdef enum:
-    ROWS_AHEAD = 16
+from ufim._search cimport native_tuning as tuning
 
 
 def lexicographic_order(const int32_t[:, ::1] rows, const int32_t[::1] ranks, int rank_bits):
-    """Sort rows by the ranks of their items, which take rank_bits each.
+    """Return the order that sorts rows[n, length] by their items' ranks, which take rank_bits each.
 
-    Each pass packs as many columns as fit beside a row's position into one integer, which NumPy
-    sorts far faster than it can argsort. The position keeps the passes stable.
+    It is a radix sort, from the last columns to the first. Each pass packs as many columns as fit
+    beside a row's position into one integer, which NumPy sorts far faster than it can argsort. The
+    position keeps the passes stable.
     """
     cdef Py_ssize_t i, column, first, n = rows.shape[0], stop = rows.shape[1]
     cdef int position_bits = int(n).bit_length()
@@ -28,7 +28,7 @@ def lexicographic_order(const int32_t[:, ::1] rows, const int32_t[::1] ranks, in
         keys = packed = np.empty(n, np.uint64)
         with nogil:
             for i in range(n):
-                prefetch(&rows[order[min(i + ROWS_AHEAD, n - 1)], first])
+                prefetch(&rows[order[min(i + tuning.FETCHED_AHEAD, n - 1)], first])
                 row, key = &rows[order[i], 0], 0
                 for column in range(first, stop):
                     key = key << rank_bits | <uint64_t>ranks[row[column]]
@@ -46,11 +46,12 @@ def copy_rows(
     const int32_t[:, ::1] rows, const int64_t[::1] order, Py_ssize_t first, Py_ssize_t first_code,
     int64_t[::1] offsets, int32_t[::1] codes,
 ):
-    """Write one length's items into a result, in order."""
+    """Write rows[order] into a result's offsets and codes, from itemset `first` and first_code on.
+    """
     cdef Py_ssize_t i, column, source, n = order.shape[0], length = rows.shape[1]
     with nogil:
         for i in range(n):
-            prefetch(&rows[order[min(i + ROWS_AHEAD, n - 1)], 0])
+            prefetch(&rows[order[min(i + tuning.FETCHED_AHEAD, n - 1)], 0])
             offsets[first + i] = first_code + i * length
             source = order[i]
             for column in range(length):
@@ -60,11 +61,15 @@ def copy_rows(
 def copy_stats(
     const double[:, ::1] stats, const int64_t[::1] order, Py_ssize_t first, double[:, ::1] table
 ):
-    """The same for its stats. The table's third row, if any, is made int64."""
+    """Write stats[order] into the columns of `table` from `first` on.
+
+    The table's rows are the mean and the variance and, if it has four, the support, as int64, and
+    the frequentness.
+    """
     cdef Py_ssize_t i, source, n = order.shape[0]
     with nogil:
         for i in range(n):
-            prefetch(&stats[order[min(i + ROWS_AHEAD, n - 1)], 0])
+            prefetch(&stats[order[min(i + tuning.FETCHED_AHEAD, n - 1)], 0])
             source = order[i]
             table[0, first + i], table[1, first + i] = stats[source, 0], stats[source, 1]
             if table.shape[0] == stats.shape[1]:
@@ -73,6 +78,7 @@ def copy_stats(
 
 
 def mark_items(const int32_t[:, ::1] rows, unsigned char[::1] used):
+    """Set used[item] for each item in the rows. Negative codes are padding."""
     cdef Py_ssize_t i
     cdef const int32_t* items = &rows[0, 0] if rows.shape[0] and rows.shape[1] else NULL
     with nogil:

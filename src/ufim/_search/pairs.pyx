@@ -1,8 +1,12 @@
-"""The pair screen: which of a dense node's columns can survive beside which.
+"""The pair screen: upper bounds on the means of all pairs of a dense node's columns.
 
 Measuring pivots one by one would read every column once for each of them, in doubles. Here a block
-of pivots meets the columns a tile of rows at a time, in short integers that are rounded up. The
-results are upper bounds, so a pair under the floor is surely infrequent. See docs/method.md.
+of pivots meets the columns in one matrix product, a tile of rows at a time, in short integers that
+are rounded up (_kernels/pairs.pxi). A pair whose bound is under the floor is surely infrequent, and
+is never measured.
+
+A root of scores also knows each column's norm. By Cauchy-Schwarz, a pair's mean is at most the
+product of its norms, so many pairs are left out of the matrix product too.
 """
 
 from libc.math cimport INFINITY
@@ -13,14 +17,9 @@ from ufim._base.runtime cimport count_work, reserve
 from ufim._base.tolerances cimport SCREENING_SLACK
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport COLUMNS_AT_ONCE, PAIR_TILE, SCALE, SHORTS_PAD, Values, from_row
+from ufim._search cimport native_tuning as tuning
+from ufim._search.native_tuning cimport MOST_PIVOTS
 from ufim._search.node cimport DENSE, values_of
-
-cdef enum:
-    MOST_PIVOTS = 128  # whose rounded tiles stay in the second-level cache
-    FEWEST_PIVOTS = 8
-    MOST_BOUNDS = 1 << 20  # in a block, unless that leaves too few pivots
-    FEWEST_ROWS = 32
-    SHORTEST_TAIL = 20  # below it, rounding the columns costs more than the screen saves
 
 PIVOTS_IN_A_BLOCK = MOST_PIVOTS
 
@@ -33,7 +32,10 @@ cdef struct ColumnGroup:
 
 
 cdef bint screen_pays(const Node* node) noexcept nogil:
-    return node.layout == DENSE and node.n_tail >= SHORTEST_TAIL and node.n >= FEWEST_ROWS
+    return (
+        node.layout == DENSE and node.n_tail >= tuning.SHORTEST_SCREENED_TAIL
+        and node.n >= tuning.FEWEST_SCREENED_ROWS
+    )
 
 
 cdef inline double norm_of(const Node* node, Py_ssize_t c) noexcept nogil:
@@ -60,19 +62,26 @@ cdef Py_ssize_t group_columns(
     const Node* node, const PairBounds* bounds, const int32_t* pivots, int32_t* columns,
     ColumnGroup* groups,
 ) noexcept nogil:
-    """Leave out the pairs that nobody asks for, and those that fail by Cauchy-Schwarz."""
+    """Put the columns in groups, each with the run of `pivots` that it must meet. Count the groups.
+
+    `columns` is scratch space. A group that would meet no pivot is left out.
+    """
     cdef Py_ssize_t n_columns = list_by_norm(node, 0, bounds.n_columns, columns)
-    cdef Py_ssize_t i, start = 0, n_groups = 0, n_able = bounds.stop - bounds.first
+    cdef Py_ssize_t i, start = 0, n_groups = 0, n_hopeful = bounds.stop - bounds.first
     cdef Py_ssize_t first, stop, lowest
     cdef double floor = bounds.floor * (1 - SCREENING_SLACK)
     cdef int k
     while start < n_columns:
-        while n_able and norm_of(node, pivots[n_able - 1]) * norm_of(node, columns[start]) < floor:
-            n_able -= 1
-        first, stop, lowest = 0, n_able, n_columns
+        # Both lists fall by norm, so a pivot that fails here fails with all later columns.
+        while n_hopeful and (
+            norm_of(node, pivots[n_hopeful - 1]) * norm_of(node, columns[start]) < floor
+        ):
+            n_hopeful -= 1
+        first, stop, lowest = 0, n_hopeful, n_columns
         for k in range(COLUMNS_AT_ONCE):
             i = groups[n_groups].columns[k] = columns[min(start + k, n_columns - 1)]
             lowest = min(lowest, i)
+        # Without witnesses, a pivot meets only the columns before it.
         while not bounds.witnesses and first < stop and pivots[first] <= lowest:
             first += 1
         while not bounds.witnesses and first < stop and pivots[stop - 1] <= lowest:
@@ -87,7 +96,10 @@ cdef int bound_pairs(
     const Node* node, Py_ssize_t start_row, Py_ssize_t stop_row, PairBounds* bounds,
     Buffer* scratch, WorkMeter* meter,
 ) except -1 nogil:
-    """Write bounds.means, over these rows, for at most MOST_PIVOTS pivots. Ranges of rows add."""
+    """Write bounds.means for the block of pivots that `bounds` names, over these rows only.
+
+    A block has at most MOST_PIVOTS. The results for separate ranges of rows can be added.
+    """
     cdef int32_t[MOST_PIVOTS + 1] pivots
     cdef Py_ssize_t n_pivots = list_by_norm(node, bounds.first, bounds.stop, pivots)
     cdef Py_ssize_t most_groups = bounds.n_columns // COLUMNS_AT_ONCE + 1
@@ -112,6 +124,7 @@ cdef int bound_pairs(
         groups[g].dots = <double*>memset(dots, 0, n * sizeof(double))
         dots += n
 
+    # For each tile of rows: round the pivots once, and then each group of columns.
     while row < stop_row and n_groups:
         n = min(<Py_ssize_t>PAIR_TILE, stop_row - row)
         length = (n + SHORTS_PAD - 1) & -SHORTS_PAD
@@ -137,6 +150,7 @@ cdef int bound_pairs(
             count_work(meter, length * (group.n_pivots // 8 + 2))
         row += n
 
+    # Scale the sums back. A pair that was left out gets 0.
     memset(bounds.means, 0, n_pivots * bounds.n_columns * sizeof(double))
     for g in range(n_groups):
         group = &groups[g]
@@ -147,9 +161,11 @@ cdef int bound_pairs(
     return 0
 
 
-cdef inline bint answers(
+cdef inline bint covers(
     const PairBounds* bounds, Py_ssize_t a, double floor, bint witnesses
 ) noexcept nogil:
+    """Return whether the bounds hold for pivot a at this floor, and for its witnesses if need be.
+    """
     return (
         bounds.first <= a < bounds.stop and bounds.floor <= floor and bounds.witnesses >= witnesses
     )
@@ -159,10 +175,10 @@ cdef int find_bounds(
     const Node* parent, Py_ssize_t a, double floor, bint witnesses, Node* child, Buffer* scratch,
     WorkMeter* meter, const double** row,
 ) except -1 nogil:
-    """Point row at the bounds for pivot a, by column; or set it to NULL where they do not pay.
+    """Point `row` at the bounds for pivot a, by column, or set it to NULL where they do not pay.
 
-    A block is made when its first pivot is visited. It is kept in the child, which belongs to this
-    thread and is used again for the pivot's siblings; the parent may be shared.
+    A block of bounds is made when its first pivot is visited. It is kept in the child, which
+    belongs to this thread and is used again for the next pivots; the parent may be shared.
     """
     cdef const PairBounds* bounds = &parent.own_bounds
     cdef PairBounds* block = &child.sibling_bounds
@@ -170,10 +186,11 @@ cdef int find_bounds(
     row[0] = NULL
     if not screen_pays(parent):
         return 0
-    if not answers(bounds, a, floor, witnesses):
+    if not covers(bounds, a, floor, witnesses):
         bounds = block
-        if not (child.siblings_serial == parent.serial and answers(block, a, floor, witnesses)):
-            n_pivots = max(min(MOST_BOUNDS // parent.n_columns, MOST_PIVOTS), FEWEST_PIVOTS)
+        if not (child.siblings_serial == parent.serial and covers(block, a, floor, witnesses)):
+            n_pivots = min(tuning.MOST_BOUNDS // parent.n_columns, MOST_PIVOTS)
+            n_pivots = max(n_pivots, tuning.FEWEST_PIVOTS)
             child.siblings_serial = 0  # until the block is whole
             block.first, block.stop = a, min(a + n_pivots, parent.n_tail)
             block.n_columns = parent.n_columns if witnesses else block.stop

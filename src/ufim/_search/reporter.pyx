@@ -1,10 +1,12 @@
 """Hold or count what a search finds.
 
-The search reports families: an itemset with any subset of its folded items, all with the same
-probabilities. A family may be vast, so it is written out in steps.
+The search reports families. A family is an itemset with any subset of its folded items, and all its
+members have the same probabilities. To count a family takes a formula. To hold it, its members are
+written to a shelf for each length; it may be vast, so that goes in steps, with a stack.
 
-Top-k breaks ties by length and then by items. A family's itemsets of one length are written in that
-order, so it can stop at the first that comes too late.
+Top-k wants no itemset after its cut, the k-th best so far. It breaks ties by length and then by
+items. A family's members of one length are written in that order, so writing can stop at the first
+that comes too late.
 """
 
 import math
@@ -17,6 +19,7 @@ from libc.string cimport memcpy, memset
 
 from ufim._base.runtime cimport extend, hand_over, release, reserve
 
+# n_alike families of one shape, which have been counted.
 cdef struct Family:
     Py_ssize_t length
     Py_ssize_t n_folded
@@ -28,7 +31,7 @@ cdef int compare_items(const void* a, const void* b) noexcept nogil:
 
 
 def family_size(length, n_free, min_len, max_len):
-    """In how many ways any of `n_free` items can join `length` items, within the length limits."""
+    """Return in how many ways any of n_free items can join `length` items, within the limits."""
     fewest, most = max(min_len - length, 0), min(max_len - length, n_free)
     size, ways = 0, math.comb(n_free, fewest)
     for n_added in range(fewest, most + 1):
@@ -38,13 +41,14 @@ def family_size(length, n_free, min_len, max_len):
 
 
 cdef class Reporter:
-    """Takes the itemsets that a query wants; under top-k, perhaps some more."""
+    """Holds or counts the itemsets that a query wants. Under top-k it may hold some more."""
 
     def __init__(self, query, bint stores):
         self.stores, self.min_len, self.max_len = stores, query.min_len, query.max_len
         self.narrow(query)
 
     def narrow(self, query):
+        """Take the query's threshold, and top-k's cut."""
         criterion = query.criterion
         self.least_support = criterion.least_support
         self.highest_tie = criterion.min_count / criterion.least_tie(1.0)
@@ -64,7 +68,7 @@ cdef class Reporter:
         release(&self.completion)
 
     cdef int32_t* shelve(self, Py_ssize_t length, const Stats* stats) except NULL nogil:
-        """Add an itemset, and return the place for its items."""
+        """Add an itemset with these stats, and return the place where its items must be written."""
         if length >= self.n_shelves:
             extend(&self.shelves, (length + 1) * sizeof(Shelf))
             memset(
@@ -84,7 +88,10 @@ cdef class Reporter:
         self, const int32_t* items, Py_ssize_t length, const int32_t* folded, Py_ssize_t n_folded,
         const Stats* stats,
     ) except -1 nogil:
-        """Begin a family. folded must stay in place until its depth is back at 0."""
+        """Count a family, or hold its first itemset and get ready for `continue_family`.
+
+        `folded` must stay in place until `depth` is back at 0.
+        """
         cdef Py_ssize_t i, max_len = self.length_limit(stats.support)
         cdef int32_t* place
         if not self.stores:
@@ -104,7 +111,7 @@ cdef class Reporter:
             memcpy(extend(&self.stack, length * sizeof(int32_t)), items, length * sizeof(int32_t))
             (<Py_ssize_t*>reserve(&self.next_folded, (n_folded + 1) * sizeof(Py_ssize_t)))[0] = 0
             if self.most_per_family:
-                self.rank_family()
+                self.order_family()
         return 0
 
     def report_each(
@@ -145,8 +152,9 @@ cdef class Reporter:
             self.n_families += 1
         return 0
 
-    cdef int rank_family(self) except -1 nogil:
-        """Put the folded items in order, and find the length by which there are enough itemsets."""
+    cdef int order_family(self) except -1 nogil:
+        """Sort the folded items for top-k, and end the family at the length that gives it enough.
+        """
         cdef Py_ssize_t i, n = self.n_folded, n_added = max(self.min_len - self.base_len, 0)
         cdef int32_t* folded = <int32_t*>reserve(&self.sorted_folded, n * sizeof(int32_t))
         memcpy(folded, self.folded, n * sizeof(int32_t))
@@ -164,9 +172,11 @@ cdef class Reporter:
         return 0
 
     cdef bint is_past_cut(self, const int32_t* items, Py_ssize_t length) noexcept nogil:
-        """Whether an itemset that ties is as long as top-k's last, and comes after it."""
+        """Return whether an itemset that ties with the cut is as long as it, and comes after it."""
         cdef Py_ssize_t i
-        for i in range(length if length == self.last.shape[0] else 0):
+        if length != self.last.shape[0]:
+            return False
+        for i in range(length):
             if items[i] != self.last[i]:
                 return items[i] > self.last[i]
         return False
@@ -174,11 +184,13 @@ cdef class Reporter:
     cdef int all_are_past_cut(
         self, const int32_t* items, Py_ssize_t length, const int32_t* others, Py_ssize_t n_others
     ) except -1 nogil:
-        """The same, for each way of making the itemset as long as the last with some others."""
+        """Return whether the itemset is past the cut, whichever of `others` bring it to that
+        length.
+        """
         cdef Py_ssize_t i, n_held = 0, full = self.last.shape[0], n_missing = full - length
         cdef int32_t* first = <int32_t*>reserve(&self.completion, (full + 1) * sizeof(int32_t))
-        for i in range(n_others if n_missing else 0):  # the first way takes the lowest of them
-            if n_held < n_missing or others[i] < first[n_held - 1]:
+        for i in range(n_others):  # the first way in order takes the lowest of them
+            if n_held < n_missing or (n_held and others[i] < first[n_held - 1]):
                 insert_item(first, n_held, others[i], first)
                 n_held = min(n_held + 1, n_missing)
         for i in range(length):
@@ -189,7 +201,10 @@ cdef class Reporter:
         self, const int32_t[:, ::1] rows, const double[:, ::1] stats, const int32_t[::1] others,
         const int64_t[::1] starts, const int64_t[::1] stops,
     ):
-        """For each row: whether nothing is wanted of it, with any of its range of `others`."""
+        """Return, for each row, whether neither it nor any extension of it is wanted.
+
+        Row i may be extended by others[starts[i]:stops[i]].
+        """
         cdef Py_ssize_t row, n_others, length = rows.shape[1]
         cdef double support
         result = np.empty(len(rows), bool)
@@ -198,12 +213,18 @@ cdef class Reporter:
             support, n_others = (<const Stats*>&stats[row, 0]).support, stops[row] - starts[row]
             is_useless[row] = (
                 length > self.length_limit(support) or length + n_others < self.min_len
-                or self.has_only_ties(length, support)
-                and self.all_are_past_cut(&rows[row, 0], length, &others[starts[row]], n_others)
+                or (
+                    self.has_only_ties(length, support)
+                    and self.all_are_past_cut(&rows[row, 0], length, &others[starts[row]], n_others)
+                )
             )
         return result
 
     cdef int continue_family(self, Py_ssize_t n_steps) except -1 nogil:
+        """Take up to n_steps in writing out the current family.
+
+        A step adds the next folded item to the itemset on top of the stack, or else pops that.
+        """
         cdef Py_ssize_t* next_folded = <Py_ssize_t*>self.next_folded.data
         cdef Py_ssize_t i, length, n_left, max_len = self.length_limit(self.stats.support)
         cdef bint ties = self.stats.support <= self.highest_tie
@@ -234,7 +255,8 @@ cdef class Reporter:
         return 0
 
     def unwritten(self):
-        """The rest of the current family, as (items, folded) whose items are already reported."""
+        """Return the rest of the current family, as (items, folded) whose items are already held.
+        """
         cdef const int32_t* itemset = <const int32_t*>self.stack.data
         cdef const Py_ssize_t* next_folded = <const Py_ssize_t*>self.next_folded.data
         cdef Py_ssize_t level, i
@@ -248,7 +270,7 @@ cdef class Reporter:
         return rest
 
     def take(self):
-        """Hand over (items, stats) for each length."""
+        """Hand over (items[n, length], stats[n, 4]) for each length, and empty the shelves."""
         cdef Py_ssize_t length, n
         cdef Shelf* shelf
         taken = []
@@ -264,7 +286,7 @@ cdef class Reporter:
         return taken
 
     def take_count(self):
-        """How many itemsets have been counted since this was last called."""
+        """Return how many itemsets have been counted since this was last called."""
         cdef Family family
         total, self.n_held = self.n_held, 0
         while self.n_families:

@@ -7,11 +7,11 @@ from ufim._search.node cimport SharedNode
 cdef class WeightedRows:
     cdef readonly object entries
     cdef readonly bint is_dense
-    cdef bint is_unweighted
+    cdef bint is_unweighted  # every weight is 1
     cdef const int64_t[::1] indptr
     cdef const int32_t[::1] indices
     cdef const double[::1] data
-    cdef const int64_t[::1] selected
+    cdef const int64_t[::1] selected  # each row's place in the entries; None if it is the same
     cdef const double[::1] weights  # padded
     cdef readonly Py_ssize_t n_items
     cdef readonly Py_ssize_t n_rows

@@ -1,6 +1,8 @@
-"""From a database's entries to the node that a search starts from.
+"""The two passes over a database's entries that make the root, the node that a search starts from.
 
-Both passes take a range of rows, so that threads can share them.
+`WeightedRows.add_up` sums each item's column, so that the caller can choose the items. `Root.fill`
+then writes their entries into the node. Both take a range of rows, so that threads can share them;
+roots.py directs that.
 """
 
 import numpy as np
@@ -15,9 +17,10 @@ from ufim._kernels.types cimport (
     PAD, Column, ColumnSums, EntryList, Values, forget_moments, from_row,
 )
 from ufim._base.runtime cimport (
-    Buffer, ThreadFlags, WorkMeter, begin_work, count_work, release, reserve,
+    Buffer, ThreadFlags, WorkMeter, count_work, meter_watching, release, reserve,
 )
 from ufim._base.tolerances cimport with_margin
+from ufim._search cimport native_tuning as tuning
 from ufim._search.node cimport (
     DENSE, SPARSE, Node, PairBounds, RivalSpan, allocate_layout, cheapest_layout, clear_rows,
     new_node, place_entries, renew_serial, set_weights,
@@ -25,14 +28,7 @@ from ufim._search.node cimport (
 from ufim._search.pairs cimport bound_pairs, screen_pays
 
 cdef enum:
-    CHUNK = 2048  # entries staged at a time, unless one row is longer
-    ADDED_AT_ONCE = 16384  # rows, whose weights stay in the second-level cache
-    CLEARED_AT_ONCE = 4096  # rows
-    LONGEST_SHORT_ROW = 400  # that is sorted by counting, which takes quadratic time
-    OVERREAD = 16  # entries that such a sort may read past a row
-    ROWS_ADDED_IN_ONE_RUN = 1024  # if they have the same weight
-    CYCLES_TO_ADD_AN_ENTRY = 4
-    CYCLES_TO_PLACE_AN_ENTRY = 10
+    OVERREAD = 16  # entries that the kernel sort_row may read past a row
 
 cdef packed struct EntrySums:
     double mean
@@ -48,9 +44,9 @@ COLUMN_SUMS = np.dtype([(name, np.float64) for name in ("mean", "squares", "coun
 
 
 cdef class WeightedRows:
-    """The transactions that may hold all of some items, weighted by the probability that they do.
+    """The transactions that may hold all of `required`, weighted by the probability that they do.
 
-    n_possible rows have a weight above 0. Dense entries keep the others too, if those are few.
+    n_possible rows have a weight above 0. Dense entries keep the others too, unless they are most.
     """
 
     def __init__(self, transactions, required):
@@ -62,6 +58,7 @@ cdef class WeightedRows:
         self.n_possible = entries.n_rows
         if len(required) or transactions.existence is not None:
             self.n_possible = np.count_nonzero(weights)
+        # Impossible rows are skipped in sparse entries. Dense ones are copied without them.
         self.selected = None
         if self.n_possible < entries.n_rows * (0.5 if self.is_dense else 1):
             possible = np.flatnonzero(weights)
@@ -82,9 +79,10 @@ cdef class WeightedRows:
         return self.is_unweighted or np.count_nonzero(np.equal(self.weights, 1)) == self.n_possible
 
     def add_up(self, Py_ssize_t start, Py_ssize_t stop, ThreadFlags flags):
-        """For each item in these rows: a rough "mean", its "count" of entries, and "n_certain".
+        """Return each item's sums over these rows: a rough "mean", a "count" of entries,
+        "n_certain".
 
-        Dense entries also give "squares", the sum of weight * x * x. start is a multiple of PAD.
+        Dense entries also give "squares", the sum of weight * x * x. `start` is a multiple of PAD.
         """
         if self.is_dense:
             return self.add_up_columns(start, stop, flags)
@@ -95,11 +93,11 @@ cdef class WeightedRows:
         cdef ColumnSums[::1] sums = result
         cdef const unsigned char[:, ::1] columns = self.entries.columns.view(np.uint8)
         cdef bint single_precision = self.entries.columns.dtype == np.float32
-        cdef WorkMeter meter = start_meter(flags)
+        cdef WorkMeter meter = meter_watching(flags)
         cdef Py_ssize_t item, n
         with nogil:
             while start < stop:
-                n = min(<Py_ssize_t>ADDED_AT_ONCE, stop - start)
+                n = min(<Py_ssize_t>tuning.DENSE_ROWS_ADDED_AT_ONCE, stop - start)
                 for item in range(self.n_items):
                     kernels.add_up(
                         &self.weights[start],
@@ -116,8 +114,8 @@ cdef class WeightedRows:
         cdef Py_ssize_t row, first, last, e
         cdef EntrySums* total
         cdef double weight
-        cdef WorkMeter meter = start_meter(flags)
-        cdef Py_ssize_t step = ROWS_ADDED_IN_ONE_RUN if self.is_unweighted else 1
+        cdef WorkMeter meter = meter_watching(flags)
+        cdef Py_ssize_t step = tuning.SPARSE_ROWS_ADDED_AT_ONCE if self.is_unweighted else 1
         with nogil:
             row = start
             while row < stop:
@@ -129,16 +127,9 @@ cdef class WeightedRows:
                     total.mean += weight * self.data[e]
                     total.count += 1
                     total.n_certain += self.data[e] == 1
-                count_work(&meter, CYCLES_TO_ADD_AN_ENTRY * (last - first))
+                count_work(&meter, tuning.CYCLES_TO_ADD_AN_ENTRY * (last - first))
                 row += step
         return result
-
-
-cdef WorkMeter start_meter(ThreadFlags flags) noexcept:
-    cdef WorkMeter meter
-    begin_work(&meter, False)
-    meter.stop = &flags.stop
-    return meter
 
 
 cdef int by_slot(const void* a, const void* b) noexcept nogil:
@@ -149,7 +140,8 @@ cdef int sort_row(
     int32_t* slots, double* values, Py_ssize_t n, int32_t* to_slots, double* to_values,
     Buffer* scratch,
 ) except -1 nogil:
-    if n <= LONGEST_SHORT_ROW:
+    """Write a row's n entries to to_slots and to_values, in the order of their slots."""
+    if n <= tuning.LONGEST_SHORT_ROW:
         kernels.sort_row(slots, values, n, to_slots, to_values)
         return 0
     cdef Entry* entries = <Entry*>reserve(scratch, n * sizeof(Entry))
@@ -163,11 +155,11 @@ cdef int sort_row(
 
 
 cdef class Root(SharedNode):
-    """Columns for `order`, whose first n_tail items may be added; `fill` then writes the rows.
+    """A node with a column for each item of `order`, of which the first n_tail are its tail.
 
-    means and counts are those of `WeightedRows.add_up`, over all rows, for the same items, and
-    `certain` says that all their entries are 1. items, folded and spans are the node's: see
-    node.pxd. The columns of dense entries are borrowed, and need no filling.
+    `means` and `counts` are the sums of `WeightedRows.add_up` over all rows, for the same items,
+    and `certain` says that all their entries are 1. For items, folded and spans, see node.pxd. The
+    columns of dense entries are borrowed. Sparse entries must be written with `fill`.
     """
 
     def __init__(
@@ -179,7 +171,6 @@ cdef class Root(SharedNode):
         cdef Node* node = new_node()
         self.node = node
         self.rows, self.spans = rows, spans
-        node.spans = NULL
         if spans is not None:
             node.spans = <const RivalSpan*>&spans[0, 0]
         self.column_of_item = np.full(rows.n_items, -1, np.int32)
@@ -203,8 +194,7 @@ cdef class Root(SharedNode):
         if rows.is_dense:
             self.borrow_columns()
             return
-        certain = certain and rows.is_certain
-        node.is_certain = certain
+        node.is_certain = certain = certain and rows.is_certain
         node.layout = cheapest_layout(rows.n_rows, n_entries, node.n_columns, n_tail, certain)
         allocate_layout(node, rows.n_rows, n_entries)
 
@@ -220,6 +210,7 @@ cdef class Root(SharedNode):
             forget_moments(&node.columns[c])
 
     def columns_of(self, items):
+        """Return each item's column, or -1."""
         return np.asarray(self.column_of_item)[items]
 
     def set_squares(self, squares):
@@ -232,14 +223,14 @@ cdef class Root(SharedNode):
             self.node.norms, self.node.by_norm = &self.norms[0], &self.by_norm[0]
 
     def needs_pair_bounds(self, double floor, bint witnesses):
-        """Whether the pair screen pays here, and the bounds that were set, if any, fall short."""
+        """Return whether the pair screen pays here, and any bounds that were set do not suffice."""
         cdef const PairBounds* known = &self.node.own_bounds
         return screen_pays(self.node) and not (
             known.stop and known.floor <= floor and known.witnesses >= witnesses
         )
 
     def bound_pairs(self, pivots, rows, double floor, bint witnesses, ThreadFlags flags):
-        """The share of this range of rows in the bounds for this block of pivots."""
+        """Return the pair screen's bounds for a range of pivots, summed over a range of rows."""
         cdef Py_ssize_t n_columns = self.node.n_columns if witnesses else pivots.stop
         result = np.empty((len(pivots), n_columns))
         cdef double[:, ::1] means = result
@@ -248,7 +239,7 @@ cdef class Root(SharedNode):
         )
         cdef Py_ssize_t start = rows.start, stop = rows.stop
         cdef Buffer scratch = Buffer(NULL, NULL, 0, 0)
-        cdef WorkMeter meter = start_meter(flags)
+        cdef WorkMeter meter = meter_watching(flags)
         try:
             with nogil:
                 bound_pairs(self.node, start, stop, &bounds, &scratch, &meter)
@@ -280,11 +271,14 @@ cdef class Root(SharedNode):
         return self.node.layout == DENSE
 
     def fill(self, Py_ssize_t start, Py_ssize_t stop, earlier_counts, ThreadFlags flags):
-        """start is a multiple of 512; earlier_counts has each column's entries before it."""
+        """Write the rows from start to stop into the node. `start` is a multiple of 512.
+
+        earlier_counts has each column's number of entries in the rows before.
+        """
         cdef Py_ssize_t[::1] cursors = np.append(earlier_counts, 0).astype(np.intp)
-        cdef Py_ssize_t n_placed = earlier_counts.sum()
+        cdef Py_ssize_t end, n_placed = earlier_counts.sum()
         cdef Buffer staging = Buffer(NULL, NULL, 0, 0), scratch = Buffer(NULL, NULL, 0, 0)
-        cdef WorkMeter meter = start_meter(flags)
+        cdef WorkMeter meter = meter_watching(flags)
         cdef WeightedRows rows = self.rows
         if start == stop or self.node.n_columns == 0:
             return
@@ -292,13 +286,13 @@ cdef class Root(SharedNode):
             with nogil:
                 set_weights(self.node, &rows.weights[0], start, stop)
                 while start < stop:
-                    clear_rows(self.node, start, min(start + CLEARED_AT_ONCE, stop))
+                    end = min(start + tuning.ROWS_FILLED_AT_ONCE, stop)
+                    clear_rows(self.node, start, end)
                     n_placed += fill_rows(
-                        self.node, rows, &self.column_of_item[0], start,
-                        min(start + CLEARED_AT_ONCE, stop), n_placed, &cursors[0], &staging,
-                        &scratch, &meter,
+                        self.node, rows, &self.column_of_item[0], start, end, n_placed,
+                        &cursors[0], &staging, &scratch, &meter,
                     )
-                    start += CLEARED_AT_ONCE
+                    start = end
         finally:
             release(&staging)
             release(&scratch)
@@ -308,8 +302,11 @@ cdef Py_ssize_t fill_rows(
     Node* node, WeightedRows rows, const int32_t* column_of_item, Py_ssize_t row, Py_ssize_t stop,
     Py_ssize_t n_placed, Py_ssize_t* cursors, Buffer* staging, Buffer* scratch, WorkMeter* meter,
 ) except -1 nogil:
-    """Return how many entries were placed."""
-    cdef Py_ssize_t capacity = CHUNK + node.n_columns + OVERREAD
+    """Write the entries of the rows from `row` to `stop` that have a column. Return how many.
+
+    They are staged a chunk at a time, and for a sparse node each row is sorted by column.
+    """
+    cdef Py_ssize_t capacity = tuning.ENTRIES_STAGED_AT_ONCE + node.n_columns + OVERREAD
     cdef Py_ssize_t e, n, first, last, original, n_before = n_placed
     cdef EntryList staged, ordered
     cdef int32_t slot
@@ -320,7 +317,7 @@ cdef Py_ssize_t fill_rows(
     ordered.rows = staged.rows = ordered.slots + capacity
     while row < stop:
         n = 0
-        while row < stop and n < CHUNK:
+        while row < stop and n < tuning.ENTRIES_STAGED_AT_ONCE:
             original, staged.n = rows.original(row), n
             first, last = rows.indptr[original], rows.indptr[original + 1]
             for e in range(first, last):
@@ -333,7 +330,7 @@ cdef Py_ssize_t fill_rows(
                     staged.slots + e, staged.values + e, n - e, ordered.slots + e,
                     ordered.values + e, scratch,
                 )
-            count_work(meter, CYCLES_TO_PLACE_AN_ENTRY * (last - first))
+            count_work(meter, tuning.CYCLES_TO_COPY_AN_ENTRY * (last - first))
             row += 1
         ordered.n = staged.n = n
         place_entries(

@@ -1,4 +1,8 @@
-"""Build the node that a search starts from."""
+"""Build the root, the node that a search starts from, with the help of threads.
+
+`ItemTotals` adds up every item, from which the caller chooses the columns, and then builds a root
+of those. `screen_pairs` and `may_pair` run the pair screen over a whole root.
+"""
 
 from __future__ import annotations
 
@@ -14,31 +18,28 @@ from ufim._base.threads import Threads
 from ufim._base.tolerances import with_margin
 from ufim._data.database import Database
 from ufim._data.entries import DenseEntries
+from ufim._search import tuning_roots as tuning
 from ufim._search.constraints import Constraints
 from ufim._search.pairs import PIVOTS_IN_A_BLOCK
 from ufim._search.root import Root, WeightedRows
 
-_CELLS_PER_THREAD = 60_000  # fewer do not repay starting it
-_CELLS_PER_ITEM = 8  # what a thread's own totals cost
 _ROW_ALIGNMENT = 512  # threads must not share a vector of bits
-_MOST_SPARE_COLUMNS = 4  # a root serves again with up to this many times the columns asked for
-# Bounds on all pairs are held at once only if they take 8 MB, or a quarter of the columns' size.
-_FEW_COLUMNS = 1024
-_ROWS_PER_COLUMN = 8
-_PAIRS_PER_COLUMN = 4  # fewer are measured sooner than the columns are rounded
 
 
 def may_reach(means: NDArray[np.float64], floor: float, n_rows: int) -> NDArray[np.bool_]:
-    """Whether each plain sum over n_rows may be above the floor, given its worst rounding."""
+    """Return whether each plain sum over n_rows may be above the floor, given its rounding."""
     return means > with_margin(floor, n_rows)
 
 
 def _row_ranges(n_rows: int, n_parts: int) -> list[range]:
+    """Cut the rows into about n_parts ranges, one for each thread."""
     step = (n_rows // n_parts // _ROW_ALIGNMENT + 1) * _ROW_ALIGNMENT
     return [range(start, min(start + step, n_rows)) for start in range(0, max(n_rows, 1), step)]
 
 
 class _Built(NamedTuple):
+    """The last root, with its columns' items, and as a key its itemset, folded items and rivals."""
+
     order: Codes
     key: tuple[bytes, bytes, bytes]
     root: Root
@@ -58,7 +59,8 @@ class ItemTotals:
         n_cells = rows.n_rows * rows.n_items
         if not rows.is_dense:
             n_cells = rows.entries.n_entries * rows.n_rows // max(len(database), 1)
-        n_parts = 1 + n_cells // (_CELLS_PER_THREAD + _CELLS_PER_ITEM * rows.n_items)
+        per_thread = tuning.ROOT_CELLS_PER_THREAD + tuning.ROOT_CELLS_PER_ITEM * rows.n_items
+        n_parts = 1 + n_cells // per_thread
         self._ranges = _row_ranges(rows.n_rows, min(threads.count, n_parts))
         self._parts = threads.map(
             lambda part: rows.add_up(part.start, part.stop, threads.flags), self._ranges
@@ -71,7 +73,7 @@ class ItemTotals:
         return sum((part[field] for part in self._parts[1:]), self._parts[0][field])
 
     def commonest(self, floor: float, *left_out: Codes) -> Codes:
-        """The items that may reach this expected support, commonest first."""
+        """Return the items that may reach this expected support, the commonest first."""
         chosen = may_reach(self.means, floor, self._rows.n_rows)
         for codes in left_out:
             chosen[codes] = False
@@ -79,12 +81,12 @@ class ItemTotals:
         return items[np.argsort(-self.means[items], kind="stable")]
 
     def are_perfect(self, items: Codes) -> NDArray[np.bool_]:
-        """Whether each item is certain in all of the transactions."""
+        """Return whether each item is certain in all of the transactions."""
         perfect: NDArray[np.bool_] = self.n_certain[items] == self._rows.n_possible
         return perfect
 
     def order_with(self, items: Codes) -> Codes:
-        """These items commonest first, and with others if that lets the last root serve again."""
+        """Sort these items, commonest first; or return the last root's, if it has them all."""
         last = self._last
         if last is not None and not any(last.key) and np.isin(items, last.order).all():
             return last.order
@@ -99,10 +101,11 @@ class ItemTotals:
         constraints: Constraints | None = None,
         floor: float = np.inf,
     ) -> Root:
-        """A root for the itemset `items`, with a column for each of `order`.
+        """Return a root for the itemset `items`, with a column for each of `order`.
 
-        The last root serves again, as it does for top-k, if it only has a few items more. A search
-        visits all columns, so it gives its `floor`, under which those items must be.
+        Top-k and the level-wise search ask again and again, so the last root serves again if it
+        only has a few more columns at its end. A search would visit those too, so it gives its
+        `floor`, and they must all be under it.
         """
         spans = None if constraints is None else constraints.spans
         key = items.tobytes(), folded.tobytes(), b"" if spans is None else spans.tobytes()
@@ -110,7 +113,7 @@ class ItemTotals:
         if (
             last is not None
             and last.key == key
-            and len(last.order) == last.root.n_tail <= _MOST_SPARE_COLUMNS * n_tail
+            and len(last.order) == last.root.n_tail <= tuning.MOST_SPARE_COLUMNS * n_tail
             and np.array_equal(last.order[:n_tail], order)
             and n_tail == len(order)
             and not may_reach(self.means[last.order[n_tail:]], floor, self._rows.n_rows).any()
@@ -126,6 +129,7 @@ class ItemTotals:
     ) -> Root:
         counts = self.counts[order].astype(np.int64)
         certain = bool((counts == self.n_certain[order]).all())
+        # Certain columns are searched far faster as bits, which only sparse entries become.
         if self._rows.is_dense and certain and n_tail > 1 and self._rows.is_certain:
             return self._of_sparse(order)._build(order, n_tail, items, folded, spans)
         root = Root(
@@ -143,7 +147,7 @@ class ItemTotals:
         return root
 
     def _of_sparse(self, order: Codes) -> ItemTotals:
-        """The totals of just these dense columns, as sparse rows, which may then become bits."""
+        """Return the totals of just these dense columns, converted to sparse rows."""
         transactions = self._database._transactions
         assert isinstance(transactions.entries, DenseEntries)
         used = np.concatenate([order, self._required])
@@ -157,16 +161,21 @@ def screen_pairs(root: Root, floor: float, threads: Threads, witnesses: bool = F
 
     Otherwise each walker bounds its own pivots' pairs as it comes to them.
     """
-    if root.n_columns <= max(_FEW_COLUMNS, root.n_rows // _ROWS_PER_COLUMN):
+    if root.n_columns <= max(
+        tuning.FEW_PAIRED_COLUMNS, root.n_rows // tuning.ROWS_PER_PAIRED_COLUMN
+    ):
         _bound_all_pairs(root, floor, threads, witnesses)
 
 
 def _bound_all_pairs(root: Root, floor: float, threads: Threads, witnesses: bool) -> None:
+    """Give the root the pair screen's bounds for all its pivots, unless it needs none."""
     floor = with_margin(floor, root.n_rows)
     if root.needs_pair_bounds(floor, witnesses):
         starts = range(0, root.n_tail, PIVOTS_IN_A_BLOCK)
         blocks = [range(start, min(start + PIVOTS_IN_A_BLOCK, root.n_tail)) for start in starts]
-        n_parts = min(threads.count, 1 + root.n_rows * root.n_columns // _CELLS_PER_THREAD)
+        n_parts = min(
+            threads.count, 1 + root.n_rows * root.n_columns // tuning.ROOT_CELLS_PER_THREAD
+        )
         jobs = list(product(blocks, _row_ranges(root.n_rows, n_parts)))
         means = np.zeros((root.n_tail, root.n_columns))
         lock = threading.Lock()
@@ -182,8 +191,11 @@ def _bound_all_pairs(root: Root, floor: float, threads: Threads, witnesses: bool
 
 
 def may_pair(root: Root, pairs: Codes, floor: float, threads: Threads) -> NDArray[np.bool_]:
-    """Whether each pair of items, the later column first, may reach this expected support."""
-    if len(pairs) >= _PAIRS_PER_COLUMN * root.n_columns or root.pair_bounds is not None:
+    """Return whether each pair of items, the later column first, may reach this mean."""
+    if (
+        len(pairs) >= tuning.SCREENED_PAIRS_PER_COLUMN * root.n_columns
+        or root.pair_bounds is not None
+    ):
         _bound_all_pairs(root, floor, threads, False)
     if root.pair_bounds is None:
         return np.ones(len(pairs), bool)

@@ -1,4 +1,14 @@
-"""From a sparse node to its child, in whichever layout is cheapest."""
+"""Build the child of a sparse node, in whichever layout is cheapest.
+
+`project_rows`, at the end, takes these steps:
+
+1. `gather` copies the rows that hold the pivot into a list of entries.
+2. `choose_columns` adds up every column's mean in one scan, and keeps those above the floor.
+3. `keep_chosen_entries` drops the other columns' entries, and the rows that this leaves empty.
+4. The functions of node.pyx lay the rest out.
+
+A small certain child skips the last two: `write_bits` lays it out at once.
+"""
 
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.stdlib cimport qsort
@@ -6,7 +16,8 @@ from libc.string cimport memset
 
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport PAD, Column, EntryList, Occurrence
-from ufim._base.runtime cimport Buffer, count_work, reserve
+from ufim._base.runtime cimport count_work, reserve
+from ufim._search cimport native_tuning as tuning
 from ufim._search.node cimport (
     BITS, SPARSE, allocate_layout, are_rivals,
     cheapest_layout, clear_rows, place_entries, set_weights,
@@ -14,16 +25,16 @@ from ufim._search.node cimport (
 from ufim._search.workspace cimport is_wanted
 
 cdef enum:
-    MOST_WORDS = 8  # of rows, for which a certain child is written in bits straight away
-    SPARE_WORDS = MOST_WORDS + 8
-    CYCLES_PER_ENTRY = 10
-    CYCLES_PER_ROW = 20
+    SPARE_WORDS = tuning.MOST_WORDS_WRITTEN_DIRECTLY + 8  # see write_bits
 
 
 cdef int gather(
     const Node* parent, const Column* pivot, bint whole, Workspace* workspace, EntryList* entries
 ) except -1 nogil:
-    """Copy the pivot's rows, whole or up to it, and leave their new weights in the workspace."""
+    """Copy the rows that hold the pivot to `entries`, whole or only up to the pivot.
+
+    Their new weights go to workspace.weights.
+    """
     cdef const Occurrence* occurrences = <const Occurrence*>pivot.data
     cdef Py_ssize_t j, n = pivot.n_occurrences, capacity = PAD
     if whole:
@@ -44,19 +55,12 @@ cdef int gather(
     return 0
 
 
-cdef inline void* zeros(Buffer* buffer, Py_ssize_t n_bytes) except NULL nogil:
-    """Room for n_bytes in a buffer whose users leave it all zeros."""
-    if n_bytes >= buffer.size:
-        buffer.size = 0
-        memset(reserve(buffer, n_bytes + 1), 0, n_bytes + 1)
-        buffer.size = n_bytes + 1
-    return buffer.data
-
-
 cdef int prepare_slots(Workspace* workspace, Py_ssize_t n_slots) except -1 nogil:
+    """Give the workspace's tally and renumbering room for n_slots."""
     if n_slots > workspace.n_slots:
         workspace.n_slots = 0
-        zeros(&workspace.tally, (n_slots + PAD) * sizeof(double))
+        reserve(&workspace.tally, (n_slots + PAD) * sizeof(double))
+        memset(workspace.tally.data, 0, (n_slots + PAD) * sizeof(double))
         reserve(&workspace.renumbering, n_slots * sizeof(int32_t))
         memset(workspace.renumbering.data, -1, n_slots * sizeof(int32_t))
         workspace.n_slots = n_slots
@@ -68,14 +72,17 @@ cdef int ascending(const void* a, const void* b) noexcept nogil:
 
 
 cdef inline bint few_slots(Py_ssize_t n_slots, EntryList entries) noexcept nogil:
-    """Whether going through all slots is quicker than going through the entries."""
+    """Return whether going through all slots is quicker than going through the entries.
+
+    Choosing keeps a rare pivot among a million items from costing a million steps.
+    """
     return n_slots <= 2 * kernels.lanes * entries.n
 
 
 cdef Py_ssize_t find_heavy_slots(
     EntryList entries, Py_ssize_t n_slots, double floor, Workspace* workspace, double* heavy
 ) noexcept nogil:
-    """List in order the slots whose tally is above the floor."""
+    """List in `heavy`, in order, the slots whose tally is above the floor. Return how many."""
     cdef const double* tally = <const double*>workspace.tally.data
     cdef int32_t* listed = <int32_t*>workspace.renumbering.data
     cdef Py_ssize_t i, n_heavy = 0
@@ -97,7 +104,7 @@ cdef Py_ssize_t find_heavy_slots(
 cdef inline bint is_passed_on(
     const Node* parent, Py_ssize_t a, Py_ssize_t c, const Request* request
 ) noexcept nogil:
-    """Whether the child for column a may have column c, which is -1 if it was removed."""
+    """Return whether the child of column a may have column c, which is -1 if it was removed."""
     return (
         c >= 0 and c != a and is_wanted(request, parent.columns[c].item)
         and not are_rivals(parent, parent.columns[a].item, parent.columns[c].item)
@@ -108,7 +115,8 @@ cdef int choose_columns(
     const Node* parent, Py_ssize_t a, EntryList entries, const Request* request,
     Workspace* workspace, Node* child,
 ) except -1 nogil:
-    """One scan sums the expected support of every extension at once."""
+    """Give the child the columns whose mean, as a plain sum over the entries, is above the floor.
+    """
     cdef Py_ssize_t n_slots = parent.n_slots if request.witnesses else parent.columns[a].slot
     cdef const double* weights = <const double*>workspace.weights.data
     cdef double* tally = <double*>workspace.tally.data
@@ -137,7 +145,7 @@ cdef int choose_columns(
         column = &child.columns[child.n_columns]
         column.item, column.slot, column.stats.mean = parent.columns[c].item, slot, tally[slot]
         child.n_columns += 1
-    if few_slots(n_slots, entries):
+    if few_slots(n_slots, entries):  # leave the tally all zeros again
         memset(tally, 0, n_slots * sizeof(double))
     else:
         for i in range(entries.n):
@@ -148,7 +156,10 @@ cdef int choose_columns(
 cdef Py_ssize_t keep_chosen_entries(
     const Node* child, EntryList* entries, Workspace* workspace
 ) except -1 nogil:
-    """Renumber slots and rows without gaps, and return how many rows are left."""
+    """Keep only the entries of the child's columns, and return how many rows are left.
+
+    Slots and rows are renumbered without gaps, and the weights in the workspace move with the rows.
+    """
     cdef int32_t* renumbering = <int32_t*>workspace.renumbering.data
     cdef double* weights = <double*>workspace.weights.data
     cdef EntryList found = entries[0]
@@ -183,18 +194,24 @@ cdef bint all_ones(const double* values, Py_ssize_t n) noexcept nogil:
 cdef int write_bits(
     Node* child, EntryList entries, Py_ssize_t n_rows, Workspace* workspace
 ) except -1 nogil:
-    """Lay out a few certain rows as they are, unpadded. It writes over the entries' slots."""
+    """Lay a certain child out in bits, with all its n_rows and no padding.
+
+    It overwrites the entries' slots.
+    """
     cdef int32_t* renumbering = <int32_t*>workspace.renumbering.data
     cdef Py_ssize_t i, n_words = (n_rows + 63) // 64, n_bytes = n_words * sizeof(uint64_t)
     cdef Py_ssize_t c, size = SPARE_WORDS * sizeof(uint64_t) + child.n_columns * n_bytes
     cdef uint64_t* words = <uint64_t*>memset(reserve(&child.data_memory, size), 0, size)
-    cdef Py_ssize_t n = entries.n if child.n_tail and child.n_columns > 1 else 0  # or none is read
+    # The bits are read only if the child has a pivot, and another column to meet it.
+    cdef Py_ssize_t n = entries.n if child.n_tail and child.n_columns > 1 else 0
     words += SPARE_WORDS
     for i in range(child.n_columns):
         renumbering[child.columns[i].slot] = <int32_t>i
         child.columns[i].data = words + i * n_words
         child.columns[i].stats.variance = child.columns[i].third = 0
-    # Each slot becomes its word's place. Those of no column take turns at the spare words.
+    # Each entry's slot is replaced by the place of its word. An entry of a dropped column (c = -1)
+    # goes to a spare word before the columns, which avoids a branch. Such entries take turns among
+    # eight spare words, so that one write need not wait for the last.
     for i in range(n):
         c = renumbering[entries.slots[i]]
         entries.slots[i] = <int32_t>(c * n_words + (entries.rows[i] >> 6) - (c >> 63 & i & 7))
@@ -209,7 +226,7 @@ cdef int write_bits(
 
 
 cdef bint suits_bits(const Node* child, Py_ssize_t n_rows) noexcept nogil:
-    """For a certain child, whose columns' means are their counts."""
+    """Return whether a certain child, whose columns' means are counts, is cheapest in bits."""
     cdef Py_ssize_t c
     cdef double n_entries = 0
     for c in range(child.n_columns):
@@ -221,7 +238,9 @@ cdef int project_rows(
     const Node* parent, Py_ssize_t a, double mass, const Request* request, Workspace* workspace,
     WorkMeter* meter, Node* child,
 ) except -1 nogil:
-    """Build the child for column a, whose mean is mass."""
+    """Build the child of column a, whose mean is `mass`. The cost is linear in the pivot's rows'
+    entries.
+    """
     cdef const Column* pivot = &parent.columns[a]
     cdef EntryList entries
     cdef Py_ssize_t i
@@ -229,10 +248,11 @@ cdef int project_rows(
     prepare_slots(workspace, parent.n_slots)
     gather(parent, pivot, request.witnesses, workspace, &entries)
     choose_columns(parent, a, entries, request, workspace, child)
-    count_work(meter, CYCLES_PER_ENTRY * entries.n + CYCLES_PER_ROW * pivot.n_occurrences)
+    count_work(meter, tuning.CYCLES_TO_COPY_AN_ENTRY * entries.n)
+    count_work(meter, tuning.CYCLES_PER_SPARSE_ROW * pivot.n_occurrences)
     if child.n_columns == 0:
         return 0
-    if parent.is_certain and pivot.n_occurrences <= 64 * MOST_WORDS:
+    if parent.is_certain and pivot.n_occurrences <= 64 * tuning.MOST_WORDS_WRITTEN_DIRECTLY:
         if suits_bits(child, pivot.n_occurrences):
             return write_bits(child, entries, pivot.n_occurrences, workspace)
 

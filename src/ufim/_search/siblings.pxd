@@ -12,15 +12,15 @@ from libc.math cimport INFINITY
 
 from ufim._base.runtime cimport reserve
 from ufim._base.tolerances cimport SCREENING_SLACK
+from ufim._search cimport native_tuning as tuning
 from ufim._search.node cimport DENSE, Node, PairMeans
-
-cdef enum:
-    SHORTEST_RECORDED_TAIL = 3
-    LONGEST_RECORDED_TAIL = 64
 
 
 cdef inline double bound_by_siblings(const Node* node, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
-    """At least the mean with two columns of the tail, whose slots are their places in G."""
+    """Return an upper bound on the node's mean with columns a and b, or infinity.
+
+    Their slots are their places in G.
+    """
     cdef const PairMeans* known = &node.sibling_means
     if node.layout != DENSE or known.n == 0:
         return INFINITY
@@ -40,9 +40,9 @@ cdef inline int start_record(
     """
     cdef PairMeans* known = &child.sibling_means
     cdef Py_ssize_t c, n = parent.n_tail
-    # A root's means are only rough.
+    # A root, whose mass is left at 0, has only rough means.
     if parent.layout != DENSE or parent.mass == 0 or not (
-        SHORTEST_RECORDED_TAIL <= n <= LONGEST_RECORDED_TAIL
+        tuning.SHORTEST_RECORDED_TAIL <= n <= tuning.LONGEST_RECORDED_TAIL
     ):
         known.n = 0
         return 0

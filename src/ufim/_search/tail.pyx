@@ -1,4 +1,9 @@
-"""A node's tail as a whole: its order, and what it can still add."""
+"""Operations on a node's tail as a whole: sorting it, cutting it, and bounding what it can add.
+
+The two bounds serve searches for long itemsets, by min_len or top-k, which would otherwise visit
+every shorter one. `keep_for_length` drops columns by Hoelder's inequality. `read_extreme` bounds
+each row, which settles a tail of nearly equal columns, whose billions of subsets all tie.
+"""
 
 from libc.float cimport DBL_MIN
 from libc.math cimport fabs, log
@@ -13,11 +18,13 @@ from ufim._kernels.types cimport PAD, forget_moments, pad, plain_vector
 from ufim._search.node cimport DENSE, SPARSE, are_rivals, has_rival, index_slots, read_column
 from ufim._search.reporter cimport compare_items
 from ufim._stats.criterion cimport EXPECTED, NORMAL
-from ufim._stats.judge cimport least_mean_given_squares
 
 
 cdef void sort_tail(Node* node) noexcept nogil:
-    """Commonest first, so that the rarest prefixes get the longest tails. It is Shell's sort."""
+    """Sort the tail, commonest first, so that the rarest pivots get the longest tails.
+
+    It is Shell's sort, which is quick on the short and nearly sorted tails that are usual.
+    """
     cdef Column* columns = node.columns
     cdef Column column
     cdef Py_ssize_t i, j, gap = 1
@@ -39,7 +46,7 @@ cdef int by_item(const void* a, const void* b) noexcept nogil:
 
 
 cdef void sort_tail_by_item(Node* node) noexcept nogil:
-    """So that the walk meets the ties that top-k prefers before the others."""
+    """Sort the tail by item, so that the walk first meets the ties that top-k prefers."""
     if node.layout != SPARSE:
         qsort(node.columns, node.n_tail, sizeof(Column), by_item)
 
@@ -47,7 +54,10 @@ cdef void sort_tail_by_item(Node* node) noexcept nogil:
 cdef Py_ssize_t first_items(
     const Node* node, const Column* tail, Py_ssize_t n_tail, Py_ssize_t most, int32_t* chosen
 ) noexcept nogil:
-    """Choose the lowest item that is no rival of those chosen, up to `most` times; count them."""
+    """Write to `chosen` the first itemset, in lexicographic order, of up to `most` of the tail.
+
+    Each step takes the lowest item that is no rival of those before. Return how many were chosen.
+    """
     cdef Py_ssize_t c, k, n
     cdef int32_t item, lowest, last = -1
     for n in range(most):
@@ -55,7 +65,7 @@ cdef Py_ssize_t first_items(
         for c in range(n_tail):
             item = tail[c].item
             if last < item < lowest:
-                for k in range(n if node.spans != NULL else 0):
+                for k in range(n):
                     if are_rivals(node, item, chosen[k]):
                         break
                 else:
@@ -67,8 +77,11 @@ cdef Py_ssize_t first_items(
 
 
 cdef int tail_holds_rivals(const Node* node, WorkMeter* meter) except -1 nogil:
+    """Return whether any two of the tail's items are rivals."""
     cdef Py_ssize_t c
-    for c in range(node.n_tail if node.spans != NULL else 0):
+    if node.spans == NULL:
+        return False
+    for c in range(node.n_tail):
         if has_rival(node, node.columns[c].item, 0, c, meter):
             return True
     return False
@@ -87,7 +100,10 @@ cdef void cut_tail(Node* node, Py_ssize_t n_kept) noexcept nogil:
 cdef int absorb_tail(
     Node* node, const double* weights, double mass, WorkMeter* meter
 ) except -1 nogil:
-    """Add all the tail to the node's itemset, whose weights these are. They are not copied."""
+    """Add the whole tail to the node's itemset, and keep the witnesses that are no rivals of it.
+
+    `weights` and `mass` are those of the longer itemset. The weights are borrowed, not copied.
+    """
     cdef Py_ssize_t c, n_kept = node.n_tail
     for c in range(node.n_tail):
         node.items[node.n_items + c] = node.columns[c].item
@@ -110,13 +126,12 @@ cdef int descending(const void* a, const void* b) noexcept nogil:
 cdef int keep_for_length(
     Node* node, Py_ssize_t n_added, Judge* judge, Workspace* workspace
 ) except -1 nogil:
-    """Keep the columns that may be among n_added that the node's itemset is frequent with.
+    """Drop the tail's columns that cannot be among n_added with which the itemset is frequent.
 
-    By Hoelder's inequality, the mean with those is at most the geometric mean of their power sums,
-    the sums of weight * value^n_added. The same bounds the sum of the squared probabilities.
+    By Hoelder's inequality, the mean with n_added items is at most the geometric mean of their
+    power sums, the sums of weight * value^n_added. It costs one pass over each column.
     """
     cdef Py_ssize_t c, n_kept = 0, n = node.n_tail
-    cdef double squares, most_squares = 0, needed
     cdef Column column
     cdef Vector vector
     if n_added > n or node.is_certain:
@@ -127,16 +142,18 @@ cdef int keep_for_length(
         read_column(node, &column, &workspace.vector, &vector)
         count_work(&judge.meter, vector.n)
         # Each term may have underflowed.
-        logs[c] = log(kernels.power_sum(vector, n_added, &squares) + vector.n * DBL_MIN)
-        most_squares = max(most_squares, squares)
-    needed = least_mean_given_squares(&judge.threshold, most_squares / with_margin(1, node.n))
-    needed = n_added * (log(with_margin(needed, node.n)) - SCREENING_SLACK)
-    qsort(memcpy(logs + n, logs, n * sizeof(double)), n, sizeof(double), descending)
+        logs[c] = log(kernels.power_sum(vector, n_added) + vector.n * DBL_MIN)
+    cdef double* largest = <double*>memcpy(logs + n, logs, n * sizeof(double))
+    qsort(largest, n, sizeof(double), descending)
+    # What a column's logarithm must be, even beside the n_added - 1 largest.
+    cdef double needed = log(with_margin(judge.threshold.mean_floor, node.n)) - SCREENING_SLACK
+    needed *= n_added
     for c in range(n_added - 1):
-        needed -= logs[n + c]
-    for c in range(n if logs[n + n_added - 1] >= needed else 0):
-        node.columns[n_kept] = node.columns[c]
-        n_kept += logs[c] >= needed
+        needed -= largest[c]
+    if largest[n_added - 1] >= needed:
+        for c in range(n):
+            node.columns[n_kept] = node.columns[c]
+            n_kept += logs[c] >= needed
     cut_tail(node, n_kept)
     return 0
 
@@ -146,7 +163,7 @@ cdef inline double value_at(const Node* node, Py_ssize_t c, Py_ssize_t row) noex
     return (<const float*>data)[row] if node.single_precision else (<const double*>data)[row]
 
 
-cdef inline double further(double a, double b, Extreme extreme) noexcept nogil:
+cdef inline double more_extreme(double a, double b, Extreme extreme) noexcept nogil:
     return max(a, b) if extreme == HIGHEST else min(a, b)
 
 
@@ -154,27 +171,31 @@ cdef int read_extreme(
     const Node* node, Py_ssize_t n_added, Extreme extreme, Judge* judge, Workspace* workspace,
     Column* column, Vector* vector,
 ) except -1 nogil:
-    """As read_column, for a bound in every row on the node's itemset with any n_added of its tail.
+    """Do as `read_column` for a bound, in every row, on the itemset with any n_added of the tail.
 
-    It takes n_added columns from that end of the sorted tail, and lets each give way to the most
-    extreme of the others. Return False if that moves the mean too far for the bound to show a tie.
+    For the HIGHEST, it takes the n_added commonest columns, and raises each value to the largest
+    that the other columns have in that row. The LOWEST is the mirror image. The tail must be
+    sorted. Return False if that moves the mean too far to show a tie, which takes a few rows unless
+    the columns are nearly equal.
     """
     if node.layout != DENSE or n_added > node.n_tail:
         return False
     cdef Py_ssize_t row, c, n = node.n_tail
-    cdef Py_ssize_t first = 0 if extreme == HIGHEST else n - n_added, stop = first + n_added
+    cdef Py_ssize_t first = 0 if extreme == HIGHEST else n - n_added  # of the chosen columns
+    cdef Py_ssize_t stop = first + n_added
     cdef const double* weights = <const double*>node.weights
     cdef double* bound = <double*>reserve(&workspace.vector, (node.n + PAD) * sizeof(double))
     cdef double rounding = 1 + (2 if extreme == HIGHEST else -2) * (n_added + 1) * ROUNDOFF
+    # How much the mean may still be moved, with the bound of any use.
     cdef double leeway = node.mass * SCREENING_SLACK if judge.threshold.measure == EXPECTED else 1
-    cdef double rival, plain, moved
+    cdef double other, plain, moved
     for row in range(node.n):
-        rival, plain, moved = extreme == LOWEST, 1, 1
-        for c in range(stop, first + n):
-            rival = further(rival, value_at(node, c - n * (c >= n), row), extreme)
+        other, plain, moved = extreme == LOWEST, 1, 1
+        for c in range(stop, first + n):  # the other columns, wrapping round
+            other = more_extreme(other, value_at(node, c - n * (c >= n), row), extreme)
         for c in range(first, stop):
             plain *= value_at(node, c, row)
-            moved *= further(rival, value_at(node, c, row), extreme)
+            moved *= more_extreme(other, value_at(node, c, row), extreme)
         bound[row] = weights[row] * (min(moved * rounding, 1.0) if moved < 1 else 1.0)
         leeway -= weights[row] * fabs(moved - plain)
         count_work(&judge.meter, n)

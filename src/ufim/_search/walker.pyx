@@ -1,9 +1,23 @@
-"""One thread's depth-first walk, which can pause, and give part of its work away."""
+"""One thread's depth-first search.
+
+A node is the database as one itemset sees it (node.pxd). Its tail is the columns that may extend
+the itemset. To visit column a, the pivot, the walker:
+
+1. adds the pivot's item to the itemset, and builds that child node from the columns before a;
+2. judges the child's tail, where it keeps the frequent columns and folds the perfect ones;
+3. for closed or maximal sets, looks for a superset that beats the child. That may be in its tail,
+   or come from a witness: one of the columns after a;
+4. reports the child unless it is beaten, and pushes a frame to visit its tail.
+
+The walker keeps its own stack and does not recurse. So it can pause and return to Python, and it
+can give the unvisited part of a frame to another thread. Its methods follow the order above, and
+then come top-k's ties and the sharing of work.
+"""
 
 cimport cython
 from libc.math cimport ceil
 from libc.stdint cimport int32_t
-from libc.string cimport memcpy, memmove
+from libc.string cimport memmove
 
 from ufim._base.runtime cimport (
     Buffer, ThreadFlags, WorkMeter, begin_work, count_work, end_work, extend, read_flag, release,
@@ -11,13 +25,13 @@ from ufim._base.runtime cimport (
 )
 from ufim._base.tolerances cimport SCREENING_SLACK, least_tie, with_margin
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport PAD, Column, Stats, Vector, pad, plain_vector
+from ufim._kernels.types cimport Column, Stats, Vector, plain_vector
+from ufim._search cimport native_tuning as tuning
 from ufim._search.bits cimport drop_absent_rows, is_beaten, project_bits
 from ufim._search.columns cimport project_columns, read_whole_tail, shortlist_witnesses
 from ufim._search.lattice cimport report_lattice
 from ufim._search.node cimport (
-    BITS, SPARSE,
-    Node, SharedNode, free_node, has_rival, is_perfect, new_node, read_column,
+    BITS, SPARSE, Node, SharedNode, free_node, has_rival, is_perfect, new_node, read_column,
 )
 from ufim._search.reporter cimport Reporter, insert_item
 from ufim._search.root cimport Root
@@ -35,26 +49,16 @@ from ufim._stats.criterion cimport (
 )
 from ufim._stats.judge cimport Judge, is_frequent, least_mean_with_same_support, release_judge
 
-# What the items outside an itemset show about it.
+# What an itemset's supersets show about it. A superset beats it by having the same support, if
+# closed sets are wanted, or by being frequent, if maximal ones are.
 cdef enum Standing:
-    FAILED = -1  # an exception was raised. Another value would take the GIL to tell
+    FAILED = -1  # an exception was raised
     UNBEATEN
-    BEATEN  # it is not closed, or not maximal
-    BEATEN_BY_PERFECT  # nor is any below it, unless its tail holds a rival of the witness
-    SUBTREE_BEATEN  # nor is any itemset below it
+    BEATEN
+    BEATEN_BY_PERFECT  # and so is all below it, unless its tail holds a rival of that witness
+    SUBTREE_BEATEN  # and so is all below it
 
-cdef enum:
-    FAMILY_STEPS = 256
-    SHORTEST_TAIL_TO_LOOK_AHEAD = 4
-    LIKELIEST_WITNESSES = 2  # the first ones, which are tried before the rest
-    # Rough costs, by which the walk knows when to pause.
-    CYCLES_PER_VISIT = 100
-    CYCLES_PER_VERDICT = 100
-    ROWS_JUDGED_PER_CYCLE = 4
-    CYCLES_PER_ITEMSET = 40
-    CYCLES_PER_ITEM = 4
-
-# The columns from next to stop are still to be visited.
+# A node whose columns from `next` to `stop` are still to be visited.
 cdef struct Frame:
     Node* node
     Py_ssize_t next
@@ -62,7 +66,7 @@ cdef struct Frame:
 
 
 cdef class Branch:
-    """Some of a node's children, for any walker of the same search to visit."""
+    """A range of a node's children, which any walker of the same search can visit."""
 
     cdef SharedNode shared
     cdef Py_ssize_t start
@@ -76,30 +80,29 @@ cdef class Branch:
 cdef class Walker:
     """Visits the itemsets below a branch, and hands the wanted ones to its reporter.
 
-    Each frame of its stack is a node, and the range of its tail that is still to be visited.
-    Visiting column a adds that item, builds the child node, whose tail is the columns before a,
-    and judges that tail. `output` is "count", "support" or "all", as for `DepthFirst`.
+    `output` is "count", "support" or "all", as for `DepthFirst`.
     """
 
-    # Frame 0 belongs to `shared`. The nodes of later frames are this walker's, and are reused.
+    # The stack. Frame 0's node belongs to `shared`. Later nodes are this walker's, and each is
+    # used again for every child at its depth.
     cdef Buffer frame_memory
     cdef Frame* frames
-    cdef Py_ssize_t n_frames
-    cdef Py_ssize_t depth
+    cdef Py_ssize_t n_frames  # allocated
+    cdef Py_ssize_t depth  # in use
     cdef SharedNode shared
     cdef Root root
     cdef ThreadFlags flags
     cdef Judge judge
     cdef Workspace workspace
-    cdef Node* shortlist
+    cdef Node* shortlist  # a scratch child that has only witnesses
     cdef Target target
     cdef Want want  # of every itemset that is met
-    cdef Want reported_want
-    cdef double floor
-    cdef Py_ssize_t least_count  # of certain rows that is frequent; 0 if a support is no count
+    cdef Want reported_want  # of those that are reported
+    cdef double floor  # no itemset with a smaller mean is frequent, rounding included
+    cdef Py_ssize_t least_count  # the fewest certain rows that are frequent; 0 under Poisson
+    cdef Py_ssize_t stride  # only one in so many of the root's columns is visited, for a sample
     cdef readonly Reporter reporter
-    cdef readonly double share_done
-    cdef Py_ssize_t stride
+    cdef readonly double share_done  # of the pairs of the root's columns
 
     def __init__(self, Root root not None, query, str output, ThreadFlags flags not None):
         self.root, self.flags = root, flags
@@ -108,8 +111,10 @@ cdef class Walker:
         self.stride = query.stride
         self.reporter = Reporter(query, output != "count")
         self.reported_want = {"count": DECISION, "support": SUPPORT, "all": FREQUENTNESS}[output]
-        self.want = DECISION if self.target == MAXIMAL else self.reported_want
-        if self.target == CLOSED:
+        self.want = self.reported_want
+        if self.target == MAXIMAL:  # most frequent itemsets will not be reported
+            self.want = DECISION
+        elif self.target == CLOSED:  # supports must be compared, even for a count
             self.want = max(self.want, SUPPORT)
         self.narrow(query)
         self.add_frame()
@@ -125,7 +130,7 @@ cdef class Walker:
         release_workspace(&self.workspace)
 
     def narrow(self, query):
-        """Take the query's threshold, which may only have risen, and its cut among the ties."""
+        """Take a new threshold from the query, as top-k raises it. It must not have fallen."""
         cdef Criterion criterion = query.criterion
         self.judge.threshold = criterion.threshold
         self.floor = with_margin(criterion.threshold.mean_floor, self.root.rows.n_rows)
@@ -142,12 +147,33 @@ cdef class Walker:
         return self.depth == 0 and self.reporter.depth == 0
 
     def assign(self, Branch branch not None):
+        """Give an idle walker a branch to visit."""
         self.shared = branch.shared
         self.frames[0] = Frame(branch.shared.node, branch.start, branch.stop)
         self.depth = 1
 
+    def visit_root(self):
+        """Report the root's own itemset, which no visit to a column would reach."""
+        cdef Node* node = self.root.node
+        cdef Column column
+        if self.root.rows.n_rows == 0 or node.n_items + node.n_folded == 0:
+            return
+        cdef Vector vector = plain_vector(&self.root.rows.weights[0], self.root.rows.n_rows)
+        with nogil:
+            begin_work(&self.judge.meter, False)
+            kernels.measure(&vector, &column)
+            if self.passes(&vector, &column, max(self.want, self.reported_want)) and (
+                self.target == FREQUENT
+                or self.try_witnesses(node, 0, &column.stats, self.floor) == UNBEATEN
+            ):
+                self.report(node, &column.stats)
+
     def advance(self, double work, Py_ssize_t most_held):
-        """Walk until idle, over either budget, or able to hand work to an idle thread."""
+        """Walk on, and return the work done, in rough cycles.
+
+        It stops when it is idle, has done `work`, holds most_held itemsets, or could give part of
+        its work to a thread that wants some.
+        """
         cdef Frame* frame
         with nogil:
             begin_work(&self.judge.meter, may_flush_denormals(&self.judge.threshold))
@@ -163,7 +189,7 @@ cdef class Walker:
                             self.depth -= 1
                             continue
                         frame.next += 1
-                        count_work(&self.judge.meter, CYCLES_PER_VISIT)
+                        count_work(&self.judge.meter, tuning.CYCLES_PER_VISIT)
                         self.visit(frame.node, frame.next - 1)
                     if read_flag(&self.flags.work_wanted) and self.level_to_split() >= 0:
                         break
@@ -171,133 +197,20 @@ cdef class Walker:
                 end_work(&self.judge.meter)
         return self.judge.meter.work
 
-    def split(self):
-        """Give away half of the shallowest unvisited children, or return None."""
-        cdef Py_ssize_t _level, split_level = self.level_to_split()
-        cdef SharedNode shared
-        if split_level < 0:
-            return None
-        for _level in range(split_level):  # the walk never returns to these frames
-            shared = SharedNode()
-            shared.node, shared.parent = self.frames[1].node, self.shared
-            self.shared = shared
-            self.n_frames -= 1
-            self.depth -= 1
-            memmove(self.frames, self.frames + 1, self.n_frames * sizeof(Frame))
-        cdef Frame* frame = self.frames
-        branch = Branch(self.shared, (frame.next + frame.stop) // 2, frame.stop)
-        frame.stop = (frame.next + frame.stop) // 2
-        return branch
-
-    def unvisited(self):
-        """For each frame with work left: (items, folded, tail, the first column to visit)."""
-        cdef Py_ssize_t level, i
-        cdef Frame frame
-        rest = []
-        for level in range(self.depth):
-            frame = self.frames[level]
-            if frame.next < frame.stop:
-                rest.append((
-                    [frame.node.items[i] for i in range(frame.node.n_items)],
-                    [frame.node.folded[i] for i in range(frame.node.n_folded)],
-                    [frame.node.columns[i].item for i in range(frame.stop)],
-                    frame.next,
-                ))
-        return rest
-
-    def visit_root(self):
-        """Report the root's own itemset, which is no column of any node."""
-        cdef Node* node = self.root.node
-        cdef Py_ssize_t n = self.root.rows.n_rows
-        cdef Buffer memory = Buffer(NULL, NULL, 0, 0)
-        cdef Column column
-        cdef Vector vector
-        if n == 0 or node.n_items + node.n_folded == 0:
-            return
-        with nogil:
-            begin_work(&self.judge.meter, False)
-            try:
-                vector = plain_vector(<double*>reserve(&memory, (n + PAD) * sizeof(double)), n)
-                memcpy(memory.data, &self.root.rows.weights[0], n * sizeof(double))
-                pad(<double*>memory.data, n)
-                kernels.measure(&vector, &column)
-                if self.passes(&vector, &column, max(self.want, self.reported_want)) and (
-                    self.target == FREQUENT
-                    or self.standing(node, 0, &column.stats, self.floor) == UNBEATEN
-                ):
-                    self.report(node, &column.stats)
-            finally:
-                release(&memory)
-
-    cdef Py_ssize_t level_to_split(self) noexcept nogil:
-        cdef Py_ssize_t level
-        for level in range(self.depth):
-            # A walker keeps the last of its work.
-            if self.frames[level].stop - self.frames[level].next > (level == self.depth - 1):
-                return level
-        return -1
-
-    cdef int add_frame(self) except -1 nogil:
-        self.frames = <Frame*>extend(&self.frame_memory, (self.n_frames + 1) * sizeof(Frame))
-        self.frames[self.n_frames].node = NULL
-        self.n_frames += 1
-        return 0
-
-    cdef inline int passes(self, const Vector* vector, Column* column, Want want) except -1 nogil:
-        if column.stats.variance == 0 and self.least_count:
-            column.stats.support, column.stats.frequentness = column.stats.mean, 1
-            return column.stats.mean >= self.least_count
-        count_work(&self.judge.meter, CYCLES_PER_VERDICT + vector.n // ROWS_JUDGED_PER_CYCLE)
-        return is_frequent(&self.judge, vector, column, self.judge.threshold.min_count, want)
-
-    cdef inline bint reaches(self, double support, double level) noexcept nogil:
-        return support >= (least_tie(level) if self.judge.threshold.measure == EXPECTED else level)
-
-    cdef inline int report(self, const Node* node, const Stats* stats) except -1 nogil:
-        return self.reporter.report(node.items, node.n_items, node.folded, node.n_folded, stats)
-
-    cdef int continue_family(self) except -1 nogil:
-        self.reporter.continue_family(FAMILY_STEPS)
-        cdef Py_ssize_t length = self.reporter.base_len + self.reporter.depth
-        return count_work(
-            &self.judge.meter, FAMILY_STEPS * (CYCLES_PER_ITEMSET + CYCLES_PER_ITEM * length)
-        )
-
-    cdef inline double floor_to_beat(self, const Stats* stats) noexcept nogil:
-        if self.target != CLOSED:
-            return self.floor
-        cdef double least = least_mean_with_same_support(&self.judge.threshold, stats)
-        return max(self.floor, with_margin(least, self.root.rows.n_rows))
-
-    cdef inline double support_to_beat(self, const Stats* stats) noexcept nogil:
-        return stats.support if self.target == CLOSED else self.judge.threshold.min_count
-
-    cdef Node* start_child(self, const Node* parent, int32_t item) except NULL nogil:
-        if self.depth == self.n_frames:
-            self.add_frame()
-        if self.frames[self.depth].node == NULL:
-            self.frames[self.depth].node = new_node()
-        cdef Node* child = self.frames[self.depth].node
-        cdef Py_ssize_t i, room = parent.n_items + parent.n_folded + parent.n_tail
-        child.items = <int32_t*>reserve(&child.item_memory, 2 * room * sizeof(int32_t))
-        child.folded = child.items + room
-        insert_item(parent.items, parent.n_items, item, child.items)
-        child.n_items, child.n_folded = parent.n_items + 1, parent.n_folded
-        for i in range(parent.n_folded):
-            child.folded[i] = parent.folded[i]
-        return child
-
     cdef int visit(self, const Node* parent, Py_ssize_t a) except -1 nogil:
-        """Report the parent's itemset with the item of column a, and descend to it."""
+        """Report the parent's itemset with the item of column a, if it is wanted; then descend."""
         cdef Column pivot = parent.columns[a]
         cdef Vector vector
-        if parent == self.root.node:  # whose columns are judged here, by whichever thread comes
-            self.share_done += (2.0 * a + 1) / parent.n_tail / parent.n_tail  # of all pairs
+        # Other nodes have judged their tails. The root leaves that to whichever thread comes.
+        if parent == self.root.node:
+            self.share_done += (2.0 * a + 1) / parent.n_tail / parent.n_tail
             if pivot.stats.mean < self.floor or a % self.stride != self.stride // 2:
                 return 0
             read_column(parent, &pivot, &self.workspace.vector, &vector)
             if not self.passes(&vector, &pivot, self.want):
                 return 0
+
+        # The limits on length, and top-k's cut, may rule out the child or all its extensions.
         cdef Py_ssize_t limit = self.reporter.length_limit(pivot.stats.support)
         cdef Py_ssize_t length = parent.n_items + 1
         if length > limit or length + parent.n_folded + a < self.reporter.min_len:
@@ -313,22 +226,276 @@ cdef class Walker:
             return self.report(child, &pivot.stats)
 
         cdef Standing standing
-        child.n_tail = 0
         if self.counts_rows(parent):
-            standing = self.explore_bits(parent, a, &pivot.stats, extends, child)
+            standing = self.build_from_bits(parent, a, &pivot.stats, extends, child)
         else:
-            standing = self.explore(parent, a, &pivot.stats, extends, child)
+            standing = self.build(parent, a, &pivot.stats, extends, child)
         if self.n_lacking(child) > child.n_tail or standing == SUBTREE_BEATEN:
             return 0
         if standing == UNBEATEN:
-            if self.want < self.reported_want:
+            if self.want < self.reported_want:  # the pivot's stats are still incomplete
                 read_column(parent, &pivot, &self.workspace.vector, &vector)
                 self.passes(&vector, &pivot, self.reported_want)
             self.report(child, &pivot.stats)
-        return self.descend(child, &pivot.stats) if child.n_tail else 0
+        if child.n_tail:
+            self.descend(child, &pivot.stats)
+        return 0
+
+    # ---- Step 1: building the child
+
+    cdef Node* start_child(self, const Node* parent, int32_t item) except NULL nogil:
+        """Return the next frame's node, with the parent's items and this one, and no tail yet.
+
+        Its `items` and its `folded` each have room for all of the parent's tail.
+        """
+        if self.depth == self.n_frames:
+            self.add_frame()
+        if self.frames[self.depth].node == NULL:
+            self.frames[self.depth].node = new_node()
+        cdef Node* child = self.frames[self.depth].node
+        cdef Py_ssize_t i, room = parent.n_items + parent.n_folded + parent.n_tail
+        child.items = <int32_t*>reserve(&child.item_memory, 2 * room * sizeof(int32_t))
+        child.folded = child.items + room
+        insert_item(parent.items, parent.n_items, item, child.items)
+        child.n_items, child.n_folded, child.n_tail = parent.n_items + 1, parent.n_folded, 0
+        for i in range(parent.n_folded):
+            child.folded[i] = parent.folded[i]
+        return child
+
+    cdef int add_frame(self) except -1 nogil:
+        self.frames = <Frame*>extend(&self.frame_memory, (self.n_frames + 1) * sizeof(Frame))
+        self.frames[self.n_frames].node = NULL
+        self.n_frames += 1
+        return 0
+
+    cdef Standing build(
+        self, const Node* parent, Py_ssize_t a, const Stats* stats, bint extends, Node* child
+    ) except FAILED nogil:
+        """Give the child of column a its frequent tail, if it `extends`, and return its standing.
+
+        `stats` are the child's. If it gets no tail, the columns before a are witnesses too.
+        """
+        cdef Request request = Request(
+            extends=extends, witnesses=self.target != FREQUENT, measures=True, floor=self.floor,
+            witness_floor=self.floor_to_beat(stats), stamps=NULL, stamp=0,
+            is_last=self.has_only_leaves(child),
+        )
+        cdef WorkMeter* meter = &self.judge.meter
+        cdef Standing standing = UNBEATEN
+        if parent.layout == SPARSE:  # one scan finds the tail and the witnesses together
+            project_rows(parent, a, stats.mean, &request, &self.workspace, meter, child)
+            standing = self.try_witnesses(child, child.n_tail, stats, request.witness_floor)
+            return self.settle_tail(child, stats, standing)
+
+        # A witness may spare building the child, so witnesses come first. But an itemset with a
+        # frequent tail is not maximal, and one that is too short will not be reported. For those,
+        # only perfect witnesses come first, and the others are tried afterwards if need be.
+        cdef bint tail_first = request.witnesses and extends and (
+            self.target == MAXIMAL or self.n_lacking(child) > 0
+        )
+        if tail_first:
+            standing = self.try_siblings(parent, a, stats, a, stats.mean * (1 - SCREENING_SLACK))
+        elif request.witnesses:
+            standing = self.try_siblings(
+                parent, a, stats, a if extends else 0, request.witness_floor
+            )
+        if extends and standing != SUBTREE_BEATEN:
+            project_columns(parent, a, stats.mean, &request, &self.workspace, meter, child)
+        standing = self.settle_tail(child, stats, standing)
+        if tail_first and standing == UNBEATEN and self.n_lacking(child) <= 0:
+            return self.try_siblings(parent, a, stats, a, request.witness_floor)
+        return standing
+
+    cdef Standing build_from_bits(
+        self, const Node* parent, Py_ssize_t a, const Stats* stats, bint extends, Node* child
+    ) except FAILED nogil:
+        """Do as `build` where supports are counts. Only a perfect witness then has the same one."""
+        cdef WorkMeter* meter = &self.judge.meter
+        cdef Py_ssize_t count = <Py_ssize_t>stats.mean, first = a if extends else 0
+        cdef int pivot = <int>a
+        cdef Standing standing = UNBEATEN
+        if self.target == CLOSED or (self.target == MAXIMAL and extends):
+            if is_beaten(parent, &pivot, 1, count, first, count, &self.workspace, meter):
+                standing = beaten_by_perfect(parent)
+        if extends and standing != SUBTREE_BEATEN:
+            project_bits(parent, a, count, self.least_count, self.target != FREQUENT, meter, child)
+            standing = self.settle_tail(child, stats, standing)
+        if standing != SUBTREE_BEATEN and child.n_tail:
+            drop_absent_rows(child, meter)
+        if standing == UNBEATEN and self.target == MAXIMAL:  # any frequent witness beats it
+            if is_beaten(parent, &pivot, 1, count, first, self.least_count, &self.workspace, meter):
+                return BEATEN
+        return standing
+
+    cdef inline bint counts_rows(self, const Node* node) noexcept nogil:
+        """Return whether every support below the node is a plain count."""
+        return node.layout == BITS and self.least_count > 0
+
+    cdef inline Py_ssize_t n_lacking(self, const Node* node) noexcept nogil:
+        """Return how many items the node's itemset, with its folded ones, is short of min_len."""
+        return self.reporter.min_len - node.n_items - node.n_folded
+
+    cdef inline bint has_only_leaves(self, const Node* node) noexcept nogil:
+        """Return whether the node's children will be reported without being built."""
+        return self.target == FREQUENT and node.n_items + 1 >= self.reporter.max_len
+
+    # ---- Step 2: judging its tail
+
+    cdef inline Standing settle_tail(
+        self, Node* node, const Stats* stats, Standing by_witnesses
+    ) except FAILED nogil:
+        """Judge the node's tail, and return its standing by that and by its witnesses together."""
+        if by_witnesses == SUBTREE_BEATEN:
+            return by_witnesses
+        if node.n_tail and self.n_lacking(node) > 1:
+            keep_for_length(node, self.n_lacking(node), &self.judge, &self.workspace)
+        cdef bint tail_beats = node.n_tail and self.judge_tail(node, stats)
+        if by_witnesses == BEATEN_BY_PERFECT and self.has_unrivalled_perfect_witness(node):
+            return SUBTREE_BEATEN
+        return BEATEN if tail_beats else by_witnesses
+
+    cdef int judge_tail(self, Node* node, const Stats* stats) except -1 nogil:
+        """Fold the tail's perfect columns, and keep and sort the other frequent ones.
+
+        Return whether one of those beats the node's itemset, whose stats these are.
+        """
+        cdef Py_ssize_t c, n_kept = 0
+        cdef Column* column
+        cdef Vector vector = plain_vector(NULL, 0)
+        cdef bint beaten = False
+        for c in range(node.n_tail):
+            column = &node.columns[c]
+            if column.stats.variance != 0 or not node.is_certain:  # or else it has been counted
+                read_column(node, column, &self.workspace.vector, &vector)
+            if is_perfect(node, column, vector) and not (
+                has_rival(node, column.item, 0, n_kept, &self.judge.meter)
+                or has_rival(node, column.item, c, node.n_columns, &self.judge.meter)
+            ):
+                self.fold(node, column.item)
+            elif self.passes(&vector, column, self.want):
+                if self.target != FREQUENT:
+                    beaten |= self.reaches(column.stats.support, self.support_to_beat(stats))
+                if n_kept < c:
+                    node.columns[n_kept] = column[0]
+                n_kept += 1
+        cut_tail(node, n_kept)
+        # A sparse node's columns must stay in the order in which its rows name them.
+        if node.layout != SPARSE and (self.cuts_ties() or not self.has_only_leaves(node)):
+            sort_tail(node)
+        return beaten
+
+    cdef inline int passes(self, const Vector* vector, Column* column, Want want) except -1 nogil:
+        """Return whether a measured column is frequent, and write what is wanted of its stats."""
+        if column.stats.variance == 0 and self.least_count:
+            column.stats.support, column.stats.frequentness = column.stats.mean, 1
+            return column.stats.mean >= self.least_count
+        count_work(
+            &self.judge.meter, tuning.CYCLES_PER_VERDICT + vector.n // tuning.ROWS_JUDGED_PER_CYCLE
+        )
+        return is_frequent(&self.judge, vector, column, self.judge.threshold.min_count, want)
+
+    cdef inline void fold(self, Node* node, int32_t item) noexcept nogil:
+        """Take in a perfect item, which changes no probability below the node, with no branch."""
+        if self.target == FREQUENT:
+            node.folded[node.n_folded] = item
+            node.n_folded += 1
+        else:  # every closed or maximal set below the node holds it
+            insert_item(node.items, node.n_items, item, node.items)
+            node.n_items += 1
+
+    # ---- Step 3: witnesses, for closed and maximal sets
+
+    cdef inline double support_to_beat(self, const Stats* stats) noexcept nogil:
+        """Return the support with which a superset beats the itemset that has these stats."""
+        return stats.support if self.target == CLOSED else self.judge.threshold.min_count
+
+    cdef inline double floor_to_beat(self, const Stats* stats) noexcept nogil:
+        """Return a mean under which no superset can have that support."""
+        if self.target != CLOSED:
+            return self.floor
+        cdef double least = least_mean_with_same_support(&self.judge.threshold, stats)
+        return max(self.floor, with_margin(least, self.root.rows.n_rows))
+
+    cdef inline bint reaches(self, double support, double level) noexcept nogil:
+        """Return whether a support is at least `level`, or ties with it."""
+        return support >= (least_tie(level) if self.judge.threshold.measure == EXPECTED else level)
+
+    cdef Standing try_siblings(
+        self, const Node* parent, Py_ssize_t a, const Stats* stats, Py_ssize_t first, double floor
+    ) except FAILED nogil:
+        """Try the parent's columns from `first` on as witnesses against the child of column a.
+
+        The child need not be built. Witnesses that would leave it a mean under `floor` are skipped.
+        """
+        cdef Py_ssize_t stop = parent.n_columns
+        cdef Standing standing = UNBEATEN
+        if self.target == MAXIMAL and floor == self.floor:  # one is enough, so try a few first
+            stop = min(stop, first + tuning.LIKELIEST_WITNESSES)
+        while first < stop and standing == UNBEATEN:
+            shortlist_witnesses(
+                parent, a, stats.mean, first, stop, floor, &self.workspace, &self.judge.meter,
+                self.shortlist,
+            )
+            standing = self.try_witnesses(self.shortlist, 0, stats, floor)
+            first, stop = stop, parent.n_columns
+        return standing
+
+    cdef Standing try_witnesses(
+        self, const Node* node, Py_ssize_t first, const Stats* stats, double floor
+    ) except FAILED nogil:
+        """Try the node's own columns, from `first` on, as witnesses against its itemset."""
+        cdef Standing standing = UNBEATEN
+        cdef Py_ssize_t c
+        cdef Column column
+        cdef Vector vector
+        for c in range(first, node.n_columns):
+            if node.columns[c].stats.mean < floor:  # so far only an upper bound
+                continue
+            column = node.columns[c]
+            read_column(node, &column, &self.workspace.vector, &vector)
+            if is_perfect(node, &column, vector):
+                return beaten_by_perfect(node)
+            if standing == UNBEATEN and column.stats.mean >= floor and is_frequent(
+                &self.judge, &vector, &column, self.support_to_beat(stats), DECISION
+            ):
+                standing = BEATEN
+                # Only a perfect witness could show more, so look for no others.
+                floor = max(floor, node.mass * (1 - SCREENING_SLACK))
+                if self.target == MAXIMAL and node == self.shortlist:
+                    break
+        return standing
+
+    cdef int has_unrivalled_perfect_witness(self, const Node* node) except -1 nogil:
+        """Return whether some witness can be added, at no loss, to every itemset below the node."""
+        cdef Py_ssize_t c
+        cdef Column column
+        cdef Vector vector
+        if node.n_tail == 0:
+            return False
+        for c in range(node.n_tail, node.n_columns):
+            column = node.columns[c]
+            if column.stats.mean >= node.mass * (1 - SCREENING_SLACK):
+                read_column(node, &column, &self.workspace.vector, &vector)
+                if is_perfect(node, &column, vector):
+                    if not has_rival(node, column.item, 0, node.n_tail, &self.judge.meter):
+                        return True
+        return False
+
+    # ---- Step 4: reporting and descending
+
+    cdef inline int report(self, const Node* node, const Stats* stats) except -1 nogil:
+        """Report the node's family: its itemset, with any subset of its folded items."""
+        return self.reporter.report(node.items, node.n_items, node.folded, node.n_folded, stats)
+
+    cdef int continue_family(self) except -1 nogil:
+        """Write out more of the family that was reported last, which may be vast."""
+        self.reporter.continue_family(tuning.FAMILY_STEPS)
+        cdef Py_ssize_t length = self.reporter.base_len + self.reporter.depth
+        cdef double per_step = tuning.CYCLES_PER_ITEMSET + tuning.CYCLES_PER_ITEM * length
+        return count_work(&self.judge.meter, tuning.FAMILY_STEPS * per_step)
 
     cdef int descend(self, Node* node, const Stats* stats) except -1 nogil:
-        """Open a frame for those of the node's children that need a visit."""
+        """Push a frame for the node's tail, less whatever can be settled without a visit."""
         cdef Py_ssize_t first = 0
         cdef double highest = self.highest_support_below(node, stats)
         if highest < self.reporter.least_support:
@@ -350,7 +517,7 @@ cdef class Walker:
         return 0
 
     cdef double highest_support_below(self, const Node* node, const Stats* stats) except -1 nogil:
-        """A bound for the node's descendants that are long enough."""
+        """Return an upper bound on the supports of the node's descendants that reach min_len."""
         cdef Column column
         cdef Vector vector
         if self.n_lacking(node) > 1 and read_extreme(
@@ -359,15 +526,53 @@ cdef class Walker:
             return column.stats.support if self.passes(&vector, &column, SUPPORT) else 0
         return stats.support
 
+    cdef int settle_by_whole_tail(self, Node* node, const Stats* stats) except -1 nogil:
+        """Settle all below the node, and return True, if its itemset with its whole tail beats it.
+
+        That longest itemset then beats all those between, so it alone can be closed or maximal.
+        The node becomes that itemset, and is reported unless a witness beats it.
+        """
+        cdef double support = self.support_to_beat(stats)
+        cdef Column column
+        cdef Vector vector
+        if not (
+            node.layout != SPARSE
+            and node.n_tail >= tuning.SHORTEST_TAIL_TO_LOOK_AHEAD
+            and self.judge.threshold.measure != NORMAL  # which says nothing of the sets between
+            and self.reaches(node.columns[node.n_tail - 1].stats.support, support)
+            and not tail_holds_rivals(node, &self.judge.meter)
+            and read_whole_tail(node, self.floor_to_beat(stats), &self.workspace, &column, &vector)
+            and is_frequent(&self.judge, &vector, &column, support, DECISION)
+        ):
+            return False
+        self.passes(&vector, &column, max(self.want, self.reported_want))
+        absorb_tail(node, vector.x, column.stats.mean, &self.judge.meter)
+        cdef double floor = self.floor_to_beat(&column.stats)
+        if self.try_witnesses(node, 0, &column.stats, floor) == UNBEATEN:
+            self.report(node, &column.stats)
+        return True
+
+    # ---- Top-k's ties. Billions of itemsets may have the support of the k-th best, the cut.
+    # Only those that come before it, by length and then by items, are wanted.
+
+    cdef inline bint cuts_ties(self) noexcept nogil:
+        """Return whether top-k wants only some of the itemsets that reach the threshold."""
+        return self.reporter.most_per_family > 0
+
     cdef int has_only_ties_below(self, const Node* node, double highest) except -1 nogil:
-        """Whether all that top-k may want below the node ties, and is as long as the cut."""
+        """Return whether all that top-k may want below the node has the cut's support and length.
+
+        `highest` bounds the supports there.
+        """
         cdef Py_ssize_t n_missing = self.reporter.last.shape[0] - node.n_items
         cdef Column column
         cdef Vector vector
-        if n_missing < 2 or highest > self.reporter.highest_tie:  # with 1, each child will tell
+        if n_missing < 2 or highest > self.reporter.highest_tie:  # with 1, `visit` checks each
             return False
-        # Shorter itemsets are not closed if any n_missing of the tail leave the support as it is.
-        return self.reporter.last.shape[0] == self.reporter.min_len or (
+        if self.reporter.last.shape[0] == self.reporter.min_len:
+            return True
+        # No shorter itemset is closed if any n_missing of the tail leave the support as it is.
+        return (
             self.target == CLOSED
             and not tail_holds_rivals(node, &self.judge.meter)
             and read_extreme(
@@ -379,206 +584,67 @@ cdef class Walker:
     cdef int all_are_past_cut(
         self, Node* node, const Column* tail, Py_ssize_t n_tail
     ) except -1 nogil:
-        """The reporter's, for a node from start_child, which has room after its folded items."""
+        """Return whether the node's itemset comes after the cut, however it grows to that length.
+
+        It may grow by its folded items and by those of `tail`. The lowest of the tail are written
+        behind the folded items, where `start_child` left room.
+        """
         cdef Py_ssize_t n_missing = self.reporter.last.shape[0] - node.n_items
         cdef Py_ssize_t n = first_items(node, tail, n_tail, n_missing, node.folded + node.n_folded)
         return self.reporter.all_are_past_cut(
             node.items, node.n_items, node.folded, node.n_folded + n
         )
 
-    cdef inline Py_ssize_t n_lacking(self, const Node* node) noexcept nogil:
-        return self.reporter.min_len - node.n_items - node.n_folded
+    # ---- Giving work to other threads and processes
 
-    cdef inline bint counts_rows(self, const Node* node) noexcept nogil:
-        """Whether every support below the node is a plain count."""
-        return node.layout == BITS and self.least_count > 0
+    cdef Py_ssize_t level_to_split(self) noexcept nogil:
+        """Return the shallowest frame that has children to spare, or -1."""
+        cdef Py_ssize_t level
+        for level in range(self.depth):
+            # The deepest frame keeps one, so that this walker is not left idle.
+            if self.frames[level].stop - self.frames[level].next > (level == self.depth - 1):
+                return level
+        return -1
 
-    cdef inline bint cuts_ties(self) noexcept nogil:
-        """Whether top-k wants only some of the itemsets that reach the threshold."""
-        return self.reporter.most_per_family > 0
+    def split(self):
+        """Give away half of the shallowest unvisited children as a Branch, or return None.
 
-    cdef Standing explore_bits(
-        self, const Node* parent, Py_ssize_t a, const Stats* stats, bint extends, Node* child
-    ) except FAILED nogil:
-        """As `explore`, where supports are counts, so that only a perfect witness ties."""
-        cdef WorkMeter* meter = &self.judge.meter
-        cdef Py_ssize_t count = <Py_ssize_t>stats.mean, first = a if extends else 0
-        cdef int pivot = <int>a
-        cdef Standing standing = UNBEATEN
-        if self.target == CLOSED or (self.target == MAXIMAL and extends):
-            if is_beaten(parent, &pivot, 1, count, first, count, &self.workspace, meter):
-                standing = SUBTREE_BEATEN if parent.spans == NULL else BEATEN_BY_PERFECT
-        if extends and standing != SUBTREE_BEATEN:
-            project_bits(parent, a, count, self.least_count, self.target != FREQUENT, meter, child)
-            standing = self.with_tail(child, stats, standing)
-        if standing != SUBTREE_BEATEN and child.n_tail:
-            drop_absent_rows(child, meter)
-        if standing == UNBEATEN and self.target == MAXIMAL:
-            if is_beaten(parent, &pivot, 1, count, first, self.least_count, &self.workspace, meter):
-                return BEATEN
-        return standing
-
-    cdef inline Standing with_tail(
-        self, Node* node, const Stats* stats, Standing by_witnesses
-    ) except FAILED nogil:
-        """Judge the node's tail, and give its itemset's standing in the light of that."""
-        if node.n_tail and self.n_lacking(node) > 1:
-            keep_for_length(node, self.n_lacking(node), &self.judge, &self.workspace)
-        cdef bint tail_beats = node.n_tail and self.judge_tail(node, stats)
-        if by_witnesses == BEATEN_BY_PERFECT and self.has_unrivalled_perfect_witness(node):
-            return SUBTREE_BEATEN
-        return BEATEN if tail_beats else by_witnesses
-
-    cdef Standing explore(
-        self, const Node* parent, Py_ssize_t a, const Stats* stats, bint extends, Node* child
-    ) except FAILED nogil:
-        """Give the child its frequent extensions, and see how its own itemset stands."""
-        cdef Request request = Request(
-            extends=extends, witnesses=self.target != FREQUENT, measures=True, floor=self.floor,
-            witness_floor=self.floor_to_beat(stats), stamps=NULL, stamp=0,
-            is_last=self.has_only_leaves(child),
-        )
-        cdef WorkMeter* meter = &self.judge.meter
-        cdef Standing standing = UNBEATEN
-        # Most itemsets with a tail are not maximal, which the tail shows for less than witnesses.
-        # One that is too short needs no witness at all, unless folding makes it longer.
-        cdef bint tail_first = request.witnesses and extends and parent.layout != SPARSE and (
-            self.target == MAXIMAL or self.n_lacking(child) > 0
-        )
-        if parent.layout == SPARSE:
-            project_rows(parent, a, stats.mean, &request, &self.workspace, meter, child)
-            standing = self.standing(child, child.n_tail, stats, request.witness_floor)
-        else:
-            if request.witnesses:
-                standing = self.standing_in(
-                    parent, a, stats, a if extends else 0,
-                    stats.mean * (1 - SCREENING_SLACK) if tail_first else request.witness_floor,
-                )
-            if extends and standing != SUBTREE_BEATEN:
-                project_columns(parent, a, stats.mean, &request, &self.workspace, meter, child)
-        if standing == SUBTREE_BEATEN:
-            return standing
-        standing = self.with_tail(child, stats, standing)
-        if tail_first and standing == UNBEATEN and self.n_lacking(child) <= 0:
-            return self.standing_in(parent, a, stats, a, request.witness_floor)
-        return standing
-
-    cdef Standing standing_in(
-        self, const Node* parent, Py_ssize_t a, const Stats* stats, Py_ssize_t first, double floor
-    ) except FAILED nogil:
-        """As `standing`, for a child that is not built."""
-        cdef Py_ssize_t stop = parent.n_columns
-        cdef Standing standing = UNBEATEN
-        if self.target == MAXIMAL and floor == self.floor:
-            stop = min(stop, first + LIKELIEST_WITNESSES)  # of which one is enough
-        while first < stop and standing == UNBEATEN:
-            shortlist_witnesses(
-                parent, a, stats.mean, first, stop, floor, &self.workspace, &self.judge.meter,
-                self.shortlist,
-            )
-            standing = self.standing(self.shortlist, 0, stats, floor)
-            first, stop = stop, parent.n_columns
-        return standing
-
-    cdef int judge_tail(self, Node* node, const Stats* stats) except -1 nogil:
-        """Keep the frequent extensions, fold the perfect ones; say if any beats the node."""
-        cdef Py_ssize_t c, n_kept = 0
-        cdef Column* column
-        cdef Vector vector = plain_vector(NULL, 0)
-        cdef bint beaten = False
-        for c in range(node.n_tail):
-            column = &node.columns[c]
-            if column.stats.variance != 0 or not node.is_certain:
-                read_column(node, column, &self.workspace.vector, &vector)
-            if is_perfect(node, column, vector) and not (
-                has_rival(node, column.item, 0, n_kept, &self.judge.meter)
-                or has_rival(node, column.item, c, node.n_columns, &self.judge.meter)
-            ):
-                self.fold(node, column.item)
-            elif self.passes(&vector, column, self.want):
-                if self.target != FREQUENT:
-                    beaten |= self.reaches(column.stats.support, self.support_to_beat(stats))
-                if n_kept < c:
-                    node.columns[n_kept] = column[0]
-                n_kept += 1
-        cut_tail(node, n_kept)
-        if node.layout != SPARSE and (self.cuts_ties() or not self.has_only_leaves(node)):
-            sort_tail(node)
-        return beaten
-
-    cdef inline bint has_only_leaves(self, const Node* node) noexcept nogil:
-        """Whether the node's children will be reported without being built."""
-        return self.target == FREQUENT and node.n_items + 1 >= self.reporter.max_len
-
-    cdef inline void fold(self, Node* node, int32_t item) noexcept nogil:
-        if self.target == FREQUENT:
-            node.folded[node.n_folded] = item
-            node.n_folded += 1
-        else:  # without the item, no itemset below is closed
-            insert_item(node.items, node.n_items, item, node.items)
-            node.n_items += 1
-
-    cdef Standing standing(
-        self, const Node* node, Py_ssize_t first, const Stats* stats, double floor
-    ) except FAILED nogil:
-        """Try the columns from first on as witnesses against the node's itemset."""
-        cdef Standing standing = UNBEATEN
-        cdef Py_ssize_t c
-        cdef Column column
-        cdef Vector vector
-        for c in range(first, node.n_columns):
-            if node.columns[c].stats.mean < floor:
-                continue
-            column = node.columns[c]
-            read_column(node, &column, &self.workspace.vector, &vector)
-            if is_perfect(node, &column, vector):
-                return SUBTREE_BEATEN if node.spans == NULL else BEATEN_BY_PERFECT
-            if column.stats.mean < floor:
-                continue
-            if standing == UNBEATEN and is_frequent(
-                &self.judge, &vector, &column, self.support_to_beat(stats), DECISION
-            ):
-                standing = BEATEN
-                # Only a perfect witness can add to that.
-                floor = max(floor, node.mass * (1 - SCREENING_SLACK))
-                if self.target == MAXIMAL and node == self.shortlist:
-                    break
-        return standing
-
-    cdef int has_unrivalled_perfect_witness(self, const Node* node) except -1 nogil:
-        """Whether some witness can be added, at no loss, to every itemset below the node."""
-        cdef Py_ssize_t c
-        cdef Column column
-        cdef Vector vector
-        for c in range(node.n_tail, node.n_columns if node.n_tail else 0):
-            column = node.columns[c]
-            if column.stats.mean >= node.mass * (1 - SCREENING_SLACK):
-                read_column(node, &column, &self.workspace.vector, &vector)
-                if is_perfect(node, &column, vector):
-                    if not has_rival(node, column.item, 0, node.n_tail, &self.judge.meter):
-                        return True
-        return False
-
-    cdef int settle_by_whole_tail(self, Node* node, const Stats* stats) except -1 nogil:
-        """If the node's itemset with all its tail beats it, no other below it can be wanted.
-
-        In that case make the node that itemset, report it unless a witness beats it, and say so.
+        Their node becomes shared, and nothing is copied. So do the finished nodes above it, whose
+        columns it borrows.
         """
-        cdef double support = self.support_to_beat(stats)
-        cdef Column column
-        cdef Vector vector
-        if not (
-            node.layout != SPARSE
-            and node.n_tail >= SHORTEST_TAIL_TO_LOOK_AHEAD
-            and self.judge.threshold.measure != NORMAL  # which says nothing of the sets between
-            and self.reaches(node.columns[node.n_tail - 1].stats.support, support)
-            and not tail_holds_rivals(node, &self.judge.meter)
-            and read_whole_tail(node, self.floor_to_beat(stats), &self.workspace, &column, &vector)
-            and is_frequent(&self.judge, &vector, &column, support, DECISION)
-        ):
-            return False
-        self.passes(&vector, &column, max(self.want, self.reported_want))
-        absorb_tail(node, vector.x, column.stats.mean, &self.judge.meter)
-        if self.standing(node, 0, &column.stats, self.floor_to_beat(&column.stats)) == UNBEATEN:
-            self.report(node, &column.stats)
-        return True
+        cdef Py_ssize_t _level, split_level = self.level_to_split()
+        cdef SharedNode shared
+        if split_level < 0:
+            return None
+        for _level in range(split_level):  # the walk never returns to these frames
+            shared = SharedNode()
+            shared.node, shared.parent = self.frames[1].node, self.shared
+            self.shared = shared
+            self.n_frames -= 1
+            self.depth -= 1
+            memmove(self.frames, self.frames + 1, self.n_frames * sizeof(Frame))
+        cdef Frame* frame = self.frames
+        branch = Branch(self.shared, (frame.next + frame.stop) // 2, frame.stop)
+        frame.stop = (frame.next + frame.stop) // 2
+        return branch
+
+    def unvisited(self):
+        """Return (items, folded, tail, the first column to visit) for each frame with work left."""
+        cdef Py_ssize_t level, i
+        cdef Frame frame
+        rest = []
+        for level in range(self.depth):
+            frame = self.frames[level]
+            if frame.next < frame.stop:
+                rest.append((
+                    [frame.node.items[i] for i in range(frame.node.n_items)],
+                    [frame.node.folded[i] for i in range(frame.node.n_folded)],
+                    [frame.node.columns[i].item for i in range(frame.stop)],
+                    frame.next,
+                ))
+        return rest
+
+
+cdef inline Standing beaten_by_perfect(const Node* node) noexcept nogil:
+    """Return the standing that a perfect witness gives. Without rivals, it beats all below too."""
+    return SUBTREE_BEATEN if node.spans == NULL else BEATEN_BY_PERFECT

@@ -1,3 +1,5 @@
+# What a search asks for when it builds a child node, and the scratch memory that building uses.
+
 from libc.stdint cimport int32_t, int64_t
 
 from ufim._base.runtime cimport Buffer, release
@@ -11,10 +13,10 @@ cdef enum Target:
 cdef struct Request:
     bint extends  # the columns before the pivot may extend the child; else they are witnesses
     bint witnesses  # keep the columns after the pivot, as witnesses
-    bint measures  # the child's moments will be read
+    bint measures  # measure the columns, and drop those under the floor
     bint is_last  # the child's columns will be judged, but get no nodes of their own
     double floor  # columns whose mean is proven smaller are dropped
-    double witness_floor  # witnesses proven smaller say nothing of the child itself
+    double witness_floor  # a witness with a smaller mean cannot beat the child itself
     const int64_t* stamps  # unless NULL, keep only items whose stamp is this one
     int64_t stamp
 
@@ -26,10 +28,9 @@ cdef struct Workspace:
     Buffer weights
     Buffer pairs
     Buffer lattice
-    Buffer tally  # zeros between projections
-    Buffer row_sets  # likewise
-    Buffer renumbering  # -1 between projections
-    Py_ssize_t n_slots
+    Buffer tally  # each slot's mean; all zeros between projections
+    Buffer renumbering  # each slot's column in the child; all -1 between projections
+    Py_ssize_t n_slots  # that those two have room for
 
 
 cdef inline void release_workspace(Workspace* workspace) noexcept nogil:
@@ -40,7 +41,6 @@ cdef inline void release_workspace(Workspace* workspace) noexcept nogil:
     release(&workspace.pairs)
     release(&workspace.lattice)
     release(&workspace.tally)
-    release(&workspace.row_sets)
     release(&workspace.renumbering)
 
 

@@ -1,4 +1,7 @@
-"""Support and frequentness under the normal and the Poisson approximation."""
+"""Support and frequentness under the normal and the Poisson approximation.
+
+Both read only the mean and the variance in `stats`, and write the rest.
+"""
 
 from libc.math cimport M_SQRT1_2, erfc, floor, sqrt
 from libc.stdint cimport int64_t
@@ -16,6 +19,7 @@ cdef inline bint needs_frequentness(Want want, double support, double min_count)
 cdef void approximate_by_normal(
     const Threshold* threshold, double min_count, Want want, Stats* stats
 ) noexcept nogil:
+    """Take S to be normal, with a continuity correction of 1/2, as Calders et al. do."""
     cdef double sigma = sqrt(stats.variance), excess = stats.mean - min_count + 0.5
     stats.support = <int64_t>max(stats.mean + 0.5 - threshold.z * sigma, 0.0)
     if not needs_frequentness(want, stats.support, min_count):
@@ -27,6 +31,10 @@ cdef void approximate_by_normal(
 
 
 cdef double poisson_support(const Threshold* threshold, double mean) noexcept nogil:
+    """Return the largest k that a Poisson count with this mean reaches with probability tau.
+
+    It starts from the Cornish-Fisher estimate, and steps up or down.
+    """
     cdef double upper, lower, z = threshold.z
     cdef double k = max(floor(mean + 0.5 - z * sqrt(mean) + (z * z - 1) / 6), 0.0)
     cdef double mass = poisson_tails(mean, k, &upper, &lower)
@@ -49,6 +57,7 @@ cdef double poisson_support(const Threshold* threshold, double mean) noexcept no
 cdef void approximate_by_poisson(
     const Threshold* threshold, double min_count, Want want, Stats* stats
 ) noexcept nogil:
+    """Take S to be a Poisson count with the same mean."""
     cdef double lower
     stats.support = poisson_support(threshold, stats.mean) if stats.mean > 0 else 0
     if needs_frequentness(want, stats.support, min_count):

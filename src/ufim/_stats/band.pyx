@@ -1,6 +1,10 @@
-"""The mass function by convolution, kept to the band that holds any mass.
+"""The mass function of a sum of independent counts, by convolution.
 
-Nothing is subtracted, so every cell is accurate relative to its own size.
+Only the band that holds any mass is kept: after each convolution, negligible cells are cut from
+both ends. Nothing is subtracted, so every cell is accurate relative to its own size.
+
+Call `begin_sum`, then `add_band` for each count, then `finish_sum`. Bands of equal rank are
+convolved as they arrive, as in a merge sort, so that the operands are of like width.
 """
 
 from libc.string cimport memcpy, memset
@@ -9,9 +13,7 @@ from ufim._base.runtime cimport count_work, extend, release, reserve
 from ufim._base.tolerances cimport BAND_CUTOFF
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport MARGIN
-
-cdef enum:
-    PRODUCTS_PER_CYCLE = 8
+from ufim._stats cimport native_tuning as tuning
 
 
 cdef void release_bands(BandStack* stack) noexcept nogil:
@@ -21,10 +23,12 @@ cdef void release_bands(BandStack* stack) noexcept nogil:
 
 
 cdef double cutoff_for(const Threshold* threshold) noexcept nogil:
+    """Return the size of a cell that is too small to change a verdict at this tau."""
     return BAND_CUTOFF * (1 if threshold.tau == 1 else min(threshold.tau, 1 - threshold.tau))
 
 
 cdef int push(BandStack* stack, const double* mass, Py_ssize_t n) except -1 nogil:
+    """Put a band on the stack, without the negligible cells at its ends."""
     while n > 1 and mass[0] <= stack.cutoff:
         mass += 1
         n -= 1
@@ -40,6 +44,7 @@ cdef int push(BandStack* stack, const double* mass, Py_ssize_t n) except -1 nogi
 
 
 cdef int merge_top_two(BandStack* stack) except -1 nogil:
+    """Replace the top two bands by their convolution."""
     cdef Py_ssize_t n_a = stack.widths[stack.depth - 2], n_b = stack.widths[stack.depth - 1]
     cdef double* b = <double*>reserve(&stack.operand, (n_b + 2 * MARGIN) * sizeof(double))
     cdef double* product = <double*>reserve(&stack.product, (n_a + n_b + MARGIN) * sizeof(double))
@@ -49,7 +54,7 @@ cdef int merge_top_two(BandStack* stack) except -1 nogil:
     memset(b, 0, (n_b + 2 * MARGIN) * sizeof(double))
     memcpy(b + MARGIN, a + n_a, n_b * sizeof(double))
     kernels.convolve(a, n_a, b + MARGIN, n_b, product)
-    count_work(stack.meter, <double>n_a * n_b / PRODUCTS_PER_CYCLE)
+    count_work(stack.meter, <double>n_a * n_b / tuning.PRODUCTS_PER_CYCLE)
     return push(stack, product, n_a + n_b - 1)
 
 
@@ -59,6 +64,7 @@ cdef void begin_sum(BandStack* stack, double cutoff, WorkMeter* meter) noexcept 
 
 
 cdef int add_band(BandStack* stack, Band band) except -1 nogil:
+    """Add one count to the sum. Its band is copied."""
     stack.start += band.start
     push(stack, band.mass, band.n)
     stack.n_added += 1
@@ -70,7 +76,7 @@ cdef int add_band(BandStack* stack, Band band) except -1 nogil:
 
 
 cdef int finish_sum(BandStack* stack, Band* band) except -1 nogil:
-    """Give the band of the sum of one count or more. It lives in the stack until its next use."""
+    """Set `band` to that of the whole sum, which must have a count. It lasts until the next sum."""
     while stack.depth > 1:
         merge_top_two(stack)
     band[0] = Band(<double*>stack.cells.data, stack.start, stack.n_cells)
@@ -78,7 +84,10 @@ cdef int finish_sum(BandStack* stack, Band* band) except -1 nogil:
 
 
 cdef double band_tail(Band band, double min_count) noexcept nogil:
-    """P(S >= min_count), over the band's own total, which cancels rounding that cells share."""
+    """Return P(S >= min_count).
+
+    It is divided by the band's own total, which cancels the rounding that all cells share.
+    """
     cdef double lower = 0, upper = 0
     cdef Py_ssize_t i, first = <Py_ssize_t>min(max(min_count - band.start, 0.0), <double>band.n)
     for i in range(first):
@@ -91,6 +100,7 @@ cdef double band_tail(Band band, double min_count) noexcept nogil:
 cdef void settle_by_band(
     Band band, const Threshold* threshold, double min_count, Stats* stats
 ) noexcept nogil:
+    """Write the support and the frequentness. The small tail is summed from its own end."""
     cdef double tail, total = 0
     cdef Py_ssize_t i
     for i in range(band.n):

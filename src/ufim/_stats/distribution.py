@@ -25,7 +25,7 @@ def _first_masked(p: Any) -> list[int] | None:
 
 
 def _distributions(p: ArrayLike) -> tuple[Distributions, bool]:
-    """Also return whether `p` was a single vector."""
+    """Check `p`, and return its distributions and whether it was a single vector."""
     if (place := _first_masked(p)) is not None:  # NumPy's conversion would drop the mask
         raise ValueError(f"p{place} is masked, and so missing; if it means absent, fill it with 0")
     array = np.asarray(p)

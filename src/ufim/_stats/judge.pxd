@@ -25,4 +25,3 @@ cdef int full_band(Judge* judge, const Vector* vector, double cutoff, Band* band
 cdef double least_mean_with_same_support(
     const Threshold* threshold, const Stats* stats
 ) noexcept nogil
-cdef double least_mean_given_squares(const Threshold* threshold, double squares) noexcept nogil

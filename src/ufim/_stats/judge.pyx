@@ -1,4 +1,18 @@
-"""The verdict. Each step but the last, the band, proves its answer or passes the itemset on."""
+"""The verdict: whether one vector of probabilities is frequent, and with what support.
+
+`is_frequent` is the way in. For the exact measure, `settle_exactly` tries these steps, the cheapest
+first. S is the support and m is min_count.
+
+1. Bounds from the mean and the variance alone.
+2. The rough sketch, which needs only the three sums that the search already has.
+3. The first cells of the mass function, or a strip of them from either end.
+4. A finer sketch, from one more pass over the vector.
+5. The band: the whole mass function.
+
+Each `settle_by_` step either proves its answer, rounding included, writes it to the stats and
+returns True, or returns False to pass the itemset on. The band always answers. docs/method.md has
+the proofs.
+"""
 
 from libc.math cimport M_PI, M_SQRT1_2, ceil, erfc, exp, fabs, log, round, sqrt
 
@@ -9,6 +23,7 @@ from ufim._base.tolerances cimport (
 from ufim._core cimport prob_sup
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport MAX_ORDER, MOST_FIRST_CELLS, PAD, STRIP, MomentSketch
+from ufim._stats cimport native_tuning as tuning
 from ufim._stats.approximations cimport approximate_by_normal, approximate_by_poisson
 from ufim._stats.band cimport (
     add_band, begin_sum, cutoff_for, finish_sum, release_bands, settle_by_band,
@@ -18,19 +33,8 @@ from ufim._stats.criterion cimport (
     DECISION, EVERYTHING, EXPECTED, FREQUENTNESS, NORMAL, POISSON, PROBABILISTIC, small_tail,
 )
 from ufim._stats.sketch cimport (
-    LEAST_VARIANCE_TO_INVERT, likely_support, needs_tail, order_for, release_grids,
-    settle_by_sketch, sketch_from_moments,
+    likely_support, needs_tail, order_for, release_grids, settle_by_sketch, sketch_from_moments,
 )
-
-# Where each step pays, and what it costs. Only speed depends on these.
-cdef enum:
-    FULL_SKETCH_VARIANCE = 11
-    ROWS_WORTH_A_ROUGH_SKETCH = 24
-    ROWS_WORTH_A_FULL_SKETCH = 80
-    CELLS_PER_CYCLE = 6  # of the recurrence
-    POWERS_PER_CYCLE = 4  # of the sketch
-cdef double SIGMAS_TO_NEGLECT = 7  # beyond these and CELLS_TO_NEGLECT, a tail is usually negligible
-cdef double CELLS_TO_NEGLECT = 8
 
 cdef double BERRY_ESSEEN = 0.56  # Shevtsova (2010), for terms that are not identical
 
@@ -45,23 +49,26 @@ cdef void release_judge(Judge* judge) noexcept nogil:
 cdef bint settle_by_bounds(
     const Threshold* threshold, Stats* stats, double rounding, double min_count, Want want
 ) noexcept nogil:
-    """The median, Cantelli's and Bernstein's inequalities, and a variance too small to matter."""
+    """Settle an itemset by its mean and variance, whose relative error is `rounding`."""
     cdef double slack = stats.mean * rounding, variance = most_variance(stats.variance, rounding)
     cdef double shortfall = min_count - stats.mean - slack
     cdef double surplus = stats.mean - slack - (min_count - 1)
+    # Infrequent, by Cantelli's or Bernstein's inequality.
     if want != EVERYTHING and shortfall > 0 and (
         variance < threshold.least_upper_tail * (variance + shortfall * shortfall)
         or bernstein_exponent(shortfall, variance) > threshold.upper_exponent
     ):
         stats.support = 0
         return True
+    # Frequent, by Cantelli's inequality or because the median is within 1 of the mean.
     if want == DECISION and surplus > 0 and (
         variance < threshold.most_lower_tail * (variance + surplus * surplus)
         or (threshold.tau <= 0.5 and surplus >= 1)
     ):
         stats.support = min_count
         return True
-    # Some transaction goes its less likely way with probability at most twice the variance.
+    # Nearly certain: S is the whole number nearest to the mean, unless some transaction goes its
+    # less likely way. The probability of that is at most twice the variance.
     if 2 * variance < small_tail(threshold) and 2 * variance + slack < 0.5 and (
         want < FREQUENTNESS or 2 * variance < NEGLIGIBLE_TAIL
         or negligible_beyond(max(surplus, shortfall), variance)
@@ -72,19 +79,23 @@ cdef bint settle_by_bounds(
     return False
 
 
-cdef inline Py_ssize_t cells_within(
+cdef inline Py_ssize_t n_sums_within(
     const double* mass, Py_ssize_t n_cells, double level, Py_ssize_t n_rows, double* cumulative
 ) noexcept nogil:
-    """How many running sums of mass are at most level, or -1 if rounding could change that."""
+    """Return how many running sums of mass[n_cells] are at most `level`.
+
+    Return -1 if the rounding of a recurrence over n_rows could change that. It writes the sums to
+    cumulative[n_cells + 1], which starts with 0.
+    """
     cdef double total = 0, rounding = recurrence_error(n_rows)
-    cdef Py_ssize_t k, surely = 0
+    cdef Py_ssize_t k, n_within = 0
     cumulative[0] = 0
     for k in range(n_cells):
         total += mass[k]
         cumulative[k + 1] = total
-        surely += total < level * (1 - rounding)
-    if surely >= n_cells or cumulative[surely + 1] > level * (1 + rounding):
-        return surely
+        n_within += total < level * (1 - rounding)
+    if n_within >= n_cells or cumulative[n_within + 1] > level * (1 + rounding):
+        return n_within
     return -1
 
 
@@ -92,16 +103,17 @@ cdef inline bint settle_by_successes(
     const Threshold* threshold, const double* mass, Py_ssize_t n_cells, Py_ssize_t n,
     Py_ssize_t n_certain, double min_count, Stats* stats,
 ) noexcept nogil:
-    """From the first cells of the mass function of n uncertain transactions."""
+    """Settle an itemset by mass[k], the probability that just k of n transactions hold it.
+
+    n_certain more transactions hold it for certain.
+    """
     cdef double[STRIP + 1] fewer_than
-    cdef Py_ssize_t found = cells_within(mass, n_cells, threshold.most_lower_tail, n, fewer_than)
+    cdef Py_ssize_t found = n_sums_within(mass, n_cells, threshold.most_lower_tail, n, fewer_than)
     if found < 0 or found == n_cells or min_count - n_certain > n_cells:
         return False
     stats.support = n_certain + found
-    stats.frequentness = max(
-        1 - fewer_than[max(<Py_ssize_t>min_count - n_certain, 0)],
-        threshold.least_upper_tail if stats.support >= min_count else 0.0,
-    )
+    cdef double least = threshold.least_upper_tail if stats.support >= min_count else 0.0
+    stats.frequentness = max(1 - fewer_than[max(<Py_ssize_t>min_count - n_certain, 0)], least)
     return True
 
 
@@ -109,10 +121,10 @@ cdef inline bint settle_by_failures(
     const Threshold* threshold, const double* mass, Py_ssize_t n_cells, Py_ssize_t n,
     Py_ssize_t n_certain, double min_count, Want want, Stats* stats,
 ) noexcept nogil:
-    """Likewise from the last cells, which mass holds in reverse."""
+    """Do as `settle_by_successes`, where mass[k] is for k transactions that lack the itemset."""
     cdef double[STRIP + 1] fewer_than
-    cdef double fatal = n + n_certain - min_count + 1
-    cdef Py_ssize_t found = cells_within(mass, n_cells, threshold.least_upper_tail, n, fewer_than)
+    cdef double fatal = n + n_certain - min_count + 1  # failures that leave too few
+    cdef Py_ssize_t found = n_sums_within(mass, n_cells, threshold.least_upper_tail, n, fewer_than)
     if found < 0 or found == n_cells:
         return False
     stats.support = n + n_certain - found
@@ -126,6 +138,7 @@ cdef inline bint settle_by_failures(
 cdef inline Py_ssize_t keep_uncertain(
     Judge* judge, const Vector* vector, Py_ssize_t* n_certain
 ) except -1 nogil:
+    """Copy the probabilities that are neither 0 nor 1 to judge.uncertain, and count them."""
     cdef double* kept = <double*>reserve(&judge.uncertain, (vector.n + PAD) * sizeof(double))
     return kernels.drop_certain(vector, kept, n_certain)
 
@@ -133,22 +146,26 @@ cdef inline Py_ssize_t keep_uncertain(
 cdef int settle_by_strip(
     Judge* judge, const Vector* vector, double guess, double min_count, Want want, Stats* stats
 ) except -1 nogil:
-    """One strip of the recurrence, from whichever end of the distribution is nearer."""
+    """Settle an itemset by up to STRIP cells, from the end of the distribution that needs fewer.
+
+    `guess` is the likely support.
+    """
     cdef const Threshold* threshold = &judge.threshold
     cdef double[STRIP] mass
     cdef Py_ssize_t n_certain, n = keep_uncertain(judge, vector, &n_certain)
     cdef const double* p = <double*>judge.uncertain.data
     cdef double lowest = guess - 1
-    cdef double negligible = SIGMAS_TO_NEGLECT * sqrt(stats.variance) + CELLS_TO_NEGLECT
+    cdef double negligible = tuning.SIGMAS_TO_NEGLECT * sqrt(stats.variance)
     if want >= FREQUENTNESS:
-        lowest = min(lowest, max(min_count, stats.mean - negligible))
+        lowest = min(lowest, max(min_count, stats.mean - negligible - tuning.CELLS_TO_NEGLECT))
+    # The cells that the answer needs, if they are counted from below and from above.
     cdef double successes = max(guess + 2, min_count) - n_certain
     cdef double failures = min(n + n_certain - lowest, <double>n) + 1
     cdef double needed = max(min(successes, failures), 0.0)
     if needed > STRIP:
         return False
     cdef int n_cells = kernels.strip_mass(p, n, failures < successes, <int>ceil(needed), mass)
-    count_work(&judge.meter, n * n_cells / CELLS_PER_CYCLE)
+    count_work(&judge.meter, n * n_cells / tuning.CELLS_PER_CYCLE)
     if failures < successes:
         return settle_by_failures(threshold, mass, n_cells, n, n_certain, min_count, want, stats)
     return settle_by_successes(threshold, mass, n_cells, n, n_certain, min_count, stats)
@@ -158,6 +175,7 @@ cdef int settle_by_full_sketch(
     Judge* judge, const Vector* vector, MomentSketch* sketch, double min_count, Want want,
     Stats* stats,
 ) except -1 nogil:
+    """Settle an itemset by a sketch, whose order is raised until it proves the answer."""
     cdef const Threshold* threshold = &judge.threshold
     cdef double variance = stats.variance, rounding = blocked_sum_error(vector.n)
     cdef int order = order_for(
@@ -165,7 +183,7 @@ cdef int settle_by_full_sketch(
     )
     while True:
         kernels.refine_sketch(vector, order, sketch)
-        count_work(&judge.meter, vector.n * order / POWERS_PER_CYCLE)
+        count_work(&judge.meter, vector.n * order / tuning.POWERS_PER_CYCLE)
         if settle_by_sketch(&judge.grids, sketch, rounding, threshold, min_count, want, stats):
             return True
         if sketch.order == MAX_ORDER:
@@ -174,7 +192,10 @@ cdef int settle_by_full_sketch(
 
 
 cdef int full_band(Judge* judge, const Vector* vector, double cutoff, Band* band) except -1 nogil:
-    """Short runs of transactions go through the recurrence, and their results are convolved."""
+    """Set `band` to the vector's mass function, less the cells at its ends that are under `cutoff`.
+
+    Short runs of transactions go through the recurrence, and their results are convolved.
+    """
     cdef Py_ssize_t n_certain, n = keep_uncertain(judge, vector, &n_certain), length, start = 0
     cdef const double* p = <double*>judge.uncertain.data
     cdef double[STRIP] mass
@@ -192,7 +213,7 @@ cdef int full_band(Judge* judge, const Vector* vector, double cutoff, Band* band
 cdef int settle_exactly(
     Judge* judge, const Vector* vector, Column* column, double min_count, Want want
 ) except -1 nogil:
-    """Fill the column's stats by the cheapest step that can."""
+    """Write what is wanted of the exact support and frequentness, by the cheapest step that can."""
     cdef const Threshold* threshold = &judge.threshold
     cdef Stats* stats = &column.stats
     cdef double variance = stats.variance, rounding = blocked_sum_error(vector.n)
@@ -205,7 +226,7 @@ cdef int settle_exactly(
         stats.support = stats.mean
         stats.frequentness = stats.mean >= min_count
         return 0
-    if threshold.tau == 1:
+    if threshold.tau == 1:  # only the certain transactions count
         keep_uncertain(judge, vector, &n_certain)
         stats.frequentness = 1
         if n_certain < min_count and want == EVERYTHING:
@@ -224,25 +245,33 @@ cdef int settle_exactly(
     if settle_by_bounds(threshold, stats, rounding, min_count, want):
         return 0
 
+    # The rough sketch is too rough for a frequentness, so it is tried only where none is needed.
     sketch_from_moments(column, &sketch)
     cdef double guess = likely_support(threshold, &sketch)
-    if variance > LEAST_VARIANCE_TO_INVERT and vector.n > ROWS_WORTH_A_ROUGH_SKETCH and (
-        (want == FREQUENTNESS and guess < min_count)
-        or not needs_tail(threshold, stats.mean, variance, min_count, want)
+    if (
+        variance > tuning.LEAST_VARIANCE_TO_INVERT and vector.n > tuning.ROWS_WORTH_A_ROUGH_SKETCH
+        and (
+            (want == FREQUENTNESS and guess < min_count)
+            or not needs_tail(threshold, stats.mean, variance, min_count, want)
+        )
     ):
         if settle_by_sketch(&judge.grids, &sketch, rounding, threshold, min_count, want, stats):
             return 0
 
-    # One run of the recurrence over all rows tests its verdict, but not its frequentness.
-    cdef bint may_run = want < FREQUENTNESS or recurrence_error(vector.n) < NEGLIGIBLE_TAIL
-    cdef double needed = max(guess + 1, min_count)
-    if may_run and needed <= MOST_FIRST_CELLS:
+    # The recurrence's rounding grows with the rows. The support is tested against it, but the
+    # frequentness is not, so that is taken only from few enough rows.
+    cdef bint may_recur = want < FREQUENTNESS or recurrence_error(vector.n) < NEGLIGIBLE_TAIL
+    cdef double needed = max(guess + 1, min_count)  # cells
+    if may_recur and needed <= MOST_FIRST_CELLS:
         n_cells = kernels.first_cells(vector, <int>ceil(needed), mass)
-        count_work(&judge.meter, vector.n * n_cells / CELLS_PER_CYCLE)
+        count_work(&judge.meter, vector.n * n_cells / tuning.CELLS_PER_CYCLE)
         if settle_by_successes(threshold, mass, n_cells, vector.n, 0, min_count, stats):
             return 0
-    cdef bint may_sketch = variance >= FULL_SKETCH_VARIANCE and small_tail(threshold) > NEGLIGIBLE_TAIL
-    if may_run and (not may_sketch or vector.n < ROWS_WORTH_A_FULL_SKETCH):
+    # A sketch's error is absolute, so it cannot place a tau that is too near to 0 or 1.
+    cdef bint may_sketch = (
+        variance >= tuning.FULL_SKETCH_VARIANCE and small_tail(threshold) > NEGLIGIBLE_TAIL
+    )
+    if may_recur and (not may_sketch or vector.n < tuning.ROWS_WORTH_A_FULL_SKETCH):
         if settle_by_strip(judge, vector, guess, min_count, want, stats):
             return 0
     if may_sketch:
@@ -256,7 +285,11 @@ cdef int settle_exactly(
 cdef int is_frequent(
     Judge* judge, const Vector* vector, Column* column, double min_count, Want want
 ) except -1 nogil:
-    """Judge a vector whose moments are in the column. It is read only if the variance is not 0."""
+    """Return whether the vector's support reaches min_count, and write what is wanted of its stats.
+
+    The column must already hold the vector's moments. The vector is read only if the variance is
+    not 0.
+    """
     cdef const Threshold* threshold = &judge.threshold
     cdef Stats* stats = &column.stats
     if threshold.measure == EXPECTED:
@@ -272,17 +305,13 @@ cdef int is_frequent(
     return stats.support >= min_count
 
 
-cdef inline double berry_esseen_in_counts(double z) noexcept nogil:
-    """The shift of the mean that changes the normal tail at z by about the Berry-Esseen bound."""
-    return BERRY_ESSEEN * sqrt(2 * M_PI) * exp(z * z / 2)
-
-
 cdef double least_mean_with_same_support(
     const Threshold* threshold, const Stats* stats
 ) noexcept nogil:
-    """A superset whose expected support is below this has a smaller support.
+    """Return a mean under which a superset must have a smaller support than these stats.
 
-    Losing `loss` of the mean changes the variance by at most as much.
+    Such a superset cannot show that the itemset is not closed. The bounds use the fact that losing
+    some of the mean changes the variance by at most as much.
     """
     cdef double z = fabs(threshold.z), variance = stats.variance, sigma = sqrt(variance)
     cdef double m = stats.support, loss, odds, least, deviation
@@ -304,8 +333,9 @@ cdef double least_mean_with_same_support(
         least = max(least, m - sqrt(odds * stats.mean))  # or the variance is at most the mean
     if threshold.measure == POISSON or threshold.tau == 1:
         return least
-    # Try a much smaller loss, and keep it if the Berry-Esseen bound proves it enough.
-    loss = 1.5 + 1.3 * berry_esseen_in_counts(z)  # a guess: a whole step, the bound, and to spare
+    # Try a much smaller loss, and keep it if the Berry-Esseen bound proves it enough. The guess is
+    # a whole count, plus the shift that moves the normal tail by that bound, plus some to spare.
+    loss = 1.5 + 1.3 * BERRY_ESSEEN * sqrt(2 * M_PI) * exp(z * z / 2)
     if stats.mean - loss <= least or variance <= 2 * loss:
         return least
     deviation = stats.mean - loss - m
@@ -314,16 +344,3 @@ cdef double least_mean_with_same_support(
     if erfc(-deviation * M_SQRT1_2) / 2 + BERRY_ESSEEN / sigma < threshold.least_upper_tail:
         return stats.mean - loss
     return least
-
-
-cdef double least_mean_given_squares(const Threshold* threshold, double squares) noexcept nogil:
-    """No itemset with a smaller mean is frequent, if the sum of its p * p is at most squares.
-
-    That leaves it a variance, so by the Berry-Esseen bound its mean must stand off from min_count
-    by nearly z deviations. The normal quantile is convex, and so lies above its tangent at tau.
-    """
-    cdef double z = threshold.z, variance = threshold.mean_floor - squares
-    if threshold.measure in (EXPECTED, POISSON) or z <= 0 or variance <= 0:
-        return threshold.mean_floor
-    cdef double surplus = z * sqrt(variance) - berry_esseen_in_counts(z)
-    return threshold.min_count + surplus if surplus > 0 else threshold.mean_floor

@@ -21,11 +21,15 @@ cdef double[N_TABULATED] remainders = [
 
 
 cdef double stirling_remainder(double n) noexcept nogil:
-    """log n! − (n log n − n). The large terms cancel on paper, so they need not in floats."""
+    """Return log n! - (n log n - n).
+
+    Callers cancel the large terms on paper, and so lose no digits to them.
+    """
     return remainders[<int>n] if n < N_TABULATED else stirling_series(n)
 
 
 cdef double mass_at(double mean, double k) noexcept nogil:
+    """Return P(S = k)."""
     cdef double mass, log_ratio, excess = k - mean
     cdef int i
     if k < STIRLING_FROM:
@@ -38,7 +42,10 @@ cdef double mass_at(double mean, double k) noexcept nogil:
 
 
 cdef double poisson_tails(double mean, double k, double* upper, double* lower) noexcept nogil:
-    """Set P(S >= k) and P(S < k), and return P(S = k)."""
+    """Set `upper` to P(S >= k) and `lower` to P(S < k), and return P(S = k).
+
+    The tail that lies away from the mean is summed, so it keeps its relative accuracy.
+    """
     cdef double mass = mass_at(mean, k), term = mass, tail = 0
     if k > mean:
         while term > tail * NEGLIGIBLE_TERM:

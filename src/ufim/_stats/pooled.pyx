@@ -14,6 +14,7 @@ from libc.string cimport memcpy
 from ufim._base.runtime cimport Buffer, count_work, extend, hand_over, new_meter, release
 from ufim._base.tolerances cimport blocked_sum_error
 from ufim._kernels.types cimport MAX_ORDER, Column, MomentSketch, Stats, Vector, plain_vector
+from ufim._stats cimport native_tuning as tuning
 from ufim._stats.band cimport (
     Band, BandStack, add_band, begin_sum, cutoff_for, finish_sum, settle_by_band,
 )
@@ -21,18 +22,17 @@ from ufim._stats.criterion cimport (
     EVERYTHING, FREQUENTNESS, PROBABILISTIC, Criterion, Threshold, Want,
 )
 from ufim._stats.judge cimport Judge, is_frequent, release_judge, settle_by_bounds
-from ufim._stats.sketch cimport LEAST_VARIANCE_TO_INVERT, order_for, settle_by_sketch
+from ufim._stats.sketch cimport order_for, settle_by_sketch
 
 cdef enum:
     # Sketches are added in pairs, so a sum is rounded at most 64 more times: as often as in
     # this many more rows. The mean's own allowance has room for the depth of any real tree.
     ROWS_FOR_ADDING = 64 * 64
-    CYCLES_PER_SKETCH = 1000
 
 
 @cython.final
 cdef class PooledJudge:
-    """One thread's scratch space for judging under one criterion."""
+    """Judges itemsets by their sketches or bands, under one criterion, for one thread."""
 
     cdef Judge judge
     cdef Buffer masses
@@ -47,9 +47,9 @@ cdef class PooledJudge:
     def settle_sketches(
         self, const double[:, ::1] sums not None, Py_ssize_t n_rows, bint infrequent_too
     ):
-        """Return stats, and which of them are not proven yet.
+        """Judge itemsets by their sketches. Return stats[n, 4], and which rows are not proven yet.
 
-        A row of sums has the mean, W_1..W_K and U_1..U_K and, where tau is 1, the number of
+        A row of `sums` has the mean, W_1..W_K and U_1..U_K and, where tau is 1, the number of
         certain transactions. No partition has more than n_rows.
         """
         cdef Py_ssize_t row, order = (sums.shape[1] - 1) // 2
@@ -65,11 +65,11 @@ cdef class PooledJudge:
                 unsettled[row] = not self.settle(
                     &sums[row, 0], <int>order, rounding, want, <Stats*>&stats[row, 0]
                 )
-                count_work(&self.judge.meter, CYCLES_PER_SKETCH)
+                count_work(&self.judge.meter, tuning.CYCLES_PER_SKETCH)
         return result[0], result[1].view(bool)
 
     def order_to_settle(self, double variance):
-        """The order of sketch that usually settles an itemset with this variance."""
+        """Return the order of sketch that usually settles an itemset with this variance."""
         return order_for(&self.judge.threshold, variance, True)
 
     @property
@@ -80,6 +80,7 @@ cdef class PooledJudge:
     cdef int settle(
         self, const double* sums, int order, double rounding, Want want, Stats* stats
     ) except -1 nogil:
+        """Write one itemset's stats, and return whether its sums prove them."""
         cdef double min_count = self.judge.threshold.min_count
         cdef Column column
         cdef MomentSketch sketch
@@ -98,7 +99,7 @@ cdef class PooledJudge:
             return want != EVERYTHING or stats.support >= min_count
         if settle_by_bounds(&self.judge.threshold, stats, rounding, min_count, want):
             return True
-        if stats.variance < LEAST_VARIANCE_TO_INVERT:
+        if stats.variance < tuning.LEAST_VARIANCE_TO_INVERT:
             return False
         sketch.order, sketch.mean = order, stats.mean
         memcpy(sketch.W, sums + 1, order * sizeof(double))
@@ -108,7 +109,7 @@ cdef class PooledJudge:
         )
 
     def convolve(self, left, right):
-        """The bands of the sums of two partitions' supports."""
+        """Return each itemset's band over two partitions together, from its band in each."""
         cdef _PackedBands a = _PackedBands(*left), b = _PackedBands(*right)
         if a.n != b.n:
             raise ValueError(f"cannot pair {a.n} bands with {b.n}")
@@ -150,6 +151,7 @@ cdef class PooledJudge:
 
 @cython.final
 cdef class _PackedBands:
+    """Many bands, in the three arrays in which they travel."""
     cdef const int64_t[::1] starts
     cdef const int64_t[::1] offsets
     cdef const double[::1] masses

@@ -1,6 +1,11 @@
-"""The probability that a rule A -> C holds: Y >= min_count and Y / (Y + Z) >= min_confidence.
+"""The probability that a rule A -> C holds: that Y >= min_count and Y / (Y + Z) >= min_confidence.
 
-Y counts the transactions with A and C, and Z those with A alone. The two are not independent.
+Y counts the transactions with A and C, and Z those with A alone. The two are not independent. The
+confidence c is reached where the lead, (1 - c) Y - c Z, is not negative.
+
+`RuleJudge.screen` settles most rules by bounds, from moments that the search already has. For the
+rest, `RuleJudge.probability` reads the transactions: a few go through a recurrence, and more
+through the inversion in trinomial.pyx.
 """
 
 import numpy as np
@@ -15,6 +20,7 @@ from ufim._base.runtime cimport (
 from ufim._base.tolerances cimport (
     PROBABILITY_ERROR, ROUNDOFF, RULE_CUTOFF, SCREENING_SLACK, least_tie, tie_allowance,
 )
+from ufim._stats cimport native_tuning as tuning
 from ufim._stats.bernstein cimport bernstein_exponent
 from ufim._stats.trinomial cimport (
     BOTH, NO_ANTECEDENT, ONLY_ANTECEDENT, RuleRows, holds, invert_trinomial, outcomes_of,
@@ -22,9 +28,9 @@ from ufim._stats.trinomial cimport (
 )
 
 cdef enum:
-    FEW_ROWS = 72  # in doubt, for which the recurrence is quicker than the inversion
-    CYCLES_PER_RULE = 100
-    CYCLES_PER_ROW = 10
+    # Up to this many transactions in doubt go through the recurrence. It is quicker there, and its
+    # error is relative, so that it decides ties with tau.
+    FEW_ROWS = 72
 
 # Upper bounds on the probabilities that a rule meets both its conditions, and that it misses each.
 cdef struct Bounds:
@@ -34,7 +40,8 @@ cdef struct Bounds:
 
 
 cdef inline double tail_bound(double distance, double variance) noexcept nogil:
-    """Cantelli and Bernstein: the chance of straying that far from the mean, on one side."""
+    """Bound the chance of straying this far from the mean on one side, by Cantelli and Bernstein.
+    """
     distance *= 1 - SCREENING_SLACK
     if not distance > 0:
         return 1
@@ -46,7 +53,10 @@ cdef Bounds bounds_of(
     RuleThreshold threshold, double y_mean, double y_variance, double antecedent_mean,
     double lead_variance, double rounding,
 ) noexcept nogil:
-    """The confidence is reached where the lead, (1 - c) Y - c Z, is not negative."""
+    """Bound the rule's chances by the moments of Y and of the lead.
+
+    `rounding` is the relative error of the means.
+    """
     cdef double lead = y_mean - threshold.min_confidence * antecedent_mean
     cdef double slack = rounding * antecedent_mean, shortfall = threshold.min_count - y_mean
     return Bounds(
@@ -62,6 +72,7 @@ cdef double settle_by_moments(
     RuleThreshold threshold, double least_probability, double whole_mean, double whole_variance,
     double antecedent_mean, double antecedent_variance, double frequentness,
 ) noexcept nogil:
+    """Return one rule's value for `RuleJudge.screen`. "Whole" is the itemset A and C."""
     cdef double c = threshold.min_confidence, z_mean = antecedent_mean - whole_mean
     if whole_variance == 0 and antecedent_variance == 0:
         return holds(threshold, whole_mean, z_mean)
@@ -77,14 +88,17 @@ cdef double settle_by_moments(
         return 0
     if bounds.misses_count + bounds.misses_confidence < min(RULE_CUTOFF, 1 - least_probability):
         return 1
-    if bounds.misses_confidence < RULE_CUTOFF and (
+    if bounds.misses_confidence < RULE_CUTOFF and (  # only the count is in doubt
         fabs(frequentness - least_probability) > PROBABILITY_ERROR
     ):
         return frequentness
     return NAN
 
 
-cdef RuleRows survey(const double* antecedent, const double* whole, Py_ssize_t n) noexcept nogil:
+cdef RuleRows sum_outcomes(
+    const double* antecedent, const double* whole, Py_ssize_t n
+) noexcept nogil:
+    """Make the one pass over a rule's n transactions that fills a RuleRows."""
     cdef RuleRows rows
     cdef double[3] chances
     cdef double one, other
@@ -104,7 +118,11 @@ cdef RuleRows survey(const double* antecedent, const double* whole, Py_ssize_t n
 
 
 cdef double by_recurrence(const RuleRows* rows, RuleThreshold threshold) noexcept nogil:
-    """mass[y + 1][z + 1] is the probability of those counts among the rows in doubt so far."""
+    """Return the rule's probability from the joint mass function of Y and Z.
+
+    mass[y + 1][z + 1] is the probability of those counts among the rows in doubt so far. There must
+    be at most FEW_ROWS of those, and the cost is their cube.
+    """
     cdef double[FEW_ROWS + 2][FEW_ROWS + 2] mass
     cdef double[3] chances
     cdef double held = 0, failed = 0
@@ -145,7 +163,7 @@ cdef class RuleJudge:
         release_trinomial(&self.scratch)
 
     def reaches(self, probabilities):
-        """Whether each probability reaches tau."""
+        """Return whether each probability reaches tau."""
         return np.greater_equal(probabilities, self.least_probability)
 
     def screen(
@@ -153,7 +171,8 @@ cdef class RuleJudge:
         const double[:] antecedent_mean, const double[:] antecedent_variance,
         const double[:] frequentness,
     ):
-        """Each rule's probability, 0 if it cannot reach tau, or NaN if the moments cannot tell.
+        """Return each rule's probability, 0 if it cannot reach tau, or NaN if the moments cannot
+        tell.
 
         Upper bounds will do for the variances. `frequentness` is that of the whole itemset at
         min_count, or NaN where its exact value is not known.
@@ -166,11 +185,11 @@ cdef class RuleJudge:
                     self.threshold, self.least_probability, whole_mean[i], whole_variance[i],
                     antecedent_mean[i], antecedent_variance[i], frequentness[i],
                 )
-                count_work(&self.meter, CYCLES_PER_RULE)
+                count_work(&self.meter, tuning.CYCLES_PER_RULE)
         return probabilities.base
 
     def probability(self, const double[::1] antecedent not None, const double[::1] whole not None):
-        """The rule's probability, from p(A) and p(A and C) in each transaction."""
+        """Return the rule's probability, from p(A) and p(A and C) in each transaction."""
         cdef Py_ssize_t n = whole.shape[0]
         cdef double probability = 0
         if antecedent.shape[0] != n:
@@ -183,17 +202,21 @@ cdef class RuleJudge:
     cdef double probability_of(
         self, const double* antecedent, const double* whole, Py_ssize_t n
     ) except -1 nogil:
-        """It is 1 only if the rule holds in every world."""
-        cdef RuleRows rows = survey(antecedent, whole, n)
+        """Do as `probability`, without the GIL. The result is 1 only if the rule holds in every
+        world.
+        """
+        cdef RuleRows rows = sum_outcomes(antecedent, whole, n)
         cdef RuleThreshold threshold = self.threshold
-        count_work(&self.meter, CYCLES_PER_RULE + CYCLES_PER_ROW * n)
+        count_work(&self.meter, tuning.CYCLES_PER_RULE + tuning.CYCLES_PER_RULE_ROW * n)
         if holds(threshold, rows.n_certain[BOTH], rows.n_possible[ONLY_ANTECEDENT]):
             return 1
         if not holds(threshold, rows.n_possible[BOTH], rows.n_certain[ONLY_ANTECEDENT]):
             return 0
-        cdef double almost_one = 1 - ROUNDOFF, c = threshold.min_confidence
+        cdef double inverted, almost_one = 1 - ROUNDOFF, c = threshold.min_confidence
         if n - rows.n_certain[0] - rows.n_certain[1] - rows.n_certain[2] <= FEW_ROWS:
             return min(by_recurrence(&rows, threshold), almost_one)
+        # The exact variances are now known. Their bounds also keep the inversion's absolute error
+        # out of a probability that is near 0 or 1.
         cdef Bounds bounds = bounds_of(
             threshold, rows.mean[BOTH],
             rows.coupling[ONLY_ANTECEDENT] + rows.coupling[NO_ANTECEDENT],
@@ -210,9 +233,7 @@ cdef class RuleJudge:
         self.meter.callers_float_mode = mode
         set_float_mode(mode | FLUSH_DENORMALS)  # high powers of small probabilities
         try:
-            return min(
-                max(invert_trinomial(&rows, threshold, &self.scratch, &self.meter), at_least),
-                at_most,
-            )
+            inverted = invert_trinomial(&rows, threshold, &self.scratch, &self.meter)
         finally:
             set_float_mode(mode)
+        return min(max(inverted, at_least), at_most)

@@ -1,4 +1,7 @@
-"""The distribution of one vector of probabilities at a time."""
+"""The distribution of one vector of probabilities at a time, outside any search.
+
+`ufim.frequentness`, its two siblings in distribution.py and the Cython API all come here.
+"""
 
 import numpy as np
 
@@ -10,35 +13,33 @@ from ufim._base.runtime cimport count_work, new_meter, reserve
 from ufim._base.tolerances cimport BAND_CUTOFF
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport PAD, Column, Vector, pad, plain_vector
+from ufim._stats cimport native_tuning as tuning
 from ufim._stats.band cimport Band, band_tail
 from ufim._stats.bernstein cimport bernstein_exponent
 from ufim._stats.criterion cimport EVERYTHING, PROBABILISTIC, SUPPORT, make_threshold
 from ufim._stats.judge cimport full_band, is_frequent, release_judge
 
-cdef enum:
-    CYCLES_PER_VECTOR = 200
-
-cdef double LARGE_TAIL = 0.1  # of which the verdict's absolute error, 1e-10, is 1e-9
-cdef double SIGMAS_TO_A_LARGE_TAIL = 1.22  # as a guess; only speed depends on it
-cdef double USUAL_LOOSENESS = 1e-22  # a tail is seldom a smaller share of Bernstein's bound on it
+# The verdict's error of 1e-10 is absolute. From this tail on, it is a relative one of 1e-9.
+cdef double LARGE_TAIL = 0.1
 
 
 cdef int measure(
     Judge* judge, const double* p, Py_ssize_t n, Vector* vector, Column* column
 ) except -1 nogil:
+    """Make `vector` a padded copy of p[n], and write its moments to the column."""
     cdef double* copy = <double*>reserve(&judge.padded, (n + PAD) * sizeof(double))
     if n:
         memcpy(copy, p, n * sizeof(double))
     pad(copy, n)
     vector[0] = plain_vector(copy, n)
     kernels.measure(vector, column)
-    return count_work(&judge.meter, CYCLES_PER_VECTOR + n)
+    return count_work(&judge.meter, tuning.CYCLES_PER_VECTOR + n)
 
 
 cdef double frequentness_of(
     Judge* judge, const double* p, Py_ssize_t n, double min_count
 ) except -1 nogil:
-    """P(S >= min_count) to a relative error of 1e-9. The judge's tau is 1/2."""
+    """Return P(S >= min_count), to a relative error of 1e-9. The judge's tau must be 1/2."""
     cdef Vector vector
     cdef Column column
     cdef Band band
@@ -47,7 +48,7 @@ cdef double frequentness_of(
     measure(judge, p, n, &vector, &column)
     cdef double tail, shortfall = max(min_count - column.stats.mean, 0.0)
     cdef double variance = column.stats.variance
-    if shortfall <= SIGMAS_TO_A_LARGE_TAIL * sqrt(variance):
+    if shortfall <= tuning.SIGMAS_TO_A_LARGE_TAIL * sqrt(variance):
         is_frequent(judge, &vector, &column, min_count, EVERYTHING)
         if column.stats.frequentness >= LARGE_TAIL:
             return column.stats.frequentness
@@ -55,16 +56,16 @@ cdef double frequentness_of(
     cdef double bound = exp(-bernstein_exponent(shortfall, variance))
     if bound == 0:
         return 0
-    full_band(judge, &vector, bound * USUAL_LOOSENESS * BAND_CUTOFF, &band)
+    full_band(judge, &vector, bound * tuning.USUAL_LOOSENESS * BAND_CUTOFF, &band)
     tail = band_tail(band, min_count)
-    if tail < bound * USUAL_LOOSENESS:
+    if tail < bound * tuning.USUAL_LOOSENESS:
         full_band(judge, &vector, 0, &band)
         tail = band_tail(band, min_count)
     return tail
 
 
 cdef Py_ssize_t support_of(Judge* judge, const double* p, Py_ssize_t n) except -1 nogil:
-    """The probabilistic support at the judge's tau."""
+    """Return the probabilistic support of p[n] at the judge's tau."""
     cdef Vector vector
     cdef Column column
     measure(judge, p, n, &vector, &column)
@@ -89,6 +90,7 @@ cdef class Distributions:
         return &self.rows[i, 0] if self.rows.shape[1] else NULL
 
     def frequentness(self, double min_count):
+        """Return P(S >= min_count) for each row."""
         cdef double[::1] tails = np.empty(self.rows.shape[0])
         cdef Py_ssize_t i
         with nogil:
@@ -98,6 +100,7 @@ cdef class Distributions:
         return tails.base
 
     def supports(self, double tau):
+        """Return each row's probabilistic support."""
         cdef int64_t[::1] supports = np.empty(self.rows.shape[0], np.int64)
         cdef Py_ssize_t i
         with nogil:
@@ -107,6 +110,7 @@ cdef class Distributions:
         return supports.base
 
     def masses(self):
+        """Return P(S = k) for each row, and each k from 0 to the row's length."""
         cdef double[:, ::1] masses = np.zeros((self.rows.shape[0], self.rows.shape[1] + 1))
         cdef Py_ssize_t i
         cdef Vector vector

@@ -8,7 +8,6 @@ from ufim._stats.criterion cimport FREQUENTNESS, Threshold, Want
 
 cdef enum:
     N_PERIODS = 160  # four for each power of two
-    LEAST_VARIANCE_TO_INVERT = 3  # below it no sketch proves much; only speed depends on it
 
 # The inversion's grids, built as they are first needed. All zeros is an empty cache.
 cdef struct Grids:
@@ -28,6 +27,7 @@ cdef int settle_by_sketch(
 
 
 cdef inline void sketch_from_moments(const Column* column, MomentSketch* sketch) noexcept nogil:
+    """Make the sketch of order 1, the rough sketch, from a column that has been measured."""
     sketch.order = 1
     sketch.mean = column.stats.mean
     sketch.W[0] = 4 * column.stats.variance
@@ -37,7 +37,8 @@ cdef inline void sketch_from_moments(const Column* column, MomentSketch* sketch)
 cdef inline bint needs_tail(
     const Threshold* threshold, double mean, double variance, double min_count, Want want
 ) noexcept nogil:
-    """Whether the frequentness may be wanted, and is not as good as 0 or 1."""
+    """Return whether the frequentness must be computed: it is wanted, and is not as good as 0 or 1.
+    """
     cdef double to_other_side = max(min_count - mean, mean - (min_count - 1))
     return want >= FREQUENTNESS and not (
         negligible_beyond(to_other_side - SCREENING_SLACK * mean, variance)
@@ -48,6 +49,9 @@ cdef inline bint needs_tail(
 cdef inline double likely_support(
     const Threshold* threshold, const MomentSketch* sketch
 ) noexcept nogil:
-    """The Cornish-Fisher estimate. skew is the third cumulant over the variance."""
+    """Guess the probabilistic support by the Cornish-Fisher expansion.
+
+    `skew` is the third cumulant over the variance.
+    """
     cdef double z = threshold.z, sigma = sqrt(sketch.W[0] / 4), skew = -sketch.U[0] / sketch.W[0]
     return sketch.mean + 0.5 - z * sigma + (z * z - 1) / 6 * skew

@@ -1,4 +1,10 @@
-"""From a moment sketch to tail probabilities with a proven error. See docs/method.md."""
+"""From a moment sketch to tail probabilities with a proven error.
+
+A sketch holds a few power sums of a vector's probabilities. They give the support's characteristic
+function phi, nearly, and a short sum over a grid of points turns that into P(S >= m). The grid's
+`period` must span the distribution. Its tables depend only on the period and the sketch's order, so
+they are cached. docs/method.md derives the series and the error bound.
+"""
 
 from libc.math cimport M_PI, fabs, hypot, log, sin, tan
 from libc.stdint cimport int64_t, uint64_t
@@ -11,10 +17,10 @@ from ufim._base.tolerances cimport (
 )
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport MAX_ORDER, MAX_TERMS, Grid
+from ufim._stats cimport native_tuning as tuning
 from ufim._stats.bernstein cimport bernstein_radius
 from ufim._stats.criterion cimport DECISION, EVERYTHING, small_tail
 
-cdef double FAR_TAIL = 1e-6
 cdef double SHORTEST_PERIOD = 8
 cdef double LONGEST_PERIOD = 1e12  # that the cache of grids has room for
 cdef double WIDEST_SINE = 0.92  # beyond it the series converge too slowly to be of use
@@ -33,24 +39,25 @@ cdef void release_grids(Grids* grids) noexcept nogil:
 
 
 cdef int order_for(const Threshold* threshold, double variance, bint frequentness) noexcept nogil:
-    """The least order that usually gives the support, and if asked the frequentness.
+    """Return the least order that usually proves the support and, if asked, the frequentness.
 
-    Only speed depends on it.
+    Only speed depends on it: a sketch that proves too little is made again at a higher order.
     """
+    # orders[i] is enough where sigma is above least_sigmas[i].
     cdef double[6] least_sigmas = [80, 15, 6.9, 4.6, 3.8, 3.3]
     cdef int[7] orders = [2, 3, 4, 5, 6, 8, MAX_ORDER]
     cdef int i, n_failed = 0
     for i in range(6):
         n_failed += variance <= least_sigmas[i] * least_sigmas[i]
-    if frequentness or small_tail(threshold) < FAR_TAIL:
+    if frequentness or small_tail(threshold) < tuning.FAR_TAIL:
         return orders[n_failed]
     return orders[n_failed] // 2 + 1
 
 
 cdef void chebyshev_series(double y, int order, double* a, double* b) noexcept nogil:
-    """The coefficients of -log |phi| and of arg phi at y = tan(t / 4), below the given order.
+    """Write the first `order` Chebyshev coefficients of -log |phi| to a, and of arg phi to b.
 
-    The sums of all the later ones go at a[order] and b[order].
+    The point is y = tan(t / 4). The sums of all later coefficients go to a[order] and b[order].
     """
     # The integrals, over y^(2k + 2) and y^(2k + 3), obey recurrences. These run downwards from
     # zero, from so high an order that the false start is forgotten.
@@ -73,6 +80,7 @@ cdef void chebyshev_series(double y, int order, double* a, double* b) noexcept n
 
 
 cdef void fill_term(Grid* grid, Py_ssize_t i, double period, int order) noexcept nogil:
+    """Write the grid's tables at its i-th point."""
     cdef double[MAX_ORDER + 1] a, b
     cdef double power, s = sin(M_PI * (i + 0.5) / period)
     cdef int j, k
@@ -95,16 +103,17 @@ cdef void fill_term(Grid* grid, Py_ssize_t i, double period, int order) noexcept
 
 
 cdef inline uint64_t leading_bits(double period) noexcept nogil:
+    """Return a double's exponent and the top two bits of its mantissa, as one number."""
     cdef uint64_t bits
     memcpy(&bits, &period, sizeof(double))
     return bits >> DROPPED_BITS
 
 
 cdef inline const Grid* grid_for(Grids* grids, double period, int order) except NULL nogil:
-    """The grid of the next longer period that is 4, 5, 6 or 7 times a power of two."""
+    """Return the grid of the next longer period that is 4, 5, 6 or 7 times a power of two."""
     if not SHORTEST_PERIOD < period < LONGEST_PERIOD:
         period = SHORTEST_PERIOD
-    cdef uint64_t bits = leading_bits(period) + 1
+    cdef uint64_t bits = leading_bits(period) + 1  # which rounds the period up
     cdef Py_ssize_t slot = bits - leading_bits(SHORTEST_PERIOD)
     cdef Grid* grid = <Grid*>reserve(&grids.by_period[slot], MAX_ORDER * sizeof(Grid)) + order - 1
     if not grids.filled[slot] >> order & 1:
@@ -122,9 +131,9 @@ cdef int invert(
     Grids* grids, const MomentSketch* sketch, double rounding, double count, double other_count,
     Tails* tails,
 ) except -1 nogil:
-    """P(S >= m) for m = count, count + 1 and, above order 1, other_count, and their error.
+    """Write P(S >= m) to `tails` for m = count, count + 1 and, above order 1, other_count.
 
-    rounding bounds the relative error of the sketch's sums.
+    tails.error bounds the error of each. `rounding` bounds the relative error of the sketch's sums.
     """
     cdef bint rough = sketch.order == 1
     cdef double exponent = ROUGH_ALIASING_EXPONENT if rough else ALIASING_EXPONENT
@@ -147,10 +156,11 @@ cdef inline int prove_support(
     Grids* grids, const MomentSketch* sketch, double rounding, double level, double min_count,
     Want want, bint wants_tail, double* support, Tails* tails,
 ) except -1 nogil:
-    """Correct a guess at the support by up to 1, and return whether that is proven.
+    """Try the guess in `support`, and then its neighbour. Return whether one is proven.
 
-    Where only its side of min_count is wanted, the result is just a count on that side.
-    With wants_tail, tails.other is left as P(S >= min_count).
+    The support is i if P(S >= i) reaches `level` and P(S >= i + 1) does not. Where only its side of
+    min_count is wanted, the result is just some count on that side. With wants_tail, tails.other is
+    left as P(S >= min_count).
     """
     cdef double count = support[0], middle = <int64_t>sketch.mean
     cdef bint at_least, at_most
@@ -162,6 +172,7 @@ cdef inline int prove_support(
     for _attempt in range(2):
         invert(grids, sketch, rounding, count, min_count if wants_tail else count, tails)
         at_least, at_most = tails.at - tails.error >= level, tails.above + tails.error < level
+        # A side that is not wanted needs no proof.
         if count < min_count:
             at_least |= want != EVERYTHING
         else:
@@ -182,7 +193,7 @@ cdef int settle_by_sketch(
     Grids* grids, const MomentSketch* sketch, double rounding, const Threshold* threshold,
     double min_count, Want want, Stats* stats,
 ) except -1 nogil:
-    """Return whether the sketch proves all that is wanted; if so it is in stats."""
+    """Return whether the sketch proves all that is wanted, and if so write that to the stats."""
     cdef Tails tails
     cdef double mean = sketch.mean, variance = sketch.W[0] / 4, level = threshold.least_upper_tail
     cdef double support = <int64_t>likely_support(threshold, sketch)
@@ -193,6 +204,7 @@ cdef int settle_by_sketch(
         return False
     stats.support = support
     if not wants_tail or (support < min_count and want != EVERYTHING):
+        # The frequentness is not wanted, or is as good as 0 or 1.
         tails.other, tails.error = mean > min_count - 0.5, 0
     stats.frequentness = min(max(tails.other, level if support >= min_count else 0.0), 1.0)
     return tails.error <= PROBABILITY_ERROR

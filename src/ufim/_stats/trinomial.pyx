@@ -1,7 +1,16 @@
-"""The probability that a rule holds, by inverting the characteristic function of two counts.
+"""The probability that a rule holds, by inverting the characteristic function phi of two counts.
 
-Of the three outcomes' counts, the two that vary least are the axes 0 and 1, with the angles s and
-t. The third, with the angle 0, follows from them. docs/method.md has the formulas and the bounds.
+Each transaction has one of three outcomes. Of their three counts, the two that vary least are the
+axes 0 and 1, with the angles s and t. The third follows from them, and has the angle 0.
+`invert_trinomial` takes these steps:
+
+1. `choose_axes` finds, for each axis, a window of counts that holds nearly all the mass.
+2. `choose_points` keeps the points (s, t) of the windows' grid where phi is not negligible.
+3. `evaluate_at` computes phi there. A heavy row, whose factor is far from 1, is multiplied in.
+   Light rows only add to sums of powers, from which a series gives the log of their product.
+4. `sum_over_region` turns phi into the probability of the counts at which the rule holds.
+
+docs/method.md has the formulas and the error bounds.
 """
 
 from libc.math cimport M_PI, ceil, cos, exp, fabs, log, sin, sqrt
@@ -11,13 +20,12 @@ from ufim._base.runtime cimport count_work, release, reserve
 from ufim._base.tolerances cimport ROUNDOFF, RULE_CUTOFF, RULE_SERIES_CUTOFF
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport MARGIN, MAX_MIXED_ORDER
+from ufim._stats cimport native_tuning as tuning
 from ufim._stats.bernstein cimport bernstein_radius
 
 cdef enum:
     QUEUE_LENGTH = 2048  # rows summed at a time, which bounds the rounding error
     SIDE = MAX_MIXED_ORDER + 1
-    MOMENTS_PER_CYCLE = 4
-    MOMENTS_WORTH_A_ROW = 4  # a series with this many terms costs as much as one row's factor
 
 cdef double LIGHT = 0.25  # rows whose factor is this near to 1 go through the series for its log
 
@@ -28,7 +36,7 @@ cdef struct Axis:
     Py_ssize_t period
     Py_ssize_t n_usual  # rows whose likeliest outcome this is
 
-# s = 2 pi k / period and t = 2 pi (m + 1/2) / period.
+# A point of the grid: s = 2 pi k / period and t = 2 pi (m + 1/2) / period.
 cdef struct Point:
     int k
     int m
@@ -47,7 +55,8 @@ cdef struct Points:
     double* logarithm  # of the other rows' factors
     double* spare
 
-# Rows with the same likeliest outcome, by their probabilities of the next and of the one after.
+# Rows that wait to go through a kernel together. They have the same likeliest outcome, and p and q
+# are their probabilities of the next axis's outcome and of the one after it.
 cdef struct Queue:
     double p[QUEUE_LENGTH + MARGIN]
     double q[QUEUE_LENGTH + MARGIN]
@@ -83,7 +92,11 @@ cdef inline void put_turn(double* numbers, Py_ssize_t n, double turns) noexcept 
 
 
 cdef void choose_axes(const RuleRows* rows, Axis* axes) noexcept nogil:
-    """A count's variance is the sum of the other two couplings: the largest marks the least."""
+    """Write the three axes, the count that varies least first, each with its window.
+
+    A count's variance is the sum of the other two outcomes' couplings. So the outcome with the
+    largest coupling varies least.
+    """
     cdef double mean, radius, total = rows.coupling[0] + rows.coupling[1] + rows.coupling[2]
     cdef Axis* axis
     cdef int outcome, other, rank
@@ -107,7 +120,7 @@ cdef void choose_axes(const RuleRows* rows, Axis* axes) noexcept nogil:
 cdef int choose_points(
     const RuleRows* rows, const Axis* axes, TrinomialScratch* scratch, Points* points
 ) except -1 nogil:
-    """Keep the points where the bound e^-exponent on |phi| is not negligible."""
+    """List the points where e^-exponent, which bounds |phi|, is not negligible."""
     cdef double[3] weights, sines, cosines  # of half the angle from axis u to the next
     cdef double decay = log(axes[0].period * (1 + log(axes[1].period) / 2) / RULE_CUTOFF)
     cdef double exponent, discount
@@ -150,7 +163,7 @@ cdef int choose_points(
 
 
 cdef int lay_out(Points* points, Buffer* memory) except -1 nogil:
-    """Make the lists that the kernels read and write."""
+    """Make the complex lists of `points`, in the form that the kernels read and write."""
     cdef Py_ssize_t i, n = with_padding(points.n)
     cdef Py_ssize_t n_bytes = 9 * 2 * n * sizeof(double)  # the nine complex lists of Points
     cdef double* lists = <double*>memset(reserve(memory, n_bytes), 0, n_bytes)
@@ -171,6 +184,10 @@ cdef int lay_out(Points* points, Buffer* memory) except -1 nogil:
 cdef int empty_queue(
     Queues* queues, bint heavy, int usual, Points* points, WorkMeter* meter
 ) except -1 nogil:
+    """Take in the rows of one queue: multiply by their factors, or add to their mixed moments.
+
+    `usual` is the axis of their likeliest outcome.
+    """
     cdef Queue* queue = &queues.by_weight[heavy][usual]
     cdef MixedMoments* moments = &queues.moments[usual]
     cdef double[SIDE * SIDE] sums
@@ -178,7 +195,7 @@ cdef int empty_queue(
     cdef int i, k, place = 0, order = 1 + <int>ceil(log(RULE_SERIES_CUTOFF) / log(heaviest))
     cdef Py_ssize_t n = queue.n, n_moments = order * order // 2
     queue.n, queue.heaviest = 0, 0
-    if heavy or (moments.order == 0 and n * MOMENTS_WORTH_A_ROW < n_moments):
+    if heavy or (moments.order == 0 and n * tuning.MOMENTS_WORTH_A_ROW < n_moments):
         kernels.multiply_factors(
             queue.p, queue.q, n, points.x[usual], points.y[usual], points.padded, points.product
         )
@@ -194,11 +211,11 @@ cdef int empty_queue(
             moments.lost[i][k] = addend - (total - moments.sums[i][k])
             moments.sums[i][k] = total
             place += 1
-    return count_work(meter, n * n_moments / MOMENTS_PER_CYCLE)
+    return count_work(meter, n * n_moments / tuning.MOMENTS_PER_CYCLE)
 
 
 cdef void add_series(const MixedMoments* moments, int usual, Points* points) noexcept nogil:
-    """Add the sum over rows of log(1 + p x + q y), a polynomial in x and y."""
+    """Add the light rows' sum of log(1 + p x + q y) to points.logarithm, as a polynomial."""
     cdef double[SIDE * SIDE] coefficients
     cdef double[2 * MARGIN * SIDE] powers
     cdef double binomial
@@ -219,7 +236,10 @@ cdef void add_series(const MixedMoments* moments, int usual, Points* points) noe
 cdef int evaluate_at(
     Points* points, const RuleRows* rows, Axis* axes, Queues* queues, WorkMeter* meter
 ) except -1 nogil:
-    """The characteristic function of each count less its n_usual."""
+    """Compute phi at the points, as points.product times the exponential of points.logarithm.
+
+    Each count is taken less its n_usual, which this sets. It is one pass over the rows.
+    """
     cdef double[3] chances
     cdef double[5] by_axis  # the first two again at the end, so that u + 2 needs no wrapping
     cdef double[3] longest_y
@@ -258,7 +278,10 @@ cdef int evaluate_at(
 cdef Py_ssize_t edge_at(
     Py_ssize_t count, const Axis* axes, Py_ssize_t n, RuleThreshold threshold, bint rising
 ) noexcept nogil:
-    """The least count on axis 1 from which the rule holds, or if not `rising`, fails."""
+    """Return the least count on axis 1 from which the rule holds, or if not `rising`, fails.
+
+    `count` is the count on axis 0, and n the number of rows.
+    """
     cdef Py_ssize_t middle, low = axes[1].low, high = low + axes[1].period
     cdef double[3] counts
     counts[axes[0].outcome] = count
@@ -276,7 +299,11 @@ cdef double sum_over_region(
     const Points* points, const Axis* axes, Py_ssize_t n_rows, RuleThreshold threshold,
     TrinomialScratch* scratch,
 ) except? -1 nogil:
-    """For each count on axis 0, the sum over axis 1 is a polynomial in two roots of unity."""
+    """Return the probability of the counts at which the rule holds.
+
+    For each count on axis 0, the rule holds on one side of an edge on axis 1. The mass on that side
+    is a polynomial in two roots of unity, whose coefficients are the values of phi.
+    """
     cdef Py_ssize_t i, n = points.padded
     cdef int k_min = 0, k_max = 0, n_m = 1
     for i in range(points.n):
@@ -331,6 +358,7 @@ cdef double sum_over_region(
 cdef double invert_trinomial(
     const RuleRows* rows, RuleThreshold threshold, TrinomialScratch* scratch, WorkMeter* meter
 ) except -1 nogil:
+    """Return the probability that the rule holds, to an absolute error of 1e-10."""
     cdef Axis[3] axes
     cdef Points points
     choose_axes(rows, axes)

@@ -1,0 +1,25 @@
+# The kernels' constants that change only speed. Each says what it trades off. Unless it gives a
+# measurement, the value is an estimate. Sizes that a proof or a caller relies on are in types.pxd.
+
+cdef enum:
+    # How far ahead a loop asks for memory: in a column, and among scattered sparse rows.
+    ROWS_FETCHED_AHEAD = 256
+    SPARSE_ROWS_FETCHED_AHEAD = 12
+
+    # `screen` may give columns up after each tile of rows, and each such look costs a little.
+    # Never giving up took 1.4 to 1.8 times as long on 200,000 to 300,000 rows of scores.
+    TILES_WANTED = 5
+    SHORTEST_TILE = 256  # rows
+    LEAST_FLOOR_DIVISOR = 8  # a floor under the mass over this is too low to give anything up early
+
+    # The same for columns of bits, in words.
+    WORDS_BETWEEN_LOOKS = 32
+    # Most witnesses fail in their first words. Without a look at those, counting the closed sets
+    # of certain `accidents` took 1.5 times as long.
+    WORDS_OF_FIRST_LOOK = 4
+
+    # The rows that `rule_out` reads at a time: for short columns, usually, and where a column must
+    # lose much before it fails. Each is a multiple of PAD.
+    FEWEST_SAMPLED_ROWS = 16
+    SAMPLED_ROWS = 64
+    MOST_SAMPLED_ROWS = 512

@@ -1,0 +1,39 @@
+# The verdict's constants that change only speed. Each says what it trades off. Unless it gives a
+# measurement, the value is an estimate.
+
+cdef enum:
+    # Where each step is tried. A sketch that proves nothing is wasted work, and it proves little
+    # of a narrow distribution. On few rows, the recurrence is quicker anyway.
+    LEAST_VARIANCE_TO_INVERT = 3
+    FULL_SKETCH_VARIANCE = 11
+    ROWS_WORTH_A_ROUGH_SKETCH = 24
+    ROWS_WORTH_A_FULL_SKETCH = 80
+
+    # A tail is usually negligible beyond this many standard deviations plus this many counts.
+    SIGMAS_TO_NEGLECT = 7
+    CELLS_TO_NEGLECT = 8
+
+    # For a rule, a series with this many terms costs as much as multiplying by one row's factor.
+    MOMENTS_WORTH_A_ROW = 4
+
+    # Rough costs for the work meter, which decides when to pause and to look for Ctrl-C.
+    CELLS_PER_CYCLE = 6  # of the recurrence
+    POWERS_PER_CYCLE = 4  # of a sketch
+    PRODUCTS_PER_CYCLE = 8  # of a convolution
+    MOMENTS_PER_CYCLE = 4  # of a rule's rows
+    CYCLES_PER_VECTOR = 200
+    CYCLES_PER_SKETCH = 1000
+    CYCLES_PER_RULE = 100
+    CYCLES_PER_RULE_ROW = 10
+
+# Each value is its C name, so that the compiler sees a constant.
+cdef extern from * nogil:
+    # If tau is this near to 0 or 1, neighbouring tails differ so little that finding the support
+    # takes as fine a sketch as finding the frequentness.
+    const double FAR_TAIL "1e-6"
+
+    # `frequentness_of` guesses that a tail within this many standard deviations is large enough
+    # for the verdict, and that a tail is no smaller a share than this of Bernstein's bound on it.
+    # A wrong guess costs a second attempt.
+    const double SIGMAS_TO_A_LARGE_TAIL "1.22"
+    const double USUAL_LOOSENESS "1e-22"
