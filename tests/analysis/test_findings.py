@@ -47,20 +47,21 @@ def test_on_certain_data_it_is_fishers_test():
         assert row.p_value == pytest.approx(stats.fisher_exact(table, "greater").pvalue, 1e-10, 0)
 
 
+@pytest.mark.parametrize("n_shuffles", [5, pytest.param(40, marks=pytest.mark.sweep)])
 @pytest.mark.parametrize("is_certain", [False, True])
-def test_shuffles_within_strata_seldom_show_anything(is_certain):
+def test_shuffles_within_strata_seldom_show_anything(is_certain, n_shuffles):
     random, n_false = np.random.default_rng(2), np.zeros(3)
     scores, outcome, strata = noise(random, 300, 6)
     scores = scores.round() if is_certain else scores
     assert len(ufim.surprising(scores)) and len(ufim.contrast(scores, outcome))
     classes = np.where(outcome, "x", random.choice(list("abcdefg"), len(outcome)))
-    for _ in range(40):
+    for _ in range(n_shuffles):
         for stratum in range(4):
             scores[strata == stratum] = random.permuted(scores[strata == stratum], axis=0)
         n_false[0] += len(ufim.surprising(scores, strata=strata)) > 0
         n_false[1] += len(ufim.contrast(scores, outcome, strata=strata)) > 0
         n_false[2] += len(ufim.contrast(scores, classes, max_len=1, strata=strata)) > 0
-    assert n_false.max() <= 2
+    assert n_false.max() <= 0.05 * n_shuffles
 
 
 def test_planted_patterns_are_found_beside_a_confounder():

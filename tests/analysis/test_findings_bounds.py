@@ -27,22 +27,43 @@ N_ITEMS = 4
 ITEMSETS = [s for k in range(1, N_ITEMS + 1) for s in combinations(range(N_ITEMS), k)]
 
 
-def tight_table(random):
-    """Items and an outcome that all follow one core of rows; strata; and existence."""
-    n = pick(random, [16, 40, 150])
-    core = np.arange(n) < pick(random, [2, 4, n // 4, n // 2])
+def blurred(random, core):
+    """Columns that follow the core, each with a few rows of its own and its own softness."""
     held = np.tile(core[:, np.newaxis], N_ITEMS + 1)
-    for column in held.T:  # a few rows of its own, so that no item implies another
-        column[random.choice(n, pick(random, [0, 1, 1, 2, n // 4]))] = True
-    for left_out in range(N_ITEMS * pick(random, [0, 1])):
-        held[-1 - left_out, :N_ITEMS] = np.arange(N_ITEMS) != left_out
-    low, high = np.array(
-        [pick(random, [(0, 1), (0, 1), (0, 0.95), (0.01, 0.99), (0.4, 0.6)]) for _ in held.T]
-    ).T
-    values = np.where(held, high, low) if random.random() < 0.7 else held * 1.0
+    for column in held.T:
+        column[random.choice(len(core), pick(random, [0, 1, 1, 2, len(core) // 4]))] = True
+    levels = [(0, 1), (0, 1), (0, 0.95), (0.01, 0.99), (0.4, 0.6)]
+    low, high = np.transpose([pick(random, levels) for _ in held.T])
+    return np.where(held, high, low)
+
+
+def exact(random, core):
+    """An itemset is the core, and needs each of its items for that. The outcome holds the core.
+
+    Few tables with the same counts have a smaller p-value.
+    """
+    held = np.tile(core[:, np.newaxis], N_ITEMS + 1)
+    n_needed = pick(random, [1, 2, 2, 2, 3, 4])
+    for row in range(n_needed * pick(random, [1, 2, len(core) // 8])):
+        held[-1 - row, :n_needed] = np.arange(n_needed) != row % n_needed
+    held[: pick(random, [0, 8]), -1] = True  # a rare outcome, of which the itemset has a part
+    return held * pick(random, [1, 1, 1, 0.9])
+
+
+def faint(random, core):
+    """One certain item, which soft ones follow so exactly that Cauchy–Schwarz is an equality."""
+    soft = 0.5 + pick(random, [0.05, 0.1, 0.3]) * np.where(core, 1, -1)
+    return np.column_stack([*[soft] * (N_ITEMS - 1), core, soft])
+
+
+def tight_table(random):
+    """Return items and an outcome that all follow one core of rows; strata; and existence."""
+    n = pick(random, [16, 40, 100])
+    core = np.arange(n) < pick(random, [1, 2, 4, n // 4, n // 2, n // 2])
+    values = pick(random, [blurred, exact, exact, faint])(random, core).astype(float)
     is_skewed = random.random(n) < np.where(core, 0.8, 0.2)
-    strata = pick(random, [None, None, np.arange(n) % 4, is_skewed, np.arange(n) % (n // 2)])
-    existence = pick(random, [None, None, random.choice([1, 1, 0.9, 0.3], n)])
+    strata = pick(random, [None, None, None, np.arange(n) % 4, is_skewed, np.arange(n) % (n // 2)])
+    existence = pick(random, [None, None, None, random.choice([1, 1, 0.9, 0.3], n)])
     return values[:, :-1], values[:, -1], strata, existence
 
 
@@ -67,32 +88,34 @@ class Case:
                 continue
             if row["lift"] > 1 + 1e-9:
                 score = row["lift"] if rank_by == "lift" else row["leverage"] * truth.n
-                self.findings[itemset] = count, score, row["adjusted_p_value"]
+                self.findings[itemset] = count, score, row["p_value"]
         db = ufim.Database(matrix, exclusive=False, existence=existence)
         table = SupportTable(backend_of(db, Threads(1)), strata_of(db, strata))
         settings = Settings(N_ITEMS, 1, RANKING_MEASURES[rank_by], min_count)
         self.question = Contrast(table, y, settings) if is_contrast else Surprise(table, settings)
 
     def check(self, itemset):
-        """Set the bar and alpha so that the itemset only just gets in. No bound may stop it."""
+        """Set the bar and the level so that the itemset only just gets in. No bound may stop it."""
         (count, score, p_value), question = self.findings[itemset], self.question
-        bar, alpha = score * (1 - 1e-9), min(p_value * (1 + 1e-7), 1)
-        question.settings = question.settings._replace(alpha=alpha)
+        bar, level = score * (1 - 1e-9), math.inf
+        if p_value < 0.5:
+            level = math.log(p_value) + 1e-7
+        question.log_level = lambda length: level
         assert question.least_count_to_score(bar) <= count * (1 + 1e-12)
         assert question.least_count_to_pass(len(itemset)) <= count * (1 + 1e-12)
-        rows, level = np.int32([itemset]), question.log_level(len(itemset))
+        rows = np.int32([itemset])
         assert question.appraise(rows, (bar, math.inf))[0, 0] == pytest.approx(score, 1e-9)
-        assert alpha == 1 or question.log_p(rows, level) <= level
+        assert level == math.inf or question.log_p(rows, level) <= level
         tightness = 0
         for length in range(1, len(itemset)):
             subsets = np.int32(list(combinations(itemset, length)))
             reach = question.appraise(subsets, (math.inf, bar))[1]
             assert (reach >= bar).all()
             tightness = max(tightness, score / reach.min())
-        return tightness, alpha < 1
+        return tightness, level < math.inf
 
 
-@pytest.mark.parametrize("n_cases", [25, pytest.param(600, marks=pytest.mark.sweep)])
+@pytest.mark.parametrize("n_cases", [40, pytest.param(600, marks=pytest.mark.sweep)])
 @pytest.mark.parametrize("rank_by", RANKING_MEASURES)
 @pytest.mark.parametrize("is_contrast", [False, True])
 def test_no_bound_stops_a_finding_that_only_just_gets_in(is_contrast, rank_by, n_cases):

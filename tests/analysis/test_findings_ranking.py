@@ -50,9 +50,10 @@ def steps(request, tune):
     return request.param_index
 
 
-def test_the_best_are_those_of_ranking_everything(steps):
+@pytest.mark.parametrize("n_cases", [20, pytest.param(300, marks=pytest.mark.sweep)])
+def test_the_best_are_those_of_ranking_everything(steps, n_cases):
     random, n_found = np.random.default_rng(steps), np.zeros(2)
-    for _ in range(60):
+    for _ in range(n_cases):
         matrix, y = random_scores(random)
         strata, items = random_strata(random, len(matrix)), list(range(matrix.shape[1]))
         excluded = [items.pop()] if random.random() < 0.2 else []
@@ -65,7 +66,7 @@ def test_the_best_are_those_of_ranking_everything(steps):
         if y.min() < y.max():
             assert_rows(found := ufim.contrast(db, y, **given), everything.best(y, **options))
             n_found[1] += len(found) * (options["alpha"] < 1)
-    assert n_found.min() > 10
+    assert n_found.min() > n_cases / 10
 
 
 def test_a_stratum_without_the_outcome_lends_support_but_no_chance():

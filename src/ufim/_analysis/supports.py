@@ -6,6 +6,7 @@ row vectors, which add up over the parts of the data.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property, partial
 
 import numpy as np
@@ -74,15 +75,23 @@ class SupportTable(KnownSets):
         offsets, codes = offsets[: len(rows) * len(masks) + 1], rows.take(columns, axis=1).ravel()
         return self.add(Sets(self.source.items, offsets, codes)).reshape(len(rows), len(masks))
 
+    def sum_over_rows(self, job: RowJob, rows: Codes) -> Floats:
+        """Run a job for some itemsets on each part of the data, and add up its answers."""
+        assert self.strata is not None
+        if self.backend.is_in_memory:
+            return job(self._sorted_rows, rows, self.threads)
+        used, positions = renumber(rows, len(self.source.items))
+        on_part = partial(_on_part, job, positions, self.strata.n_strata)
+        sums: Floats = self.backend.sum_over_parts(
+            on_part, used.astype(np.int32), self.strata.codes
+        )
+        return sums
+
     def _measure(self, rows: Codes) -> Floats:
         if self.strata is None:
             values = super()._measure(rows)
-        elif self.backend.is_in_memory:
-            values = self._sorted_rows.sums(rows, self.threads)
         else:
-            used, positions = renumber(rows, len(self.source.items))
-            sums_in = partial(_sums_in, positions, self.strata.n_strata)
-            values = self.backend.sum_over_parts(sums_in, used.astype(np.int32), self.strata.codes)
+            values = self.sum_over_rows(RowsByStratum.sums, rows)
         if self._constraints.spans is not None:
             values[~self._constraints.allow(rows)] = 0
         return values
@@ -126,11 +135,15 @@ class RowsByStratum:
         return in_rank_order(shared_out, rows, self._by_rank, self._ranks)
 
 
+# Takes a part of the data and some itemsets, and returns sums that add over the parts.
+RowJob = Callable[[RowsByStratum, Codes, Threads], Floats]
+
+
 def _sizes_in(n_strata: int, database: Database, strata: Codes) -> Floats:
     """Return one part's expected number of transactions in each stratum."""
     return np.bincount(strata, database.existence, n_strata).astype(np.float64)
 
 
-def _sums_in(rows: Codes, n_strata: int, database: Database, strata: Codes) -> Floats:
-    """Return one part's sums for some itemsets."""
-    return RowsByStratum(n_strata, database, strata).sums(rows, Threads(1))
+def _on_part(job: RowJob, rows: Codes, n_strata: int, database: Database, strata: Codes) -> Floats:
+    """Run a job on one partition, where it is."""
+    return job(RowsByStratum(n_strata, database, strata), rows, Threads(1))
