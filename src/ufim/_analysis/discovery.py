@@ -16,7 +16,6 @@ Scores, bounds and tests all belong to the `Question`.
 from __future__ import annotations
 
 import math
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +27,6 @@ from ufim._analysis.ranking import BestItemsets, ranking
 from ufim._base.progress import Progress
 from ufim._base.ragged import Codes, Floats
 from ufim._base.tolerances import LEAST_THRESHOLD, SCREENING_SLACK, TIE, with_margin
-from ufim._data.database import Database
 from ufim._results.largest import largest
 from ufim._results.sets import Sets
 from ufim._search.apriori import Candidates
@@ -223,7 +221,7 @@ class Discovery:
         """Raise if so many itemsets of one length are more than may be examined."""
         limit, n_found, source = self._query.max_itemsets, len(self._best), self._backend.source
         if self._question.settings.is_limit_auto and self._bar(length) == 0:
-            limit = min(limit, affordable(source.n_transactions, self._density, length))
+            limit = min(limit, affordable(source.n_transactions, self._backend.density, length))
 
         def refusal(_: str) -> Exception:
             fewer = f"top_k={n_found}, " if 0 < n_found < self._k else ""
@@ -234,14 +232,6 @@ class Discovery:
             )
 
         Budget(limit, refusal).check(n_itemsets)
-
-    @cached_property
-    def _density(self) -> float:
-        """The share of the probabilities that are not 0. Partitions are taken to be full."""
-        source = self._backend.source
-        if not isinstance(source, Database):
-            return 1.0
-        return source._transactions.entries.n_entries / (len(source) * source.n_items)
 
     def _report(self, fraction: float, length: int) -> None:
         """Report that this fraction of one length is done."""

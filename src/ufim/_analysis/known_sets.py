@@ -16,10 +16,10 @@ from ufim._backends.plan import backend_of
 from ufim._base.itemset_table import ItemsetTable
 from ufim._base.ragged import NO_CODES, Codes, Floats
 from ufim._base.threads import Threads
+from ufim._data.source import Summary
 from ufim._results.sets import Sets
 from ufim._search.evaluator import ANY_SUPPORT
 from ufim._search.levels import MEAN, VARIANCE
-from ufim._search.query import DataSummary
 
 EMPTY_SET = 0
 BY_STRATUM = slice(2, None)  # the columns of `values` after MEAN and VARIANCE
@@ -36,7 +36,7 @@ class KnownSets:
     stratum; here all the data is one stratum. No set can be added while a view from `sets` lives.
     """
 
-    def __init__(self, source: DataSummary, threads: Threads) -> None:
+    def __init__(self, source: Summary, threads: Threads) -> None:
         self.source, self.threads = source, threads
         n = source.expected_n_transactions
         self.values = np.array([[n, 0, n]], np.float64)

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ufim._base.ragged import Codes, expand, offsets_of
-from ufim._base.runtime import ThreadFlags, empty_block
+from ufim._base.runtime import empty_block
 from ufim._data.builder import Builder
-from ufim._data.products import Products
+from ufim._data.reducers import row_products
 
 # Matrices are taken a block at a time: the block stays in the cache, and Ctrl-C is heard.
 BLOCK_CELLS = 1 << 17
@@ -65,7 +65,7 @@ class SparseEntries(NamedTuple):
 
     def product(self, codes: Codes, n_items: int) -> NDArray[np.float64]:
         """Return each row's product of its probabilities of these distinct items, in this order."""
-        return _product(self, codes, n_items)
+        return row_products(self, codes, n_items)
 
     def item_counts(self, n_items: int) -> NDArray[np.intp]:
         """Count in how many rows each item is above zero."""
@@ -157,7 +157,7 @@ class DenseEntries:
         return moved
 
     def product(self, codes: Codes, n_items: int) -> NDArray[np.float64]:
-        return _product(self, codes, n_items)
+        return row_products(self, codes, n_items)
 
     def item_counts(self, n_items: int) -> NDArray[np.intp]:
         counts = np.empty(n_items, np.intp)
@@ -179,18 +179,6 @@ class DenseEntries:
 
 
 Entries = SparseEntries | DenseEntries
-
-
-def _product(entries: Entries, codes: Codes, n_items: int) -> NDArray[np.float64]:
-    product = np.ones((1, entries.n_rows))
-    if len(codes):
-        slots = np.full(n_items, -1, np.int32)
-        slots[codes] = np.arange(len(codes))
-        # The prefix tree of one itemset is a chain, of which only the last node has an output.
-        steps = np.array([(depth, depth, -1) for depth in range(len(codes))], np.int32)
-        steps[-1, -1] = 0
-        Products(entries, slots, steps, 0, entries.n_rows, ThreadFlags()).fill_dense(product)
-    return product.ravel()
 
 
 def concat(parts: Sequence[Entries]) -> Entries:

@@ -35,7 +35,6 @@ AnswerRows = Callable[..., NDArray[Any]]
 ANY_SUPPORT = Criterion("expected", LEAST_THRESHOLD, 1)
 
 _MOST_PARTS = 32  # a sketch's allowance for rounding has room for the sums of so many threads
-_TALL_ROWS, _TALL_CELLS = tuning.TALL_ROWS, tuning.TALL_CELLS
 
 
 class Evaluator:
@@ -51,8 +50,8 @@ class Evaluator:
         self._threads = threads
         self._n_transactions = database.n_transactions
         self._root = totals.root(order, len(order))
-        is_tall = len(database) >= min(_TALL_ROWS, tuning.TALL_ROWS)
-        is_large = len(database) * len(order) >= min(_TALL_CELLS, tuning.TALL_CELLS)
+        is_tall = len(database) >= tuning.TALL_ROWS
+        is_large = len(database) * len(order) >= tuning.TALL_CELLS
         self.is_tiled = self._root.is_dense and is_tall and is_large
         self._by_rank = order[::-1].copy()
         self._ranks = np.zeros(database.n_items, np.int32)
