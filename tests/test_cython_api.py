@@ -29,7 +29,7 @@ def build(folder, *arguments):
     run = subprocess.run(
         [sys.executable, *arguments],
         cwd=folder,
-        env=os.environ | {"PYTHONPATH": str(folder.parent)},
+        env=os.environ | {"PYTHONPATH": str(folder.parent), "CFLAGS": "-O0"},
         capture_output=True,
         text=True,
     )

@@ -133,7 +133,7 @@ def test_a_stream_that_was_open_at_a_fork_goes_on_only_in_the_parent(on_executor
 
 def test_one_job_starts_no_thread(monkeypatch):
     scores = np.random.default_rng(0).random((100_000, 32), np.float32)
-    monkeypatch.setattr("ufim._base.threads.usable_cpus", lambda: 8)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8), raising=False)
     monkeypatch.setattr(threading.Thread, "start", lambda _: pytest.fail("a thread started"))
     found = ufim.pfcim(scores, 0.2, n_jobs=1)
     ufim.count(scores, top_k=50, n_jobs=1)

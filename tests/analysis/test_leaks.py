@@ -1,4 +1,4 @@
-"""Ten thousand calls leave the C heap and Python's as they were."""
+"""Thousands of calls leave the C heap and Python's as they were."""
 
 import contextlib
 import ctypes
@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 import ufim
-from ufim._search import work_sharing
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="asks glibc about its heap")
 
@@ -57,14 +56,15 @@ def usage_after(calls, n_calls):
     return np.array([heap_bytes(), sys.getallocatedblocks()])
 
 
-def test_ten_thousand_calls_leak_nothing(monkeypatch):
+@pytest.mark.parametrize("n_each", [100, pytest.param(800, marks=pytest.mark.sweep)])
+def test_many_calls_leak_nothing(tune, n_each):
     before, block = heap_bytes(), bytearray(1 << 20)
     if heap_bytes() - before < len(block) // 2:
         pytest.skip("this allocator does not report its use")
-    monkeypatch.setattr(work_sharing, "_WORK_BEFORE_THREADS", 1)
+    tune(WORK_BEFORE_THREADS=1)
     mixture = calls()
-    warm = usage_after(mixture, 1000)
-    n_bytes, n_objects = usage_after(mixture, 10_000) - warm
-    # Each kind of call is made 769 times, and the smallest native buffer takes 128 bytes.
-    assert n_bytes < 769 * 100
+    warm = usage_after(mixture, n_each * len(mixture) // 4)
+    n_bytes, n_objects = usage_after(mixture, n_each * len(mixture)) - warm
+    # The smallest native buffer takes 128 bytes. Python's own caches may keep some objects.
+    assert n_bytes < n_each * 100
     assert n_objects < 500

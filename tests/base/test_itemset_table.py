@@ -69,7 +69,7 @@ def test_the_rows_of_a_matrix_agree_with_a_dict(n_rows, width):
 
 @pytest.mark.parametrize("width", [0, 1, 2, 4])
 @pytest.mark.parametrize("n_rows", [0, 1, 33, 500])
-def test_beaten_and_missing_subsets_agree_with_a_dict(n_rows, width):
+def test_beaten_subsets_agree_with_a_dict(n_rows, width):
     rng = np.random.default_rng(n_rows + width)
     subsets = [s for s in combinations(range(9), width) if width == 0 or rng.random() < 0.8]
     rows = np.sort(rng.random((n_rows, 9)).argsort()[:, : width + 1]).astype(np.int32)
@@ -81,10 +81,7 @@ def test_beaten_and_missing_subsets_agree_with_a_dict(n_rows, width):
                 expected[subset] = np.inf
 
     table = ItemsetTable(np.array(subsets, np.int32).reshape(len(subsets), width))
-    lacks_subset = table.beat_subsets(rows, supports, bars)
+    table.beat_subsets(rows, supports, bars)
     assert bars.tolist() == list(expected.values())
-    assert lacks_subset.tolist() == [
-        not expected.keys() >= set(combinations(row, width)) for row in rows.tolist()
-    ]
     with pytest.raises(ValueError, match="do not fit"):
         table.beat_subsets(rows, supports, np.append(bars, 0))

@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from agreement import sampled_seeds
 from scipy.sparse import csr_array
 
 import ufim
@@ -41,7 +42,9 @@ def pair_means(scores, weights):
     return {(a, b): math.fsum(weights * columns[a] * columns[b]) for a, b in pairs}
 
 
-@pytest.mark.parametrize("n_rows", [32, 991, 992, 993, 2100])
+@pytest.mark.parametrize(
+    "n_rows", [32, 993, *(pytest.param(n, marks=pytest.mark.sweep) for n in (991, 992, 2100))]
+)
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("kind", KINDS)
 def test_bounds_are_above_the_exact_means_and_near_them(kind, dtype, n_rows):
@@ -90,7 +93,11 @@ def clustered(n_rows, n_items, dtype, seed=0):
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3])
-@pytest.mark.parametrize("shape", [(70, 1500), (1500, 300), (33_000, 100)], ids=str)
+@pytest.mark.parametrize(
+    "shape",
+    [(70, 1500), (1500, 300), pytest.param((33_000, 100), marks=pytest.mark.sweep)],
+    ids=str,
+)
 def test_pairs_in_many_blocks_are_those_of_a_matrix_product(shape, n_jobs):
     scores = clustered(*shape, np.float32)
     means = np.triu(scores.T.astype(float) @ scores.astype(float), 1)
@@ -119,7 +126,7 @@ def by_levels(scores, weights, threshold, groups):
     return found
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", sampled_seeds(6, 3))
 def test_long_tails_below_the_root_with_weights_rivals_and_witnesses(seed):
     random = np.random.default_rng(seed)
     scores = clustered(150, 140, DTYPES[seed % 2], seed)

@@ -5,7 +5,8 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from cases import pick, presence, seeds
+from agreement import sampled_seeds
+from cases import pick, presence
 
 import ufim
 
@@ -38,7 +39,7 @@ def unbeaten(found, target):
     return {items: count for items, count in found.items() if items not in beaten}
 
 
-@pytest.mark.parametrize("seed", seeds(20))
+@pytest.mark.parametrize("seed", sampled_seeds(20, 3))
 def test_every_target_is_that_of_plain_counting(seed):
     random = np.random.default_rng(seed)
     present = presence(random, *SHAPES[seed % len(SHAPES)])

@@ -6,7 +6,8 @@ from itertools import product
 
 import numpy as np
 import pytest
-from cases import pick, seeds
+from agreement import sampled_seeds
+from cases import pick
 from scipy.stats import binom
 
 from ufim._stats.rule_probability import RuleJudge
@@ -68,7 +69,7 @@ def test_the_two_counts_are_not_independent():
     assert probability([1], [0.5], 1, "0.8") == 0.5
 
 
-@pytest.mark.parametrize("seed", seeds(20))
+@pytest.mark.parametrize("seed", sampled_seeds(20, 7))
 def test_against_possible_worlds(seed):
     random = np.random.default_rng(seed)
     items = [[Fraction(int(k), 10) for k in row] for row in random.integers(0, 11, (5, 2))]
@@ -86,7 +87,7 @@ def test_against_possible_worlds(seed):
             assert RuleJudge(count, 0, float(wanted)).reaches(got)
 
 
-@pytest.mark.parametrize("seed", seeds(80))
+@pytest.mark.parametrize("seed", sampled_seeds(80, 7))
 def test_against_the_recurrence(seed):
     random = np.random.default_rng(seed)
     antecedent, whole = drawn_rule(random, int(random.uniform(3, 20) ** 2))
@@ -101,7 +102,7 @@ def test_against_the_recurrence(seed):
             assert wanted < tau if screened == 0 else not abs(screened - wanted) > 1e-12
 
 
-@pytest.mark.parametrize("seed", seeds(8))
+@pytest.mark.parametrize("seed", sampled_seeds(8, 7))
 def test_many_rows_against_a_fourier_transform_of_the_whole_window(seed):
     random = np.random.default_rng(seed)
     kinds, repeats = drawn_rule(random, 12), random.integers(100, 700, 12)
@@ -122,7 +123,12 @@ def test_many_rows_against_a_fourier_transform_of_the_whole_window(seed):
 
 @pytest.mark.parametrize(
     ("either", "share", "confidence"),
-    [(0.3, 0.8, "0.8"), (1 - 3e-6, 0.7, "0.7"), (2.3e-6, 0.5, "0.5"), (0.9, 1 - 1e-6, "0.999999")],
+    [
+        (0.3, 0.8, "0.8"),
+        pytest.param(1 - 3e-6, 0.7, "0.7", marks=pytest.mark.sweep),
+        pytest.param(2.3e-6, 0.5, "0.5", marks=pytest.mark.sweep),
+        pytest.param(0.9, 1 - 1e-6, "0.999999", marks=pytest.mark.sweep),
+    ],
 )
 def test_millions_of_equal_rows_which_all_round_the_same_way(either, share, confidence):
     n, both, c = 3_000_000, either * share, Fraction(confidence)

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cases import TAUS, VALUES, pick, seeds, vector
+from agreement import sampled_seeds
+from cases import TAUS, VALUES, pick, vector
 from oracle import Twin, both_tails, convolve, quantile
 
 import ufim
@@ -74,7 +75,7 @@ def check_sketched_tails(probe, p, order, counts, exact):
     assert (np.abs(rows[:, :3] - wanted) <= rows[:, 3:]).all(), order
 
 
-@pytest.mark.parametrize("seed", seeds(40))
+@pytest.mark.parametrize("seed", sampled_seeds(40, 7))
 def test_the_sketch_is_never_further_off_than_its_bound(probe, seed):
     random = np.random.default_rng(seed)
     p = vector(random, KINDS[1 + seed % (len(KINDS) - 1)], int(10 ** random.uniform(1.5, 4.7)))
@@ -96,6 +97,7 @@ def test_the_bound_is_small_enough_to_be_of_use(probe, n, order, bound):
     assert probe.sketched_tails(padded(p), order, [n // 2])[0][-1] < bound
 
 
+@pytest.mark.sweep
 def test_the_bound_covers_the_rounding_of_a_million_rows(probe):
     p = np.concatenate([np.full(1_000_000, 1 - 3e-5), np.full(30, 0.1)])
     mass = convolve(p)
@@ -133,7 +135,7 @@ def test_each_step_is_reached_and_right(probe, step):
     assert got["kernels"] == set(kernels.split())
 
 
-@pytest.mark.parametrize("seed", seeds(40))
+@pytest.mark.parametrize("seed", sampled_seeds(40, 7))
 def test_a_tau_that_is_almost_a_far_tail_of_a_wide_distribution(probe, seed):
     """tau is put ever closer to a far tail, on both sides, so a bound that is too small shows."""
     random = np.random.default_rng(seed)
@@ -154,7 +156,7 @@ def test_a_tau_that_is_almost_a_far_tail_of_a_wide_distribution(probe, seed):
                 assert got in (None, wanted), (tau, order)
 
 
-@pytest.mark.parametrize("seed", seeds(20))
+@pytest.mark.parametrize("seed", sampled_seeds(20, 7))
 def test_a_tau_that_is_almost_a_far_tail_of_a_narrow_distribution(probe, seed):
     random = np.random.default_rng(seed)
     rare = random.random(int(10 ** random.uniform(1, 3.5)))
@@ -181,7 +183,7 @@ def test_no_bound_rejects_a_far_tail_that_ties_with_tau(probe, p):
             assert checked_verdict(probe, model, count, tau, "decision")["frequent"] == (gap <= 0)
 
 
-@pytest.mark.parametrize("n", [2_000_000, 10_000_000])
+@pytest.mark.parametrize("n", [2_000_000, pytest.param(10_000_000, marks=pytest.mark.sweep)])
 def test_the_recurrence_passes_on_what_its_rounding_could_change(probe, n):
     p = (int(2.3 / n * 2**53) + 0.49) / 2**53  # so 1 - p rounds the same way in every row
     tau = -math.expm1(n * math.log1p(-p))
@@ -192,7 +194,7 @@ def test_the_recurrence_passes_on_what_its_rounding_could_change(probe, n):
         assert abs(got["frequentness"] - tau) < 1e-10
 
 
-@pytest.mark.parametrize("seed", seeds(100))
+@pytest.mark.parametrize("seed", sampled_seeds(100, 7))
 def test_verdicts_on_either_side_of_the_threshold(probe, seed):
     random = np.random.default_rng(seed)
     model = twin_of(vector(random, KINDS[seed % len(KINDS)], int(10 ** random.uniform(0, 4))))
@@ -206,7 +208,7 @@ def test_verdicts_on_either_side_of_the_threshold(probe, seed):
             checked_verdict(probe, model, count, tau, "frequentness", measure, recurrence_only=True)
 
 
-@pytest.mark.parametrize("seed", seeds(60))
+@pytest.mark.parametrize("seed", sampled_seeds(60, 7))
 def test_a_tau_that_is_almost_a_tail_is_judged_by_the_rule_for_ties(probe, seed):
     """Only sound error bounds send each of these on to a step that can tell them apart."""
     random = np.random.default_rng(seed)
@@ -222,7 +224,7 @@ def test_a_tau_that_is_almost_a_tail_is_judged_by_the_rule_for_ties(probe, seed)
             checked_verdict(probe, model, count, tau, "frequentness", recurrence_only=True)
 
 
-@pytest.mark.parametrize("seed", seeds(60))
+@pytest.mark.parametrize("seed", sampled_seeds(60, 7))
 def test_no_superset_with_the_same_support_is_below_the_closedness_floor(probe, seed):
     random = np.random.default_rng(seed)
     p = vector(random, KINDS[seed % len(KINDS)], int(10 ** random.uniform(0.5, 3.5)))

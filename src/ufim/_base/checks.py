@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from numbers import Integral, Number
 from typing import Any
 
@@ -11,12 +12,13 @@ import numpy as np
 from ufim._base.tolerances import LEAST_THRESHOLD
 
 
-def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
 def check_number(name: str, value: Any) -> float:
+    """Return a finite real number as a float, or raise an error that names the argument."""
     if isinstance(value, bool | complex) or not isinstance(value, Number):
         raise TypeError(f"{name} must be a number, not {value!r}")
     if isinstance(value, Integral):
@@ -36,7 +38,10 @@ def check_whole(name: str, value: Any, least: int = 1) -> int:
 
 
 def check_threshold(name: str, value: Any) -> float:
-    """A tie with a float32's decimal counts, and so does one with its stored value."""
+    """Return a threshold as a float.
+
+    A float32 gives the lower of its decimal and its stored value, so that a tie with either counts.
+    """
     number = check_number(name, value)
     return min(number, float(value)) if isinstance(value, np.floating) else number
 

@@ -91,17 +91,13 @@ cdef class ItemsetTable:
         self, const int32_t[:, ::1] rows not None, const double[:] supports not None,
         double[::1] bars not None,
     ):
-        """Mark the table's itemsets that are beaten by one of these rows, which are one item
-        longer.
+        """Mark the table's itemsets that are beaten by one of these rows, of one item more.
 
-        A row beats its subset i if its support is at least bars[i], and bars[i] is then made
-        infinite. Return, for each row, whether one of its subsets is missing from the table.
+        A row beats its subset i if its support is at least bars[i], which is then made infinite.
         """
         if (rows.shape[1], len(rows), len(bars)) != (self.width + 1, len(supports), self.n_sets):
             raise ValueError("the rows, their supports and the bars do not fit the table")
         cdef Py_ssize_t n = len(rows), width = rows.shape[1], batch, start, size, gap, number, i
-        result = np.zeros(n, bool)
-        cdef unsigned char[::1] lacks_subset = result.view(np.uint8)
         cdef const int32_t* codes
         cdef uint64_t digest
         cdef uint64_t wholes[LOOKUP_BATCH]
@@ -120,12 +116,9 @@ cdef class ItemsetTable:
                         keys[i] = self.hashed_key(codes, width - 1, gap, digest)
                     for i in range(size):
                         number = number_in(self.slot_of(&keys[i])[0])
-                        if number < 0:
-                            lacks_subset[start + i] = True
-                        elif supports[start + i] >= bars[number]:
+                        if number >= 0 and supports[start + i] >= bars[number]:
                             bars[number] = INFINITY
                 count_work(&meter, CYCLES_PER_SLOT * width * size)
-        return result
 
     def add(self, const int64_t[::1] offsets not None, const int32_t[::1] codes not None):
         """Return the number of each itemset ``codes[offsets[i]:offsets[i + 1]]``, new or not."""

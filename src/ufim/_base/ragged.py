@@ -20,7 +20,10 @@ def offsets_of(lengths: np.ndarray) -> np.ndarray:
 
 
 def expand(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Lay the ranges ``starts[i] : starts[i] + lengths[i]`` end to end: their offsets, and them."""
+    """Lay the ranges ``starts[i] : starts[i] + lengths[i]`` end to end.
+
+    Return the offset at which each range begins, and all their positions.
+    """
     offsets = offsets_of(lengths)
     positions = np.repeat(starts - offsets[:-1], lengths)
     positions += np.arange(len(positions))
@@ -38,7 +41,7 @@ def renumber(numbers: np.ndarray, bound: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def runs_of(weights: NDArray[Any], limit: float) -> list[slice]:
-    """Slices that cover all the weights. Without its last, each adds up to less than `limit`."""
+    """Cut the weights into slices, each of which adds up to under `limit` but for its last."""
     before = np.cumsum(weights) - weights
     starts = np.flatnonzero(np.diff(before // limit, prepend=-1) > 0).tolist()
     return [slice(*ends) for ends in zip(starts, [*starts[1:], len(weights)], strict=False)]

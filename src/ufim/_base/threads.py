@@ -134,7 +134,7 @@ class Threads:
     def map_rows(
         self, function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, most_chunks: float
     ) -> np.ndarray:
-        """Join `function`'s answers for chunks of `rows`. The work is worth `most_chunks`."""
+        """Apply `function` to chunks of `rows`, at most `most_chunks`, and join its answers."""
         n_chunks = int(min(most_chunks, len(rows), self.count * _CHUNKS_PER_THREAD))
         if n_chunks < 2 or self.count == 1:
             return function(rows)

@@ -17,7 +17,7 @@ from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport PAD, forget_moments, pad, plain_vector
 from ufim._search.node cimport DENSE, SPARSE, are_rivals, has_rival, index_slots, read_column
 from ufim._search.reporter cimport compare_items
-from ufim._stats.criterion cimport EXPECTED, NORMAL
+from ufim._stats.criterion cimport has_whole_supports, is_antimonotone
 
 
 cdef void sort_tail(Node* node) noexcept nogil:
@@ -187,7 +187,7 @@ cdef int read_extreme(
     cdef double* bound = <double*>reserve(&workspace.vector, (node.n + PAD) * sizeof(double))
     cdef double rounding = 1 + (2 if extreme == HIGHEST else -2) * (n_added + 1) * ROUNDOFF
     # How much the mean may still be moved, with the bound of any use.
-    cdef double leeway = node.mass * SCREENING_SLACK if judge.threshold.measure == EXPECTED else 1
+    cdef double leeway = 1 if has_whole_supports(&judge.threshold) else node.mass * SCREENING_SLACK
     cdef double other, plain, moved
     for row in range(node.n):
         other, plain, moved = extreme == LOWEST, 1, 1
@@ -205,4 +205,4 @@ cdef int read_extreme(
     vector[0] = plain_vector(bound, node.n)
     kernels.measure(vector, column)
     # The normal approximation grows with each probability only where the variance is large.
-    return judge.threshold.measure != NORMAL or column.stats.variance >= judge.threshold.z**2
+    return is_antimonotone(&judge.threshold) or column.stats.variance >= judge.threshold.z**2

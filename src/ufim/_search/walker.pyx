@@ -23,7 +23,7 @@ from ufim._base.runtime cimport (
     Buffer, ThreadFlags, WorkMeter, begin_work, count_work, end_work, extend, read_flag, release,
     reserve,
 )
-from ufim._base.tolerances cimport SCREENING_SLACK, least_tie, with_margin
+from ufim._base.tolerances cimport SCREENING_SLACK, with_margin
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport Column, Stats, Vector, plain_vector
 from ufim._search cimport native_tuning as tuning
@@ -44,8 +44,8 @@ from ufim._search.workspace cimport (
     CLOSED, FREQUENT, MAXIMAL, Request, Target, Workspace, release_workspace,
 )
 from ufim._stats.criterion cimport (
-    DECISION, EXPECTED, FREQUENTNESS, NORMAL, POISSON, SUPPORT, Criterion, Want,
-    may_flush_denormals,
+    DECISION, FREQUENTNESS, SUPPORT, Criterion, Want, counts_certain_rows, is_antimonotone,
+    least_tying_support, may_flush_denormals,
 )
 from ufim._stats.judge cimport Judge, is_frequent, least_mean_with_same_support, release_judge
 
@@ -99,7 +99,7 @@ cdef class Walker:
     cdef Want want  # of every itemset that is met
     cdef Want reported_want  # of those that are reported
     cdef double floor  # no itemset with a smaller mean is frequent, rounding included
-    cdef Py_ssize_t least_count  # the fewest certain rows that are frequent; 0 under Poisson
+    cdef Py_ssize_t least_count  # the fewest certain rows that are frequent; 0 if that is no count
     cdef Py_ssize_t stride  # only one in so many of the root's columns is visited, for a sample
     cdef readonly Reporter reporter
     cdef readonly double share_done  # of the pairs of the root's columns
@@ -134,7 +134,7 @@ cdef class Walker:
         cdef Criterion criterion = query.criterion
         self.judge.threshold = criterion.threshold
         self.floor = with_margin(criterion.threshold.mean_floor, self.root.rows.n_rows)
-        if criterion.threshold.measure != POISSON:
+        if counts_certain_rows(&criterion.threshold):
             self.least_count = <Py_ssize_t>ceil(criterion.least_support)
         self.reporter.narrow(query)
 
@@ -169,10 +169,10 @@ cdef class Walker:
                 self.report(node, &column.stats)
 
     def advance(self, double work, Py_ssize_t most_held):
-        """Walk on, and return the work done, in rough cycles.
+        """Walk on for a while.
 
-        It stops when it is idle, has done `work`, holds most_held itemsets, or could give part of
-        its work to a thread that wants some.
+        It stops when it is idle, has done `work` rough cycles, holds most_held itemsets, or could
+        give part of its work to a thread that wants some.
         """
         cdef Frame* frame
         with nogil:
@@ -195,7 +195,6 @@ cdef class Walker:
                         break
             finally:
                 end_work(&self.judge.meter)
-        return self.judge.meter.work
 
     cdef int visit(self, const Node* parent, Py_ssize_t a) except -1 nogil:
         """Report the parent's itemset with the item of column a, if it is wanted; then descend."""
@@ -418,7 +417,7 @@ cdef class Walker:
 
     cdef inline bint reaches(self, double support, double level) noexcept nogil:
         """Return whether a support is at least `level`, or ties with it."""
-        return support >= (least_tie(level) if self.judge.threshold.measure == EXPECTED else level)
+        return support >= least_tying_support(&self.judge.threshold, level)
 
     cdef Standing try_siblings(
         self, const Node* parent, Py_ssize_t a, const Stats* stats, Py_ssize_t first, double floor
@@ -538,7 +537,7 @@ cdef class Walker:
         if not (
             node.layout != SPARSE
             and node.n_tail >= tuning.SHORTEST_TAIL_TO_LOOK_AHEAD
-            and self.judge.threshold.measure != NORMAL  # which says nothing of the sets between
+            and is_antimonotone(&self.judge.threshold)  # or it says nothing of the sets between
             and self.reaches(node.columns[node.n_tail - 1].stats.support, support)
             and not tail_holds_rivals(node, &self.judge.meter)
             and read_whole_tail(node, self.floor_to_beat(stats), &self.workspace, &column, &vector)
