@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from agreement import assert_same, assert_same_rules, mixed_matrix, random_options
-from cases import pick, seeds
+from cases import pick
+from score_tables import GROUPED, NOT_GROUPED
+from worlds import sampled
 
 import ufim
-from ufim._backends import partitioned
 from ufim.dask import Partitions
 
 ITEMS = list("abcdefghi")
@@ -63,11 +64,11 @@ def both(form, frame, folder, **model):
 
 
 @pytest.mark.usefixtures("kept_apart")
-@pytest.mark.parametrize("seed", seeds(25))
-def test_any_model_and_any_options(seed, tmp_path, monkeypatch):
+@pytest.mark.parametrize("seed", sampled(25, 5))
+def test_any_model_and_any_options(seed, tmp_path, tune):
     random = np.random.default_rng(seed)
     if seed % 2:
-        monkeypatch.setattr(partitioned, "_ITEMS_WORTH_SCREENING", 2)
+        tune(ITEMS_WORTH_SCREENING=2)
     model = {"existence": "real", "counts": "times"}
     model = {option: name for option, name in model.items() if random.random() < 0.5}
     model["exclusive"] = pick(random, ["auto", "auto", False, [ITEMS[5:8]]])
@@ -106,10 +107,10 @@ def test_hierarchies_add_up_and_are_an_option_of_the_miners():
         lower.with_hierarchy({"P": "Q", "Q": "P"})
 
 
-@pytest.mark.parametrize("rows_per_partition", [1, 7, 50])
+@pytest.mark.parametrize("rows_per_partition", [pytest.param(1, marks=pytest.mark.sweep), 7, 50])
 @pytest.mark.parametrize("kind", ["softmax", "rounded", "broken late", "too few rows", "constant"])
 def test_auto_finds_what_one_machine_finds(kind, rows_per_partition):
-    matrix = table(19 if kind == "too few rows" else 100)[ITEMS].to_numpy(copy=True)
+    matrix = table(7 if kind == "too few rows" else 100)[ITEMS].to_numpy(copy=True)
     if kind == "rounded":
         matrix = matrix.round(1)
     elif kind == "broken late":
@@ -197,7 +198,14 @@ def test_transactions_that_a_long_table_cannot_show():
 
 
 @pytest.mark.usefixtures("either_way")
-@pytest.mark.parametrize("form", ["parquet", "sorted long", "shuffled long"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        pytest.param("parquet", marks=pytest.mark.sweep),
+        pytest.param("sorted long", marks=pytest.mark.sweep),
+        "shuffled long",
+    ],
+)
 def test_findings(form, tmp_path):
     ours, theirs = both(form, table(300), tmp_path, existence="real", counts="times")
     vector = np.asarray(theirs.metadata["wrong"])
@@ -233,3 +241,30 @@ def test_a_group_that_few_rows_hold_is_found():
     matrix = np.hstack([np.zeros((6000, 4)), random.random((6000, 2))])
     matrix[4001:4026, :4] = random.dirichlet([1] * 4, 25)
     assert Partitions(da.from_array(matrix, (2000, 6))).exclusive == ((0, 1, 2, 3),)
+
+
+QUICK = ["votes of 10 trees", "top five beside tags", "rounded heads", "rare items"]
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        pytest.param(kind, marks=[pytest.mark.sweep] * (kind not in QUICK))
+        for kind in GROUPED | NOT_GROUPED
+    ],
+)
+def test_partitions_show_the_groups_that_memory_shows(kind):
+    matrix = (GROUPED | NOT_GROUPED)[kind](np.random.default_rng(0))
+    matrix = np.hstack(matrix) if kind in GROUPED else matrix
+    for n_parts in (2, 9):
+        chunks = da.from_array(matrix, (len(matrix) // n_parts + 1, -1))
+        assert Partitions(chunks).exclusive == ufim.Database(matrix).exclusive
+
+
+def test_a_taxonomy_that_repeats_its_names():
+    frame, levels = table()[ITEMS], [("a", "a", "top"), ("b", "a", "top"), ("c", "c", "c")]
+    data = dd.from_pandas(frame, 3)
+    for hierarchy in (levels, {"a": "a", "b": "a"}):
+        expected = ufim.mine(ufim.Database(frame).with_hierarchy(hierarchy), 0.2)
+        assert ("a*",) in list(expected.itemsets)
+        assert_same(ufim.dask.mine(data, 0.2, hierarchy=hierarchy), expected)

@@ -1,8 +1,11 @@
 """Which exclusive groups the data shows, and which it does not."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.sparse import csr_array
+from score_tables import GROUPED, NOT_GROUPED, softmax
+from worlds import sampled
 
 import ufim
 from ufim import Database
@@ -19,11 +22,6 @@ SAVED_AS = {
     "256ths in float32": lambda x: ((x * 256).round() / 256).astype(np.float32),
     "3 digits": np.vectorize(lambda p: float(f"{p:.3g}")),
 }
-
-
-def softmax(n_rows, n_classes, seed=0, sharpness=2):
-    exponentials = np.exp(np.random.default_rng(seed).normal(0, sharpness, (n_rows, n_classes)))
-    return exponentials / exponentials.sum(axis=1, keepdims=True)
 
 
 def spans(db):
@@ -83,12 +81,9 @@ def with_one_row(scores, row):
     [
         np.full((100, 2), 0.5),
         np.hstack([np.random.default_rng(0).random((100, 5)).round(2), np.full((100, 4), 0.25)]),
-        softmax(19, 3),
-        np.tile(softmax(5, 3), (100, 1)),
+        softmax(7, 3),
         np.eye(30).repeat(2, axis=0),
-        0.999 * softmax(100, 3),
-        with_one_row(softmax(3000, 3), [0.5, 0.3, 0.25]),
-        with_one_row(softmax(3000, 3), [0.5, 0.3, 0.1999]),
+        with_one_row(softmax(3000, 2), [0.5, 0.55]),
         np.random.default_rng(0).uniform(0.085, 0.115, (500, 30)).round(2),
         np.random.default_rng(0).uniform(0, 0.002, (40, 3000)).round(3),
     ],
@@ -97,7 +92,7 @@ def test_without_evidence_items_stay_independent(scores):
     assert Database(scores).exclusive == ()
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", sampled(30, 8))
 def test_chance_shows_no_group(seed):
     random = np.random.default_rng(seed)
     scores = random.beta(*random.uniform(0.1, 3, 2), (random.integers(20, 60), 200))
@@ -143,11 +138,11 @@ def test_sorted_labels_interleave_two_heads():
 
 def test_one_row_speaks_against_a_group_in_any_order():
     scores, places = shuffled_heads([3, 4], 2, 3000)
-    scores[1001, places.index(0)] *= 0.9
+    scores[1001, [places.index(0), places.index(1), places.index(2)]] = 0.55
     assert list(map(sorted, Database(scores, items=places).exclusive)) == [[3, 4, 5, 6]]
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", sampled(30, 8))
 def test_chance_shows_no_group_among_few_items(seed):
     random = np.random.default_rng(seed)
     n_items = random.integers(4, 40)
@@ -171,3 +166,76 @@ def test_a_group_among_many_dense_items(place):
     assert Database(others).exclusive == ()
     scores = np.insert(others, [place], softmax(100, 5).round(2), axis=1)
     assert spans(Database(scores.astype(np.float32))) == [(place, place + 5)]
+
+
+@pytest.mark.parametrize(
+    "scores",
+    [
+        softmax(19, 3),
+        np.tile(softmax(5, 3), (100, 1)),
+        0.999 * softmax(100, 3),
+        with_one_row(softmax(3000, 3), [0.5, 0.3, 0.1999]),
+    ],
+)
+def test_few_different_rows_and_sums_under_one_can_show_a_group(scores):
+    assert Database(scores).exclusive == ((0, 1, 2),)
+
+
+def as_sets(db, held):
+    """An item that no row holds is in no form's groups, since a long table lacks it."""
+    return {frozenset(group) & held for group in db.exclusive}
+
+
+@pytest.mark.parametrize("seed", sampled(6, 1))
+@pytest.mark.parametrize("kind", GROUPED)
+def test_groups_are_the_same_in_any_order_and_form(kind, seed):
+    random = np.random.default_rng(seed)
+    *heads, tags = GROUPED[kind](random)
+    scores = np.hstack([*heads, tags])
+    held = frozenset(np.flatnonzero(scores.any(axis=0)).tolist())
+    ends = np.cumsum([head.shape[1] for head in heads])
+    expected = {
+        frozenset(part.tolist()) & held for part in np.split(np.arange(ends[-1]), ends[:-1])
+    }
+    order = random.permutation(scores.shape[1])
+    assert as_sets(Database(scores), held) == expected
+    form = [csr_array, np.float32][seed % 2]
+    assert as_sets(Database(form(scores[:, order]), items=order.tolist()), held) == expected
+
+
+@pytest.mark.parametrize("seed", sampled(40, 3))
+@pytest.mark.parametrize("kind", NOT_GROUPED)
+def test_items_that_are_not_exclusive_show_no_group(kind, seed):
+    assert Database(NOT_GROUPED[kind](np.random.default_rng(seed))).exclusive == ()
+
+
+def test_a_softmax_beside_tags_sorted_by_name_or_melted():
+    tags = [f"{chr(97 + number % 26)}{number}" for number in range(70)]
+    scores = np.hstack([softmax(300, 3), np.random.default_rng(1).random((300, 70))])
+    frame = pd.DataFrame(scores, columns=["cat", "dog", "fox", *tags])
+    melted = frame.reset_index(names="id").melt("id", var_name="item", value_name="probability")
+    for table in (frame.sort_index(axis=1), melted):
+        assert Database(table).exclusive == (("cat", "dog", "fox"),)
+        assert ("cat", "dog") not in list(ufim.mine(table, min_count=2, max_len=2).itemsets)
+
+
+def test_two_rounded_heads_keep_their_rare_classes():
+    for seed in range(40):
+        shares = np.random.default_rng(seed).dirichlet(np.geomspace(2, 0.01, 10), (500, 2))
+        assert Database(shares.reshape(500, 20).round(2)).exclusive == (
+            tuple(range(10)),
+            tuple(range(10, 20)),
+        )
+
+
+def test_real_scores_show_no_group(shared):
+    for name in ("chexnet_preds.csv", "moss_california_occurrence_wide.csv", "peterson_chess.dat"):
+        assert ufim.read(shared / "data/real" / name).exclusive == ()
+
+
+@pytest.mark.parametrize(("n_rows", "n_tags"), [(30, 3), (300, 3000)])
+def test_adjacent_heads_need_few_rows_and_may_be_missing_in_some(n_rows, n_tags):
+    heads = np.hstack([softmax(n_rows, 20), softmax(n_rows, 20, 1)]).round(3)
+    heads[::7, :20] = 0
+    scores = np.hstack([heads, np.random.default_rng(0).random((n_rows, n_tags))])
+    assert spans(Database(scores)) == [(0, 20), (20, 40)]

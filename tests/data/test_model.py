@@ -6,9 +6,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
-from cases import seeds, strategy, tiny_question
+from cases import strategy, tiny_question
 from oracle import assert_rows
-from worlds import random_model
+from worlds import random_model, sampled
 
 import ufim
 from ufim import Database
@@ -33,27 +33,27 @@ def check_questions(random, model, n_questions=20, **fixed):
             raise
 
 
-@pytest.mark.parametrize("seed", seeds(20))
+@pytest.mark.parametrize("seed", sampled(20, 3))
 @pytest.mark.parametrize("feature", ["groups", "existence", "counts", "parents"])
 def test_each_part_of_the_model_alone(feature, seed):
     random = np.random.default_rng([seed, len(feature)])
     check_questions(random, random_model(random, features=[feature]))
 
 
-@pytest.mark.parametrize("seed", seeds(100))
+@pytest.mark.parametrize("seed", sampled(100, 20))
 def test_the_parts_in_combination(seed):
     random = np.random.default_rng(seed)
     check_questions(random, random_model(random))
 
 
-@pytest.mark.parametrize("seed", seeds(6))
+@pytest.mark.parametrize("seed", sampled(6, 1))
 def test_an_executor_keeps_the_model(seed):
     random = np.random.default_rng([seed, 2])
     with ThreadPoolExecutor(2) as executor:
         check_questions(random, random_model(random), 8, executor=executor)
 
 
-@pytest.mark.parametrize("seed", seeds(20))
+@pytest.mark.parametrize("seed", sampled(20, 5))
 def test_each_transactions_probabilities(seed):
     model = random_model(np.random.default_rng([seed, 3]))
     db = model.database()
@@ -66,7 +66,7 @@ def test_each_transactions_probabilities(seed):
                 assert db.probabilities(itemset).tolist() == model.probabilities(itemset)
 
 
-@pytest.mark.parametrize("seed", seeds(12))
+@pytest.mark.parametrize("seed", sampled(12, 2))
 @pytest.mark.parametrize("target", ["frequent", "closed", "maximal"])
 def test_both_searches_agree_on_a_sparse_forest(seed, target):
     """Large enough for sparse rows and bits, with children that are all of their parent."""
@@ -159,7 +159,7 @@ def test_a_bad_model_is_named(options, message):
     ("parents", "message"),
     [
         ({"a": "x", "x": "y", "y": "x"}, "cycle: 'x' is its own ancestor"),
-        ({"a": "x", "u": "u"}, "cycle: 'u' is its own ancestor"),
+        ([("a", "x", "y"), ("b", "x", "z")], "'x' has two parents, 'y' and 'z'"),
         ([("a", "x"), ("a", "y")], "'a' has two parents, 'x' and 'y'"),
         ({"a": ["x", "y"]}, "'a' must have one parent"),
         ({"a": "c"}, "'c' is both an item of the data and a parent"),
@@ -203,3 +203,36 @@ def test_an_empty_cell_makes_a_root(dtype):
 def test_counts_beyond_the_input_limits_are_refused():
     with pytest.raises(ValueError, match="5,000,000,000 transactions and entries"):
         Database([["a", "b"], ["c"]], counts=[10**9] * 2)
+
+
+def test_a_parent_may_have_the_name_of_its_child():
+    db = Database([{"sausage": 0.5, "ham": 0.5}, {"ham": 1}])
+    links = [("sausage", "sausage"), ("ham", "sausage")]
+    assert db.with_hierarchy(dict(links)).probabilities("sausage*").tolist() == [0.75, 1]
+    grown = db.with_hierarchy([*links, ("sausage", "meat")])
+    assert grown.hierarchy == {"ham": "sausage*", "sausage": "sausage*", "sausage*": "meat"}
+    assert grown.probabilities("sausage").tolist() == [0.5, 0]
+    assert db.with_hierarchy(grown.hierarchy).hierarchy == grown.hierarchy
+
+
+@pytest.mark.parametrize("form", [list, np.array, pd.DataFrame])
+def test_a_table_of_levels(form):
+    rows = [
+        ("sausage", "sausage", "meat"),
+        ("ham", "sausage", "meat"),
+        ("tripe", "meat", None),
+        ("soap", "soap", "soap"),
+        ("bleach", "cleaner", "soap"),
+    ]
+    db = Database([dict.fromkeys([row[0] for row in rows], 0.5)]).with_hierarchy(form(rows))
+    assert db.hierarchy == {
+        "sausage": "sausage*",
+        "ham": "sausage*",
+        "sausage*": "meat",
+        "tripe": "meat",
+        "soap": "soap*",
+        "soap*": "soap**",
+        "bleach": "cleaner",
+        "cleaner": "soap**",
+    }
+    assert [db.probabilities(name)[0] for name in ("meat", "soap*", "soap**")] == [0.875, 0.5, 0.75]

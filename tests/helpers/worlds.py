@@ -5,10 +5,17 @@ from fractions import Fraction
 from itertools import product
 
 import numpy as np
-from cases import pick
+import pytest
+from cases import pick, seeds
 from oracle import Exact, remembered
 
 import ufim
+
+
+def sampled(n, n_quick):
+    """Seeds, of which the default run takes only the first few."""
+    sweep = pytest.mark.sweep
+    return [pytest.param(seed, marks=[sweep] * (at >= n_quick)) for at, seed in enumerate(seeds(n))]
 
 
 class ModelWorlds(Exact):

@@ -1,8 +1,14 @@
-"""Parents as items of their own: Peterson & Tang's generalised itemsets."""
+"""Parents as items of their own: Peterson & Tang's generalised itemsets.
+
+`links_of` reads a hierarchy as (child, parent) pairs. A `Forest` checks those against the items
+and their exclusive groups, numbers the parents after the items, and works out each parent's
+probabilities from its children's.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
@@ -27,7 +33,7 @@ def with_hierarchy(transactions: Transactions, hierarchy: Any) -> Transactions:
 
 
 def without_hierarchy(transactions: Transactions) -> tuple[Transactions, dict[Any, Any]]:
-    """The items that are no parent, and the parent of each item that has one."""
+    """Return the transactions less their parents, and the parent of each item that had one."""
     items, relations = transactions.items, transactions.relations
     if not len(relations.parents):
         return transactions, {}
@@ -49,7 +55,7 @@ def without_hierarchy(transactions: Transactions) -> tuple[Transactions, dict[An
 def joined_links(
     leaves: Sequence[tuple[Any, ...]], hierarchies: Sequence[dict[Any, Any]]
 ) -> list[tuple[Any, Any]]:
-    """The links of several databases, given each one's leaves and hierarchy.
+    """Return the links of several databases, given each one's leaves and hierarchy.
 
     A database keeps only the links above its own items, so it cannot place anyone else's.
     """
@@ -67,25 +73,60 @@ def joined_links(
     return links
 
 
-def links_of(hierarchy: Any) -> Iterator[tuple[Any, Any]]:
-    """The (child, parent) pairs of a mapping, a Series, a table of two columns or a list."""
+def links_of(hierarchy: Any) -> list[tuple[Any, Any]]:
+    """Return the (child, parent) pairs of a mapping, a Series, a table or a list of rows.
+
+    A parent that has the name of something on a lower level gets a star: ``sausage*``.
+    """
     if len(getattr(hierarchy, "shape", ())) == 2:
         hierarchy = np.asarray(hierarchy, object).tolist()
     elif hasattr(hierarchy, "items"):
         hierarchy = hierarchy.items()
     if isinstance(hierarchy, str | bytes) or not isinstance(hierarchy, Iterable):
         raise TypeError(f"a hierarchy is a {{child: parent}} dict, not {shown(hierarchy)}")
-    for link in hierarchy:
-        if not isinstance(link, tuple | list) or len(link) != 2:
-            raise TypeError(f"a hierarchy holds (child, parent) pairs, not {shown(link)}")
-        child, parent = link
+    rows = list(map(_names_in, hierarchy))
+    if any(len(row) > 2 for row in rows):
+        return _links_of_levels(rows)
+    links = [(row[0], row[1]) for row in rows if len(row) == 2]
+    # A name that is its own parent means the item in that link, and the parent in all others.
+    starred = {child: f"{child}*" for child, parent in links if child == parent}
+    return [
+        (child if child == parent else starred.get(child, child), starred.get(parent, parent))
+        for child, parent in links
+    ]
+
+
+def _names_in(row: Any) -> tuple[Any, ...]:
+    """Return a child and its ancestors, less the empty cells that a table has above a root."""
+    if not isinstance(row, tuple | list) or len(row) < 2:
+        raise TypeError(f"a hierarchy holds (child, parent) pairs, not {shown(row)}")
+    for parent in row[1:]:
         if isinstance(parent, list | set):
             raise ValueError(
-                f"{shown(child)} must have one parent, not {listed(list(parent))}; "
+                f"{shown(row[0])} must have one parent, not {listed(list(parent))}; "
                 "a hierarchy is written {child: parent}"
             )
-        if not is_null(parent):  # a table gives a root an empty cell
-            yield whole(child), whole(parent)
+    return whole(row[0]), *(whole(parent) for parent in row[1:] if not is_null(parent))
+
+
+def _links_of_levels(rows: list[tuple[Any, ...]]) -> list[tuple[Any, Any]]:
+    """Return the links of rows that each go from an item up to its root.
+
+    A node is known by its path to the root, so that one name can serve on several levels.
+    """
+    level_of: dict[tuple[Any, ...], int] = {}
+    for row in rows:
+        for level in range(len(row)):
+            level_of[row[level:]] = min(level, level_of.get(row[level:], level))
+    levels_of_name = defaultdict(set)
+    for path, level in level_of.items():
+        levels_of_name[path[0]].add(level)
+
+    def label(path: tuple[Any, ...]) -> Any:
+        n_below = sum(level < level_of[path] for level in levels_of_name[path[0]])
+        return f"{path[0]}{'*' * n_below}" if n_below else path[0]
+
+    return [(label(path), label(path[1:])) for path in level_of if len(path) > 1]
 
 
 class Forest:
@@ -100,7 +141,8 @@ class Forest:
         parent_of = _checked(links, leaves)
         ancestors: dict[Any, None] = {}
         for label in leaves:
-            while label in parent_of and (label := parent_of[label]) not in ancestors:
+            while label in parent_of and parent_of[label] not in ancestors:
+                label = parent_of[label]
                 ancestors[label] = None
         self.items = leaves + arrange(list(ancestors))[0]
         code_of = {label: code for code, label in enumerate(self.items)}
@@ -131,7 +173,7 @@ class Forest:
         return leaves._replace(entries=entries, items=self.items, relations=self.relations)
 
     def _lineage(self, code: int) -> list[int]:
-        """The item and its ancestors."""
+        """Return the item and its ancestors."""
         lineage = []
         while code != _NO_PARENT:
             lineage.append(code)
@@ -139,13 +181,14 @@ class Forest:
         return lineage
 
     def _sums_with(self, leaf: int) -> list[int]:
+        """Return what a leaf adds to: itself, its ancestors in its group, and that group's sum."""
         if leaf not in self._group_of:
             return [leaf]
         members = [code for code in self._lineage(leaf) if code in self._group_of]
         return [*members, len(self.items) + self._group_of[leaf]]
 
     def _with_pure_parents(self, groups: Groups) -> Groups:
-        """A parent made only of one group's members joins the group."""
+        """Return the groups, each with the parents that are made only of its members."""
         group_of = {code: number for number, group in enumerate(groups) for code in group}
         groups_below: dict[int, set[int | None]] = {}
         for leaf in range(self._n_leaves if groups else 0):
@@ -158,7 +201,7 @@ class Forest:
         return tuple(map(tuple, grown))
 
     def _parent_of_group(self, group: tuple[int, ...]) -> int:
-        """The lowest parent outside the group. All its members must have the same."""
+        """Return the lowest parent outside the group, which all its members must share."""
         child_of = {self._parents[code]: code for code in group}
         outside = sorted(child_of.keys() - set(group), reverse=True)
         if len(outside) > 1:
@@ -176,6 +219,7 @@ class Forest:
 
 
 def _checked(links: Iterable[tuple[Any, Any]], leaves: tuple[Any, ...]) -> dict[Any, Any]:
+    """Return each child's parent, if the links form trees that stand on some of the leaves."""
     parent_of: dict[Any, Any] = {}
     for child, parent in links:
         if parent_of.setdefault(child, parent) != parent:
@@ -194,8 +238,9 @@ def _checked(links: Iterable[tuple[Any, Any]], leaves: tuple[Any, ...]) -> dict[
     for label in leaves:
         if label in parents:
             raise ValueError(
-                f"{shown(label)} is both an item of the data and a parent; rename the parent, or "
-                "check that the hierarchy is written {child: parent}"
+                f"{shown(label)} is both an item of the data and a parent; if the item is one of "
+                f"that parent's children, add the link ({shown(label)}, {shown(label)}). Otherwise "
+                "rename the parent, or check that the hierarchy is written {child: parent}"
             )
     if parent_of and leaves and parent_of.keys().isdisjoint(leaves):
         raise ValueError(

@@ -1,117 +1,76 @@
-"""Find or check exclusive groups across partitions, from the rows that one machine would use."""
+"""Fetch from partitions the rows by which exclusive groups are found or checked in memory."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ufim._base.ragged import offsets_of
 from ufim._data.database import Database
-from ufim._data.entries import Entries, SparseEntries, concat
-from ufim._data.groups import search
+from ufim._data.entries import Entries, concat
 from ufim._data.groups.declared import check_groups
-from ufim._data.groups.rounding import SOFTMAX_ERROR
-from ufim._data.groups.sums import group_sums, spread_rows, telling_rows
+from ufim._data.groups.search import Choice, find_groups
+from ufim._data.groups.sums import RowNumbers, extreme_rows
 from ufim._data.layout import errors_in
 from ufim._data.relations import Groups
-from ufim._data.transactions import Transactions
 from ufim.dask.passes import RawPartitions, Scheduler, merged
 
 Items = tuple[Any, ...]
-ChooseRows = Callable[[Entries], SparseEntries]
-
-# Each partition looks at many more rows than one machine would of all the data, so that what
-# would show there is all but sure to show in some partition.
-_SCREENED_ROWS = 256
-
-
-def may_show_a_group(partition: Transactions) -> bool:
-    """Whether a pass to look for groups is worth while."""
-    entries = partition.entries
-    sample = entries.take(spread_rows(entries.n_rows, _SCREENED_ROWS)).sparse()
-    if sample.n_rows < entries.n_rows:
-        rare = _rare_rows(sample.item_counts(len(partition.items)), entries)
-        sample = concat([sample, rare]).sparse()
-    if (sample.data == 1).all():
-        return False
-    return search.may_be_part_of_groups(sample, len(partition.items))
 
 
 class GroupPasses:
     """The passes that finding and checking need, over partitions that hold whole transactions."""
 
-    def __init__(self, raw: RawPartitions, items: Items, scheduler: Scheduler) -> None:
+    def __init__(
+        self, raw: RawPartitions, items: Items, n_rows: list[int], scheduler: Scheduler
+    ) -> None:
         self._raw, self._items, self._scheduler = raw, items, scheduler
+        self._starts = offsets_of(np.array(n_rows))
 
-    def find(self, n_rows: list[int]) -> Groups:
-        """`n_rows` has each partition's."""
-        starts, n_items = offsets_of(np.array(n_rows)), len(self._items)
-        rows = search.sampled_rows(int(starts[-1]), n_items)
-        numbers = np.unique(np.searchsorted(starts, rows, "right") - 1).tolist()
-        job = partial(_sampled_rows, self._items, rows, starts)
-        samples = self._raw.each("sample", job, runs=[slice(at, at + 1) for at in numbers])
-        sample = concat(self._scheduler.compute(samples)).sparse()
-        counts = sample.item_counts(n_items)
-        if sample.n_rows < starts[-1] and search.lacks_rare_items(counts):
-            sample = concat([sample, self._chosen("rare", partial(_rare_rows, counts))]).sparse()
-        return search.find_groups(sample, n_items, self._telling_rows)
+    def find(self) -> Groups:
+        """Return the groups that the same data would show in memory."""
+        return find_groups(int(self._starts[-1]), len(self._items), self._take, self._choose)
 
     def check(self, groups: Groups) -> None:
-        """How coarsely the values were rounded is told from rows of all partitions."""
-        if not groups:
-            return
-        sample = self._telling_rows(groups)
-        by_group = group_sums(sample, groups, len(self._items))
-        if all(sums.max(initial=0) <= 1 + SOFTMAX_ERROR for _, sums, _ in by_group):
-            return
-        try:
-            check_groups(sample, groups, self._items)
-        except ValueError as error:
-            self._check_each(groups, sample.take(np.empty(0, np.intp)))  # which names the place
-            raise ValueError(str(error).partition(": ")[2]) from None
-        self._check_each(groups, sample)
+        """Refuse a group that exceeds 1. Its rounding is told from rows of all partitions."""
+        if groups:
+            sample = self._choose(partial(extreme_rows, groups=groups, n_items=len(self._items)))
+            if sample.n_rows:
+                job = partial(_check, self._items, groups, sample)
+                self._scheduler.compute(self._raw.each("check", job))
 
-    def _check_each(self, groups: Groups, sample: SparseEntries) -> None:
-        job = partial(_check, self._items, groups, sample)
-        self._scheduler.compute(self._raw.each("check", job))
+    def _take(self, rows: RowNumbers) -> Entries:
+        """Fetch the rows at these ascending positions, from the partitions that have them."""
+        numbers = np.unique(np.searchsorted(self._starts, rows, "right") - 1).tolist()
+        job = partial(_take, self._items, rows, self._starts)
+        parts = self._raw.each("sample", job, runs=[slice(at, at + 1) for at in numbers])
+        return concat(self._scheduler.compute(parts))
 
-    def _telling_rows(self, groups: Groups) -> SparseEntries:
-        choose = partial(telling_rows, groups=groups, n_items=len(self._items))
-        return self._chosen("groups", choose)
-
-    def _chosen(self, name: str, choose: ChooseRows) -> SparseEntries:
+    def _choose(self, choice: Choice) -> Entries:
         """Choose rows in each partition, and then among those that were chosen."""
-        parts = self._raw.each(name, partial(_choose_in_partition, choose, self._items))
-        return self._scheduler.compute([merged(name, partial(_choose_in_both, choose), parts)])[0]
+        parts = self._raw.each("groups", partial(_choose_in_partition, self._items, choice))
+        return self._scheduler.compute([merged("groups", partial(_choose, choice), parts)])[0]
 
 
-def _choose_in_partition(
-    choose: ChooseRows, items: Items, partition: Database, _: int
-) -> SparseEntries:
-    return choose(partition._transactions.among(items).entries)
-
-
-def _choose_in_both(choose: ChooseRows, a: SparseEntries, b: SparseEntries) -> SparseEntries:
-    return choose(concat([a, b]))
-
-
-def _sampled_rows(
-    items: Items, rows: NDArray[np.intp], starts: NDArray[Any], partition: Database, number: int
-) -> SparseEntries:
+def _take(
+    items: Items, rows: RowNumbers, starts: RowNumbers, partition: Database, number: int
+) -> Entries:
     own = rows[(rows >= starts[number]) & (rows < starts[number + 1])] - starts[number]
     return partition._transactions.among(items).entries.take(own).sparse()
 
 
-def _rare_rows(counts: NDArray[np.intp], entries: Entries) -> SparseEntries:
-    return entries.take(search.rows_of_rare_items(entries, counts)).sparse()
+def _choose_in_partition(items: Items, choice: Choice, partition: Database, _: int) -> Entries:
+    entries = partition._transactions.among(items).entries
+    return entries.take(choice(entries)).sparse()
 
 
-def _check(
-    items: Items, groups: Groups, sample: SparseEntries, partition: Database, number: int
-) -> None:
+def _choose(choice: Choice, *parts: Entries) -> Entries:
+    entries = concat(parts)
+    return entries.take(choice(entries))
+
+
+def _check(items: Items, groups: Groups, sample: Entries, partition: Database, number: int) -> None:
     with errors_in(f"partition {number}"):
-        check_groups(concat([partition._transactions.among(items).entries, sample]), groups, items)
+        check_groups(partition._transactions.among(items).entries, groups, items, sample)

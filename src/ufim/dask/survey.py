@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from ufim._backends.local import Local
 from ufim._base.threads import Threads
 from ufim._data.database import Database
+from ufim._data.groups.search import may_show_a_group
 from ufim._data.layout import errors_in
 from ufim._data.roster import Roster
 from ufim._search.evaluator import ANY_SUPPORT
-from ufim.dask.groups import may_show_a_group
 from ufim.dask.model import PartitionModel
 from ufim.dask.spanning import Extent, extent_of
 
@@ -69,7 +69,7 @@ def survey(
         totals,
         [Size(len(as_read), n, transactions.entries.n_entries)],
         Fraction(n) if database.existence is None else _exact_sum(database.existence),
-        model.seeks_groups and may_show_a_group(as_read._transactions),
+        model.seeks_groups and may_show_a_group(as_read._transactions.entries, as_read.n_items),
         [extent_of(as_read, number, model.columns)] if is_long and len(as_read) else [],
     )
 

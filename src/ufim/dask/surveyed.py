@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._backends.partitioned import VectorJob
+from ufim._backends.backend import VectorJob
 from ufim._base.ragged import NO_CODES, Codes, runs_of
 from ufim._data.database import Database
 from ufim._data.entries import SparseEntries
@@ -56,12 +56,12 @@ class Surveyed:
         self.placement.join_transactions(regrouping, found.extents)
         if self.placement.is_regrouped:
             found = self._survey()
-        n_read = [size.n_read for size in found.sizes]
-        self._n_empty = 0 if roster is None else roster.n_missing(sum(n_read))
+        self._n_read = [size.n_read for size in found.sizes]
+        self._n_empty = 0 if roster is None else roster.n_missing(sum(self._n_read))
         if not model.is_auto:
             self.relations = self._declared(model.exclusive)
         else:
-            self.relations = Relations(self._groups().find(n_read) if found.may_have_groups else ())
+            self.relations = Relations(self._groups().find() if found.may_have_groups else ())
         self._model = self._model._replace(seeks_groups=False, leaves=self.items)
         self._keep(found)
 
@@ -180,7 +180,7 @@ class Surveyed:
             self.expected_n_transactions = float(found.expected_n_transactions + self._n_empty)
 
     def _groups(self) -> GroupPasses:
-        return GroupPasses(self.placement.whole(), self.items, self._scheduler)
+        return GroupPasses(self.placement.whole(), self.items, self._n_read, self._scheduler)
 
     def _declared(self, given: Any) -> Relations:
         relations = Database([], self.items, exclusive=given)._relations

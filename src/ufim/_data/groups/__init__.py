@@ -1,1 +1,6 @@
-"""Exclusive groups: items of which a transaction holds at most one."""
+"""Exclusive groups: items of which a transaction holds at most one.
+
+`evidence.py` has the test of a group, and `rounding.py` how far its sum may pass 1. `search.py`
+takes samples of the data, in which `seeds.py` guesses at groups and `candidates.py` completes and
+tests them. `declared.py` checks the groups that a caller gives.
+"""

@@ -8,22 +8,16 @@ from typing import Any
 import numpy as np
 
 from ufim._base.ragged import Floats
-from ufim._data.entries import Entries
-from ufim._data.groups.rounding import SOFTMAX_ERROR, adds_up_to_one, rounding_of_sums
-from ufim._data.groups.sums import (
-    ROWS_OF_EVIDENCE,
-    blocks_of,
-    group_numbers,
-    group_sums,
-    spread_rows,
-    telling_rows,
-)
+from ufim._data.entries import Entries, concat
+from ufim._data.groups.evidence import adds_up_to_one, fits
+from ufim._data.groups.rounding import SOFTMAX_ERROR, rounding_of_sums
+from ufim._data.groups.sums import RowNumbers, as_matrix, group_numbers, group_sums, spread_rows
 from ufim._data.labels import listed, shown, unknown_item
 from ufim._data.relations import Groups, Relations
 
 
 def declared_groups(exclusive: Any, items: tuple[Any, ...]) -> Groups:
-    """The codes of True, False or a list of groups."""
+    """Return the groups of codes that True, False or a list of groups of labels stands for."""
     if isinstance(exclusive, bool | np.bool_):
         return (tuple(range(len(items))),) if exclusive and len(items) > 1 else ()
     if not _is_list(exclusive):
@@ -55,14 +49,13 @@ def _is_list(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes)
 
 
-def check_groups(entries: Entries, groups: Groups, items: tuple[Any, ...]) -> None:
-    """Refuse a group whose probabilities add up to more than 1, beyond their rounding."""
+def check_groups(entries: Entries, groups: Groups, items: tuple[Any, ...], *more: Entries) -> None:
+    """Refuse a group that adds up to more than 1, beyond the rounding that `more` rows share."""
     by_group = group_sums(entries, groups, len(items))
     for group, (rows, sums, n_held) in zip(groups, by_group, strict=True):
         if sums.max(initial=0) <= 1 + SOFTMAX_ERROR:
             continue
-        sampled = entries.take(rows[[sums.argmax(), *spread_rows(len(rows), ROWS_OF_EVIDENCE)]])
-        (block,) = blocks_of(sampled.sparse(), (group,), len(items))
+        block = _block(concat([_some(entries, rows, sums), *more]), group, len(items))
         for at in np.flatnonzero(sums - 1 > rounding_of_sums(block, n_held)):
             raise ValueError(
                 f"row {rows[at]}: the exclusive group {listed([items[c] for c in group])} adds up "
@@ -72,15 +65,26 @@ def check_groups(entries: Entries, groups: Groups, items: tuple[Any, ...]) -> No
 
 
 def groups_at_odds(entries: Entries, own: Relations, groups: Groups, n_items: int) -> Groups:
-    """Those of another database's groups that these entries neither have nor show."""
+    """Return those of another database's groups that these entries neither have nor could have."""
     is_used = entries.item_counts(n_items) > 0
     own_group_of = group_numbers(own.groups, n_items)
-
-    def agrees(group: tuple[int, ...], block: Floats) -> bool:
+    at_odds = []
+    for group, (rows, sums, n_held) in zip(
+        groups, group_sums(entries, groups, n_items), strict=True
+    ):
         numbers = {own_group_of[code] for code in group if is_used[code]}
-        is_within_own = len(numbers) == 1 and -1 not in numbers
-        never_meet = (np.count_nonzero(block, axis=1) < 2).all()
-        return bool(is_within_own or never_meet or (not own.are_declared and adds_up_to_one(block)))
+        if n_held.max(initial=0) > 1 and (len(numbers) > 1 or -1 in numbers):
+            block = _block(_some(entries, rows, sums), group, n_items)
+            if own.are_declared or not (fits(block) and adds_up_to_one(block)):
+                at_odds.append(group)
+    return tuple(at_odds)
 
-    blocks = blocks_of(telling_rows(entries, groups, n_items), groups, n_items)
-    return tuple(g for g, block in zip(groups, blocks, strict=True) if not agrees(g, block))
+
+def _some(entries: Entries, rows: RowNumbers, sums: Floats) -> Entries:
+    """Return enough of a group's rows to show their rounding, and the one with the highest sum."""
+    return entries.take(rows[[sums.argmax(), *spread_rows(len(rows), 128)]])
+
+
+def _block(sample: Entries, group: tuple[int, ...], n_items: int) -> Floats:
+    used, matrix = as_matrix(sample, n_items)
+    return matrix[:, np.isin(used, group)]

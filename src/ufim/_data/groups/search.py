@@ -1,162 +1,135 @@
-"""Find the sets of items that add up to 1, within their rounding, wherever one of them occurs.
+"""Find the exclusive groups of data that is in memory or in partitions.
 
-A small sample suggests groups: first runs of adjacent items, then sets of the items that are left.
-All the data is then read for the rows that speak most for and against them. Those join the sample,
-until it suggests nothing new.
+A sample of the rows suggests groups (`candidates.py`). Rows that hold its rare items are added to
+it. All the data is then read for the rows in which the groups' sums are highest and lowest. Those
+join the sample too, until it suggests nothing new. If it hints at a group but cannot prove it, a
+larger one is taken. Partitions give the very rows that memory gives, and so the same answer.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from itertools import compress
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ufim._base.ragged import Floats
-from ufim._data.entries import DenseEntries, Entries, SparseEntries, concat
-from ufim._data.groups import rare_rows
-from ufim._data.groups.rounding import FEWEST_DIFFERENT_ROWS, adds_up_to_one, has_enough_rows
-from ufim._data.groups.sums import blocks_of, group_numbers, spread_rows, telling_rows
-from ufim._data.groups.unit_runs import fitting_runs, may_have_a_run, used_columns
-from ufim._data.groups.unit_sets import SPARE_ROWS, fitting_sets
+from ufim._data.entries import DenseEntries, Entries, concat
+from ufim._data.groups.candidates import suggested_groups
+from ufim._data.groups.seeds import MOST_PAIRED_ITEMS, never_both_high
+from ufim._data.groups.sums import RowNumbers, as_matrix, extreme_rows, spread_rows
 from ufim._data.relations import Groups
 
-_SAMPLED_ROWS = 32
-_LEADING_ROWS = 16  # a cache line of each dense column, where spread rows take one each
-_MOST_UNORDERED_ITEMS = 200  # among more, only groups of adjacent items are sought
-_ROWS_OF_EACH_ITEM = 4  # that a sample needs to suggest the item's group
-_CELLS_FOR_RARE_ITEMS = 1 << 15  # by which a sample may grow to have them
+# Chooses some rows. Applied to its choices from each partition, it gives its choice from all.
+Choice = Callable[[Entries], RowNumbers]
+
+_FEWEST_ROWS = 8  # fewer can give no evidence that would do
+_FIRST_ROWS = 256
+_MOST_ROWS = 8192
+_MOST_CELLS = 1 << 23  # of a sample
+_ROWS_OF_EACH_ITEM = 32  # that a sample seeks, if it has under half as many
+_FEW_RARE_ITEMS = 32  # more are sought only once there is a sign of a group
 
 
 def groups_in(entries: Entries, n_items: int) -> Groups:
-    """`find_groups` for data that is all at hand. Most data is seen at a glance to have none."""
-    if entries.n_rows < FEWEST_DIFFERENT_ROWS:
-        return ()
-    if isinstance(entries, DenseEntries) and n_items > _MOST_UNORDERED_ITEMS:  # noqa: SIM102
-        if not may_have_a_run(entries.matrix[:_LEADING_ROWS].astype(np.float64)):
-            return ()
-    rows = sampled_rows(entries.n_rows, n_items)
-    used, sample = _as_matrix(entries, rows, n_items)
-    if len(rows) < entries.n_rows and _room_for_rare_items(n_items):
-        counts = np.zeros(n_items, np.intp)
-        counts[used] = (sample > 0).sum(axis=0)
-        if len(more := rows_of_rare_items(entries, counts)):
-            rows = np.concatenate([rows, more])
-            _, sample = _as_matrix(entries, rows, n_items)
-    if not (fitting_runs(sample) or _divided_sets(sample, n_items)):
-        return ()
-    if all(block.min() == 1 for block in entries.values()):  # certain items need no group
-        return ()
+    """Return the groups of data in memory."""
+    if isinstance(entries, DenseEntries) and n_items <= MOST_PAIRED_ITEMS:  # noqa: SIM102
+        if not never_both_high(entries.matrix[:_FIRST_ROWS]).any():
+            return ()  # as for most dense scores: the first rows rule out every pair
 
-    def telling_rows_of(groups: Groups) -> SparseEntries:
-        if isinstance(entries, SparseEntries):  # nor do one-hot columns beside uncertain ones
-            uncertain = set(np.flatnonzero(np.bincount(entries.indices[entries.data < 1])).tolist())
-            groups = tuple(group for group in groups if not uncertain.isdisjoint(group))
-        return telling_rows(entries, groups, n_items)
+    def take(rows: RowNumbers) -> Entries:
+        return entries if len(rows) == entries.n_rows else entries.take(rows)
 
-    return find_groups(entries.take(rows).sparse(), n_items, telling_rows_of)
+    return find_groups(entries.n_rows, n_items, take, lambda choice: take(choice(entries)))
 
 
 def find_groups(
-    sample: SparseEntries, n_items: int, telling_rows_of: Callable[[Groups], SparseEntries]
+    n_rows: int,
+    n_items: int,
+    take: Callable[[RowNumbers], Entries],
+    choose: Callable[[Choice], Entries],
 ) -> Groups:
-    """Start from `sampled_rows` and `rows_of_rare_items`. The callback reads all the data."""
-
-    def confirmed(suggest: Callable[[SparseEntries, int], Groups]) -> Groups:
-        rows = sample
+    """Return the groups of data from which `take` and `choose` fetch rows."""
+    if n_rows < _FEWEST_ROWS or n_items < 2:
+        return ()
+    size, most = _first_size(n_items), min(max(_MOST_CELLS // n_items, _FIRST_ROWS), _MOST_ROWS)
+    groups: Groups = ()
+    while True:
+        sample = take(spread_rows(n_rows, size))
+        groups, has_hint = _suggested(sample, n_items, groups)
+        if size >= n_rows:
+            return groups
+        rare, has_all = _rare_items(sample, n_items), groups == (tuple(range(n_items)),)
+        if not has_all and 0 < len(rare) <= (most if groups or has_hint else _FEW_RARE_ITEMS):
+            sample = concat([sample, choose(partial(_rows_holding, rare, n_items, most))])
+            groups, has_hint = _suggested(sample, n_items, groups)
         checked: set[tuple[int, ...]] = set()
-        while not checked.issuperset(groups := suggest(rows, n_items)):
-            rows = concat([rows, telling_rows_of(groups)]).sparse()
+        while not checked.issuperset(groups):
             checked.update(groups)
-        return tuple(compress(groups, map(_shows_a_group, blocks_of(rows, groups, n_items))))
+            extremes = choose(partial(extreme_rows, groups=groups, n_items=n_items))
+            if extremes.n_rows:
+                sample = concat([sample, extremes])
+                groups, has_hint = _suggested(sample, n_items, groups)
+        if not has_hint or size >= most:
+            return groups
+        size = min(8 * size, most)
 
-    runs = confirmed(_suggested_runs)
-    return tuple(sorted(runs + confirmed(partial(_suggested_sets, runs))))
 
-
-def may_be_part_of_groups(sample: SparseEntries, n_items: int) -> bool:
-    """Whether a sample of part of the data suggests a group, or is too small to tell."""
-    n_for_sets = n_items + SPARE_ROWS if n_items <= _MOST_UNORDERED_ITEMS else 0
-    if sample.n_rows < max(FEWEST_DIFFERENT_ROWS, n_for_sets):
+def may_show_a_group(entries: Entries, n_items: int) -> bool:
+    """Return whether one partition gives any reason to look for groups in all of them."""
+    if all(values.min() == 1 for values in entries.values()):
+        return False
+    sample = entries.take(spread_rows(entries.n_rows, _first_size(n_items)))
+    if entries.n_rows < _first_size(n_items) or any(_suggested(sample, n_items)):
         return True
-    return bool(_suggested_runs(sample, n_items) or _suggested_sets((), sample, n_items))
+    rare = _rare_items(sample, n_items)
+    return (
+        0 < len(rare) <= _FEW_RARE_ITEMS
+        and len(_rows_holding(rare, n_items, len(rare), entries)) > 0
+    )
 
 
-def sampled_rows(n_rows: int, n_items: int) -> NDArray[np.intp]:
-    """Sets in any order take more rows than items, and a fifth of the rows may be empty."""
-    n_for_sets = n_items * 5 // 4 if n_items <= _MOST_UNORDERED_ITEMS else 0
-    return spread_rows(n_rows, _SAMPLED_ROWS + n_for_sets)
+def _first_size(n_items: int) -> int:
+    """Return how many rows to look at first. A Gram matrix needs more rows than items."""
+    if n_items <= MOST_PAIRED_ITEMS:
+        return _FIRST_ROWS + n_items
+    return _FIRST_ROWS if n_items <= 4 * MOST_PAIRED_ITEMS else _FIRST_ROWS // 4
 
 
-def lacks_rare_items(counts: NDArray[np.intp]) -> bool:
-    """Whether a sample that holds each item so many times needs `rows_of_rare_items`."""
-    return bool(_room_for_rare_items(len(counts)) and (counts < _ROWS_OF_EACH_ITEM).any())
+def _suggested(sample: Entries, n_items: int, earlier: Groups = ()) -> tuple[Groups, bool]:
+    """Return the groups that a sample shows, and whether more rows might show another."""
+    if not isinstance(sample, DenseEntries) and sample.data.min(initial=1) == 1:
+        return (), False
+    used, matrix = as_matrix(sample, n_items)
+    groups, has_hint = suggested_groups(matrix, [np.isin(used, g).nonzero()[0] for g in earlier])
+    codes = [used[group] for group in groups if len(group) > 1]
+    # The items that the sample lacks join a group that has all the others. Where they are too many
+    # to be sought, they join one that has most. The check against all rows may put them out again.
+    for at, group in enumerate(codes):
+        if len(group) == len(used) or (n_items**2 > _MOST_CELLS and 2 * len(group) > len(used)):
+            codes[at] = np.append(group, np.setdiff1d(np.arange(n_items), used))
+    return tuple(sorted(tuple(np.sort(group).tolist()) for group in codes)), has_hint
 
 
-def rows_of_rare_items(entries: Entries, counts: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Rows to add to such a sample, so that it shows the groups that few rows hold."""
-    wanted, most = _ROWS_OF_EACH_ITEM - counts, _room_for_rare_items(len(counts))
+def _rare_items(sample: Entries, n_items: int) -> RowNumbers:
+    """Return the items that are uncertain in too few rows of the sample to be placed."""
+    if isinstance(sample, DenseEntries):
+        counts = ((sample.columns > 0) & (sample.columns < 1)).sum(axis=1)
+    else:
+        counts = np.bincount(sample.indices[sample.data < 1], minlength=n_items)
+    return np.flatnonzero(counts < _ROWS_OF_EACH_ITEM // 2)
+
+
+def _rows_holding(items: RowNumbers, n_items: int, most: int, entries: Entries) -> RowNumbers:
+    """Choose the first rows in which each of these items is uncertain; at most so many in all."""
+    each = min(most // len(items), _ROWS_OF_EACH_ITEM)
     if isinstance(entries, DenseEntries):
-        return np.array(rare_rows.among_dense(entries.columns, wanted, most), np.intp)
-    return np.array(rare_rows.among_sparse(entries, wanted, most), np.intp)
-
-
-def _room_for_rare_items(n_items: int) -> int:
-    """How many rows may join a sample; none, if they would be too few to show a group."""
-    n_rows = _CELLS_FOR_RARE_ITEMS // max(n_items, 1)
-    return n_rows if n_rows >= 2 * _ROWS_OF_EACH_ITEM else 0
-
-
-def _as_matrix(
-    entries: Entries, rows: NDArray[np.intp], n_items: int
-) -> tuple[NDArray[np.intp] | slice, Floats]:
-    """Some items, among which are all that these rows hold, and their matrix."""
-    if isinstance(entries, DenseEntries):
-        return slice(None), entries.columns.take(rows, axis=1).astype(np.float64).T
-    return used_columns(entries, rows, n_items)
-
-
-def _shows_a_group(block: Floats) -> bool:
-    return has_enough_rows(block[np.count_nonzero(block, axis=1) > 1]) and adds_up_to_one(block)
-
-
-def _suggested_runs(sample: SparseEntries, n_items: int) -> Groups:
-    if sample.n_rows < FEWEST_DIFFERENT_ROWS:
-        return ()
-    used, matrix = used_columns(sample, np.arange(sample.n_rows), n_items)
-    # Of runs that overlap, the best fitting is kept, and then the longest.
-    is_free = np.ones(len(used), bool)
-    runs = []
-    for _, start, stop in sorted(fitting_runs(matrix), key=lambda run: (run[0], run[1] - run[2])):
-        if is_free[start:stop].all():
-            is_free[start:stop] = False
-            runs.append((start, stop))
-    # Runs that no row shares, such as the low and the high bins of a precise sensor, are one.
-    joined: list[tuple[int, int]] = []
-    for start, stop in sorted(runs):
-        if joined and joined[-1][1] == start:
-            before = matrix[:, joined[-1][0] : start].any(axis=1)
-            if not (before & matrix[:, start:stop].any(axis=1)).any():
-                start, _ = joined.pop()
-        joined.append((start, stop))
-    if joined == [(0, len(used))]:  # whole transactions, and so the items that the sample lacks too
-        return (tuple(range(n_items)),)
-    return tuple(tuple(range(used[start], used[stop - 1] + 1)) for start, stop in joined)
-
-
-def _suggested_sets(known: Groups, sample: SparseEntries, n_items: int) -> Groups:
-    """Groups whose items need not be adjacent, among the items that are in no known group."""
-    if n_items > _MOST_UNORDERED_ITEMS:
-        return ()
-    used, matrix = used_columns(sample, np.arange(sample.n_rows), n_items)
-    is_free = group_numbers(known, n_items)[used] < 0
-    sets = _divided_sets(matrix[:, is_free], n_items)
-    return tuple(tuple(used[is_free][columns].tolist()) for columns in sets)
-
-
-def _divided_sets(matrix: Floats, n_items: int) -> list[list[int]]:
-    """The columns that add up to about 1, but for certain one-hot ones, which need no group."""
-    sets = fitting_sets(matrix) if n_items <= _MOST_UNORDERED_ITEMS else []
-    return [columns for columns in sets if np.count_nonzero(matrix[:, columns], axis=1).max() > 1]
+        columns = (entries.columns[item] for item in items)
+        rows = np.concatenate([np.flatnonzero((x > 0) & (x < 1))[:each] for x in columns])
+    else:
+        at = np.flatnonzero(np.bincount(items, minlength=n_items).astype(bool)[entries.indices])
+        at = at[entries.data[at] < 1]
+        at = at[np.argsort(entries.indices[at], kind="stable")]
+        codes = entries.indices[at]
+        at = at[np.arange(len(at)) - np.searchsorted(codes, codes) < each]
+        rows = np.searchsorted(entries.indptr, at, "right") - 1
+    return np.unique(rows)
