@@ -336,9 +336,12 @@ def test_tensors(options):
     assert contents(Database([Tensor(row, **options) for row in MATRIX])) == ROWS
 
 
-@pytest.mark.parametrize("present", [MATRIX, np.ceil(MATRIX)])
-def test_multi_output_predict_proba_is_told_how_to_stack(present):
-    data = [np.column_stack([1 - p, p]) for p in present.T]
+@pytest.mark.parametrize(
+    ("present", "form"),
+    [(MATRIX, np.array), (np.ceil(MATRIX), np.array), (MATRIX, np.ndarray.tolist)],
+)
+def test_multi_output_predict_proba_is_told_how_to_stack(present, form):
+    data = [form(np.column_stack([1 - p, p])) for p in present.T]
     with pytest.raises(ValueError, match="predict_proba") as error:
         Database(data)
     advice = str(error.value).partition("pass ")[2].partition(";")[0]

@@ -176,6 +176,8 @@ TWICE = {"file": "d.jpg", "detections": [seen("1", 0.2), seen("1", 0.3)]}
         ({"version": 1, "result": {"frames": CAMERA}}, "result.frames", SEEN),
         ({"images": [*CAMERA, TWICE]}, "images", [*SEEN, {"1": 0.3}]),
         ({"images": [*CAMERA, {"file": "e.jpg", "failure": "torn"}]}, "images", [*SEEN, {}]),
+        ({"baskets": [["a", "b"], ["a"]]}, "baskets", [{"a": 1, "b": 1}, {"a": 1}]),
+        ({"n": 1, "data": [{"a": 0.5, "b": 1}]}, "data", [{"a": 0.5, "b": 1}]),
         ({"count": 3, "data": DETECTIONS}, "data", FOUND),
     ],
 )
@@ -189,6 +191,26 @@ def test_a_document_asks_where_its_records_are(load, document, path, expected):
     assert contents(db) == contents(load(document, **db.layout.options)) == expected
     with pytest.raises(ValueError, match=f"names no list; the document's lists are '{path}'"):
         load(document, records="other")
+
+
+def test_a_lone_record_is_one_transaction():
+    assert contents(read(json.dumps({"id": 1, "detections": CAMERA[0]["detections"]}))) == SEEN[:1]
+    unclear = json.dumps({"id": 1, "tags": [{"name": "a", "w": 0.5}]})
+    with pytest.raises(ufim.UnclearLayout, match="records= must name"):
+        read(unclear)
+    assert contents(read(unclear, format="jsonl")) == [{"a": 0.5}]
+
+
+def test_json_pairs_may_be_a_long_table():
+    text = '[[1, "a"], [1, "b"], [2, "a"]]'
+    with pytest.raises(ufim.UnclearLayout) as asked:
+        read(text)
+    assert [len(read(text, **reading.options)) for reading in asked.value.readings] == [2, 3]
+
+
+def test_large_ids_in_json_stay_apart():
+    ids = [2**53, 2**53 + 1, 1.0]
+    assert len(read(as_lines({"tid": tid, "item": "a"} for tid in ids))) == 3
 
 
 @pytest.mark.parametrize("open_writer", [pa.ipc.new_file, pa.ipc.new_stream])

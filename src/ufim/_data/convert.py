@@ -49,6 +49,8 @@ def as_transactions(
         return from_sparse(data, items, asked, policy)
     if hasattr(data, "__array__"):
         array = as_array(data)
+        if array.dtype.names:
+            return from_frame(array, asked, policy, n_threads).with_items(items)
         if not array.ndim or (array.dtype.kind not in "OUST" and asked.format != "baskets"):
             return from_array(array, items, asked, policy, n_threads)
         data = array.tolist()
@@ -127,13 +129,14 @@ def _from_dict(
     data: Mapping[Any, Any], items: Iterable[Any] | None, asked: Layout, policy: Policy
 ) -> Transactions:
     """Take a dict from ids to transactions, unless it looks like columns or like a document."""
-    from ufim._data.tables.names import ITEMS, KEYS, hint_of
+    from ufim._data.tables.names import ITEMS, KEYS, SCORES, hint_of
 
     hints = {hint_of(key) for key in islice(data, _MOST_COLUMN_NAMES) if isinstance(key, str)}
-    if asked.format is None and not hints.isdisjoint(KEYS) and not hints.isdisjoint(ITEMS):
+    if asked.format is None and hints & {*KEYS, *SCORES} and hints & {*ITEMS}:
         raise ValueError(
             f"the keys {listed(list(data))} look like columns; make a data frame of them or, if "
-            'each names a transaction, pass format="baskets"'
+            "they are one transaction's record, put the dict in a list. If each names a "
+            'transaction, pass format="baskets"'
         )
     if asked.transpose or asked.format == "wide":
         raise ValueError("a dict's keys could name rows or columns; make a data frame of it")
@@ -142,7 +145,7 @@ def _from_dict(
     except (TypeError, ValueError):
         from ufim._data.tables.documents import ask_for_records
 
-        ask_for_records(data, asked)
+        ask_for_records(data, asked, [])
         raise
     return found._replace(make_ids=partial(np.asarray, as_ids(list(data))))
 
@@ -158,6 +161,10 @@ def _from_rows(
     if not isinstance(rows, Sized):  # it may be read only once
         rows = chain(head, remaining)
     # A dict is a transaction {item: p}, unless it has text or lists, as a pipeline's output does.
-    if isinstance(first, Mapping) and any(isinstance(v, str | list | dict) for v in first.values()):
+    if isinstance(first, Mapping) and any(map(_is_no_number, first.values())):
         return from_frame(rows, asked, policy).with_items(items)
     return from_iterable(rows, first, names, items, asked, policy)
+
+
+def _is_no_number(value: Any) -> bool:
+    return isinstance(value, str | list | dict) or getattr(value, "ndim", 0) > 0

@@ -20,6 +20,8 @@ def loaded(data: Any) -> Any:
         return data.collect()
     if any(is_instance(data, "pyarrow.dataset", name) for name in ("Dataset", "Scanner")):
         return data.to_table()
+    if is_instance(data, "xarray", "Dataset"):
+        return data.to_dataframe()
     if is_instance(data, "xarray", "DataArray"):
         if data.ndim != 2:
             raise ValueError(

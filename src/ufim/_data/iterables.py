@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ufim._data.arrays import from_array
 from ufim._data.foreign import as_array
-from ufim._data.labels import shown
+from ufim._data.labels import native, shown
 from ufim._data.layout import Layout, Reading, UnclearLayout
 from ufim._data.objects import Collector, NotAnItem
 from ufim._data.transactions import Transactions
@@ -80,18 +80,18 @@ def from_iterable(
 
 def _refuse_matrices(first: Any) -> None:
     """Refuse a list of matrices of scores, unless they are (item, probability) pairs."""
-    if getattr(first, "ndim", 0) != 2:
-        return
-    matrix = as_array(first)
-    if matrix.dtype.kind != "f" or not matrix.size:
+    is_nested = isinstance(first, list) and first and isinstance(first[0], list)
+    matrix = _as_matrix(first) if is_nested or getattr(first, "ndim", 0) == 2 else None
+    if matrix is None or matrix.dtype.kind != "f" or not matrix.size:
         return
     has_whole_items = matrix.shape[1] == 2 and not (matrix[:, 0] % 1).any()
-    if not has_whole_items or (len(matrix) > 1 and (matrix.sum(axis=1) == 1).all()):
+    are_votes = not is_nested and len(matrix) > 1 and (matrix.sum(axis=1) == 1).all()
+    if are_votes or not has_whole_items:
         raise ValueError(
             f"the data is a list of matrices, the first of shape {matrix.shape}; if each is one "
             "label's (absent, present), as scikit-learn's multi-output predict_proba gives, pass "
-            "numpy.column_stack([p[:, 1] for p in data]); if each is one output's classes, "
-            "numpy.hstack(data); if each is a batch of rows, numpy.vstack(data)"
+            "numpy.column_stack([numpy.array(p)[:, 1] for p in data]); if each is one output's "
+            "classes, numpy.hstack(data); if each is a batch of rows, numpy.vstack(data)"
         )
 
 
@@ -101,11 +101,17 @@ def _as_long(names: list[Any] | None, *roles: str) -> Reading:
     return Reading(f"each row is ({', '.join(roles)})", {"format": "long", **columns})
 
 
+def pair_readings(names: list[Any] | None = None) -> list[Reading]:
+    """Return the two ways to read rows of two labels."""
+    as_baskets = Reading("each row is a basket of two items", {"format": "baskets"})
+    return [_as_long(names, "transaction", "item"), as_baskets]
+
+
 def _ask_about_triples(first: Any, names: list[Any] | None) -> None:
     """Ask about rows such as (7, "tea", 0.9), which are neither baskets nor a matrix's."""
     if isinstance(first, Mapping | set | str) or not isinstance(first, Sized) or len(first) != 3:
         return
-    *labels, score = cells = tuple(cast(Any, first))
+    *labels, score = cells = tuple(map(native, cast(Any, first)))
     are_labels = all(isinstance(label, str | int) for label in labels)
     if are_labels and isinstance(score, float) and 0 <= score <= 1 and set(labels) - {0, 1}:
         raise UnclearLayout(
@@ -139,10 +145,7 @@ def _ask_about_pairs(
     if may_be_long:
         raise UnclearLayout(
             f"every row is a pair, such as {shown((labels[ids[0]], labels[items[0]]))}",
-            [
-                _as_long(names, "transaction", "item"),
-                Reading("each row is a basket of two items", {"format": "baskets"}),
-            ],
+            pair_readings(names),
         )
 
 

@@ -12,8 +12,9 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from ufim._data.labels import as_objects, clean_text
-from ufim._data.layout import ATTRIBUTE_FORMATS, Layout
+from ufim._data.iterables import pair_readings
+from ufim._data.labels import as_objects, clean_text, shown
+from ufim._data.layout import ATTRIBUTE_FORMATS, Layout, UnclearLayout
 from ufim._data.objects import is_deeper
 from ufim._data.tables.columns import Table, TableColumn, TextKind
 from ufim._data.tables.documents import rows_of_document
@@ -89,9 +90,17 @@ def _as_table(first: list[Any], later: Iterator[list[Any]], asked: Layout) -> Ta
             has_cells = asked.format in ("wide", "long", *ATTRIBUTE_FORMATS) or asked.values
             if _is_matrix(rows) or (has_cells and isinstance(rows[0], list)):
                 return rows_as_table(rows)
+            if asked.format != "baskets" and all(map(_is_id_and_item, rows)):
+                raise UnclearLayout(
+                    f"every row is a pair, such as {shown(rows[0])}", pair_readings()
+                )
             return Table([TableColumn("items", as_objects(rows))], len(rows))
         gatherer.add(batch)
     return gatherer.table()
+
+
+def _is_id_and_item(row: Any) -> bool:
+    return isinstance(row, list) and list(map(type, row)) == [int, str]
 
 
 def _is_matrix(rows: list[Any]) -> bool:

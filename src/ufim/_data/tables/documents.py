@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from itertools import islice
 from typing import Any
 
-from ufim._data.labels import listed, shown
+from ufim._data.labels import as_objects, listed, shown
 from ufim._data.layout import Layout, Reading, UnclearLayout
+from ufim._data.tables.columns import Table, TableColumn
 from ufim._data.tables.conversion import from_table
-from ufim._data.tables.names import record_fields
+from ufim._data.tables.names import KEYS, hint_of, record_fields
 from ufim._data.tables.records import records_as_table
 from ufim._data.validation import Policy
 
@@ -34,8 +34,12 @@ def rows_of_document(document: Any, asked: Layout) -> list[Any]:
         return document if has_rows else [document]
     if isinstance(document.get("annotations"), list):
         return _coco_rows(document["annotations"], document.get("images"))
-    ask_for_records(document, asked)
-    if all(isinstance(value, list | dict) for value in document.values()):
+    if asked.format == "jsonl":  # in which each value is a row
+        return [document]
+    is_record = not all(isinstance(value, list | dict) for value in document.values())
+    as_one_row = [Reading("the whole object is one transaction", {"format": "jsonl"})]
+    ask_for_records(document, asked, as_one_row if is_record else [])
+    if not is_record:
         raise ValueError(
             "the JSON is one object, whose keys could be rows or columns; save a list of "
             "records, as pandas does with orient='records'"
@@ -43,18 +47,19 @@ def rows_of_document(document: Any, asked: Layout) -> list[Any]:
     return [document]
 
 
-def ask_for_records(document: Mapping[Any, Any], asked: Layout) -> None:
-    """Raise UnclearLayout if the document has lists of records that are more than items."""
-    lists = {path: rows for path, rows in _lists_in(document) if _are_transactions(rows)}
-    if not lists:
-        return
+def ask_for_records(document: Mapping[Any, Any], asked: Layout, others: list[Reading]) -> None:
+    """Raise UnclearLayout if the document has lists of rows. `others` are offered after those."""
+    lists = {path: rows for path, rows in _lists_in(document) if _are_rows(rows)}
     longest = sorted(lists, key=lambda path: -len(lists[path]))[:_MOST_LISTS_TRIED]
-    readings = (reading for path in longest for reading in _readings(path, lists[path], asked))
-    raise UnclearLayout(
-        f"it is one document, with lists of records under {listed(longest)}, and records= must "
-        "name the list of transactions",
-        list(islice(readings, _MOST_READINGS)),
-    )
+    readings = [reading for path in longest for reading in _readings(path, lists[path], asked)]
+    # A list that reads as probabilities is likelier to be meant than one that needs a format.
+    readings.sort(key=lambda reading: bool(reading.options.keys() & {"format", "item"}))
+    if lists:
+        raise UnclearLayout(
+            f"it is one document, with lists under {listed(longest)}, and records= must name the "
+            "list of transactions",
+            [*readings, *others][:_MOST_READINGS],
+        )
 
 
 def _lists_in(document: Any, prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
@@ -66,19 +71,23 @@ def _lists_in(document: Any, prefix: str = "") -> Iterator[tuple[str, list[Any]]
             yield from _lists_in(value, f"{prefix}{key}.")
 
 
-def _are_transactions(rows: list[Any]) -> bool:
-    """Return whether the rows are records, and not just one transaction's {label, score}."""
+def _are_rows(rows: list[Any]) -> bool:
+    """Return whether a list holds records or baskets, and not one transaction's own items."""
+    if rows and all(isinstance(row, list) for row in rows):
+        return all(isinstance(item, str | dict) for row in rows for item in row)
     if not rows or not all(isinstance(row, dict) for row in rows):
         return False
-    first = rows[0]
-    floats = tuple(name for name, cell in first.items() if isinstance(cell, float))
-    has_lists = any(isinstance(cell, list | dict) for cell in first.values())
-    return has_lists or len(first) > 2 or record_fields(tuple(first), floats) is None
+    names = tuple(rows[0])
+    return record_fields(names, ()) is None or any(hint_of(name) in KEYS for name in names)
 
 
 def _readings(path: str, rows: list[Any], asked: Layout) -> list[Reading]:
     """Try a list as the transactions, and return the options with which it can be read."""
-    meaning, table = f"{shown(path)} lists the rows", records_as_table(rows)
+    meaning = f"{shown(path)} lists the rows"
+    if isinstance(rows[0], dict):
+        table = records_as_table(rows)
+    else:
+        table = Table([TableColumn("items", as_objects(rows))], len(rows))
     options: dict[str, Any] = {"records": path}
     # A detector sees two animals in one image, or fails on another. The offer must allow for that.
     repeats = {"duplicates": "max"} if asked.duplicates == "error" else {}

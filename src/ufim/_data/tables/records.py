@@ -17,9 +17,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ufim._data.encoding import Encoded, encode_objects
 from ufim._data.labels import as_objects, shown
 from ufim._data.tables.arrow import ArrowColumn, texts_as_arrow
 from ufim._data.tables.columns import Columns, SparseColumn, Table, TableColumn, cached
+
+_EXACT_INTEGERS = 2**53  # a double holds all below this
 
 
 class RecordGatherer:
@@ -61,7 +64,7 @@ class RecordGatherer:
         for name, (rows, cells) in self._stated.items():
             column = column_of_cells(name, cells)
             if len(rows) < self._n_rows:
-                column = with_gaps(column, np.array(rows, np.int32), self._n_rows)
+                column = _with_gaps(column, np.array(rows, np.int32), self._n_rows)
             columns.append(column)
         return Table(columns, self._n_rows)
 
@@ -108,19 +111,26 @@ class PartialColumn(SparseColumn):
     def has_fractions(self) -> bool:
         return self.stated.has_fractions
 
+    @cached
+    def encoded(self) -> Encoded:
+        return encode_objects(_spread(self.stated, self.rows, self._n_rows))
+
     def entries(self) -> tuple[NDArray[Any], NDArray[Any]]:
         return self.rows, self.stated.numbers.values
 
 
-def with_gaps(stated: TableColumn, rows: NDArray[np.int32], n_rows: int) -> TableColumn:
+def _with_gaps(stated: TableColumn, rows: NDArray[np.int32], n_rows: int) -> TableColumn:
     """Return a column of `n_rows` cells, of which only those in `rows` are stated."""
-    if stated.has_number_type:
-        is_exact = stated.values.dtype.kind not in "iu" or np.abs(stated.values).max() < 2**53
-        if is_exact:  # as a float
-            return PartialColumn(stated, rows, n_rows)
+    if stated.has_number_type and not (np.abs(stated.values) >= _EXACT_INTEGERS).any():
+        return PartialColumn(stated, rows, n_rows)
+    return column_of_cells(stated.name, _spread(stated, rows, n_rows))
+
+
+def _spread(stated: TableColumn, rows: NDArray[np.int32], n_rows: int) -> list[Any]:
+    """Return a cell for every row, with None where none is stated."""
     cells = np.full(n_rows, None)
-    cells[rows] = as_objects(list(stated.cells()))
-    return column_of_cells(stated.name, cells.tolist())
+    cells[rows] = stated.values if stated.has_number_type else as_objects(list(stated.cells()))
+    return list(cells)
 
 
 def records_as_table(records: Sequence[Mapping[Any, Any]]) -> Table:
@@ -155,5 +165,7 @@ def column_of_cells(name: Any, cells: Sequence[Any]) -> TableColumn:
         if kinds <= {int, bool}:
             return TableColumn(name, np.fromiter(cells, np.int64, len(cells)))
         if kinds <= {int, float, bool} or kinds <= {float, type(None)}:  # None becomes NaN
-            return TableColumn(name, np.array(cells, np.float64))
+            floats = np.array(cells, np.float64)
+            if int not in kinds or not (np.abs(floats) >= _EXACT_INTEGERS).any():
+                return TableColumn(name, floats)
     return TableColumn(name, as_objects(cells))
