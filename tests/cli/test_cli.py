@@ -3,6 +3,7 @@ import inspect
 import io
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -22,12 +23,16 @@ UFIM = [sys.executable, "-m", "ufim"]
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
-    """Run a command in a folder that holds the file "data"; return its status and output."""
+    """Run a command in a folder that holds the file "data"; return its status and output.
+
+    The line that says how the data was read is left out.
+    """
     monkeypatch.chdir(tmp_path)
 
     def run(command, data=None):
         Path("data").write_bytes(PHOTOS.read_bytes() if data is None else data.encode())
-        return main(shlex.split(command)), *capsys.readouterr()
+        status, printed = main(shlex.split(command)), capsys.readouterr()
+        return status, printed.out, re.sub("^The data was read as .*\n", "", printed.err)
 
     return run
 
@@ -45,7 +50,7 @@ def itemsets(text):
     ("table", "function", "others"),
     [
         (
-            options.READ.keys() - {"no_exclusive", "hierarchy", "bins", "sd"},
+            options.READ.keys() - {"no_exclusive", "hierarchy"},
             "read",
             {"source", "n_jobs"},
         ),
@@ -232,7 +237,7 @@ def test_ends_quietly(ending, status, tmp_path):
             process.send_signal(signal.SIGINT)
             process.stdout.read()
         process.stdout.close()
-        assert process.stderr.read() == b""
+        assert [line[:17] for line in process.stderr] == [b"The data was read"]
         assert process.wait() == status
 
 

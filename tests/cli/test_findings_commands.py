@@ -1,7 +1,7 @@
 import inspect
 import io
+import re
 import shlex
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,12 @@ def run(tmp_path, monkeypatch, capsys):
     b, c, d = (random.random(400) < p for p in (0.1 + 0.8 * a, site * 0.8 - 1.5, site * 0.8 - 1.5))
     frame = pd.DataFrame({"a": a, "b": b, "c": c * 0.9, "d": d, "site": site}).astype(float)
     frame.assign(kind=np.where(b, "odd", "=even")).rename_axis("id").to_csv("data.csv")
-    return lambda command: (main(shlex.split(command)), *capsys.readouterr())
+
+    def run(command):
+        status, printed = main(shlex.split(command)), capsys.readouterr()
+        return status, printed.out, re.sub("^The data was read as .*\n", "", printed.err)
+
+    return run
 
 
 def as_csv(result):
@@ -109,9 +114,12 @@ def test_errors_and_empty_results_are_explained(run, command, status, message):
     assert message in result[2]
 
 
-def test_the_summary_says_how_the_data_was_read(run, monkeypatch):
-    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    assert "transactions by 'id', ignoring 'site', 'kind'" in run(f"mine {READING} --top-k 1")[2]
+def test_standard_error_says_how_the_data_was_read(run, capsys):
+    main(shlex.split(f"mine {READING} --top-k 1"))
+    assert capsys.readouterr().err == (
+        "The data was read as wide, transactions by 'id', ignoring 'site', 'kind': "
+        "400 transactions and 4 items.\n"
+    )
 
 
 def test_the_advice_of_an_empty_result_works(run):

@@ -82,8 +82,9 @@ def test_a_full_disk_is_one_error(command):
             env={**os.environ, "PYTHONUNBUFFERED": ""},
             check=False,
         )
-    assert (done.returncode, done.stderr.count(b"\n")) == (1, 1)
-    assert b"No space left" in done.stderr
+    (error,) = (line for line in done.stderr.splitlines() if not line.startswith(b"The data was"))
+    assert done.returncode == 1
+    assert b"No space left" in error
 
 
 class WindowsPipe(io.FileIO):

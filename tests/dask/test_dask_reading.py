@@ -74,10 +74,9 @@ def test_ids_of_different_types_are_refused(tmp_path, monkeypatch, n_opening):
 
 @pytest.mark.parametrize("name", ["items", "basket", "bought"])
 @pytest.mark.parametrize("ids", [{}, {"id": [5, 6]}])
-def test_lists_that_dask_made_text_are_refused(name, ids):
+def test_lists_that_dask_made_text_are_read(name, ids):
     frame = pd.DataFrame({**ids, name: [["a", "b"], ["a"]]})
-    with pytest.raises(ValueError, match=r"dataframe\.convert-string"):
-        ufim.dask.Partitions(dd.from_pandas(frame, 2))
+    mined_alike(dd.from_pandas(frame, 2), frame)
     with dask.config.set({"dataframe.convert-string": False}):
         mined_alike(dd.from_pandas(frame, 2), frame)
 

@@ -57,10 +57,10 @@ def test_a_column_may_hold_each_readings_deviation():
         ([1, 2], {"sd": [1, 1, 1]}, "sd has the shape"),
         ([1, 2], {"bins": [2, 1]}, "ascending cut points"),
         ([1, 2], {"bins": 1}, "bins must be a whole number of at least 2"),
-        ([1, 2], {"bins": {"u": 2}}, "there is no column 'u'"),
+        ([1, 2], {"bins": {"u": 2}}, "bins='u' must name exactly one of the columns"),
         ([1, 1], {}, "no range to divide"),
         (["a", "b"], {}, "none of the columns 't' holds numbers"),
-        (["a", "b"], {"sd": {"t": 1}}, "column 't' holds string"),
+        (["a", "b"], {"sd": {"t": 1}}, "column 't': 'a' is not a number"),
     ],
 )
 def test_bad_input_is_named(column, options, message):
@@ -95,8 +95,8 @@ def test_other_forms_of_readings(readings, name):
         (pa.table([[1, 2], [3, 4]], ["t", "t"]), "two columns are named 't'"),
         ({"t": [1, 2], "u": [1]}, "column 'u' has 1 values, but column 't' has 2"),
         ({"t": 1}, "column 't' must be a list"),
-        ([[1, 2], [3]], "in rows of one length"),
-        (np.ones((2, 2, 2)), r"the shape \(2, 2, 2\)"),
+        ([[1, 2], [3]], "the same number of cells"),
+        (np.ones((2, 2, 2)), r"shape \(2, 2, 2\)"),
     ],
 )
 def test_readings_that_are_no_table(readings, message):

@@ -9,7 +9,7 @@ import pytest
 from contents import contents
 
 import ufim
-from ufim._data.layout import UnclearLayout
+from ufim import UnclearLayout
 
 
 def read(text, **options):
@@ -20,7 +20,7 @@ def certain(*baskets):
     return [dict.fromkeys(basket.split(), 1) for basket in baskets]
 
 
-# Each has the options of one offered reading, and what that gives.
+# Each has options that read it, and the transactions, which one offered reading must give too.
 ASKED = {
     "quoted baskets": (
         'TID,Items\nT1,"tea,jam"\nT2,"jam"\nT3,"rice,tea"\n',
@@ -104,7 +104,7 @@ ASKED = {
 def test_it_asks_and_offers_the_right_reading(text, options, expected):
     with pytest.raises(UnclearLayout) as raised:
         read(text)
-    assert options in [reading.options for reading in raised.value.readings]
+    assert expected in [contents(read(text, **how.options)) for how in raised.value.readings]
     assert contents(read(text, **options)) == expected
 
 

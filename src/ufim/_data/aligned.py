@@ -223,11 +223,3 @@ def _refuse_misplaced(option: str, labels: Any, ids: Any) -> None:
             f"{shown(ids[row])}, and its labels do not match the ids one to one; give each id "
             "once, or pass .to_numpy() to match by position"
         )
-
-
-def by_transaction(name: str, values: Any, make_ids: MakeVector | None) -> Any:
-    """Put a Series that is indexed by the ids in their order."""
-    if is_name(values):
-        return values
-    n_rows = len(values) if make_ids is None else len(make_ids())
-    return as_vector(name, RowMatcher(n_rows, make_ids).in_order(name, values))

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ufim._data import arrays
 from ufim._data.aligned import RowMatcher
-from ufim._data.convert import as_transactions, finished, from_frame
+from ufim._data.convert import as_transactions, from_frame
 from ufim._data.entries import SparseEntries
 from ufim._data.labels import unknown_item
 from ufim._data.layout import SYNTAX_OPTIONS, Layout, requested
@@ -85,8 +85,8 @@ class Database:
         probability, or 1 − (1 − p)(1 − q). Certain repeats always collapse.
     exclusive : "auto", bool or list of lists of items
         Groups of items of which a transaction holds at most one, such as a softmax's classes.
-        True makes all items one group. "auto" finds the sets of items that add up to 1 in
-        every row, given 20 different rows. All other items are independent.
+        True makes all items one group. "auto" finds the sets of items whose sum never exceeds 1,
+        where chance cannot explain that. All other items are independent.
     existence : vector or column name, optional
         The probability that each transaction is real.
     counts : vector or column name, optional
@@ -152,7 +152,8 @@ class Database:
         )
         if not isinstance(data, Database):
             asked = asked._replace(**model.columns)
-            self._hold(finished(as_transactions(data, items, asked, policy), transactions, model))
+            found = as_transactions(data, items, asked, policy)
+            self._hold(self._finished(found, transactions, model)._transactions)
         elif asked.keywords.keys() - {"missing", "duplicates"} or transactions is not None:
             raise ValueError("a Database has been read already; give those options where it is")
         else:
@@ -194,17 +195,9 @@ class Database:
         cls,
         frame: Any,
         transaction: ColumnNames = None,
-        item: Hashable | None = None,
-        probability: Hashable | None = None,
-        *,
-        item_separator: str | None = None,
-        ignore: ColumnNames = None,
-        transactions: int | Iterable[Hashable] | None = None,
-        missing: Missing = "error",
-        duplicates: Duplicates = "error",
-        exclusive: Any = "auto",
-        existence: Any = None,
-        counts: Any = None,
+        item: ColumnNames = None,
+        probability: ColumnNames = None,
+        **options: Any,
     ) -> Self:
         """Build a database from a frame with a row for each item of each transaction.
 
@@ -212,59 +205,25 @@ class Database:
         ----------
         frame : pandas, polars or Arrow frame, or dict of columns
             Its rows may come in any order. Transactions are numbered by first appearance.
-        transaction, item, probability, item_separator, ignore, transactions
-            As for `Database`.
-        missing, duplicates, exclusive, existence, counts
+        transaction, item, probability, **options
             As for `Database`.
         """
-        model = Model(exclusive, existence, counts)
-        asked = requested(
-            format="long",
-            transaction=transaction,
-            item=None if item is None else [item],
-            probability=probability,
-            item_separator=item_separator,
-            ignore=ignore,
-            missing=missing,
-            duplicates=duplicates,
-            **model.columns,
-        )
-        found = from_frame(frame, asked, Policy(missing, duplicates))
-        return cls._of(finished(found, transactions, model))
+        item = [item] if isinstance(item, tuple) else item  # which is one name, of several levels
+        options |= {"transaction": transaction, "item": item, "probability": probability}
+        return cls._from_columns(frame, format="long", **options)
 
     @classmethod
-    def from_wide(
-        cls,
-        frame: Any,
-        transaction: ColumnNames = None,
-        *,
-        item: ColumnNames = None,
-        ignore: ColumnNames = None,
-        transactions: int | Iterable[Hashable] | None = None,
-        missing: Missing = "error",
-        exclusive: Any = "auto",
-        existence: Any = None,
-        counts: Any = None,
-    ) -> Self:
+    def from_wide(cls, frame: Any, transaction: ColumnNames = None, **options: Any) -> Self:
         """Build a database from a frame with a column for each item. Text goes to `metadata`.
 
         Parameters
         ----------
         frame : pandas, polars or Arrow frame, or dict of columns
             A row for each transaction.
-        transaction, item, ignore, transactions, missing, exclusive, existence, counts
+        transaction, **options
             As for `Database`.
         """
-        model = Model(exclusive, existence, counts)
-        asked = requested(
-            format="wide",
-            transaction=transaction,
-            item=item,
-            ignore=ignore,
-            missing=missing,
-            **model.columns,
-        )
-        return cls._of(finished(from_frame(frame, asked, Policy(missing)), transactions, model))
+        return cls._from_columns(frame, format="wide", transaction=transaction, **options)
 
     @classmethod
     def from_measurements(
@@ -282,12 +241,33 @@ class Database:
             divides the readings' range into bins of equal width.
         sd : float, vector, column name, or a dict of those by column
             The standard deviation of each reading's error.
-        missing : {"error", "absent"}
-            Whether a missing reading is an error, or is in no bin.
+        missing : {"error", "absent", "unknown"}
+            Whether a missing reading is an error, is in no bin, or is spread as the known ones are.
         """
-        from ufim._data.measurements import from_measurements
+        options: dict[str, Any] = {"bins": bins, "sd": sd, "missing": missing}
+        return cls._from_columns(frame, format="measurements", transaction=(), **options)
 
-        return cls._of(from_measurements(frame, bins, sd, Policy(missing)))
+    @classmethod
+    def _from_columns(
+        cls, frame: Any, transactions: Any = None, exclusive: Any = "auto", **options: Any
+    ) -> Self:
+        model = Model(exclusive, options.get("existence"), options.get("counts"))
+        asked = requested(**options)
+        found = from_frame(frame, asked, Policy(asked.missing, asked.duplicates))
+        return cls._finished(found, transactions, model)
+
+    @classmethod
+    def _finished(cls, found: Transactions, transactions: Any, model: Model) -> Self:
+        """Add the empty transactions, and apply the model, whose columns the layout has found."""
+        layout = found.layout or Layout()
+        if transactions is not None:
+            from ufim._data.roster import Roster
+
+            found = Roster(transactions, layout.transaction or ()).complete(found)
+        for option in model.columns:
+            if getattr(layout, option) is not None:
+                model = model._replace(**{option: getattr(layout, option)})
+        return cls._of(model.apply(found))
 
     @classmethod
     def concat(cls, databases: Iterable[Database]) -> Self:
@@ -311,8 +291,9 @@ class Database:
 
         Parameters
         ----------
-        parents : dict, or (child, parent) pairs
-            The parent of each child. Children that are above none of the items are left out.
+        parents : dict, (child, parent) pairs, or a table with a column for each level, items first
+            A parent that has the name of its own child, or of a lower level, gets a star, as in
+            ``sausage*``. Children that are above none of the items are left out.
 
         Examples
         --------

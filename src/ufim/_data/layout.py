@@ -15,9 +15,9 @@ ATTRIBUTE_FORMATS = ("categorical", "conditions")  # whose items say something o
 TABLE_FORMATS = ("wide", "long", "baskets", *ATTRIBUTE_FORMATS)
 # These name only the kind of file, which its content tells anyway.
 FILE_FORMATS = ("csv", "tsv", "parquet", "npy", "json", "jsonl", "excel")
-FORMATS = (*ENTRY_FORMATS, *TABLE_FORMATS, "fimi", *FILE_FORMATS)
+FORMATS = (*ENTRY_FORMATS, *TABLE_FORMATS, "measurements", "fimi", *FILE_FORMATS)
 # These say how a file is written. Data in memory has no use for them.
-SYNTAX_OPTIONS = ("separator", "encoding", "sheet", "skip_rows", "header", "timestamps")
+SYNTAX_OPTIONS = ("separator", "encoding", "sheet", "skip_rows", "header", "timestamps", "comments")
 NONE = "none"  # as the name of a column: there is no such column
 JOINERS = ",;|"  # the marks that commonly part the items within a cell
 
@@ -67,6 +67,7 @@ class Layout(NamedTuple):
     categories: tuple[tuple[str | None, Any], ...] = ()
     missing: str = "error"
     duplicates: str = "error"
+    comments: bool | None = None
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -91,9 +92,14 @@ class Layout(NamedTuple):
         options = self.keywords
         if self.format in ATTRIBUTE_FORMATS:
             options.pop("ignore", None)  # new rows need not have those columns
+        elif self.format == "baskets" and self.probability is None and self.ignore:
+            options["probability"] = NONE
+            options.pop("item", None)
         elif self.probability is None and self.format == "long":
             options["probability"] = NONE
-        elif self.probability is None:  # new rows may have more items, or longer baskets
+        elif (
+            self.probability is None and not self.transpose
+        ):  # new rows may have more items, or longer baskets
             options.pop("item", None)
         return options
 
@@ -135,7 +141,7 @@ class Layout(NamedTuple):
             "item separator": self.item_separator and shown(self.item_separator),
             "probability": probability,
             "values": self.values,
-            "binned": _names(tuple(name for name, _ in self.bins)),
+            "binned": _names(tuple(name for name, cuts in self.bins if cuts is not False)),
             "existence": self.existence is not None and shown(self.existence),
             "counts": self.counts is not None and shown(self.counts),
             "ignored": _names(self.ignore),
@@ -248,9 +254,6 @@ class Reading(NamedTuple):
 
     meaning: str
     options: dict[str, Any]
-
-
-AS_CATEGORIES = Reading("each cell is an item column=value", {"format": "categorical"})
 
 
 def as_keywords(options: Mapping[str, Any]) -> str:

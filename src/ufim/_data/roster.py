@@ -20,13 +20,19 @@ from ufim._data.transactions import Transactions
 
 
 class Roster:
-    """The option `transactions`: their number, or their ids."""
+    """The option `transactions`: their number, their ids, or a table of their ids and metadata.
 
-    def __init__(self, transactions: Any) -> None:
+    `key` names the columns that the data's own ids came from.
+    """
+
+    def __init__(self, transactions: Any, key: tuple[Any, ...] = ()) -> None:
         self.ids: NDArray[Any] | None = None
+        self.metadata: Any = None
         if isinstance(transactions, Number):
             self.size = check_whole("transactions", transactions, least=0)
             return
+        if hasattr(type(transactions), "columns") or isinstance(transactions, Mapping):
+            transactions, self.metadata = _ids_and_metadata(transactions, key)
         self.ids = as_ids(_labels(transactions))
         self.size = len(self.ids)
         self._positions: dict[Any, int] = {}
@@ -65,10 +71,23 @@ class Roster:
                     "give transactions as a number"
                 )
             completed = with_empty_rows(transactions._replace(make_ids=None), rows)
-            completed = completed._replace(make_ids=partial(np.asarray, self.ids))
+            metadata = self._beside(completed.metadata)
+            completed = completed._replace(
+                make_ids=partial(np.asarray, self.ids), metadata=metadata
+            )
         return completed._replace(
             layout=(completed.layout or Layout())._replace(transactions=self.size)
         )
+
+    def _beside(self, metadata: Any) -> Any:
+        """Add the table's columns, in place of those of the data that have the same names."""
+        if self.metadata is None or metadata is None:
+            return metadata if self.metadata is None else self.metadata
+        for name in self.metadata.column_names:
+            if name in metadata.column_names:
+                metadata = metadata.drop_columns(name)
+            metadata = metadata.append_column(name, self.metadata[name])
+        return metadata
 
     def _find(self, ids: NDArray[Any] | None) -> NDArray[np.intp]:
         if ids is None:
@@ -83,10 +102,29 @@ class Roster:
         return positions
 
 
+def _ids_and_metadata(frame: Any, key: tuple[Any, ...]) -> tuple[NDArray[Any], Any]:
+    """The ids are in the columns that are named as the key is, or else in the first ones."""
+    from ufim._data.tables.columns import Table, row_ids
+    from ufim._data.tables.frames import as_table
+    from ufim._data.tables.metadata import as_metadata
+    from ufim._data.tables.names import folded
+
+    table = frame if isinstance(frame, Table) else as_table(frame)
+    by_name = {folded(column.name): column for column in table.all_columns}
+    if key and all(folded(name) in by_name for name in key):
+        ids = [by_name[folded(name)] for name in key]
+    else:
+        ids = [*table.row_labels, *table.columns][: max(len(key), 1)]
+    others = [column for column in table.columns if column not in ids or len(ids) > 1]
+    return row_ids(ids)(), as_metadata(others)
+
+
 def _labels(ids: Any) -> list[Any]:
     """Take ids from a list, a vector or, for a key of several columns, a table."""
     if isinstance(ids, str | bytes | Mapping) or not isinstance(ids, Iterable):
-        raise TypeError(f"transactions must be a number or a list of ids, not {shown(ids)}")
+        raise TypeError(
+            f"transactions must be a number, a list of ids or a table, not {shown(ids)}"
+        )
     if len(getattr(ids, "shape", ())) == 2:
         rows = np.asarray(ids, object).tolist()
         ids = [row[0] if len(row) == 1 else row for row in rows]

@@ -21,7 +21,6 @@ CsrArrays = tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]
 # What messages call an entry's place, from its row and its position among the row's entries.
 PlaceOf = Callable[[int, int], str]
 ROW_NUMBER: PlaceOf = "row {}".format
-_ROUNDING = 1e-6  # only chooses the advice on a value out of range
 
 
 class Policy:
@@ -39,7 +38,7 @@ class BadEntry(ValueError):
     """A value in the data is out of range, missing or repeated."""
 
 
-def explain_entry(place: str, label: Any, value: float, may_be_scaled: bool = True) -> str:
+def explain_entry(place: str, label: Any, value: float, advises: bool = True) -> str:
     """Give the place, the cause and the remedy. A valid probability is at fault as a repeat."""
     if label is None:
         return f'{place}: an item is missing; fill it in, or pass missing="absent" to skip it'
@@ -55,9 +54,7 @@ def explain_entry(place: str, label: Any, value: float, may_be_scaled: bool = Tr
         )
     else:
         cause = f"{value!r} is not a probability from 0 to 1"
-        if -_ROUNDING < value < 1 + _ROUNDING:
-            cause += "; clip rounding errors to that range"
-        elif may_be_scaled:
+        if advises:
             cause += (
                 '; divide percentages by 100, or pass values="presence" for quantities, or '
                 'values="logits" for logits'

@@ -1,15 +1,14 @@
 """Read a CSV or TSV file into a Table, with Arrow's reader.
 
-Every cell is read as text, once. What it stands for depends on its column's role, which is not
-known until all of the column is.
+Columns that plainly hold probabilities are read as numbers. All others are read as text, since what
+a cell stands for depends on its column's role. Threads take a stretch of rows each.
 """
 
 from __future__ import annotations
 
-import csv
-import io
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice, repeat
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain, islice
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -20,7 +19,8 @@ from ufim._base.threads import Threads
 from ufim._data import limits
 from ufim._data.layout import Reading, UnclearLayout
 from ufim._data.tables.arrow import ArrowColumn
-from ufim._data.tables.columns import Table, TextKind
+from ufim._data.tables.cell_parser import MISSING_WORDS
+from ufim._data.tables.columns import Columns, Table, TextKind
 from ufim._readers.content import arrow_buffer
 from ufim._readers.detect import Dialect
 from ufim._readers.filler import RowScanner
@@ -44,7 +44,8 @@ class _Stretch(NamedTuple):
 
 def read_table(blocks: Iterator[bytes], dialect: Dialect, threads: Threads) -> Table:
     """Parse blocks of whole lines, in which all that is above the first row is blank."""
-    scanner = RowScanner(dialect.separator.encode(), dialect.header_line.encode())
+    separator, header_line = dialect.separator.encode(), dialect.header_line.encode()
+    scanner = RowScanner(separator, header_line, len(dialect.names), dialect.layout.comments)
     if dialect.separator == BLANKS:
         blocks = map(_single_spaced, blocks)
     opening = list(islice(blocks, 2))
@@ -60,7 +61,7 @@ def read_table(blocks: Iterator[bytes], dialect: Dialect, threads: Threads) -> T
                 if stretch is None:
                     return
                 try:
-                    parsed[stretch.first_row] = _parse(stretch.text, dialect)
+                    parsed[stretch.first_row] = _parsed(stretch.text, dialect)
                 except pa.ArrowInvalid:
                     ragged.append(stretch)
         finally:
@@ -70,12 +71,16 @@ def read_table(blocks: Iterator[bytes], dialect: Dialect, threads: Threads) -> T
     threads.map(work, range(threads.count), parallel=len(opening) > 1)
     if ragged:
         raise _explained(min(ragged, key=lambda each: each.first_row), dialect, scanner)
-    tables = [parsed[row] for row in sorted(parsed)]
-    cells = (
-        pa.concat_tables(tables).columns if tables else repeat(pa.chunked_array([], pa.string()))
-    )
+    if scanner.marked_line:
+        raise UnclearLayout(
+            f"line {scanner.marked_line} starts as a comment does, but has the cells of a row",
+            [
+                Reading("such lines are rows", {"comments": False}),
+                Reading("they are comments", {"comments": True}),
+            ],
+        )
     return Table(
-        list(map(ArrowColumn, dialect.names, cells, repeat(TextKind.UNTYPED))),
+        _columns([parsed[row] for row in sorted(parsed)], dialect.names),
         scanner.n_rows,
         place=lambda row: f"line {scanner.line_of(row)}",
         syntax=dialect.layout,
@@ -107,34 +112,55 @@ def _stretches(blocks: Iterable[bytes], scanner: RowScanner) -> Any:
         yield _Stretch.of(first_row, held)
 
 
-def _parse(text: Any, dialect: Dialect) -> Any:
-    names = list(map(str, range(len(dialect.names))))
+def _parsed(text: Any, dialect: Dialect) -> Any:
+    """Parse a stretch. If a column of numbers has another cell here, all of it is read as text."""
+    if dialect.types:
+        with suppress(pa.ArrowInvalid):
+            return _read_csv(text, dialect, dialect.types)
+    return _read_csv(text, dialect, {})
+
+
+def _read_csv(text: Any, dialect: Dialect, types: Mapping[int, str], on_ragged: Any = None) -> Any:
+    named = {str(at): types.get(at, "string") for at in range(len(dialect.names))}
     return arrow_csv.read_csv(
         pa.BufferReader(text),
-        arrow_csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
-        arrow_csv.ParseOptions(delimiter=dialect.separator, newlines_in_values=True),
-        arrow_csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+        arrow_csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=[*named]),
+        arrow_csv.ParseOptions(
+            delimiter=dialect.separator, newlines_in_values=True, invalid_row_handler=on_ragged
+        ),
+        arrow_csv.ConvertOptions(check_utf8=False, column_types=named, null_values=MISSING_WORDS),
     )
 
 
+def _columns(tables: list[Any], names: Sequence[Any]) -> Columns:
+    """Join the stretches. A column that is text in one of them becomes text in all."""
+    as_text = pa.schema([(str(at), pa.string()) for at in range(len(names))])
+    if not tables or any(table.schema != tables[0].schema for table in tables):
+        tables = [table.cast(as_text) for table in tables] or [pa.Table.from_batches([], as_text)]
+    return [
+        ArrowColumn(name, cells, TextKind.UNTYPED if cells.type == pa.string() else TextKind.EXACT)
+        for name, cells in zip(names, pa.concat_tables(tables).columns, strict=True)
+    ]
+
+
 def _explained(stretch: _Stretch, dialect: Dialect, scanner: RowScanner) -> ValueError:
-    """Look for the row at fault, which Arrow names only in the text of its error."""
-    width, row = len(dialect.names), stretch.first_row
-    lines = map(bytes.decode, io.BytesIO(stretch.text.to_pybytes()))
-    try:
-        for cells in filter(None, csv.reader(lines, delimiter=dialect.separator)):
-            if len(cells) != width:
-                doubt = (
-                    f"line {scanner.line_of(row)} has {len(cells)} cells, but the table has "
-                    f"{width} columns; correct the line, or put quotes round a cell that holds "
-                    "the separator"
-                )
-                as_lists = Reading("each line is a list of items", {"format": "baskets"})
-                return UnclearLayout(doubt, [as_lists] if dialect.could_be_baskets else [])
-            row += 1
-    except csv.Error:  # a cell of over 128 KiB
-        pass
-    return ValueError(f"line {scanner.line_of(row)} or a later one does not have {width} cells")
+    """Parse the stretch again, to learn which of its rows has the wrong number of cells."""
+    ragged = []
+
+    def note(row: Any) -> str:
+        ragged.append(row)
+        return "error"
+
+    with suppress(pa.ArrowInvalid):
+        _read_csv(stretch.text, dialect, {}, note)
+    if not ragged:
+        return ValueError(f"line {scanner.line_of(stretch.first_row)} or a later one is too long")
+    return UnclearLayout(
+        f"line {scanner.line_of(stretch.first_row + ragged[0].number - 1)} has "
+        f"{ragged[0].actual_columns} cells, but the table has {len(dialect.names)} columns; "
+        "correct the line, or put quotes round a cell that holds the separator",
+        [Reading("each line is a list of items", {"format": "baskets"})],
+    )
 
 
 def _single_spaced(block: bytes) -> bytes:

@@ -1,30 +1,31 @@
-"""Tell a text file's syntax from its first lines: one transaction on each line, or a table."""
+"""Tell a text file's syntax from its first lines.
+
+They are a line format with probabilities, a table, or else baskets. What a table's columns mean is
+not decided here, but by the rules that frames follow too.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from ufim._data import limits
 from ufim._data.labels import shown
 from ufim._data.layout import ENTRY_FORMATS, Layout, Reading, UnclearLayout
-from ufim._data.tables.names import (
-    KEYS,
-    Hint,
-    folded,
-    hint_of,
-    is_item_slot,
-    is_named_by_r,
-    is_slot,
-)
+from ufim._data.tables.names import ITEMS, KEYS, Hint, folded, hint_of, is_item_slot
 from ufim._readers import entry_forms, header
-from ufim._readers.foreign import refuse_foreign, refuse_unknown_entries
+from ufim._readers.doubts import FEWEST_LINES, FEWEST_NUMBERED_LINES
+from ufim._readers.foreign import refuse_unknown_entries
 from ufim._readers.sample import BLANKS, ENOUGH_CELLS, SEPARATORS, Line, SplitLines, as_grid, split
 
 _EXCEL_HINT = re.compile(r'"?sep=([ !#-~\t])"?')
 _ID_AT_END = re.compile(r"[0-9.:() ]++\|[0-9]++")  # SPMF's timestamps
 _ONLY_NUMBERS = re.compile(r"[-+0-9.eE:()\s,;|]+")
+_PROBABILITY = re.compile(r"0(?:\.[0-9]*)?|1(?:\.0*)?|\.[0-9]+|[0-9.]+[eE]-[0-9]+|")
+_WRITTEN_LIST = re.compile(r'"\[.*,.*\]"')
+_FEWEST_MARK_COLUMNS = 8  # of 0 and 1, which are then surely no ids or labels
 _RARE_SHARE = 0.1  # a mark that fewer lines hold may be part of a name
 
 
@@ -40,7 +41,7 @@ class Dialect(NamedTuple):
     any_comment: bool = False  # whether #, % and @ start a comment without a blank after them
     # With a table:
     names: Sequence[Any] = ()
-    could_be_baskets: bool = False  # if it turns out to be ragged
+    types: Mapping[int, str] = {}  # for the positions of columns that need not be read as text
 
 
 def detect(lines: list[Line], asked: Layout) -> Dialect:
@@ -54,18 +55,37 @@ def detect(lines: list[Line], asked: Layout) -> Dialect:
 def _dialect(lines: list[Line], asked: Layout) -> Dialect:
     if not lines:
         return Dialect(_syntax(asked, None, format="baskets"), BLANKS)
-    refuse_foreign(lines, asked)
-    needs_table = asked.format not in (None, "baskets", *ENTRY_FORMATS)
+    if _has_a_basket_in_each_cell(lines, asked):
+        bare = [Line(number, text.replace('"', "")) for number, text in lines]
+        dialect = _dialect(
+            bare, asked._replace(separator=asked.item_separator, item_separator=None)
+        )
+        if dialect.layout.format == "baskets":
+            layout = dialect.layout._replace(separator=None, item_separator=asked.item_separator)
+            return dialect._replace(layout=layout)
+    needs_table = asked.format not in (None, "baskets", *ENTRY_FORMATS) or asked.transpose
     needs_table |= asked._replace(transaction=None).names_columns  # a line may start with its id
     if needs_table and asked.timestamps:
         raise ValueError("timestamps=True is for line formats; a table's ids are transaction=")
-    if not needs_table and (dialect := _of_entries(lines, asked)):
-        return dialect
+    of_entries = None if needs_table else _of_entries(lines, asked)
+    if of_entries:
+        return of_entries
+
     grid = as_grid(lines, asked.separator, asked.item_separator or "")
-    header_at = None if asked.header is False else header.named_header(grid, asked)
+    header_at = None if asked.header is False else header.by_names(grid, asked)
     if needs_table or (not asked.timestamps and _is_table(grid, header_at, asked)):
         return _of_table(grid, header_at, asked)
     return _of_baskets(lines, 0 if header_at is None and asked.header else header_at, asked)
+
+
+def _has_a_basket_in_each_cell(lines: list[Line], asked: Layout) -> bool:
+    """Return whether the file is one column of baskets: lines, once the quotes are gone."""
+    between = asked.item_separator or ""
+    is_mark = len(between) == 1 and between.isascii() and between not in '"\r\n'
+    has_other_options = asked._replace(item_separator=None).names_columns or asked.transpose
+    if not is_mark or has_other_options or asked.format not in (None, "baskets"):
+        return False
+    return as_grid(lines, asked.separator, between).width == 1
 
 
 def _syntax(
@@ -76,7 +96,11 @@ def _syntax(
         separator=separator if asked.sheet is None else None,
         encoding=asked.encoding,
         sheet=asked.sheet,
-        skip_rows=title.number if title else asked.skip_rows or None,
+        skip_rows=title.number if title else asked.skip_rows,
+        comments=asked.comments,
+        values=asked.values,
+        missing=asked.missing,
+        duplicates=asked.duplicates,
         **found,
     )
 
@@ -115,68 +139,133 @@ def _is_table_after_all(lines: list[Line], texts: list[str], asked: Layout) -> b
     if asked.transaction:
         return True
     starts_with_entries = all(map(entry_forms.has_entry, texts[:2]))
-    return not starts_with_entries and header.holds_numbers(as_grid(lines, asked.separator))
+    return not starts_with_entries and _holds_numbers(as_grid(lines, asked.separator), asked)
 
 
 def _is_table(grid: SplitLines, header_at: int | None, asked: Layout) -> bool:
-    """Whether the lines have columns. Baskets, padded or not, need none."""
+    """Return whether the lines have columns. Baskets, padded or not, need none."""
     has_header, names = header_at is not None or bool(asked.header), grid.rows[header_at or 0]
     first_column = ["0"], [folded(names[0]) if has_header else "0"]
     if asked.transaction and list(map(folded, asked.transaction)) not in first_column:
+        return True
+    if _WRITTEN_LIST.search(grid.lines[-1].text) or _WRITTEN_LIST.search(grid.lines[0].text):
         return True
     if header_at is None:  # with no names to say so, ragged lines of words are no table
         is_regular = grid.width > 1 and all(len(row) == grid.width for row in grid.rows)
     else:
         is_regular = len(names) >= grid.width > 1 and grid.is_rectangular(header_at)
+    has_only_slots = names[0] and all(is_item_slot(name) for name in names if name)
+    if is_regular and (asked.transaction or (has_header and not has_only_slots)):
+        return True
     if asked.format == "baskets":
-        names_matter = _has_other_columns(names) or is_named_by_r(names[-1])
-        return has_header and is_regular and (names_matter or asked.transaction is not None)
-    if has_header and is_regular:
-        are_only_slots = names[0] and all(is_item_slot(name) for name in names if name)
-        return not are_only_slots or header.holds_numbers(grid)
-    if asked.transaction and is_regular:
+        return False
+    if is_regular and not has_header and _has_columns(grid):
         return True
     if has_header and header.names_rows(names[0]) and not grid.is_rectangular(1):
         grid = grid._replace(rows=[row[1:] for row in grid.rows], width=grid.width - 1)
-    return header.holds_numbers(grid) and (len(names) >= grid.width - 1 or not has_header)
+    fits_header = len(names) >= grid.width - 1 or not has_header
+    return fits_header and _holds_numbers(grid, asked, below_slots=bool(has_only_slots))
 
 
-def _has_other_columns(names: list[str]) -> bool:
-    """Whether a header names more than an id and a basket's items."""
-    others = [name for name in names[1:] if name and not is_slot(name)]
-    return any(map(_is_key_or_time, others)) or (bool(others) and any(map(is_slot, names)))
+def _holds_numbers(grid: SplitLines, asked: Layout, below_slots: bool = False) -> bool:
+    """Return whether the lines have fractions, are one-hot, or have numbers below words."""
+    body = grid.rows[1:] or grid.rows
+    if 2 * sum(any(map(header.is_fraction, row)) for row in body) >= len(body):
+        return True
+    if not grid.is_rectangular():
+        return False
+    rows = grid.full_rows()
+    columns = zip(*rows[1:] or rows, strict=True)
+    scores = [c for c in columns if header.could_be_scores(c) and any(map(header.is_number, c))]
+    cells = {cell.lower() for column in scores for cell in column}
+    is_one_hot = len(scores) >= max(grid.width - 1, 2) and not cells.isdisjoint(("0", "false"))
+    if is_one_hot or any(map(header.is_fraction, cells)) or (asked.values and grid.width > 1):
+        return True
+    if below_slots or grid.width == 1 or not (scores or len(rows) > 2):
+        return False
+    at = header.above_numbers(grid, asked)
+    return at is not None and len(grid.rows[at]) > 1
 
 
-def _is_key_or_time(name: str) -> bool:
-    return hint_of(name) in (*KEYS, Hint.TIME)
+def _has_columns(grid: SplitLines) -> bool:
+    """Return whether lines of equal length are unlike baskets, whose items may stand anywhere."""
+    rows = [[cell for cell in row if cell] for row in grid.rows]
+    if len(rows) < FEWEST_LINES:
+        return False
+    if 2 * sum(len(set(row)) < len(row) for row in rows) > len(rows):  # most repeat a cell
+        return grid.separator != BLANKS or rows[-1][0].isdecimal()
+    if all(cell.isdecimal() for row in rows for cell in row):
+        ids = [first for first, _ in groupby(row[0] for row in grid.rows)]
+        has_runs_of_ids = 2 < len(ids) == len(set(ids)) <= 0.75 * len(rows)
+        n_sorted = sum(row == sorted(row, key=int) for row in rows)
+        is_unsorted = 2 * n_sorted < len(rows) and min(map(len, rows)) == grid.width
+        if grid.separator == BLANKS:
+            return len(rows) >= FEWEST_NUMBERED_LINES and has_runs_of_ids and grid.width == 2
+        return len(rows) >= FEWEST_NUMBERED_LINES and (has_runs_of_ids or is_unsorted)
+    places = {(cell, at) for row in grid.rows for at, cell in enumerate(row) if cell}
+    labels = {cell for cell, _ in places}
+    name_their_columns = all("=" in label for label in labels)
+    if grid.separator == BLANKS or name_their_columns or len(labels) <= grid.width:
+        return False
+    # Two columns may share values, such as yes and no, but baskets have no holes.
+    has_holes = any("" in row[: len(filled)] for row, filled in zip(grid.rows, rows, strict=True))
+    is_full = 2 * sum(len(row) == grid.width for row in rows) > len(rows)
+    return (is_full or has_holes) and len(places) == len(labels)
 
 
 def _of_table(grid: SplitLines, header_at: int | None, asked: Layout) -> Dialect:
     if grid.width == ENOUGH_CELLS:  # enough to detect a table, but it has more
         grid = as_grid(grid.lines, grid.separator, max_cells=limits.MAX_ITEMS + 1)
     if header_at is None and asked.header is not False:
-        header_at = header.header_of_table(grid, asked)
-    names, below, above, header_line = None, grid.rows, 0, ""
+        header_at = header.above_numbers(grid, asked)
+        header_at = header.of_table(grid, asked) if header_at is None else header_at
+    cells, below, above, header_line = None, grid.rows, 0, ""
     if header_at is not None:
-        names, *below = grid.rows[header_at:]
+        if asked.skip_rows is None:
+            header.check_is_last(grid, header_at)
+        cells, *below = grid.rows[header_at:]
         above, text = grid.lines[header_at]
-        is_like_a_row = all(header.is_number(name) for name in names if name)
+        is_like_a_row = all(header.is_number(cell) for cell in cells if cell)
         header_line = "" if is_like_a_row else text.strip(" \t")
     title = grid.lines[header_at - 1] if header_at else None
-    is_told_table = asked.format or asked.names_columns or _has_other_columns(names or [])
-    return Dialect(
-        _syntax(asked, grid.separator, title, header=header_at is not None),
-        grid.separator,
-        above,
-        header_line,
-        names=header.column_names(names, [row for row in below if len(row) == grid.width]),
-        could_be_baskets=not is_told_table,
-    )
+    below = [row for row in below if len(row) == grid.width]
+    names = header.column_names(cells, below)
+    layout = _syntax(asked, grid.separator, title, header=header_at is not None)
+    types = _types(names, below, asked)
+    return Dialect(layout, grid.separator, above, header_line, names=names, types=types)
+
+
+def _types(names: list[Any], rows: list[list[str]], asked: Layout) -> dict[int, str]:
+    """Return Arrow's type for each column that plainly holds probabilities, and no labels.
+
+    Labels need their spelling, by which 007 is not 7, so all other columns are read as text.
+    """
+    has_labels = asked.format in ("baskets", "categorical") or asked.bins or asked.categories
+    if has_labels or (asked.format == "long" and not asked.item) or asked.transpose:
+        return {}
+    named = set(map(folded, (*(asked.transaction or ()), *(asked.item or ()))))
+    types = {}
+    for at, (name, cells) in enumerate(zip(names, zip(*rows[:16], strict=True), strict=False)):
+        is_label = hint_of(name) in (*KEYS, *ITEMS, Hint.UNNAMED) or (
+            named and folded(name) in named
+        )
+        if not is_label and all(map(_PROBABILITY.fullmatch, cells)):
+            types[at] = "uint8" if {"0", "1"}.issuperset(cells) else "float64"
+    if "float64" in types.values() or len(types) < _FEWEST_MARK_COLUMNS:
+        are_many = len(types) >= _FEWEST_MARK_COLUMNS
+        return {at: "float64" for at, kind in types.items() if are_many or kind == "float64"}
+    return types
+
+
+def _is_key_or_time(name: str) -> bool:
+    return hint_of(name) in (*KEYS, Hint.TIME)
 
 
 def _of_baskets(lines: list[Line], header_at: int | None, asked: Layout) -> Dialect:
     content, any_comment = _without_comments(lines if header_at is None else lines[header_at + 1 :])
     separator = asked.separator or _basket_separator(content)
+    if asked.values == "logits":
+        raise ValueError('values="logits" needs numbers, but the lines only list items')
     if not asked.format and not asked.timestamps:
         refuse_unknown_entries(content, separator)
     has_ids, above, header_line = asked.timestamps or bool(asked.transaction), 0, ""

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from ufim._data.tables.cells import NUMBER
 from ufim._readers.sample import BLANKS, SEPARATORS, split
 
+NUMBER = r"[-+]?(?:[0-9]++[.,]?+[0-9]*+|[.,][0-9]++)(?:[eE][-+]?[0-9]++)?+"
 _VALUE = rf"(?:{NUMBER}%?|(?i:nan?|inf))"
 _ENTRY = {
     "pairs": re.compile(rf'.+: *{_VALUE}"?'),

@@ -10,7 +10,7 @@ from ufim._data.text_table cimport TextSpan, is_blank, text, trimmed
 import numpy as np
 
 
-def next_content(bytes block, Py_ssize_t start, bytes separators):
+def next_content(bytes block, Py_ssize_t start, bytes separators, bint keeps_marked):
     """Return where the first line from `start` on that holds data begins, or the block's end."""
     cdef text at = <text>block + start
     cdef text end = <text>block + len(block)
@@ -19,26 +19,35 @@ def next_content(bytes block, Py_ssize_t start, bytes separators):
     while at < end:
         stop = end_of_line(at, end)
         line = trimmed(at, stop)
-        if not is_bare(line, separators, len(separators)) and not is_comment(line, False):
-            return at - <text>block
+        if not is_bare(line, separators, len(separators)):
+            if keeps_marked or not is_comment(line, False):
+                return at - <text>block
         at = stop + 1
     return len(block)
 
 
 @cython.final
 cdef class RowScanner:
-    """Prepares a table's text for a CSV parser, which knows neither comments nor line numbers."""
+    """Prepares a table's text for a CSV parser, which knows neither comments nor line numbers.
+
+    A line that starts as a comment does, but has a row's `width`, is what `comments` says.
+    """
 
     cdef bytes header
     cdef unsigned char separator
     cdef readonly int64_t n_lines, n_rows
     cdef readonly int64_t open_quote_line  # of a row whose quoted cell goes on; otherwise 0
+    cdef readonly int64_t marked_line  # the first such line, if `comments` is None; otherwise 0
+    cdef int64_t width
+    cdef bint has_header, drops_marked, keeps_marked
     cdef Buffer gaps  # a (row, line) for each row that is not on the line after the one before
     cdef Buffer bare  # for each row of bare separators, the number of rows above it
     cdef int64_t expected_line
 
-    def __cinit__(self, bytes separator, bytes header):
-        self.separator, self.header = separator[0], header
+    def __cinit__(self, bytes separator, bytes header, int64_t width, comments):
+        self.separator, self.header, self.width = separator[0], header, width
+        self.has_header = len(header) > 0
+        self.drops_marked, self.keeps_marked = comments is True, comments is False
 
     def __dealloc__(self):
         release(&self.gaps)
@@ -84,9 +93,21 @@ cdef class RowScanner:
 
     cdef inline bint is_remark(self, TextSpan line) noexcept nogil:
         """A row may start with "% fat" or "@ home", so only # marks a line that has cells."""
-        return is_comment(line, False) and (
-            line.start[0] == c"#" or not memchr(line.start, self.separator, line.stop - line.start)
-        )
+        cdef int64_t n_cells = 1
+        cdef text at = line.start
+        if not is_comment(line, False):
+            return False
+        while at < line.stop:
+            n_cells += at[0] == self.separator
+            at += 1
+        if line.start[0] != c"#":
+            return n_cells == 1
+        if self.drops_marked or n_cells < self.width:
+            return True
+        cdef bint is_in_table = self.n_rows or self.has_header
+        if n_cells == self.width > 1 and is_in_table and not self.keeps_marked:
+            self.marked_line = self.marked_line or self.n_lines
+        return not self.keeps_marked
 
     cdef inline int start_row(self) except -1 nogil:
         if self.n_lines != self.expected_line:
@@ -97,11 +118,20 @@ cdef class RowScanner:
         return 0
 
     cdef void follow_quotes(self, text start, text stop) noexcept nogil:
-        """A quote opens a cell only at its start, and a doubled one does not close it."""
+        """A quote opens a cell only at its start, and a doubled one does not close it.
+
+        One that follows spaces is moved in front of them, where the parser expects it.
+        """
         cdef text at = start
+        cdef unsigned char* cell
         while (at := <text>memchr(at, c'"', stop - at)) != NULL:
             if not self.open_quote_line:
-                if at == start or (at - 1)[0] == self.separator:
+                cell = <unsigned char*>at
+                while cell > start and (cell - 1)[0] == c" " != self.separator:
+                    cell -= 1
+                if cell == start or (cell - 1)[0] == self.separator:
+                    (<unsigned char*>at)[0] = c" "
+                    cell[0] = c'"'
                     self.open_quote_line = self.n_lines
             elif at + 1 < stop and at[1] == c'"':
                 at += 1

@@ -9,13 +9,19 @@ from ufim._readers.sample import Line, split
 
 _ARFF = re.compile(r"(?i:@relation|@attribute)\s")
 _JSON_RECORD = re.compile(r'[\s\[]*\{\s*"[^"]*"\s*:')
-_UTILITIES = re.compile(r"[0-9 ]++:[0-9]++:(?=.*(?:[2-9]|1[0-9]))[0-9 ]++")  # one is above 1
+_UTILITIES = re.compile(r"[0-9 ]++:-?[0-9]++:(?=.*(?:[2-9]|1[0-9]|-))[-0-9 ]++")  # not 0 or 1
 _BRACKETED = re.compile(r"""[\[{]\s*+(?:[\[{("']|$)|\{.*\},?$|\[.*\],?$|<[?!]|<html""")
 _HOLDS_PROBABILITY = re.compile(r"(?<![\w.])0\.[0-9]")
 
 
-def refuse_foreign(lines: list[Line], asked: Layout) -> None:
+def refuse_foreign(start: bytes, lines: list[Line], asked: Layout) -> None:
     """A caller who names the format is refused only where it cannot be right."""
+    if start.startswith(b"%%MatrixMarket"):
+        raise ValueError(
+            "it is in Matrix Market's format, which ufim does not read; call "
+            '`ufim.Database(scipy.io.mmread(path), values="presence")`, or leave values= out if '
+            "the numbers are probabilities"
+        )
     for line in lines:
         if cause := _cause(line, line is lines[0], asked):
             raise ValueError(f"line {line.number} {cause}")
@@ -25,13 +31,15 @@ def _cause(line: Line, is_first: bool, asked: Layout) -> str | None:
     text = line.text.strip()
     if _ARFF.match(text):
         return (
-            "is ARFF, which ufim does not read; load it with scipy.io.arff, and pass the table "
-            "to ufim.Database"
+            "is ARFF, which ufim does not read; load it with "
+            '`frame = pandas.DataFrame(scipy.io.arff.loadarff(path)[0]).replace(b"?", None)`, then '
+            'call `ufim.Database(frame, format="categorical", missing="absent")`'
         )
     if _UTILITIES.fullmatch(text):
         return (
             "has quantities or profits, as in SPMF's utility format, and not probabilities; to "
-            "mine its items as certain, keep what is before the first colon"
+            "mine its items as certain, keep what is before the first colon: "
+            '`ufim.Database(line.split(":")[0].split() for line in open(path) if ":" in line)`'
         )
     if not asked.format and line.number > 1 and _JSON_RECORD.match(text):
         return "is JSON, but the file starts with other text; remove that"

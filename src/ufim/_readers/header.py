@@ -1,17 +1,29 @@
-"""Find the line that names a table's columns.
+"""Find the line that names a table's columns, among a text file's first lines.
 
-It does so by well-known names, or by standing above numbers without being such a row itself.
+A line does so if it has the caller's names or well-known ones, or if it stands above numbers and is
+no such row itself. Shorter lines above it are titles.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
 
 from ufim._data.layout import Layout, Reading, UnclearLayout
-from ufim._data.tables.cells import NUMBER_LIKE, WORDS
-from ufim._data.tables.names import ITEMS, KEYS, SCORES, Hint, ends_in_id, folded, hint_of, is_slot
+from ufim._data.tables.cell_parser import is_meant_as_number, number_in
+from ufim._data.tables.names import (
+    ITEMS,
+    KEYS,
+    SCORES,
+    Hint,
+    ends_in_id,
+    folded,
+    hint_of,
+    is_slot,
+    matches,
+)
 from ufim._readers.sample import Line, SplitLines
 
 Row = list[str]
@@ -21,39 +33,34 @@ _MOST_NAMES = 64  # that are looked up in a line
 
 
 def is_number(cell: str) -> bool:
-    """Whether a cell is meant as a number or a truth value."""
-    return cell.isdecimal() or _is_truth_value(cell) or bool(NUMBER_LIKE.fullmatch(cell))
+    """Return whether a cell is meant as a number or a truth value."""
+    return is_meant_as_number(cell) or number_in(cell) in (0, 1)
 
 
-def _is_truth_value(cell: str) -> bool:
-    return WORDS.get(cell.lower()) in (0, 1)
+def is_missing(cell: str) -> bool:
+    return math.isnan(number_in(cell) or 0)
 
 
-def _is_fraction(cell: str) -> bool:
-    return not cell.removeprefix("-").isdecimal() and bool(NUMBER_LIKE.fullmatch(cell))
+def is_fraction(cell: str) -> bool:
+    return not cell.removeprefix("-").isdecimal() and is_meant_as_number(cell)
 
 
-def _is_binary(cell: str) -> bool:
-    """Whether a cell is 0, 1, a truth value or missing."""
-    return cell in ("0", "1") or cell.lower() in WORDS
+def is_binary(cell: str) -> bool:
+    """Return whether a cell is 0, 1, a truth value or missing."""
+    return cell in ("0", "1") or is_missing(cell) or (cell.isalpha() and is_number(cell))
 
 
-def _is_value(cell: str) -> bool:
-    """Whether a cell is a number, a truth value or a word such as NA."""
-    return is_number(cell) or (cell != "" and _is_binary(cell))
+def could_be_scores(cells: Sequence[str]) -> bool:
+    return all(is_binary(cell) or is_fraction(cell) for cell in cells)
 
 
-def _could_be_scores(cells: Sequence[str]) -> bool:
-    return all(_is_binary(cell) or _is_fraction(cell) for cell in cells)
+def names_rows(cell: str) -> bool:
+    """Return whether a header's cell stands above ids."""
+    return hint_of(cell) in (*KEYS, Hint.UNNAMED)
 
 
 def _n_filled(row: Row) -> int:
     return len(row) - row.count("")
-
-
-def names_rows(cell: str) -> bool:
-    """Whether a header's cell stands above ids."""
-    return hint_of(cell) in (*KEYS, Hint.UNNAMED)
 
 
 def _header_or_not(line: Line, otherwise: str) -> UnclearLayout:
@@ -63,19 +70,21 @@ def _header_or_not(line: Line, otherwise: str) -> UnclearLayout:
     )
 
 
-def _most_titles(asked: Layout) -> int:
-    return _MOST_TITLE_LINES if asked.skip_rows is None else 0
+def _upper_rows(grid: SplitLines, asked: Layout) -> list[Row]:
+    """Return the rows that may be the header. With `skip_rows`, there are no titles left."""
+    return grid.rows[: _MOST_TITLE_LINES + 1 if asked.skip_rows is None else 1]
 
 
-def named_header(grid: SplitLines, asked: Layout) -> int | None:
+def by_names(grid: SplitLines, asked: Layout) -> int | None:
     """Return the position of the line that has the caller's names, or well-known ones."""
-    given = (*(asked.transaction or ()), *(asked.item or ()), *asked.ignore)
-    wanted = {name for name in map(folded, given) if not name.isdecimal()} - {"none", "filename"}
-    n_candidates = min(len(grid.rows), _most_titles(asked) + 1)
-    candidates = [at for at in range(n_candidates) if at == 0 or _could_follow_a_title(grid, at)]
+    given = (*(asked.transaction or ()), *(asked.item or ()), *asked.score_columns, *asked.ignore)
+    wanted = [x for x in given if not str(x).isdecimal() and x not in ("none", "filename", "*")]
+    upper = range(len(_upper_rows(grid, asked)))
+    candidates = [at for at in upper if at == 0 or _could_follow_a_title(grid, at)]
     for at in candidates:
         row = grid.rows[at]
-        if wanted and wanted <= set(map(folded, row)):
+        cells = set(map(folded, row)) if wanted else ()
+        if wanted and all(folded(x) in cells or any(matches(c, x) for c in row) for x in wanted):
             return at
         if _n_roles(row) > 1 and len(row) == grid.width and grid.is_rectangular(at):
             return at
@@ -83,7 +92,7 @@ def named_header(grid: SplitLines, asked: Layout) -> int | None:
 
 
 def _could_follow_a_title(grid: SplitLines, at: int) -> bool:
-    """Whether a line of words starts a table, or stands above ids and below single cells."""
+    """Return whether a line of words starts a table, or is above ids and below single cells."""
     row = grid.rows[at]
     if any(map(is_number, row[1:3])):
         return False
@@ -97,134 +106,147 @@ def _names(row: Row) -> Row:
 
 
 def _n_roles(row: Row) -> int:
-    """How many of transaction, item and probability the row has a name for."""
+    """Return for how many of transaction, item and probability the row has a name."""
     hints = {hint_of(name) for name in _names(row) if folded(name) != "p"}
     return sum(not hints.isdisjoint(role) for role in (KEYS, ITEMS, SCORES))
 
 
 def _has_known_name(grid: SplitLines, at: int, asked: Layout) -> bool:
-    """Whether a line with one well-known name is a header, and not a basket or a title."""
+    """Return whether a line with one well-known name is a header, and no basket or title."""
     row, names = grid.rows[at], _names(grid.rows[at])
     if any(_n_filled(title) > _n_filled(row[1:]) for title in grid.rows[:at]):
         return False  # a title is shorter than the header
     below = [other for other in grid.rows[at + 1 :] if other != row]
     cells_below = {cell for other in below for cell in other}
-    if not cells_below.isdisjoint(names) or any(map(_is_fraction, row)):
+    if not cells_below.isdisjoint(names) or any(map(is_fraction, row)):
         return False  # a header's names do not come again as items
-    if any(map(is_slot, names)):  # Item 1,Item 2
-        return len(row) > 1 and not any(map(is_slot, cells_below))
-    if len(row) > 1 and not row[0]:  # ,a,b as pandas and R write above the rows' names
-        return _are_mostly_distinct([other[0] for other in below if other[0]], below)
-    if len(row) > 1 and names_rows(row[0]):  # order,goods above numbered orders
-        numbered = [other[0] for other in below if any(map(str.isdecimal, other[0]))]
-        if _are_mostly_distinct(numbered, below):
-            return True
-    is_table = 2 * _n_filled(row) > len(row) == grid.width > 1 and grid.is_rectangular(at)
-    if is_table and row == list(map(str, range(len(row)))):  # 0,1,2 above words
-        return bool(below) and not any(map(is_number, cells_below))
+    if len(row) > 1 and any(map(is_slot, names)):  # Item 1,Item 2
+        return not any(map(is_slot, cells_below))
+    if len(row) > 1 and names_rows(row[0]):  # above ids, which have digits unless it is blank
+        ids = {r[0] for r in below if r[0] and (not row[0] or any(map(str.isdecimal, r[0])))}
+        if len(ids) > len(below) * 2 / 3 or not row[0]:
+            return len(ids) > len(below) * 2 / 3
     if len(names) > 1 and (hint_of(row[0]) is Hint.TRANSACTION or ends_in_id(row[0])):
         return True  # no item is called tid or user_id
-    if is_table and _n_roles(row):
-        if not (below or asked.header or asked.format == "baskets"):
+    if 2 * _n_filled(row) > len(row) == grid.width > 1 and grid.is_rectangular(at):
+        if row == list(map(str, range(len(row)))):  # 0,1,2 above words
+            return bool(below) and not any(map(is_number, cells_below))
+        if _n_roles(row) and not (below or asked.header or asked.format == "baskets"):
             raise _header_or_not(grid.lines[at], "a basket")
-        return bool(below or asked.header)
+        return bool(_n_roles(row) and (below or asked.header))
     # What remains is a first line such as "items", above baskets.
     are_known = names and all(hint_of(name) in (*KEYS, Hint.ITEM, Hint.PRODUCT) for name in names)
-    return bool(are_known and below) and at == 0 and not holds_numbers(grid)
+    return bool(are_known and below) and at == 0 and not any(map(is_fraction, below[-1]))
 
 
-def _are_mostly_distinct(ids: Row, rows: list[Row]) -> bool:
-    return len(set(ids)) > len(rows) * 2 / 3
-
-
-def holds_numbers(grid: SplitLines) -> bool:
-    """Whether the lines are rows of numbers, rather than lists of items."""
-    body = grid.rows[1:] or grid.rows
-    if 2 * sum(any(map(_is_fraction, row)) for row in body) >= len(body):
-        return True
-    if not grid.is_rectangular():
-        return False
+def numeric_columns(grid: SplitLines) -> list[int]:
+    """Return the columns in which most of the last rows' cells are numbers, if not missing."""
     rows = grid.full_rows()
-    return _has_scores(rows[1:] or rows, grid.width) or (grid.width > 1 and _has_names_above(rows))
-
-
-def _has_scores(rows: list[Row], width: int) -> bool:
-    """Whether a column has fractions, or all but an id are one-hot."""
-    columns = [c for c in zip(*rows, strict=True) if _could_be_scores(c) and any(map(is_number, c))]
-    cells = {cell.lower() for column in columns for cell in column}
-    is_one_hot = len(columns) >= max(width - 1, 2) and not cells.isdisjoint(("0", "false"))
-    return is_one_hot or any(map(_is_fraction, cells))
-
-
-def _has_names_above(rows: list[Row]) -> bool:
-    """Whether an upper row has only words in the columns where the lower half has numbers."""
-    upper, lower = rows[: len(rows) // 2], rows[len(rows) // 2 :]
-    numeric = [
-        at
-        for at, cells in enumerate(zip(*lower, strict=True))
-        if any(map(is_number, cells))
-        and all(_is_binary(cell) or (len(lower) > 1 and is_number(cell)) for cell in cells)
+    known = (
+        [c for c in cells if not is_missing(c)]
+        for cells in zip(*rows[len(rows) // 2 :][-8:], strict=True)
+    )
+    return [
+        at for at, cells in enumerate(known) if 2 * sum(map(is_number, cells)) >= len(cells) > 0
     ]
-    above = ([row[at] for at in numeric] for row in upper[:_MOST_TITLE_LINES])
-    return any(any(cells) and not any(map(_is_value, cells)) for cells in above)
 
 
-def header_of_table(grid: SplitLines, asked: Layout) -> int | None:
-    """Return the position of the header of a table without well-known names, if it has one."""
-    candidates, last_rows = grid.rows[:-1][: _most_titles(asked) + 1], grid.full_rows()[-2:]
-    numeric = [at for at in range(grid.width) if any(is_number(row[at]) for row in last_rows)]
-    given = (*(asked.transaction or ()), *(asked.item or ()))
-    names_positions = any(str(name).isdecimal() for name in given)
-    if not numeric:  # words below words: the first row that is fuller than a title
-        if not asked.header and (names_positions or _starts_with_basket(grid, asked)):
-            return None
-        return next((at for at, row in enumerate(candidates) if 2 * _n_filled(row) > grid.width), 0)
+def above_numbers(grid: SplitLines, asked: Layout) -> int | None:
+    """Return the position of the line that has words where the rows below have numbers."""
+    numeric = numeric_columns(grid)
 
-    def is_data(row: Row) -> bool:
-        return len(row) == grid.width and 2 * sum(_is_value(row[i]) for i in numeric) >= len(
-            numeric
-        )
+    def is_no_data(row: Row) -> bool:
+        if len(row) != grid.width:
+            return True
+        cells = [row[at] for at in numeric]
+        return 2 * sum(is_number(c) or (c != "" and is_missing(c)) for c in cells) < len(cells)
 
-    above = list(takewhile(lambda row: not is_data(row), candidates))
-    if fitting := [at for at, row in enumerate(above) if abs(len(row) - grid.width) <= 1]:
-        # A title has fewer cells than the header, and a row of units has repeats.
-        return max(fitting, key=lambda at: len(set(above[at]) - {""}))
-    if asked.header or (not names_positions and _is_numbered(grid, len(above))):
-        return len(above)
-    if not above:
-        return None
-    title = grid.lines[len(above) - 1]
-    as_title = {"skip_rows": title.number, "header": False}
-    raise UnclearLayout(
-        f"{title.cited} is not as long as the rows below",
-        [Reading("it is a title, and there is no header", as_title)],
+    above = list(takewhile(is_no_data, _upper_rows(grid, asked)[: len(grid.rows) - 1]))
+    fitting = [
+        at
+        for at, row in enumerate(above)
+        if len(row) == grid.width or (abs(len(row) - grid.width) == 1 and not is_number(row[0]))
+    ]
+    # A title has fewer cells than the header, and a row of units has repeats.
+    return (
+        max(fitting, key=lambda at: len(set(above[at]) - {""}), default=None) if numeric else None
     )
 
 
-def _starts_with_basket(grid: SplitLines, asked: Layout) -> bool:
-    """Where cells hold baskets: whether the first row has several items, or one that recurs."""
-    if not (between := asked.item_separator):
+def of_table(grid: SplitLines, asked: Layout) -> int | None:
+    """Return the position of the header, for what is surely a table, if nothing else shows it."""
+    upper = _upper_rows(grid, asked)
+    full = (
+        at
+        for at, row in enumerate(upper)
+        if len(row) >= grid.width - 1 and 2 * _n_filled(row) > grid.width
+    )
+    first = next(full, 0)
+    if numeric_columns(grid):
+        first = next((at for at, row in enumerate(upper) if len(row) == grid.width), 0)
+    positions = (*(asked.transaction or ()), *(asked.item or ()))
+    if asked.header:
+        return first
+    if not any(str(name).isdecimal() for name in positions):
+        is_header = _is_numbered if numeric_columns(grid) else _is_unlike_the_rest
+        if is_header(grid, first, asked):
+            return first
+    if first and len(upper[first - 1]) != grid.width:
+        title = grid.lines[first - 1]
+        as_title = {"skip_rows": title.number, "header": False}
+        raise UnclearLayout(
+            f"{title.cited} is not as long as the rows below",
+            [Reading("it is a title, and there is no header", as_title)],
+        )
+    return None
+
+
+def _is_unlike_the_rest(grid: SplitLines, at: int, asked: Layout) -> bool:
+    """Return whether few of a row's words come again in their columns, and none is a basket."""
+    row = grid.rows[at]
+    below = [other for other in grid.rows[at + 1 :] if other != row]
+    if asked.item_separator and any(asked.item_separator in cell for cell in row):
         return False
-    first, *below = ([x.strip() for cell in row for x in cell.split(between)] for row in grid.rows)
-    if len(first) > len(grid.rows[0]) or any(not set(first).isdisjoint(row) for row in below):
-        return True
-    raise _header_or_not(grid.lines[0], "a basket")
+    if any(cell.startswith("[") and cell.endswith("]") for cell in row):
+        return False
+    recurs = [any(other[i : i + 1] == [cell] for other in below) for i, cell in enumerate(row)]
+    return (
+        3 * sum(recurs) < len(row)
+        and len(set(row) - {""}) == _n_filled(row)
+        and bool(below or len(grid.rows) == 1)
+    )
 
 
-def _is_numbered(grid: SplitLines, at: int) -> bool:
-    """Whether a row of integers is a header, as pandas writes for a bare matrix."""
+def _is_numbered(grid: SplitLines, at: int, _: Layout) -> bool:
+    """Return whether a row of integers is a header, as pandas writes for a bare matrix."""
     row, columns = grid.rows[at], zip(*grid.full_rows(at + 1), strict=True)
     names = [
-        name for name, cells in zip(row, columns, strict=False) if name and _could_be_scores(cells)
+        name for name, cells in zip(row, columns, strict=False) if name and could_be_scores(cells)
     ]
-    if not names or any(map(_is_fraction, row)) or len(set(names)) < len(names):
+    if not names or any(map(is_fraction, row)) or len(set(names)) < len(names):
         return False
-    if not all(map(_is_binary, names)):  # no probability, above nothing but probabilities
+    if not all(map(is_binary, names)):  # no probability, above nothing but probabilities
         return len(names) > 1 or len(row) == 1
     has_corner = len(row) == len(names) + 1 and not is_number(row[0])  # above the rows' names
     if names in (["0"], ["0", "1"]) and (len(row) == len(names) or has_corner):
         raise _header_or_not(grid.lines[at], "a row")
     return False
+
+
+def check_is_last(grid: SplitLines, at: int) -> None:
+    """Ask if a second header follows, as in a survey's export: it names what the first does not."""
+    if len(grid.rows) < at + 4 or not len(grid.rows[at]) == len(grid.rows[at + 1]) == grid.width:
+        return
+    first, second, *below = grid.rows[at:]
+    unnamed = [cell for name, cell in zip(first, second, strict=True) if not name]
+    has_no_id = first[0] and not second[0] and all(row[0] for row in below)
+    cells = [second[column] for column in numeric_columns(grid)]
+    has_no_numbers = len(cells) > 1 and not any(is_number(c) or is_missing(c) for c in cells)
+    if second != first and (has_no_numbers or (has_no_id and unnamed and all(unnamed))):
+        raise UnclearLayout(
+            f"{grid.lines[at + 1].cited} seems to be a second header; remove one of the two",
+            [Reading("it names the columns", {"skip_rows": grid.lines[at].number, "header": True})],
+        )
 
 
 def column_names(header: Row | None, rows: Sequence[Row]) -> list[Any]:
@@ -245,4 +267,4 @@ def column_names(header: Row | None, rows: Sequence[Row]) -> list[Any]:
 
 
 def _are_row_names(cells: Row) -> bool:
-    return len(set(cells)) == len(cells) and not any(map(_is_fraction, cells))
+    return len(set(cells)) == len(cells) and not any(map(is_fraction, cells))

@@ -14,6 +14,7 @@ from ufim._data.text_table cimport (
 )
 from ufim._readers.filler cimport is_comment, repeats_header
 
+from ufim._data.labels import unquoted
 from ufim._data.tables.cells import NotANumber, number
 
 cdef enum Style:
@@ -212,7 +213,7 @@ cdef class LineParser(Builder):
             return p
         with gil:
             try:
-                return number(decoded(value))
+                return number(unquoted(decoded(value)))
             except NotANumber:
                 raise BadLine(self.line, "number", decoded(label), decoded(value)) from None
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -16,8 +17,9 @@ from ufim._data.limits import check_size
 from ufim._data.tables.cells import NotANumber
 from ufim._data.transactions import Transactions
 from ufim._data.validation import BadEntry, CsrArrays, Policy, checked_and_sorted
+from ufim._data.values import as_probabilities
 from ufim._readers.detect import Dialect
-from ufim._readers.doubts import ParsedBaskets
+from ufim._readers.doubts import check_baskets
 from ufim._readers.line_parser import BadLine, LineParser
 from ufim._readers.sample import BLANKS, Line
 
@@ -32,6 +34,8 @@ class LineReader:
     def __init__(self, asked: Layout, policy: Policy) -> None:
         self._asked, self._policy = asked, policy
         self._parser = LineParser()
+        # The context in which a doubt about the lines gets its readings tried.
+        self.asking: Callable[[], AbstractContextManager[None]] = nullcontext
         self._layout = Layout("baskets")
         self._files: dict[str, int] = {}  # the first row of each that has any
         self._spaced: dict[bool, tuple[str, str]] = {}  # a file, by whether spaces separate in it
@@ -66,7 +70,7 @@ class LineReader:
         )
         try:
             for block in blocks:
-                parser.feed(block)
+                parser.feed(block.replace(b'"', b"") if layout.item_separator else block)
                 check_size(parser.n_rows, parser.n_labels, parser.n_entries)
         except BadLine as error:
             raise _explained(layout, *error.args) from None
@@ -79,21 +83,28 @@ class LineReader:
 
     def finish(self) -> Transactions:
         """Check all that was parsed."""
-        parser, layout = self._parser, self._layout
+        with self.asking():
+            return self._checked()
+
+    def _checked(self) -> Transactions:
+        parser, layout, asked = self._parser, self._layout, self._asked
         csr, packed = parser.finish(), parser.labels()
         labels = labels_from_file(packed)
-        is_guess = self._asked.format is None and not self._asked.names_columns
+        is_guess = asked.format is None and not asked.transaction
         if is_guess:
             self._check_labels(csr, packed, labels)
         if is_guess and layout.format == "baskets" and parser.n_rows and not layout.timestamps:
-            ParsedBaskets(csr, labels, parser.line_of).check(self._asked, layout)
+            check_baskets(csr, labels, parser.line_of, asked, layout)
+        if asked.values:
+            csr[2][:] = as_probabilities(csr[2], asked.values)
         try:
             found = checked_and_sorted(csr, labels, self._policy, self._place)
         except BadEntry as error:
             are_mostly_above_one = (csr[2] > 1).mean() > 0.5  # as in age:30
             if is_guess and layout.format != "pami" and are_mostly_above_one:
                 as_names = Reading("such text is part of the items' names", {"format": "baskets"})
-                raise UnclearLayout(str(error), [as_names]) from None
+                as_counts = Reading("the numbers are quantities", {"values": "presence"})
+                raise UnclearLayout(str(error), [as_counts, as_names]) from None
             raise
         make_ids = partial(ids_from_file, parser.ids()) if layout.timestamps else None
         return found._replace(make_ids=make_ids, layout=layout)

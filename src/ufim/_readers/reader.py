@@ -7,7 +7,6 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import IO, Any
 
 from ufim._base.threads import Threads, thread_count
-from ufim._data.convert import finished
 from ufim._data.database import Database, Duplicates, Missing, ValueKind
 from ufim._data.layout import errors_in, requested
 from ufim._data.model import Model
@@ -26,6 +25,7 @@ def read(
     skip_rows: int | None = None,
     header: bool | None = None,
     timestamps: bool = False,
+    comments: bool | None = None,
     transaction: Hashable | Sequence[Hashable] | None = None,
     item: Hashable | Sequence[Hashable] | None = None,
     probability: Hashable | Sequence[Hashable] | None = None,
@@ -68,6 +68,8 @@ def read(
         Whether the first line names the columns. Without one they are 0, 1, 2 and so on.
     timestamps : bool
         Whether each line starts with a timestamp or an id, to keep in ``transaction_ids``.
+    comments : bool, optional
+        Whether a table's lines that start with ``"# "`` or ``"##"`` are comments, or else rows.
     transaction, item, probability, item_separator, ignore, records, transpose, values
         As for `Database`.
     bins, sd, categories, transactions, missing, duplicates, exclusive, existence, counts
@@ -77,9 +79,10 @@ def read(
 
     Raises
     ------
+    UnclearLayout
+        If the content can be read in several ways. It has the options for each.
     ValueError
-        If the content is wrong, or can be read in several ways. The message gives the file, the
-        line and the options that settle it.
+        If the content is wrong. The message gives the file and the line.
     OSError
         If the file cannot be opened.
     """
@@ -91,6 +94,7 @@ def read(
         skip_rows=skip_rows,
         header=header,
         timestamps=bool(timestamps),
+        comments=comments,
         transaction=transaction,
         item=item,
         probability=probability,
@@ -117,4 +121,4 @@ def read(
                 content = from_table(content._replace(threads=threads), asked, policy)
             except TypeError as error:  # of a cell, which is a fault in the file's content
                 raise ValueError(error) from None
-        return Database._of(finished(content, transactions, Model(exclusive, existence, counts)))
+        return Database._finished(content, transactions, Model(exclusive, existence, counts))

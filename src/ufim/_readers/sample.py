@@ -57,18 +57,21 @@ class SplitLines(NamedTuple):
         return [row for row in self.rows[start:] if len(row) == self.width]
 
 
-def sampled(blocks: Iterator[bytes]) -> tuple[bytes, list[Line]]:
-    """Take blocks until they hold a few lines of content; return them as one, and the lines."""
+def sampled(blocks: Iterator[bytes], keeps_marked: bool) -> tuple[bytes, list[Line]]:
+    """Take blocks until they hold a few lines of content; return them as one, and the lines.
+
+    With `keeps_marked`, a line that starts as a comment does is content too.
+    """
     start, lines = b"", list[Line]()
     while len(lines) < _ENOUGH_LINES and len(start) < limits.MAX_LINE_BYTES:
         if not (more := b"".join(islice(blocks, len(start) // BLOCK_BYTES + 1))):  # as much again
             break
         start += more
-        lines = _first_lines(start)
+        lines = _first_lines(start, keeps_marked)
     return start, lines
 
 
-def _first_lines(block: bytes) -> list[Line]:
+def _first_lines(block: bytes, keeps_marked: bool) -> list[Line]:
     opening = block[:_ENOUGH_CHARACTERS]
     if opening.count(b"\0") > max(len(opening) // 16, 1):  # a stray one is only padding
         raise ValueError(
@@ -77,7 +80,7 @@ def _first_lines(block: bytes) -> list[Line]:
     lines: list[Line] = []
     start = number = size = 0
     while len(lines) < _MOST_LINES and (size < _ENOUGH_CHARACTERS or len(lines) < _ENOUGH_LINES):
-        first = next_content(block, start, "".join(SEPARATORS).encode())
+        first = next_content(block, start, "".join(SEPARATORS).encode(), keeps_marked)
         stop = block.find(b"\n", first)
         if stop < 0:
             break

@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import ufim
+from ufim._data.layout import SYNTAX_OPTIONS
 from ufim._readers.folders import files_of
 from ufim.cli.grammar import CommandOptions, UsageError, flag
 from ufim.cli.reading import with_model
 
-_IN_MEMORY = {"encoding", "separator", "sheet", "skip_rows", "header", "timestamps", "bins", "sd"}
+_IN_MEMORY = {*SYNTAX_OPTIONS, "records", "transpose", "sd"}
 # A larger folder may not fit in memory: reading takes several times its half a gigabyte of values.
 _MOST_CELLS_READ_HERE = 1 << 26
 
@@ -48,7 +49,9 @@ def is_partitioned(options: CommandOptions) -> bool:
     if scheduler is not None:
         paths = [Path(name).expanduser()] if files is None else [Path(f.path) for f in files]
         return _n_cells(paths) is not None
-    if files is None or find_spec("dask") is None or options.keys() & {*_IN_MEMORY, "rule_tau"}:
+    needs_all_rows = options.get("format") == "conditions" or options.get("missing") == "unknown"
+    needs_memory = needs_all_rows or options.keys() & {*_IN_MEMORY, "bins", "rule_tau"}
+    if files is None or needs_memory or find_spec("dask") is None:
         return False
     return (_n_cells([Path(file.path) for file in files]) or 0) > _MOST_CELLS_READ_HERE
 

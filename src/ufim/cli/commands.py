@@ -67,7 +67,7 @@ def rules(options: CommandOptions) -> None:
         found = ufim.association_rules(itemsets, **settings)
         if "min_lift" in options:
             found = _with_lift(found, options["min_lift"])
-        _summarize(itemsets, options, names_layout=False)
+        _summarize(itemsets, options)
         _report(found, options)
 
 
@@ -155,7 +155,7 @@ def _report(result: Result[Any], options: CommandOptions) -> None:
     _summarize(result, options)
 
 
-def _summarize(result: Result[Any], options: CommandOptions, names_layout: bool = True) -> None:
+def _summarize(result: Result[Any], options: CommandOptions) -> None:
     """Tell a person what was found; tell a log only why nothing was."""
     if "quiet" not in options and (sys.stderr.isatty() or not len(result)):
-        print(summary(result, names_layout), file=sys.stderr)
+        print(summary(result), file=sys.stderr)

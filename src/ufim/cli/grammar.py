@@ -44,6 +44,8 @@ def flag(name: str) -> str:
 
 def spelled(name: str, value: Any) -> str:
     """Return what to type in a shell for a keyword argument with a value."""
+    if name == "bins":
+        return f"--bins {shlex.join(_bins_as_words(value))}"
     if isinstance(value, bool):
         return flag(name if value else f"no_{name}")
     values = value if isinstance(value, list | tuple) else [value]
@@ -51,6 +53,14 @@ def spelled(name: str, value: Any) -> str:
     if any(word.startswith("-") for word in words):  # which would be taken for an option
         return " ".join(f"{flag(name)}={shlex.quote(word)}" for word in words)
     return f"{flag(name)} {shlex.join(words)}"
+
+
+def _bins_as_words(bins: Any) -> list[str]:
+    if isinstance(bins, dict):
+        return [f"{column}={_bins_as_words(given)[0]}" for column, given in bins.items()]
+    if isinstance(bins, list | tuple):
+        return ["".join(f"{cut}," for cut in bins)]
+    return ["none" if bins is False else str(bins)]
 
 
 def given(options: CommandOptions, names: Iterable[str]) -> CommandOptions:

@@ -2,24 +2,33 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ufim._data.layout import UnclearLayout
+from ufim._data.layout import ATTRIBUTE_FORMATS, UnclearLayout
+from ufim._results.output.escaping import printable
 from ufim._results.output.streams import is_stream
 from ufim.cli import cluster
 from ufim.cli.grammar import CommandOptions
-from ufim.cli.reading import read
+from ufim.cli.reading import all_transactions, read
 
 
 @contextmanager
 def loaded(options: CommandOptions) -> Iterator[tuple[Any, Any]]:
-    """A database or a handle on partitions, and the Dask client if there is one."""
+    """Yield a database or a handle on partitions, and the Dask client if there is one."""
+    if "transactions" in options:
+        options = options | {"transactions": all_transactions(options)}
     options = _set_aside(options, options.get("strata", []))
     with cluster.connected(options) as client:
-        yield (_load_with_outcome if "outcome" in options else _load)(options, client), client
+        data = (_load_with_outcome if "outcome" in options else _load)(options, client)
+        if "quiet" not in options and data.layout is not None and sys.stderr is not None:
+            caveat = data.layout.caveat and f" ({data.layout.caveat})"
+            sizes = f"{len(data):,} transactions{caveat} and {data.n_items:,} items"
+            print(printable(f"The data was {data.layout.summary()}: {sizes}."), file=sys.stderr)
+        yield data, client
 
 
 def _load(options: CommandOptions, client: Any) -> Any:
@@ -40,14 +49,16 @@ def _load_with_outcome(options: CommandOptions, client: Any) -> Any:
             raise
     else:
         layout = data.layout
-        is_spread = layout is not None and layout.format == "categorical"  # over column=value items
+        is_spread = layout is not None and layout.format in ATTRIBUTE_FORMATS  # over several items
         if not (is_spread and outcome in layout.item and can_read_again):
             return data
     return _load(_set_aside(options, [outcome]), client)
 
 
 def _set_aside(options: CommandOptions, columns: list[str]) -> CommandOptions:
-    """The options that read these columns as metadata, and not as items."""
+    """Return the options that read these columns as metadata, and not as items."""
     ignored = options.get("ignore", [])
-    more = [name for name in columns if name not in ignored + options.get("transaction", [])]
+    listed = [column.name for column in getattr(options.get("transactions"), "columns", ())]
+    known = [*ignored, *options.get("transaction", []), *listed]
+    more = [name for name in columns if name not in known]
     return options | {"ignore": ignored + more} if more else options

@@ -25,21 +25,17 @@ _UNMISTAKABLE = [name for name in _NAMES if "_" in name] + ["tau", "alpha"]
 _FUNCTIONS = {"ufim.stream": "--stream", "ufim.count": "--count"}
 
 
-def summary(result: Result[Any], names_layout: bool) -> str:
-    """Return a result's title, and a line on how the data was read."""
+def summary(result: Result[Any]) -> str:
+    """Return a result's title, with its notes."""
     title, notes = result._title_and_notes()
-    lines = [" ".join([f"{title}." if notes else title, *map(with_flags, notes)])]
-    layout = getattr(result.source, "layout", None)
-    if names_layout and layout is not None:
-        caveat = layout.caveat and f"; the transactions are {layout.caveat}"
-        lines.append(f"The data was {layout.summary()}{caveat}.")
-    return "\n".join(map(printable, lines))
+    return printable(" ".join([f"{title}." if notes else title, *map(with_flags, notes)]))
 
 
 def explain(error: BaseException, arguments: list[str]) -> str:
     """Return what went wrong in a run with these arguments."""
     if isinstance(error, UnclearLayout):
-        unclear = UnclearLayout(with_flags(error.doubt, arguments), error.readings)
+        profile = [*error.profile[:-1], *map(with_flags, error.profile[-1:])]
+        unclear = UnclearLayout(with_flags(error.doubt, arguments), error.readings, profile)
         return "\n".join(map(printable, unclear.explain(partial(command, arguments)).splitlines()))
     message = " ".join(line.strip() for line in str(error).splitlines())
     if isinstance(error, OSError) and error.filename is not None:
@@ -54,10 +50,10 @@ def explain(error: BaseException, arguments: list[str]) -> str:
 def with_flags(message: str, arguments: Sequence[str] = ()) -> str:
     """Respell ``min_count`` as ``--min-count`` and ``missing="absent"`` as ``--missing absent``.
 
-    Quoted labels, sets, and paths among the `arguments`, stay as they are.
+    Quoted labels, sets, code in backticks, and paths among the `arguments`, stay as they are.
     """
     paths = [re.escape(a) for a in arguments if re.search(r"[A-Za-z].*[./]|/", a)]
-    untouched = "|".join([*paths, r"(?<!\w)'[^']*'", r'"[^"]*"', r"\{[^}]*\}"])
+    untouched = "|".join([*paths, r"(?<!\w)'[^']*'", r'"[^"]*"', r"\{[^}]*\}", "`[^`]*`"])
     pattern = (
         rf"{untouched}"
         rf"|\b(?P<name>{'|'.join(_NAMES)})=(?P<value>{_VALUE})?"

@@ -30,7 +30,7 @@ from ufim.cli.grammar import (
 )
 
 READ = {
-    "format": option("pairs, spmf, pami, baskets, wide, long or categorical", "NAME"),
+    "format": option("pairs, spmf, pami, baskets, wide, long, categorical or conditions", "NAME"),
     "encoding": option("the text encoding, such as cp1252", "NAME"),
     "separator": option("what separates columns or items; 'tab' or 'space' for those", "CHAR"),
     "sheet": option("a workbook's sheet", "NAME"),
@@ -40,15 +40,25 @@ READ = {
         "action": argparse.BooleanOptionalAction,
     },
     "timestamps": switch("each line starts with a timestamp or an id"),
+    "comments": {
+        "help": "whether a table's lines that start with '# ' or '##' are comments, or else rows",
+        "action": argparse.BooleanOptionalAction,
+    },
+    "records": option("the key of a JSON document's list of transactions", "KEY"),
+    "transpose": switch("the items are the rows, and the transactions the columns"),
+    "values": option("'presence': any number above 0 is a certain item; or 'logits'", "KIND"),
     "transaction": several("the columns that name each row's transaction", "COLUMN"),
-    "item": several("the columns that hold the items", "COLUMN"),
-    "probability": option("a long table's column of probabilities, or 'none'", "COLUMN"),
+    "item": several("the columns that hold the items, or a pattern such as 'DX*'", "COLUMN"),
+    "probability": several("the column of probabilities for each of --item, or 'none'", "COLUMN"),
     "item_separator": option("what separates the items within one cell", "TEXT"),
     "ignore": several("columns that are no items", "COLUMN"),
     "transactions": option(
-        "all transactions, empty ones included: their number, or a file of their ids", "N|FILE"
+        "all transactions, empty ones included: their number, or a file of their ids and metadata",
+        "N|FILE",
     ),
-    "missing": option("'absent' reads empty cells and NaN as 0", "HOW"),
+    "missing": option(
+        "'absent' reads empty cells and NaN as 0; 'unknown', as the item's mean", "HOW"
+    ),
     "duplicates": option("merge an item's repeats in a transaction: max or noisy_or", "HOW"),
     "exclusive": option(
         "items of which a transaction holds at most one; repeat for more groups; alone: all items",
@@ -59,22 +69,24 @@ READ = {
     "no_exclusive": switch("take all items to be independent, even if they add up to 1"),
     "existence": option("the column with the probability that a transaction is real", "COLUMN"),
     "counts": option("the column with how many transactions a row stands for", "COLUMN"),
-    "hierarchy": option("a file of child,parent lines; parents become items too", "FILE"),
+    "hierarchy": option(
+        "a file of child,parent lines, or more levels; parents become items", "FILE"
+    ),
     "bins": several(
-        "cut noisy readings into bins: their number, or cut points as 10,20; or COLUMN=those. "
+        "cut numbers into bins: how many, cut points as 10,20, or 'none'; or COLUMN=those. "
         "A negative first cut is written --bins=-5,10",
         "BINS",
     ),
     "sd": several("the readings' error: a number or a column; or COLUMN=those", "SD"),
+    "categories": several("the only values that are items, as a,b; or COLUMN=those", "VALUES"),
 }
-_NOT_KEYWORDS = ("no_exclusive", "hierarchy", "bins", "sd")
+_NOT_KEYWORDS = ("no_exclusive", "hierarchy")
 
 
 def read(options: CommandOptions) -> ufim.Database:
     """Read the file on this machine."""
     source = sys.stdin.buffer if options["file"] == "-" else options["file"]
-    is_measured = "bins" in options or "sd" in options
-    load = partial(partial(_read_measurements, options) if is_measured else ufim.read, source)
+    load = partial(ufim.read, source)
     return with_model(options, load, lambda data, groups: ufim.Database(data, exclusive=groups))
 
 
@@ -95,8 +107,15 @@ def with_model(
 def keywords(options: CommandOptions) -> CommandOptions:
     """Return the options that were given, as `ufim.read` takes them."""
     arguments = given(options, [name for name in READ if name not in _NOT_KEYWORDS])
-    if "transactions" in arguments:
-        arguments["transactions"] = _all_transactions(options)
+    if isinstance(arguments.get("transactions"), str):
+        arguments["transactions"] = all_transactions(options)
+    for name, parse in (("bins", _bins), ("sd", _deviation), ("categories", _categories)):
+        if name in arguments:
+            arguments[name] = _by_column(options, name, parse)
+    if "sd" in arguments:
+        if "bins" not in arguments:
+            raise UsageError("--sd is the error of the readings that --bins cuts; give both")
+        arguments.setdefault("format", "measurements")
     if "exclusive" in arguments:
         arguments["exclusive"] = _groups(options)
     elif "no_exclusive" in options:
@@ -113,27 +132,42 @@ def _groups(options: CommandOptions) -> Any:
     return "auto" if groups == [["auto"]] else list(map(typed_labels, groups))
 
 
-def _all_transactions(options: CommandOptions) -> int | list[Any]:
-    text = options["transactions"]
-    if text.isdecimal():
-        return int(text)
-    rows = _rows(text, max(len(options.get("transaction", ())), 1))
-    names = [name.casefold() for name in options.get("transaction", ())]
-    if rows and ([cell.casefold() for cell in rows[0]] == names or names_rows(rows[0][0])):
-        rows = rows[1:]
-    ids = list(zip(*map(typed_labels, map(list, zip(*rows, strict=True))), strict=True))
-    return [cells[0] if len(cells) == 1 else cells for cells in ids]
+def all_transactions(options: CommandOptions) -> Any:
+    """Return their number, or a table whose first line may name the ids and the metadata."""
+    from ufim._data.tables.arrow import ArrowColumn, texts_as_arrow
+    from ufim._data.tables.columns import Table, TextKind
+
+    path = options["transactions"]
+    if path.isdecimal():
+        return int(path)
+    key = [name.casefold() for name in options.get("transaction", ())]
+    rows = _rows(path)
+    if not rows:
+        return []
+    first = [cell.casefold() for cell in rows[0]]
+    has_header = names_rows(first[0]) or (key and set(key) <= set(first))
+    if has_header or len(first) > max(len(key), 1):
+        names, *rows = rows
+    else:
+        names = key or [""]
+    columns = [
+        ArrowColumn(name, texts_as_arrow([row[at] for row in rows]), TextKind.UNTYPED)
+        for at, name in enumerate(names[: len(first)])
+    ]
+    return Table(list(columns), len(rows))
 
 
-def hierarchy(options: CommandOptions, items: Sequence[Any]) -> list[tuple[Any, Any]] | None:
-    """Return the (child, parent) pairs of --hierarchy, with the items' own labels."""
+def hierarchy(options: CommandOptions, items: Sequence[Any]) -> list[tuple[Any, ...]] | None:
+    """Return the rows of --hierarchy, each a child and its ancestors, with the items' labels."""
     if "hierarchy" not in options:
         return None
-    rows = _rows(options["hierarchy"], 2)
-    if rows and [cell.casefold() for cell in rows[0]] == ["child", "parent"]:
+    rows = _rows(options["hierarchy"], least_width=2)
+    if rows and [cell.casefold() for cell in rows[0][:2]] == ["child", "parent"]:
         rows = rows[1:]
-    labels = as_typed([cell for row in rows if row[1] for cell in row], items)
-    return list(zip(labels[::2], labels[1::2], strict=True))
+    rows = [row for row in rows if any(row[1:])]
+    words = [cell for row in rows for cell in row if cell]
+    label_of = dict(zip(words, as_typed(words, items), strict=True))
+    return [tuple(map(label_of.get, row)) for row in rows]
 
 
 def as_typed(words: list[str], items: Sequence[Any]) -> list[Any]:
@@ -145,28 +179,20 @@ def as_typed(words: list[str], items: Sequence[Any]) -> list[Any]:
     return [by_text[clean_text(word)] for word in words]
 
 
-def _rows(path: str, width: int) -> list[list[str]]:
-    """Read a small file of labels, all as text."""
+def _rows(path: str, least_width: int = 1) -> list[list[str]]:
+    """Read a small file of labels, all as text. It is as wide as its first line."""
     with errors_in(path), Path(path).expanduser().open(encoding="utf-8-sig", newline="") as file:
         lines = [line for line in file.read().splitlines() if line.strip() and line[:2] != "# "]
-        found = [s for s in SEPARATORS if width > 1 and all(s in line for line in lines)]
-        reader = csv.reader(lines, delimiter=found[0] if found else "\t" if width == 1 else ",")
+        found = [mark for mark in SEPARATORS if all(mark in line for line in lines)]
+        reader = csv.reader(
+            lines, delimiter=found[0] if found else "," if least_width > 1 else "\t"
+        )
         rows = [list(map(clean_text, row)) for row in reader]
         for line, row in zip(lines, rows, strict=False):
+            width = max(len(rows[0]), least_width)
             if len(row) != width:
                 raise ValueError(f"{shown(line)} has {len(row)} cells, but must have {width}")
         return rows
-
-
-def _read_measurements(options: CommandOptions, source: Any, **arguments: Any) -> ufim.Database:
-    if "bins" not in options or "sd" not in options:
-        raise UsageError("--bins and --sd go together; --sd 0 says that the readings are exact")
-    from ufim._readers.measurements import OPTIONS, read_measurements
-
-    for name in arguments.keys() - {*OPTIONS, "missing", "n_jobs"}:
-        raise UsageError(f"{flag(name)} cannot be combined with --bins")
-    bins, sd = _by_column(options, "bins", _bins), _by_column(options, "sd", _deviation)
-    return read_measurements(source, bins, sd, **arguments)
 
 
 def _by_column(options: CommandOptions, name: str, parse: Callable[[str], Any]) -> Any:
@@ -180,7 +206,13 @@ def _by_column(options: CommandOptions, name: str, parse: Callable[[str], Any]) 
     return {column: parse(value) for column, _, value in pairs}
 
 
+def _categories(text: str) -> str | list[str]:
+    return text if text == "probabilities" else text.split(",")
+
+
 def _bins(text: str) -> int | list[float]:
+    if text == "none":
+        return False
     try:
         return int(text) if text.isdecimal() else [float(cut) for cut in text.split(",") if cut]
     except ValueError:

@@ -12,12 +12,11 @@ import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._backends.partitioned import Gathered, Partitioned
 from ufim._base.checks import check_choice
 from ufim._base.ragged import NO_CODES
-from ufim._base.threads import Threads, thread_count
+from ufim._base.threads import thread_count
 from ufim._data.aligned import RowMatcher
-from ufim._data.database import Database, Duplicates, Missing
+from ufim._data.database import Database, Duplicates, Missing, ValueKind
 from ufim._data.hierarchy import links_of
 from ufim._data.layout import TABLE_FORMATS, Layout, requested
 from ufim._data.model import Model, describe_model
@@ -45,9 +44,12 @@ class Partitions:
         it must not change.
     items : iterable of labels, optional
         Labels for the columns of an array.
-    format : {"wide", "long", "baskets", "categorical"}, optional
+    format : {"wide", "long", "baskets", "categorical", "conditions"}, optional
     transaction, item, probability, item_separator, ignore, transactions, missing, duplicates
         As for `ufim.read`.
+    transpose, values, bins, sd, categories
+        As for `ufim.read`, but nothing is learnt from all the rows: give cut points and categories,
+        such as the ``layout.options`` of a sample. An error says what to do in other cases.
     exclusive : "auto", bool or list of groups of items, default "auto"
         As for `ufim.Database`.
     existence, counts : column name or vector, optional
@@ -75,10 +77,15 @@ class Partitions:
         format: str | None = None,
         transaction: Any = None,
         item: Any = None,
-        probability: Hashable | None = None,
+        probability: Any = None,
         item_separator: str | None = None,
         ignore: Any = None,
-        transactions: int | Iterable[Hashable] | None = None,
+        transpose: bool = False,
+        values: ValueKind = "probabilities",
+        bins: Any = None,
+        sd: Any = None,
+        categories: Any = None,
+        transactions: Any = None,
         missing: Missing = "error",
         duplicates: Duplicates = "error",
         exclusive: Any = "auto",
@@ -100,6 +107,13 @@ class Partitions:
             probability=probability,
             item_separator=item_separator,
             ignore=ignore,
+            transpose=transpose,
+            values=values,
+            bins=bins,
+            sd=sd,
+            categories=categories,
+            missing=missing,
+            duplicates=duplicates,
             **per_row,
         )
         items = (
@@ -112,21 +126,17 @@ class Partitions:
         if vectors:
             raw = with_vectors_beside(data, raw, vectors)
             model = model._replace(**{option: option for option in vectors})
-        roster = None if transactions is None else Roster(transactions)
+        roster = (
+            None if transactions is None else Roster(transactions, reader.layout.transaction or ())
+        )
         surveyed = Surveyed(raw, reader, model, roster, scheduler)
 
         self._data: Any = (
             _absolute(data) if isinstance(data, str | os.PathLike) else (data, vectors)
         )
-        self._options: dict[str, Any] = {
-            name: value
-            for name, value in asked._asdict().items()
-            if value != Layout._field_defaults[name]
-        } | {
+        self._options: dict[str, Any] = asked.keywords | {
             "items": items,
             "transactions": None if roster is None else roster.size,
-            "missing": missing,
-            "duplicates": duplicates,
             "exclusive": "auto" if model.is_auto else surveyed.relations.exclusive(surveyed.items),
         }
         self.n_partitions = len(raws)
@@ -172,12 +182,6 @@ class Partitions:
             f"{self.n_partitions:,} partitions",
         ]
         return f"<Partitions: {', '.join(facts + describe_model(self))}>"
-
-    def _backend(self, threads: Threads, level_wise: bool = False) -> Any:
-        surveyed = self._surveyed
-        if surveyed.is_small and not level_wise:
-            return Gathered(self, surveyed, surveyed.gather(threads.count), threads)
-        return Partitioned(self, surveyed, threads)
 
     def _row_matcher(self) -> RowMatcher:
         data = self._data[0] if isinstance(self._data, tuple) else None

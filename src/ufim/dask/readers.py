@@ -13,12 +13,15 @@ from ufim._data.convert import as_transactions
 from ufim._data.database import Database
 from ufim._data.foreign import is_instance
 from ufim._data.labels import declared, shown
-from ufim._data.layout import Layout, errors_in
+from ufim._data.layout import ATTRIBUTE_FORMATS, Layout, errors_in
+from ufim._data.tables.attributes import fixed_kinds
+from ufim._data.tables.checks import check_ignored
 from ufim._data.tables.columns import Table, TableColumn
-from ufim._data.tables.conversion import columns_named, convert
+from ufim._data.tables.conversion import asking_about, columns_named, convert, layout_of
 from ufim._data.tables.frames import as_table
 from ufim._data.tables.joining import joined_tables
-from ufim._data.tables.resolution import confirm, resolve
+from ufim._data.tables.names import Hint
+from ufim._data.tables.roles import Roles
 from ufim._data.transactions import Transactions
 from ufim._data.validation import Policy
 from ufim.dask.parquet import Piece, pieces_of
@@ -36,7 +39,9 @@ class Reader:
     def __init__(self, layout: Layout, policy: Policy) -> None:
         self.layout, self.policy = layout, policy
         self.is_long = layout.format == "long"
-        self.sorts_items = layout.format != "wide"  # or else they are in the order of the columns
+        is_binned = any(cuts is not False for _, cuts in layout.bins)
+        # Otherwise the items are in the order of their columns.
+        self.sorts_items = layout.format not in ("wide", "conditions") and not is_binned
 
     def __call__(self, raw: Any, number: int, labels: NeededLabels = None) -> Database:
         with errors_in(f"partition {number}"):
@@ -47,17 +52,20 @@ class Reader:
 
 
 class _MatrixReader(Reader):
-    def __init__(self, items: tuple[Any, ...], policy: Policy) -> None:
-        super().__init__(Layout("wide"), policy)
+    def __init__(self, items: tuple[Any, ...], asked: Layout, policy: Policy) -> None:
+        super().__init__(Layout("wide", values=asked.values), policy)
         self._items = items
 
     def _transactions(self, raw: Any, labels: NeededLabels) -> Transactions:
-        return as_transactions(raw, self._items, Layout(), self.policy)
+        return as_transactions(raw, self._items, self.layout, self.policy)
 
 
 class _TableReader(Reader):
     def __init__(self, opening: Table, asked: Layout, policy: Policy) -> None:
-        layout = resolve(opening, asked)
+        with asking_about(opening, asked):
+            layout = layout_of(opening, asked)
+            if layout.format in ATTRIBUTE_FORMATS:
+                layout = fixed_kinds(opening, layout, columns_named(opening, layout.item))
         super().__init__(layout, policy)
         self._asked = asked
         self._no_items = {*(layout.transaction or ()), *layout.ignore, *layout.model_columns}
@@ -72,7 +80,7 @@ class _TableReader(Reader):
         keys = layout.transaction or () if self.is_long else ()  # other tables' ids are not needed
         kept = [name for name in (*layout.ignore, *(layout.transaction or ())) if name in wanted]
         items = wanted if layout.format == "wide" else layout.item or ()
-        needed = {*keys, *items, layout.probability, *layout.model_columns, *kept}
+        needed = {*keys, *items, *layout.score_columns, *layout.model_columns, *kept}
         if isinstance(raw, Piece):
             table = raw.read(None if labels is None else needed)
         else:
@@ -102,7 +110,14 @@ class _TableReader(Reader):
                     f"column {shown(key.name)} holds {_kind(key)}, but {kind} in the first rows; "
                     "give it one type, or its transactions cannot be matched"
                 )
-        confirm(table, self._asked, self.layout, self._no_scores)
+        # The roles are those of the first rows, but these rows may bring new doubts about them.
+        roles = Roles(table, self._asked._replace(item=self.layout.item))
+        roles.keys = roles.take(keys)
+        if self.layout.score_columns:
+            roles.scores = roles.take(columns_named(table, self.layout.score_columns))
+        roles.take(c for c in roles.free if c.name in self._no_scores and c.hint is not Hint.TIME)
+        with asking_about(table, self._asked):
+            check_ignored(roles)
 
 
 def _kind(key: TableColumn) -> str:
@@ -117,8 +132,18 @@ def open_partitions(
     data: Any, items: Iterable[Any] | None, asked: Layout, policy: Policy, compute: Compute
 ) -> tuple[list[Any], Reader]:
     """Return the raw partitions, as Delayed or as pieces of files, and their reader."""
+    if policy.fills_missing:
+        raise ValueError(
+            'missing="unknown" needs the means of all the rows; for partitions, fill them in '
+            "first, as with frame.fillna(frame.mean())"
+        )
     if is_instance(data, "dask.array", "Array"):
-        return _open_array(data, items, asked, policy)
+        return _open_array(data.T if asked.transpose else data, items, asked, policy)
+    if asked.transpose or asked.sd:
+        raise ValueError(
+            "transpose= and sd= are not for a table in partitions; read it with ufim.read, or "
+            "pass a Dask array of probabilities with a row for each transaction"
+        )
     if isinstance(data, str | os.PathLike):
         raws = pieces_of(data, asked)
     elif is_instance(data, "dask.dataframe", "DataFrame"):
@@ -145,7 +170,7 @@ def _open_array(
         )
     n_items = array.shape[1]
     labels = tuple(range(n_items)) if items is None else declared(items, n_items)
-    return list(array.rechunk({1: -1}).to_delayed().ravel()), _MatrixReader(labels, policy)
+    return list(array.rechunk({1: -1}).to_delayed().ravel()), _MatrixReader(labels, asked, policy)
 
 
 def _opening_rows(raws: list[Any], compute: Compute) -> Table:

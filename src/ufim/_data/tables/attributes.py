@@ -7,6 +7,7 @@ new rows get the same items.
 
 from __future__ import annotations
 
+from collections import Counter
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -48,6 +49,9 @@ def from_attributes(table: Table, layout: Layout, columns: Columns, policy: Poli
             'conditions are certain, and "age is missing" is one; leave out sd= and '
             'missing="unknown", or pass format="categorical"'
         )
+    for name, count in Counter(str(column.name) for column in columns).items():
+        if count > 1:
+            raise ValueError(f"two columns are named {shown(name)}; rename or remove one")
     settings = [_settings(table, layout, option) for option in ("bins", "sd", "categories")]
     attributes = [
         _Attribute(table, column, layout, *(by.get(column, by.get(None)) for by in settings))
@@ -75,6 +79,32 @@ def from_attributes(table: Table, layout: Layout, columns: Columns, policy: Poli
     if found.format == "categorical" and not found.bins:
         transactions = transactions.among(tuple(sorted(labels)))
     return transactions._replace(layout=found)
+
+
+def fixed_kinds(opening: Table, layout: Layout, columns: Columns) -> Layout:
+    """Settle, from a table's first rows, what each column is in all of its partitions.
+
+    Categories may be gathered partition by partition. Cut points and conditions cannot be.
+    """
+    bins, categories = (_settings(opening, layout, option) for option in ("bins", "categories"))
+    found = from_attributes(opening, layout, columns, Policy(layout.missing)).layout
+    assert found is not None
+    cuts, kinds = dict(found.bins), dict(found.categories)
+    fixed_bins, fixed_categories = {}, {}
+    for column in columns:
+        name, given = str(column.name), bins.get(column, bins.get(None))
+        has_categories = column in categories or None in categories
+        lacks_cuts = name in cuts and (given is None or is_plain(given.value))
+        if lacks_cuts or (layout.format == "conditions" and not has_categories):
+            raise ValueError(
+                f"the items of {shown(name)} depend on all the rows; for partitions, give the "
+                "options that a sample finds: `**ufim.Database(sample, ...).layout.options`"
+            )
+        if kinds.get(name) != SCORES:
+            fixed_bins[name] = cuts.get(name, False)
+        if kinds.get(name) == SCORES or (has_categories and name in kinds):
+            fixed_categories[name] = kinds[name]
+    return layout._replace(bins=(*fixed_bins.items(),), categories=(*fixed_categories.items(),))
 
 
 def columns_of_items(layout: Layout) -> dict[str, str]:
@@ -158,9 +188,12 @@ class _Attribute:
         if self._are_conditions:
             cuts = () if self.cuts is None else self.cuts.tolist()
             self.labels = _condition_labels(self.name, cuts, self.categories or ())
-        elif layout.missing == "error":
+        self._check_missing("value")
+
+    def _check_missing(self, what: str) -> None:
+        if self._layout.missing == "error" and not self._are_conditions:
             advice = 'pass missing="absent" for no item, or missing="unknown" for the usual shares'
-            self._refuse(self._is_missing, f"the value is missing; fill it in, or {advice}")
+            self._refuse(self._is_missing, f"the {what} is missing; fill it in, or {advice}")
 
     @property
     def is_exclusive(self) -> bool:
@@ -211,7 +244,8 @@ class _Attribute:
             raise BadEntry(f"{self._place(row)}: {shown(column.cell(row))} is not a number to bin")
         self._numbers = numbers = column.numbers.values.astype(np.float64, copy=False)
         self._is_missing = np.isnan(numbers)
-        self._refuse(np.isinf(numbers), "the value is infinite")
+        self._check_missing("reading")
+        self._refuse(np.isinf(numbers), "the reading is infinite")
         if bins is None and not self._are_conditions:
             raise ValueError(f"column {shown(self.name)} has sd= but no bins=; give both")
         given = _DECILES if bins is None else bins.value

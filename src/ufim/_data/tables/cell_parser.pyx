@@ -1,6 +1,6 @@
-"""Read a column of text as numbers."""
+"""Read texts as numbers: decimals with a point or a comma, and words such as yes and NA."""
 
-from libc.math cimport NAN
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memchr, memcmp
 
@@ -8,8 +8,14 @@ from ufim._base.runtime cimport WorkMeter, count_work, new_meter
 from ufim._data.decimals cimport DECIMAL, LONG_DECIMAL, NO_DECIMAL, Spelling, parse_decimal
 from ufim._data.text_table cimport TextSpan, last_before, text, trimmed
 
-from ufim._data.tables import cells
-from ufim._data.tables.cells import NotANumber, number
+MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "None")
+_WORDS = {
+    **dict.fromkeys(map(str.lower, MISSING_WORDS), NAN),
+    **dict.fromkeys(("true", "yes"), 1.0),
+    **dict.fromkeys(("false", "no"), 0.0),
+    **dict.fromkeys(("inf", "+inf", "infinity"), INFINITY),
+    "-inf": -INFINITY,
+}
 
 ctypedef fused offset:
     int32_t
@@ -23,7 +29,7 @@ cdef enum:
 # The words that stand for a number, such as "yes" and "NA", each as the key that `key_of` gives.
 cdef int64_t[MOST_WORDS] word_keys
 cdef double[MOST_WORDS] word_values
-cdef int n_words = len(cells.WORDS)
+cdef int n_words = len(_WORDS)
 
 
 cdef inline int64_t key_of(TextSpan cell) noexcept nogil:
@@ -38,13 +44,26 @@ cdef inline int64_t key_of(TextSpan cell) noexcept nogil:
 
 cdef learn_words():
     cdef bytes word
-    for at, (spelled, value) in enumerate(cells.WORDS.items()):
+    for at, (spelled, value) in enumerate(_WORDS.items()):
         word = spelled.encode()
         word_keys[at] = key_of(TextSpan(<text>word, <text>word + len(word)))
         word_values[at] = value
 
 
 learn_words()
+
+
+def number_in(str cell):
+    """Return a text's value: NaN if it says that it is missing, and None if it is no number."""
+    cdef bytes encoded = cell.encode(errors="replace")
+    cdef double value
+    return value if parse_rarer(unpadded(encoded, len(encoded)), &value) else None
+
+
+def is_meant_as_number(str cell):
+    """Return whether a text is written with digits as a number is, or as 50% and <0.01 are."""
+    cdef bytes encoded = cell.encode(errors="replace")
+    return is_near_miss(unpadded(encoded, len(encoded)))
 
 
 def parse_numbers(const offset[::1] offsets, const unsigned char[::1] content, double[::1] values):
@@ -67,7 +86,7 @@ def parse_numbers(const offset[::1] offsets, const unsigned char[::1] content, d
             cell = TextSpan(base + offsets[i], base + offsets[i + 1])
             if parse_decimal(cell, &values[i]) == DECIMAL:
                 continue
-            cell = trimmed(cell.start, cell.stop)
+            cell = unpadded(cell.start, cell.stop - cell.start)
             if not parse_rarer(cell, &values[i]):
                 values[i] = NAN
                 first_word = i if first_word < 0 else first_word
@@ -76,7 +95,7 @@ def parse_numbers(const offset[::1] offsets, const unsigned char[::1] content, d
 
 
 cdef int parse_rarer(TextSpan cell, double* value) except -1 nogil:
-    """Convert a word, or a number that is signed, long or wrapped; return whether it was one."""
+    """Convert a word, or a number that is signed or long; return whether it was one."""
     cdef Py_ssize_t size = cell.stop - cell.start
     cdef int64_t key
     cdef int word
@@ -88,29 +107,32 @@ cdef int parse_rarer(TextSpan cell, double* value) except -1 nogil:
                 return True
     cdef bint is_signed = cell.start[0] == c"-" or cell.start[0] == c"+"
     cdef Spelling spelling = parse_decimal(TextSpan(cell.start + is_signed, cell.stop), value)
-    if spelling == DECIMAL:
-        value[0] = -value[0] if cell.start[0] == c"-" else value[0]
-        return True
-    if spelling == LONG_DECIMAL or is_wrapped(cell.start[0]) or is_wrapped(last_before(cell.stop)):
+    if spelling == LONG_DECIMAL:
         with gil:
-            try:
-                value[0] = number((<const char*>cell.start)[:size].decode("utf-8", "replace"))
-            except NotANumber:
-                return False
-        return True
-    return False
+            value[0] = float((<const char*>cell.start)[:size].replace(b",", b"."))
+    elif spelling == DECIMAL and cell.start[0] == c"-":
+        value[0] = -value[0]
+    return spelling != NO_DECIMAL
 
 
-cdef inline bint is_wrapped(unsigned char edge) noexcept nogil:
-    """Whether this may be a quote, or a byte of a no-break space."""
-    return edge == c'"' or edge == 0xC2 or edge == 0xA0
+cdef inline TextSpan unpadded(text start, Py_ssize_t size) noexcept nogil:
+    """Leave out the blanks and no-break spaces round a text."""
+    cdef TextSpan cell = trimmed(start, start + size)
+    while cell.stop - cell.start >= 2 and memcmp(cell.start, b"\xc2\xa0", 2) == 0:
+        cell = trimmed(cell.start + 2, cell.stop)
+    while cell.stop - cell.start >= 2 and memcmp(cell.stop - 2, b"\xc2\xa0", 2) == 0:
+        cell = trimmed(cell.start, cell.stop - 2)
+    return cell
 
 
 cdef bint is_near_miss(TextSpan cell) noexcept nogil:
     cdef double value
     if cell.stop - cell.start > 3 and memcmp(cell.start, b"\xe2\x88\x92", 3) == 0:  # a minus sign
         cell.start += 3
-    cell.start += memchr(b"<>~", cell.start[0], 3) != NULL
+    if cell.start < cell.stop and memchr(b"<>~", cell.start[0], 3):
+        cell = trimmed(cell.start + 1, cell.stop)
+    if cell.start < cell.stop and memchr(b"+-", cell.start[0], 2):
+        cell.start += 1
     if cell.start < cell.stop and last_before(cell.stop) == c"%":
         cell.stop -= 1
     return parse_decimal(trimmed(cell.start, cell.stop), &value) != NO_DECIMAL

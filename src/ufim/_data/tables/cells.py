@@ -1,26 +1,15 @@
-"""How one cell or token spells a probability."""
+"""How one cell or token spells a probability. Texts are left to the native `cell_parser`."""
 
 from __future__ import annotations
 
 import math
-import re
 from numbers import Number
 from typing import Any
 
 import numpy as np
 
-from ufim._data.labels import shown, unquoted
-
-MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "None")
-WORDS = {
-    **dict.fromkeys(map(str.lower, MISSING_WORDS), math.nan),
-    **dict.fromkeys(("true", "yes"), 1.0),
-    **dict.fromkeys(("false", "no"), 0.0),
-}
-NUMBER = r"[-+]?(?:[0-9]++[.,]?+[0-9]*+|[.,][0-9]++)(?:[eE][-+]?[0-9]++)?+"
-# What was meant as a number, and so must not pass for a label: 50%, <0.01.
-NUMBER_LIKE = re.compile(rf"[<>~−]? ?{NUMBER} ?%?")
-_SPELLED = re.compile(rf"{NUMBER}|[-+]?inf(?:inity)?")
+from ufim._data.labels import shown
+from ufim._data.tables.cell_parser import number_in
 
 
 class NotANumber(ValueError):
@@ -35,15 +24,13 @@ class NotANumber(ValueError):
 
 
 def number(cell: Any) -> float:
-    """Return a cell's value, or NaN if it is missing. A decimal comma is read as a point."""
+    """Return a cell's value, or NaN if it is missing."""
     if cell is None:
         return math.nan
     if isinstance(cell, str):
-        text = unquoted(cell.strip()).lower()
-        if text in WORDS:
-            return WORDS[text]
-        if _SPELLED.fullmatch(text):
-            return float(text.replace(",", "."))
+        value = number_in(cell)
+        if value is not None:
+            return value
     elif isinstance(cell, Number | np.bool_) and not isinstance(cell, complex | np.timedelta64):
         return float(cell)  # type: ignore[arg-type]
     raise NotANumber(cell)

@@ -11,11 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._base.threads import Threads
+from ufim._data.csr import ROUNDING
 from ufim._data.dense import are_probabilities
-from ufim._data.encoding import Encoded, encode_integers, encode_objects
+from ufim._data.encoding import Encoded, encode_integers, encode_objects, encode_together
 from ufim._data.labels import as_ids, as_objects, clean_text, native, typed_labels
 from ufim._data.layout import Layout
-from ufim._data.tables.cells import NUMBER_LIKE, NotANumber, number
+from ufim._data.tables.cell_parser import is_meant_as_number
+from ufim._data.tables.cells import NotANumber, number
+from ufim._data.tables.lists import are_written_lists, parsed_list
 from ufim._data.tables.names import Hint, hint_of
 
 _OPENING_ROWS = 512
@@ -68,10 +71,13 @@ class Numbers(NamedTuple):
         return self.first_word >= 0
 
     @property
+    def are_out_of_range(self) -> NDArray[np.bool_]:
+        """Which values are below 0 or above 1, by more than rounding."""
+        return (self.values < -ROUNDING) | (self.values > 1 + ROUNDING)
+
+    @property
     def are_in_range(self) -> bool:
-        """Whether all but the NaNs are from 0 to 1."""
-        values = self.values
-        return are_probabilities(values) or not ((values < 0).any() or (values > 1).any())
+        return are_probabilities(self.values) or not self.are_out_of_range.any()
 
 
 class TableColumn:
@@ -102,6 +108,37 @@ class TableColumn:
         return self.values.dtype == object and any(
             issubclass(kind, _CONTAINERS) for kind in set(map(type, self.values))
         )
+
+    @cached
+    def holds_lists(self) -> bool:
+        """Whether cells hold whole baskets, or lists that were saved as text."""
+        if self.has_number_type or self.is_nested or not len(self):
+            return self.is_nested
+        first = self.cell(0)
+        may_be_list = first is None or (isinstance(first, str) and first.rstrip()[-1:] in "]})")
+        return may_be_list and are_written_lists(self.opening.encoded.labels())
+
+    @cached
+    def lists(self) -> TableColumn:
+        """The column that `holds_lists`, with each text parsed. One that is no list stays text."""
+        if self.is_nested:
+            return self
+        texts = self.encoded.labels()
+        parsed = [parsed_list(text) if isinstance(text, str) else None for text in texts]
+        cells = [text if cell is None else cell for text, cell in zip(texts, parsed, strict=True)]
+        text_kind = min(self.text_kind, TextKind.UNTIDY)  # its numbers and texts differ already
+        return TableColumn(self.name, as_objects(cells)[self.encoded.codes], text_kind)
+
+    @cached
+    def _first_list(self) -> Any:
+        cells = self.opening.lists.cells() if self.holds_lists else ()
+        return next((cell for cell in cells if isinstance(cell, _CONTAINERS) and len(cell)), ())
+
+    @property
+    def holds_scored_items(self) -> bool:
+        """Whether its baskets bring their own probabilities, as {item: p} or as records."""
+        first = self._first_list
+        return isinstance(first, dict) or any(isinstance(x, _CONTAINERS) for x in first)
 
     @cached
     def numbers(self) -> Numbers:
@@ -152,6 +189,18 @@ class TableColumn:
         return not self.holds_probabilities and (self.is_text or not self.has_fractions)
 
     @property
+    def holds_names(self) -> bool:
+        """Whether its cells are labels, and not all of them numbers."""
+        return self.holds_labels and self.numbers.has_words
+
+    @cached
+    def holds_marks(self) -> bool:
+        """Whether its cells are either empty or one and the same word, such as x."""
+        if self.is_nested or self.has_number_type:
+            return False
+        return self.is_text and self.encoded.n_distinct == 2 and self.encoded.missing_code >= 0
+
+    @property
     def could_be_scores(self) -> bool:
         """Whether its numbers are from 0 to 1, and some are between. It may have words too."""
         if self.opening.is_text or not self.opening.numbers.are_in_range:
@@ -161,9 +210,8 @@ class TableColumn:
     @property
     def resembles_scores(self) -> bool:
         """Whether it starts with percentages, or mostly with numbers between 0 and 1."""
-        if self.is_nested:
-            baskets = (c for c in self.opening.cells() if isinstance(c, _CONTAINERS) and len(c))
-            first = next(baskets, ())
+        if self.holds_lists:
+            first = self._first_list
             return len(first) > 0 and all(isinstance(x, float) and 0 <= x <= 1 for x in first)
         values, first_word, has_near_miss = self.opening.numbers
         if has_near_miss and str(self.cell(first_word)).rstrip().endswith("%"):
@@ -258,11 +306,23 @@ def _parsed(cells: Sequence[Any]) -> Numbers:
         except NotANumber:
             values[row] = np.nan
             first_word = row if first_word < 0 else first_word
-            has_near_miss |= isinstance(cell, str) and bool(NUMBER_LIKE.fullmatch(cell.strip()))
+            has_near_miss |= isinstance(cell, str) and is_meant_as_number(cell)
     return Numbers(values, first_word, has_near_miss)
 
 
 Columns = list[TableColumn]
+
+
+def row_ids(keys: Columns) -> Callable[[], NDArray[Any]]:
+    """Return what makes an id for each row, from one column or as a tuple from several."""
+    if len(keys) == 1:
+        return keys[0].ids()
+    key = encode_together([column.encoded for column in keys])
+    return partial(_spread_ids, key.ids(), key.codes)
+
+
+def _spread_ids(make_distinct: Any, codes: NDArray[np.int32]) -> NDArray[Any]:
+    return make_distinct()[codes]
 
 
 class Table(NamedTuple):

@@ -1,8 +1,14 @@
-"""Transactions from a table whose columns have their roles."""
+"""The one path from a table to transactions.
+
+`rules` gives the columns their roles, and `convert` then reads them. If the roles are in doubt,
+`from_table` asks, with the readings that work and a profile of the columns.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
@@ -11,40 +17,97 @@ from numpy.typing import NDArray
 
 from ufim._base.ragged import NO_CODES
 from ufim._data.arrays import from_blocks, from_matrix
+from ufim._data.asking import asking
 from ufim._data.csr import group_by_row
 from ufim._data.dense import checked_dense, exact_dtype, suits_dense
 from ufim._data.encoding import Encoded, encode_together
 from ufim._data.entries import BLOCK_CELLS, DenseEntries
-from ufim._data.labels import declared, shown
-from ufim._data.layout import Layout
+from ufim._data.labels import as_ids, declared, shown
+from ufim._data.layout import Layout, UnclearLayout
 from ufim._data.limits import check_size
 from ufim._data.roster import with_empty_rows
 from ufim._data.tables.attributes import from_attributes
-from ufim._data.tables.cells import MISSING_WORDS
-from ufim._data.tables.columns import Columns, SparseColumn, Table, TableColumn
+from ufim._data.tables.cell_parser import MISSING_WORDS
+from ufim._data.tables.columns import Columns, SparseColumn, Table, TableColumn, row_ids
 from ufim._data.tables.items import ItemCells, item_cells
 from ufim._data.tables.metadata import as_metadata
 from ufim._data.tables.names import ITEMS, Hint, folded
-from ufim._data.tables.resolution import resolve
+from ufim._data.tables.roles import without
+from ufim._data.tables.rules import resolve
 from ufim._data.transactions import Transactions
 from ufim._data.validation import BadEntry, CsrArrays, Policy, checked, checked_and_sorted
+from ufim._data.values import as_probabilities, with_means
 
 _TOTALS = ("total", "totals", "grandtotal", "sum")
+_MOST_PROFILED = 12  # columns
 _SAMPLE_SIDE = 128  # rows and columns that tell whether a table is dense
 _FEWEST_BLOCK_ROWS = 1024  # which outweigh the cost of visiting a column
 
 
 def from_table(table: Table, asked: Layout, policy: Policy) -> Transactions:
     """Decide how to read a table, and read it."""
+    with asking_about(table, asked):
+        return interpreted(table, asked, policy)
+
+
+def interpreted(table: Table, asked: Layout, policy: Policy | None = None) -> Transactions:
+    """Do the same, but raise a doubt with readings that nobody has tried."""
     check_size(table.n_rows)
     _refuse_totals(table)  # first, since the sums would raise doubts of their own
-    return convert(table, resolve(table, asked), policy)
+    policy = policy or Policy(asked.missing, asked.duplicates)
+    return convert(table, layout_of(table, asked), policy)
+
+
+def layout_of(table: Table, asked: Layout) -> Layout:
+    """Return the roles of the columns."""
+    try:
+        return resolve(table, asked)
+    except UnclearLayout:
+        if table.n_rows:
+            raise
+    return table.syntax._replace(format="wide", transaction=(), item=())  # as good as any other
+
+
+def asking_about(table: Table, asked: Layout) -> AbstractContextManager[None]:
+    """Return the context in which a doubt about this table gets its readings tried."""
+    return asking(asked, partial(interpreted, table), profile=partial(_profile, table))
+
+
+def _profile(table: Table) -> list[str]:
+    """Describe the first columns, and the options that give them roles."""
+    columns = table.all_columns[:_MOST_PROFILED]
+    width = max((len(shown(column.name)) for column in columns), default=0)
+    lines = [f"The table has {table.n_rows:,} rows, and these columns:"]
+    lines += [f"  {shown(column.name):<{width}}  {_described(column)}" for column in columns]
+    if len(table.all_columns) > len(columns):
+        lines.append(f"  and {len(table.all_columns) - len(columns):,} more")
+    return [*lines, "For another reading, give transaction=, item=, probability= or ignore=."]
+
+
+def _described(column: TableColumn) -> str:
+    if column.holds_lists:
+        return f"lists, such as {shown(column.cell(0))}"
+    cells = column.encoded
+    n_distinct = cells.n_distinct - (cells.missing_code >= 0)
+    if not n_distinct:
+        return "empty"
+    if column.numbers.has_words:
+        kind = "text"
+    elif column.holds_probabilities:
+        kind = "probabilities" if column.has_fractions else "0 or 1"
+    else:
+        kind = "numbers" if column.has_fractions else "integers"
+    example = column.cell(int((cells.codes != cells.missing_code).argmax()))
+    gaps = ", some empty" if cells.missing_code >= 0 else ""
+    return f"{kind}, {n_distinct:,} distinct{gaps}, such as {shown(example)}"
 
 
 def convert(table: Table, layout: Layout, policy: Policy) -> Transactions:
-    """Read a table as `layout` says, which leaves nothing open."""
+    """Read a table as `layout` says, which leaves nothing open. The table is left as it is."""
     keys, items = columns_named(table, layout.transaction), columns_named(table, layout.item)
-    scores = None if layout.probability is None else columns_named(table, [layout.probability])[0]
+    if layout.transpose:
+        return _from_transposed(table, layout, items, policy)._replace(layout=layout)
+    scores = columns_named(table, layout.score_columns)
     model = columns_named(table, layout.model_columns)
     others = columns_named(table, layout.ignore) + (keys if len(keys) > 1 else [])
     kept = {*model, *(column for column in others if column.hint is not Hint.UNNAMED)}
@@ -57,17 +120,17 @@ def convert(table: Table, layout: Layout, policy: Policy) -> Transactions:
         transactions = _grouped(table, cells, key.codes, key.n_distinct, policy)
         return transactions._replace(make_ids=key.ids(), metadata=metadata, layout=layout)
     if layout.format == "wide":
-        transactions = _from_wide(table, items, policy)
-    elif layout.format == "conditions":
-        transactions = from_attributes(table, layout, items, policy)
-        layout = transactions.layout or layout
-    else:
+        transactions = _from_wide(table, layout, items, policy)
+    elif layout.format == "baskets":
         cells = item_cells(table, layout, items, scores, policy)
         owners = np.arange(table.n_rows, dtype=np.int32)
         transactions = _grouped(table, cells, owners, table.n_rows, policy)
-    make_ids = row_ids(keys) if keys else table.make_ids
+    else:
+        transactions = from_attributes(table, layout, items, policy)
     transactions = transactions._replace(
-        make_ids=make_ids, metadata=as_metadata(beside), layout=layout
+        make_ids=row_ids(keys) if keys else table.make_ids,
+        metadata=as_metadata(beside),
+        layout=transactions.layout or layout,
     )
     bare = table.bare_rows
     if bare is not None and len(bare) and policy.skip_missing and not keys:
@@ -88,18 +151,6 @@ def columns_named(table: Table, names: Any) -> Columns:
     return [column for columns in by_name.values() for column in columns]
 
 
-def row_ids(keys: Columns) -> Callable[[], NDArray[Any]]:
-    """Return what makes an id for each row."""
-    if len(keys) == 1:
-        return keys[0].ids()
-    key = encode_together([column.encoded for column in keys])
-    return partial(_spread_ids, key.ids(), key.codes)
-
-
-def _spread_ids(make_distinct: Any, codes: NDArray[np.int32]) -> NDArray[Any]:
-    return make_distinct()[codes]
-
-
 def _refuse_totals(table: Table) -> None:
     if table.n_rows < 2 or not table.columns or table.columns[0].hint in ITEMS:
         return
@@ -111,11 +162,10 @@ def _refuse_totals(table: Table) -> None:
         )
 
 
-def _prepare(table: Table, labelled: Columns, scores: TableColumn | None) -> None:
+def _prepare(table: Table, labelled: Columns, scores: Columns) -> None:
     """Make a long table's passes side by side. Each column keeps what its pass finds."""
     passes = [(column, "encoded") for column in labelled if not column.is_nested]
-    passes += [] if scores is None else [(scores, "numbers")]
-    table.in_threads(lambda job: getattr(*job), passes)
+    table.in_threads(lambda job: getattr(*job), passes + [(column, "pieces") for column in scores])
 
 
 def _key(table: Table, columns: Columns) -> Encoded:
@@ -191,21 +241,55 @@ def _as_csr(owners: NDArray[np.int32], cells: ItemCells, n_owners: int) -> CsrAr
     return group_by_row(owners, cells.codes, cells.values, n_owners)
 
 
-def _from_wide(table: Table, items: Columns, policy: Policy) -> Transactions:
+def _as_item(table: Table, layout: Layout, column: TableColumn, gaps: list[slice]) -> TableColumn:
+    """Return a column of probabilities. In the `gaps`, a file lacks it, and its item is absent."""
+    if layout.values == "presence" and column.holds_marks:
+        return TableColumn(column.name, column.encoded.codes != column.encoded.missing_code)
+    if not column.has_number_type and column.numbers.has_words:
+        raise BadEntry(table.explain_word(column))
+    fills = layout.missing == "unknown" and not layout.transpose
+    stays_sparse = isinstance(column, SparseColumn) and not layout.transpose
+    if stays_sparse or not (gaps or layout.values or fills):
+        return column
+    values = as_probabilities(column.numbers.values, layout.values)
+    for rows in gaps:
+        values = values.copy()
+        values[rows] = 0
+    return TableColumn(column.name, with_means(values) if fills else values)
+
+
+def _from_transposed(table: Table, layout: Layout, names: Columns, policy: Policy) -> Transactions:
+    """Read a table that has a row for each item, and a column for each transaction."""
+    columns = without(table.columns, [*names, *columns_named(table, layout.ignore)])
+    columns = [c for c in columns if not (c.hint is Hint.UNNAMED and c.is_empty)]
+    make_labels = names[0].ids() if names else table.make_ids
+    labels = None if make_labels is None else make_labels().tolist()
+    if labels and None in labels:
+        raise BadEntry(f"{table.place(labels.index(None))}: the item has no name; give it one")
+    rows = [_as_item(table, layout, column, []) for column in columns]
+    matrix = np.array([row.numbers.values for row in rows]).reshape(len(rows), table.n_rows)
+    try:
+        found = from_matrix(with_means(matrix) if policy.fills_missing else matrix, labels, policy)
+    except BadEntry as error:  # whose row is a column here
+        row = re.match("row ([0-9]+)", str(error))
+        assert row is not None
+        name = shown(columns[int(row[1])].name)
+        raise BadEntry(f"column {name}{str(error)[row.end() :]}") from None
+    return found._replace(make_ids=partial(np.asarray, as_ids([c.name for c in columns])))
+
+
+def _from_wide(table: Table, layout: Layout, items: Columns, policy: Policy) -> Transactions:
     labels, n_rows = declared(column.name for column in items), table.n_rows
-    for column in items:
-        if not column.has_number_type and column.numbers.has_words:
-            raise BadEntry(table.explain_word(column))
-    by_name = dict(zip(labels, items, strict=True))
+    gaps: dict[Any, list[slice]] = {}
     for name, rows in table.lacking:
-        if name in by_name:  # an item that one file does not mention is absent there
-            by_name[name].numbers.values[rows] = 0
+        gaps.setdefault(name, []).append(rows)
+    items = [_as_item(table, layout, column, gaps.get(column.name, [])) for column in items]
 
     def place(row: int, _: int) -> str:
         return table.place(row)
 
     if not items or any(isinstance(column, SparseColumn) for column in items):
-        return checked(_gathered(items, n_rows), labels, policy, place)
+        return checked(_gathered(items, n_rows, layout.values), labels, policy, place)
     dtypes = {column.pieces[0].dtype for column in items}
     if dtypes == {np.dtype(bool)}:
         return from_matrix(np.array([column.numbers.values for column in items]).T, labels, policy)
@@ -233,8 +317,13 @@ def _blocks(items: Columns, n_rows: int) -> Iterator[NDArray[np.float64]]:
         yield block[:, : len(parts[0])].T
 
 
-def _gathered(items: Columns, n_rows: int) -> CsrArrays:
-    found = [column.entries() for column in items]
+def _gathered(items: Columns, n_rows: int, meaning: str | None) -> CsrArrays:
+    """Join the entries of columns, of which the sparse ones have yet to be given `values`."""
+    found = []
+    for column in items:
+        rows, numbers = column.entries()
+        is_sparse = isinstance(column, SparseColumn)
+        found.append((rows, as_probabilities(numbers, meaning) if is_sparse else numbers))
     counts = [len(rows) for rows, _ in found]
     rows = np.concatenate([NO_CODES, *(rows for rows, _ in found)], dtype=np.int32)
     values = np.concatenate([NO_CODES, *(values for _, values in found)], dtype=np.float64)

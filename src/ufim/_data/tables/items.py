@@ -1,9 +1,9 @@
-"""The items that a table's cells name: one in each, several, or as column=value."""
+"""The items that a table's cells name, one in each or several, with their probabilities."""
 
 from __future__ import annotations
 
 import re
-from itertools import chain
+from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,13 +19,14 @@ from ufim._data.tables.cells import NotANumber
 from ufim._data.tables.columns import Columns, Table, TableColumn, TextKind
 from ufim._data.tables.names import is_named_by_r, record_fields
 from ufim._data.validation import BadEntry, Policy
+from ufim._data.values import as_probabilities
 
 _PAIR = re.compile(r"(.+?) *: *([01]?\.[0-9]+(?:e-[0-9]+)?|[01]\.?)", re.DOTALL)
 Rows = NDArray[np.int32]
 
 
 class ItemCells(NamedTuple):
-    """Entries that are yet to be checked. Their arrays may be overwritten."""
+    """Entries that are yet to be checked. The checks may overwrite their arrays."""
 
     rows: Rows | None  # each one's row of the table; None if there is one in every row
     codes: Codes  # positions in `labels`
@@ -34,18 +35,43 @@ class ItemCells(NamedTuple):
 
 
 def item_cells(
-    table: Table, layout: Layout, columns: Columns, scores: TableColumn | None, policy: Policy
+    table: Table, layout: Layout, columns: Columns, scores: Columns, policy: Policy
 ) -> ItemCells:
-    """Return the entries of the columns that hold items."""
+    """Return the entries of the columns that hold items. Each may have a column of scores."""
     if not columns:
         return ItemCells(NO_CODES, NO_CODES.copy(), [], np.empty(0))
-    parts = [_of_column(table, layout, column, scores, policy) for column in columns]
+    if scores and len(scores) != len(columns):
+        raise ValueError(
+            f"the items are in {len(columns)} columns, and the probabilities in {len(scores)}; "
+            "name a column of probabilities for each"
+        )
+    columns = [_parsed_lists(table, column) for column in columns]
+    scores = [_parsed_lists(table, column) for column in scores]
+    parts = [_of_column(table, layout, *pair, policy) for pair in zip_longest(columns, scores)]
     cells = parts[0] if len(parts) == 1 else _end_to_end(parts, table.n_rows)
-    is_one_item_each = layout.format == "long" and not layout.item_separator
+    if layout.values:
+        if not scores and (cells.values % 1 == 0).all() and cells.values.max(initial=0) <= 1:
+            raise ValueError("values= says what numbers mean; name their column with probability=")
+        is_padding = np.array([label is None for label in cells.labels], bool)[cells.codes]
+        values = as_probabilities(cells.values, layout.values).astype(np.float64)
+        cells = cells._replace(values=np.where(is_padding, cells.values, values))
+    is_one_item_each = layout.format == "long" and len(parts) == 1 and not layout.item_separator
     if is_one_item_each or any(column.text_kind is not TextKind.UNTYPED for column in columns):
         return cells
     # Only now are the labels known, of which all are integers or none is.
     return cells._replace(labels=typed_labels(_as_texts(cells.labels)))
+
+
+def _parsed_lists(table: Table, column: TableColumn) -> TableColumn:
+    if column.is_nested or not column.holds_lists:
+        return column
+    for row, cell in enumerate(column.lists.values):
+        if isinstance(cell, str | int):
+            raise BadEntry(
+                f"{table.place(row)}: {shown(cell)} is not a whole list, as the other cells of "
+                f"{shown(column.name)} are; write it as [7, 4] or ['a', 'b']"
+            )
+    return column.lists
 
 
 def _end_to_end(parts: list[ItemCells], n_rows: int) -> ItemCells:
@@ -67,31 +93,24 @@ def _of_column(
     table: Table, layout: Layout, column: TableColumn, scores: TableColumn | None, policy: Policy
 ) -> ItemCells:
     # Where cells are the places of a basket, an empty one is padding, and no missing item.
-    is_padded = layout.item_separator or (layout.format == "baskets" and not column.is_nested)
+    has_places = layout.format == "baskets" or len(layout.item or ()) > 1
+    is_padded = layout.item_separator or (has_places and not column.is_nested)
     rows = None
     if column.is_nested and not _can_flatten(column, policy):
         return _of_objects(table, column, scores)
     if column.is_nested or layout.item_separator:
         lists = column if column.is_nested else _split(column, str(layout.item_separator))
         rows, column, scores = _flattened(table, lists, scores)
-    codes, labels = column.encoded.codes, column.encoded.labels()
+    codes, labels = column.encoded.codes.copy(), column.encoded.labels()
     cells = ItemCells(rows, codes, labels, _values(table, column, scores, rows))
-    if layout.format == "categorical":
-        labels = _without_na(column, labels) if policy.skip_missing else labels
-        return cells._replace(labels=[None if x is None else f"{column.name}={x}" for x in labels])
     if not is_padded:
         return cells
-    labels = _without_na(column, labels) if is_named_by_r(column.name) else labels
+    if column.text_kind is TextKind.UNTYPED and is_named_by_r(column.name):
+        labels = [None if label == "NA" else label for label in labels]  # as R pads its rows
     for code in (code for code, label in enumerate(labels) if label is None):
         cells.values[codes == code] = 0
     cells = cells._replace(labels=labels)
     return _with_written_probabilities(cells) if scores is None else cells
-
-
-def _without_na(column: TableColumn, labels: list[Any]) -> list[Any]:
-    """Read a file's NA as an empty cell. Unless something says so, it is a name like any other."""
-    is_from_file = column.text_kind is TextKind.UNTYPED
-    return [None if is_from_file and label == "NA" else label for label in labels]
 
 
 def _values(
@@ -99,13 +118,12 @@ def _values(
 ) -> Floats:
     if scores is None:
         return np.ones(len(items))
-    values, at, _ = scores.numbers
-    if scores.numbers.has_words:
+    if not scores.has_number_type and scores.numbers.has_words:
+        at = scores.numbers.first_word
         place = table.place(at if rows is None else int(rows[at]))
         label = items.encoded.labels()[items.encoded.codes[at]]
         raise BadEntry(NotANumber(scores.cell(at)).explain(place, label))
-    is_ours = values.flags.owndata and isinstance(scores, ArrowColumn)
-    return values.astype(np.float64, copy=not is_ours)
+    return np.concatenate(scores.pieces, dtype=np.float64)
 
 
 def _with_written_probabilities(cells: ItemCells) -> ItemCells:

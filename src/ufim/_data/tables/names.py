@@ -1,9 +1,10 @@
-"""The well-known names of columns."""
+"""The well-known names of columns. They are frozen: a new layout gets an option, not a name."""
 
 from __future__ import annotations
 
 import re
 from enum import Enum
+from fnmatch import fnmatchcase
 from typing import Any
 
 from ufim._data.labels import clean_text
@@ -74,6 +75,13 @@ def hint_of(name: Any) -> Hint:
 def ends_in_id(name: Any) -> bool:
     """Whether a name is like id, user_id or userId, which no item is called."""
     return isinstance(name, str) and bool(_ENDS_IN_ID.fullmatch(name))
+
+
+def matches(name: Any, pattern: Any) -> bool:
+    """Return whether a name fits a pattern, in which * stands for any text and ? for a letter."""
+    if not isinstance(pattern, str) or not ("*" in pattern or "?" in pattern):
+        return False
+    return fnmatchcase(str(name).casefold(), pattern.casefold().replace("[", "[[]"))
 
 
 def is_item_slot(name: Any) -> bool:

@@ -1,23 +1,16 @@
-"""A table's columns while they are given their roles, and the options that errors offer."""
+"""A table's columns while they are given their roles."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from typing import Any
 
-from ufim._data.encoding import encode_together
-from ufim._data.labels import listed, shown
-from ufim._data.layout import AS_CATEGORIES, NONE, Layout, Reading, UnclearLayout
-from ufim._data.tables.columns import Columns, Table, TableColumn
-from ufim._data.tables.names import KEYS, Hint, folded, is_item_slot
+import numpy as np
 
-_MOST_CANDIDATES = 3  # columns that one question offers for a role
-_MEANINGS = {
-    "item": "holds the items",
-    "probability": "holds their probabilities",
-    "existence": "is how likely the row is real",
-    "counts": "is how many transactions the row stands for",
-}
+from ufim._data.labels import listed, shown
+from ufim._data.layout import NONE, Layout
+from ufim._data.tables.columns import Columns, Table, TableColumn
+from ufim._data.tables.names import KEYS, Hint, folded, is_item_slot, matches
 
 
 class Roles:
@@ -31,14 +24,13 @@ class Roles:
         self.table, self.asked = table, asked
         self.free = [c for c in table.all_columns if not (c.hint is Hint.UNNAMED and c.is_empty)]
         self.keys = self._given("transaction", asked.transaction)
-        self.items = self._given("item", asked.item) or []
-        self.scores = self._given("probability", _as_names(asked.probability))
+        self.scores = self._given("probability", asked.score_columns or None)
         self.existence = self._given("existence", _as_names(asked.existence)) or []
         self.counts = self._given("counts", _as_names(asked.counts)) or []
         keys = {folded(column.name) for column in self.keys or ()}  # which are no items anyway
         ignore = tuple(name for name in asked.ignore if folded(name) not in keys)
         self.ignored = self._given("ignore", ignore) or []
-        self._ignored_by_caller = set(self.ignored)
+        self.items = self._given("item", asked.item) or []
 
     def _given(self, option: str, names: tuple[Any, ...] | None) -> Columns | None:
         """Take the columns that the caller named. None leaves the role open."""
@@ -49,14 +41,21 @@ class Roles:
             return []
         if len(by_name) < len(self.free):  # some name stands for two columns
             by_name = {}
-        found = [by_name[name] if name in by_name else self._found(name, option) for name in names]
+        found: Columns = []
+        for name in names:
+            found += [by_name[name]] if name in by_name else self._found(name, option)
         return self.take(dict.fromkeys(found))
 
-    def _found(self, name: Any, option: str) -> TableColumn:
+    def _found(self, name: Any, option: str) -> Columns:
+        """Return the column with this name, or else the free ones that match it as a pattern."""
+        if not _named(self.table, name):
+            fitting = [column for column in self.free if matches(column.name, name)]
+            if fitting:
+                return fitting
         column = find_column(self.table, name, option)
         if column not in self.free and column.hint is not Hint.UNNAMED:
             raise ValueError(f"{option}={shown(name)} names a column that has another role too")
-        return column
+        return [column]
 
     def take(self, columns: Iterable[TableColumn]) -> Columns:
         """Remove columns from the free ones, to be given a role."""
@@ -68,8 +67,8 @@ class Roles:
         self.ignored += self.take(columns)
 
     def take_ids(self, columns: Columns) -> None:
-        """The best of the columns that name the rows is their key, and the rest are ignored."""
-        ids = [column for column in columns if not column.is_nested]
+        """Make the best of the columns that name the rows their key, and ignore the rest."""
+        ids = [column for column in columns if not column.holds_lists]
         if ids and self.keys is None:
             best = max(ids, key=lambda c: (c.hint is Hint.TRANSACTION, c.hint is not Hint.UNNAMED))
             self.keys = self.take([best])
@@ -79,23 +78,23 @@ class Roles:
     def possible_items(self) -> Columns:
         return without(self.free, self.table.row_labels)
 
-    @property
-    def ignored_unasked(self) -> Columns:
-        return without(self.ignored, self._ignored_by_caller)
-
     def hinted(self, *hints: Hint) -> Columns:
-        """The free columns whose names say this of them."""
+        """Return the free columns whose names say one of these things of them."""
         return [column for column in self.free if column.hint in hints]
 
     def named_keys(self) -> Columns:
         named = self.hinted(Hint.TRANSACTION) or self.hinted(*KEYS)
-        return [column for column in named if not (column.is_nested or column.could_be_scores)]
+        return [column for column in named if not (column.holds_lists or column.could_be_scores)]
 
     def named_items(self) -> Columns:
         return self.hinted(Hint.ITEM) or self.hinted(Hint.PRODUCT, Hint.CLASS)
 
+    def row_names(self) -> Columns:
+        """Return the free columns without a name that number the rows, as pandas and R write."""
+        return without(self.hinted(Hint.UNNAMED), self.table.columns[1:])
+
     def item_slots(self) -> Columns:
-        """The columns "Item 1", "Item 2" and so on, unless they hold probabilities."""
+        """Return the columns "Item 1", "Item 2" and so on, unless they hold probabilities."""
         slots = [column for column in self.possible_items if is_item_slot(column.name)]
         if not slots or not all(column.holds_labels or column.is_empty for column in slots):
             return []
@@ -103,64 +102,70 @@ class Roles:
         return slots if len(slots) > 1 and slots[0].holds_labels else []
 
     def is_key_certain(self, key: TableColumn) -> bool:
-        """Whether it names transactions, and not a user, site or file that may have several."""
+        """Return whether it names transactions, and not a user or a site that may have several."""
         return bool(self.asked.transaction) or key.hint in (Hint.TRANSACTION, Hint.OCCASION)
-
-    def choose_item(self, fitting: Columns, possible: Columns) -> Columns:
-        """Take the only column that fits, or ask; if none does, among those that are possible."""
-        if len(fitting) != 1:
-            raise self._which("item", fitting, offers("item", fitting or possible))
-        return self.take(fitting)
-
-    def choose_key(self, fitting: Columns, possible: Columns) -> Columns:
-        """As `choose_item`, for the transaction."""
-        if len(fitting) == 1:
-            return self.take(fitting)
-        readings = [key_offer([column]) for column in (fitting or possible)[:_MOST_CANDIDATES]]
-        owners = [column for column in fitting if column.hint is Hint.OWNER]
-        occasions = self.hinted(Hint.TIME) or self.hinted(Hint.OCCASION)
-        if owners and occasions:
-            readings.append(key_offer([owners[0], occasions[0]]))
-        if not self.asked.format and all(column.holds_labels for column in self.table.columns):
-            readings.append(AS_CATEGORIES)
-        raise self._which("transaction", fitting, readings)
-
-    def _which(self, role: str, fitting: Columns, readings: list[Reading]) -> UnclearLayout:
-        columns = listed_names(fitting or self.table.all_columns)
-        doubt = f"it is not clear which of the columns {columns} holds the {role}"
-        return UnclearLayout(doubt, readings)
 
     def ignoring(self, columns: Columns) -> dict[str, Any]:
         """Return the option that ignores these columns too."""
         return {"ignore": [*self.asked.ignore, *names_of(columns)]}
 
+    def layout(self, format: str) -> Layout:
+        """Return the roles by name, with the file's syntax and the caller's other options."""
+        asked, scores = self.asked, names_of(self.scores or [])
+        unnamed_index = [column for column in self.table.row_labels if column.hint is Hint.UNNAMED]
+        ignored = set(without([*self.ignored, *self.free], unnamed_index))
+        return self.table.syntax._replace(
+            format=format,
+            transaction=names_of(self.keys or []),
+            item=names_of(self.items),
+            probability=scores[0] if len(scores) == 1 else scores or None,
+            ignore=names_of(column for column in self.table.all_columns if column in ignored),
+            existence=self.existence[0].name if self.existence else None,
+            counts=self.counts[0].name if self.counts else None,
+            **{option: getattr(asked, option) for option in _PASSED_ON},
+        )
 
-def offers(option: str, columns: Columns) -> list[Reading]:
-    """Return a reading for each of the first few columns, which gives it this role."""
-    return [
-        Reading(f"{shown(column.name)} {_MEANINGS[option]}", {option: column.name})
-        for column in columns[:_MOST_CANDIDATES]
-    ]
 
-
-def key_offer(columns: Columns) -> Reading:
-    """Return the reading in which these columns together name a transaction."""
-    names = list(names_of(columns))
-    n_distinct = encode_together([column.encoded for column in columns]).n_distinct
-    meaning = f"each {' with '.join(map(shown, names))} is a transaction ({n_distinct:,} in all)"
-    return Reading(meaning, {"transaction": names if len(names) > 1 else names[0]})
+_PASSED_ON = (
+    *("item_separator", "records", "transpose", "values", "bins", "sd", "categories"),
+    *("missing", "duplicates"),
+)
 
 
 def find_column(table: Table, name: Any, option: str) -> TableColumn:
     """Return the column that the caller means by a name, which need not be typed exactly."""
-    columns = table.all_columns
-    matches = [column for column in columns if column.name == name]
-    matches = matches or [column for column in columns if folded(column.name) == folded(name)]
-    if len(matches) != 1:
+    found = _named(table, name)
+    if len(found) != 1:
         raise ValueError(
-            f"{option}={shown(name)} must name exactly one of the columns {listed_names(columns)}"
+            f"{option}={shown(name)} must name exactly one of the columns "
+            f"{listed_names(table.all_columns)}"
         )
-    return matches[0]
+    return found[0]
+
+
+def _named(table: Table, name: Any) -> Columns:
+    columns, wanted = table.all_columns, folded(name)
+    exact = [column for column in columns if column.name == name]
+    return exact or [column for column in columns if folded(column.name) == wanted]
+
+
+def unlike(columns: Columns) -> Columns:
+    """Keep one of the columns that match one to one, as an id and a name do: the last with text."""
+    kept: Columns = []
+    for column in columns:
+        alike = [at for at, other in enumerate(kept) if _match_one_to_one(column, other)]
+        if not alike:
+            kept.append(column)
+        elif column.is_text and not (column.hint in KEYS and kept[alike[0]].hint in KEYS):
+            kept[alike[0]] = column
+    return kept
+
+
+def _match_one_to_one(first: TableColumn, second: TableColumn) -> bool:
+    if first.is_nested or second.is_nested:
+        return False
+    pairs = (first.opening, second.opening), (first, second)
+    return all(np.array_equal(one.encoded.codes, other.encoded.codes) for one, other in pairs)
 
 
 def without(columns: Iterable[TableColumn], unwanted: Iterable[TableColumn]) -> Columns:
