@@ -116,12 +116,12 @@ STEPS = [
     ("certain", "", [1, 1, 0, 1], 2, 0.9),
     ("almost certain", "", ALMOST_CERTAIN, 900, 0.9),
     ("rough sketch", "sketched_tails", SPREAD, 100, 0.9),
+    ("rough sketch, tilted", "", WIDE, 100, 1e-7),
     ("first cells", "first_cells", SPREAD / 250, 2, 0.8),
     ("one strip", "strip_mass", 1 - SPREAD / 250, 1994, 0.8),
     ("full sketch", "sketch sketched_tails", SPREAD, 970, 0.9),
-    ("full sketch, at a far tail", "sketch sketched_tails", SPREAD, 850, 1 - 1e-7),
-    ("band, at a far upper tail", "convolve strip_mass", SPREAD, 1050, 1e-15),
-    ("band, at a far lower tail", "convolve sketched_tails strip_mass", SPREAD, 800, 1 - 1e-15),
+    ("full sketch, tilted up", "sketch sketched_tails", SPREAD, 1050, 1e-15),
+    ("full sketch, tilted down", "sketch sketched_tails", SPREAD, 800, 1 - 1e-15),
     ("band", "convolve strip_mass", ALMOST_CERTAIN, 1000, 0.9),
     ("recurrence", "strip_rows", SPREAD, 970, 0.9, "probabilistic", True),
     ("approximation", "", SPREAD, 970, 0.9, "normal"),
@@ -142,6 +142,7 @@ def test_a_tau_that_is_almost_a_far_tail_of_a_wide_distribution(probe, seed):
     p = vector(random, KINDS[1 + seed % (len(KINDS) - 1)], int(10 ** random.uniform(2, 4.3)))
     p = np.append(p, random.uniform(0.3, 0.7, 150))
     at_least, below = both_tails(convolve(p, negligible=1e-90))
+    n_proven = 0
     for small, is_upper in product((1e-4, 1e-8, 1e-12, 1e-60), (True, False)):
         tails = at_least if is_upper else below
         tail = float(tails[np.abs(np.log(tails + 1e-300) - math.log(small)).argmin()])
@@ -153,7 +154,9 @@ def test_a_tau_that_is_almost_a_far_tail_of_a_wide_distribution(probe, seed):
             assert ufim.probabilistic_support(p, tau) == wanted, tau
             for order in (1, 2, 3, 5, 12):
                 got = probe.sketched_support(padded(p), order, Criterion("probabilistic", 1, tau))
+                n_proven += got is not None
                 assert got in (None, wanted), (tau, order)
+    assert n_proven > 50
 
 
 @pytest.mark.parametrize("seed", sampled_seeds(20, 7))

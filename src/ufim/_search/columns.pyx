@@ -114,7 +114,14 @@ cdef inline bint compaction_pays(const Node* node, Py_ssize_t n_nonzero) noexcep
 cdef int drop_zero_rows(Node* node, WorkMeter* meter) except -1 nogil:
     """Copy the node's columns without its rows of weight 0, if that pays."""
     cdef const double* weights = <const double*>node.weights
-    cdef Py_ssize_t n_nonzero = kernels.count_positive(weights, node.n)
+    # A sample of the rows shows most cases where it does not pay, and spares counting them all.
+    cdef Py_ssize_t i, n_nonzero = 0, step = node.n // tuning.ROWS_SAMPLED_FOR_ZEROS
+    if step > tuning.ROWS_COUNTED_PER_SAMPLED_ROW:
+        for i in range(tuning.ROWS_SAMPLED_FOR_ZEROS):
+            n_nonzero += step * (weights[i * step] > 0)
+        if not compaction_pays(node, n_nonzero):
+            return 0
+    n_nonzero = kernels.count_positive(weights, node.n)
     if not compaction_pays(node, n_nonzero):
         return 0
     cdef Py_ssize_t c, stride = padded(n_nonzero)

@@ -32,6 +32,8 @@ cdef enum:
 # to 2.9 times in bits.
 cdef enum:
     FEWEST_ROWS_TO_COMPACT = 48
+    ROWS_SAMPLED_FOR_ZEROS = 64  # counting all instead took about 5% longer
+    ROWS_COUNTED_PER_SAMPLED_ROW = 16  # in the same time
     PASSES_BESIDE_PAIRS = 2  # over each column: its product as a pivot, and its verdict
     LARGE_COPY = 8 << 20  # bytes
     CYCLES_TO_COUNT_A_WORD = 1

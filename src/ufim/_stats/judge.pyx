@@ -79,13 +79,33 @@ cdef bint settle_by_bounds(
     return False
 
 
+cdef Py_ssize_t cells_by_far_tail(
+    const double* mass, Py_ssize_t n_cells, double level, double rounding
+) noexcept nogil:
+    """Return the last cell from which the mass adds up to over `level`, or -1 if that is unsure.
+
+    The mass function is log-concave, so what lies beyond the cells falls at least geometrically.
+    """
+    cdef double last = mass[n_cells - 1], ratio = last / mass[n_cells - 2] * (1 + 2 * rounding)
+    cdef double tail = 0, beyond = last * ratio / (1 - ratio) if last > 0 else 0
+    cdef Py_ssize_t k
+    if ratio < 1 or last == 0:
+        for k in range(n_cells - 1, -1, -1):
+            if tail + mass[k] > level * (1 + rounding):
+                return k if tail + beyond < level * (1 - rounding) else -1
+            tail += mass[k]
+    return -1
+
+
 cdef inline Py_ssize_t n_sums_within(
-    const double* mass, Py_ssize_t n_cells, double level, Py_ssize_t n_rows, double* cumulative
+    const double* mass, Py_ssize_t n_cells, double level, double complement, Py_ssize_t n_rows,
+    double* cumulative,
 ) noexcept nogil:
     """Return how many running sums of mass[n_cells] are at most `level`.
 
-    Return -1 if the rounding of a recurrence over n_rows could change that. It writes the sums to
-    cumulative[n_cells + 1], which starts with 0.
+    Return -1 if the rounding of a recurrence over n_rows could change that. `complement` is 1 -
+    level, with its own relative accuracy. The sums go to cumulative[n_cells + 1], which starts with
+    0.
     """
     cdef double total = 0, rounding = recurrence_error(n_rows)
     cdef Py_ssize_t k, n_within = 0
@@ -96,7 +116,8 @@ cdef inline Py_ssize_t n_sums_within(
         n_within += total < level * (1 - rounding)
     if n_within >= n_cells or cumulative[n_within + 1] > level * (1 + rounding):
         return n_within
-    return -1
+    # Sums near 1 cannot be told apart, but what they leave can.
+    return cells_by_far_tail(mass, n_cells, complement, rounding) if level > 0.5 else -1
 
 
 cdef inline bint settle_by_successes(
@@ -108,7 +129,9 @@ cdef inline bint settle_by_successes(
     n_certain more transactions hold it for certain.
     """
     cdef double[STRIP + 1] fewer_than
-    cdef Py_ssize_t found = n_sums_within(mass, n_cells, threshold.most_lower_tail, n, fewer_than)
+    cdef Py_ssize_t found = n_sums_within(
+        mass, n_cells, threshold.most_lower_tail, threshold.least_upper_tail, n, fewer_than
+    )
     if found < 0 or found == n_cells or min_count - n_certain > n_cells:
         return False
     stats.support = n_certain + found
@@ -124,7 +147,9 @@ cdef inline bint settle_by_failures(
     """Do as `settle_by_successes`, where mass[k] is for k transactions that lack the itemset."""
     cdef double[STRIP + 1] fewer_than
     cdef double fatal = n + n_certain - min_count + 1  # failures that leave too few
-    cdef Py_ssize_t found = n_sums_within(mass, n_cells, threshold.least_upper_tail, n, fewer_than)
+    cdef Py_ssize_t found = n_sums_within(
+        mass, n_cells, threshold.least_upper_tail, threshold.most_lower_tail, n, fewer_than
+    )
     if found < 0 or found == n_cells:
         return False
     stats.support = n + n_certain - found
@@ -267,9 +292,8 @@ cdef int settle_exactly(
         count_work(&judge.meter, vector.n * n_cells / tuning.CELLS_PER_CYCLE)
         if settle_by_successes(threshold, mass, n_cells, vector.n, 0, min_count, stats):
             return 0
-    # A sketch's error is absolute, so it cannot place a tau that is too near to 0 or 1.
-    cdef bint may_sketch = (
-        variance >= tuning.FULL_SKETCH_VARIANCE and small_tail(threshold) > NEGLIGIBLE_TAIL
+    cdef bint may_sketch = variance >= max(
+        <double>tuning.FULL_SKETCH_VARIANCE, tuning.TILTED_SKETCH_VARIANCE * threshold.z**2
     )
     if may_recur and (not may_sketch or vector.n < tuning.ROWS_WORTH_A_FULL_SKETCH):
         if settle_by_strip(judge, vector, guess, min_count, want, stats):

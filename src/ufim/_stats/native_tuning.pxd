@@ -9,6 +9,12 @@ cdef enum:
     ROWS_WORTH_A_ROUGH_SKETCH = 24
     ROWS_WORTH_A_FULL_SKETCH = 80
 
+    # A sketch that proves nothing is tilted, if tau is this many standard deviations out. Without
+    # that, `connect` took 1.5 times as long at tau = 0.9999, and 40 times at 1 - 1e-9. Beyond the
+    # second number, an untilted sketch seldom succeeds, and is not tried first.
+    LEAST_Z_TO_TILT = 3
+    LEAST_Z_TO_TILT_FIRST = 5
+
     # A tail is usually negligible beyond this many standard deviations plus this many counts.
     SIGMAS_TO_NEGLECT = 7
     CELLS_TO_NEGLECT = 8
@@ -28,9 +34,13 @@ cdef enum:
 
 # Each value is its C name, so that the compiler sees a constant.
 cdef extern from * nogil:
-    # If tau is this near to 0 or 1, neighbouring tails differ so little that finding the support
-    # takes as fine a sketch as finding the frequentness.
-    const double FAR_TAIL "1e-6"
+    # A tilted sketch needs a variance of this many times z^2, or its series converge too slowly.
+    const double TILTED_SKETCH_VARIANCE "0.6"
+    # Shares of the step between two neighbouring tails: for the cut series, when the order is
+    # chosen; for aliasing and the terms left out; and for those at order 1.
+    const double SERIES_SHARE "0.02"
+    const double CUT_SHARE "3e-4"
+    const double ROUGH_CUT_SHARE "2e-3"
 
     # `frequentness_of` guesses that a tail within this many standard deviations is large enough
     # for the verdict, and that a tail is no smaller a share than this of Bernstein's bound on it.

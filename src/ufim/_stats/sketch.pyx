@@ -19,7 +19,8 @@ from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport MAX_ORDER, MAX_TERMS, Grid
 from ufim._stats cimport native_tuning as tuning
 from ufim._stats.bernstein cimport bernstein_radius
-from ufim._stats.criterion cimport DECISION, EVERYTHING, small_tail
+from ufim._stats.criterion cimport DECISION, EVERYTHING
+from ufim._stats.tilting cimport order_to_tilt, tilted_support
 
 cdef double SHORTEST_PERIOD = 8
 cdef double LONGEST_PERIOD = 1e12  # that the cache of grids has room for
@@ -38,6 +39,11 @@ cdef void release_grids(Grids* grids) noexcept nogil:
             grids.filled[i] = 0
 
 
+cdef inline bint is_beyond(const Threshold* threshold, double z) noexcept nogil:
+    """Return whether tau, unless it is 1, is over z standard deviations out on either side."""
+    return fabs(threshold.z) > z and threshold.tau < 1
+
+
 cdef int order_for(const Threshold* threshold, double variance, bint frequentness) noexcept nogil:
     """Return the least order that usually proves the support and, if asked, the frequentness.
 
@@ -49,9 +55,10 @@ cdef int order_for(const Threshold* threshold, double variance, bint frequentnes
     cdef int i, n_failed = 0
     for i in range(6):
         n_failed += variance <= least_sigmas[i] * least_sigmas[i]
-    if frequentness or small_tail(threshold) < tuning.FAR_TAIL:
-        return orders[n_failed]
-    return orders[n_failed] // 2 + 1
+    cdef int order = orders[n_failed] if frequentness else orders[n_failed] // 2 + 1
+    if is_beyond(threshold, tuning.LEAST_Z_TO_TILT_FIRST):
+        return max(order, order_to_tilt(threshold, variance))
+    return order
 
 
 cdef void chebyshev_series(double y, int order, double* a, double* b) noexcept nogil:
@@ -127,6 +134,11 @@ cdef inline const Grid* grid_for(Grids* grids, double period, int order) except 
     return grid
 
 
+cdef inline double mean_error_of(const MomentSketch* sketch, double rounding) noexcept nogil:
+    """Bound the error of the mean. Above order 1 it is a compensated sum, and so more accurate."""
+    return sketch.mean * (rounding if sketch.order == 1 else COMPENSATED_SUM_ERROR)
+
+
 cdef int invert(
     Grids* grids, const MomentSketch* sketch, double rounding, double count, double other_count,
     Tails* tails,
@@ -140,11 +152,9 @@ cdef int invert(
     cdef double excess = sketch.mean - count + 0.5, other_excess = sketch.mean - other_count + 0.5
     cdef double reach = max(fabs(excess - 0.5) + 0.5, 0.0 if rough else fabs(other_excess))
     cdef double period = reach + bernstein_radius(sketch.W[0] / 4, exponent)
-    # Above order 1 the mean is a compensated sum, and so more accurate than the other sums.
-    cdef double mean_error = sketch.mean * (rounding if rough else COMPENSATED_SUM_ERROR)
     kernels.sketched_tails(
-        sketch, grid_for(grids, period, sketch.order), exponent, rounding, mean_error, excess,
-        other_excess, tails,
+        sketch, grid_for(grids, period, sketch.order), exponent, rounding,
+        mean_error_of(sketch, rounding), excess, other_excess, tails,
     )
     tails.error += (ROUGH_ALIASING if rough else ALIASING) + SERIES_ROUNDING
     if not period < LONGEST_PERIOD:
@@ -198,13 +208,24 @@ cdef int settle_by_sketch(
     cdef double mean = sketch.mean, variance = sketch.W[0] / 4, level = threshold.least_upper_tail
     cdef double support = <int64_t>likely_support(threshold, sketch)
     cdef bint wants_tail = needs_tail(threshold, mean, variance, min_count, want)
-    if not prove_support(
+    cdef double mean_error = mean_error_of(sketch, rounding)
+    cdef bint tilts_first = is_beyond(threshold, tuning.LEAST_Z_TO_TILT_FIRST)
+    cdef bint is_tilted = tilts_first and tilted_support(
+        sketch, rounding, mean_error, threshold, &support
+    )
+    if not is_tilted and not prove_support(
         grids, sketch, rounding, level, min_count, want, wants_tail, &support, &tails
     ):
-        return False
+        if tilts_first or not is_beyond(threshold, tuning.LEAST_Z_TO_TILT):
+            return False
+        is_tilted = tilted_support(sketch, rounding, mean_error, threshold, &support)
+        if not is_tilted:
+            return False
     stats.support = support
     if not wants_tail or (support < min_count and want != EVERYTHING):
         # The frequentness is not wanted, or is as good as 0 or 1.
         tails.other, tails.error = mean > min_count - 0.5, 0
+    elif is_tilted:
+        invert(grids, sketch, rounding, min_count, min_count, &tails)
     stats.frequentness = min(max(tails.other, level if support >= min_count else 0.0), 1.0)
     return tails.error <= PROBABILITY_ERROR
