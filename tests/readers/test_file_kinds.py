@@ -135,7 +135,7 @@ def test_sparse_records_take_memory_in_proportion_to_their_entries(tmp_path, n_f
     read(as_lines(records[:9]), missing="absent")  # which imports the readers
     tracemalloc.start()
     try:
-        db = ufim.read(tmp_path, missing="absent")
+        db = ufim.read(tmp_path, missing="absent", exclusive=False)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
