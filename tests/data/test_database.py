@@ -349,7 +349,6 @@ def test_multi_output_predict_proba_is_told_how_to_stack(present, form):
 
 
 @pytest.mark.parametrize("wrap", [list, iter])
-@pytest.mark.xfail(reason="awaits the new roles of columns")
 def test_the_output_of_pipelines(wrap):
     zero_shot = [
         {"sequence": "It rains.", "labels": ["weather", "sport"], "scores": [0.9, 0.2]},

@@ -254,7 +254,6 @@ def test_lazy_frames_and_datasets(make):
     assert contents(Database.from_long(make(LONG))) == LONG_ROWS
 
 
-@pytest.mark.xfail(reason="awaits the new roles of columns")
 def test_an_xarray_must_have_two_dimensions():
     xarray = pytest.importorskip("xarray")
     for shape in [(3,), (3, 2, 2)]:
@@ -324,7 +323,6 @@ def test_offsets_that_point_outside_a_column_are_refused():
         Database.from_wide(pa.table({"a": [0.5, 1], "b": texts}), item=["a", "b"])
 
 
-@pytest.mark.xfail(reason="awaits the new roles of columns")
 def test_a_scalers_rounding_is_allowed_for(frame):
     scaled = {"b": [0.5, -1e-17, 1.0000000000000002], "a": WIDE["a"]}
     assert contents(Database(frame(scaled))) == ROWS

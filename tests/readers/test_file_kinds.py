@@ -143,7 +143,6 @@ def test_sparse_records_take_memory_in_proportion_to_their_entries(tmp_path, n_f
     assert peak < 12e6  # a float for each row and tag would take 48e6
 
 
-@pytest.mark.xfail(reason="awaits the new roles of columns")
 def test_a_key_that_a_record_lacks_is_an_absent_item_but_a_missing_score():
     assert contents(read('{"a": 0.5}\n{"b": true}\n{}')) == [{"a": 0.5}, {"b": 1}, {}]
     assert contents(read('{"a": 4}\n{"b": 2}', values="presence")) == [{"a": 1}, {"b": 1}]
@@ -181,7 +180,6 @@ TWICE = {"file": "d.jpg", "detections": [seen("1", 0.2), seen("1", 0.3)]}
         ({"count": 3, "data": DETECTIONS}, "data", FOUND),
     ],
 )
-@pytest.mark.xfail(reason="awaits the new roles of columns")
 def test_a_document_asks_where_its_records_are(load, document, path, expected):
     with pytest.raises(ufim.UnclearLayout) as asked:
         load(document)

@@ -20,7 +20,6 @@ from ufim._data.foreign import as_array, column_names, is_instance, loaded
 from ufim._data.iterables import from_iterable
 from ufim._data.labels import as_ids, listed, shown
 from ufim._data.layout import ATTRIBUTE_FORMATS, TABLE_FORMATS, Layout
-from ufim._data.model import Model
 from ufim._data.transactions import Transactions
 from ufim._data.validation import Policy
 
@@ -83,18 +82,6 @@ def from_frame(frame: Any, asked: Layout, policy: Policy, n_threads: int = 1) ->
     return found.with_index(table.make_ids, table.n_rows)
 
 
-def finished(source: Transactions, transactions: Any, model: Model) -> Transactions:
-    """Add the empty transactions, and apply the model, whose columns the layout has found."""
-    if transactions is not None:
-        from ufim._data.roster import Roster
-
-        source = Roster(transactions).complete(source)
-    for option in model.columns:
-        if (exact_name := getattr(source.layout, option, None)) is not None:
-            model = model._replace(**{option: exact_name})
-    return model.apply(source)
-
-
 def _refuse_unread(data: Any, asked: Layout) -> None:
     if asked.format not in (None, *TABLE_FORMATS):
         raise ValueError(f"format={asked.format!r} is for files; read them with ufim.read")
@@ -145,7 +132,7 @@ def _from_dict(
     except (TypeError, ValueError):
         from ufim._data.tables.documents import ask_for_records
 
-        ask_for_records(data, asked, [])
+        ask_for_records(data, asked)
         raise
     return found._replace(make_ids=partial(np.asarray, as_ids(list(data))))
 

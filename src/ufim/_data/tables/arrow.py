@@ -1,4 +1,4 @@
-"""Columns that Arrow holds.
+"""Read the columns that Arrow holds as numbers or as labels.
 
 Their buffers are read directly. Arrow's own conversions import pandas wherever it is installed,
 which takes longer than reading most files.
@@ -79,11 +79,10 @@ class ArrowColumn(TableColumn):
             return encode_objects(values.to_pylist())
         if pa.types.is_dictionary(kind):
             return self._labelled(*_used_entries(values))
-        if is_text(kind) and self.opening is not self and _has_runs(self.opening.encoded.codes):
-            return self._labelled(*_hashed_by_runs(values))
         return self._labelled(*_hashed(values))
 
     def _labelled(self, codes: NDArray[np.int32], distinct: Any) -> Encoded:
+        """Turn Arrow's distinct values into labels: only on demand, if all are clean texts."""
         if is_text(distinct.type) and not distinct.null_count:
             offsets, content = _text_buffers(distinct)
             is_exact = self.text_kind is TextKind.EXACT
@@ -117,23 +116,8 @@ def _hashed(values: Any) -> tuple[NDArray[np.int32], Any]:
     return codes, chunks[-1].dictionary
 
 
-def _has_runs(codes: NDArray[np.int32]) -> bool:
-    """Whether most values repeat the one before, as the ids of a long table's rows do."""
-    return 2 * int(np.count_nonzero(codes[1:] != codes[:-1])) < len(codes)
-
-
-def _hashed_by_runs(values: Any) -> tuple[NDArray[np.int32], Any]:
-    """As `_hashed`, but hash only the first of each run of equal values."""
-    import pyarrow.compute as pc
-
-    runs = [pc.run_end_encode(chunk) for chunk in values.chunks if len(chunk)]
-    codes, distinct = _hashed(pa.chunked_array([run.values for run in runs]))
-    lengths = [np.diff(as_numpy(run.run_ends), prepend=0) for run in runs]
-    return codes.repeat(np.concatenate(lengths)), distinct
-
-
 def _used_entries(values: Any) -> tuple[NDArray[np.int32], Any]:
-    """As `_hashed`, for a column of dictionaries, which may hold entries that no row has."""
+    """Return codes and distinct values for a column of dictionaries, less its unused entries."""
     kind = values.type.value_type
     if values.null_count:
         return _hashed(decoded(values))
@@ -146,13 +130,13 @@ def _used_entries(values: Any) -> tuple[NDArray[np.int32], Any]:
 
 
 def _are_clean(offsets: NDArray[Any], content: NDArray[np.uint8]) -> bool:
-    """Whether `clean_text` is sure to change none of these texts, of which none is empty."""
+    """Return whether `clean_text` is sure to change none of these texts. None may be empty."""
     edges = np.concatenate([content[offsets[:-1]], content[offsets[1:] - 1]])
     return not (edges == ord(" ")).any() and is_plain_ascii(content.tobytes())
 
 
 def _clean_labels(texts: Any, text_kind: TextKind) -> NDArray[Any]:
-    """As `_labels`, for texts that are known to be clean."""
+    """Return the labels of texts that are known to be clean."""
     cells = texts.to_pylist()
     return as_objects(typed_labels(cells) if text_kind is TextKind.UNTYPED else cells)
 
@@ -170,7 +154,7 @@ def _as_ids(values: Any, text_kind: TextKind) -> NDArray[Any]:
 
 
 def _write_numbers(chunk: Any, target: NDArray[Any]) -> tuple[int, bool]:
-    """Write a chunk's numbers, and return the rest of what `Numbers` holds."""
+    """Write a chunk's numbers. Return its first word's row or -1, and if one is like a number."""
     if pa.types.is_decimal(chunk.type):  # Arrow's cast to float is not correctly rounded
         chunk = chunk.cast(pa.string())
     if is_text(chunk.type):
@@ -281,5 +265,5 @@ def as_arrow(values: NDArray[Any], is_null: NDArray[np.bool_] | None = None) -> 
 
 
 def may_use_arrows_threads(threads: Threads) -> bool:
-    """Arrow has one pool for the whole process, which a call takes whole or not at all."""
+    """Return whether the call has threads enough for Arrow's pool, which it uses whole or not."""
     return bool(threads.count >= pa.cpu_count() > 1)

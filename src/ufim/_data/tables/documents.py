@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ufim._data.asking import asking
 from ufim._data.labels import as_objects, listed, shown
 from ufim._data.layout import Layout, Reading, UnclearLayout
 from ufim._data.tables.columns import Table, TableColumn
-from ufim._data.tables.conversion import from_table
+from ufim._data.tables.conversion import interpreted
 from ufim._data.tables.names import KEYS, hint_of, record_fields
 from ufim._data.tables.records import records_as_table
-from ufim._data.validation import Policy
-
-_MOST_READINGS = 3
-_MOST_LISTS_TRIED = 8
+from ufim._data.transactions import Transactions
 
 
 def rows_of_document(document: Any, asked: Layout) -> list[Any]:
@@ -37,8 +35,7 @@ def rows_of_document(document: Any, asked: Layout) -> list[Any]:
     if asked.format == "jsonl":  # in which each value is a row
         return [document]
     is_record = not all(isinstance(value, list | dict) for value in document.values())
-    as_one_row = [Reading("the whole object is one transaction", {"format": "jsonl"})]
-    ask_for_records(document, asked, as_one_row if is_record else [])
+    ask_for_records(document, asked, is_record)
     if not is_record:
         raise ValueError(
             "the JSON is one object, whose keys could be rows or columns; save a list of "
@@ -47,18 +44,28 @@ def rows_of_document(document: Any, asked: Layout) -> list[Any]:
     return [document]
 
 
-def ask_for_records(document: Mapping[Any, Any], asked: Layout, others: list[Reading]) -> None:
-    """Raise UnclearLayout if the document has lists of rows. `others` are offered after those."""
+def ask_for_records(document: Mapping[Any, Any], asked: Layout, may_be_one: bool = False) -> None:
+    """Raise UnclearLayout if the document has lists of rows. It `may_be_one` row itself."""
     lists = {path: rows for path, rows in _lists_in(document) if _are_rows(rows)}
-    longest = sorted(lists, key=lambda path: -len(lists[path]))[:_MOST_LISTS_TRIED]
-    readings = [reading for path in longest for reading in _readings(path, lists[path], asked)]
-    # A list that reads as probabilities is likelier to be meant than one that needs a format.
-    readings.sort(key=lambda reading: bool(reading.options.keys() & {"format", "item"}))
-    if lists:
+    if not lists:
+        return
+    # The longest comes first and, among equals, the last: descriptions stand before the data.
+    paths = sorted(lists, key=lambda path: len(lists[path]))[::-1]
+    readings = [Reading(f"{shown(path)} lists the rows", {"records": path}) for path in paths]
+    if may_be_one:
+        readings.append(Reading("the whole object is one transaction", {"format": "jsonl"}))
+
+    def attempt(layout: Layout) -> Transactions:
+        rows = [document] if layout.records is None else lists[layout.records]
+        if isinstance(rows[0], Mapping):
+            return interpreted(records_as_table(rows), layout)
+        return interpreted(Table([TableColumn("items", as_objects(rows))], len(rows)), layout)
+
+    with asking(asked, attempt):
         raise UnclearLayout(
-            f"it is one document, with lists under {listed(longest)}, and records= must name the "
+            f"it is one document, with lists under {listed(paths)}, and records= must name the "
             "list of transactions",
-            [*readings, *others][:_MOST_READINGS],
+            readings,
         )
 
 
@@ -79,32 +86,6 @@ def _are_rows(rows: list[Any]) -> bool:
         return False
     names = tuple(rows[0])
     return record_fields(names, ()) is None or any(hint_of(name) in KEYS for name in names)
-
-
-def _readings(path: str, rows: list[Any], asked: Layout) -> list[Reading]:
-    """Try a list as the transactions, and return the options with which it can be read."""
-    meaning = f"{shown(path)} lists the rows"
-    if isinstance(rows[0], dict):
-        table = records_as_table(rows)
-    else:
-        table = Table([TableColumn("items", as_objects(rows))], len(rows))
-    options: dict[str, Any] = {"records": path}
-    # A detector sees two animals in one image, or fails on another. The offer must allow for that.
-    repeats = {"duplicates": "max"} if asked.duplicates == "error" else {}
-    gaps = {"missing": "absent"} if asked.missing == "error" else {}
-    for more in ({}, repeats, gaps, repeats | gaps):
-        tried = asked._replace(**more)  # type: ignore[arg-type]
-        try:
-            from_table(table, tried, Policy(tried.missing, tried.duplicates))
-        except UnclearLayout as unclear:
-            return [
-                Reading(f"{meaning}, and {further.meaning}", options | more | further.options)
-                for further in unclear.readings
-            ]
-        except (ValueError, TypeError):
-            continue
-        return [Reading(meaning, options | more)]
-    return []
 
 
 def _coco_rows(annotations: list[Any], images: Any) -> list[Any]:
