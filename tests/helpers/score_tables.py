@@ -89,6 +89,7 @@ GROUPED = {
 NOT_GROUPED = {
     "rare items": lambda r: sparse(r, 3000, 100, 0.005),
     "rare items, all 0.5": lambda r: (sparse(r, 3000, 30, 0.01) > 0) / 2,
+    "short baskets, all 0.5": lambda r: np.eye(600)[r.integers(600, size=(3, 300))].max(axis=0) / 2,
     "small scores": lambda r: r.random((1000, 50)) * 0.03,
     "small scores in tenths": lambda r: (r.random((200, 40)) / 5).round(1),
     "more tags than rows": lambda r: tags(r, 60, 200),

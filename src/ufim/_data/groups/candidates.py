@@ -35,7 +35,7 @@ def suggested_groups(sample: Floats, earlier: list[Members]) -> tuple[list[Membe
     if len(is_free) <= seeds.MOST_PAIRED_ITEMS:
         is_free &= seeds.never_both_high(sample).any(axis=0)
     while n_known < len(groups) and np.count_nonzero(is_free) > 1:
-        n_known = len(groups)
+        n_known, partial = len(groups), []
         lacks_rows = len(sample) < np.count_nonzero(is_free) + seeds.SPARE_ROWS
         has_hint = bool(lacks_rows) and seeds.is_steady(sample[:, is_free])
         for of_one_kind in chain([earlier], seeds.seeds_in(sample, is_free)):
@@ -44,15 +44,22 @@ def suggested_groups(sample: Floats, earlier: list[Members]) -> tuple[list[Membe
                 if n_failures == _MOST_FAILURES or len(seed) < 2 or not is_free[seed].all():
                     continue
                 group, found, cost = _tested(sample, _completed(sample, seed, is_free))
-                if found > _PROOF + cost:
-                    groups.append(group)
-                    is_free[group], n_failures = False, 0
-                else:
+                if found <= _PROOF + cost:
                     # If all the columns fit, none was chosen, and even slight evidence is a hint.
                     has_hint |= found > (_HINT + cost / 4 if cost else 0.1)
                     n_failures += 1
+                elif len(group) == is_free.sum() or adds_up_to_one(sample[:, group]):
+                    groups.append(group)
+                    is_free[group], n_failures = False, 0
+                else:
+                    partial.append((found, group))
+                    n_failures += 1
             if np.count_nonzero(is_free) < 2:
                 return _settled(sample, groups), False
+        # A set that adds up to less than 1 may be a piece of one that adds up to 1, so it waits.
+        if partial and n_known == len(groups):
+            groups.append(max(partial, key=lambda passed: passed[0])[1])
+            is_free[groups[-1]] = False
     return _settled(sample, groups), has_hint
 
 

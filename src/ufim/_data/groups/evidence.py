@@ -15,6 +15,7 @@ from ufim._base.ragged import Floats
 from ufim._data.groups.rounding import SOFTMAX_ERROR, rounding_of_sums
 
 _AMPLE = 200  # evidence after which no other way of counting it is tried
+_WIDEST_ROUNDING = 0.25  # a sum that is further off does not count as 1, however many its items
 _MOST_INCOMPLETE_ROWS = 0.1  # the share that may miss 1, as where a value is missing
 
 
@@ -34,7 +35,8 @@ def adds_up_to_one(block: Floats) -> bool:
         return True
     # A zero may have been rounded down too. Many errors mostly cancel, hence the square root.
     n_errors = min(block.shape[1], 2 * block.shape[1] ** 0.5)
-    return bool((misses > rounding_of_sums(block, n_errors)).mean() <= _MOST_INCOMPLETE_ROWS)
+    allowed = min(rounding_of_sums(block, n_errors), _WIDEST_ROUNDING)
+    return bool((misses > allowed).mean() <= _MOST_INCOMPLETE_ROWS)
 
 
 def evidence(block: Floats, is_complete: bool) -> float:

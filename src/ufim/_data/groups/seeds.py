@@ -48,8 +48,12 @@ def never_both_high(block: NDArray[np.floating]) -> NDArray[np.bool_]:
 
 
 def is_steady(block: Floats) -> bool:
-    """Return whether the sum of the columns varies far less than they do."""
-    return bool(16 * block.sum(axis=1).var() < block.var(axis=0).sum())
+    """Return whether the sum of the columns varies far less than they do.
+
+    Short baskets of one length have a steady sum too, so most of the columns must not be rare.
+    """
+    is_common = 50 * np.count_nonzero(block) > block.size
+    return bool(is_common and 16 * block.sum(axis=1).var() < block.var(axis=0).sum())
 
 
 def _opposed_sets(block: Floats) -> list[Members]:
