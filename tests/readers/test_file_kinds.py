@@ -6,6 +6,7 @@ import gc
 import io
 import json
 import lzma
+import signal
 import struct
 import subprocess
 import sys
@@ -141,6 +142,24 @@ def test_sparse_records_take_memory_in_proportion_to_their_entries(tmp_path, n_f
         tracemalloc.stop()
     assert (contents(db), db.transaction_ids.tolist()) == (rows, list(range(6000)))
     assert peak < 12e6  # a float for each row and tag would take 48e6
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no interval timer")
+def test_ctrl_c_is_heard_while_json_lines_are_parsed():
+    def interrupt(_signal, frame):
+        if frame.f_globals["__name__"] == "json.decoder":
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            raise KeyboardInterrupt
+
+    text = '{"a": 0.5}\n' * 1_000_000 + "never reached"
+    previous = signal.signal(signal.SIGVTALRM, interrupt)
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.002, 0.002)
+        with pytest.raises(KeyboardInterrupt):
+            read(text)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, previous)
 
 
 def test_a_key_that_a_record_lacks_is_an_absent_item_but_a_missing_score():

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ufim._data import tuning_input as tuning
 from ufim._data.builder import Builder
 from ufim._data.csr import group_by_row
 from ufim._data.dense import checked_dense, from_scores, suits_dense
@@ -24,9 +25,6 @@ from ufim._data.transactions import Transactions
 from ufim._data.validation import ROW_NUMBER, CsrArrays, PlaceOf, Policy, checked
 from ufim._data.values import as_probabilities, prepared
 
-_SAMPLED_CELLS = 1 << 14  # that tell whether a matrix is dense
-_FLAGS_AT_ONCE = 1 << 23
-_MOST_ENTRIES_AHEAD = 1 << 30  # for which room is made before they are known to come
 _MOST_UNUSED_ITEMS = 1 << 20  # in a wider sparse matrix, only the columns in use become items
 
 
@@ -49,7 +47,7 @@ def from_matrix(
     if matrix.size and not hasattr(matrix, "filled"):
         if matrix.dtype == bool:
             return _from_flags(matrix, labels)
-        if suits_dense(matrix[:: matrix.size // _SAMPLED_CELLS + 1]):
+        if suits_dense(matrix[:: matrix.size // tuning.DENSITY_SAMPLE_CELLS + 1]):
             return from_scores(np.asarray(matrix), labels, policy, n_threads)
     step = max(BLOCK_CELLS // max(n_columns, 1), 1)
     blocks = (_floats(matrix[start : start + step]) for start in range(0, n_rows, step))
@@ -60,7 +58,7 @@ def _from_flags(matrix: NDArray[np.bool_], labels: tuple[Any, ...]) -> Transacti
     """Take a one-hot matrix, in which NumPy skips the false cells many at a time."""
     by_columns = matrix.flags.f_contiguous
     lines = np.asarray(matrix.T if by_columns else matrix)
-    step = max(_FLAGS_AT_ONCE // lines.shape[1], 1)
+    step = max(tuning.FLAGS_AT_ONCE // lines.shape[1], 1)
     outer, inner = [], []
     for start in range(0, len(lines), step):
         cells = np.flatnonzero(lines[start : start + step])
@@ -93,7 +91,9 @@ def from_blocks(
         return checked_dense(entries, labels, policy, place)
     # A generous estimate, since room that is never written costs no memory.
     per_row = sum(1.5 * int(np.count_nonzero(block)) / len(block) for block in first)
-    expected = min(int(n_rows * per_row) + BLOCK_CELLS, n_rows * len(labels), _MOST_ENTRIES_AHEAD)
+    expected = min(
+        int(n_rows * per_row) + BLOCK_CELLS, n_rows * len(labels), tuning.MOST_ENTRIES_AHEAD
+    )
     builder = Builder(n_rows, expected)
     is_valid = True
     for block in chain(first, blocks):

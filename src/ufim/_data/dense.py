@@ -14,19 +14,13 @@ from numpy.typing import NDArray
 
 from ufim._base.runtime import ThreadFlags
 from ufim._base.threads import Threads
+from ufim._data import tuning_input as tuning
 from ufim._data.csr import ROUNDING
 from ufim._data.entries import BLOCK_CELLS, LEAST_DENSITY, DenseEntries
 from ufim._data.limits import check_size
 from ufim._data.transactions import Transactions
 from ufim._data.transpose import ROWS_AT_ONCE, transpose
 from ufim._data.validation import ROW_NUMBER, BadEntry, PlaceOf, Policy, explain_entry
-
-# Only speed depends on these.
-_CELLS_PER_THREAD = 1 << 19
-_CELLS_PER_JOB = 1 << 24  # a thread that leaves the work to NumPy stops only between jobs
-_FEWEST_COLUMNS = 16  # a cache line of each row
-_MOST_COLUMNS = 1024  # so that two strips of rows stay in the second-level cache
-_PIECE_ROWS = 512
 
 # Read as unsigned integers, the numbers from 0 to 1 come before all others of their type.
 _BITS_OF_ONE = {
@@ -64,7 +58,7 @@ def _transpose(block: NDArray[Any], target: NDArray[Any], flags: ThreadFlags) ->
         valid = transpose(block[:n_streamed].view(one.dtype), target.view(one.dtype), one, flags)
     # NumPy copies all else. It is quickest along columns, and transposes best in small pieces.
     is_by_columns = abs(block.strides[0]) < abs(block.strides[1])
-    height = min(n_rows, BLOCK_CELLS if is_by_columns else _PIECE_ROWS)
+    height = min(n_rows, BLOCK_CELLS if is_by_columns else tuning.COPY_PIECE_ROWS)
     width = BLOCK_CELLS // height
     for row, item in product(range(n_streamed, n_rows, height), range(0, n_items, width)):
         piece = target[item : item + width, row : row + height]
@@ -82,10 +76,10 @@ def from_scores(
     """
     n_rows, n_items = matrix.shape
     entries = DenseEntries(n_rows, n_items, exact_dtype(matrix.dtype), pads=False)
-    n_parts = min(n_threads, 1 + matrix.size // _CELLS_PER_THREAD)
-    n_across = max(min(n_parts, n_items // _FEWEST_COLUMNS), 1)
-    width = min(-(-n_items // n_across), _MOST_COLUMNS)
-    height = min(-(-n_rows * n_across // n_parts), _CELLS_PER_JOB // width)
+    n_parts = min(n_threads, 1 + matrix.size // tuning.COPY_CELLS_PER_THREAD)
+    n_across = max(min(n_parts, n_items // tuning.COPY_FEWEST_COLUMNS), 1)
+    width = min(-(-n_items // n_across), tuning.COPY_MOST_COLUMNS)
+    height = min(-(-n_rows * n_across // n_parts), tuning.COPY_CELLS_PER_JOB // width)
     height += -height % ROWS_AT_ONCE
 
     def copy(corner: tuple[int, int]) -> bool:

@@ -24,8 +24,6 @@ from ufim._data.values import as_probabilities
 
 _PROBABILITY = re.compile(r"0?\.[0-9]+|[01](?:\.0*)?|[0-9.]+e-[0-9]+")
 _BINARY_CELLS = {0, 1, None}
-_SAMPLED_ROWS = 64
-_MOST_ENTRIES_AHEAD = 1 << 25  # for which room is made before they are known to come
 _FEWEST_GROUPED_ROWS = 20  # fewer pairs may well be grouped by their first items by chance
 _NO_MATRIX = "the rows are not equally long lists of numbers"
 _MATRIX_ADVICE = (
@@ -159,7 +157,7 @@ def collected(baskets: Iterable[Any]) -> tuple[CsrArrays, list[Any]]:
 
 
 def _collected(baskets: Iterable[Any]) -> tuple[CsrArrays, Collector]:
-    collector = Collector(*_expected_size(baskets))
+    collector = Collector()
     collector.add_transactions(baskets)
     return collector.finish(), collector
 
@@ -174,15 +172,6 @@ def _from_lists(
     if matrix is None:
         raise ValueError(f"{doubt}; {_MATRIX_ADVICE}") from None
     return from_array(matrix, items, asked, policy)
-
-
-def _expected_size(data: Iterable[Any]) -> tuple[int, int]:
-    """Estimate rows and entries generously, since room that is never written costs nothing."""
-    if not isinstance(data, list | tuple) or not data:
-        return 0, 0
-    sample = data[:: len(data) // _SAMPLED_ROWS + 1]
-    lengths = [len(row) for row in sample if isinstance(row, list | tuple | dict | set)]
-    return len(data), min(2 * sum(lengths) * len(data) // len(sample), _MOST_ENTRIES_AHEAD)
 
 
 def _are_baskets(csr: CsrArrays, labels: list[Any]) -> bool:

@@ -12,9 +12,8 @@ from ufim._data.limits import check_size
 from ufim._data.tables.arrow import may_use_arrows_threads
 from ufim._data.tables.columns import Table
 from ufim._data.tables.frames import as_table
+from ufim._readers import tuning_input as tuning
 from ufim._readers.content import Content, arrow_buffer, damage_reported
-
-_BYTES_PER_CODE = 3  # a text column that takes fewer for each row is stored as a dictionary
 
 
 def read_parquet(content: Content, threads: Threads) -> Table:
@@ -56,5 +55,5 @@ def _coded_texts(metadata: Any) -> list[str]:
         for column in map(group.column, range(group.num_columns))
         if column.physical_type == "BYTE_ARRAY"
         and "." not in column.path_in_schema  # which would be part of a nested column
-        and column.total_uncompressed_size < _BYTES_PER_CODE * group.num_rows
+        and column.total_uncompressed_size < tuning.PARQUET_BYTES_PER_CODE * group.num_rows
     ]

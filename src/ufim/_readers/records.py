@@ -19,10 +19,10 @@ from ufim._data.objects import is_deeper
 from ufim._data.tables.columns import Table, TableColumn, TextKind
 from ufim._data.tables.documents import rows_of_document
 from ufim._data.tables.records import RecordGatherer, rows_as_table
+from ufim._readers import tuning_input as tuning
 
 MAX_DEPTH = 64  # of lists and objects within each other. Arrow and repr recurse through them
 _NOT_BLANK = re.compile(r"\S")
-_BATCH_CHARACTERS = 1 << 15  # a batch's records are freed before the garbage collector visits them
 _TOO_DEEP = f"the JSON is nested over {MAX_DEPTH} deep, which is the limit; save flatter records"
 
 
@@ -65,7 +65,7 @@ def _parse_batch(text: str, start: int) -> tuple[list[Any], int]:
 
     Lines that hold one value each are parsed as one list, in about half the time.
     """
-    end = text.find("\n", start + _BATCH_CHARACTERS)
+    end = text.find("\n", start + tuning.JSON_BATCH_CHARACTERS)
     end = len(text) if end < 0 else end
     lines = text[start:end].rstrip()
     try:
