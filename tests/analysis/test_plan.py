@@ -58,6 +58,7 @@ def test_sifting_may_finish_or_give_way_or_overflow(seed, tune):
         FIRST_LOOK=4,
         LEAST_CLOSED_SHARE=[0, 8][seed % 2],
         HELD_WHEN_ALL_MUST_BE_MAXIMAL=20,
+        MAXIMAL_SHARE_TO_GO_ON=[0, 2][seed % 2],
         MOST_SIFTED_BYTES=[10**9, 2000, 10**9][seed // 2 % 3],
     )
     random = np.random.default_rng(seed)

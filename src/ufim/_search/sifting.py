@@ -36,12 +36,11 @@ def sifted(totals: ItemTotals, query: Query, threads: Threads, size: int) -> Ite
         held += batch.levels
         n_held, n_bytes = n_held + batch.n_itemsets, n_bytes + batch.n_bytes
         if search.finished:
-            wanted = [level for level in _unbeaten(held, query) if level.length <= query.max_len]
-            yield batch_of(wanted, fraction=1.0)
+            yield batch_of(_unbeaten(held, query), fraction=1.0)
             return
         if n_held >= next_look:
             n_survivors = batch_of(_unbeaten(held, query)).n_itemsets
-            if n_survivors < _least_share(query, n_held) * n_held:
+            if not _are_enough(n_survivors, held, query):
                 break
             next_look = tuning.GROWTH_BETWEEN_LOOKS * n_held
         # Under a high min_len the search may wander among short itemsets, and report none.
@@ -53,19 +52,25 @@ def sifted(totals: ItemTotals, query: Query, threads: Threads, size: int) -> Ite
     yield from DepthFirst(totals, query, "all", threads).batches(size)
 
 
-def _least_share(query: Query, n_held: int) -> float:
-    """Return the share of the held itemsets that must be unbeaten for sifting to go on."""
+def _are_enough(n_survivors: int, held: list[Level], query: Query) -> bool:
+    """Say whether so many survivors among the held itemsets make it worth going on."""
+    n_held = sum(len(level.rows) for level in held)
+    n_too_long = sum(len(level.rows) for level in held if level.length > query.max_len)
     if query.target == "closed":
-        return tuning.LEAST_CLOSED_SHARE
-    # The search starts among the commonest items, where few sets are maximal, so it gets time.
-    return min(n_held / tuning.HELD_WHEN_ALL_MUST_BE_MAXIMAL, tuning.LEAST_CLOSED_SHARE / 4)
+        return n_survivors >= tuning.LEAST_CLOSED_SHARE * (n_held - n_too_long)
+    # The search starts among the commonest items, where few sets are maximal, so it is given time.
+    # Under max_len there may be none at all, but the direct search is no quicker to show that.
+    share = min(n_held / tuning.HELD_WHEN_ALL_MUST_BE_MAXIMAL, tuning.MAXIMAL_SHARE_TO_GO_ON)
+    return n_survivors + n_too_long >= share * n_held
 
 
 def _unbeaten(held: list[Level], query: Query) -> list[Level]:
-    """Return the held itemsets that no other beats. It joins `held` in place, to save memory."""
+    """Return the wanted itemsets that none of the held beats. It joins `held` in place."""
     held[:] = by_length(held)
     survivors = []
     for level, above in zip(held, [*held[1:], None], strict=False):
+        if level.length > query.max_len:
+            break
         bars = supports_to_beat(query, level.stats[:, SUPPORT])
         if above is not None and above.length == level.length + 1:
             # This makes the bars of the beaten itemsets infinite.

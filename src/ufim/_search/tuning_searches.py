@@ -7,8 +7,10 @@ GROWTH_BETWEEN_LOOKS = 8  # each look sifts all that is held
 # Where sifting paid, all frequent sets were closed; where it did not, a tenth were.
 LEAST_CLOSED_SHARE = 1 / 4
 # As few as 0.2% of the first thousand were maximal where sifting paid, and 13% or more of the first
-# 65,000. So the share that must survive is the number held over this.
+# 65,000. So the share that must survive is the number held over the first of these, but no more
+# than the second.
 HELD_WHEN_ALL_MUST_BE_MAXIMAL = 1 << 23
+MAXIMAL_SHARE_TO_GO_ON = 1 / 16
 MOST_SIFTED_BYTES = 256 << 20  # an estimate of what a user can spare
 SECONDS_PER_SIFTED_ITEMSET = 1e-3  # a slower search has stalled on its min_len; an estimate
 
