@@ -110,6 +110,7 @@ def test_the_database_is_not_sent_with_every_task(processes):
     assert 1 <= processes.n_with_database <= processes.n_tasks / 4
 
 
+@pytest.mark.sweep
 def test_workers_hold_no_database_soon_after_a_call(processes):
     ufim.mine(mixed_matrix(300, 14), min_count=3, executor=processes)
     deadline = time.monotonic() + 20

@@ -65,7 +65,7 @@ def test_every_measure_and_target(client, measure, target):
     assert_same(ufim.dask.mine(da.from_array(MATRIX, (ROW_CHUNKS, 6)), **options), expected)
 
 
-@pytest.mark.parametrize("algorithm", ["auto", "apriori"])
+@pytest.mark.parametrize("algorithm", [pytest.param("auto", marks=pytest.mark.sweep), "apriori"])
 def test_the_model_travels_to_the_workers(client, algorithm, monkeypatch):
     monkeypatch.undo()  # so that "auto" gathers the partitions
     matrix = np.hstack([MATRIX, np.random.default_rng(0).dirichlet([1, 1, 1], 300)])
@@ -228,6 +228,7 @@ def test_the_command_line_takes_an_address(cluster, tmp_path, capsys):
         assert cluster.scheduler.n_tasks > n_before
 
 
+@pytest.mark.sweep
 def test_workers_hold_no_database_soon_after_a_call(client):
     def n_kept():
         from ufim._backends import workers

@@ -28,7 +28,7 @@ from ufim._search.normal import may_have_failing_subset
 from ufim._search.query import Query
 from ufim._stats.criterion import Criterion
 
-_DECISIVE_ESTIMATE = 1e40  # a dive stops here: under any limit, this one estimate is proof enough
+_DECISIVE_ESTIMATE = 1e40  # a dive stops here, which is proof enough under any real limit
 # If several items at once make an itemset infrequent, the dive adds one instead. Either try can
 # reach the same itemsets, so the two share their weight. Any share is sound.
 _SECOND_TRY = 1 / 8

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._base.ragged import Codes
+from ufim._base.threads import Threads
 from ufim._data.database import Database
 from ufim._search.apriori import LevelBackend
 from ufim._search.evaluator import ANY_SUPPORT
@@ -25,8 +26,7 @@ class Backend(LevelBackend, Protocol):
     """Data and the means to search it, for the length of one call."""
 
     @property
-    def is_in_memory(self) -> bool:
-        """Whether all the rows are here. If not, each call of `judge` reads all the data."""
+    def threads(self) -> Threads: ...
 
     @property
     def density(self) -> float:

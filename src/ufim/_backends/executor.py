@@ -19,9 +19,8 @@ from ufim._backends.workers import Job, Workers
 from ufim._base.ragged import Codes
 from ufim._base.threads import Threads
 from ufim._data.database import Database
-from ufim._search.apriori import LevelJudge
 from ufim._search.depth_first import DepthFirst, Task
-from ufim._search.levels import N_STATS, Batch, Search, StatsRows, batch_of
+from ufim._search.levels import Batch, Search, StatsRows, batch_of
 from ufim._search.query import Query
 from ufim._search.roots import ItemTotals
 from ufim._stats.criterion import Criterion
@@ -35,8 +34,11 @@ class ExecutorBackend(Local):
 
     has_workers = True
 
-    def __init__(self, executor: Executor, database: Database, threads: Threads) -> None:
+    def __init__(
+        self, executor: Executor, database: Database, threads: Threads, is_level_wise: bool
+    ) -> None:
         super().__init__(database, threads)
+        self._is_level_wise = is_level_wise
         self._workers = Workers(executor, database)
 
     def close(self) -> None:
@@ -47,20 +49,21 @@ class ExecutorBackend(Local):
             start = DepthFirst(self.totals_with(query.include), query, output, one_thread)
         return _RemoteSearch(self._workers, query, output, start.take(), start.unfinished())
 
-    def level_judge(self, order: Codes) -> LevelJudge:
-        return LevelJudge(self._judge_on_workers, tuning.CANDIDATES_PER_ROUND, self.find_pairs)
-
-    def _judge_on_workers(self, rows: Codes, criterion: Criterion) -> StatsRows:
-        if len(rows) == 0:
-            return np.empty((0, N_STATS))
-        n_jobs = min(2 * self._workers.width, 1 + len(rows) // tuning.CANDIDATES_WORTH_A_JOB)
+    def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> StatsRows:
+        n_jobs = min(2 * self._workers.width, len(rows) // tuning.CANDIDATES_WORTH_A_JOB)
+        # During a depth-first search, these jobs would wait behind its tasks.
+        if n_jobs == 0 or not self._is_level_wise:
+            return super().judge(rows, criterion, infrequent_too)
         pieces = np.array_split(rows, n_jobs)
-        return np.concatenate(self._workers.map([partial(_judge, p, criterion) for p in pieces]))
+        jobs: list[Job] = [partial(_judge, piece, criterion, infrequent_too) for piece in pieces]
+        return np.concatenate(self._workers.map(jobs))
 
 
-def _judge(rows: Codes, criterion: Criterion, database: Database) -> StatsRows:
+def _judge(
+    rows: Codes, criterion: Criterion, infrequent_too: bool, database: Database
+) -> StatsRows:
     with Threads(1) as threads:
-        return Local(database, threads).judge(rows, criterion)
+        return Local(database, threads).judge(rows, criterion, infrequent_too)
 
 
 def _walk(

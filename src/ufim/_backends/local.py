@@ -14,7 +14,6 @@ from ufim._backends.partition_jobs import only_items
 from ufim._base.ragged import NO_CODES, Codes
 from ufim._base.threads import Threads
 from ufim._data.database import Database
-from ufim._search.apriori import LevelJudge
 from ufim._search.certainty import count_doubts
 from ufim._search.constraints import Constraints
 from ufim._search.depth_first import DepthFirst
@@ -24,7 +23,6 @@ from ufim._search.query import Query
 from ufim._search.roots import ItemTotals
 from ufim._stats.criterion import Criterion
 
-_TILED_ROWS_PER_CALL = 1 << 14
 _PAIRS_PER_BATCH = 1 << 20
 
 
@@ -66,12 +64,6 @@ class Local:
     def totals_with(self, items: Codes) -> ItemTotals:
         """Return the items' totals over the transactions that may hold all of these."""
         return ItemTotals(self.database, self.threads, items) if len(items) else self.totals
-
-    def level_judge(self, order: Codes) -> LevelJudge:
-        evaluator = Evaluator(self.database, self.threads, self.totals, order)
-        if evaluator.is_tiled:
-            return LevelJudge(evaluator.judge_arranged, _TILED_ROWS_PER_CALL, None)
-        return LevelJudge(evaluator.judge_arranged, 0, self.find_pairs)
 
     def find_pairs(self, query: Query) -> Iterator[Batch]:
         """Find frequent pairs depth-first, which takes one scan for each item."""

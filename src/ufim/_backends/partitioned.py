@@ -17,12 +17,12 @@ from numpy.typing import NDArray
 
 from ufim._backends import partition_jobs as jobs
 from ufim._backends import tuning_plan as tuning
-from ufim._backends.backend import VectorJob as VectorJob
+from ufim._backends.backend import VectorJob
 from ufim._backends.local import Local
 from ufim._base.ragged import Codes, runs_of
 from ufim._base.threads import Threads
 from ufim._data.database import Database
-from ufim._search.apriori import Apriori, LevelJudge
+from ufim._search.apriori import Apriori
 from ufim._search.ladder import Ladder, Sums, needs_certain_counts
 from ufim._search.levels import (
     N_STATS,
@@ -111,12 +111,11 @@ class Partitioned:
     def search(self, query: Query, output: str) -> Search:
         return Apriori(self, query, output)
 
-    def level_judge(self, order: Codes) -> LevelJudge:
+    def find_pairs(self, query: Query) -> Iterator[Batch] | None:
         # With many items, a sketch for every pair would be most of what ever travels.
-        are_many = len(order) >= tuning.ITEMS_WORTH_SCREENING
-        return LevelJudge(
-            self.judge, tuning.CANDIDATES_PER_PASS, self._find_pairs if are_many else None
-        )
+        if len(self.means) - len(query.exclude) < tuning.ITEMS_WORTH_SCREENING:
+            return None
+        return self._screened_pairs(query)
 
     def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> StatsRows:
         def finer(chosen: Codes, order: int) -> Sums:
@@ -157,7 +156,7 @@ class Partitioned:
             )
         return stats
 
-    def _find_pairs(self, query: Query) -> Iterator[Batch]:
+    def _screened_pairs(self, query: Query) -> Iterator[Batch]:
         """Judge only the pairs whose mean, with the included items, may reach the floor.
 
         Most of the floor, the *quota*, is shared out among the partitions by their rows. Each names
@@ -228,6 +227,3 @@ def _split_among_passes(rows: Codes, n_numbers: float | NDArray[np.float64]) -> 
     bytes_out, bytes_back = rows.itemsize * rows.shape[1], np.float64().itemsize * n_numbers
     load = np.maximum(bytes_out / tuning.MOST_BYTES_OUT, bytes_back / tuning.MOST_BYTES_BACK)
     return runs_of(np.broadcast_to(load, len(rows)), 1)
-
-
-_ITEMS_WORTH_SCREENING = None

@@ -39,7 +39,7 @@ def open_backend(
         return nullcontext(backend_of(source, threads, algorithm))
     from ufim._backends.executor import ExecutorBackend
 
-    return closing(ExecutorBackend(executor, source, threads))
+    return closing(ExecutorBackend(executor, source, threads, algorithm == "apriori"))
 
 
 def backend_of(source: Any, threads: Threads, algorithm: str = "auto") -> Backend:

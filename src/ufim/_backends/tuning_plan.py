@@ -11,7 +11,7 @@ COUNTED_BATCH = 1 << 18  # itemsets held at once where counting needs them; an e
 # ----------
 MOST_BYTES_OUT = 8_000_000  # of the candidates that one pass sends to each partition
 MOST_BYTES_BACK = 32 << 20  # of one partition's answer
-CANDIDATES_PER_PASS = 1 << 19  # that are collected before the data is read
+CANDIDATES_PER_PASS = 1 << 19  # of screened pairs; and twice as many of any that are judged at once
 ITEMSETS_WORTH_A_PASS = 16  # fewer skip the finer sketch, and go straight to their bands
 HIGHEST_FIRST_ORDER = 4  # of the sketch that every candidate gets
 LOWEST_FINER_ORDER = 8  # of the sketch for those that the first leaves open
@@ -31,6 +31,5 @@ TASK_OPENINGS = 3  # a task runs for at least this many times as long as it took
 USUAL_HELD_BY_TASK = 1 << 16  # itemsets
 MOST_HELD_BY_TASK = 1 << 20  # which also bounds what waits in the calling process
 CANDIDATES_WORTH_A_JOB = 256
-CANDIDATES_PER_ROUND = 1 << 20  # that are collected before they are shared out
 JOBS_PER_WORKER = 2  # one to run, and one to hide the round trip
 SECONDS_KEPT = 2.0  # for which a worker keeps a database that no job has used

@@ -16,14 +16,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator
 from itertools import chain
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ufim._base.itemset_table import ItemsetTable
 from ufim._base.ragged import Codes
-from ufim._base.threads import Threads
 from ufim._data.source import Source
 from ufim._search import tuning_searches as tuning
 from ufim._search.folding import Folding, n_skipped
@@ -48,14 +47,11 @@ from ufim._search.reporter import Reporter
 from ufim._search.roots import may_reach
 from ufim._stats.criterion import Criterion
 
-JudgeRows = Callable[[Codes, Criterion], StatsRows]
-LevelRule = Callable[[JudgeRows, Level], NDArray[np.bool_]]  # which frequent itemsets to keep
-
 
 class Candidates:
     """Apriori-Gen, a chunk at a time. The level has distinct, ascending rows, in order."""
 
-    def __init__(self, level: Codes, n_chunks: int = 1) -> None:
+    def __init__(self, level: Codes) -> None:
         self._level = level
         self._table = ItemsetTable(level)
         # A row joins each later row that has the same prefix.
@@ -64,8 +60,8 @@ class Candidates:
         self._n_partners = np.repeat(bounds[1:], np.diff(bounds)) - np.arange(1, len(level) + 1)
         n_joins = np.cumsum(self._n_partners)
         total = int(n_joins[-1]) if len(level) else 0
-        step = min(tuning.JOINS_PER_CHUNK, total // n_chunks + 1)
-        cuts = np.unique(np.searchsorted(n_joins, np.arange(0, total, step), "right")).tolist()
+        firsts = np.arange(0, total, tuning.JOINS_PER_CHUNK)
+        cuts = np.unique(np.searchsorted(n_joins, firsts, "right")).tolist()
         self.chunks = [slice(*pair) for pair in zip(cuts, [*cuts[1:], len(level)], strict=False)]
 
     def generate(self, chunk: slice) -> Codes:
@@ -117,14 +113,6 @@ def apriori_gen(level: ArrayLike) -> NDArray[np.integer[Any]]:
     return np.frombuffer(result, items.dtype).reshape(-1, rows.shape[1] + 1)
 
 
-class LevelJudge(NamedTuple):
-    """How a backend judges the candidates of one run."""
-
-    judge: JudgeRows  # of sorted rows, whose items are rarest first and may be padded with -1
-    rows_per_call: int  # how many to gather, if calls are dear; 0 if threads may share `judge`
-    find_pairs: Callable[[Query], Iterator[Batch]] | None  # a way to L_2 without listing C_2
-
-
 class LevelBackend(Protocol):
     """Data, as the level-wise search needs it."""
 
@@ -132,7 +120,8 @@ class LevelBackend(Protocol):
     def source(self) -> Source: ...
 
     @property
-    def threads(self) -> Threads: ...
+    def is_in_memory(self) -> bool:
+        """Whether all the rows are here. If not, each call of `judge` reads all the data."""
 
     @property
     def means(self) -> NDArray[np.float64]:
@@ -148,8 +137,11 @@ class LevelBackend(Protocol):
         Those of an infrequent itemset show only that it is so, unless `infrequent_too` is set.
         """
 
-    def level_judge(self, order: Codes) -> LevelJudge:
-        """Prepare for candidates whose items are in `order`, which has the commonest first."""
+    def find_pairs(self, query: Query) -> Iterator[Batch] | None:
+        """Answer a query for pairs without listing all of them, or return None if that is no gain.
+
+        The query's itemsets have two items besides the included ones.
+        """
 
     def are_perfect(self, rows: Codes) -> NDArray[np.bool_]:
         """Say whether each row's last item is certain wherever all its others are possible."""
@@ -183,7 +175,11 @@ class Apriori:
     """
 
     def __init__(
-        self, backend: LevelBackend, query: Query, output: str, rule: LevelRule | None = None
+        self,
+        backend: LevelBackend,
+        query: Query,
+        output: str,
+        rule: Callable[[Level], NDArray[np.bool_]] | None = None,
     ) -> None:
         self.backend, self.query, self.required = backend, query, required_items(backend, query)
         self._stores, self._rule = output != "count", rule
@@ -194,8 +190,6 @@ class Apriori:
         is_as_printed = query.criterion.recurrence_only and not query.most_per_family
         self._may_fold = rule is None and not is_as_printed
         self.ranked = hopeful_items(backend, query._replace(include=self.required))
-        order = np.concatenate([self.required, self.ranked])[::-1].copy()
-        self._judge, self._rows_per_call, self._find_pairs = backend.level_judge(order)
         self._code_of_rank = np.append(self.ranked, np.int32(-1))
 
     def narrow(self, query: Query) -> None:
@@ -252,8 +246,8 @@ class Apriori:
             yield batch_of([], longest=len(self.required) + int(n_universal))
             return items
         parts, n_found = [Level.empty(level.length + 1)], 0
-        scans_pairs = level.length == 1 and self._find_pairs is not None
-        for found in self._pairs(level) if scans_pairs else self._judged_candidates(level):
+        pairs = self._pairs(level) if level.length == 1 else None
+        for found in pairs or self._judged_candidates(level):
             parts += found
             n_found += sum(len(part.rows) for part in found)
             if n_found > tuning.LARGEST_LEVEL and self._may_fold:
@@ -266,7 +260,7 @@ class Apriori:
             n_held = len(level.rows) + len(above.rows)
             if n_skipped(query, level, above) >= tuning.SKIPPED_WORTH_FOLDING * n_held:
                 return None
-        return above.select(order_of(above.rows, len(self.ranked))) if scans_pairs else above
+        return above.select(order_of(above.rows, len(self.ranked))) if pairs else above
 
     def _as_a_tree(self, level: Level, min_len: int, size: int) -> Iterator[Batch]:
         """Yield the wanted itemsets of this length or more, all of which extend the level's."""
@@ -275,39 +269,30 @@ class Apriori:
         return Folding(self, self._reporter, size).batches(level)
 
     def _judged_candidates(self, level: Level) -> Iterator[list[Level]]:
-        """Yield L_k+1 in parts: in large ones if a call to the judge is dear, or else by thread."""
-        if self._rows_per_call:
-            candidates = Candidates(level.rows)
-            held: list[Codes] = []
-            for chunk in candidates.chunks:
-                held.append(candidates.generate(chunk))
-                if sum(map(len, held)) >= self._rows_per_call or chunk is candidates.chunks[-1]:
-                    yield [self._frequent(np.concatenate(held))]
-                    held.clear()
-            return
-        threads = self.backend.threads
-        n_chunks = 1 if threads.count == 1 else tuning.CHUNKS_PER_THREAD * threads.count
-        candidates = Candidates(level.rows, n_chunks)
-        for start in range(0, len(candidates.chunks), 2 * n_chunks):
-            yield threads.map(
-                lambda chunk: self._frequent(candidates.generate(chunk)),
-                candidates.chunks[start : start + 2 * n_chunks],
-                parallel=len(level.rows) > tuning.CANDIDATES_WORTH_THREADS,
-            )
+        """Yield L_k+1 in parts, which are large ones if each takes a pass over the data."""
+        candidates, held = Candidates(level.rows), []
+        enough = 0 if self.backend.is_in_memory else tuning.CANDIDATES_WORTH_A_PASS
+        for chunk in candidates.chunks:
+            held.append(candidates.generate(chunk))
+            if sum(map(len, held)) >= enough or chunk is candidates.chunks[-1]:
+                yield [self._frequent(np.concatenate(held))]
+                held.clear()
 
-    def _pairs(self, level: Level) -> Iterator[list[Level]]:
-        """Yield L_2 as the backend finds it. No subset can prune a pair, so C_2 is no help."""
-        assert self._find_pairs is not None
+    def _pairs(self, level: Level) -> Iterator[list[Level]] | None:
+        """Yield L_2 in parts, if the backend has its own way to it. No subset can prune C_2."""
         ranks = np.full(len(self.backend.means), -1, np.int32)
         ranks[self.ranked[level.rows[:, 0]]] = level.rows[:, 0]
         others = np.setdiff1d(np.flatnonzero(ranks < 0), self.required).astype(np.int32)
         length, query = len(self.required) + 2, self.query
         pairs = Query(query.criterion, "frequent", length, length, self.required, others)
-        for batch in self._find_pairs(pairs._replace(constraints=query.constraints)):
-            yield [
-                self._frequent(np.sort(ranks[part.rows], axis=1)[:, -2:].copy(), part.stats)
-                for part in batch.levels
-            ]
+        batches = self.backend.find_pairs(pairs._replace(constraints=query.constraints))
+        if batches is None:
+            return None
+
+        def ranked(part: Level) -> Level:  # the required items have the rank -1, and sort first
+            return self._frequent(np.sort(ranks[part.rows], axis=1)[:, -2:].copy(), part.stats)
+
+        return (list(map(ranked, batch.levels)) for batch in batches)
 
     def _frequent(self, candidates: Codes, stats: StatsRows | None = None) -> Level:
         """Return the frequent candidates. They are judged here, unless `stats` is given."""
@@ -315,12 +300,12 @@ class Apriori:
         if stats is None:
             if candidates.shape[1] == 2:  # a longer candidate's pairs have all passed
                 candidates = candidates[self.query.constraints.allow(self.ranked[candidates])]
-            stats = self._judge(self._codes(candidates), criterion)
+            stats = self.backend.judge(self._codes(candidates), criterion)
         self._note_variances(stats)
         level = Level(candidates, stats).select(stats[:, SUPPORT] >= criterion.least_support)
         if self._rule is not None and len(self.required):
             coded = Level(self._codes(level.rows), level.stats)
-            return level.select(self._rule(self._judge, coded))
+            return level.select(self._rule(coded))
         return level
 
     def _note_variances(self, stats: StatsRows) -> None:
@@ -332,10 +317,7 @@ class Apriori:
     def judge(self, rows: Codes) -> StatsRows:
         """Return stats for rows of ranks, which may repeat, and be padded with ``len(ranked)``."""
         distinct, places = distinct_rows(np.sort(rows, axis=1), len(self.ranked) + 1)
-        threads, criterion = self.backend.threads, self.query.criterion
-        is_shared = not self._rows_per_call and len(distinct) > tuning.CANDIDATES_WORTH_THREADS
-        parts = np.array_split(self._codes(distinct), threads.count if is_shared else 1)
-        stats = np.concatenate(threads.map(lambda part: self._judge(part, criterion), parts))
+        stats = self.backend.judge(self._codes(distinct), self.query.criterion)
         self._note_variances(stats)
         return stats[places]
 

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from ufim._base.ragged import Codes
 from ufim._base.tolerances import SCREENING_SLACK
-from ufim._search.apriori import Apriori, JudgeRows, LevelBackend
+from ufim._search.apriori import Apriori, LevelBackend
 from ufim._search.levels import (
     MEAN,
     N_STATS,
@@ -132,7 +132,7 @@ class SubsetRule:
                 for support in map(int, np.unique(level.stats[:, SUPPORT])):
                     tied = level.select(level.stats[:, SUPPORT] == support)
                     at_support = criterion.with_min_count(support)
-                    if not self._subsets_pass(at_support, self._backend.judge, tied).all():
+                    if not self._subsets_pass(at_support, tied).all():
                         thresholds.update(range(int(support - criterion.z**2), support + 1))
         return sorted((t for t in thresholds if t > criterion.min_count), reverse=True)
 
@@ -155,7 +155,7 @@ class SubsetRule:
 
     def _filtered(self, batches: Iterator[Batch], query: Query) -> Iterator[Batch]:
         """Drop the frequent itemsets that have a failing subset."""
-        passes = partial(self._subsets_pass, query.criterion, self._backend.judge)
+        passes = partial(self._subsets_pass, query.criterion)
         for batch in batches:
             levels = [level.select(passes(level)) for level in batch.levels]
             longest = 0 if batch.irregular else batch.longest  # whose subsets may not all pass
@@ -163,9 +163,7 @@ class SubsetRule:
                 levels, longest=longest, fraction=batch.fraction, n_pending=batch.n_pending
             )
 
-    def _subsets_pass(
-        self, criterion: Criterion, judge: JudgeRows, level: Level
-    ) -> NDArray[np.bool_]:
+    def _subsets_pass(self, criterion: Criterion, level: Level) -> NDArray[np.bool_]:
         """Say, for itemsets that pass, whether all their subsets do."""
         passes = np.ones(len(level.rows), bool)
         doubtful = np.flatnonzero(may_have_failing_subset(level.stats, criterion))
@@ -177,7 +175,7 @@ class SubsetRule:
             for length in np.unique(lengths[lengths > 1]):
                 chosen = lengths == length
                 reduced = rows[chosen][ordinary[chosen]].reshape(-1, length)
-                passes[doubtful[chosen]] = _proper_subsets_pass(reduced, criterion, judge)
+                passes[doubtful[chosen]] = _proper_subsets_pass(reduced, criterion, self._backend)
         return passes
 
 
@@ -192,15 +190,17 @@ def may_have_failing_subset(stats: StatsRows, criterion: Criterion) -> NDArray[n
     return (variance < z * z) & (mean + variance < needed)
 
 
-def _proper_subsets_pass(rows: Codes, criterion: Criterion, judge: JudgeRows) -> NDArray[np.bool_]:
+def _proper_subsets_pass(
+    rows: Codes, criterion: Criterion, backend: LevelBackend
+) -> NDArray[np.bool_]:
     """Judge each row without each of its items, and go on down from those that are in doubt."""
     length = rows.shape[1]
     if length == 1 or len(rows) == 0:
         return np.ones(len(rows), bool)
     shorter = np.concatenate([np.delete(rows, column, axis=1) for column in range(length)])
     subsets, places = distinct_rows(shorter, int(rows.max()) + 1)
-    stats = judge(subsets, criterion)
+    stats = backend.judge(subsets, criterion)
     passes = stats[:, SUPPORT] >= criterion.min_count
     doubtful = passes & may_have_failing_subset(stats, criterion)
-    passes[doubtful] = _proper_subsets_pass(subsets[doubtful], criterion, judge)
+    passes[doubtful] = _proper_subsets_pass(subsets[doubtful], criterion, backend)
     return np.logical_and.reduce(passes[places].reshape(length, -1))

@@ -25,9 +25,6 @@ NO_LIMIT = 2**31  # on a length
 COUNTLESS = 2**60  # as a limit on a number of itemsets
 
 
-DataSummary = Summary
-
-
 class Query(NamedTuple):
     """Which itemsets are wanted. Under `top_k` the criterion holds the lowest threshold."""
 
@@ -129,7 +126,7 @@ def make_query(
     options: dict[str, Any] = {**DEFAULTS, **given}
     target, measure, method = options["target"], options["measure"], options["method"]
     check_choice("target", target, TARGETS)
-    check_choice("measure", measure, tuple(MEASURES))
+    check_choice("measure", measure, MEASURES)
     check_choice("algorithm", options["algorithm"], ALGORITHMS)
     check_choice("method", method, ("auto", "dp"))
     if method == "dp" and not MEASURES[measure].needs_distribution:

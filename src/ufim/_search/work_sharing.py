@@ -91,6 +91,3 @@ class WorkSharing:
                 self._changed.wait(seconds_left)
                 self._n_waiting -= 1
             return False
-
-
-_WORK_BEFORE_THREADS = None

@@ -6,8 +6,6 @@ from ufim._stats.measures import SupportMeasure
 
 _Support = TypeVar("_Support")
 
-MEASURES: dict[str, SupportMeasure]
-
 @disjoint_base
 class Criterion:
     measure: SupportMeasure

@@ -31,9 +31,14 @@ class DaskOptions(Options, total=False):
 
     items: Iterable[Hashable] | None
     format: str | None
-    transaction: Hashable | None
-    item: Hashable | None
-    probability: Hashable | None
+    transaction: Any
+    item: Any
+    probability: Any
+    transpose: bool
+    values: str
+    bins: Any
+    sd: Any
+    categories: Any
     missing: str
     duplicates: str
     item_separator: str | None
