@@ -219,13 +219,14 @@ def test_a_softmax_beside_tags_sorted_by_name_or_melted():
         assert ("cat", "dog") not in list(ufim.mine(table, min_count=2, max_len=2).itemsets)
 
 
-def test_two_rounded_heads_keep_their_rare_classes():
+@pytest.mark.parametrize("n_rows", [200, 2000])
+def test_two_rounded_heads_keep_their_rare_classes(n_rows):
+    """A class that has only a few values of 0.01 or 0.02 could belong to either head."""
     for seed in range(40):
-        shares = np.random.default_rng(seed).dirichlet(np.geomspace(2, 0.01, 10), (500, 2))
-        assert Database(shares.reshape(500, 20).round(2)).exclusive == (
-            tuple(range(10)),
-            tuple(range(10, 20)),
-        )
+        weights = np.exp(np.random.default_rng(seed).normal(-np.arange(10), 1.5, (n_rows, 2, 10)))
+        scores = (weights / weights.sum(axis=2, keepdims=True)).reshape(n_rows, 20).round(2)
+        held = frozenset(np.flatnonzero(np.linalg.norm(scores, axis=0) > 0.05).tolist())
+        assert as_sets(Database(scores), held) == {held & set(range(at, at + 10)) for at in (0, 10)}
 
 
 def test_real_scores_show_no_group(shared):
