@@ -118,9 +118,9 @@ cdef class Reporter:
         self, const int32_t[:, ::1] rows, const double[:, ::1] stats, const int64_t[::1] offsets,
         const int32_t[::1] folded, Py_ssize_t row, Py_ssize_t most_held,
     ):
-        """Report a level's families from this row on, until most_held itemsets are held.
+        """Report a level's families from `row` on, until most_held itemsets are held.
 
-        Return the next row. `offsets` says where each row's folded items are.
+        Return the next row. Row i has the folded items folded[offsets[i]:offsets[i + 1]].
         """
         while self.n_held < most_held and (self.depth or row < rows.shape[0]):
             if self.depth:

@@ -19,8 +19,8 @@ from ufim._kernels.types cimport PAD, Column, EntryList, Occurrence
 from ufim._base.runtime cimport count_work, reserve
 from ufim._search cimport native_tuning as tuning
 from ufim._search.node cimport (
-    BITS, SPARSE, allocate_layout, are_rivals,
-    cheapest_layout, clear_rows, place_entries, set_weights,
+    BITS, SPARSE, allocate_layout, are_rivals, cheapest_layout, clear_rows, place_entries,
+    set_weights,
 )
 from ufim._search.workspace cimport is_wanted
 

@@ -11,7 +11,8 @@ cdef enum:
 
     # A sketch that proves nothing is tilted, if tau is this many standard deviations out. Without
     # that, `connect` took 1.5 times as long at tau = 0.9999, and 40 times at 1 - 1e-9. Beyond the
-    # second number, an untilted sketch seldom succeeds, and is not tried first.
+    # second number, an untilted sketch seldom succeeds, and is not tried first. Tilting first
+    # from 3 on took up to twice as long at tau = 0.9999.
     LEAST_Z_TO_TILT = 3
     LEAST_Z_TO_TILT_FIRST = 5
 

@@ -209,6 +209,7 @@ cdef int settle_by_sketch(
     cdef double support = <int64_t>likely_support(threshold, sketch)
     cdef bint wants_tail = needs_tail(threshold, mean, variance, min_count, want)
     cdef double mean_error = mean_error_of(sketch, rounding)
+    # Tilting costs more than the plain inversion, so it comes first only where that seldom works.
     cdef bint tilts_first = is_beyond(threshold, tuning.LEAST_Z_TO_TILT_FIRST)
     cdef bint is_tilted = tilts_first and tilted_support(
         sketch, rounding, mean_error, threshold, &support
