@@ -105,7 +105,8 @@ cdef inline void advance_strip_twice(
     """Add two transactions in one step, which waits on latency and so costs little more than one.
     """
     cdef double both = p * q, neither = (1 - p) * (1 - q), one = p * (1 - q) + (1 - p) * q
-    cdef double stay = both if failures else neither, two = neither if failures else both
+    cdef double stay = both if failures else neither  # the chance that the count stays as it is
+    cdef double two = neither if failures else both  # and that it rises by 2
     cdef vec below = shift_in(cells[depth - 1], 0), further = shift_in(cells[depth - 2], 0)
     cdef int r
     for r in range(depth - 1, 1, -1):
