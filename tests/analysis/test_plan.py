@@ -43,12 +43,12 @@ def test_tall_columns_that_are_alike_and_nearly_certain_make_one_closed_set():
 @pytest.mark.parametrize("target", ["closed", "maximal"])
 @pytest.mark.parametrize("p", [1, 1 - 1e-9])
 def test_sifting_gives_way_where_frequent_sets_far_outnumber_the_answer(target, p, min_len, tune):
-    tune(MOST_SIFTED_BYTES=1 << 30)
+    tune(SHORTEST_ROUND=600, LONGEST_ROUND=600)  # so that only its size ends a batch
     matrix, seen = np.zeros((40, 61)), []
     matrix[:20, :60], matrix[20:, 60] = p, 0.9
     found = ufim.mine(matrix, min_count=5, target=target, min_len=min_len, progress=seen.append)
     assert list(found.itemsets) == [(60,), tuple(range(60))][min_len > 1 :]
-    assert len(seen) < 30
+    assert len(seen) < 12  # filling the sieve takes more batches than that
 
 
 @pytest.mark.parametrize("seed", sampled_seeds(18))

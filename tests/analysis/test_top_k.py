@@ -13,8 +13,9 @@ import ufim
 
 
 @pytest.fixture
-def at_most():
+def at_most(tune):
     """Make a progress callback that fails if a search for k itemsets takes over n batches."""
+    tune(SHORTEST_ROUND=600, LONGEST_ROUND=600)  # so that only its size ends a batch
 
     def callback_for(n_batches, k):
         seen = []

@@ -42,7 +42,7 @@ def within_budget(backend: Backend, query: Query) -> Iterator[Batch]:
     if is_level_wise:  # its first batch of pairs may be long in coming
         sampler = Sampler(backend, query, budget)
         if sampler.n_items >= tuning.ITEMS_WORTH_AN_EARLY_DIVE or query.criterion.recurrence_only:
-            sampler.catch_up(tuning.SECONDS_PER_ITEMSET)
+            sampler.catch_up(0)
 
     n_found = n_seen = n_bytes = 0
     size = min(tuning.HELD_BATCH, query.max_itemsets + 1)
@@ -95,13 +95,16 @@ class Sampler:
         self._surely_fits = is_quick_to_count and n_subsets(whole, self.n_items) <= budget.limit
 
     def catch_up(self, search_seconds: float) -> None:
-        """Dive until the dives have had their share of the search's time, spent or foreseen."""
+        """Dive until the dives have had more than their share of the search's time.
+
+        That is the time that it has taken, or the time that the estimates foresee.
+        """
         while not self._surely_fits:
             size, share = self._budget.estimate, tuning.FORECAST_SHARE
             foreseen = share * size * tuning.SECONDS_PER_ITEMSET
             if size > self._budget.limit:
                 share = tuning.FORECAST_SHARE_IF_TOO_MANY
-            if self.seconds >= max(share * search_seconds, foreseen):
+            if self.seconds > max(share * search_seconds, foreseen):
                 return
             started = time.perf_counter()
             self._random = self._random or np.random.default_rng(0)

@@ -14,6 +14,7 @@ from ufim._backends.partition_jobs import only_items
 from ufim._base.ragged import NO_CODES, Codes
 from ufim._base.threads import Threads
 from ufim._data.database import Database
+from ufim._data.source import Source
 from ufim._search.certainty import count_doubts
 from ufim._search.constraints import Constraints
 from ufim._search.depth_first import DepthFirst
@@ -34,7 +35,7 @@ class Local:
 
     def __init__(self, database: Database, threads: Threads) -> None:
         self.database, self.threads = database, threads
-        self.source: Any = database
+        self.source: Source = database
         self._evaluator: Evaluator | None = None
 
     @cached_property

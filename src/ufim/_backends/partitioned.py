@@ -22,6 +22,7 @@ from ufim._backends.local import Local
 from ufim._base.ragged import Codes, runs_of
 from ufim._base.threads import Threads
 from ufim._data.database import Database
+from ufim._data.source import Source
 from ufim._search.apriori import Apriori
 from ufim._search.ladder import Ladder, Sums, needs_certain_counts
 from ufim._search.levels import (
@@ -89,7 +90,9 @@ class Passes(Protocol):
 class Gathered(Local):
     """Partitions that are small enough to have been brought here, and the handle on them."""
 
-    def __init__(self, source: Any, passes: Passes, database: Database, threads: Threads) -> None:
+    def __init__(
+        self, source: Source, passes: Passes, database: Database, threads: Threads
+    ) -> None:
         super().__init__(database, threads)
         self.source, self._passes = source, passes
 
@@ -104,7 +107,7 @@ class Partitioned:
     is_in_memory = False
     density = 1.0  # which the survey does not measure
 
-    def __init__(self, source: Any, passes: Passes, threads: Threads) -> None:
+    def __init__(self, source: Source, passes: Passes, threads: Threads) -> None:
         self.source, self._passes, self.threads = source, passes, threads
         self.means, self.universal = passes.item_sketches[:, 0], passes.universal
 

@@ -1,4 +1,8 @@
-"""Exact counts of the transactions in which items are certain, which no sum can show."""
+"""Count exactly the transactions in which items are certain, which no rounded sum can show.
+
+Each count is made on a copy of the data that keeps only the entries in question, set to 1. There an
+itemset's expected support is a whole number, and so is exact.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +19,7 @@ from ufim._search.levels import MEAN
 
 
 def count_certain(database: Database, threads: Threads, rows: Codes) -> NDArray[np.float64]:
-    """In how many transactions each itemset has the probability 1."""
+    """Count the transactions in which each itemset has the probability 1."""
     indptr, indices, data = database._transactions.entries.sparse()
     kept = data == 1
     if database.existence is not None:
@@ -24,7 +28,7 @@ def count_certain(database: Database, threads: Threads, rows: Codes) -> NDArray[
 
 
 def count_doubts(database: Database, threads: Threads, rows: Codes) -> NDArray[np.float64]:
-    """In how many transactions each row's last item is not certain, though the others may occur."""
+    """Count the transactions in which each row's last item is not certain, yet the rest occur."""
     n_items = database.n_items
     indptr, indices, data = database._transactions.entries.sparse()
     # Each entry counts as a possible item, and as a certain one, with a higher code, if it is 1.
@@ -42,7 +46,7 @@ def count_doubts(database: Database, threads: Threads, rows: Codes) -> NDArray[n
 def _count_among(
     indptr: NDArray[np.int64], codes: Codes, n_items: int, threads: Threads, rows: Codes
 ) -> NDArray[np.float64]:
-    """How many of these certain transactions hold each itemset."""
+    """Count how many of these certain transactions hold each itemset."""
     entries = SparseEntries(indptr, codes, np.ones(len(codes)))
     database = Database._of(Transactions(entries, tuple(range(n_items))))
     return evaluator_for(rows, database, threads).sketches(rows, ANY_SUPPORT, 1)[:, MEAN]

@@ -24,7 +24,7 @@ class Constraints:
             self.spans = _spans(relations, n_items)
 
     def rivals_of(self, items: Codes) -> Codes:
-        """The other items that are a rival of any of these."""
+        """Return the other items that are a rival of any of these."""
         if self.spans is None or not len(items):
             return NO_CODES
         are_rivals = _n_overlaps(self.spans, self.spans[items]) > 0
@@ -32,7 +32,7 @@ class Constraints:
         return np.flatnonzero(are_rivals).astype(np.int32)
 
     def are_unrivalled(self, items: Codes, within: NDArray[Any] | None = None) -> NDArray[np.bool_]:
-        """Whether each item has no rival among them, or among those with its number in `within`."""
+        """Say whether each item has no rival among them, or among those equal to it in `within`."""
         if self.spans is None:
             return np.ones(len(items), bool)
         spans = self.spans[items]
@@ -41,7 +41,7 @@ class Constraints:
         return _n_overlaps(spans, spans) == 1
 
     def allow(self, rows: Codes) -> NDArray[np.bool_]:
-        """Whether each row of distinct items is free of rivals."""
+        """Say whether each row of distinct items is free of rivals."""
         if self.spans is None:
             return np.ones(len(rows), bool)
         # Disjoint spans end in the order in which they start.
@@ -50,7 +50,7 @@ class Constraints:
 
 
 def _n_overlaps(spans: Codes, others: Codes) -> NDArray[np.intp]:
-    """How many of `others` overlap each span."""
+    """Count how many of `others` overlap each span."""
     n_started = np.searchsorted(np.sort(others[:, 0]), spans[:, 1], "left")
     return n_started - np.searchsorted(np.sort(others[:, 1]), spans[:, 0], "right")
 

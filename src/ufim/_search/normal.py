@@ -181,10 +181,10 @@ class SubsetRule:
 
 def may_have_failing_subset(stats: StatsRows, criterion: Criterion) -> NDArray[np.bool_]:
     """Say, for itemsets that pass, whether their mean and variance leave room for one."""
-    mean, variance, z = stats[:, MEAN], stats[:, VARIANCE], criterion.z
-    needed = criterion.min_count - 0.5 + SCREENING_SLACK
     if criterion.measure.is_antimonotone:
         return np.zeros(len(stats), bool)
+    mean, variance, z = stats[:, MEAN], stats[:, VARIANCE], criterion.z
+    needed = criterion.min_count - 0.5 + SCREENING_SLACK
     if z >= 0:
         return (variance < z * z / 4) & (mean - variance - z * z / 4 < needed)
     return (variance < z * z) & (mean + variance < needed)
