@@ -118,6 +118,12 @@ def test_json_that_is_not_valid_names_its_line(text):
         read('{"a": 0.5}\n' * 5000 + text)
 
 
+@pytest.mark.parametrize("comment", ["// exported today", "/* note */", "# one\n# two"])
+def test_indented_json_below_a_comment_is_not_taken_for_baskets(comment):
+    with pytest.raises(ValueError, match=r"not valid JSON .*line 1 "):
+        read(f"{comment}\n{json.dumps(DETECTIONS, indent=1)}")
+
+
 def test_json_values_may_follow_each_other_in_any_way():
     records = [{"tid": n, "item": f"é{n % 7}", "p": 0.5} for n in range(1500)]
     expected = [{record["item"]: 0.5} for record in records]

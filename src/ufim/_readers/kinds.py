@@ -41,6 +41,8 @@ _SIGNATURES = {
     b"\xd0\xcf\x11\xe0": "excel",
 }
 _JSON = re.compile(r'\s*(?:\[\s*(?:[\[\]{"]|\d[\d.]*\s*(?:,|\]\s*[\[\n]))|\{\s*["}])')
+# Indented JSON below a comment would pass for baskets. The JSON parser names the comment's line.
+_JSON_BELOW_COMMENT = re.compile(r"\s*+(?:(?://|/\*|#).*\n\s*+)++(?:\[\s*)?\{ *\n")
 _KIND_OF_FORMAT = {"csv": "text", "tsv": "text", "jsonl": "json"}
 
 
@@ -164,7 +166,7 @@ def _is_json(text: Text, asked: Layout) -> bool:
     if asked.format in ("json", "jsonl") or asked.records is not None:
         return True
     is_told_text = asked.format in (*ENTRY_FORMATS, "csv", "tsv") or asked.separator is not None
-    return not is_told_text and bool(_JSON.match(text.head))
+    return not is_told_text and bool(_JSON.match(text.head) or _JSON_BELOW_COMMENT.match(text.head))
 
 
 def _check_options(kind: str, asked: Layout) -> None:
