@@ -65,7 +65,8 @@ def test_every_measure_and_target(client, measure, target):
     assert_same(ufim.dask.mine(da.from_array(MATRIX, (ROW_CHUNKS, 6)), **options), expected)
 
 
-@pytest.mark.parametrize("algorithm", [pytest.param("auto", marks=pytest.mark.sweep), "apriori"])
+@pytest.mark.sweep
+@pytest.mark.parametrize("algorithm", ["auto", "apriori"])
 def test_the_model_travels_to_the_workers(client, algorithm, monkeypatch):
     monkeypatch.undo()  # so that "auto" gathers the partitions
     matrix = np.hstack([MATRIX, np.random.default_rng(0).dirichlet([1, 1, 1], 300)])

@@ -44,6 +44,16 @@ def test_the_normal_measure_where_a_subset_may_fail(seed):
             raise
 
 
+@pytest.mark.parametrize("algorithm", ["auto", "apriori"])
+@pytest.mark.parametrize("include", [(), (2,)])
+def test_top_k_keeps_a_superset_that_gains_support_with_its_variance(include, algorithm):
+    matrix = np.array([[1, 1, 0], [1, 1, 1], [0, 1, 1], [0.1, 0, 0], [0, 0.9, 1]])
+    question = {"top_k": 1, "tau": 1e-4, "measure": "normal", "include": include}
+    found = ufim.mine(matrix, algorithm=algorithm, **question)
+    assert_rows(found, Exact(matrix).answer(**question))
+    assert not include or list(found.itemsets) == [(1, 2)]
+
+
 @pytest.mark.parametrize("target", ["frequent", "closed", "maximal"])
 def test_a_subset_that_the_constraints_hide_still_fails_its_superset(target):
     rows = [{"a": 1, "b": 1}] * 2 + [{"b": 0.5}]

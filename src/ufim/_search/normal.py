@@ -69,21 +69,29 @@ class SubsetRule:
     def may_hide_irregularity(self, query: Query) -> bool:
         """Say whether the rule might matter although no batch of the search is `irregular`.
 
-        Constraints let a search skip itemsets, and one of those may be a failing subset of an
-        itemset with no variance at all. It would hold an item that is uncertain somewhere, but
-        certain in enough transactions.
+        An itemset with no variance at all does not mark its batch, and a search may skip the
+        relative that would. Constraints can hide a subset that fails. Under a low tau, top-k can
+        cut a tie whose superset has gained variance, and so support.
         """
+        criterion, backend = query.criterion, self._backend
         is_plain = query.min_len == 1 and len(query.include) == 0 and query.top_k is None
-        if is_plain or query.criterion.measure.is_antimonotone:
+        if is_plain or criterion.measure.is_antimonotone:
             return False
-        min_count, backend = query.criterion.min_count, self._backend
         barely_frequent = np.zeros((1, N_STATS))
-        barely_frequent[0, MEAN] = min_count
+        barely_frequent[0, MEAN] = criterion.min_count
+        subset_may_fail = may_have_failing_subset(barely_frequent, criterion)[0]
+        # A superset gains at most z * z / 4, and needs 1/2 to be rounded up to the next count.
+        superset_may_gain = query.top_k is not None and criterion.z < -1.4
         items = np.setdiff1d(np.flatnonzero(backend.means), query.exclude).astype(np.int32)
-        if len(items) == 0 or not may_have_failing_subset(barely_frequent, query.criterion)[0]:
+        if len(items) == 0 or not (subset_may_fail or superset_may_gain):
             return False
-        stats = backend.judge(items[:, np.newaxis], Criterion("probabilistic", min_count, tau=1))
-        return bool(((stats[:, SUPPORT] >= min_count) & (stats[:, VARIANCE] > 0)).any())
+        # Each item of a frequent itemset without variance is certain in enough transactions.
+        when_certain = Criterion("probabilistic", criterion.min_count, tau=1)
+        stats = backend.judge(items[:, np.newaxis], when_certain, infrequent_too=True)
+        is_often_certain, varies = stats[:, SUPPORT] >= criterion.min_count, stats[:, VARIANCE] > 0
+        if superset_may_gain:
+            return bool(is_often_certain.any() and varies.any())
+        return bool((is_often_certain & varies).any())
 
     def highest_threshold_with(self, k: int, query: Query) -> int:
         """Return top-k's threshold, starting from the query's, which is near it.
