@@ -1,11 +1,13 @@
 """Reading data and writing results."""
 
+import ast
 import tempfile
 import tracemalloc
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv, parquet
@@ -83,7 +85,7 @@ def _tables(path, seed):
         "`ufim.read`, which also checks the values and builds a Database, against pyarrow reading "
         "the same file into a Table. Both use all cores.",
         ["File", "ufim", "pyarrow", "Time ratio"],
-        each=at_most(1.5),
+        each=at_most(1.3),
     )
     libraries = {
         "CSV": (csv.write_csv, csv.read_csv),
@@ -103,10 +105,75 @@ def _tables(path, seed):
     return table
 
 
+def _options(n_rows, random):
+    """Yield each option with a frame, its keywords, and the lines that do the same without it."""
+    names = [f"item{at}" for at in range(40)]
+    logits = pd.DataFrame(random.normal(size=(n_rows, 40)), columns=names)
+    scores, counts = 1 / (1 + np.exp(-logits)), (logits - 1).clip(lower=0).mul(5).astype(int)
+    by_item = pd.DataFrame(random.random((n_rows // 20, 500))).add_prefix("site")
+    yield "`transpose`", by_item, {"transpose": True}, lambda f: f.T
+    yield '`values="presence"`', counts, {"values": "presence"}, lambda f: f > 0
+    yield '`values="logits"`', logits, {"values": "logits"}, lambda f: 1 / (1 + np.exp(-f))
+    gappy = scores.mask(random.random(scores.shape) < 0.1)
+    yield '`missing="unknown"`', gappy, {"missing": "unknown"}, lambda f: f.fillna(f.mean())
+
+    top = np.array(names)[(random.integers(0, 40, (n_rows, 1)) + np.arange(3)) % 40]
+    slots = pd.DataFrame(top).add_prefix("label")
+    pairs = slots.join(pd.DataFrame(random.random((n_rows, 3))).add_prefix("p"))
+
+    def stacked(frame, **columns):
+        long = {name: frame.filter(regex=f"^{start}").stack() for name, start in columns.items()}
+        long = {name: cells.reset_index(drop=True) for name, cells in long.items()}
+        return pd.DataFrame({"tid": np.arange(n_rows).repeat(3), **long})
+
+    keywords = {"item": "label*", "probability": "p*"}
+    yield "pairs of columns", pairs, keywords, partial(stacked, item="label", prob="p")
+    yield "a pattern", slots, {"item": "label*"}, partial(stacked, item="label")
+    lists = pd.DataFrame({"items": [str(random.choice(999, 3).tolist()) for _ in range(n_rows)]})
+    yield "lists in cells", lists, {}, lambda f: f["items"].map(ast.literal_eval)
+
+    def binned(frame):
+        bins = {name: pd.qcut(frame[name], 5) for name in names[:5]}
+        return pd.get_dummies(frame.assign(**bins))
+
+    def conditions(frame):
+        met = {}
+        for name in names[:5]:
+            for cut in frame[name].quantile(np.arange(1, 10) / 10):
+                met[f"{name}<={cut}"], met[f"{name}>{cut}"] = frame[name] <= cut, frame[name] > cut
+        for job in frame.job.unique():
+            met[f"job={job}"] = frame.job == job
+            met[f"job!={job}"] = ~met[f"job={job}"]
+        return pd.DataFrame(met)
+
+    people = logits[names[:5]].assign(job=random.choice(names[:8], n_rows))
+    yield "`bins`", people, {"bins": 5}, binned
+    yield '`format="conditions"`', people, {"format": "conditions"}, conditions
+
+
+def _layouts(_path, seed):
+    table = Table(
+        "Options for tables",
+        "`Database` with the option, against the usual pandas or NumPy lines and then `Database`, "
+        "on a frame of 100,000 rows (5,000 for `transpose`). Neither looks for exclusive groups.",
+        ["Option", "ufim", "pandas", "Time ratio"],
+        each=at_most(2),
+    )
+    build = partial(ufim.Database, exclusive=False)
+    for label, frame, keywords, lines in _options(100_000, np.random.default_rng(seed)):
+        table.race(
+            label,
+            call(build, frame, **keywords, answer=lambda db: db.data.sum()),
+            call(lambda f, lines=lines: build(lines(f)), frame, answer=lambda db: db.data.sum()),
+            agree=partial(np.isclose, rtol=1e-9),
+        )
+    return table
+
+
 def reading(inputs):
-    """Line formats in MB/s, and tables against pyarrow alone."""
+    """Line formats in MB/s, tables against pyarrow alone, and their options against pandas."""
     with tempfile.TemporaryDirectory() as folder:
-        for measure in (_line_formats, _tables):
+        for measure in (_line_formats, _tables, _layouts):
             yield measure(Path(folder, "data"), inputs.variation or 0)
 
 

@@ -22,6 +22,31 @@ def certain(*baskets):
 
 # Each has options that read it, and the transactions, which one offered reading must give too.
 ASKED = {
+    "visits to plots with their own species": (
+        "Plot,Visit,Species\nP1,1,wren\nP1,1,jay\nP1,2,wren\nP2,1,owl\n",
+        {"transaction": ["Plot", "Visit"]},
+        certain("wren jay", "wren", "owl"),
+    ),
+    "baskets after dates": (
+        "1/1/24,tea,jam\n1/1/24,tea\n2/1/24,jam,bun,tea\n2/1/24,bun\n",
+        {"timestamps": True},
+        certain("tea jam", "tea", "jam bun tea", "bun"),
+    ),
+    "marks that repeat their column's name": (
+        "tea,jam\ntea,\n,jam\ntea,jam\n,jam\n",
+        {"header": True, "values": "presence"},
+        certain("tea", "jam", "tea jam", "jam"),
+    ),
+    "Y and N": (
+        "tea,jam\nY,N\nN,Y\nY,Y\nN,N\n",
+        {"categories": ["Y"]},
+        certain("tea=Y", "jam=Y", "tea=Y jam=Y", ""),
+    ),
+    "one recording": (
+        "Start (s),End (s),Common name,Confidence\n0,3,Wren,.5\n0,3,Jay,.25\n3,6,Wren,1\n",
+        {"transaction": "Start (s)"},
+        [{"Wren": 0.5, "Jay": 0.25}, {"Wren": 1}],
+    ),
     "quoted baskets": (
         'TID,Items\nT1,"tea,jam"\nT2,"jam"\nT3,"rice,tea"\n',
         {"item": "Items", "item_separator": ","},

@@ -205,11 +205,12 @@ def _has_columns(grid: SplitLines) -> bool:
     places = {(cell, at) for row in grid.rows for at, cell in enumerate(row) if cell}
     labels = {cell for cell, _ in places}
     name_their_columns = all("=" in label for label in labels)
-    if grid.separator == BLANKS or name_their_columns or len(labels) <= grid.width:
+    if grid.separator == BLANKS or name_their_columns:
         return False
     # Two columns may share values, such as yes and no, but baskets have no holes.
     has_holes = any("" in row[: len(filled)] for row, filled in zip(grid.rows, rows, strict=True))
     is_full = 2 * sum(len(row) == grid.width for row in rows) > len(rows)
+    is_full &= len(labels) > grid.width  # or it is one basket, again and again
     return (is_full or has_holes) and len(places) == len(labels)
 
 
@@ -226,6 +227,7 @@ def _of_table(grid: SplitLines, header_at: int | None, asked: Layout) -> Dialect
         cells, *below = grid.rows[header_at:]
         above, text = grid.lines[header_at]
         is_like_a_row = all(header.is_number(cell) for cell in cells if cell)
+        is_like_a_row |= header.names_its_marks(grid, header_at)
         header_line = "" if is_like_a_row else text.strip(" \t")
     title = grid.lines[header_at - 1] if header_at else None
     below = [row for row in below if len(row) == grid.width]

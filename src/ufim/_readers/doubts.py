@@ -44,7 +44,10 @@ def check_baskets(
         line = Line(line_of(0), (found.separator or ",").join(map(str, first)))
         raise UnclearLayout(
             f"{line.cited} may be a title or a header, since none of its items comes again",
-            [Reading("it is", {"header": True}), Reading("it is a basket", {"header": False})],
+            [
+                Reading("that line is no basket", {"header": True}),
+                Reading("it is a basket", {"header": False}),
+            ],
         )
 
     if len(lengths) < FEWEST_LINES:
@@ -56,7 +59,9 @@ def check_baskets(
         doubt = f"the lines each start with something of their own, such as {shown(first[0])}"
     else:
         return
-    raise UnclearLayout(doubt, [Reading("that is no item", {"timestamps": True}), _AS_BASKETS])
+    raise UnclearLayout(
+        doubt, [Reading("a line's first cell is no item", {"timestamps": True}), _AS_BASKETS]
+    )
 
 
 def _is_first_apart(csr: CsrArrays, first: list[Any], asked: Layout) -> bool:
@@ -80,12 +85,20 @@ def _are_lengths(firsts: Any, labels: list[Any], lengths: Any) -> bool:
 
 
 def _are_ids(firsts: Any, labels: list[Any], codes: Any) -> bool:
-    """Return whether the first items count up, or else are unique and each have a digit."""
-    if len(labels) < len(firsts):
-        return False
-    ids = (labels[code] for code in firsts)
+    """Return whether the first items count up, or have digits and stand nowhere else.
+
+    Those that repeat, as dates do, must be the only items with digits.
+    """
     if isinstance(labels[0], int):
-        steps = (later - earlier for earlier, later in pairwise(ids))
+        steps = (labels[later] - labels[earlier] for earlier, later in pairwise(firsts))
         return len(firsts) >= FEWEST_NUMBERED_LINES and all(step == 1 for step in steps)
-    are_unique = (np.bincount(codes)[firsts] == 1).all()
-    return bool(are_unique) and all(any(map(str.isdecimal, str(label))) for label in ids)
+    distinct, counts = np.unique(firsts, return_counts=True)
+    if not all(_has_digit(labels[code]) for code in distinct):
+        return False
+    if (np.bincount(codes)[distinct] > counts).any():
+        return False
+    return len(distinct) == len(firsts) or sum(map(_has_digit, labels)) == len(distinct)
+
+
+def _has_digit(label: Any) -> bool:
+    return any(map(str.isdecimal, str(label)))

@@ -66,7 +66,10 @@ def _n_filled(row: Row) -> int:
 def _header_or_not(line: Line, otherwise: str) -> UnclearLayout:
     return UnclearLayout(
         f"{line.cited} may be a header",
-        [Reading("it is", {"header": True}), Reading(f"it is {otherwise}", {"header": False})],
+        [
+            Reading("it is a header", {"header": True}),
+            Reading(f"it is {otherwise}", {"header": False}),
+        ],
     )
 
 
@@ -201,12 +204,22 @@ def of_table(grid: SplitLines, asked: Layout) -> int | None:
     return None
 
 
+def names_its_marks(grid: SplitLines, at: int) -> bool:
+    """Return whether a full row's cells come again below it, with nothing else but empty cells."""
+    row, below = grid.rows[at], grid.full_rows(at + 1)
+    pairs = (pair for other in below for pair in zip(row, other, strict=False))
+    is_full = all(row) and any("" in other for other in below)
+    return is_full and all(cell in (name, "") for name, cell in pairs)
+
+
 def _is_unlike_the_rest(grid: SplitLines, at: int, asked: Layout) -> bool:
     """Return whether few of a row's words come again in their columns, and none is a basket."""
     row = grid.rows[at]
     below = [other for other in grid.rows[at + 1 :] if other != row]
     if asked.item_separator and any(asked.item_separator in cell for cell in row):
         return False
+    if names_its_marks(grid, at):
+        raise _header_or_not(grid.lines[at], "a row")
     if any(cell.startswith("[") and cell.endswith("]") for cell in row):
         return False
     recurs = [any(other[i : i + 1] == [cell] for other in below) for i, cell in enumerate(row)]

@@ -55,7 +55,7 @@ def check_wide(roles: Roles) -> None:
                 *as_role(
                     "item", [c for c in beside if c.is_text and scores and c.hint not in KEYS]
                 ),
-                Reading("that is so", roles.ignoring(suspects)),
+                Reading(f"{listed_names(suspects)} is left out", roles.ignoring(suspects)),
                 as_items,
                 *as_role("existence", scores),
             ],
@@ -136,19 +136,20 @@ def _check_key(roles: Roles, key: TableColumn, item: TableColumn) -> None:
         if column.holds_lists or not column.varies_within(key):
             continue
         is_time = column.hint is Hint.TIME
-        if not is_time and (column.has_fractions or not _crosses(column, item)):
+        is_outer = order.index(column) < order.index(key) and not column.is_distinct
+        if not is_time and (column.has_fractions or not (is_outer or _crosses(column, item))):
             continue
         joint = encode_together([key.encoded, column.encoded])
         groups_rows = joint.n_distinct < len(key)
         may_split = (is_time or column.is_text) and not roles.is_key_certain(key)
-        is_outer = order.index(column) < order.index(key) and not column.is_distinct
         restarts = (
             n_runs(key.encoded) > key.encoded.n_distinct and n_runs(joint) == joint.n_distinct
         )
         if may_split or (groups_rows and (is_outer or restarts or _parts_repeats(roles, column))):
+            readings = [as_key(sorted([key, column], key=order.index)), as_key([key])]
             raise UnclearLayout(
                 f"{shown(column.name)} varies within one {shown(key.name)}",
-                [as_key(sorted([key, column], key=order.index)), as_key([key])],
+                readings if groups_rows else readings[::-1],
             )
 
 
@@ -203,7 +204,7 @@ def check_counts(roles: Roles, columns: Columns) -> None:
             as_item = Reading("it is like the others", {"item": [c.name for c in roles.free]})
             raise UnclearLayout(
                 f"it is not clear what {shown(column.name)} says of a row",
-                [*as_role("counts", [column]), ignored, *([] if roles.items else [as_item])],
+                [*([] if roles.items else [as_item]), *as_role("counts", [column]), ignored],
             )
 
 

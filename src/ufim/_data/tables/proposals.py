@@ -19,7 +19,7 @@ from ufim._data.labels import shown
 from ufim._data.layout import JOINERS, Layout, Reading
 from ufim._data.tables.attributes import USUAL_BINS, has_more_numbers_than
 from ufim._data.tables.columns import Columns, Table, TableColumn
-from ufim._data.tables.names import ITEMS, KEYS, SCORES, Hint, hint_of
+from ufim._data.tables.names import ITEMS, KEYS, SCORES, Hint, hint_of, matches
 from ufim._data.tables.roles import Roles, listed_names, names_of, unlike, without
 
 AS_CATEGORIES = Reading(
@@ -71,7 +71,7 @@ def for_table(table: Table, asked: Layout) -> list[Reading]:
     as_matrix = for_numbers(roles, misfits) if numbers else []
     if not is_matrix:
         as_matrix = [r for r in as_matrix if not r.options.keys() & {"values", "transaction"}]
-    readings = [*as_pairs(table, labels, scores), *_as_slots(labels)]
+    readings = [*as_pairs(table, labels, scores), *_as_slots(table, labels)]
     sure_long, other_long = ([], []) if readings else _as_long(roles, labels)
     readings += _as_joined(unnamed)
     if is_matrix and (len(numbers) > 3 or not sure_long):
@@ -79,18 +79,28 @@ def for_table(table: Table, asked: Layout) -> list[Reading]:
     readings += sure_long[:2]  # which leaves room for one reading of another kind
     if len(scores) > len(texts) or (scores and len(texts) == 1):
         readings += as_matrix[:1]
-    if any(has_more_numbers_than(column, USUAL_BINS) for column in without(numbers, scores)):
-        meaning = f"each row is a transaction of categories, with numbers in {USUAL_BINS} bins"
-        readings.append(Reading(meaning, {"format": "categorical", "bins": USUAL_BINS}))
-        meaning = "each row is a transaction of conditions such as age<=30, for finding subgroups"
-        last = Reading(meaning, {"format": "conditions"})
-    else:
-        readings.append(AS_CATEGORIES)
-        last = _as_cells(roles, columns)
-    readings += [*sure_long[2:], *other_long[:2], *as_matrix]
-    # Cells of one kind are likelier to be items than categories.
-    is_likely = not numbers and len(labels) > 1 and _are_of_one_kind(labels[-2:])
-    readings.insert(readings.index(AS_CATEGORIES) if is_likely else len(readings), last)
+    as_rows = _as_rows(roles, columns, without(numbers, scores))
+    return [*readings, *as_rows[:-1], *sure_long[2:], *other_long[:2], *as_matrix, as_rows[-1]]
+
+
+def _as_rows(roles: Roles, columns: Columns, numbers: Columns) -> list[Reading]:
+    """Return the readings in which each row is a transaction, and each of its cells gives items."""
+    if any(has_more_numbers_than(column, USUAL_BINS) for column in numbers):
+        binned = f"each row is a transaction of categories, with numbers in {USUAL_BINS} bins"
+        compared = "each row is a transaction of conditions such as age<=30, to find subgroups"
+        return [
+            Reading(binned, {"format": "categorical", "bins": USUAL_BINS}),
+            Reading(compared, {"format": "conditions"}),
+        ]
+    readings = [AS_CATEGORIES, _as_cells(roles, columns)]
+    last = [column for column in columns[-3:] if column.holds_labels or column.has_number_type]
+    answers = {str(label) for column in last for label in column.opening.encoded.labels()}
+    if len(last) > 1 and len(answers) == 2 and "None" not in answers:
+        present = max(answers)  # as Y follows N, t follows ? and 1 follows -1
+        only = Reading(f"only {shown(present)} marks an item", {"categories": [present]})
+        return [only, *readings]
+    if len(last) > 1 and not numbers and _are_of_one_kind(last[-2:]):
+        return [*reversed(readings), AS_CATEGORIES]
     return readings
 
 
@@ -114,7 +124,7 @@ def for_numbers(roles: Roles, misfits: Columns) -> list[Reading]:
     fitting = [c for c in without(columns, misfits) if c.holds_probabilities and c.hint not in KEYS]
     described = [c for c in without(misfits, numbers) if c.hint is Hint.OTHER and not c.is_distinct]
     readings, ignoring = [], roles.ignoring(described) if described else {}
-    if fitting and len(misfits) <= _MOST_COLUMNS:
+    if fitting and len(numbers) <= 3 * len(fitting) and len(misfits) <= _MOST_COLUMNS:
         left_out = numbers + described or misfits
         counts = [c for c in numbers if c.hint is Hint.WEIGHT and not c.has_fractions]
         ids = [c for c in numbers[:1] if c is columns[0] and c.holds_labels and c.is_distinct]
@@ -126,7 +136,7 @@ def for_numbers(roles: Roles, misfits: Columns) -> list[Reading]:
     cells = np.concatenate([column.opening.numbers.values for column in numbers[:_MOST_COLUMNS]])
     if (cells < 0).mean() > 0.1 and all(column.has_fractions for column in numbers):
         scaled = Reading("the numbers are logits", {"values": "logits"} | ignoring)
-    elif not (cells > 0).all() or any(column.holds_marks for column in numbers):
+    elif (cells > 0).mean() < 0.85 or any(column.holds_marks for column in numbers):
         meaning = "any number above 0, or any mark, means that the item is present"
         scaled = Reading(meaning, {"values": "presence"} | ignoring)
     else:
@@ -134,13 +144,15 @@ def for_numbers(roles: Roles, misfits: Columns) -> list[Reading]:
     turned = Reading(f"{scaled.meaning}, and {AS_TRANSPOSED.meaning}", scaled.options)
     both = [scaled, turned._replace(options=scaled.options | AS_TRANSPOSED.options)]
     first = roles.table.columns[0]
+    may_be_samples = first.hint not in KEYS or all(_DIGITS.search(str(c.name)) for c in numbers)
     if lies_on_its_side([first], numbers + fitting):
         both.reverse()
-    elif first.hint in KEYS or not first.is_text or roles.asked.transpose:
+    elif not (first.is_text and may_be_samples) or roles.asked.transpose:
         both.pop()
-    # A few columns without a 0 are more like a site's elevation than like counts.
+    # A column beside scores, or one without a 0, is more like a site's elevation than like counts.
     has_no_zeros = all((column.numbers.values > 0).all() for column in numbers)
-    are_few = len(numbers) <= len(fitting) and (has_no_zeros or 4 * len(numbers) < len(fitting))
+    is_apart = has_no_zeros or any(column.has_fractions for column in fitting[:_MOST_COLUMNS])
+    are_few = len(numbers) <= len(fitting) and (is_apart or 4 * len(numbers) < len(fitting))
     if len(numbers) + len(fitting) < 2:
         return readings
     return readings + both[:1] if are_few else both + readings
@@ -150,17 +162,19 @@ def _as_long(roles: Roles, labels: Columns) -> tuple[list[Reading], list[Reading
     """Return the readings as a long table: those with a likely key, and then the others."""
     n_rows = roles.table.n_rows
     varying = [column for column in labels if _n_values(column) > 1 or n_rows < 3]
-    keys = roles.keys or [c for c in varying if not c.is_distinct and c.hint not in ITEMS]
-    keys = sorted(keys, key=lambda c: (not _is_in_runs(c), c.hint not in KEYS, -_n_values(c)))
+    keys = roles.keys or list(filter(_could_be_key, varying))
+    in_runs = sorted(filter(_is_in_runs, keys), key=lambda c: (c.hint not in KEYS, -_n_values(c)))
+    keys = in_runs or sorted(keys, key=lambda c: c.hint not in KEYS)
     sure: list[Reading] = []
     others: list[Reading] = []
     for key in keys[:3]:
         is_sure = bool(roles.keys) or key.hint in KEYS or _is_in_runs(key)
-        is_narrow = len(roles.table.columns) <= 3
+        # Without a header, a fourth column is commonly a time.
+        is_narrow = len(roles.table.columns) <= 3 + (roles.table.syntax.header is False)
         if not (is_sure or is_narrow or (key.is_text and _n_values(key) > _MOST_COLUMNS)):
             continue
         items = unlike([c for c in without(varying, [key]) if c.hint is not Hint.TIME])
-        items.sort(key=lambda c: (c.hint not in ITEMS, c.is_distinct, not c.is_text))
+        items.sort(key=lambda c: (c.hint not in ITEMS, c.is_distinct, not c.holds_names))
         # A transaction seldom has an item twice.
         items = [c for c in items if 2 * _n_together([key, c]) > n_rows]
         for reading in as_role("item", items[:2]):
@@ -172,21 +186,29 @@ def _as_long(roles: Roles, labels: Columns) -> tuple[list[Reading], list[Reading
     return sure, others
 
 
+def _could_be_key(column: TableColumn) -> bool:
+    """Without a name to say so, a key must give many transactions, of several rows each."""
+    if column.hint in (*KEYS, *ITEMS):
+        return column.hint in KEYS and not column.is_distinct
+    n_rows, n_values = len(column), _n_values(column)
+    return n_rows <= n_values**2 and (1.5 * n_values <= n_rows or _is_in_runs(column))
+
+
 def for_key(roles: Roles, named: Columns, labels: Columns) -> list[Reading]:
     """Return the readings for a long table whose key is not known."""
     labels = [column for column in labels if column.holds_labels and not column.is_nested]
     repeating = [c for c in labels[:_MOST_COLUMNS] if 1 < _n_values(c) < len(c)]
     keys = sorted(named or repeating or labels, key=lambda c: (not _is_in_runs(c), -_n_values(c)))
     groups = [[column] for column in keys]
-    times = [column for column in roles.hinted(Hint.TIME) if column not in keys[:1]]
-    for pair in ([*keys[:1], *times[:1]], without(named, without(named, keys[:2]))):
+    times = without(roles.hinted(Hint.TIME), keys[:1])
+    for pair in ([*keys[:1], *times[:1]], named[:2]):
         if len(pair) == 2 and _n_together(pair) > max(map(_n_values, pair)):
             groups.insert(1, pair)
     readings = list(map(as_key, groups))
     if not named:
-        each_row = Reading("each row is a transaction of that one item", {"format": "baskets"})
-        each_row.options["item"] = roles.items[0].name
-        whole = for_table(roles.table, roles.asked)
+        options = {"format": "baskets", "item": roles.items[0].name}
+        each_row = Reading("each row is a transaction of that one item", options)
+        whole = [r for r in for_table(roles.table, roles.asked) if "ignore" not in r.options]
         n_likely = sum(_is_in_runs(group[0]) or len(labels) <= 3 for group in groups[:2])
         readings[n_likely:n_likely] = [*whole[:2], each_row]
     elif all(column.is_distinct for column in named[:1]):
@@ -211,13 +233,13 @@ def as_pairs(table: Table, labels: Columns, scores: Columns) -> list[Reading]:
     is_named = any(hint_of(word) in SCORES for word in words)
     if len(set(partners)) < len(scores) or not (len(scores) > 1 or is_named):
         return []
-    options = {"item": list(names_of(partners)), "probability": list(names_of(scores))}
+    options: dict[str, Any] = {"item": [*names_of(partners)], "probability": [*names_of(scores)]}
     if len(scores) == 1 and not any(c.hint in KEYS and not c.is_distinct for c in labels):
-        options |= {"format": "baskets"}  # type: ignore[dict-item]
+        options["format"] = "baskets"
     return [Reading(f"{listed_names(partners)} hold items, each with its score", options)]
 
 
-def _as_slots(labels: Columns) -> Iterator[Reading]:
+def _as_slots(table: Table, labels: Columns) -> Iterator[Reading]:
     """Yield the readings in which numbered columns, such as DX1 to DX9, are a basket's places."""
     families: dict[str, Columns] = defaultdict(list)
     for column in labels:
@@ -227,7 +249,10 @@ def _as_slots(labels: Columns) -> Iterator[Reading]:
         is_padded = len(family) > 1 and have_gaps_only_at_ends(family)
         if is_padded or (len(family) > 1 and family[0].is_text and share_labels(family)):
             meaning = f"{listed_names(family)} hold a row's items"
-            yield Reading(meaning, {"item": pattern, "format": "baskets"})
+            fitting = [column for column in table.columns if matches(column.name, pattern)]
+            is_exact = all(_DIGITS.sub("*", str(column.name)) == pattern for column in fitting)
+            item = pattern if is_exact else list(names_of(family))
+            yield Reading(meaning, {"item": item, "format": "baskets"})
 
 
 def _as_joined(columns: Columns) -> Iterator[Reading]:

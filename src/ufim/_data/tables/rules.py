@@ -8,6 +8,8 @@ from `proposals` that `asking` has yet to try.
 
 from __future__ import annotations
 
+import numpy as np
+
 from ufim._data.labels import shown
 from ufim._data.layout import NONE, TABLE_FORMATS, Layout, Reading, UnclearLayout
 from ufim._data.tables import checks, proposals
@@ -39,7 +41,7 @@ def _refuse_needless_options(roles: Roles, format: str) -> None:
         raise ValueError(f"item_separator= splits cells of items, which a {format} table lacks")
     if (asked.bins or asked.sd or asked.categories) and (lists_items or format == "wide"):
         raise ValueError('bins=, sd= and categories= need format="categorical" or "conditions"')
-    if asked.transpose:
+    if asked.transpose and format != "wide":
         raise ValueError(f"transpose=True turns a wide table round, not a {format} one")
 
 
@@ -67,7 +69,8 @@ def _format(roles: Roles) -> str:
         return "long"
     if items and (keys or scores or (len(rest) == 1 and not rest[0].could_be_scores)):
         return _long_or_wide(roles, items[0], keys, scores, rest)
-    if keys and _has_unnamed_items(scores, without(rest, roles.hinted(Hint.TIME))):
+    times = roles.hinted(Hint.TIME)
+    if (keys or (scores and times)) and _has_unnamed_items(scores, without(rest, times)):
         return "long"
     return "baskets" if not asked.values and _are_padded([*items, *scores, *rest]) else "wide"
 
@@ -144,7 +147,7 @@ def _wide(roles: Roles) -> None:
     misfits = [column for column in roles.items if not _fits(column, asked)]
     if misfits:
         doubt = _misfit(roles.table, ([c for c in misfits if c.is_text] or misfits)[0])
-        if len(misfits) > 1 and all(map(_could_be_percentages, roles.items)):
+        if len(misfits) > 1 and _could_be_percentages(roles.items):
             doubt += "; divide percentages by 100"
         raise UnclearLayout(doubt, proposals.for_table(roles.table, asked))
     if roles.table.columns and not roles.items:
@@ -154,9 +157,11 @@ def _wide(roles: Roles) -> None:
         checks.check_wide(roles)
 
 
-def _could_be_percentages(column: TableColumn) -> bool:
-    values = column.numbers.values
-    return not (column.numbers.has_words or (values < 0).any() or (values > 100).any())
+def _could_be_percentages(columns: Columns) -> bool:
+    if any(column.numbers.has_words for column in columns):
+        return False
+    values = np.concatenate([column.opening.numbers.values for column in columns])
+    return bool((values > 50).any() and not ((values < 0) | (values > 100)).any())
 
 
 def _fits(column: TableColumn, asked: Layout) -> bool:
@@ -208,7 +213,7 @@ def _transposed(table: Table, asked: Layout) -> Layout:
     """One column names the items. Each other column is a transaction, unless it is text."""
     given = (asked.item or ()) + (asked.transaction or ())
     roles = Roles(table, asked._replace(transaction=None, item=given))
-    _refuse_needless_options(Roles(table, asked._replace(transpose=False)), "wide")
+    _refuse_needless_options(roles, "wide")
     if asked.model_columns or len(roles.items) > 1:
         raise ValueError(
             "with transpose=True the columns are transactions; name only the column of the "
@@ -234,7 +239,7 @@ def _long(roles: Roles) -> None:
     keys = roles.keys or roles.named_keys()
     if not roles.items:
         fitting = roles.named_items()
-        if keys and not fitting:
+        if not fitting and (keys or roles.hinted(Hint.TIME)):
             rest = without(labels, [*keys, *roles.hinted(Hint.TIME)])
             fitting = rest if len(rest) == 1 or all(column.is_text for column in rest) else []
         fitting = unlike(fitting)
