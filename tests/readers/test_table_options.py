@@ -300,6 +300,15 @@ def test_what_does_not_fit_is_named(columns, options, message):
         read(columns, **options)
 
 
+def test_a_slip_does_not_turn_numbers_into_categories():
+    columns = {"x": ["#REF!", *map(str, range(20))], "y": range(21), "z": ["1.0", "2.0", "1.0"] * 7}
+    with pytest.raises(UnclearLayout, match="line 2, column 'x': '#REF!' is not") as caught:
+        read(columns, bins=2)
+    ((_, options),) = caught.value.readings
+    assert options == {"bins": {"*": 2, "x": False}}
+    assert {"x=#REF!", "y<10", "z=1"} < {*read(columns, **options).items}
+
+
 def test_a_word_in_brackets_is_a_name():
     assert read({"tid": [1, 1], "item": ["[CLS]", "[SEP]"]}).items == ("[CLS]", "[SEP]")
 

@@ -18,6 +18,7 @@ FILE_FORMATS = ("csv", "tsv", "parquet", "npy", "json", "jsonl", "excel")
 FORMATS = (*ENTRY_FORMATS, *TABLE_FORMATS, "measurements", "fimi", *FILE_FORMATS)
 # These say how a file is written. Data in memory has no use for them.
 SYNTAX_OPTIONS = ("separator", "encoding", "sheet", "skip_rows", "header", "timestamps", "comments")
+EVERY = "*"  # as the name of a column in `bins`, `sd` or `categories`: all the others
 NONE = "none"  # as the name of a column: there is no such column
 JOINERS = ",;|"  # the marks that commonly part the items within a cell
 
@@ -41,7 +42,7 @@ class Layout(NamedTuple):
 
     `transaction`, `item` and `ignore` are tuples of column names. A field that does not apply
     is None. `bins`, `sd` and `categories` are tuples of (column name, value), in which the name
-    None stands for every column.
+    ``"*"`` stands for every other column.
     """
 
     format: str | None = None
@@ -62,9 +63,9 @@ class Layout(NamedTuple):
     records: str | None = None
     transpose: bool = False
     values: str | None = None
-    bins: tuple[tuple[str | None, Any], ...] = ()
-    sd: tuple[tuple[str | None, Any], ...] = ()
-    categories: tuple[tuple[str | None, Any], ...] = ()
+    bins: tuple[tuple[str, Any], ...] = ()
+    sd: tuple[tuple[str, Any], ...] = ()
+    categories: tuple[tuple[str, Any], ...] = ()
     missing: str = "error"
     duplicates: str = "error"
     comments: bool | None = None
@@ -78,7 +79,7 @@ class Layout(NamedTuple):
                 continue
             if name in _BY_COLUMN:
                 by_column = {column: _as_list(given) for column, given in value}
-                keywords[name] = by_column.get(None, by_column)
+                keywords[name] = by_column[EVERY] if [*by_column] == [EVERY] else by_column
             else:
                 keywords[name] = _as_list(value)
         return keywords
@@ -183,7 +184,7 @@ def _as_list(value: Any) -> Any:
     return list(value) if isinstance(value, tuple) else value
 
 
-def _by_column(given: Any) -> tuple[tuple[str | None, Any], ...]:
+def _by_column(given: Any) -> tuple[tuple[str, Any], ...]:
     """Hold an option that is one value, or a dict of them by column, as (name, value) pairs."""
 
     def frozen(value: Any) -> Any:
@@ -191,7 +192,7 @@ def _by_column(given: Any) -> tuple[tuple[str | None, Any], ...]:
 
     if isinstance(given, Mapping):
         return tuple((str(name), frozen(value)) for name, value in given.items())
-    return () if given is None else ((None, frozen(given)),)
+    return () if given is None else ((EVERY, frozen(given)),)
 
 
 def is_plain(value: Any) -> bool:

@@ -40,7 +40,7 @@ def check_baskets(
                 )
 
     first = [labels[code] for code in codes[: lengths[0]]]
-    if asked.header is None and not found.header and _is_first_apart(csr, first, asked):
+    if asked.header is None and not found.header and _is_first_apart(csr, first, line_of, asked):
         line = Line(line_of(0), (found.separator or ",").join(map(str, first)))
         raise UnclearLayout(
             f"{line.cited} may be a title or a header, since none of its items comes again",
@@ -64,7 +64,9 @@ def check_baskets(
     )
 
 
-def _is_first_apart(csr: CsrArrays, first: list[Any], asked: Layout) -> bool:
+def _is_first_apart(
+    csr: CsrArrays, first: list[Any], line_of: Callable[[int], int], asked: Layout
+) -> bool:
     """Return whether the first line has only words that never recur, unlike most other lines."""
     indptr, codes, _ = csr
     n_rows, later = len(indptr) - 1, codes[len(first) :]
@@ -72,7 +74,9 @@ def _is_first_apart(csr: CsrArrays, first: list[Any], asked: Layout) -> bool:
         return False
     if later.min() <= codes[: len(first)].max():
         return False
-    if asked.item_separator and len(first) == 1:  # a column of baskets mostly has a name
+    # A column of baskets mostly has a name, and a title is set off by the only blank line.
+    is_set_off = line_of(1) > line_of(0) + 1 and line_of(n_rows - 1) == line_of(1) + n_rows - 2
+    if len(first) == 1 and (asked.item_separator or (is_set_off and n_rows >= FEWEST_LINES)):
         return True
     commonest = np.maximum.reduceat(np.bincount(codes)[codes], indptr[1:-1])
     return n_rows >= FEWEST_LINES - 1 and bool((commonest == 1).mean() <= _MOST_LONELY_SHARE)

@@ -7,9 +7,10 @@ new rows get the same items.
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,12 +23,13 @@ from ufim._data.csr import group_by_row
 from ufim._data.entries import BLOCK_CELLS, SparseEntries
 from ufim._data.gaussian import bin_masses
 from ufim._data.labels import declared, listed, shown
-from ufim._data.layout import Layout, Reading, UnclearLayout, is_plain
+from ufim._data.layout import EVERY, Layout, Reading, UnclearLayout, is_plain
 from ufim._data.limits import check_size
 from ufim._data.relations import Relations
-from ufim._data.tables.columns import Columns, Table, TableColumn, TextKind
+from ufim._data.tables.cell_parser import MISSING_WORDS
+from ufim._data.tables.columns import Columns, Table, TableColumn, TextKind, cached
 from ufim._data.tables.names import KEYS
-from ufim._data.tables.roles import find_column
+from ufim._data.tables.roles import find_column, find_columns
 from ufim._data.transactions import Transactions
 from ufim._data.validation import BadEntry, Policy, explain_entry
 from ufim._data.values import as_probabilities, with_means
@@ -36,6 +38,8 @@ SCORES = "probabilities"  # in `categories`: the column is itself an item
 MOST_CATEGORIES = 12  # a column with more different numbers asks for bins
 USUAL_BINS = 5
 _DECILES = 10
+_MOST_SLIPS = 0.2  # the share of words that a column of numbers may have by mistake
+_WHOLE = re.compile(r"^(-?[0-9]+)\.0+$")  # as integers are saved from a column with a gap
 _MOST_NEGATED = 100  # among more categories, job!=x would hold in nearly every row
 
 # Entries: their rows, their items' positions among one column's, and their probabilities or 1.
@@ -52,9 +56,9 @@ def from_attributes(table: Table, layout: Layout, columns: Columns, policy: Poli
     for name, count in Counter(str(column.name) for column in columns).items():
         if count > 1:
             raise ValueError(f"two columns are named {shown(name)}; rename or remove one")
-    settings = [_settings(table, layout, option) for option in ("bins", "sd", "categories")]
+    given = [settings(table, layout, option) for option in ("bins", "sd", "categories")]
     attributes = [
-        _Attribute(table, column, layout, *(by.get(column, by.get(None)) for by in settings))
+        _Attribute(table, column, layout, *(by.get(column, by.get(None)) for by in given))
         for column in columns
     ]
     labels = declared(label for attribute in attributes for label in attribute.labels)
@@ -86,7 +90,7 @@ def fixed_kinds(opening: Table, layout: Layout, columns: Columns) -> Layout:
 
     Categories may be gathered partition by partition. Cut points and conditions cannot be.
     """
-    bins, categories = (_settings(opening, layout, option) for option in ("bins", "categories"))
+    bins, categories = (settings(opening, layout, option) for option in ("bins", "categories"))
     found = from_attributes(opening, layout, columns, Policy(layout.missing)).layout
     assert found is not None
     cuts, kinds = dict(found.bins), dict(found.categories)
@@ -123,37 +127,44 @@ def holds_scores(column: TableColumn) -> bool:
 
 
 def has_more_numbers_than(column: TableColumn, count: int) -> bool:
-    """Whether a column holds numbers, and over `count` different ones."""
-    if column.opening.is_text or not _holds_numbers(column):
+    """Return whether a column holds numbers, but for a slip, and over `count` different ones."""
+    if column.opening.is_text:
         return False
+    has_numbers = _holds_numbers(column) or np.isnan(column.numbers.values).mean() <= _MOST_SLIPS
     parts = (part.numbers.values for part in dict.fromkeys((column.opening, column)))
-    return any(len(np.unique(values[values == values])) > count for values in parts)
+    return has_numbers and any(len(np.unique(v[v == v])) > count for v in parts)
 
 
 def _holds_numbers(column: TableColumn) -> bool:
-    """A lone mark among numbers, such as ? or -, stands for a missing one."""
+    """Among numbers, a lone mark such as ? or - stands for a missing one."""
     if not column.numbers.has_words:
         return True
     if column.is_text:
         return False
     rows = np.flatnonzero(np.isnan(column.numbers.values)).tolist()
     words = {str(column.cell(row)).strip() for row in rows}
-    return words <= {"", "None", "NA", "?", "-", "."}
+    return words <= {*MISSING_WORDS, "?", "-", "."}
 
 
-def _settings(table: Table, layout: Layout, option: str) -> dict[TableColumn | None, Any]:
-    """Return an option's value for each column that it names, and under None for all others."""
-    return {
-        None if name is None else find_column(table, name, option): _Setting(value, name)
-        for name, value in getattr(layout, option)
-    }
-
-
-class _Setting:
+class _Setting(NamedTuple):
     """The value of `bins`, `sd` or `categories`, and whether it was given for this very column."""
 
-    def __init__(self, value: Any, name: str | None) -> None:
-        self.value, self.is_named = value, name is not None
+    value: Any
+    is_named: bool
+
+
+def settings(table: Table, layout: Layout, option: str) -> dict[TableColumn | None, _Setting]:
+    """Return an option's value for each column that it names, and under None for all others."""
+    by_name = {str(column.name): column for column in table.all_columns}
+    found: dict[TableColumn | None, _Setting] = {}
+    for name, value in getattr(layout, option):
+        if name == EVERY:
+            found[None] = _Setting(value, is_named=False)
+        elif name in by_name:
+            found[by_name[name]] = _Setting(value, is_named=True)
+        else:  # a pattern gives way to a name
+            found = dict.fromkeys(find_columns(table, name, option), _Setting(value, True)) | found
+    return found
 
 
 class _Attribute:
@@ -216,17 +227,22 @@ class _Attribute:
         if bins is not None:
             return has_more_numbers_than(column, bins.value if is_plain(bins.value) else 2)
         if has_more_numbers_than(column, MOST_CATEGORIES):
-            given = self._layout.keywords.get("bins")
-            binned = given | {self.name: USUAL_BINS} if given else USUAL_BINS
-            as_they_are = given | {self.name: False} if given else False
+            binned, as_they_are = (self._with_bins(value) for value in (USUAL_BINS, False))
             raise UnclearLayout(
                 f"column {shown(self.name)} has over {MOST_CATEGORIES} different numbers",
                 [
-                    Reading(f"numbers go into {USUAL_BINS} bins", {"bins": binned}),
-                    Reading("each number is a category", {"bins": as_they_are}),
+                    Reading(f"numbers go into {USUAL_BINS} bins", binned),
+                    Reading("each number is a category", as_they_are),
                 ],
             )
         return False
+
+    def _with_bins(self, value: Any, is_for_all: bool = True) -> dict[str, Any]:
+        """Return the option `bins` as it was given, with this value added for the column."""
+        if is_for_all and not self._layout.bins:
+            return {"bins": value}
+        given = self._layout.keywords.get("bins", {})
+        return {"bins": (given if isinstance(given, dict) else {EVERY: given}) | {self.name: value}}
 
     def _is_scores(self, bins: _Setting | None) -> bool:
         if self._are_conditions or self.categories is not None:
@@ -241,7 +257,10 @@ class _Attribute:
         column = self._column
         if not _holds_numbers(column):
             row = column.numbers.first_word
-            raise BadEntry(f"{self._place(row)}: {shown(column.cell(row))} is not a number to bin")
+            raise UnclearLayout(
+                f"{self._place(row)}: {shown(column.cell(row))} is not a number to bin",
+                [Reading(f"{shown(self.name)} has categories", self._with_bins(False, False))],
+            )
         self._numbers = numbers = column.numbers.values.astype(np.float64, copy=False)
         self._is_missing = np.isnan(numbers)
         self._check_missing("reading")
@@ -286,6 +305,8 @@ class _Attribute:
         """Match values by their text, so that a file's 7 is a frame's, and JSON can store them."""
         encoded = self._column.encoded
         texts = list(map(_as_text, encoded.labels()))
+        if self._column.text_kind is TextKind.UNTYPED and not self._column.opening.is_text:
+            texts = [text and _WHOLE.sub(r"\1", text) for text in texts]
         has_na = self._are_conditions or self._layout.missing != "error"
         if has_na and self._column.text_kind is TextKind.UNTYPED:
             texts = [None if text == "NA" else text for text in texts]
@@ -331,18 +352,17 @@ class _Attribute:
         assert self.deviations is not None and self.cuts is not None
         masses = bin_masses(self._numbers[rows], self.deviations[rows], self.cuts)
         if self._is_missing[rows].any():
-            masses[self._is_missing[rows]] = self._missing_masses()
+            masses[self._is_missing[rows]] = self._missing_masses
         return masses
 
+    @cached
     def _missing_masses(self) -> Any:
         assert self.deviations is not None and self.cuts is not None
         is_known = ~self._is_missing
         if self._layout.missing != "unknown" or not is_known.any():
             return 0
-        if not hasattr(self, "_mean_masses"):
-            known = bin_masses(self._numbers[is_known], self.deviations[is_known], self.cuts)
-            self._mean_masses = known.mean(axis=0)
-        return self._mean_masses
+        known = bin_masses(self._numbers[is_known], self.deviations[is_known], self.cuts)
+        return known.mean(axis=0)
 
     def _scores(self) -> Floats:
         column = self._column

@@ -48,14 +48,12 @@ class Roles:
 
     def _found(self, name: Any, option: str) -> Columns:
         """Return the column with this name, or else the free ones that match it as a pattern."""
-        if not _named(self.table, name):
-            fitting = [column for column in self.free if matches(column.name, name)]
-            if fitting:
-                return fitting
-        column = find_column(self.table, name, option)
-        if column not in self.free and column.hint is not Hint.UNNAMED:
+        found = find_columns(self.table, name, option)
+        is_index = len(found) == 1 and found[0].hint is Hint.UNNAMED
+        free = found if is_index else without(found, without(found, self.free))
+        if not free:
             raise ValueError(f"{option}={shown(name)} names a column that has another role too")
-        return [column]
+        return free
 
     def take(self, columns: Iterable[TableColumn]) -> Columns:
         """Remove columns from the free ones, to be given a role."""
@@ -130,6 +128,12 @@ _PASSED_ON = (
     *("item_separator", "records", "transpose", "values", "bins", "sd", "categories"),
     *("missing", "duplicates"),
 )
+
+
+def find_columns(table: Table, name: Any, option: str) -> Columns:
+    """Return the column with this name, or else those that match it as a pattern."""
+    fitting = [] if _named(table, name) else [c for c in table.columns if matches(c.name, name)]
+    return fitting or [find_column(table, name, option)]
 
 
 def find_column(table: Table, name: Any, option: str) -> TableColumn:

@@ -13,6 +13,7 @@ import numpy as np
 from ufim._data.labels import shown
 from ufim._data.layout import NONE, TABLE_FORMATS, Layout, Reading, UnclearLayout
 from ufim._data.tables import checks, proposals
+from ufim._data.tables.attributes import settings
 from ufim._data.tables.columns import Columns, Table, TableColumn, TextKind
 from ufim._data.tables.names import ITEMS, KEYS, SCORES, Hint, ends_in_id, is_slot
 from ufim._data.tables.roles import Roles, find_column, listed_names, unlike, without
@@ -318,10 +319,10 @@ def _attributes(roles: Roles) -> None:
         if isinstance(sd, str) and find_column(table, sd, "sd") in roles.free:
             roles.set_aside([find_column(table, sd, "sd")])
     named = [
-        find_column(table, name, option)
+        column
         for option in ("bins", "sd", "categories")
-        for name, _ in getattr(asked, option)
-        if name is not None
+        for column in settings(table, asked, option)
+        if column is not None
     ]
     if asked.format == "measurements" and not roles.items:
         _measurements(roles, list(dict.fromkeys(named)))
