@@ -66,8 +66,9 @@ class Itemsets(Result[Itemset]):
         columns: dict[str, np.ndarray],
         parameters: dict[str, Any],
         heading: Heading | None = None,
+        variables: dict[str, Any] | None = None,
     ) -> None:
-        super().__init__(source, columns, parameters, heading)
+        super().__init__(source, columns, parameters, heading, variables)
         self.offsets = frozen(offsets)
         self.codes = frozen(codes)
 
@@ -118,7 +119,7 @@ class Itemsets(Result[Itemset]):
         sets = self.itemsets.take(selection)
         columns = {name: column[selection] for name, column in self.columns.items()}
         rows = sets.offsets, sets.codes, columns
-        return Itemsets(self.source, *rows, self.parameters, self._heading)
+        return Itemsets(self.source, *rows, self.parameters, self._heading, self._variables)
 
     def _spmf_fields(self) -> NamedColumns:
         return {"itemsets": self.itemsets, "SUP": self.columns[self._ranking]}

@@ -55,6 +55,7 @@ class Result(ABC, Generic[RowType]):
         columns: dict[str, np.ndarray],
         parameters: dict[str, Any],
         heading: Heading | None,
+        variables: dict[str, Any] | None = None,
     ) -> None:
         self.source = source
         self.columns: dict[str, np.ndarray] = {
@@ -63,6 +64,8 @@ class Result(ABC, Generic[RowType]):
         }
         self.parameters = parameters
         self._heading = heading or Heading()
+        # A finding's strata and outcome in each transaction. They are data, so are never stored.
+        self._variables = variables or {}
         vars(self).update(self.columns)
 
     if TYPE_CHECKING:
@@ -74,13 +77,15 @@ class Result(ABC, Generic[RowType]):
         columns: dict[str, np.ndarray] | None = None,
         parameters: dict[str, Any] | None = None,
         heading: Heading | None = None,
+        variables: dict[str, Any] | None = None,
     ) -> Self:
-        """Return the same rows, with more or other columns and parameters, or another heading."""
+        """Return the same rows, with more or other columns, parameters, heading or variables."""
         same = object.__new__(type(self))
         vars(same).update(vars(self))
         columns = self.columns | (columns or {})
         parameters = self.parameters | (parameters or {})
-        Result.__init__(same, self.source, columns, parameters, heading or self._heading)
+        heading, variables = heading or self._heading, variables or self._variables
+        Result.__init__(same, self.source, columns, parameters, heading, variables)
         return same
 
     @abstractmethod
@@ -174,7 +179,7 @@ class Result(ABC, Generic[RowType]):
         Parameters
         ----------
         column : str
-            A column's name. NamedColumns of sets sort by length.
+            A column's name. Columns of sets sort by length.
         descending : bool, default False
             Put the largest first.
         """

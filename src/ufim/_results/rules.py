@@ -65,8 +65,9 @@ class Rules(Result[Rule]):
         columns: dict[str, np.ndarray],
         parameters: dict[str, Any],
         heading: Heading | None = None,
+        variables: dict[str, Any] | None = None,
     ) -> None:
-        super().__init__(source, columns, parameters, heading)
+        super().__init__(source, columns, parameters, heading, variables)
         self._sets = sets
         self._supports = supports  # the expected support of each of the sets
         self._splits = splits
@@ -170,7 +171,7 @@ class Rules(Result[Rule]):
     def _take(self, selection: slice | np.ndarray) -> Rules:
         columns = {name: column[selection] for name, column in self.columns.items()}
         rows = self._sets, self._supports, self._splits.take(selection), columns
-        return Rules(self.source, *rows, self.parameters, self._heading)
+        return Rules(self.source, *rows, self.parameters, self._heading, self._variables)
 
     def _spmf_fields(self) -> NamedColumns:
         sides = self._columns(["antecedents", "consequents"])

@@ -125,15 +125,18 @@ class Sets:
         items = tuple(self.items[code] for code in used.tolist())
         return Sets(items, self.offsets, codes, self.rows)
 
+    def distinct(self) -> tuple[Sets, np.ndarray | slice]:
+        """Return the stored sets that this column uses, and each row's place among them."""
+        if self.rows is None:
+            return self, slice(None)
+        used, places = renumber(self.rows, len(self.offsets) - 1)
+        return self.at(used).take(slice(None)), places
+
     def frozensets(self) -> np.ndarray:
         """Return an object array of frozensets, each stored set made once."""
-        distinct, positions = self, None
-        if self.rows is not None:
-            used, positions = renumber(self.rows, len(self.offsets) - 1)
-            distinct = self.at(used)
+        distinct, places = self.distinct()
         lists = (frozensets(part.items, part.offsets, part.codes) for part in distinct._parts())
-        made = np.fromiter(chain.from_iterable(lists), object, len(distinct))
-        return made if positions is None else made[positions]
+        return np.fromiter(chain.from_iterable(lists), object, len(distinct))[places]
 
     def _parts(self) -> Iterator[Sets]:
         for start in range(0, len(self), tuning.RESULT_ROWS_AT_ONCE):
