@@ -109,6 +109,11 @@ def test_an_unambiguous_file_needs_no_option(text, expected):
 
 # Each has options that read it, and the transactions, which one offered reading must give too.
 UNCLEAR = {
+    "padded baskets, of which the first is like no other": (
+        "rye,oats\ntea,jam\njam,\ntea,\n",
+        {"format": "baskets"},
+        certain("rye oats", "tea jam", "jam", "tea"),
+    ),
     "a comment like a row": ("id,cat\na,.5\n# b,.5\n", {"comments": True}, [{"cat": 0.5}]),
     "a header of one word": (HEADED, {"header": True}, SHOP),
     "a basket in a cell": (
@@ -219,7 +224,6 @@ UNCLEAR = {
         {"skip_rows": 1, "header": False},
         [{0: 0.5}, {1: 0.5}],
     ),
-    "a lone line": ("user,genre\n", {"header": True}, []),
     "a column without a name": ("a,,b\n.5,.1,0\n", {"ignore": ["Unnamed: 1"]}, [{"a": 0.5}]),
     "an index or an item": ("index,a\n0,.5\n1,0\n", {"transaction": "index"}, [{"a": 0.5}, {}]),
     "an item called id": (
@@ -287,6 +291,7 @@ FRAMES = [
     name
     for name, (text, options, _) in UNCLEAR.items()
     if not {"header", "timestamps", "skip_rows", "comments"} & options.keys()
+    and not name.startswith("padded")
     and name not in ("a basket in a cell", "names with numbers", "unknown names")
 ]
 

@@ -15,7 +15,7 @@ from ufim._data.aligned import RowMatcher
 from ufim._data.convert import as_transactions, from_frame
 from ufim._data.entries import SparseEntries
 from ufim._data.labels import unknown_item
-from ufim._data.layout import SYNTAX_OPTIONS, Layout, requested
+from ufim._data.layout import SYNTAX_OPTIONS, Layout, requested, requested_in
 from ufim._data.model import Model, describe_model
 from ufim._data.relations import Relations
 from ufim._data.transactions import Transactions
@@ -134,27 +134,14 @@ class Database:
         for name in file_options.keys() - SYNTAX_OPTIONS:
             raise TypeError(f"Database() got an unexpected keyword argument {name!r}")
         policy, model = Policy(missing, duplicates), Model(exclusive, existence, counts)
-        asked = requested(
-            format=format,
-            transaction=transaction,
-            item=item,
-            probability=probability,
-            item_separator=item_separator,
-            ignore=ignore,
-            records=records,
-            transpose=transpose,
-            values=values,
-            bins=bins,
-            sd=sd,
-            categories=categories,
-            missing=missing,
-            duplicates=duplicates,
-        )
+        asked = requested_in(locals())
         if not isinstance(data, Database):
-            asked = asked._replace(**model.columns)
             found = as_transactions(data, items, asked, policy)
             self._hold(self._finished(found, transactions, model)._transactions)
-        elif asked.keywords.keys() - {"missing", "duplicates"} or transactions is not None:
+        elif (
+            asked.keywords.keys() - {"missing", "duplicates", "existence", "counts"}
+            or transactions is not None
+        ):
             raise ValueError("a Database has been read already; give those options where it is")
         else:
             self._hold(model.amend(data._transactions.with_items(items)))

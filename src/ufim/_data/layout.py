@@ -200,6 +200,12 @@ def is_plain(value: Any) -> bool:
     return isinstance(value, Real | str)
 
 
+def requested_in(arguments: Mapping[str, Any]) -> Layout:
+    """Return the layout that a function's arguments ask for. It passes its ``locals()``."""
+    names = set(Layout._fields) - {"transactions"}
+    return requested(**{name: value for name, value in arguments.items() if name in names})
+
+
 def requested(**options: Any) -> Layout:
     """Check the caller's options. What they leave at None is for the reader to find."""
     for role in ("transaction", "item", "ignore"):
@@ -244,6 +250,7 @@ def requested(**options: Any) -> Layout:
         separator=separator or ("\t" if layout.format == "tsv" else None),
         item_separator=spelled.get(between, between),
         header=native(layout.header),
+        timestamps=bool(layout.timestamps),
         transpose=bool(layout.transpose),
         values=None if layout.values == "probabilities" else layout.values,
         probability=native(layout.probability),

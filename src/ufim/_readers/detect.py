@@ -25,7 +25,7 @@ _ID_AT_END = re.compile(r"[0-9.:() ]++\|[0-9]++")  # SPMF's timestamps
 _ONLY_NUMBERS = re.compile(r"[-+0-9.eE:()\s,;|]+")
 _PROBABILITY = re.compile(r"0(?:\.[0-9]*)?|1(?:\.0*)?|\.[0-9]+|[0-9.]+[eE]-[0-9]+|")
 _WRITTEN_LIST = re.compile(r'"\[.*,.*\]"')
-_FEWEST_MARK_COLUMNS = 8  # of 0 and 1, which are then surely no ids or labels
+_FEWEST_TYPED_COLUMNS = 8  # of probabilities, which are then surely no ids or labels
 _RARE_SHARE = 0.1  # a mark that fewer lines hold may be part of a name
 
 
@@ -72,10 +72,11 @@ def _dialect(lines: list[Line], asked: Layout) -> Dialect:
         return of_entries
 
     grid = as_grid(lines, asked.separator, asked.item_separator or "")
-    header_at = None if asked.header is False else header.by_names(grid, asked)
-    if needs_table or (not asked.timestamps and _is_table(grid, header_at, asked)):
-        return _of_table(grid, header_at, asked)
-    return _of_baskets(lines, 0 if header_at is None and asked.header else header_at, asked)
+    first = header.first_full_row(grid, asked)
+    if needs_table or (not asked.timestamps and _is_table(grid, first, asked)):
+        return _of_table(grid, first, asked)
+    header_at = None if asked.header is False else header.of_baskets(grid, asked)
+    return _of_baskets(lines, header_at, asked)
 
 
 def _has_a_basket_in_each_cell(lines: list[Line], asked: Layout) -> bool:
@@ -139,128 +140,111 @@ def _is_table_after_all(lines: list[Line], texts: list[str], asked: Layout) -> b
     if asked.transaction:
         return True
     starts_with_entries = all(map(entry_forms.has_entry, texts[:2]))
-    return not starts_with_entries and _holds_numbers(as_grid(lines, asked.separator), asked)
+    return not starts_with_entries and _has_scores(as_grid(lines, asked.separator))
 
 
-def _is_table(grid: SplitLines, header_at: int | None, asked: Layout) -> bool:
+def _is_table(grid: SplitLines, first: int, asked: Layout) -> bool:
     """Return whether the lines have columns. Baskets, padded or not, need none."""
-    has_header, names = header_at is not None or bool(asked.header), grid.rows[header_at or 0]
-    first_column = ["0"], [folded(names[0]) if has_header else "0"]
-    if asked.transaction and list(map(folded, asked.transaction)) not in first_column:
+    names = grid.rows[first]
+    keys = list(map(folded, asked.transaction or ()))
+    if keys not in ([], ["0"], [folded(names[0])]) or _WRITTEN_LIST.search(grid.lines[-1].text):
         return True
-    if _WRITTEN_LIST.search(grid.lines[-1].text) or _WRITTEN_LIST.search(grid.lines[0].text):
+    if asked.format != "baskets" and _has_scores(grid):
         return True
-    if header_at is None:  # with no names to say so, ragged lines of words are no table
-        is_regular = grid.width > 1 and all(len(row) == grid.width for row in grid.rows)
-    else:
-        is_regular = len(names) >= grid.width > 1 and grid.is_rectangular(header_at)
-    has_only_slots = names[0] and all(is_item_slot(name) for name in names if name)
-    if is_regular and (asked.transaction or (has_header and not has_only_slots)):
+    is_regular = grid.width > 1 and len(names) >= grid.width and grid.is_rectangular(first)
+    has_only_slots = grid.rows[0][0] and all(map(is_item_slot, filter(None, grid.rows[0])))
+    if not is_regular or keys or has_only_slots:
+        return bool(is_regular and keys)
+    is_exact = len(grid.full_rows()) == len(grid.rows)
+    has_known_name = names[0] == "0" or any(hint_of(name) is not Hint.OTHER for name in names)
+    has_numbers = any(map(header.is_number, grid.rows[-1])) and not header.is_number(names[0])
+    may_be_table = asked.format != "baskets"
+    may_have_header = (
+        has_known_name or (asked.header and is_exact) or (may_be_table and has_numbers)
+    )
+    if may_have_header and header.is_header(grid, first, asked):
         return True
-    if asked.format == "baskets":
-        return False
-    if is_regular and not has_header and _has_columns(grid):
-        return True
-    if has_header and header.names_rows(names[0]) and not grid.is_rectangular(1):
-        grid = grid._replace(rows=[row[1:] for row in grid.rows], width=grid.width - 1)
-    fits_header = len(names) >= grid.width - 1 or not has_header
-    return fits_header and _holds_numbers(grid, asked, below_slots=bool(has_only_slots))
+    return may_be_table and is_exact and _has_columns(grid)
 
 
-def _holds_numbers(grid: SplitLines, asked: Layout, below_slots: bool = False) -> bool:
-    """Return whether the lines have fractions, are one-hot, or have numbers below words."""
+def _has_scores(grid: SplitLines) -> bool:
+    """Return whether most lines have fractions, a column has, or the lines are one-hot."""
     body = grid.rows[1:] or grid.rows
     if 2 * sum(any(map(header.is_fraction, row)) for row in body) >= len(body):
         return True
-    if not grid.is_rectangular():
-        return False
-    rows = grid.full_rows()
-    columns = zip(*rows[1:] or rows, strict=True)
-    scores = [c for c in columns if header.could_be_scores(c) and any(map(header.is_number, c))]
+    rows = grid.full_rows(1) if grid.is_rectangular() else []
+    scores = list(filter(header.could_be_scores, zip(*rows, strict=True)))
     cells = {cell.lower() for column in scores for cell in column}
     is_one_hot = len(scores) >= max(grid.width - 1, 2) and not cells.isdisjoint(("0", "false"))
-    if is_one_hot or any(map(header.is_fraction, cells)) or (asked.values and grid.width > 1):
-        return True
-    if below_slots or grid.width == 1 or not (scores or len(rows) > 2):
-        return False
-    at = header.above_numbers(grid, asked)
-    return at is not None and len(grid.rows[at]) > 1
+    return is_one_hot or any(map(header.is_fraction, cells))
 
 
 def _has_columns(grid: SplitLines) -> bool:
     """Return whether lines of equal length are unlike baskets, whose items may stand anywhere."""
-    rows = [[cell for cell in row if cell] for row in grid.rows]
-    if len(rows) < FEWEST_LINES:
+    rows = [list(filter(None, row)) for row in grid.rows]
+    are_integers = all("".join(row).isdecimal() for row in rows)
+    is_spaced = grid.separator == BLANKS
+    if len(rows) < FEWEST_LINES or (is_spaced and not are_integers):
         return False
     if 2 * sum(len(set(row)) < len(row) for row in rows) > len(rows):  # most repeat a cell
-        return grid.separator != BLANKS or rows[-1][0].isdecimal()
-    if all(cell.isdecimal() for row in rows for cell in row):
-        ids = [first for first, _ in groupby(row[0] for row in grid.rows)]
+        return True
+    if header.names_its_marks(grid.rows[0], grid.rows[1:]) and any(not row[0] for row in grid.rows):
+        return True
+    if 2 * sum(len(row) == grid.width for row in rows) <= len(rows):  # most are padded
+        return False
+    if are_integers:  # a table's ids come in runs, and a basket's integers ascend
+        ids = [first for first, _ in groupby(row[0] for row in rows)]
         has_runs_of_ids = 2 < len(ids) == len(set(ids)) <= 0.75 * len(rows)
-        n_sorted = sum(row == sorted(row, key=int) for row in rows)
-        is_unsorted = 2 * n_sorted < len(rows) and min(map(len, rows)) == grid.width
-        if grid.separator == BLANKS:
-            return len(rows) >= FEWEST_NUMBERED_LINES and has_runs_of_ids and grid.width == 2
-        return len(rows) >= FEWEST_NUMBERED_LINES and (has_runs_of_ids or is_unsorted)
+        is_unsorted = 2 * sum(row == sorted(row, key=int) for row in rows) < len(rows)
+        fits = has_runs_of_ids and grid.width == 2 if is_spaced else has_runs_of_ids or is_unsorted
+        return fits and len(rows) >= FEWEST_NUMBERED_LINES
     places = {(cell, at) for row in grid.rows for at, cell in enumerate(row) if cell}
     labels = {cell for cell, _ in places}
-    name_their_columns = all("=" in label for label in labels)
-    if grid.separator == BLANKS or name_their_columns:
-        return False
-    # Two columns may share values, such as yes and no, but baskets have no holes.
-    has_holes = any("" in row[: len(filled)] for row, filled in zip(grid.rows, rows, strict=True))
-    is_full = 2 * sum(len(row) == grid.width for row in rows) > len(rows)
-    is_full &= len(labels) > grid.width  # or it is one basket, again and again
-    return (is_full or has_holes) and len(places) == len(labels)
+    return grid.width < len(labels) == len(places) and not all("=" in x for x in labels)
 
 
-def _of_table(grid: SplitLines, header_at: int | None, asked: Layout) -> Dialect:
+def _of_table(grid: SplitLines, first: int, asked: Layout) -> Dialect:
     if grid.width == ENOUGH_CELLS:  # enough to detect a table, but it has more
         grid = as_grid(grid.lines, grid.separator, max_cells=limits.MAX_ITEMS + 1)
-    if header_at is None and asked.header is not False:
-        header_at = header.above_numbers(grid, asked)
-        header_at = header.of_table(grid, asked) if header_at is None else header_at
-    cells, below, above, header_line = None, grid.rows, 0, ""
-    if header_at is not None:
-        if asked.skip_rows is None:
-            header.check_is_last(grid, header_at)
-        cells, *below = grid.rows[header_at:]
-        above, text = grid.lines[header_at]
-        is_like_a_row = all(header.is_number(cell) for cell in cells if cell)
-        is_like_a_row |= header.names_its_marks(grid, header_at)
-        header_line = "" if is_like_a_row else text.strip(" \t")
-    title = grid.lines[header_at - 1] if header_at else None
-    below = [row for row in below if len(row) == grid.width]
-    names = header.column_names(cells, below)
-    layout = _syntax(asked, grid.separator, title, header=header_at is not None)
-    types = _types(names, below, asked)
+    title, below = grid.lines[first - 1] if first else None, grid.full_rows(first + 1)
+    positions = (*(asked.transaction or ()), *(asked.item or ()))
+    row = grid.rows[first]
+    has_positions = any(str(name).isdecimal() and str(name) not in row for name in positions)
+    if not asked.header and (has_positions or not header.is_header(grid, first, asked)):
+        if title:
+            as_title = {"skip_rows": title.number, "header": False}
+            doubt = f"{title.cited} is not as long as the rows below"
+            raise UnclearLayout(doubt, [Reading("it is a title, and there is no header", as_title)])
+        names = header.column_names(None, grid.full_rows())
+        layout = _syntax(asked, grid.separator, header=False)
+        return Dialect(layout, grid.separator, names=names, types=_types(names, below, asked))
+    if asked.skip_rows is None:
+        header.check_is_last(grid, first)
+    above, text = grid.lines[first]
+    is_like_a_row = all(map(header.is_number, filter(None, row))) or header.names_its_marks(
+        row, below
+    )
+    header_line = "" if is_like_a_row else text.strip(" \t")
+    names = header.column_names(row, below)
+    layout, types = _syntax(asked, grid.separator, title, header=True), _types(names, below, asked)
     return Dialect(layout, grid.separator, above, header_line, names=names, types=types)
 
 
 def _types(names: list[Any], rows: list[list[str]], asked: Layout) -> dict[int, str]:
-    """Return Arrow's type for each column that plainly holds probabilities, and no labels.
+    """Return Arrow's type for the columns of a large matrix that plainly hold probabilities.
 
     Labels need their spelling, by which 007 is not 7, so all other columns are read as text.
     """
-    has_labels = asked.format in ("baskets", "categorical") or asked.bins or asked.categories
-    if has_labels or (asked.format == "long" and not asked.item) or asked.transpose:
+    if asked.format not in (None, "wide") or asked.item or asked.bins or asked.transpose:
         return {}
-    named = set(map(folded, (*(asked.transaction or ()), *(asked.item or ()))))
-    types = {}
-    for at, (name, cells) in enumerate(zip(names, zip(*rows[:16], strict=True), strict=False)):
-        is_label = hint_of(name) in (*KEYS, *ITEMS, Hint.UNNAMED) or (
-            named and folded(name) in named
-        )
+    keys, types = set(map(folded, asked.transaction or ())), {}
+    for at, (name, cells) in enumerate(zip(names, zip(*rows[:8], strict=True), strict=False)):
+        is_label = hint_of(name) in (*KEYS, *ITEMS, Hint.UNNAMED) or (keys and folded(name) in keys)
         if not is_label and all(map(_PROBABILITY.fullmatch, cells)):
             types[at] = "uint8" if {"0", "1"}.issuperset(cells) else "float64"
-    if "float64" in types.values() or len(types) < _FEWEST_MARK_COLUMNS:
-        are_many = len(types) >= _FEWEST_MARK_COLUMNS
-        return {at: "float64" for at, kind in types.items() if are_many or kind == "float64"}
-    return types
-
-
-def _is_key_or_time(name: str) -> bool:
-    return hint_of(name) in (*KEYS, Hint.TIME)
+    if len(types) < max(_FEWEST_TYPED_COLUMNS, len(names) - _FEWEST_TYPED_COLUMNS):
+        return {}
+    return dict.fromkeys(types, "float64") if "float64" in types.values() else types
 
 
 def _of_baskets(lines: list[Line], header_at: int | None, asked: Layout) -> Dialect:
@@ -276,7 +260,7 @@ def _of_baskets(lines: list[Line], header_at: int | None, asked: Layout) -> Dial
         first, *others = split(text, separator)
         has_ids |= asked.transaction is None and bool(others) and header.names_rows(first)
         header_line = "" if asked.header else text.strip(" \t")
-        for name in filter(_is_key_or_time, others):
+        for name in (name for name in others if hint_of(name) in (*KEYS, Hint.TIME)):
             raise ValueError(
                 f"line {above} names the column {shown(name)}, but the lines below differ in "
                 "length; put quotes round each basket, or pad the lines with separators"

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from ufim._base.threads import Threads, thread_count
 from ufim._data.database import Database, Duplicates, Missing, ValueKind
-from ufim._data.layout import errors_in, requested
+from ufim._data.layout import errors_in, requested_in
 from ufim._data.model import Model
 from ufim._data.transactions import Transactions
 from ufim._data.validation import Policy
@@ -86,31 +86,7 @@ def read(
     OSError
         If the file cannot be opened.
     """
-    asked = requested(
-        format=format,
-        encoding=encoding,
-        separator=separator,
-        sheet=sheet,
-        skip_rows=skip_rows,
-        header=header,
-        timestamps=bool(timestamps),
-        comments=comments,
-        transaction=transaction,
-        item=item,
-        probability=probability,
-        item_separator=item_separator,
-        ignore=ignore,
-        records=records,
-        transpose=transpose,
-        values=values,
-        bins=bins,
-        sd=sd,
-        categories=categories,
-        missing=missing,
-        duplicates=duplicates,
-        existence=existence,
-        counts=counts,
-    )
+    asked = requested_in(locals())
     policy = Policy(missing, duplicates)
     with Threads(thread_count(n_jobs)) as threads, errors_in(name_of(source)):
         content = read_content(source, asked, policy, threads)

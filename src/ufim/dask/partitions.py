@@ -18,7 +18,7 @@ from ufim._base.threads import thread_count
 from ufim._data.aligned import RowMatcher
 from ufim._data.database import Database, Duplicates, Missing, ValueKind
 from ufim._data.hierarchy import links_of
-from ufim._data.layout import TABLE_FORMATS, Layout, requested
+from ufim._data.layout import TABLE_FORMATS, Layout, requested_in
 from ufim._data.model import Model, describe_model
 from ufim._data.relations import Relations
 from ufim._data.roster import Roster
@@ -100,22 +100,7 @@ class Partitions:
         scheduler = Scheduler(client, thread_count(n_jobs))
         links = [] if hierarchy is None else list(links_of(hierarchy))
         data, per_row = with_vectors_as_columns(data, {"existence": existence, "counts": counts})
-        asked = requested(
-            format=format,
-            transaction=transaction,
-            item=item,
-            probability=probability,
-            item_separator=item_separator,
-            ignore=ignore,
-            transpose=transpose,
-            values=values,
-            bins=bins,
-            sd=sd,
-            categories=categories,
-            missing=missing,
-            duplicates=duplicates,
-            **per_row,
-        )
+        asked = requested_in(locals() | per_row)
         items = (
             tuple(items) if isinstance(items, Iterable) and not isinstance(items, str) else items
         )

@@ -145,21 +145,12 @@ def _check_key(roles: Roles, key: TableColumn, item: TableColumn) -> None:
         restarts = (
             n_runs(key.encoded) > key.encoded.n_distinct and n_runs(joint) == joint.n_distinct
         )
-        if may_split or (groups_rows and (is_outer or restarts or _parts_repeats(roles, column))):
+        if may_split or (groups_rows and (is_outer or restarts)):
             readings = [as_key(sorted([key, column], key=order.index)), as_key([key])]
             raise UnclearLayout(
                 f"{shown(column.name)} varies within one {shown(key.name)}",
                 readings if groups_rows else readings[::-1],
             )
-
-
-def _parts_repeats(roles: Roles, column: TableColumn) -> bool:
-    """Return whether a text tells apart all the rows that repeat an item in a transaction."""
-    if not (column.is_text or column.hint in KEYS):
-        return False
-    entries = encode_together([c.encoded for c in (*(roles.keys or []), roles.items[0])])
-    n_parted = encode_together([entries, column.encoded]).n_distinct
-    return entries.n_distinct < n_parted == len(column)
 
 
 def check_baskets(roles: Roles) -> None:
@@ -183,6 +174,11 @@ def check_baskets(roles: Roles) -> None:
             )
     check_counts(roles, roles.free)
     _check_cells(roles, is_one_row_each=len(roles.items) == 1)
+    if len(roles.items) > 2 and not roles.asked.item and not roles.items[0].holds_names:
+        first, *others = roles.items
+        lengths = sum(c.encoded.codes != c.encoded.missing_code for c in others)
+        if np.array_equal(first.numbers.values, lengths):
+            roles.items, roles.ignored = others, [*roles.ignored, first]  # it only counts them
     keys = roles.keys or []
     may_be_long = len(roles.items) == len(keys) == 1 and not roles.asked.format
     if may_be_long and roles.is_key_certain(keys[0]) and not keys[0].is_distinct:
@@ -206,17 +202,6 @@ def check_counts(roles: Roles, columns: Columns) -> None:
                 f"it is not clear what {shown(column.name)} says of a row",
                 [*([] if roles.items else [as_item]), *as_role("counts", [column]), ignored],
             )
-
-
-def basket_lengths(slots: Columns) -> Columns:
-    """Return the first or last column if it holds the number of the row's other cells."""
-    for column in [slots[0], slots[-1]] if len(slots) > 2 else []:
-        if not column.is_nested and not column.opening.numbers.has_words:
-            others = [other.encoded for other in slots if other is not column]
-            lengths = sum(cells.codes != cells.missing_code for cells in others)
-            if np.array_equal(column.numbers.values, lengths):
-                return [column]
-    return []
 
 
 def _check_cells(roles: Roles, is_one_row_each: bool) -> None:

@@ -38,7 +38,10 @@ _DIGITS = re.compile("[0-9]+")
 
 
 def as_role(option: str, columns: Columns) -> list[Reading]:
-    """Return a reading for each column, which gives it the role of this option."""
+    """Return a reading for each column that can have the role of this option."""
+    if option in ("existence", "counts"):  # which the trials do not check
+        most = 1 if option == "existence" else np.inf
+        columns = [c for c in columns if ((c.numbers[0] >= 0) & (c.numbers[0] <= most)).all()]
     return [Reading(f"{shown(c.name)} {_MEANINGS[option]}", {option: c.name}) for c in columns]
 
 
@@ -80,7 +83,7 @@ def for_table(table: Table, asked: Layout) -> list[Reading]:
     if len(scores) > len(texts) or (scores and len(texts) == 1):
         readings += as_matrix[:1]
     as_rows = _as_rows(roles, columns, without(numbers, scores))
-    return [*readings, *as_rows[:-1], *sure_long[2:], *other_long[:2], *as_matrix, as_rows[-1]]
+    return [*readings, as_rows[0], *sure_long[2:], *other_long[:2], *as_matrix, *as_rows[1:]]
 
 
 def _as_rows(roles: Roles, columns: Columns, numbers: Columns) -> list[Reading]:
@@ -92,29 +95,20 @@ def _as_rows(roles: Roles, columns: Columns, numbers: Columns) -> list[Reading]:
             Reading(binned, {"format": "categorical", "bins": USUAL_BINS}),
             Reading(compared, {"format": "conditions"}),
         ]
-    readings = [AS_CATEGORIES, _as_cells(roles, columns)]
+    # A reader of baskets would not look for the header.
+    has_header = roles.table.syntax.header
+    options: dict[str, Any] = {"format": "baskets"} | (
+        {} if has_header is None else {"header": has_header}
+    )
+    readings = [AS_CATEGORIES, Reading("each cell is an item", options)]
     last = [column for column in columns[-3:] if column.holds_labels or column.has_number_type]
     answers = {str(label) for column in last for label in column.opening.encoded.labels()}
     if len(last) > 1 and len(answers) == 2 and "None" not in answers:
         present = max(answers)  # as Y follows N, t follows ? and 1 follows -1
-        only = Reading(f"only {shown(present)} marks an item", {"categories": [present]})
-        return [only, *readings]
-    if len(last) > 1 and not numbers and _are_of_one_kind(last[-2:]):
-        return [*reversed(readings), AS_CATEGORIES]
-    return readings
-
-
-def _as_cells(roles: Roles, columns: Columns) -> Reading:
-    """Return the reading in which each cell is an item, but for a first column of ids."""
-    options: dict[str, Any] = {"format": "baskets"}
-    if roles.table.syntax.header is not None:  # which a reader of baskets would not look for
-        options["header"] = roles.table.syntax.header
-    ids = [c for c in columns[:1] if c.hint is Hint.OTHER and c.is_distinct and len(columns) > 1]
-    if ids and not roles.items and not share_labels(columns[:_MOST_COLUMNS]):
-        return Reading(
-            f"each cell beside {shown(ids[0].name)} is an item", options | as_key(ids).options
+        readings.insert(
+            0, Reading(f"only {shown(present)} marks an item", {"categories": [present]})
         )
-    return Reading("each cell is an item", options)
+    return readings
 
 
 def for_numbers(roles: Roles, misfits: Columns) -> list[Reading]:
@@ -205,15 +199,13 @@ def for_key(roles: Roles, named: Columns, labels: Columns) -> list[Reading]:
         if len(pair) == 2 and _n_together(pair) > max(map(_n_values, pair)):
             groups.insert(1, pair)
     readings = list(map(as_key, groups))
-    if not named:
-        options = {"format": "baskets", "item": roles.items[0].name}
-        each_row = Reading("each row is a transaction of that one item", options)
-        whole = [r for r in for_table(roles.table, roles.asked) if "ignore" not in r.options]
-        n_likely = sum(_is_in_runs(group[0]) or len(labels) <= 3 for group in groups[:2])
-        readings[n_likely:n_likely] = [*whole[:2], each_row]
-    elif all(column.is_distinct for column in named[:1]):
-        readings.insert(2, AS_CATEGORIES)
-    return readings
+    if named:
+        return [*readings[:2], AS_CATEGORIES, *readings[2:]] if named[0].is_distinct else readings
+    each_row = {"format": "baskets", "item": roles.items[0].name}
+    whole = [r for r in for_table(roles.table, roles.asked) if "ignore" not in r.options]
+    n_likely = sum(_is_in_runs(group[0]) or len(labels) <= 3 for group in groups[:2])
+    others = [*whole[:2], Reading("each row is a transaction of that one item", each_row)]
+    return [*readings[:n_likely], *others, *readings[n_likely:]]
 
 
 def as_pairs(table: Table, labels: Columns, scores: Columns) -> list[Reading]:
@@ -291,14 +283,6 @@ def share_labels(columns: Columns) -> bool:
     """Return whether a label of the first column comes again in another."""
     labels = [{*column.opening.encoded.labels()} - {None} for column in columns]
     return any(labels[0] & other for other in labels[1:])
-
-
-def _are_of_one_kind(columns: Columns) -> bool:
-    """Return whether two columns share labels, but no row has one twice, as in baskets."""
-    first, second = (c.opening.encoded.make_distinct()[c.opening.encoded.codes] for c in columns)
-    return share_labels(columns) and not any(
-        a == b for a, b in zip(first, second, strict=True) if a
-    )
 
 
 def n_runs(encoded: Encoded) -> int:

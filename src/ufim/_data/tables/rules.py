@@ -73,7 +73,9 @@ def _format(roles: Roles) -> str:
     times = roles.hinted(Hint.TIME)
     if (keys or (scores and times)) and _has_unnamed_items(scores, without(rest, times)):
         return "long"
-    return "baskets" if not asked.values and _are_padded([*items, *scores, *rest]) else "wide"
+    return (
+        "baskets" if not asked.values and _are_padded(roles, [*items, *scores, *rest]) else "wide"
+    )
 
 
 def _likely_items(roles: Roles) -> Columns:
@@ -120,7 +122,7 @@ def _long_or_wide(
     )
 
 
-def _are_padded(columns: Columns) -> bool:
+def _are_padded(roles: Roles, columns: Columns) -> bool:
     """Return whether the columns hold labels of one kind, with empty cells only at rows' ends."""
     if not columns or not all(column.holds_labels or column.is_empty for column in columns):
         return False
@@ -128,7 +130,8 @@ def _are_padded(columns: Columns) -> bool:
         return False
     if all(is_slot(column.name) or str(column.name).isdecimal() for column in columns):
         return True
-    return columns[0].is_text and proposals.share_labels(columns)
+    is_frame = roles.table.syntax.header is None  # a file's unknown names may be its first basket
+    return is_frame and columns[0].is_text and proposals.share_labels(columns)
 
 
 def _wide(roles: Roles) -> None:
@@ -148,7 +151,7 @@ def _wide(roles: Roles) -> None:
     misfits = [column for column in roles.items if not _fits(column, asked)]
     if misfits:
         doubt = _misfit(roles.table, ([c for c in misfits if c.is_text] or misfits)[0])
-        if len(misfits) > 1 and _could_be_percentages(roles.items):
+        if len(misfits) > 1 and 10 <= np.nanmax(misfits[0].numbers.values, initial=0) <= 100:
             doubt += "; divide percentages by 100"
         raise UnclearLayout(doubt, proposals.for_table(roles.table, asked))
     if roles.table.columns and not roles.items:
@@ -156,13 +159,6 @@ def _wide(roles: Roles) -> None:
         raise UnclearLayout(doubt, proposals.for_table(roles.table, asked))
     if not are_given:
         checks.check_wide(roles)
-
-
-def _could_be_percentages(columns: Columns) -> bool:
-    if any(column.numbers.has_words for column in columns):
-        return False
-    values = np.concatenate([column.opening.numbers.values for column in columns])
-    return bool((values > 50).any() and not ((values < 0) | (values > 100)).any())
 
 
 def _fits(column: TableColumn, asked: Layout) -> bool:
@@ -299,8 +295,7 @@ def _baskets(roles: Roles) -> None:
         roles.items = roles.take(named if len(named) == 1 else holders)
     elif not roles.items:
         roles.set_aside(roles.hinted(Hint.TIME))
-        slots = roles.item_slots() or without(rest, roles.ignored)
-        roles.items = roles.take(without(slots, checks.basket_lengths(slots)))
+        roles.items = roles.take(roles.item_slots() or without(rest, roles.ignored))
     named_scores = without(named_scores, roles.items)
     is_one_pair = len(named_scores) == len(roles.items) == 1 and not roles.asked.item_separator
     if is_one_pair and named_scores[0].holds_lists == roles.items[0].holds_lists:
