@@ -51,8 +51,8 @@ def test_a_column_may_hold_each_readings_deviation():
 @pytest.mark.parametrize(
     ("column", "options", "message"),
     [
-        ([1, np.nan], {}, "row 1, column 't': the reading is missing"),
-        ([np.inf, 1], {}, "row 0, column 't': the reading is infinite"),
+        ([1, np.nan, 2], {}, "row 1, column 't': the value is missing"),
+        ([np.inf, 1, 2], {}, "row 0, column 't': the value is infinite"),
         ([1, 2], {"sd": [1, -1]}, "row 1, column 't': sd must be"),
         ([1, 2], {"sd": [1, 1, 1]}, "sd has the shape"),
         ([1, 2], {"bins": [2, 1]}, "ascending cut points"),

@@ -86,6 +86,7 @@ def test_every_format_however_it_was_saved(name, save):
         ("a\xa0b,c\na b\n", [{"a b": 1, "c": 1}, {"a b": 1}]),
         ("id,item\nNA,a\nUS,b\n", [{"a": 1}, {"b": 1}]),
         pytest.param("@ITEM=1=apple\n" * 200_000 + "1(0.5)\n", [{1: 0.5}], id="long preamble"),
+        ("pen\nfile\npen\nfile\n", [{"pen": 1}, {"file": 1}] * 2),
         ("10 2\n-3\n", [{10: 1, 2: 1}, {-3: 1}]),
         ("007:0.5 7:0.25 NA:1\n", [{"007": 0.5, "7": 0.25, "NA": 1}]),
         ("id,item,p\n01,007,0.5\n1,7,0.25\n1,NA,1\n", [{"007": 0.5}, {"7": 0.25, "NA": 1}]),

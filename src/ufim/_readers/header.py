@@ -63,7 +63,7 @@ def of_baskets(grid: SplitLines, asked: Layout) -> int | None:
         has_ids = names_rows(row[0]) and len({other[0] for other in below}) > len(below) * 2 / 3
         are_known = all(is_slot(x) or hint_of(x) in (*KEYS, Hint.ITEM, Hint.PRODUCT) for x in names)
         is_new = below and names.isdisjoint(cells_below) and not any(map(is_slot, cells_below))
-        if is_new and (are_known or (has_ids and len(row) > 1)):
+        if is_new and ((are_known and at == 0) or (len(row) > 1 and (are_known or has_ids))):
             return at
         if len(names) > 1:  # which is no title
             break

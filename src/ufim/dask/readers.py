@@ -13,8 +13,8 @@ from ufim._data.convert import as_transactions
 from ufim._data.database import Database
 from ufim._data.foreign import is_instance
 from ufim._data.labels import declared, shown
-from ufim._data.layout import ATTRIBUTE_FORMATS, Layout, errors_in
-from ufim._data.tables.attributes import fixed_kinds
+from ufim._data.layout import ATTRIBUTE_FORMATS, Layout, errors_in, is_plain
+from ufim._data.tables.attributes import SCORES, attributes_of, settings
 from ufim._data.tables.checks import check_ignored
 from ufim._data.tables.columns import Table, TableColumn
 from ufim._data.tables.conversion import asking_about, columns_named, convert, layout_of
@@ -65,7 +65,7 @@ class _TableReader(Reader):
         with asking_about(opening, asked):
             layout = layout_of(opening, asked)
             if layout.format in ATTRIBUTE_FORMATS:
-                layout = fixed_kinds(opening, layout, columns_named(opening, layout.item))
+                layout = _with_fixed_kinds(opening, layout)
         super().__init__(layout, policy)
         self._asked = asked
         self._no_items = {*(layout.transaction or ()), *layout.ignore, *layout.model_columns}
@@ -118,6 +118,30 @@ class _TableReader(Reader):
         roles.take(c for c in roles.free if c.name in self._no_scores and c.hint is not Hint.TIME)
         with asking_about(table, self._asked):
             check_ignored(roles)
+
+
+def _with_fixed_kinds(opening: Table, layout: Layout) -> Layout:
+    """Settle, from a table's first rows, whether each column has bins, categories or scores.
+
+    Categories may be gathered partition by partition. Cut points and conditions cannot be.
+    """
+    given_bins, given = (settings(opening, layout, option) for option in ("bins", "categories"))
+    bins, categories = [], []
+    for column, cuts, found, _ in attributes_of(
+        opening, layout, columns_named(opening, layout.item)
+    ):
+        name, asked = str(column.name), given_bins.get(column, given_bins.get(None))
+        has_categories = column in given or None in given
+        lacks_cuts = cuts is not None and (asked is None or is_plain(asked))
+        if lacks_cuts or (layout.format == "conditions" and not has_categories):
+            raise ValueError(
+                f"the items of {shown(name)} depend on all the rows; for partitions, give the "
+                "options that a sample finds: `**ufim.Database(sample, ...).layout.options`"
+            )
+        bins.append((name, False if cuts is None else cuts))
+        if has_categories or found == SCORES:
+            categories.append((name, found))
+    return layout._replace(bins=tuple(bins), categories=tuple(categories))
 
 
 def _kind(key: TableColumn) -> str:

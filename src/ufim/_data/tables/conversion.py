@@ -26,7 +26,7 @@ from ufim._data.labels import as_ids, declared, shown
 from ufim._data.layout import Layout, UnclearLayout
 from ufim._data.limits import check_size
 from ufim._data.roster import with_empty_rows
-from ufim._data.tables.attributes import from_attributes
+from ufim._data.tables.attribute_items import from_attributes
 from ufim._data.tables.cell_parser import MISSING_WORDS
 from ufim._data.tables.columns import Columns, SparseColumn, Table, TableColumn, row_ids
 from ufim._data.tables.items import ItemCells, item_cells

@@ -217,7 +217,7 @@ def _transposed(table: Table, asked: Layout) -> Layout:
             "items' names with item=, and those to leave out with ignore="
         )
     texts = [c for c in roles.possible_items if c.is_text and not _fits(c, asked)]
-    ids = [c for c in roles.free[:1] if c.hint in (Hint.UNNAMED, *KEYS, *ITEMS)]
+    ids = [c for c in roles.hinted(Hint.UNNAMED, *KEYS, *ITEMS) if c in table.columns[:1]]
     roles.items = roles.items or roles.take(([c for c in texts if c.is_distinct] + ids + texts)[:1])
     roles.set_aside(without(dict.fromkeys(texts + ids), roles.items))
     misfits = [column for column in roles.possible_items if not _fits(column, asked)]
