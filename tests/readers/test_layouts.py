@@ -274,6 +274,7 @@ def test_the_error_shows_readings_that_all_work(text, options, expected):
         assert contents(read(text, **db.layout.options)) == contents(db)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", UNCLEAR)
 def test_the_commands_that_an_error_shows_work(name, tmp_path, capsys):
     path = tmp_path / "data file.csv"
@@ -296,7 +297,16 @@ FRAMES = [
 ]
 
 
-@pytest.mark.parametrize("make", [pd.DataFrame, pa.Table.from_pandas, pl.from_pandas])
+@pytest.mark.parametrize(
+    "make",
+    [
+        pd.DataFrame,
+        *(
+            pytest.param(make, marks=pytest.mark.sweep)
+            for make in (pa.Table.from_pandas, pl.from_pandas)
+        ),
+    ],
+)
 @pytest.mark.parametrize("name", FRAMES)
 def test_a_frame_asks_the_same(name, make):
     text, options, expected = UNCLEAR[name]

@@ -76,6 +76,7 @@ def test_lines(shared, name):
             ufim.read(path)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", ["BMS1", "chess", "kosarak_first36682", "mushroom", "retail"])
 def test_fimi(shared, name):
     path = shared / f"data/fimi/{name}.dat.gz"

@@ -67,6 +67,8 @@ class Partitions:
         The labels, in the order that a `Database` of the same data would have.
     n_transactions, n_items, n_partitions : int
     expected_n_transactions : float
+    layout : Layout
+        How the data was read. A pickle of 0.2.0 or earlier does not say, and gives None.
     """
 
     def __init__(
@@ -139,11 +141,6 @@ class Partitions:
         return len(self.items)
 
     @property
-    def layout(self) -> Layout:
-        """How the data was read."""
-        return self._surveyed.layout
-
-    @property
     def exclusive(self) -> tuple[tuple[Any, ...], ...]:
         """The groups of items of which a transaction holds at most one."""
         return self._relations.exclusive(self.items)
@@ -170,7 +167,7 @@ class Partitions:
 
     def _row_matcher(self) -> RowMatcher:
         data = self._data[0] if isinstance(self._data, tuple) else None
-        return self._surveyed.placement.row_matcher(len(self), self.layout, data)
+        return self._surveyed.placement.row_matcher(len(self), self._surveyed.layout, data)
 
     def _probabilities(self, label: Hashable) -> NDArray[np.float64]:
         return self._surveyed.probabilities(label)
@@ -199,6 +196,7 @@ class Partitions:
 
     def _adopt(self, surveyed: Surveyed) -> None:
         self._surveyed, self.items, self._relations = surveyed, surveyed.items, surveyed.relations
+        self.layout: Layout | None = surveyed.layout
         self.n_transactions = surveyed.n_transactions
         self.expected_n_transactions = surveyed.expected_n_transactions
 
@@ -219,6 +217,7 @@ class Partitions:
         return {
             "path" if isinstance(data, str) else "collection": data,
             "options": self._options,
+            "layout": self.layout,
             "items": self.items,
             "n_transactions": self.n_transactions,
             "expected_n_transactions": self.expected_n_transactions,
@@ -232,6 +231,7 @@ class Partitions:
         if isinstance(state, bytes):
             state = fields_of_0_1(state)
         self._data = state.get("path") or state.get("collection")
+        self.layout = state.get("layout")
         self._options, self.items = state.get("options", {}), state["items"]
         self.n_transactions, self.n_partitions = state["n_transactions"], state["n_partitions"]
         self.expected_n_transactions = state.get("expected_n_transactions", self.n_transactions)

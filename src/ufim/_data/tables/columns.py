@@ -273,6 +273,11 @@ class TableColumn:
         if len(rest):
             yield rest
 
+    def forget(self) -> None:
+        """Drop the codes and numbers that were worked out, whose new owner may overwrite them."""
+        for name in ("encoded", "numbers", "pieces"):
+            vars(self).pop(name, None)
+
     def cell(self, row: int) -> Any:
         return self.values[row]
 

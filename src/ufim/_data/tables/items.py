@@ -101,8 +101,9 @@ def _of_column(
     if column.is_nested or layout.item_separator:
         lists = column if column.is_nested else _split(column, str(layout.item_separator))
         rows, column, scores = _flattened(table, lists, scores)
-    codes, labels = column.encoded.codes.copy(), column.encoded.labels()
+    codes, labels = column.encoded.codes, column.encoded.labels()
     cells = ItemCells(rows, codes, labels, _values(table, column, scores, rows))
+    column.forget()
     if not is_padded:
         return cells
     if column.text_kind is TextKind.UNTYPED and is_named_by_r(column.name):
@@ -123,7 +124,11 @@ def _values(
         place = table.place(at if rows is None else int(rows[at]))
         label = items.encoded.labels()[items.encoded.codes[at]]
         raise BadEntry(NotANumber(scores.cell(at)).explain(place, label))
-    return np.concatenate(scores.pieces, dtype=np.float64)
+    if scores.has_number_type:  # which may be the caller's own memory
+        return np.concatenate(scores.pieces, dtype=np.float64)
+    values = scores.numbers.values
+    scores.forget()
+    return values
 
 
 def _with_written_probabilities(cells: ItemCells) -> ItemCells:
