@@ -77,7 +77,9 @@ def test_every_reading_works_and_the_first_is_right(name):
     assert typed_options(error) == [reading.options for reading in error.readings]
     databases = [ufim.read(CASES / name, **options) for options in typed_options(error)]
     assert is_right(databases[0], name)
+    assert "percentages" not in error.doubt
     for db in databases:
+        assert db.n_items > 1
         again = ufim.read(CASES / name, **json.loads(json.dumps(db.layout.options)))
         assert (again.items, contents(again)) == (db.items, contents(db))
 

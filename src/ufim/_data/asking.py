@@ -51,7 +51,7 @@ def _working(
     for (meaning, options), result in _Trials(asked, attempt).of(doubt.readings, Reading("", {})):
         entries = result.entries
         if sees_all:
-            meaning += f" ({entries.n_rows:,} transactions, {len(result.items):,} items)"
+            meaning += f" ({_sizes(entries.n_rows, len(result.items))})"
         layout = result.layout or Layout()
         numbers = layout.probability, layout.values, layout.existence, layout.counts
         outcome = entries.n_rows, entries.n_entries, result.items, numbers
@@ -59,6 +59,12 @@ def _working(
         if len(found) == MOST_READINGS:
             break
     return list(found.values())
+
+
+def _sizes(n_transactions: int, n_items: int) -> str:
+    """Return a database's size in words, such as "1 transaction, 3 items"."""
+    counts = (n_transactions, "transaction"), (n_items, "item")
+    return ", ".join(f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in counts)
 
 
 class _Trials:

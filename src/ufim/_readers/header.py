@@ -151,7 +151,7 @@ def check_is_last(grid: SplitLines, at: int) -> None:
     above_numbers = [cell for cell, cells in columns if cell and _are_numbers(cells)]
     if fills_gaps or (len(above_numbers) > 1 and not any(map(_is_value, above_numbers))):
         raise UnclearLayout(
-            f"{grid.lines[at + 1].cited} seems to be a second header; remove one of the two",
+            f"{grid.lines[at + 1].cited} seems to be a second header, and a table has only one",
             [Reading("it names the columns", {"skip_rows": grid.lines[at].number, "header": True})],
         )
 

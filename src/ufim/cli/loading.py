@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ufim._data.layout import ATTRIBUTE_FORMATS, UnclearLayout
+from ufim._results.heading import counted
 from ufim._results.output.escaping import printable
 from ufim._results.output.streams import is_stream
 from ufim.cli import cluster
@@ -26,7 +27,8 @@ def loaded(options: CommandOptions) -> Iterator[tuple[Any, Any]]:
         data = (_load_with_outcome if "outcome" in options else _load)(options, client)
         if "quiet" not in options and data.layout is not None and sys.stderr is not None:
             caveat = data.layout.caveat and f" ({data.layout.caveat})"
-            sizes = f"{len(data):,} transactions{caveat} and {data.n_items:,} items"
+            rows, items = counted(len(data), "transaction"), counted(data.n_items, "item")
+            sizes = f"{rows}{caveat} and {items}"
             print(printable(f"The data was {data.layout.summary()}: {sizes}."), file=sys.stderr)
         yield data, client
 

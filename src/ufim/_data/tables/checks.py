@@ -55,7 +55,9 @@ def check_wide(roles: Roles) -> None:
                 *as_role(
                     "item", [c for c in beside if c.is_text and scores and c.hint not in KEYS]
                 ),
-                Reading(f"{listed_names(suspects)} is left out", roles.ignoring(suspects)),
+                Reading(
+                    f"the items do not include {listed_names(suspects)}", roles.ignoring(suspects)
+                ),
                 as_items,
                 *as_role("existence", scores),
             ],

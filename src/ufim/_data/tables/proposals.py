@@ -118,7 +118,7 @@ def for_numbers(roles: Roles, misfits: Columns) -> list[Reading]:
     fitting = [c for c in without(columns, misfits) if c.holds_probabilities and c.hint not in KEYS]
     described = [c for c in without(misfits, numbers) if c.hint is Hint.OTHER and not c.is_distinct]
     readings, ignoring = [], roles.ignoring(described) if described else {}
-    if fitting and len(numbers) <= 3 * len(fitting) and len(misfits) <= _MOST_COLUMNS:
+    if 0 < len(misfits) <= min(2 * len(fitting), _MOST_COLUMNS):
         left_out = numbers + described or misfits
         counts = [c for c in numbers if c.hint is Hint.WEIGHT and not c.has_fractions]
         ids = [c for c in numbers[:1] if c is columns[0] and c.holds_labels and c.is_distinct]

@@ -151,7 +151,7 @@ def _wide(roles: Roles) -> None:
     misfits = [column for column in roles.items if not _fits(column, asked)]
     if misfits:
         doubt = _misfit(roles.table, ([c for c in misfits if c.is_text] or misfits)[0])
-        if len(misfits) > 1 and 10 <= np.nanmax(misfits[0].numbers.values, initial=0) <= 100:
+        if len(misfits) > 1 and all(map(_could_be_percentages, roles.items)):
             doubt += "; divide percentages by 100"
         raise UnclearLayout(doubt, proposals.for_table(roles.table, asked))
     if roles.table.columns and not roles.items:
@@ -159,6 +159,10 @@ def _wide(roles: Roles) -> None:
         raise UnclearLayout(doubt, proposals.for_table(roles.table, asked))
     if not are_given:
         checks.check_wide(roles)
+
+
+def _could_be_percentages(column: TableColumn) -> bool:
+    return not column.numbers.has_words and 10 <= np.nanmax(column.numbers.values, initial=0) <= 100
 
 
 def _fits(column: TableColumn, asked: Layout) -> bool:
