@@ -16,7 +16,6 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ufim._analysis.features import PrefixTree
 from ufim._analysis.mining import mine
 from ufim._base.threads import Threads, thread_count
 from ufim._data.convert import as_transactions
@@ -29,7 +28,9 @@ from ufim._data.tables.frames import ids_of_index
 from ufim._data.transactions import Transactions
 from ufim._data.validation import Policy
 from ufim._results.itemsets import Itemsets
+from ufim._results.new_rows import with_model
 from ufim._results.source import DetachedSource
+from ufim._search.options import MeasureName, Target
 
 try:
     from scipy.sparse import csc_array, issparse
@@ -90,9 +91,6 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
 
     itemsets_: Itemsets
     _columns: tuple[Any, ...] = ()  # the names of the table that `fit` had
-    # The model that `fit` had, as far as it makes items: (child, parent) pairs, and groups.
-    _hierarchy: tuple[tuple[Any, Any], ...] = ()
-    _exclusive: tuple[tuple[Any, ...], ...] = ()
 
     def __init__(
         self,
@@ -101,8 +99,8 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         min_count: float | None = None,
         top_k: int | None = None,
         tau: float = 0.9,
-        target: str = "frequent",
-        measure: str = "probabilistic",
+        target: Target = "frequent",
+        measure: MeasureName = "probabilistic",
         min_len: int = 1,
         max_len: int | None = None,
         include: Iterable[Hashable] = (),
@@ -170,16 +168,21 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         tags.input_tags.sparse = tags.input_tags.positive_only = True
         return tags
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Leave out the tree, whose form may change from one release to the next."""
-        return {name: value for name, value in super().__getstate__().items() if name != "_tree"}
-
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Give newer parameters their defaults. Version 0.1 took no items to be exclusive."""
-        super().__setstate__(vars(ItemsetTransformer(exclusive=False)) | state)
-        if "itemsets_" in state:
-            unknown = np.zeros(len(self.itemsets_.source.items), np.intp)
-            self._tree = PrefixTree(self.itemsets_, state.get("_item_counts", unknown))
+        state = vars(ItemsetTransformer(exclusive=False)) | state
+        # Version 0.2 kept the model and a prefix tree beside the itemsets.
+        groups, links = state.pop("_exclusive", ()), state.pop("_hierarchy", ())
+        state.pop("_tree", None)
+        super().__setstate__(state)
+        if links:
+            source = self.itemsets_._detached._replace(exclusive=groups, hierarchy=dict(links))
+            self._keep(self.itemsets_, source)
+
+    def _keep(self, found: Itemsets, source: DetachedSource) -> None:
+        self.itemsets_ = Itemsets(
+            source, found.offsets, found.codes, found.columns, found.parameters
+        )
 
     def _fit(self, X: Any) -> Transactions:
         """Mine `X`, and return its rows as they came, which counts have not repeated."""
@@ -203,14 +206,7 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
                 "or tau, or use top_k",
                 stacklevel=3,
             )
-        self._hierarchy = tuple(database.hierarchy.items())
-        self._exclusive = database.exclusive if self._hierarchy else ()
-        self._item_counts = rows.entries.item_counts(database.n_items)
-        self._tree = PrefixTree(found, self._item_counts)
-        source = DetachedSource.of(database)
-        self.itemsets_ = Itemsets(
-            source, found.offsets, found.codes, found.columns, found.parameters
-        )
+        self._keep(found, DetachedSource.of(database))
         return rows
 
     def _read_transactions(self, X: Any) -> Transactions:
@@ -251,28 +247,17 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         """Return each row's probability of each itemset, scaled by its existence."""
         if "existence" in Model(existence=self.existence).columns:
             rows = Model(existence=self.existence).amend(rows)
-        database = self._with_parents(Database._of(rows))
-        existence = database.existence
+        database, tree = (
+            with_model(Database._of(rows), self.itemsets_._detached),
+            self.itemsets_._tree,
+        )
         with Threads(thread_count(self.n_jobs)) as threads:
             if not (sparse_input if self.sparse_output is None else self.sparse_output):
-                features = self._tree.dense(database, threads)
-                if existence is not None:
-                    features *= existence[:, np.newaxis]
-                return features
-            values, positions, indptr = self._tree.sparse(database, threads)
+                return tree.dense(database, threads)
+            values, positions, indptr = tree.sparse(database, threads)
         # SciPy would widen the rows to match indptr, and many estimators refuse 64-bit indices.
         bounds = indptr.astype(np.int32) if len(positions) < 2**31 else indptr
-        values = values if existence is None else values * existence[positions]
         return csc_array((values, positions, bounds), shape=(len(database), len(self.itemsets_)))
-
-    def _with_parents(self, database: Database) -> Database:
-        """Give new transactions the hierarchy that those of `fit` had."""
-        if not self._hierarchy or database.hierarchy:
-            return database
-        present = set(database.items)
-        groups = [[item for item in group if item in present] for group in self._exclusive]
-        grouped = Database(database, exclusive=[group for group in groups if len(group) > 1])
-        return grouped.with_hierarchy(self._hierarchy)
 
 
 def _is_table(X: Any) -> bool:

@@ -1,12 +1,14 @@
-"""Compute the columns of `mine` for the caller's own itemsets.
+"""Measure given itemsets, or a result, in some data.
 
-given_itemsets.py turns them into codes, and _search/evaluator.py judges them, a run at a time.
+A result first has the data read as its own was. given_itemsets.py turns the itemsets into codes,
+and _search/evaluator.py judges them, a run at a time. Rules are then made of those supports, and
+findings are tested again.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,48 +16,84 @@ from numpy.typing import NDArray
 from ufim._analysis.given_itemsets import encode, runs_of_sets
 from ufim._backends.local import Local
 from ufim._base.checks import check_choice, check_tau
+from ufim._base.itemset_table import ItemsetTable
 from ufim._base.threads import Threads, thread_count
 from ufim._data.database import Database, as_database
 from ufim._results.itemsets import Itemsets
+from ufim._results.new_rows import check_items, new_database
+from ufim._results.rules import Rules, Splits
 from ufim._results.sets import Sets
+from ufim._results.source import items_are_columns
 from ufim._search.constraints import Constraints
 from ufim._search.levels import FREQUENTNESS, MEAN, SUPPORT, VARIANCE
+from ufim._search.options import MeasureName
 from ufim._search.query import make_criterion, resolve_min_count
 from ufim._stats.criterion import Criterion
 from ufim._stats.measures import MEASURES
 
 
+class _Options(TypedDict, total=False):
+    """The keywords of `evaluate`, for its overloads."""
+
+    min_count: float | None
+    tau: float
+    measure: MeasureName
+    outcome: Any
+    strata: Any
+    clusters: Any
+    unknown: Literal["auto", "error", "absent"]
+    n_jobs: int | None
+
+
+@overload
+def evaluate(  # type: ignore[overload-overlap]
+    data: Any, itemsets: Rules, min_support: float | None = None, **options: Unpack[_Options]
+) -> Rules: ...
+@overload
 def evaluate(
+    data: Any, itemsets: Any, min_support: float | None = None, **options: Unpack[_Options]
+) -> Itemsets: ...
+def evaluate(  # type: ignore[misc]
     data: Any,
     itemsets: Any,
     min_support: float | None = None,
     *,
     min_count: float | None = None,
     tau: float = 0.9,
-    measure: str = "probabilistic",
-    unknown: str = "error",
+    measure: MeasureName = "probabilistic",
+    outcome: Any = None,
+    strata: Any = None,
+    clusters: Any = "auto",
+    unknown: Literal["auto", "error", "absent"] = "auto",
     n_jobs: int | None = -1,
-) -> Itemsets:
-    """Compute the columns of `mine` for the given itemsets, frequent or not.
+) -> Itemsets | Rules:
+    """Measure the given itemsets, rules or findings in the data, whether frequent there or not.
 
     Parameters
     ----------
     data : Database, or anything that Database takes
-    itemsets : iterable of iterables of items, 2-D array of items, or Itemsets
-        A result that was written and read back will do too: its table, or its column of sets.
+        For a result, a table is read as that result's data was, so that it gets the same bins.
+        Any data gets its exclusive groups and its hierarchy.
+    itemsets : a result, iterable of iterables of items, or 2-D array of items
+        A result's table will do too, or its column of sets.
     min_support, min_count : optional
         The threshold that `frequentness` refers to. Without one, that column is left out.
-    unknown : {"error", "absent"}
-        What to make of an item that the data does not have, as when the itemsets were found in
-        other data. "absent" gives its itemsets the support 0, and adds it to ``source.items``.
+    outcome, strata, clusters
+        As for `contrast`, with which findings are tested again. Columns that they named for
+        `strata` or `clusters` are used again. A contrast is tested only if `outcome` is given.
+    unknown : {"auto", "error", "absent"}
+        What to make of an item that the data does not have. "absent" gives its itemsets the
+        support 0, and adds it to ``source.items``. "auto" does that for a result's item that no
+        basket lists, and refuses a column that is missing, or an unknown item in your own list.
     tau, measure, n_jobs
         As for `mine`.
 
     Returns
     -------
-    Itemsets
-        One row for each itemset, in the order given. One with two items of an exclusive group
-        has the support 0.
+    Itemsets or Rules
+        The same rows in the same order, with the columns of `mine` or of rules. Findings gain
+        their own columns, corrected for these rows alone. Two items of an exclusive group have
+        the support 0.
 
     Raises
     ------
@@ -64,24 +102,47 @@ def evaluate(
         at all that the data has.
     """
     check_choice("measure", measure, tuple(MEASURES))
-    check_choice("unknown", unknown, ("error", "absent"))
+    check_choice("unknown", unknown, ("auto", "error", "absent"))
     tau, n_threads = check_tau(tau), thread_count(n_jobs)
-    database = as_database(data, n_threads)
+    if isinstance(itemsets, Itemsets | Rules):
+        database = new_database(data, itemsets._detached, n_threads, row_by_row=False)
+        if unknown == "auto" and not items_are_columns(database.layout):
+            labels = itemsets.itemsets.distinct()[0].compacted().items
+            check_items(database, itemsets._detached, labels)
+            unknown = "absent"
+    else:
+        database = as_database(data, n_threads)
     has_threshold = min_support is not None or min_count is not None
     if has_threshold:
-        min_count = resolve_min_count(
-            database.expected_n_transactions, min_support, min_count, measure
-        )
-    criterion = make_criterion(len(database), measure, min_count or 1, tau)
+        total = database.expected_n_transactions
+        min_count = resolve_min_count(total, min_support, min_count, measure)
+    parameters = {
+        "min_support": min_support,
+        "min_count": min_count,
+        "tau": tau,
+        "measure": measure,
+    }
+    if isinstance(itemsets, Rules):
+        measured: Any = _measured_rules(database, itemsets, parameters, unknown, n_threads)
+    else:
+        measured = _measured(database, itemsets, parameters, unknown, n_threads)
+    return measured
 
+
+def _measured(
+    database: Database, itemsets: Any, parameters: dict[str, Any], unknown: str, n_threads: int
+) -> Itemsets:
+    """Return the itemsets with the columns of `mine`."""
+    min_count, measure = parameters["min_count"], parameters["measure"]
+    criterion = make_criterion(len(database), measure, min_count or 1, parameters["tau"])
     sets = encode(itemsets, database, allows_unknown=unknown == "absent")
     if len(sets.items) > database.n_items:
-        database = Database._of(database._transactions.with_items(sets.items))
+        database = Database._of(database._transactions.among(sets.items))
 
     fields = {"expected_support": MEAN, "variance": VARIANCE}
     if MEASURES[measure].is_count:
         fields["probabilistic_support"] = SUPPORT
-        if has_threshold:
+        if min_count is not None:
             fields["frequentness"] = FREQUENTNESS
     columns = {
         name: np.zeros(len(sets), np.int64 if field == SUPPORT else np.float64)
@@ -91,13 +152,24 @@ def evaluate(
         for positions, stats in _judged(Local(database, threads), sets, criterion):
             for name, field in fields.items():
                 columns[name][positions] = stats[:, field]
-    parameters = {
-        "min_support": min_support,
-        "min_count": min_count,
-        "tau": tau,
-        "measure": measure,
-    }
     return Itemsets(database, sets.offsets, sets.codes, columns, parameters)
+
+
+def _measured_rules(
+    database: Database, rules: Rules, parameters: dict[str, Any], unknown: str, n_threads: int
+) -> Rules:
+    """Return the rules with new supports. A threshold adds `mine`'s columns for each A ∪ C."""
+    used, places = rules._sets.at(np.concatenate(rules._splits)).distinct()
+    table = ItemsetTable()  # since loaded rules have one set many times
+    splits = Splits(*table.add(used.offsets, used.codes)[places].reshape(3, len(rules)))
+    sets = Itemsets(rules.source, *table.arrays(), {}, {})
+    has_threshold = parameters["min_count"] is not None
+    asked = parameters if has_threshold else parameters | {"measure": "expected"}
+    measured = _measured(database, sets, asked, unknown, n_threads)
+    added = [name for name in measured.columns if has_threshold and name != "expected_support"]
+    columns = {name: measured.columns[name][splits.whole] for name in added}
+    supports = measured.expected_support
+    return Rules(measured.source, measured.itemsets, supports, splits, columns, asked)
 
 
 def _judged(

@@ -22,6 +22,7 @@ from ufim._base.ragged import Codes
 from ufim._data.database import Database
 from ufim._data.labels import listed, native, shown, unknown_item
 from ufim._results.itemsets import Itemsets
+from ufim._results.new_rows import column_names, refuse_lookalikes
 from ufim._results.row import labels_of
 from ufim._results.sets import Sets
 from ufim._search.levels import used_items
@@ -43,7 +44,11 @@ def encode(given: Any, database: Database, allows_unknown: bool) -> Sets:
         offsets, codes = _recoded(book, given.itemsets)
     else:
         offsets, codes = _joined(_runs_of_any(book, given))
-    book.refuse_lookalikes()
+    if book.added:
+        has_sets = any(isinstance(item, frozenset) for item in database.items)
+        if not has_sets and any(isinstance(label, frozenset) for label in book.added):
+            raise _not_itemsets()
+        refuse_lookalikes(book.added, database.items)
     # A result may come from data with other items, but such a list has surely been misread.
     if not isinstance(given, Itemsets) and len(codes) and codes.min() >= database.n_items:
         raise ValueError(
@@ -84,25 +89,6 @@ class _Codebook:
         code_of = self.known | self.added if self.added else self.known
         return np.fromiter(map(code_of.__getitem__, labels), np.int32, len(labels))
 
-    def refuse_lookalikes(self) -> None:
-        """Raise if an unknown label is a known one in disguise, whose support is not really 0.
-
-        A file holds as text the labels that it has no type for, such as dates or a mix of kinds.
-        """
-        if not self.added:
-            return
-        by_text = {as_text(item): item for as_text in (str, repr) for item in self._items}
-        has_sets = any(isinstance(item, frozenset) for item in self._items)
-        for label in self.added:
-            if isinstance(label, frozenset) and not has_sets:
-                raise _not_itemsets()
-            item = by_text.get(str(label))
-            if item is not None and isinstance(label, str) != isinstance(item, str):
-                raise ValueError(
-                    f"the itemsets have {shown(label)} where the data has {shown(item)}; "
-                    "give the labels the data's own types"
-                )
-
 
 def _not_itemsets() -> TypeError:
     return TypeError(
@@ -138,7 +124,7 @@ def _runs_of_any(book: _Codebook, given: Any) -> Iterator[Ragged]:
 
 def _lists_of(book: _Codebook, given: Any) -> Iterator[tuple[Any, ...]]:
     """Return the labels of each itemset in a table, a column or a collection."""
-    names = _column_names(given)
+    names = column_names(given)
     columns = _set_columns(names)
     if columns:
         sides = [_lists_of(book, given[name]) for name in columns]
@@ -166,15 +152,6 @@ def _labels_in(book: _Codebook, cell: Any) -> tuple[Any, ...]:
         with suppress(ValueError):
             cell = json.loads(cell)
     return labels_of(cell)
-
-
-def _column_names(given: Any) -> list[Any]:
-    """Return the names of the columns of a mapping or of any library's table, or else none."""
-    if isinstance(given, Mapping):
-        return list(given)
-    if hasattr(given, "column_names"):
-        return list(given.column_names)
-    return list(given.columns) if hasattr(given, "shape") and hasattr(given, "columns") else []
 
 
 def _set_columns(names: list[Any]) -> tuple[str, ...]:

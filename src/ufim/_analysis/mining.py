@@ -21,7 +21,16 @@ from ufim._base.progress import Callback
 from ufim._results.itemsets import Itemsets
 from ufim._search.flattening import flatten
 from ufim._search.levels import Level, with_progress
-from ufim._search.options import CommonOptions, Options, OptionsWithTarget, shows_options
+from ufim._search.options import (
+    Algorithm,
+    CommonOptions,
+    MeasureName,
+    Method,
+    Options,
+    OptionsWithTarget,
+    Target,
+    shows_options,
+)
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -34,14 +43,14 @@ def mine(
     min_count: float | None = None,
     top_k: int | None = None,
     tau: float = 0.9,
-    target: str = "frequent",
-    measure: str = "probabilistic",
+    target: Target = "frequent",
+    measure: MeasureName = "probabilistic",
     min_len: int = 1,
     max_len: int | None = None,
     include: Iterable[Hashable] = (),
     exclude: Iterable[Hashable] = (),
-    algorithm: str = "auto",
-    method: str = "auto",
+    algorithm: Algorithm = "auto",
+    method: Method = "auto",
     n_jobs: int | None = -1,
     executor: Executor | None = None,
     progress: bool | Callback | None = None,

@@ -11,11 +11,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ufim._analysis.features import ranked_paths
 from ufim._analysis.known_sets import KnownSets
 from ufim._base.tolerances import TIE
 from ufim._data.reducers import RuleProbabilities
 from ufim._data.vectors import ItemColumns, columns_of, prefix_steps
+from ufim._results.features import ranked_paths
 from ufim._results.itemsets import Itemsets
 from ufim._results.source import in_memory
 from ufim._search.levels import FREQUENTNESS, MEAN, VARIANCE

@@ -10,20 +10,21 @@ from __future__ import annotations
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar, overload
 
 import numpy as np
 
 from ufim._base.checks import check_whole
+from ufim._base.threads import Threads, thread_count
 from ufim._data.source import Summary
 from ufim._results import tuning_batches as tuning
 from ufim._results.heading import Heading, counted, settings_in_force
 from ufim._results.output.escaping import printable, short_repr
 from ufim._results.row import labels_of
 from ufim._results.sets import NamedColumns, Sets
-from ufim._results.source import in_memory, model_of
+from ufim._results.source import DetachedSource, in_memory, items_are_columns, model_of
 from ufim._stats.measures import MEASURES
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     import polars
     import pyarrow
 
+    from ufim._results.features import PrefixTree
     from ufim._results.output.files import Destination
     from ufim._results.output.tables import PrintedColumn
 
@@ -90,6 +92,11 @@ class Result(ABC, Generic[RowType]):
 
     @abstractmethod
     def __len__(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def itemsets(self) -> Sets:
+        """All the items of each row."""
 
     @abstractmethod
     def _take(self, selection: slice | np.ndarray) -> Self:
@@ -213,6 +220,39 @@ class Result(ABC, Generic[RowType]):
         k = len(database) if k is None else check_whole("k", k)
         return supporters(database, labels_of(itemset), k)
 
+    def transform(self, data: Any, *, n_jobs: int | None = -1) -> np.ndarray:
+        """Return the probability that each new transaction holds each row's items.
+
+        Parameters
+        ----------
+        data : Database, or anything that Database takes
+            A table is read as this result's data was, so that it gets the same bins. Any data
+            gets its exclusive groups and its hierarchy.
+        n_jobs : int, default -1
+            Threads, as for `mine`.
+
+        Returns
+        -------
+        ndarray of float64
+            A row for each of `data`, and a column for each itemset. A rule stands for both its
+            sides together.
+        """
+        from ufim._results.new_rows import rows_to_apply
+
+        with Threads(thread_count(n_jobs)) as threads:
+            database = rows_to_apply(data, self._detached, self._tree.labels, threads.count)
+            return self._tree.dense(database, threads)
+
+    @cached_property
+    def _tree(self) -> PrefixTree:
+        from ufim._results.features import PrefixTree
+
+        return PrefixTree(self.itemsets)
+
+    @cached_property
+    def _detached(self) -> DetachedSource:
+        return DetachedSource.of(self.source)
+
     def to_pandas(self) -> pandas.DataFrame:
         """Return a pandas frame in mlxtend's layout, with frozensets of the original labels."""
         import pandas
@@ -328,7 +368,10 @@ class Result(ABC, Generic[RowType]):
             name, start = heading.share
             n_true = np.count_nonzero(self.columns[name])
             sentences.insert(0, f"{start} {n_true:,} of {len(self):,} ({n_true / len(self):.0%}).")
-        data = counted(self.source.n_transactions, "transaction")
+        n_rows = self.source.n_transactions
+        data = (
+            "transactions of unknown number" if n_rows is None else counted(n_rows, "transaction")
+        )
         if model := model_of(self.source):
             data += f" with {' and '.join(model)}"
         title = (
@@ -352,9 +395,32 @@ def write_parts(
     if columns is not None:
         names = [columns] if isinstance(columns, str) else list(columns)
         _check_choice_of_columns(first[:0], names, format)
-    batches = (batch for part in chain([first], rest) for batch in part._batches())
-    written = (batch._written(format, names) for batch in batches)
-    files.write(written, destination, format, first._metadata)
+    is_used = np.zeros(len(first.source.items), bool)
+
+    def batches() -> Iterator[NamedColumns]:
+        for part in chain([first], rest):
+            if format == "parquet":
+                is_used[part.itemsets.distinct()[0].codes] = True
+            yield from (batch._written(format, names) for batch in part._batches())
+
+    files.write(batches(), destination, format, first._metadata, lambda: _fields(first, is_used))
+
+
+def _fields(result: Result[Any], is_used: np.ndarray) -> dict[str, Any]:
+    """Return what `load` needs beside the columns.
+
+    The labels that the data's rows list are data, so only those that the result uses are kept.
+    """
+    from ufim._results.output.arrow import texts_of_labels
+
+    source = result._detached
+    kept = np.flatnonzero(is_used | items_are_columns(source.layout)).tolist()
+    return {
+        "source": source._replace(items=tuple(source.items[code] for code in kept)),
+        "texts": texts_of_labels(source.items, kept),
+        "parameters": result.parameters,
+        "heading": result._heading,
+    }
 
 
 def _check_choice_of_columns(result: Result[Any], names: list[str], format: str) -> None:

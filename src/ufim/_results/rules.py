@@ -9,16 +9,23 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ufim._base.checks import check_whole
+from ufim._base.threads import Threads, thread_count
 from ufim._base.tolerances import TIE
 from ufim._data.source import Summary
 from ufim._results.heading import Heading
 from ufim._results.result import Result, frozen
 from ufim._results.row import Rule
 from ufim._results.sets import NamedColumns, Sets
+
+if TYPE_CHECKING:
+    import pyarrow
+
+    from ufim._results.predictions import Predictor
 
 
 class Splits(NamedTuple):
@@ -98,12 +105,16 @@ class Rules(Result[Rule]):
     @property
     def expected_support(self) -> np.ndarray:
         """The expected support of each A ∪ C, in transactions. Frames and files leave it out."""
+        if self.source.n_transactions is None:
+            raise ValueError(
+                "this file of ufim 0.1 or 0.2 has supports only as shares: see support"
+            )
         return frozen(self._supports[self._splits.whole])
 
     @cached_property
     def support(self) -> np.ndarray:
         """s(A ∪ C)."""
-        return frozen(self.expected_support / self.source.expected_n_transactions)
+        return frozen(self._shares(self._splits.whole))
 
     @cached_property
     def antecedent_support(self) -> np.ndarray:
@@ -117,13 +128,13 @@ class Rules(Result[Rule]):
 
     @cached_property
     def confidence(self) -> np.ndarray:
-        """s(A ∪ C) / s(A)."""
-        return _ratio(self.support, self.antecedent_support, 1.0)
+        """s(A ∪ C) / s(A), and NaN where new rows never have A."""
+        return _ratio(self.support, self.antecedent_support, math.nan)
 
     @cached_property
     def lift(self) -> np.ndarray:
         """confidence / s(C)."""
-        return _ratio(self.confidence, self.consequent_support, math.inf)
+        return _ratio(self.confidence, self.consequent_support, math.nan)
 
     @cached_property
     def representativity(self) -> np.ndarray:
@@ -150,7 +161,7 @@ class Rules(Result[Rule]):
     def jaccard(self) -> np.ndarray:
         """s(A ∪ C) / (s(A) + s(C) − s(A ∪ C))."""
         either = self.antecedent_support + self.consequent_support - self.support
-        return _ratio(self.support, either, 1.0)
+        return _ratio(self.support, either, math.nan)
 
     @cached_property
     def certainty(self) -> np.ndarray:
@@ -160,10 +171,47 @@ class Rules(Result[Rule]):
     @cached_property
     def kulczynski(self) -> np.ndarray:
         """The mean of the confidences of A → C and C → A."""
-        return frozen((self.confidence + _ratio(self.support, self.consequent_support, 1.0)) / 2)
+        return frozen(
+            (self.confidence + _ratio(self.support, self.consequent_support, math.nan)) / 2
+        )
+
+    def predict(self, data: Any, k: int | None = 5, *, n_jobs: int | None = -1) -> pyarrow.Table:
+        """Return the `k` items that the rules most suggest for each new transaction, best first.
+
+        An item's score is the probability that the transaction lacks it, times the largest
+        p(A) × confidence among the rules A → C that have it in C. Scores of 0 are left out.
+
+        Parameters
+        ----------
+        data, n_jobs
+            As for `transform`.
+        k : int or None, default 5
+            None gives every item that has a score. Ties keep the order of ``source.items``.
+
+        Returns
+        -------
+        pyarrow.Table
+            `position` in the data, `id` (the position again, where the data has no ids), `item`,
+            `score`, and the `antecedents` of a rule that gives this score.
+        """
+        from ufim._results.new_rows import rows_to_apply
+
+        k = None if k is None else check_whole("k", k)
+        with Threads(thread_count(n_jobs)) as threads:
+            database = rows_to_apply(data, self._detached, self._predictor.needed, threads.count)
+            return self._predictor.predict(database, k, threads)
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        from ufim._results.predictions import Predictor
+
+        return Predictor(self.antecedents, self.consequents, self.confidence)
+
+    def _shares(self, sets: np.ndarray) -> np.ndarray:
+        return self._supports[sets] / (self.source.expected_n_transactions or 1)
 
     def _support_of_part(self, part: np.ndarray) -> np.ndarray:
-        support = self._supports[part] / self.source.expected_n_transactions
+        support = self._shares(part)
         # Sums that differ only by rounding must give a confidence of exactly 1.
         np.copyto(support, self.support, where=support * (1 - TIE) <= self.support)
         return frozen(support)

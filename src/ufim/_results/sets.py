@@ -45,6 +45,12 @@ class Sets:
         """Return the sets of one length whose codes are the rows of a matrix."""
         return cls(items, np.arange(len(rows) + 1, dtype=np.int64) * rows.shape[1], rows.ravel())
 
+    @classmethod
+    def joined(cls, *parts: Sets) -> Sets:
+        """Return the sets of all the parts, which have the same `items` and no `rows`."""
+        offsets = offsets_of(np.concatenate([part.lengths for part in parts]))
+        return cls(parts[0].items, offsets, np.concatenate([part.codes for part in parts]))
+
     def __len__(self) -> int:
         return len(self.offsets) - 1 if self.rows is None else len(self.rows)
 

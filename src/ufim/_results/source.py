@@ -5,33 +5,49 @@ That is a `Database`, a handle on partitions, or only a summary where the data w
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple, NoReturn
 
 from ufim._data.database import Database
+from ufim._data.layout import ATTRIBUTE_FORMATS, Layout
 from ufim._data.model import describe_model
 from ufim._data.source import Summary
 
+FORMAT = 2  # of pickles and Parquet files alike; _stored/__init__.py says when it must rise
+
 _NOT_KEPT = (
-    "which pickled rules and a transformer's itemsets_ do not keep; "
-    "start from ufim.evaluate(data, itemsets), or mine the data again"
+    "which a loaded result, pickled rules and a transformer's itemsets_ do not keep; "
+    "start from ufim.evaluate(data, result), or mine the data again"
 )
 
 
 class DetachedSource(NamedTuple):
-    """Stands in for the data in a result that is kept without it."""
+    """Stands in for the data in a result that is kept without it, and says how to read new rows."""
 
     items: tuple[Any, ...]
-    n_transactions: int
+    n_transactions: Any  # an int, or None if it came from a file of 0.1 or 0.2 that does not tell
     expected_n_transactions: float
     model: tuple[str, ...] = ()  # as `model_of` describes it
+    layout: Layout | None = None
+    exclusive: tuple[tuple[Any, ...], ...] = ()
+    hierarchy: Mapping[Any, Any] = {}
 
     @classmethod
-    def of(cls, source: Summary) -> DetachedSource:
+    def of(cls, source: Any) -> DetachedSource:
+        """Return what is kept of a database or of partitions."""
+        if isinstance(source, DetachedSource):
+            return source
         sizes = source.n_transactions, source.expected_n_transactions
-        return cls(source.items, *sizes, model_of(source))
+        reading = source.layout, source.exclusive, source.hierarchy
+        return cls(source.items, *sizes, model_of(source), *reading)
 
     def _passes(self) -> NoReturn:
         raise ValueError(f"this needs the transactions, {_NOT_KEPT}")
+
+
+def items_are_columns(layout: Layout | None) -> bool:
+    """Return whether data has its items from its columns, and not from what its rows list."""
+    return layout is not None and layout.format in ("wide", *ATTRIBUTE_FORMATS)
 
 
 def model_of(source: Summary) -> tuple[str, ...]:

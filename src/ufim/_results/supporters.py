@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from ufim._data.database import Database
@@ -18,10 +19,9 @@ def supporters(database: Database, labels: tuple[Any, ...], k: int) -> pa.Table:
     probabilities = database.probabilities(labels)
     rows = largest(probabilities, k)
     rows = rows[probabilities[rows] > 0]
-    ids = rows if database.transaction_ids is None else database.transaction_ids[rows]
     columns = {
         "position": numbers(rows),
-        "id": typed_labels(ids.tolist()) if ids.dtype.kind in "OU" else pa.array(ids),
+        "id": ids_of(database, rows),
         "probability": numbers(probabilities[rows]),
     }
     if database.metadata is not None:
@@ -32,3 +32,11 @@ def supporters(database: Database, labels: tuple[Any, ...], k: int) -> pa.Table:
                 unique_name += "_"
             columns[unique_name] = column
     return pa.table(columns)
+
+
+def ids_of(database: Database, rows: np.ndarray) -> pa.Array:
+    """Return the ids of these rows, or their positions where the data has no ids."""
+    ids = rows if database.transaction_ids is None else database.transaction_ids[rows]
+    if ids.dtype.kind in "OU":
+        return typed_labels(ids.tolist())
+    return numbers(ids) if ids.dtype.kind in "iuf" else pa.array(ids)

@@ -7,7 +7,7 @@ to `help` as well.
 import functools
 import inspect
 from collections.abc import Callable, Hashable, Iterable
-from typing import TYPE_CHECKING, Annotated, Any, TypedDict, TypeVar, cast, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, TypeVar, cast, get_args
 
 from ufim._base.progress import Progress
 
@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Target = Literal["frequent", "closed", "maximal"]
+MeasureName = Literal["probabilistic", "expected", "normal", "poisson"]
+Algorithm = Literal["auto", "depth-first", "apriori"]
+Method = Literal["auto", "dp"]
 
 
 class CommonOptions(TypedDict, total=False):
@@ -27,8 +31,8 @@ class CommonOptions(TypedDict, total=False):
     max_len: Annotated[int | None, None]
     include: Annotated[Iterable[Hashable], ()]
     exclude: Annotated[Iterable[Hashable], ()]
-    algorithm: Annotated[str, "auto"]
-    method: Annotated[str, "auto"]
+    algorithm: Annotated[Algorithm, "auto"]
+    method: Annotated[Method, "auto"]
     n_jobs: Annotated[int | None, -1]
     executor: Annotated["Executor | None", None]
     progress: Annotated[bool | Callable[[Progress], object] | None, None]
@@ -36,11 +40,11 @@ class CommonOptions(TypedDict, total=False):
 
 
 class OptionsWithTarget(CommonOptions, total=False):
-    target: Annotated[str, "frequent"]
+    target: Annotated[Target, "frequent"]
 
 
 class Options(OptionsWithTarget, total=False):
-    measure: Annotated[str, "probabilistic"]
+    measure: Annotated[MeasureName, "probabilistic"]
 
 
 def _parameters(options: type) -> list[inspect.Parameter]:

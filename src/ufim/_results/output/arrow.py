@@ -62,6 +62,15 @@ def strings(texts: Iterable[str]) -> pa.LargeStringArray:
     return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers)
 
 
+def texts_of_labels(items: Sequence[Any], chosen: list[int]) -> list[str] | None:
+    """Return the texts that `typed_labels` gives some of the items, unless those are the labels."""
+    labels = typed_labels(items)
+    if labels.type != pa.large_string():
+        return None
+    texts = labels.take(numbers(np.array(chosen, np.int64))).to_pylist()
+    return None if texts == [items[code] for code in chosen] else texts
+
+
 def typed_labels(items: Sequence[Any]) -> pa.Array:
     """Return labels in their own type if Arrow has one for them all, and otherwise as text."""
     kinds = set(map(type, items))
@@ -72,7 +81,7 @@ def typed_labels(items: Sequence[Any]) -> pa.Array:
             return numbers(np.array(items, np.int64))
         if len(kinds) == 1 and not isinstance(items[0], tuple | frozenset):
             return pa.array(items)
-    except (OverflowError, pa.ArrowException):
+    except (OverflowError, TypeError, pa.ArrowException):
         pass
     texts = list(map(str, items))
     # 7 and "7" are different items.

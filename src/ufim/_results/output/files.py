@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from gzip import GzipFile
 from itertools import islice
@@ -60,9 +60,16 @@ def format_for(destination: Destination, format: str | None = None) -> str:
 
 
 def write(
-    batches: Iterable[NamedColumns], destination: Destination, format: str, metadata: dict[str, Any]
+    batches: Iterable[NamedColumns],
+    destination: Destination,
+    format: str,
+    metadata: dict[str, Any],
+    describe: Callable[[], dict[str, Any]],
 ) -> None:
-    """Write one or more batches as one file. Only Parquet has a place for the `metadata`."""
+    """Write one or more batches as one file.
+
+    Only Parquet has a place for the `metadata`, and for what `describe` says after the last batch.
+    """
     with _opened(destination) as file:
         takes_text = isinstance(file, io.TextIOBase) or hasattr(file, "encoding")
         if format != "parquet":
@@ -71,7 +78,7 @@ def write(
         elif takes_text:
             raise TypeError('Parquet is binary: open the file with mode "wb"')
         else:
-            _write_parquet(batches, WholeWriter(file), metadata)
+            _write_parquet(batches, WholeWriter(file), metadata, describe)
 
 
 @contextmanager
@@ -98,11 +105,15 @@ def _encode(batches: Iterable[NamedColumns], format: str) -> Iterator[Any]:
 
 
 def _write_parquet(
-    columns: Iterable[NamedColumns], file: WholeWriter, metadata: dict[str, Any]
+    columns: Iterable[NamedColumns],
+    file: WholeWriter,
+    metadata: dict[str, Any],
+    describe: Callable[[], dict[str, Any]],
 ) -> None:
     import pyarrow as pa
     from pyarrow.parquet import ParquetWriter
 
+    from ufim._results.description import as_metadata
     from ufim._results.output.arrow import record_batches
 
     batches = record_batches(columns, metadata)
@@ -110,7 +121,9 @@ def _write_parquet(
     schema = group[0].schema
     # Trying a dictionary on floats takes longer than writing them.
     labels = [f"{field.name}.list.element" for field in schema if pa.types.is_nested(field.type)]
-    with ParquetWriter(file, schema, use_dictionary=[*labels, "probabilistic_support"]) as writer:
+    repeating = [*labels, "probabilistic_support"]
+    with ParquetWriter(file, schema, use_dictionary=repeating, write_page_checksum=True) as writer:
         while group:
             writer.write_table(pa.Table.from_batches(group))
             group = list(islice(batches, _BATCHES_IN_A_ROW_GROUP))
+        writer.add_key_value_metadata(as_metadata(describe(), schema.names))

@@ -1,0 +1,14 @@
+from typing import Any, final
+
+from ufim._base.ragged import Floats
+from ufim._data.vectors import Reducer
+
+@final
+class BestRules(Reducer):
+    def __init__(self, confidences: Floats, n_rows: int, k: int) -> None: ...
+    @property
+    def scores(self) -> Any: ...
+    @property
+    def rules(self) -> Any: ...
+    @property
+    def counts(self) -> Any: ...

@@ -1,0 +1,100 @@
+"""Find each row's best predictions, as a reducer of the walk in _data/vectors.pyx.
+
+The walk takes one predicted item at a time: first the antecedents of its rules, and then the item
+itself. So only one vector of scores is open at a time, however many rules and items there are.
+"""
+
+import numpy as np
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t
+
+from ufim._data.vectors cimport Reducer, RowVector
+
+
+@cython.final
+cdef class BestRules(Reducer):
+    """Keeps the k highest scores above 0 of each row, best first, with the rules that gave them.
+
+    Row r has ``counts[r]`` of them, in ``scores[r]`` and ``rules[r]``. The walk's itemsets below
+    ``len(confidences)`` are the rules' antecedents, and the others are the predicted items.
+    """
+
+    cdef readonly double[:, ::1] scores
+    cdef readonly int32_t[:, ::1] rules
+    cdef readonly int64_t[::1] counts
+    cdef const double[::1] confidences
+    # For the current item: each row's highest score so far, and its rule. That is a double too,
+    # which lets the compiler take several rows at once.
+    cdef double[::1] best, best_rule
+    cdef int32_t[::1] met  # of sparse data: the rows that have such a score
+    cdef Py_ssize_t n_met
+
+    def __init__(self, confidences, Py_ssize_t n_rows, Py_ssize_t k):
+        self.confidences, self.counts = confidences, np.zeros(n_rows, np.int64)
+        self.scores, self.rules = np.empty((n_rows, k)), np.empty((n_rows, k), np.int32)
+        self.best, self.best_rule = np.zeros((2, n_rows))
+        self.met = np.empty(n_rows + 1, np.int32)
+
+    cdef int take(self, Py_ssize_t itemset, const RowVector* vector) except -1 nogil:
+        if itemset >= self.confidences.shape[0]:
+            self.finish_item(vector)
+        elif vector.rows == NULL:
+            self.raise_dense(itemset, vector)
+        else:
+            self.raise_sparse(itemset, vector)
+        return 0
+
+    cdef void raise_dense(self, Py_ssize_t rule, const RowVector* vector) noexcept nogil:
+        """Raise the scores of a tile of rows to those of this rule."""
+        cdef const double* p = vector.p.x
+        cdef double* best = &self.best[vector.first]
+        cdef double* best_rule = &self.best_rule[vector.first]
+        cdef double score, so_far, its_rule, confidence = self.confidences[rule], this_rule = rule
+        cdef Py_ssize_t i
+        for i in range(vector.p.n):
+            score, so_far, its_rule = p[i] * confidence, best[i], best_rule[i]
+            best_rule[i] = its_rule + (this_rule - its_rule if score > so_far else 0.0)
+            best[i] = score if score > so_far else so_far
+
+    cdef void raise_sparse(self, Py_ssize_t rule, const RowVector* vector) noexcept nogil:
+        """Do the same in the rows that a sparse vector lists."""
+        cdef Py_ssize_t i
+        cdef int32_t row
+        cdef double score
+        for i in range(vector.p.n):
+            row, score = vector.rows[i], vector.p.x[i] * self.confidences[rule]
+            if score > self.best[row]:
+                self.met[self.n_met] = row
+                self.n_met += self.best[row] == 0
+                self.best[row], self.best_rule[row] = score, rule
+
+    cdef void finish_item(self, const RowVector* item) noexcept nogil:
+        """Scale the scores by the probability that the item is absent, and rank them."""
+        cdef Py_ssize_t i
+        if item.rows == NULL:
+            for i in range(item.p.n):
+                self.best[item.first + i] *= 1 - item.p.x[i]
+                self.rank(item.first + i)
+            return
+        for i in range(item.p.n):
+            self.best[item.rows[i]] *= 1 - item.p.x[i]
+        for i in range(self.n_met):
+            self.rank(self.met[i])
+        self.n_met = 0
+
+    cdef inline void rank(self, Py_ssize_t row) noexcept nogil:
+        """Move a row's score into its list, after any that are as high."""
+        cdef double score = self.best[row]
+        cdef Py_ssize_t at = self.counts[row], k = self.scores.shape[1]
+        cdef double* scores = &self.scores[row, 0]
+        cdef int32_t* rules = &self.rules[row, 0]
+        self.best[row] = 0
+        if score == 0 or (at == k and score <= scores[k - 1]):
+            return
+        at = min(at, k - 1)
+        self.counts[row] = at + 1
+        while at and scores[at - 1] < score:
+            scores[at], rules[at] = scores[at - 1], rules[at - 1]
+            at -= 1
+        scores[at], rules[at] = score, <int32_t>self.best_rule[row]

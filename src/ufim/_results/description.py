@@ -1,0 +1,93 @@
+"""What a Parquet file says of its result, beside the rows: JSON under the key ``ufim.result``.
+
+Its fields are those of a pickle, less the columns and the data. JSON's arrays stand for tuples.
+Any other value that JSON lacks is ``{type's name: [arguments]}``, and only the types that are
+listed here are ever made. So a file cannot run code.
+"""
+
+from __future__ import annotations
+
+import json
+import zlib
+from collections.abc import Callable
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+
+from ufim._data.labels import native
+from ufim._data.layout import Layout
+from ufim._results.heading import Heading
+from ufim._results.pandas_labels import PandasLabel, pandas_label, without_pandas
+from ufim._results.source import FORMAT, DetachedSource
+
+KEY, CHECKSUM_KEY = "ufim.result", "ufim.checksum"
+_PLAIN = {str, int, float, bool, type(None)}
+
+
+def _record(cls: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    return lambda value: [value._asdict()], lambda fields: cls(**fields)
+
+
+def _numpy_time(cls: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    return lambda value: [int(value.astype(np.int64)), np.datetime_data(value.dtype)], cls
+
+
+# For each type: what gives a value's arguments, and what makes the value from them again. A
+# subclass comes before its base.
+_TYPES: dict[type, tuple[Callable[..., Any], Callable[..., Any]]] = {
+    **{cls: _record(cls) for cls in (DetachedSource, Layout, Heading)},
+    **{cls: _numpy_time(cls) for cls in (np.datetime64, np.timedelta64)},
+    **{
+        cls: (lambda value: [value.isoformat()], cls.fromisoformat)
+        for cls in (datetime, date, time)
+    },
+    **{cls: (lambda value: [str(value)], cls) for cls in (Decimal, UUID, complex)},
+    PandasLabel: (lambda value: vars(value).values(), pandas_label),
+    timedelta: (lambda value: [value.days, value.seconds, value.microseconds], timedelta),
+    Fraction: (lambda value: [value.numerator, value.denominator], Fraction),
+    bytes: (lambda value: [value.hex()], bytes.fromhex),
+    frozenset: (lambda value: [tuple(value)], frozenset),
+    dict: (lambda value: [tuple(value.items())], dict),
+}
+_MAKERS = {cls.__name__: make for cls, (_, make) in _TYPES.items()}
+
+
+def as_metadata(fields: dict[str, Any], names: list[str]) -> dict[str, str]:
+    """Return the fields as a file's metadata, with the format's number and a checksum."""
+    text = json.dumps(
+        {name: _encoded(value) for name, value in {"format": FORMAT, **fields}.items()}
+    )
+    return {KEY: text, CHECKSUM_KEY: checksum(text, names)}
+
+
+def checksum(text: str, names: list[str]) -> str:
+    """Return the checksum of a description and the columns' names. Parquet checks the values."""
+    return f"{zlib.crc32(','.join([text, *names]).encode()):08x}"
+
+
+def _encoded(value: Any) -> Any:
+    """Return a value as JSON can hold it. One of a class that is not listed becomes its text."""
+    if type(value) in _PLAIN:
+        return value
+    if type(value) not in (tuple, dict):
+        value = without_pandas(native(value))
+    for cls, (arguments_of, _) in _TYPES.items() if type(value) is not tuple else ():
+        if isinstance(value, cls):
+            return {cls.__name__: list(map(_encoded, arguments_of(value)))}
+    if isinstance(value, tuple | list):
+        return value if set(map(type, value)) <= _PLAIN else list(map(_encoded, value))
+    return value if isinstance(value, str | int | float) else str(value)
+
+
+def decoded(value: Any) -> Any:
+    """Return the value that this JSON stands for."""
+    if type(value) is list:
+        return tuple(value if set(map(type, value)) <= _PLAIN else map(decoded, value))
+    if type(value) is dict:
+        ((name, arguments),) = value.items()
+        return _MAKERS[name](*decoded(arguments))
+    return value

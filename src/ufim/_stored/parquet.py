@@ -1,0 +1,229 @@
+"""Open a Parquet file as the result that was written to it.
+
+The rows come from the columns, and all else from the description in the metadata. The files of
+0.1 and 0.2 have only their parameters there, so the rest is worked out from their columns. Nothing
+in a file is trusted: the sets are built anew from their labels, and checked.
+"""
+
+from __future__ import annotations
+
+import gzip
+import json
+import os
+import zlib
+from graphlib import TopologicalSorter
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow.parquet import ParquetFile
+
+from ufim._base.ragged import Codes, Floats, offsets_of
+from ufim._base.version import __version__
+from ufim._data.labels import declared, listed, shown
+from ufim._data.layout import Layout, errors_in
+from ufim._readers.kinds import name_of
+from ufim._results.description import CHECKSUM_KEY, KEY, checksum, decoded
+from ufim._results.heading import Heading
+from ufim._results.itemsets import Itemsets
+from ufim._results.output.arrow import strings, typed_labels
+from ufim._results.rules import Rules, Splits
+from ufim._results.sets import Sets
+from ufim._results.source import FORMAT, DetachedSource
+
+# The columns from which a result is made. Its other usual columns follow from these.
+_NEEDED: dict[Any, tuple[str, ...]] = {
+    Itemsets: ("itemsets", "expected_support", "variance"),
+    Rules: ("antecedents", "consequents", "support", "antecedent support", "consequent support"),
+}
+# What a file's content can make pyarrow, json or the code here raise.
+_FAULTS = ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError
+_READING_FAULTS = pa.ArrowException, OSError, EOFError, zlib.error
+
+
+class _Refusal(ValueError):
+    """The file is sound, but holds no result that can be loaded."""
+
+
+def load(source: str | os.PathLike[str] | IO[bytes]) -> Itemsets | Rules:
+    """Open a result that `write` saved as Parquet, with this or any earlier version of ufim.
+
+    It has the same columns, parameters and title, and the layout and the model by which
+    `evaluate`, `transform` and `predict` read new rows. It has none of the transactions.
+
+    Parameters
+    ----------
+    source : path or binary file
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is no result, or comes from a newer ufim.
+    """
+    content = source.read() if hasattr(source, "read") else Path(source).expanduser().read_bytes()
+    with errors_in(name_of(source)):
+        try:
+            return _result(gzip.decompress(content) if content[:2] == b"\x1f\x8b" else content)
+        except (_Refusal, MemoryError):
+            raise
+        except (*_FAULTS, *_READING_FAULTS) as error:
+            raise ValueError(f"the file is damaged ({shown(str(error))})") from None
+
+
+def _result(content: bytes) -> Itemsets | Rules:
+    if content[:4] != b"PAR1":
+        raise _Refusal('load opens only Parquet files, as found.write("found.parquet") makes')
+    file = ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
+    metadata, names = file.metadata.metadata or {}, file.schema_arrow.names
+    if b"ufim" not in metadata:
+        raise _Refusal("this Parquet file is no result of ufim's; ufim.read opens data")
+    fields = _description(metadata, names)
+    kind = Rules if "antecedents" in names or "consequents" in names else Itemsets
+    if lacking := [name for name in _NEEDED[kind] if name not in names]:
+        raise _Refusal(f"the file lacks {listed(lacking)}; write the result with all its columns")
+    if kind is Rules:  # whose other measures need not be read, unless a test has replaced them
+        derived = {*Rules._usual_names} - {*_NEEDED[Rules]}
+        derived -= {"leverage", "lift"} if "p_value" in names else set()
+        names = [name for name in names if name not in derived]
+    table = file.read(names)
+    sides = [table[name] for name in _NEEDED[kind] if _is_side(name)]
+    columns = {name: _array(name, table[name]) for name in names if not _is_side(name)}
+    fields = fields or _description_of_0_2(json.loads(metadata[b"ufim"]), sides, columns)
+
+    source, heading, parameters = fields["source"], fields["heading"], fields["parameters"]
+    _check_description(source, heading)
+    labels = typed_labels(source.items) if fields["texts"] is None else strings(fields["texts"])
+    if len(labels) != len(source.items):
+        raise ValueError("it has more or fewer labels than items")
+    sets = [_sets(side, source.items, labels) for side in sides]
+    shares = [columns.pop(name, None) for name in _NEEDED[Rules][2:]]
+    result: Itemsets | Rules
+    if kind is Rules:
+        result = Rules(source, *_rule_arrays(sets, shares, source), {}, parameters)
+    else:
+        result = Itemsets(source, sets[0].offsets, sets[0].codes, {}, parameters)
+    for name in columns.keys() - kind._usual_names:  # each will be an attribute
+        if name.startswith("_") or name in dir(result):
+            raise ValueError(f"no result has a column {name!r}")
+    known = (*kind._usual_names, *columns)
+    heading = heading._replace(shown=tuple(name for name in heading.shown if name in known))
+    if heading.share and heading.share[0] not in columns:
+        heading = heading._replace(share=None)
+    result = result._with(columns, heading=heading)
+    result._title()  # which fails now, and not later, if the parameters make no sense
+    return result
+
+
+def _is_side(name: str) -> bool:
+    return name in ("itemsets", "antecedents", "consequents")
+
+
+def _description(metadata: dict[bytes, bytes], names: list[str]) -> dict[str, Any] | None:
+    """Return the fields of the description, or None for a file that has none."""
+    text = metadata.get(KEY.encode())
+    if text is None:
+        return None
+    fields = json.loads(text)
+    if fields["format"] > FORMAT:
+        raise _Refusal(
+            f"this was written by a newer ufim, in format {fields['format']}, and ufim "
+            f"{__version__} reads formats up to {FORMAT}; upgrade ufim to open it"
+        )
+    if metadata[CHECKSUM_KEY.encode()] != checksum(text.decode(), names).encode():
+        raise ValueError("its description or its columns have changed")
+    return {name: decoded(value) for name, value in fields.items()}
+
+
+def _check_description(source: Any, heading: Any) -> None:
+    declared(source.items)
+    kinds = (source, DetachedSource), (heading, Heading), (source.layout, Layout | None)
+    if not all(isinstance(value, kind) for value, kind in (*kinds, (source.hierarchy, dict))):
+        raise ValueError("its description has a value of the wrong type")
+
+
+def _description_of_0_2(
+    stored: dict[str, Any], sides: list[Any], columns: dict[str, np.ndarray]
+) -> dict[str, Any]:
+    """Return what the parameters and the columns of an older file tell of its result."""
+    parameters = {name: decoded(value) for name, value in stored.items() if name != "exact"}
+    heading = Heading()
+    if "analysis" in parameters:
+        settings = "outcome", "top_k", "alpha", "rank_by", "strata", "n_strata"
+        heading = Heading(f"{parameters['analysis']} itemset", settings)
+    # Only itemsets have both a count and a share, which give the number of transactions.
+    n_rows, total = None, 1.0
+    if "expected_support" in columns and columns["support"].any():
+        row = columns["support"].argmax()
+        total = float(columns["expected_support"][row] / columns["support"][row])
+        if abs(total - round(total)) < 1e-12 * total:
+            n_rows = total = round(total)
+    source = DetachedSource(_items_in_order(sides), n_rows, total)
+    return {"source": source, "heading": heading, "parameters": parameters, "texts": None}
+
+
+def _items_in_order(sides: list[Any]) -> tuple[Any, ...]:
+    """Return the labels in an order in which every set lists them."""
+    lists = pa.chunked_array([part for side in sides for part in side.chunks], sides[0].type)
+    lists = lists.combine_chunks()
+    encoded = lists.flatten().dictionary_encode()
+    labels, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy().astype(np.int64)
+    are_neighbours = np.diff(lists.value_parent_indices().to_numpy()) == 0
+    order = TopologicalSorter[int](dict.fromkeys(range(len(labels)), ()))
+    for pair in np.unique((codes[:-1] << 32 | codes[1:])[are_neighbours]).tolist():
+        order.add(pair & 0xFFFFFFFF, pair >> 32)
+    return tuple(labels[code] for code in order.static_order())
+
+
+def _array(name: str, column: pa.ChunkedArray) -> np.ndarray:
+    """Return a column of numbers, bools or text."""
+    is_usual = name in (*Itemsets._usual_names, *Rules._usual_names)
+    if is_usual:
+        column = column.cast(pa.int64() if name == "probabilistic_support" else pa.float64())
+    values = column.to_numpy()
+    is_text = column.type in (pa.string(), pa.large_string())
+    if column.null_count or not (is_text or values.dtype.kind in "bif"):
+        raise ValueError(f"the column {name!r} has gaps, or is of the wrong type")
+    return values
+
+
+def _sets(lists: pa.ChunkedArray, items: tuple[Any, ...], labels: pa.Array) -> Sets:
+    """Return a column of lists of labels as sets, which native code can rely on."""
+    values = pc.list_flatten(lists)
+    codes: Codes = np.empty(0, np.int32)
+    if len(values):
+        plain = getattr(values.type, "storage_type", values.type)  # a UUID's is bytes
+        codes = pc.index_in(values.cast(plain), labels.cast(plain)).to_numpy()
+    lengths = pc.list_value_length(lists).to_numpy()
+    if codes.dtype != np.int32 or lists.null_count or not lengths.all():
+        raise ValueError("a set is empty, or has an unknown item")
+    return _checked(Sets(items, offsets_of(lengths), codes))
+
+
+def _checked(sets: Sets) -> Sets:
+    ascends = sets.codes[1:] > sets.codes[:-1]
+    ascends[sets.offsets[1:-1] - 1] = True
+    if not ascends.all():
+        raise ValueError("a row has an item twice, or has its items out of order")
+    return sets
+
+
+def _rule_arrays(
+    sides: list[Sets], shares: list[Any], source: DetachedSource
+) -> tuple[Sets, Floats, Splits]:
+    """Return the sets, supports and splits of rules, each of which has three sets of its own."""
+    antecedents, consequents = sides
+    n_rules, total = len(antecedents), source.expected_n_transactions
+    # One sort merges the sides of every rule, when each code has its rule in the high bits.
+    positions = np.arange(n_rules, dtype=np.int64) << 32
+    keys = np.concatenate([positions.repeat(side.lengths) | side.codes for side in sides])
+    keys.sort(kind="stable")
+    offsets = antecedents.offsets + consequents.offsets
+    wholes = _checked(Sets(source.items, offsets, keys.astype(np.int32)))
+    supports = np.concatenate(shares) * total
+    # A whole count may have lost its last bit on the way to a share and back.
+    counts = np.rint(supports[:n_rules])
+    np.copyto(supports[:n_rules], counts, where=counts / (total or 1) == shares[0])
+    splits = Splits(*np.arange(3 * n_rules, dtype=np.int32).reshape(3, n_rules))
+    return Sets.joined(wholes, *sides), supports, splits
