@@ -30,7 +30,7 @@ from ufim._data.validation import Policy
 from ufim._results.itemsets import Itemsets
 from ufim._results.new_rows import with_model
 from ufim._results.source import DetachedSource
-from ufim._search.options import MeasureName, Target
+from ufim._search.options import MeasureName, TargetName
 
 try:
     from scipy.sparse import csc_array, issparse
@@ -99,7 +99,7 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         min_count: float | None = None,
         top_k: int | None = None,
         tau: float = 0.9,
-        target: Target = "frequent",
+        target: TargetName = "frequent",
         measure: MeasureName = "probabilistic",
         min_len: int = 1,
         max_len: int | None = None,

@@ -64,7 +64,7 @@ def test_unknown_items_may_count_as_absent(data):
     )
     elsewhere = ufim.pfim([["a", "z"], ["b", 7]], min_count=1)
     with pytest.raises(ValueError, match='unknown="absent"'):
-        ufim.evaluate(db, elsewhere)
+        ufim.evaluate(db, elsewhere, unknown="error")
     for itemsets in (elsewhere, list(elsewhere.itemsets)):
         result = ufim.evaluate(db, itemsets, min_count=1, unknown="absent")
         rows = {frozenset(s.items): (s.expected_support, s.frequentness) for s in result}

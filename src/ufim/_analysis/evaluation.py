@@ -32,7 +32,7 @@ from ufim._stats.criterion import Criterion
 from ufim._stats.measures import MEASURES
 
 
-class _Options(TypedDict, total=False):
+class _Keywords(TypedDict, total=False):
     """The keywords of `evaluate`, for its overloads."""
 
     min_count: float | None
@@ -46,14 +46,14 @@ class _Options(TypedDict, total=False):
 
 
 @overload
-def evaluate(  # type: ignore[overload-overlap]
-    data: Any, itemsets: Rules, min_support: float | None = None, **options: Unpack[_Options]
+def evaluate(
+    data: Any, itemsets: Rules, min_support: float | None = None, **options: Unpack[_Keywords]
 ) -> Rules: ...
 @overload
 def evaluate(
-    data: Any, itemsets: Any, min_support: float | None = None, **options: Unpack[_Options]
+    data: Any, itemsets: Any, min_support: float | None = None, **options: Unpack[_Keywords]
 ) -> Itemsets: ...
-def evaluate(  # type: ignore[misc]
+def evaluate(
     data: Any,
     itemsets: Any,
     min_support: float | None = None,

@@ -28,7 +28,7 @@ from ufim._search.options import (
     Method,
     Options,
     OptionsWithTarget,
-    Target,
+    TargetName,
     shows_options,
 )
 
@@ -43,7 +43,7 @@ def mine(
     min_count: float | None = None,
     top_k: int | None = None,
     tau: float = 0.9,
-    target: Target = "frequent",
+    target: TargetName = "frequent",
     measure: MeasureName = "probabilistic",
     min_len: int = 1,
     max_len: int | None = None,

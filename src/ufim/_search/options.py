@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Target = Literal["frequent", "closed", "maximal"]
+TargetName = Literal["frequent", "closed", "maximal"]
 MeasureName = Literal["probabilistic", "expected", "normal", "poisson"]
 Algorithm = Literal["auto", "depth-first", "apriori"]
 Method = Literal["auto", "dp"]
@@ -40,7 +40,7 @@ class CommonOptions(TypedDict, total=False):
 
 
 class OptionsWithTarget(CommonOptions, total=False):
-    target: Annotated[Target, "frequent"]
+    target: Annotated[TargetName, "frequent"]
 
 
 class Options(OptionsWithTarget, total=False):
