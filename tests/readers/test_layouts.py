@@ -271,7 +271,8 @@ def test_the_error_shows_readings_that_all_work(text, options, expected):
         typed = re.search(r": (\w+=.*)", line)[1]
         assert eval(f"dict({typed})") == chosen
         db = read(text, **chosen)
-        assert contents(read(text, **db.layout.options)) == contents(db)
+        again = read(text, missing=db.layout.missing, **db.layout.options)
+        assert contents(again) == contents(db)
 
 
 @pytest.mark.sweep

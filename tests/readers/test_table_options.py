@@ -152,7 +152,7 @@ def read(columns, **options):
 
 
 def stored(db):
-    return json.loads(json.dumps(db.layout.options))
+    return dict(missing=db.layout.missing, **json.loads(json.dumps(db.layout.options)))
 
 
 @pytest.mark.parametrize(("columns", "options", "flags", "rows"), OPTIONS.values(), ids=OPTIONS)

@@ -89,19 +89,16 @@ class Layout(NamedTuple):
         """The keywords with which `ufim.read` or `ufim.Database` reads new rows in the same way.
 
         They are plain values that JSON can store, and include the cut points and categories.
+        `missing` and `duplicates` are left to the caller.
         """
-        options = self.keywords
+        options = self._replace(missing="error", duplicates="error").keywords
+        has_scores = self.probability is not None
         if self.format in ATTRIBUTE_FORMATS:
             options.pop("ignore", None)  # new rows need not have those columns
-        elif self.format == "baskets" and self.probability is None and self.ignore:
+        elif self.format != "long" and not has_scores and not self.transpose:
+            options.pop("item", None)  # new rows may have more items, or longer baskets
+        if not has_scores and (self.format == "long" or (self.format == "baskets" and self.ignore)):
             options["probability"] = NONE
-            options.pop("item", None)
-        elif self.probability is None and self.format == "long":
-            options["probability"] = NONE
-        elif (
-            self.probability is None and not self.transpose
-        ):  # new rows may have more items, or longer baskets
-            options.pop("item", None)
         return options
 
     @property
