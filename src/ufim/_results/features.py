@@ -109,7 +109,9 @@ class PrefixTree:
         """Share the rows among the threads. Give `function` each share's ends and its columns."""
         n_rows, entries = len(database), database._transactions.entries
         codes = self._codes(database)
-        n_parts = min(threads.count, n_rows * len(self.steps) // tuning.PRODUCTS_WORTH_A_THREAD + 1)
+        n_parts = min(
+            threads.count, n_rows * len(self.steps) // tuning.ROW_STEPS_WORTH_A_THREAD + 1
+        )
         height = n_rows // n_parts if most_rows is None else min(n_rows // n_parts, most_rows)
         height = (height // _ROW_ALIGNMENT + 1) * _ROW_ALIGNMENT
 

@@ -8,7 +8,7 @@ RESULT_ROWS_AT_ONCE = 1 << 15
 VALUES_RANKED_AT_ONCE = 1 << 16
 
 # Rows times steps of a walk that repay handing them to a thread. An estimate.
-PRODUCTS_WORTH_A_THREAD = 1_000_000
+ROW_STEPS_WORTH_A_THREAD = 1_000_000
 
 # Places for predictions in one block of rows. An estimate: fewer walk the rules more often, and
 # more take memory that sparse rows would not fill.
