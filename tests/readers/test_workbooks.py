@@ -1,6 +1,7 @@
 """Workbooks: their sheets, error cells, merged cells, formulas and stray cells."""
 
 import io
+import struct
 import sys
 import zipfile
 
@@ -141,6 +142,10 @@ def test_a_far_cell_in_the_other_formats():
     far = open_document(['table:number-columns-repeated="16383"', "x"], *[["a"]] * 700)
     with pytest.raises(ValueError, match="reaches to XFD1 and A701"):
         read(far)
+    extent = b"\x94\x01\x10" + struct.pack("<4I", 0, 700, 0, 16383)
+    parts = {"[Content_Types].xml": "", "xl/workbook.bin": "", "xl/worksheets/sheet1.bin": extent}
+    with pytest.raises(ValueError, match="reaches to XFD701"):
+        read(zipped(parts))
 
 
 def test_stray_spaces_within_the_limit_change_nothing():

@@ -5,10 +5,10 @@ The first bytes tell the codec, whatever the file is called, and the content sta
 
 from __future__ import annotations
 
+import gzip
 import io
 import re
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -21,38 +21,35 @@ _GZIP = b"\x1f\x8b"
 _XZ = b"\xfd7zXZ\0"
 _BZIP2 = re.compile(rb"BZh.(?:1AY&SY|\x17rE8P\x90)")  # a block, or the end of an empty stream
 _ZSTANDARD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # or a frame to skip first
-_PACKED_BYTES_AT_ONCE = 1 << 16
+_PIECE_BYTES = 1 << 16
 
 
-def decompressed(packed: Content, stack: ExitStack) -> Content:
+def decompressed(packed: Content) -> Content:
     """Return the decompressed content, or the content itself if it is not compressed."""
-    stream: Any
     if packed.head.startswith(_GZIP):
-        import gzip
-
-        stream = stack.enter_context(gzip.open(packed))  # noqa: SIM115
+        pieces = _pieces_of(gzip.open(packed))  # noqa: SIM115
     elif _BZIP2.match(packed.head):
         import bz2
 
-        stream = _Streams(packed, bz2.BZ2Decompressor)
+        pieces = _streams_in(packed, bz2.BZ2Decompressor)
     elif packed.head.startswith(_XZ):
         import lzma
 
-        stream = _Streams(packed, partial(lzma.LZMADecompressor, lzma.FORMAT_XZ))
+        pieces = _streams_in(packed, partial(lzma.LZMADecompressor, lzma.FORMAT_XZ))
     elif _ZSTANDARD.match(packed.head):
         import pyarrow as pa
 
-        stream = stack.enter_context(pa.CompressedInputStream(pa.PythonFile(packed, "r"), "zstd"))
+        pieces = _pieces_of(pa.CompressedInputStream(pa.PythonFile(packed, "r"), "zstd"))
     elif packed.head.startswith(ZIP):
-        stream = stack.enter_context(_in_zip(packed))
+        pieces = _pieces_of(_in_zip(packed))
     else:
         return packed
     n_expanded = 0
 
-    def take(size: int) -> bytes:
+    def take(_size: int) -> bytes:
         nonlocal n_expanded
         with damage_reported("the compressed data is damaged or cut short"):
-            piece: bytes = stream.read(size)
+            piece = next(filter(None, pieces), b"")
         n_expanded += len(piece)
         limits.check_expansion(n_expanded, packed.n_bytes_read)
         return piece
@@ -60,30 +57,25 @@ def decompressed(packed: Content, stack: ExitStack) -> Content:
     return Content(take)
 
 
-class _Streams:
-    """Reads compressed streams that follow each other in one file.
+def _pieces_of(stream: Any) -> Iterator[bytes]:
+    return iter(partial(stream.read, _PIECE_BYTES), b"")
+
+
+def _streams_in(packed: Content, new_decompressor: Callable[[], Any]) -> Iterator[bytes]:
+    """Yield the content of compressed streams that follow each other, with or without padding.
 
     bz2.open and lzma.open would stop quietly at a later one that is damaged, and lose its rows.
     """
-
-    def __init__(self, packed: Content, make_decompressor: Callable[[], Any]) -> None:
-        self._more = partial(packed.read, _PACKED_BYTES_AT_ONCE)
-        self._make_decompressor = make_decompressor
-        self._decompressor = make_decompressor()
-
-    def read(self, size: int) -> bytes:
-        while True:
-            data = b""
-            if self._decompressor.eof:
-                data = self._decompressor.unused_data
-                while not (data := data.lstrip(b"\0")):  # padding may come between streams
-                    if not (data := self._more()):
-                        return b""
-                self._decompressor = self._make_decompressor()
-            elif self._decompressor.needs_input and not (data := self._more()):
-                raise EOFError("it ends within a stream")
-            if piece := self._decompressor.decompress(data, size):
-                return bytes(piece)
+    decompressor = new_decompressor()
+    for data in _pieces_of(packed):
+        while data or not (decompressor.eof or decompressor.needs_input):
+            if decompressor.eof and (data := data.lstrip(b"\0")):
+                decompressor = new_decompressor()
+            if not decompressor.eof:
+                yield decompressor.decompress(data, _PIECE_BYTES)
+                data = decompressor.unused_data
+    if not decompressor.eof:
+        raise EOFError("it ends within a stream")
 
 
 def _in_zip(packed: Content) -> Any:

@@ -15,7 +15,7 @@ import numpy as np
 HEAD_BYTES = 128
 _PIECE_BYTES = 1 << 20  # Ctrl-C is heard between pieces
 # How Arrow and the codecs word a lack of memory, which they often raise as some other error.
-_NO_MEMORY = re.compile(r"(?i)bad_alloc|alloc\w* (?:error|fail)|(?:of|enough) memory|launch worker")
+_NO_MEMORY = re.compile(r"(?i)bad_alloc|alloc\w* (err|fail|mem)|(of|enough) memory|launch worker")
 
 
 class Content(io.RawIOBase):

@@ -6,12 +6,15 @@ of a folder are read one by one, and then joined.
 
 from __future__ import annotations
 
+import io
 import os
 import re
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ufim._base.threads import Threads
 from ufim._data.arrays import from_array
@@ -23,13 +26,11 @@ from ufim._data.tables.columns import Table
 from ufim._data.transactions import Transactions
 from ufim._data.validation import Policy
 from ufim._readers.compression import ZIP, decompressed
-from ufim._readers.content import Content
+from ufim._readers.content import Content, damage_reported
 from ufim._readers.folders import File, files_of
 from ufim._readers.lines import LineReader
-from ufim._readers.npy import read_npy
 from ufim._readers.text import ENCODING_ADVICE, Text
 from ufim._readers.text_file import read_text
-from ufim._readers.workbook import sheet_as_csv
 
 # How each kind of file starts. Workbooks are zip archives, or else in Excel's older format.
 _SIGNATURES = {
@@ -122,7 +123,7 @@ def _opened(source: Any, stack: ExitStack) -> Content:
         source = stack.enter_context(path.open("rb"))
     if isinstance(source.read(0), str):
         return Content.of_text(source)
-    return decompressed(Content(source.read, path if path and path.is_file() else None), stack)
+    return decompressed(Content(source.read, path if path and path.is_file() else None))
 
 
 def _read_opened(
@@ -144,7 +145,9 @@ def _read_opened(
 
         return read_json(b"".join(text.pieces()).decode(), asked)
     if kind == "excel":
-        sheet, content = sheet_as_csv(content, asked.sheet)
+        from ufim._readers.workbook import sheet_as_csv
+
+        sheet, content = sheet_as_csv(content.read(), asked.sheet)
         text, asked = Text(content, None), asked._replace(sheet=sheet, separator=",")
     return read_text(text, name, asked, lines, threads)
 
@@ -152,7 +155,10 @@ def _read_opened(
 def _read_array(
     content: Content, asked: Layout, policy: Policy, threads: Threads
 ) -> Transactions | Table:
-    array = read_npy(content)
+    """Read .npy, without ever unpickling. A file on disk is mapped, since it is copied anyway."""
+    source = content.path or io.BytesIO(content.read())
+    with damage_reported("the .npy header is damaged, or the array is too short or holds objects"):
+        array = np.asarray(np.load(source, mmap_mode="r" if content.path else None))
     if array.dtype.kind not in "biuf":
         raise ValueError(f"the array holds {array.dtype}; save a matrix of real numbers or bools")
     if needs_columns(asked):

@@ -9,61 +9,73 @@ from __future__ import annotations
 import csv
 import io
 from collections.abc import Iterable
-from operator import itemgetter
 from typing import Any
 
 from ufim._data.labels import listed, shown
 from ufim._data.layout import Reading, UnclearLayout
-from ufim._readers.content import Content
-from ufim._readers.sheet_checks import Merge, SheetChecks
+from ufim._readers.content import Content, damage_reported
+from ufim._readers.sheet_checks import Merge, SheetSurvey, name_of_cell, survey_sheets
+
+_DAMAGED = "it is no workbook, or is damaged"
 
 
-def sheet_as_csv(content: Content, sheet: str | int | None) -> tuple[str, Content]:
+def sheet_as_csv(stored: bytes, wanted: str | int | None) -> tuple[str, Content]:
     """Return the sheet's name, and its cells as CSV whose lines are numbered as its rows are."""
-    try:
-        from python_calamine import CalamineError, CalamineWorkbook
-    except ImportError:
-        raise ImportError('reading workbooks needs calamine: pip install "ufim[excel]"') from None
-    stored = content.read()
-    checks = SheetChecks(stored)
-    try:
-        cells = _chosen(CalamineWorkbook.from_filelike(io.BytesIO(stored)), sheet, checks)
-    except CalamineError as error:
-        raise ValueError(f"it is no workbook, or is damaged ({str(error)!r})") from None
-    rows = cells.to_python(preserve_errors=True)
-    top, left = cells.start or (0, 0)
-    _fill_merged(rows, checks.merges(cells), top, left)
+    with damage_reported(_DAMAGED):
+        surveys = survey_sheets(stored, wanted)
+    for name, survey in surveys.items():
+        survey.check_extent(name)
+    knows_merges = all(survey.merges is None for survey in surveys.values())
+    sheet = _loaded(stored, wanted, knows_merges)
+    survey = surveys.get(sheet.name, SheetSurvey())
+    if survey.uncomputed:
+        raise ValueError(
+            f"cell {name_of_cell(survey.uncomputed)} of sheet {shown(sheet.name)} has a formula "
+            "that was never computed; open the workbook in a spreadsheet program, recalculate it, "
+            "and save it"
+        )
+    rows = sheet.to_python(preserve_errors=True)
+    top, left = sheet.start or (0, 0)
+    _fill_merged(rows, sheet.merged_cell_ranges if knows_merges else survey.merges or [], top, left)
     text = io.StringIO()
     text.write("\n" * top)
     plain = csv.writer(text, lineterminator="\n")
     quoting = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     for row in _trimmed(rows):
-        written = list(map(_cell, row))
+        written = list(map(_as_in_csv, row))
         # A row that starts with "#" is a comment only if it is one cell of text.
         is_note = isinstance(row[0], str) and row.count("") == len(row) - 1
         (quoting if str(written[0]).startswith("#") and not is_note else plain).writerow(written)
     text.seek(0)
-    return cells.name, Content.of_text(text)
+    return sheet.name, Content.of_text(text)
 
 
-def _chosen(book: Any, sheet: str | int | None, checks: SheetChecks) -> Any:
+def _loaded(stored: bytes, wanted: str | int | None, with_merges: bool) -> Any:
     """Load the sheet that was asked for, or else the only one that has cells."""
-    names = book.sheet_names
-    if sheet is None:
-        filled = [name for name in names if checks.has_cells(book, name)]
-        if len(filled) > 1:
-            readings = [Reading(f"the data is in {shown(s)}", {"sheet": s}) for s in filled]
-            raise UnclearLayout(f"the workbook has {len(filled)} sheets", readings)
-        sheet = filled[0] if filled else 0
-    # The command line gives a position as text, but a sheet's name may be a number too.
-    if sheet not in names and str(sheet).isdecimal() and int(sheet) < len(names):
-        sheet = names[int(sheet)]
-    if str(sheet) not in names:
-        raise ValueError(f"sheet={shown(sheet)} is none of the sheets; they are {listed(names)}")
-    return checks.load(book, str(sheet))
+    try:
+        from python_calamine import CalamineWorkbook
+    except ImportError:
+        raise ImportError('reading workbooks needs calamine: pip install "ufim[excel]"') from None
+    with damage_reported(_DAMAGED):
+        book = CalamineWorkbook.from_filelike(io.BytesIO(stored))
+        names = book.sheet_names
+        # The command line gives a position as text, but a sheet's name may be a number too.
+        if wanted not in names and str(wanted).isdecimal():
+            wanted = dict(enumerate(names)).get(int(str(wanted)), wanted)
+        candidates = [name for name in names if wanted is None or name == str(wanted)]
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=with_merges) for name in candidates
+        ]
+    if not sheets:
+        raise ValueError(f"sheet={shown(wanted)} is none of the sheets; they are {listed(names)}")
+    filled = [sheet for sheet in sheets if sheet.height] or sheets[:1]
+    if len(filled) > 1:
+        readings = [Reading(f"the data is in {shown(s.name)}", {"sheet": s.name}) for s in filled]
+        raise UnclearLayout(f"the workbook has {len(filled)} sheets", readings)
+    return filled[0]
 
 
-def _fill_merged(rows: list[list[Any]], merges: Iterable[Merge], top: int, left: int) -> None:
+def _fill_merged(rows: list[list[Any]], merges: list[Merge], top: int, left: int) -> None:
     """Copy each merged cell's value down its rows. `rows` start at this row and column."""
     for (first, column), (last, _) in merges:
         if 0 <= first - top < len(rows) and 0 <= column - left < len(rows[0]):
@@ -76,21 +88,19 @@ def _trimmed(rows: list[list[Any]]) -> list[list[Any]]:
     while rows and _is_blank(rows[-1]):
         rows.pop()
     width = len(rows[0]) if rows else 0
-    while width and _is_blank(map(itemgetter(width - 1), rows)):
+    while width and _is_blank(row[width - 1] for row in rows):
         width -= 1
-    for row in rows:
-        del row[width:]
-    return rows
+    return [row[:width] for row in rows]
 
 
 def _is_blank(cells: Iterable[Any]) -> bool:
     return not any(map(str.strip, map(str, cells)))
 
 
-def _cell(value: Any) -> Any:
+def _as_in_csv(cell: Any) -> Any:
     """Return a cell as CSV would have it: whole numbers as integers, and text on one line."""
-    if isinstance(value, float):
-        return int(value) if value.is_integer() else value
-    if isinstance(value, str):
-        return " ".join(value.splitlines())
-    return getattr(value, "value", value)  # an error's text
+    if isinstance(cell, float):
+        return int(cell) if cell.is_integer() else cell
+    if isinstance(cell, str):
+        return " ".join(cell.splitlines())
+    return getattr(cell, "value", cell)  # an error's text
