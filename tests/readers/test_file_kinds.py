@@ -168,6 +168,11 @@ def test_ctrl_c_is_heard_while_json_lines_are_parsed():
         signal.signal(signal.SIGVTALRM, previous)
 
 
+def test_a_list_among_records_is_refused():
+    with pytest.raises(ValueError, match=r"\['b'\] is among records"):
+        read('{"a": 0.5}\n{"a": 1}\n["b"]')
+
+
 def test_a_key_that_a_record_lacks_is_an_absent_item_but_a_missing_score():
     assert contents(read('{"a": 0.5}\n{"b": true}\n{}')) == [{"a": 0.5}, {"b": 1}, {}]
     assert contents(read('{"a": 4}\n{"b": 2}', values="presence")) == [{"a": 1}, {"b": 1}]
@@ -258,7 +263,10 @@ def test_npy_takes_the_options_of_an_array(tmp_path):
     path.write_bytes(
         path.read_bytes().replace(b"(2, 3), }" + b" " * 15, b"(2000000000000000, 3), }")
     )
-    for source in (path, io.BytesIO(path.read_bytes())):
+    for source in (
+        path,
+        io.BytesIO(path.read_bytes().replace(b"2000000000000000", b"20".ljust(16))),
+    ):
         with pytest.raises(ValueError, match="too short"):
             ufim.read(source)
 

@@ -40,7 +40,7 @@ def as_array(data: Any) -> NDArray[Any]:
             data = data.to_dense()
         if data.is_floating_point() and data.element_size() < 4:
             data = data.float()
-    array = np.asanyarray(data)
+    array = np.asanyarray(data) if hasattr(data, "filled") else np.asarray(data)  # keep a mask
     # JAX and TensorFlow add narrow floats, such as bfloat16, to NumPy. They fit in a float32.
     is_added_float = array.dtype.kind == "V" and "float" in array.dtype.name
     return array.astype(np.float32) if is_added_float else array

@@ -57,8 +57,9 @@ def from_iterable(
         raise ValueError("transpose=True is for a matrix or a table, and these rows are baskets")
     if not isinstance(rows, Sized) and _starts_matrix(first, "bf"):
         rows = list(rows)  # to be read a second time
+    collector = Collector()
     try:
-        csr, collector = _collected(rows)
+        csr = collector.collect(rows)
     except NotAnItem as error:
         return _from_lists(None if asked.format else rows, items, asked, policy, str(error))
     labels = collector.labels
@@ -79,7 +80,7 @@ def from_iterable(
 def _refuse_matrices(first: Any) -> None:
     """Refuse a list of matrices of scores, unless they are (item, probability) pairs."""
     is_nested = isinstance(first, list) and first and isinstance(first[0], list)
-    matrix = _as_matrix(first) if is_nested or getattr(first, "ndim", 0) == 2 else None
+    matrix = as_matrix(first) if is_nested or getattr(first, "ndim", 0) == 2 else None
     if matrix is None or matrix.dtype.kind != "f" or not matrix.size:
         return
     has_whole_items = matrix.shape[1] == 2 and not (matrix[:, 0] % 1).any()
@@ -149,17 +150,11 @@ def _ask_about_pairs(
 
 def collected(baskets: Iterable[Any]) -> tuple[CsrArrays, list[Any]]:
     """Return the unchecked entries of transactions, and the labels that their codes stand for."""
+    collector = Collector()
     try:
-        csr, collector = _collected(baskets)
+        return collector.collect(baskets), collector.labels
     except NotAnItem as error:
         raise ValueError(f"{error}; {_MATRIX_ADVICE}") from None
-    return csr, collector.labels
-
-
-def _collected(baskets: Iterable[Any]) -> tuple[CsrArrays, Collector]:
-    collector = Collector()
-    collector.add_transactions(baskets)
-    return collector.finish(), collector
 
 
 def _from_lists(
@@ -167,7 +162,7 @@ def _from_lists(
 ) -> Transactions:
     """Take the rows as a matrix, or else raise the doubt."""
     matrix = (
-        _as_matrix(rows) if isinstance(rows, Sized) and not isinstance(rows, ValuesView) else None
+        as_matrix(rows) if isinstance(rows, Sized) and not isinstance(rows, ValuesView) else None
     )
     if matrix is None:
         raise ValueError(f"{doubt}; {_MATRIX_ADVICE}") from None
@@ -205,11 +200,11 @@ def _are_baskets(csr: CsrArrays, labels: list[Any]) -> bool:
 
 def _starts_matrix(row: Any, kinds: str) -> bool:
     """Return whether a row holds only numbers, of one of these of NumPy's kinds."""
-    matrix = _as_matrix([row])
+    matrix = as_matrix([row])
     return matrix is not None and matrix.size > 0 and matrix.dtype.kind in kinds
 
 
-def _as_matrix(rows: Any) -> NDArray[Any] | None:
+def as_matrix(rows: Any) -> NDArray[Any] | None:
     """Return rows of numbers as a matrix, and None for others. Missing cells become NaN."""
     try:
         rows = [row.tolist() if hasattr(row, "filled") else row for row in rows]

@@ -185,6 +185,12 @@ def ids_as_objects(ids: NDArray[Any]) -> NDArray[Any]:
     return np.where(coarse == ids, coarse.astype(object), as_objects(ids))
 
 
+def joined_ids(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Put ids one after another, as objects if the parts differ in kind."""
+    are_alike = len({part.dtype.kind for part in parts}) == 1
+    return np.concatenate(parts if are_alike else list(map(ids_as_objects, parts)))
+
+
 def as_objects(values: Collection[Any]) -> NDArray[Any]:
     """Put values in a vector as they are, even lists, of which numpy.array would make a matrix."""
     return np.fromiter(values, object, len(values))

@@ -1,7 +1,7 @@
-"""Collect transactions that are Python objects into CSR arrays.
+"""Collect Python's objects: transactions into CSR arrays, and records into columns.
 
-Labels get their codes from native hash tables, one for integers and one for texts, since looking
-each up in a dict would take most of the time. Any other label does go through a dict.
+Labels get their codes from one native hash table, which takes half the time of a dict. A text has
+the keys that `text_table` gives it, an integer is its own key, and any other label has a number.
 """
 
 cimport cython
@@ -10,13 +10,13 @@ from cpython.list cimport PyList_GetItem
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint64_t
-from libc.stdlib cimport free
 
-from ufim._base.runtime cimport Buffer, WorkMeter, append, count_work_with_gil, new_meter, release
+from ufim._base.runtime cimport WorkMeter, count_work_with_gil, new_meter
 from ufim._data.builder cimport Builder
-from ufim._data.key_table cimport FIRST_SLOTS, KeyTable, Slot, fill_slot, find_slot, resize_table
+from ufim._data.key_table cimport FIRST_SLOTS, Slot, fill_slot, find_slot, resize_table
 from ufim._data.text_table cimport TextSpan, TextTable, code_of_text, free_table, text
 
+from collections.abc import Mapping
 from numbers import Integral, Number
 
 import numpy as np
@@ -29,7 +29,8 @@ cdef extern from "Python.h":
 
 cdef object NUMBERS = (float, int, np.bool_, Number)
 cdef object CELLS = (float, bool, np.floating, np.bool_)
-cdef str FORMS = "give each as a list of items, a list of (item, probability) pairs or a dict"
+# The keys that no text has start here: those of integers, and then those of other labels.
+cdef uint64_t INTEGER_KEYS = 1ULL << 60, OTHER_KEYS = 1ULL << 62
 
 cdef enum:
     CYCLES_PER_OBJECT = 200
@@ -46,27 +47,19 @@ cdef class Collector(Builder):
 
     cdef readonly list labels
     cdef readonly bint has_probabilities
-    cdef dict codes  # of the labels that are neither integers nor texts
-    cdef dict fields  # for each shape of record
-    cdef object last_fields
-    cdef Py_ssize_t last_size
-    cdef KeyTable integers
-    cdef TextTable texts
-    cdef Buffer text_codes  # each text's code among all the labels
+    cdef TextTable table
+    cdef dict numbers  # of the other labels
+    cdef tuple fields  # of the latest record
 
-    def __cinit__(self, *_sizes):
-        self.labels = []
-        self.codes, self.fields = {}, {}
-        resize_table(&self.integers, FIRST_SLOTS)
-        resize_table(&self.texts.keys, FIRST_SLOTS)
+    def __cinit__(self):
+        self.labels, self.numbers = [], {}
+        resize_table(&self.table.keys, FIRST_SLOTS)
 
     def __dealloc__(self):
-        free(self.integers.slots)
-        free_table(&self.texts)
-        release(&self.text_codes)
+        free_table(&self.table)
 
-    def add_transactions(self, transactions):
-        """Append each transaction: a mapping, or an iterable of items and (item, p) pairs."""
+    def collect(self, transactions):
+        """Return the CSR arrays of mappings, or of iterables of items and (item, p) pairs."""
         cdef WorkMeter meter = new_meter()
         cdef int64_t n_new
         cdef Py_ssize_t at
@@ -87,6 +80,7 @@ cdef class Collector(Builder):
             count_work_with_gil(&meter, CYCLES_PER_OBJECT * (n_new + 1))
             if self.n_rows % ROWS_BETWEEN_CHECKS == 0:
                 check_size(self.n_rows, len(self.labels), self.n_entries)
+        return self.finish()
 
     cdef int add_other(self, transaction) except -1:
         if not isinstance(transaction, (tuple, set, frozenset)):
@@ -99,29 +93,25 @@ cdef class Collector(Builder):
             if is_null(transaction):
                 return self.add(self.code_of(None), 1)
             if isinstance(transaction, (str, bytes)) or not np.iterable(transaction):
-                is_database = hasattr(transaction, "_transactions")
                 raise TypeError(
-                    f"row {self.n_rows}: {shown(transaction)} is not a transaction; "
-                    + ("join databases with Database.concat" if is_database else FORMS)
+                    f"row {self.n_rows}: {shown(transaction)} is not a transaction; give a list of "
+                    "items or of (item, probability) pairs, or a dict; or use Database.concat"
                 )
         for entry in transaction:
             self.add_entry(entry)
         return 0
 
     cdef inline int add_entry(self, entry) except -1:
-        if type(entry) is int:
-            return self.add(self.code_of_integer(entry), 1)
-        if type(entry) is str:
-            return self.add(self.code_of_string(entry), 1)
+        if type(entry) is int or type(entry) is str:
+            return self.add(self.code_of(entry), 1)
         return self.add_rarer_entry(entry)
 
     cdef int add_rarer_entry(self, entry) except -1:
         if isinstance(entry, (tuple, list)) and len(entry) == 2 and not names_an_item(entry[1]):
             return self.add_pair(entry[0], entry[1])
-        if type(entry) is dict:
-            if (fields := self.fields_of(entry)) is not None:
-                item, score = fields
-                return self.add_pair(entry[item], 1.0 if score is None else entry[score])
+        if type(entry) is dict and self.find_fields(entry):
+            item, score = self.fields
+            return self.add_pair(entry[item], 1.0 if score is None else entry[score])
         entry = scalar(entry)
         if isinstance(entry, Number) and not isinstance(entry, (Integral, complex, *CELLS)):
             entry = whole(float(entry)) if entry != entry or entry % 1 else int(entry)  # a Decimal
@@ -129,19 +119,16 @@ cdef class Collector(Builder):
             raise NotAnItem(f"row {self.n_rows}: {entry} stands where an item should")
         return self.add(self.code_of(entry), 1)
 
-    cdef fields_of(self, dict record):
-        """Return the names of a record's item and probability, or None if they are not plain."""
-        if len(record) == self.last_size and self.last_fields is not None:
-            item, score = self.last_fields
-            if item in record and (score is None or score in record):
-                return self.last_fields  # the next record is nearly always like the last
-        shape = tuple(record), tuple([name for name, x in record.items() if type(x) is float])
-        if shape not in self.fields:
-            from ufim._data.tables.names import record_fields
+    cdef bint find_fields(self, dict record) except -1:
+        """Set `fields` to the names of a record's item and probability, if they are plain."""
+        if self.fields and self.fields[0] in record:
+            if self.fields[1] in record or (self.fields[1] is None and len(record) == 1):
+                return True
+        from ufim._data.tables.names import record_fields
 
-            self.fields[shape] = record_fields(*shape)
-        self.last_size, self.last_fields = len(record), self.fields[shape]
-        return self.last_fields
+        floats = [name for name, cell in record.items() if type(cell) is float]
+        self.fields = record_fields(tuple(record), tuple(floats))
+        return self.fields is not None
 
     cdef int add_pair(self, label, p) except -1:
         cdef double value = NAN
@@ -169,53 +156,46 @@ cdef class Collector(Builder):
         return 0
 
     cdef inline int32_t code_of(self, label) except -1:
-        if type(label) is int:
-            return self.code_of_integer(label)
-        return self.code_of_string(label) if type(label) is str else self.code_of_object(label)
-
-    cdef inline int32_t code_of_integer(self, label) except -1:
         cdef int overflow = 0
-        cdef uint64_t key = <uint64_t>PyLong_AsLongLongAndOverflow(label, &overflow)
-        if overflow:
-            return self.code_of_object(label)
-        cdef Slot* slot = find_slot(&self.integers, key)
-        if slot.number:
-            return slot.number - 1
-        self.labels.append(label)
-        fill_slot(&self.integers, slot, key, len(self.labels) - 1)
-        return len(self.labels) - 1
-
-    cdef inline int32_t code_of_string(self, label) except -1:
-        # Faster than a dict for strings that are equal but not the same object.
+        cdef int32_t code = -1, n_known = self.table.keys.n_keys
+        cdef uint64_t key
         cdef Py_ssize_t size
-        cdef text start = <text>PyUnicode_AsUTF8AndSize(label, &size)
-        if start == NULL:
-            PyErr_Clear()
-            return self.code_of_object(label)
-        cdef int32_t code, number = code_of_text(&self.texts, TextSpan(start, start + size))
-        if number * <Py_ssize_t>sizeof(int32_t) == self.text_codes.size:
-            code = len(self.labels)
+        cdef text start
+        if type(label) is int:
+            key = <uint64_t>PyLong_AsLongLongAndOverflow(label, &overflow)
+            if key < INTEGER_KEYS:  # which leaves out the negative, and those that overflow
+                code = self.code_of_key(INTEGER_KEYS + key)
+        elif type(label) is str:
+            start = <text>PyUnicode_AsUTF8AndSize(label, &size)
+            if start != NULL:
+                code = code_of_text(&self.table, TextSpan(start, start + size))
+        if code == n_known:
             self.labels.append(label)
-            append(&self.text_codes, &code, sizeof(int32_t))
-        return (<int32_t*>self.text_codes.data)[number]
+        return code if code >= 0 else self.code_of_other(label)
 
-    cdef int32_t code_of_object(self, label) except -1:
+    cdef int32_t code_of_other(self, label) except -1:
+        """A NumPy scalar may get a second code here; sorting the labels merges the two."""
+        PyErr_Clear()  # of a text that has no UTF-8
         label = scalar(label)
         try:
-            return self.codes[label]
-        except KeyError:
-            pass
+            if label not in self.numbers:
+                if label is not None and is_null(label):
+                    return self.code_of_other(None)
+                self.numbers[label] = self.code_of_key(OTHER_KEYS + len(self.numbers))
+                self.labels.append(native(label))
         except TypeError:
             raise TypeError(
                 f"row {self.n_rows}: {shown(label)} cannot be an item, because it is not "
                 "hashable; use strings, integers or tuples"
             ) from None
-        if label is not None and is_null(label):
-            return self.code_of(None)
-        # A NumPy scalar may get a second code here; sorting the labels merges the two.
-        self.codes[label] = len(self.labels)
-        self.labels.append(native(label))
-        return len(self.labels) - 1
+        return self.numbers[label]
+
+    cdef inline int32_t code_of_key(self, uint64_t key) except -1:
+        cdef Slot* slot = find_slot(&self.table.keys, key)
+        if slot.number:
+            return slot.number - 1
+        fill_slot(&self.table.keys, slot, key, self.table.keys.n_keys)
+        return self.table.keys.n_keys - 1
 
 
 cpdef bint is_null(value) except -1:
@@ -225,21 +205,24 @@ cpdef bint is_null(value) except -1:
     return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
 
 
-cpdef bint is_deeper(value, int depth) except -1:
-    """Return whether lists and dicts lie within each other more than `depth` deep."""
-    if type(value) is list:
-        if depth == 0:
-            return True
-        for inner in <list>value:
-            if is_deeper(inner, depth - 1):
-                return True
-    elif type(value) is dict:
-        if depth == 0:
-            return True
-        for inner in (<dict>value).values():
-            if is_deeper(inner, depth - 1):
-                return True
-    return False
+def cells_by_key(records):
+    """Return the number of records and, for each key, its cells and the rows of the later ones.
+
+    The later cells are those after the first record that lacks the key.
+    """
+    cdef dict stated = {}
+    cdef list cells, later_rows
+    cdef Py_ssize_t row = 0
+    for record in records:
+        if type(record) is not dict and not isinstance(record, Mapping):
+            raise ValueError(f"{shown(record)} is among records; write it as they are written")
+        for key, cell in (<dict>(record if type(record) is dict else dict(record))).items():
+            cells, later_rows = stated.get(key) or stated.setdefault(key, ([], []))
+            if len(cells) < row:
+                later_rows.append(row)
+            cells.append(cell)
+        row += 1
+    return row, stated
 
 
 cdef object scalar(value):
@@ -251,6 +234,8 @@ cdef object scalar(value):
 
 cdef bint names_an_item(second) except -1:
     """Tell ("colour", "red"), which is one label, from an (item, probability) pair."""
+    if type(second) is float:
+        return False
     if isinstance(second, str):
         try:
             float(second)

@@ -6,19 +6,19 @@ a table's rows, and lists become baskets.
 
 from __future__ import annotations
 
+import gc
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
-from ufim._data.iterables import pair_readings
+from ufim._data.iterables import as_matrix, pair_readings
 from ufim._data.labels import as_objects, clean_text, shown
 from ufim._data.layout import ATTRIBUTE_FORMATS, Layout, UnclearLayout
-from ufim._data.objects import is_deeper
 from ufim._data.tables.columns import Table, TableColumn, TextKind
 from ufim._data.tables.documents import rows_of_document
-from ufim._data.tables.records import RecordGatherer, rows_as_table
+from ufim._data.tables.records import records_as_table, rows_as_table
 from ufim._readers import tuning_input as tuning
 
 MAX_DEPTH = 64  # of lists and objects within each other. Arrow and repr recurse through them
@@ -28,36 +28,38 @@ _TOO_DEEP = f"the JSON is nested over {MAX_DEPTH} deep, which is the limit; save
 
 def read_json(text: str, asked: Layout) -> Table:
     """Read one document, or many values that follow each other."""
-    batches = _batches(text)
-    first = [*next(batches, []), *next(batches, [])]
-    if len(first) == 1:
-        first = rows_of_document(first[0], asked)
-    elif asked.records is not None:
-        first = [row for value in chain(first, *batches) for row in rows_of_document(value, asked)]
-    table = _as_table(first, batches, asked)
+    later = _values_in(text)
+    rows = list(islice(later, 2))
+    if len(rows) == 1 or asked.records is not None:
+        rows = [row for value in chain(rows, later) for row in rows_of_document(value, asked)]
+    if set(map(type, rows)) <= {dict}:
+        table = records_as_table(chain(rows, later))
+    else:
+        table = _from_lists([*rows, *later], asked)
     for column in table.columns:
         column.name = clean_text(column.name) if isinstance(column.name, str) else column.name
         column.text_kind = TextKind.UNTIDY
-    return table._replace(place=_record_number, syntax=Layout(records=asked.records))
+    return table._replace(
+        place=lambda row: f"record {row + 1}", syntax=Layout(records=asked.records)
+    )
 
 
-def _record_number(row: int) -> str:
-    return f"record {row + 1}"
-
-
-def _batches(text: str) -> Iterator[list[Any]]:
-    """Yield the values that follow each other, some at a time, so that Ctrl-C is heard between."""
+def _values_in(text: str) -> Iterator[Any]:
+    """Yield the values that follow each other. Some are parsed at a time, so Ctrl-C is heard."""
     start = 0
     while found := _NOT_BLANK.search(text, start):
         try:
-            values, start = _parse_batch(text, found.start())
+            batch, start = _parse_batch(text, found.start())
         except RecursionError:
             raise ValueError(_TOO_DEEP) from None
         except ValueError as error:
             raise ValueError(f"it is not valid JSON ({error}); correct it") from None
-        if is_deeper(values, MAX_DEPTH + 1):
+        deeper = batch
+        for _ in range(MAX_DEPTH + 1):
+            deeper = gc.get_referents(*deeper)  # all that these lists and dicts hold
+        if deeper:
             raise ValueError(_TOO_DEEP)
-        yield values
+        yield from batch
 
 
 def _parse_batch(text: str, start: int) -> tuple[list[Any], int]:
@@ -81,34 +83,20 @@ def _parse_batch(text: str, start: int) -> tuple[list[Any], int]:
     return values, start
 
 
-def _as_table(first: list[Any], later: Iterator[list[Any]], asked: Layout) -> Table:
-    """Gather records into columns. If any row is something else, the rows are baskets."""
-    gatherer = RecordGatherer()
-    for batch in chain([first], later):
-        if set(map(type, batch)) - {dict}:
-            rows = list(chain(gatherer.records(), batch, chain.from_iterable(later)))
-            has_cells = asked.format in ("wide", "long", *ATTRIBUTE_FORMATS) or asked.values
-            if _is_matrix(rows) or (has_cells and isinstance(rows[0], list)):
-                return rows_as_table(rows)
-            if asked.format != "baskets" and all(map(_is_id_and_item, rows)):
-                raise UnclearLayout(
-                    f"every row is a pair, such as {shown(rows[0])}", pair_readings()
-                )
-            return Table([TableColumn("items", as_objects(rows))], len(rows))
-        gatherer.add(batch)
-    return gatherer.table()
+def _from_lists(rows: list[Any], asked: Layout) -> Table:
+    """Make columns of a matrix. Any other rows are baskets."""
+    has_cells = asked.format in ("wide", "long", *ATTRIBUTE_FORMATS) or asked.values
+    if isinstance(rows[0], list) and (has_cells or all(map(_are_scores, (rows[:1], rows)))):
+        return rows_as_table(rows)
+    are_pairs = all(isinstance(row, list) and list(map(type, row)) == [int, str] for row in rows)
+    if are_pairs and asked.format != "baskets":
+        raise UnclearLayout(f"every row is a pair, such as {shown(rows[0])}", pair_readings())
+    return Table([TableColumn("items", as_objects(rows))], len(rows))
 
 
-def _is_id_and_item(row: Any) -> bool:
-    return isinstance(row, list) and list(map(type, row)) == [int, str]
-
-
-def _is_matrix(rows: list[Any]) -> bool:
-    """Return whether the rows are equally long lists of fractions, zeros and ones."""
-    if not all(isinstance(row, list) for row in rows) or len(set(map(len, rows))) != 1:
+def _are_scores(rows: list[Any]) -> bool:
+    """Return whether the rows are a matrix whose only whole numbers are 0 and 1."""
+    matrix = as_matrix(rows)
+    if matrix is None or not matrix.size:
         return False
-    return bool(rows[0]) and all(
-        cell is None or (isinstance(cell, int | float) and (0 <= cell <= 1 or cell % 1))
-        for row in rows
-        for cell in row
-    )
+    return not ((matrix == matrix.round()) & (matrix != 0) & (matrix != 1)).any()

@@ -18,8 +18,7 @@ from numpy.typing import NDArray
 from ufim._data.foreign import as_array, column_names, is_instance, loaded
 from ufim._data.labels import as_objects, shown
 from ufim._data.tables.arrow import UNCONVERTIBLE, ArrowColumn
-from ufim._data.tables.columns import Columns, SparseColumn, Table, TableColumn
-from ufim._data.tables.joining import ids_of_levels
+from ufim._data.tables.columns import Columns, SparseColumn, Table, TableColumn, row_ids
 from ufim._data.tables.records import column_of_cells, records_as_table, rows_as_table
 
 
@@ -31,15 +30,15 @@ def as_table(data: Any) -> Table:
     if is_instance(data, "pandas", "DataFrame"):
         return _from_pandas_frame(data)
     if is_instance(data, "polars", "DataFrame"):
-        return Table(list(map(_from_polars, data.get_columns())), len(data))
-    if isinstance(data, pa.Array | pa.ChunkedArray):
-        return _from_dict({"items": data})
+        data = data.to_dict()
+    elif isinstance(data, pa.Array | pa.ChunkedArray):
+        data = {"items": data}
+    elif hasattr(data, "__array__") and not hasattr(data, "__arrow_c_stream__"):
+        data = _vectors_of(as_array(data))
     if isinstance(data, Mapping):
         return _from_dict(data)
     if hasattr(data, "__arrow_c_stream__"):
         return _from_arrow(data if isinstance(data, pa.Table) else pa.table(data))
-    if hasattr(data, "__array__"):
-        return _from_array(as_array(data))
     if isinstance(data, str | bytes) or hasattr(data, "tocsr") or not np.iterable(data):
         raise TypeError(
             f"{type(data).__name__} is not a table with columns; pass a pandas, polars or Arrow "
@@ -60,34 +59,38 @@ def ids_of_index(index: Any) -> Callable[[], NDArray[Any]]:
     return _from_pandas(None, index.to_flat_index().copy(deep=True)).ids()
 
 
-def _from_array(array: NDArray[Any]) -> Table:
-    """Take the fields of a structured array, the columns of a matrix, or a vector as one column."""
+def _vectors_of(array: NDArray[Any]) -> dict[Any, Any]:
+    """Name the fields of a structured array, the columns of a matrix, or a lone vector."""
     if array.ndim not in (1, 2):
         raise ValueError(f"the array has shape {array.shape}; it must have rows and columns")
     if array.dtype.names:
-        return _from_dict({name: array[name] for name in array.dtype.names})
-    vectors = array.T if array.ndim == 2 else [array]
-    if array.dtype.kind in "biuf" and not np.ma.isMaskedArray(array):
-        return Table([TableColumn(at, np.asarray(v)) for at, v in enumerate(vectors)], len(array))
-    return Table([column_of_cells(at, v.tolist()) for at, v in enumerate(vectors)], len(array))
+        return {name: array[name] for name in array.dtype.names}
+    return dict(enumerate(array.T if array.ndim == 2 else [array]))
 
 
-def _from_dict(frame: Mapping[Any, Any]) -> Table:
-    columns: Columns = []
-    for name, values in frame.items():
-        if isinstance(values, str | bytes | Mapping) or not np.iterable(values):
-            raise ValueError(f"column {shown(name)} must be a list of values, not {shown(values)}")
-        try:
-            is_arrow = isinstance(values, pa.Array | pa.ChunkedArray)
-            columns.append(ArrowColumn(name, values if is_arrow else pa.array(values)))
-        except UNCONVERTIBLE:
-            columns.append(TableColumn(name, np.fromiter(values, object)))
-        if len(columns[-1]) != len(columns[0]):
+def _from_dict(vectors: Mapping[Any, Any]) -> Table:
+    columns = list(map(_from_vector, vectors, vectors.values()))
+    for column in columns:
+        if len(column) != len(columns[0]):
             raise ValueError(
-                f"column {shown(name)} has {len(columns[-1]):,} values, but column "
+                f"column {shown(column.name)} has {len(column):,} values, but column "
                 f"{shown(columns[0].name)} has {len(columns[0]):,}"
             )
     return Table(columns, len(columns[0]) if columns else 0)
+
+
+def _from_vector(name: Any, values: Any) -> TableColumn:
+    if isinstance(values, str | bytes | Mapping) or not hasattr(values, "__iter__"):
+        raise ValueError(f"column {shown(name)} must be a list of values, not {shown(values)}")
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "biuf":
+        return TableColumn(name, values)
+    with suppress(*UNCONVERTIBLE):
+        if not is_instance(values, "polars", "Series"):
+            is_arrow = isinstance(values, pa.Array | pa.ChunkedArray)
+            return ArrowColumn(name, values if is_arrow else pa.array(values))
+        if not is_instance(values.dtype, "polars", "Object"):  # Arrow would get their addresses
+            return ArrowColumn(name, values.to_arrow())
+    return column_of_cells(name, list(values))
 
 
 def _from_arrow(table: Any) -> Table:
@@ -101,17 +104,10 @@ def _from_arrow(table: Any) -> Table:
             bounds = note["start"], note["stop"], note["step"]
             if len(range(*bounds)) == table.num_rows:
                 index.append(TableColumn(note.get("name") or "", np.arange(*bounds)))
-    make_ids = ids_of_levels(index)
+    make_ids = row_ids(index) if index else None
     if len(index) > 1:  # as in a frame, a level without a name is only a part of the ids
         index = [level for level in index if not level.name.startswith("__index_level_")]
     return Table(columns, table.num_rows, tuple(index), make_ids)
-
-
-def _from_polars(series: Any) -> TableColumn:
-    if not is_instance(series.dtype, "polars", "Object"):  # of which Arrow would get the addresses
-        with suppress(*UNCONVERTIBLE):  # Arrow has no integers of 128 bits
-            return ArrowColumn(series.name, series.to_arrow())
-    return column_of_cells(series.name, series.to_list())
 
 
 def _from_pandas_frame(frame: Any) -> Table:

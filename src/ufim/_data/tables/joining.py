@@ -7,8 +7,7 @@ says where, since an item that a wide file does not mention is simply absent fro
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from itertools import accumulate, chain, pairwise
 from typing import Any
 
@@ -16,22 +15,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ufim._data.labels import as_objects, ids_as_objects, shown
+from ufim._data.labels import as_objects, joined_ids, shown
 from ufim._data.tables.arrow import UNCONVERTIBLE, ArrowColumn, decoded, is_text
 from ufim._data.tables.columns import Columns, Table, TableColumn, TextKind
-from ufim._data.tables.records import PartialColumn
-
-
-def ids_of_levels(levels: Sequence[TableColumn]) -> Callable[[], NDArray[Any]] | None:
-    """Return what makes ids from the levels of a stored index: tuples, if there are several."""
-    makers = [level.ids() for level in levels]
-    if len(makers) > 1:
-        return partial(_tuples, makers)
-    return makers[0] if makers else None
-
-
-def _tuples(makers: list[Callable[[], NDArray[Any]]]) -> NDArray[Any]:
-    return as_objects(list(zip(*(ids_as_objects(make()) for make in makers), strict=True)))
+from ufim._data.tables.records import PartialColumn, with_gaps
 
 
 def with_constants(table: Table, constants: Mapping[str, Any]) -> Table:
@@ -72,21 +59,19 @@ def joined_tables(tables: Sequence[Table], names: Sequence[str]) -> Table:
     row_labels = join([table.row_labels for table in tables])
     bare = [t.bare_rows + starts[at] for at, t in enumerate(tables) if t.bare_rows is not None]
     id_makers = [table.make_ids for table in tables if table.make_ids is not None]
+
+    def make_ids() -> NDArray[Any]:
+        return joined_ids([make() for make in id_makers])
+
     return tables[0]._replace(
         columns=columns,
         n_rows=starts[-1],
         row_labels=tuple(row_labels),
-        make_ids=partial(_joined_ids, id_makers) if len(id_makers) == len(tables) else None,
+        make_ids=make_ids if len(id_makers) == len(tables) else None,
         place=place,
         bare_rows=np.concatenate(bare) if bare else None,
         lacking=tuple(lacking),
     )
-
-
-def _joined_ids(makers: list[Callable[[], NDArray[Any]]]) -> NDArray[Any]:
-    parts = [make() for make in makers]
-    is_one_type = len({part.dtype.kind for part in parts}) == 1
-    return np.concatenate(parts if is_one_type else list(map(ids_as_objects, parts)))
 
 
 def _joined_column(name: Any, parts: list[TableColumn | None], heights: list[int]) -> TableColumn:
@@ -112,15 +97,12 @@ def _joined_column(name: Any, parts: list[TableColumn | None], heights: list[int
             ) from None
         return ArrowColumn(name, values, text_kind)
     if all(part.has_number_type for part in present):
-        if any(isinstance(part, PartialColumn) for part in present):
-            return _joined_partial(name, parts, heights)
-        numbers = [np.full(n, np.nan) if p is None else p.numbers.values for p, n in with_heights]
-        return TableColumn(name, np.concatenate(numbers))
+        return _joined_numbers(name, parts, heights)
     cells = chain.from_iterable([None] * n if p is None else p.cells() for p, n in with_heights)
     return TableColumn(name, as_objects(list(cells)), text_kind)
 
 
-def _joined_partial(name: Any, parts: list[TableColumn | None], heights: list[int]) -> TableColumn:
+def _joined_numbers(name: Any, parts: list[TableColumn | None], heights: list[int]) -> TableColumn:
     """Join only the cells that are stated, so that sparse records stay sparse."""
     rows, numbers = [], []
     for part, start in zip(parts, accumulate(heights, initial=0), strict=False):
@@ -128,7 +110,7 @@ def _joined_partial(name: Any, parts: list[TableColumn | None], heights: list[in
             rows.append(start + part.rows)
             numbers.append(part.stated.numbers.values)
         elif part is not None:
-            rows.append(start + np.arange(len(part), dtype=np.int32))
+            rows.append(np.arange(start, start + len(part), dtype=np.int32))
             numbers.append(part.numbers.values)
-    stated = TableColumn(name, np.concatenate(numbers))
-    return PartialColumn(stated, np.concatenate(rows), sum(heights))
+    stated, n_rows = TableColumn(name, np.concatenate(numbers)), sum(heights)
+    return stated if len(stated) == n_rows else with_gaps(stated, np.concatenate(rows), n_rows)

@@ -6,75 +6,32 @@ the cells that were stated, with their rows, and costs no more than they do.
 
 from __future__ import annotations
 
-from array import array
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import starmap
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from ufim._data.encoding import Encoded, encode_objects
 from ufim._data.labels import as_objects, shown
+from ufim._data.objects import cells_by_key
 from ufim._data.tables.arrow import ArrowColumn, texts_as_arrow
-from ufim._data.tables.columns import Columns, SparseColumn, Table, TableColumn, cached
+from ufim._data.tables.columns import SparseColumn, Table, TableColumn, cached
 
 _EXACT_INTEGERS = 2**53  # a double holds all below this
 
 
-class RecordGatherer:
-    """Takes records a batch at a time, so that they need not all be in memory at once."""
-
-    def __init__(self) -> None:
-        self._n_rows = 0
-        # For each key, the rows that have it and their cells.
-        self._stated: dict[Any, tuple[array[int], list[Any]]]
-        self._stated = defaultdict(lambda: (array("i"), []))
-
-    def add(self, records: Sequence[Mapping[Any, Any]]) -> None:
-        """Append the records as rows."""
-        numbers = np.arange(self._n_rows, self._n_rows + len(records), dtype=np.intc)
-        self._n_rows += len(records)
-        columns = _if_alike(records)
-        for name, column in columns.items():
-            rows, cells = self._stated[name]
-            rows.frombytes(numbers.tobytes())
-            cells += column
-        if not columns:
-            for row, record in zip(numbers.tolist(), records, strict=True):
-                for name, cell in record.items():
-                    rows, cells = self._stated[name]
-                    rows.append(row)
-                    cells.append(cell)
-
-    def records(self) -> list[dict[Any, Any]]:
-        """Return the records that were added."""
-        records: list[dict[Any, Any]] = [{} for _ in range(self._n_rows)]
-        for name, (rows, cells) in self._stated.items():
-            for row, cell in zip(rows, cells, strict=True):
-                records[row][name] = cell
-        return records
-
-    def table(self) -> Table:
-        """Return a column for each key, in order of first appearance."""
-        columns: Columns = []
-        for name, (rows, cells) in self._stated.items():
-            column = column_of_cells(name, cells)
-            if len(rows) < self._n_rows:
-                column = _with_gaps(column, np.array(rows, np.int32), self._n_rows)
-            columns.append(column)
-        return Table(columns, self._n_rows)
-
-
-def _if_alike(records: Sequence[Mapping[Any, Any]]) -> dict[Any, list[Any]]:
-    """Return the cells by key if all the records have the same keys, and otherwise nothing."""
-    if len(set(map(len, records))) == 1:
-        with suppress(KeyError):
-            return {name: list(map(itemgetter(name), records)) for name in records[0]}
-    return {}
+def records_as_table(records: Iterable[Mapping[Any, Any]]) -> Table:
+    """Make a column of each key, in order of first appearance."""
+    n_rows, stated = cells_by_key(records)
+    columns = []
+    for name, (cells, later_rows) in stated.items():
+        column = column_of_cells(name, cells)
+        if len(cells) < n_rows:
+            column = with_gaps(column, [*range(len(cells) - len(later_rows)), *later_rows], n_rows)
+        columns.append(column)
+    return Table(columns, n_rows)
 
 
 class PartialColumn(SparseColumn):
@@ -111,33 +68,18 @@ class PartialColumn(SparseColumn):
     def has_fractions(self) -> bool:
         return self.stated.has_fractions
 
-    @cached
-    def encoded(self) -> Encoded:
-        return encode_objects(_spread(self.stated, self.rows, self._n_rows))
-
     def entries(self) -> tuple[NDArray[Any], NDArray[Any]]:
         return self.rows, self.stated.numbers.values
 
 
-def _with_gaps(stated: TableColumn, rows: NDArray[np.int32], n_rows: int) -> TableColumn:
-    """Return a column of `n_rows` cells, of which only those in `rows` are stated."""
-    if stated.has_number_type and not (np.abs(stated.values) >= _EXACT_INTEGERS).any():
+def with_gaps(stated: TableColumn, rows: ArrayLike, n_rows: int) -> TableColumn:
+    """Return a column of `n_rows` cells, of which only those in these ascending rows are stated."""
+    rows, values = np.asarray(rows, np.int32), stated.values
+    if stated.has_number_type and not (np.abs(values) >= _EXACT_INTEGERS).any():
         return PartialColumn(stated, rows, n_rows)
-    return column_of_cells(stated.name, _spread(stated, rows, n_rows))
-
-
-def _spread(stated: TableColumn, rows: NDArray[np.int32], n_rows: int) -> list[Any]:
-    """Return a cell for every row, with None where none is stated."""
     cells = np.full(n_rows, None)
-    cells[rows] = stated.values if stated.has_number_type else as_objects(list(stated.cells()))
-    return list(cells)
-
-
-def records_as_table(records: Sequence[Mapping[Any, Any]]) -> Table:
-    """Make a column of each key."""
-    gatherer = RecordGatherer()
-    gatherer.add(records)
-    return gatherer.table()
+    cells[rows] = values if stated.has_number_type else as_objects(list(stated.cells()))
+    return column_of_cells(stated.name, list(cells))
 
 
 def rows_as_table(rows: Sequence[Any], names: Sequence[Any] | None = None) -> Table:
