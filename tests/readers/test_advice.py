@@ -80,7 +80,8 @@ def test_every_reading_works_and_the_first_is_right(name):
     assert "percentages" not in error.doubt
     for db in databases:
         assert db.n_items > 1
-        again = ufim.read(CASES / name, **json.loads(json.dumps(db.layout.options)))
+        stored = json.loads(json.dumps(db.layout.options))
+        again = ufim.read(CASES / name, missing=db.layout.missing, **stored)
         assert (again.items, contents(again)) == (db.items, contents(db))
 
 
