@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from fractions import Fraction
 from functools import cache
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -53,6 +53,19 @@ def expected_rules(model, found, min_confidence, options):
     def confidence(antecedent, consequent):
         return support(antecedent + consequent) / support(antecedent)
 
+    def more_general(antecedent, consequent):
+        for choice in product(*([None, *lineage(item)] for item in antecedent)):
+            side = tuple({item for item in choice if item is not None})
+            has_ancestor = any(
+                set(lineage(x)[1:]) & {*side, *consequent} for x in side + consequent
+            )
+            if set(side) != set(antecedent) and not (has_ancestor or set(side) & set(consequent)):
+                yield side
+
+    def lineage(item):
+        return [item, *lineage(parents[item])] if item in parents else [item]
+
+    parents = found.source.hierarchy
     min_count, rules = math.ceil(found.parameters["min_count"] or 1), {}
     for a, c in splits_of(found.itemsets):
         if not support(a + c) or len(c) > options.get("max_consequent_len", math.inf):
@@ -61,7 +74,7 @@ def expected_rules(model, found, min_confidence, options):
             options.get("consequents", c)
         ):
             continue
-        general = (confidence(b, c) for k in range(len(a)) for b in combinations(a, k))
+        general = (confidence(b, c) for b in more_general(a, c))
         if "min_improvement" in options and (
             confidence(a, c) - max(general) <= options["min_improvement"]
         ):
@@ -129,6 +142,37 @@ def test_a_distant_generalisation_makes_a_rule_redundant():
     assert list(rules.antecedents) == [tuple("abc"), ("a",)]
     rules = ufim.association_rules(found, 0.6, consequents=["z"], min_improvement=0)
     assert list(rules.antecedents) == [("a",)]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_ancestors_rule_is_more_general(seed):
+    random = np.random.default_rng(seed)
+    parents = dict(zip("abcdefPQ", "PPQQSRRR", strict=True))
+    db = ufim.Database(random.random((60, 7)) < 0.4, list("abcdefg")).with_hierarchy(parents)
+    rules = ufim.association_rules(ufim.mine(db, min_count=2), 0)
+    lineages = {
+        item: {item, parents.get(item), parents.get(parents.get(item))} for item in db.items
+    }
+    rivals = {}
+    for rule in rules:
+        rivals.setdefault(rule.consequents, []).append(rule)
+    expected = [
+        (rule.antecedents, rule.consequents)
+        for rule in rules
+        if rule.lift > 1 + 1e-9
+        and not any(
+            other.antecedents != rule.antecedents
+            and other.confidence > rule.confidence - 1e-9
+            and set().union(*map(lineages.get, rule.antecedents)).issuperset(other.antecedents)
+            for other in rivals[rule.consequents]
+        )
+    ]
+    # Of a part of the itemsets too, whose generalisations must then be measured.
+    for min_len in (1, 4):
+        found = ufim.mine(db, min_count=2, min_len=min_len)
+        kept = ufim.association_rules(found, 0, min_improvement=0)
+        wanted = [(a, c) for a, c in expected if len(a + c) >= min_len]
+        assert list(zip(kept.antecedents, kept.consequents, strict=True)) == wanted != []
 
 
 def test_the_figures_of_arules_on_groceries(shared):

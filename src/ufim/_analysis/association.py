@@ -59,7 +59,8 @@ def association_rules(
         The items that are allowed on that side; by default, all.
     min_improvement : float, optional
         Keep A → C only if its confidence exceeds by more than this that of every B → C, where B
-        is a proper subset of A, or empty. 0 drops the redundant rules.
+        is a proper subset of A, or empty. With a hierarchy, B may also have ancestors in place of
+        A's items. 0 drops the redundant rules.
     max_consequent_len : int, optional
         The most items that C may have.
     max_rules : int or None, default 20,000,000
