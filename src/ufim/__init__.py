@@ -21,8 +21,10 @@ _ON_FIRST_USE = {
     "contrast": "_analysis.contrasts",
     "dask": "dask",
     "datasets": "datasets",
+    "estimate": "_analysis.estimation",
     "evaluate": "_analysis.evaluation",
     "frequentness": "_stats.distribution",
+    "load": "_stored.parquet",
     "plot": "plot",
     "probabilistic_support": "_stats.distribution",
     "read": "_readers.reader",
@@ -38,6 +40,7 @@ if _typing.TYPE_CHECKING:  # the same, for editors
     from ufim import datasets, plot
     from ufim._analysis.association import association_rules
     from ufim._analysis.contrasts import contrast
+    from ufim._analysis.estimation import estimate
     from ufim._analysis.evaluation import evaluate
     from ufim._analysis.rule_search import TooManyRulesError
     from ufim._analysis.significance import significance
@@ -46,6 +49,7 @@ if _typing.TYPE_CHECKING:  # the same, for editors
     from ufim._kernels.config import show_config
     from ufim._readers.reader import read
     from ufim._stats.distribution import frequentness, probabilistic_support, support_distribution
+    from ufim._stored.parquet import load
 else:
 
     def __getattr__(name: str) -> object:
@@ -77,8 +81,10 @@ __all__ = [
     "contrast",
     "count",
     "datasets",
+    "estimate",
     "evaluate",
     "frequentness",
+    "load",
     "mine",
     "pfcim",
     "pfim",

@@ -1,7 +1,7 @@
 """Check predicted supports against data whose true items are known.
 
-The scores give each itemset's support a distribution, and so an interval. The truth is brought
-under the labels and the hierarchy of the scores, and gives the count that the interval should hold.
+The scores give each itemset's support a distribution, and so an interval. The truth gives the
+count that the interval should hold.
 """
 
 from __future__ import annotations
@@ -11,12 +11,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ufim._analysis.evaluation import evaluate
+from ufim._analysis.truth import read_truth
 from ufim._backends.plan import backend_of
 from ufim._base.checks import check_number
-from ufim._base.ragged import renumber
 from ufim._base.threads import Threads, thread_count
-from ufim._data.database import Database, as_database
-from ufim._data.labels import listed, shown
+from ufim._data.database import Database
 from ufim._data.source import Summary
 from ufim._results.heading import Heading
 from ufim._results.itemsets import Itemsets
@@ -55,10 +54,9 @@ def validate(found: Checked, truth: Any, level: float = 0.9, *, n_jobs: int | No
     if not isinstance(found, Itemsets | Rules):
         raise TypeError(f"validate takes Itemsets or Rules, not a {type(found).__name__}")
     level = check_level(level)
-    known = as_database(truth, thread_count(n_jobs))
-    _check_truth(known, found.source)
     low, high = support_intervals(found, level, n_jobs)
-    known, absent = _with_labels_of(found, known, _is_bare_matrix(truth))
+    known, notes = read_truth(truth, found, (), thread_count(n_jobs))
+    _check_size(known, found.source)
     true_count = _counts(known, found.source, found.itemsets, n_jobs)
     held = (low <= true_count) & (true_count <= high)
     columns: dict[str, np.ndarray] = {
@@ -76,7 +74,7 @@ def validate(found: Checked, truth: Any, level: float = 0.9, *, n_jobs: int | No
     heading = Heading(
         found._heading.noun,
         ("level", *found._heading.settings),
-        notes=(f"The truth never has {listed(absent)}.",) if absent else (),
+        notes=notes,
         shown=(*shown_first, *columns),
         share=("held", f"The {100 * level:g}% interval held the true count for"),
     )
@@ -92,7 +90,7 @@ def check_level(level: Any) -> float:
 
 def support_intervals(found: Itemsets | Rules, level: float, n_jobs: int | None) -> np.ndarray:
     """Return the exact central interval of each row's support: low ends, and then high ends."""
-    sets, places = _each_once(found.itemsets)
+    sets, places = found.itemsets.distinct()
     ends, supports = np.zeros((2, len(sets)), np.int64), np.zeros(len(sets))
     supports[places] = found.expected_support
     possible = np.flatnonzero(supports)  # the backend knows nothing of items that exclude others
@@ -106,71 +104,19 @@ def support_intervals(found: Itemsets | Rules, level: float, n_jobs: int | None)
     return ends[:, places]
 
 
-def _each_once(sets: Sets) -> tuple[Sets, np.ndarray | slice]:
-    """Return the stored sets that a column uses, and each row's place among them.
-
-    Many rules share one set, which need be measured only once.
-    """
-    if sets.rows is None:
-        return sets, slice(None)
-    used, places = renumber(sets.rows, len(sets.offsets) - 1)
-    return sets.at(used).take(slice(None)), places
+def _check_size(known: Database, source: Summary) -> None:
+    """Raise unless the truth has all the transactions, but for any that may not exist."""
+    may_lack = source.expected_n_transactions < source.n_transactions
+    if len(known) > source.n_transactions or (len(known) < source.n_transactions and not may_lack):
+        raise ValueError(
+            f"truth has {len(known):,} transactions, but the scores have "
+            f"{source.n_transactions:,}; for a labelled sample, use ufim.estimate"
+        )
 
 
 def _counts(known: Database, source: Summary, sets: Sets, n_jobs: int | None) -> np.ndarray:
     """Return how many of the true transactions hold each of the scores' sets."""
-    sets, places = _each_once(sets)
+    sets, places = sets.distinct()
     itemsets = Itemsets(source, sets.offsets, sets.codes, {}, {})
     counts = evaluate(known, itemsets, measure="expected", n_jobs=n_jobs).expected_support
     return counts.round().astype(np.int64)[places]
-
-
-def _is_bare_matrix(data: Any) -> bool:
-    has_labels = isinstance(data, Database) or hasattr(data, "columns")
-    return len(getattr(data, "shape", ())) == 2 and not has_labels
-
-
-def _check_truth(known: Database, source: Summary) -> None:
-    # Transactions that may not exist may be missing from the truth.
-    may_lack = source.expected_n_transactions < source.n_transactions
-    if len(known) > source.n_transactions or (len(known) < source.n_transactions and not may_lack):
-        raise ValueError(
-            f"truth has {len(known):,} transactions, but the scores have {source.n_transactions:,}"
-        )
-    if len(doubtful := (known.data != 1).nonzero()[0]):
-        row = np.searchsorted(known.indptr, doubtful[0], "right") - 1
-        raise ValueError(
-            f"truth must be 0 or 1, but row {row} has {known.data[doubtful[0]]:g} for "
-            f"{shown(known.items[known.indices[doubtful[0]]])}"
-        )
-    if known.existence is not None and (known.existence % 1).any():
-        raise ValueError("truth must be 0 or 1, but its existence is not")
-
-
-def _with_labels_of(
-    found: Itemsets | Rules, known: Database, is_bare_matrix: bool
-) -> tuple[Database, list[Any]]:
-    """Give the truth the labels and the hierarchy of the scores.
-
-    Also return the items of `found` that it lacked, which are added as items that never occur.
-    """
-    source: Any = found.source
-    hierarchy = source._relations.hierarchy(source.items)
-    parents = set(hierarchy.values())
-    leaves = tuple(item for item in source.items if item not in parents)
-    shares_no_label = set(known.items).isdisjoint(source.items)
-    if known.items == tuple(range(len(leaves))) and (is_bare_matrix or shares_no_label):
-        known = Database._of(known._transactions._replace(items=leaves))
-    elif shares_no_label and known.items and leaves:
-        raise ValueError(
-            f"truth has the items {listed(known.items)}, and the scores have {listed(leaves)}; "
-            "give both the same labels"
-        )
-    labels, needed = set(known.items), _each_once(found.itemsets)[0].compacted().items
-    lacks_parents = not parents.intersection(needed) <= labels
-    missing = [item for item in (leaves if lacks_parents else needed) if item not in labels]
-    if missing and is_bare_matrix:  # which of its columns is the missing one cannot be told
-        raise ValueError(f"truth has {len(labels):,} columns, but the scores have {len(leaves):,}")
-    if missing:
-        known = Database._of(known._transactions.among((*known.items, *missing)))
-    return known.with_hierarchy(hierarchy) if lacks_parents else known, missing

@@ -10,6 +10,7 @@ import numpy as np
 from ufim._analysis.mining import count, mine
 from ufim._data.database import Database
 from ufim._results.source import in_memory
+from ufim._search.options import TargetName
 from ufim.plot._canvas import RANGE_FOR_LOG_AXES, Axes, axes_for
 from ufim.plot._inputs import source_of
 
@@ -21,7 +22,7 @@ def itemset_counts(
     data: Any,
     min_counts: Iterable[float] | None = None,
     *,
-    targets: Sequence[str] = ("frequent", "closed", "maximal"),
+    targets: Sequence[TargetName] = ("frequent", "closed", "maximal"),
     ax: Axes | None = None,
     **options: Any,
 ) -> Axes:
@@ -41,9 +42,10 @@ def itemset_counts(
     """
     db = in_memory(source_of(data), "this plot")
     thresholds = _thresholds(db, options) if min_counts is None else sorted(min_counts)
+    chosen: Any = [targets] if isinstance(targets, str) else targets
     lines = {
         target: [count(db, min_count=t, target=target, **options) for t in thresholds]
-        for target in ([targets] if isinstance(targets, str) else targets)
+        for target in chosen
     }
     ax = axes_for(ax, 4.2)
     # Lines often coincide, so each is thinner than the one beneath it.
