@@ -242,3 +242,24 @@ def test_a_series_is_matched_by_the_frames_index(option):
     values = pd.Series([0, 0, 1], list("zyx"))
     fitted = ItemsetTransformer(top_k=1, **{option: values}).fit(frame)
     assert fitted.itemsets_.expected_support.tolist() == [1]
+
+
+def test_the_default_passes_every_item_on_and_adds_itemsets():
+    table = np.random.default_rng(0).random((50, 130)) * np.linspace(0, 1, 130)
+    fitted = ItemsetTransformer().fit(table)
+    features = fitted.transform(table)
+    assert np.array_equal(features[:, :130], table)
+    assert list(fitted.itemsets_[130:].itemsets) == list(
+        ufim.mine(table, top_k=100, min_len=2).itemsets
+    )
+    assert np.array_equal(
+        ItemsetTransformer(max_len=1, exclude=[0]).fit_transform(table), table[:, 1:]
+    )
+    assert ItemsetTransformer(min_len=2).fit_transform(table).shape == (50, 100)
+    assert ItemsetTransformer(include=[129]).fit(table).itemsets_.itemsets.contains(129).all()
+
+
+def test_the_default_keeps_the_features_of_many_basket_items_sparse():
+    baskets = [[item] for item in range(2, 1500)]
+    assert ItemsetTransformer().fit_transform(baskets).nnz == len(baskets)
+    assert ItemsetTransformer().fit_transform(baskets[:5]).tolist() == np.eye(5).tolist()

@@ -16,7 +16,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ufim._analysis.mining import mine
+from ufim._analysis.evaluation import evaluate
+from ufim._analysis.mining import checked_call, mine
 from ufim._base.threads import Threads, thread_count
 from ufim._data.convert import as_transactions
 from ufim._data.database import Database
@@ -29,7 +30,7 @@ from ufim._data.transactions import Transactions
 from ufim._data.validation import Policy
 from ufim._results.itemsets import Itemsets
 from ufim._results.new_rows import with_model
-from ufim._results.source import DetachedSource
+from ufim._results.source import DetachedSource, items_are_columns
 from ufim._search.options import MeasureName, TargetName
 
 try:
@@ -44,6 +45,7 @@ except ImportError as error:
 __all__ = ["ItemsetTransformer"]
 
 _DEFAULT_TOP_K = 100
+_MOST_DENSE_FEATURES = 1000  # that the default makes of transactions, which may list any items
 
 
 class _Forgotten(NamedTuple):
@@ -63,14 +65,16 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
     Parameters
     ----------
     min_support, min_count, top_k : optional
-        At most one, as for `ufim.mine`. With none, ``top_k=100``.
+        At most one, as for `ufim.mine`. With none, every single item is passed on, and the 100
+        most frequent longer itemsets are added; `min_len` and `include` can rule out the former.
     tau, target, measure, min_len, max_len, include, exclude, max_itemsets
         As for `ufim.mine`. An item of a table is a column's name, or else its position.
     exclusive, existence, counts
         As for `ufim.Database`. A column that `existence` or `counts` names is no item. Counts and
         vectors weigh only the rows that `fit` mines; a column of `existence` also scales features.
     sparse_output : bool, optional
-        Whether `transform` returns a sparse (CSC) array. By default it does for sparse input.
+        Whether `transform` returns a sparse (CSC) array. By default it does for sparse input, and
+        for transactions where, with no threshold, there are over 1,000 features.
     n_jobs : int, optional
         Threads; None is one, and -1 is one for each CPU.
 
@@ -179,6 +183,10 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
             source = self.itemsets_._detached._replace(exclusive=groups, hierarchy=dict(links))
             self._keep(self.itemsets_, source)
 
+    @property
+    def _has_threshold(self) -> bool:
+        return any(value is not None for value in (self.min_support, self.min_count, self.top_k))
+
     def _keep(self, found: Itemsets, source: DetachedSource) -> None:
         self.itemsets_ = Itemsets(
             source, found.offsets, found.codes, found.columns, found.parameters
@@ -190,8 +198,6 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         model = Model(*map(options.pop, Model._fields))
         if options.pop("sparse_output") not in (None, True, False):
             raise ValueError(f"sparse_output is True, False or None, not {self.sparse_output!r}")
-        if self.min_support is None and self.min_count is None and self.top_k is None:
-            options["top_k"] = _DEFAULT_TOP_K
         for stale in ("itemsets_", "n_features_in_", "feature_names_in_", "_columns"):
             self.__dict__.pop(stale, None)
         rows = self._read_table(X, reset=True) if _is_table(X) else self._read_transactions(X)
@@ -199,7 +205,7 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         if is_instance(labelled, "pandas", "DataFrame"):  # whose index a Series is matched with
             rows = rows._replace(make_ids=lambda: ids_of_index(labelled.index)())
         database = Database._of(model.amend(rows) if isinstance(X, Database) else model.apply(rows))
-        found = mine(database, **options)
+        found = mine(database, **options) if self._has_threshold else _usual(database, options)
         if not len(found):
             warnings.warn(
                 "no itemset meets these options, so there are no features; lower the threshold "
@@ -251,13 +257,30 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
             with_model(Database._of(rows), self.itemsets_._detached),
             self.itemsets_._tree,
         )
+        is_vast = len(self.itemsets_) > _MOST_DENSE_FEATURES and not self._has_threshold
+        suits_sparse = sparse_input or (is_vast and not items_are_columns(database.layout))
         with Threads(thread_count(self.n_jobs)) as threads:
-            if not (sparse_input if self.sparse_output is None else self.sparse_output):
+            if not (suits_sparse if self.sparse_output is None else self.sparse_output):
                 return tree.dense(database, threads)
             values, positions, indptr = tree.sparse(database, threads)
         # SciPy would widen the rows to match indptr, and many estimators refuse 64-bit indices.
         bounds = indptr.astype(np.int32) if len(positions) < 2**31 else indptr
         return csc_array((values, positions, bounds), shape=(len(database), len(self.itemsets_)))
+
+
+def _usual(database: Database, options: dict[str, Any]) -> Itemsets:
+    """Return every single item, so that a model loses nothing, and then the best longer sets."""
+    options = options | {"top_k": _DEFAULT_TOP_K}
+    parameters = checked_call(database, **options).parameters
+    if parameters["min_len"] > 1 or parameters["include"]:
+        return mine(database, **options)
+    excluded = set(parameters["exclude"])
+    sets = [(item,) for item in database.items if item not in excluded]
+    if parameters["max_len"] != 1:
+        sets += mine(database, **options | {"min_len": 2}).itemsets
+    return evaluate(
+        database, sets, **{name: options[name] for name in ("tau", "measure", "n_jobs")}
+    )
 
 
 def _is_table(X: Any) -> bool:

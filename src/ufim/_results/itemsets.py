@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from functools import cached_property
-from typing import Any
+from typing import Any, Self, overload
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ufim._base.itemset_table import ItemsetTable
 from ufim._data.source import Summary
 from ufim._results.heading import Heading
 from ufim._results.output.escaping import short_repr
-from ufim._results.result import Result, frozen
+from ufim._results.result import Result, Selection, frozen
 from ufim._results.row import Itemset, labels_of
 from ufim._results.sets import NamedColumns, Sets
 
@@ -55,8 +55,12 @@ class Itemsets(Result[Itemset]):
 
     expected_support: np.ndarray
     variance: np.ndarray
-    probabilistic_support: np.ndarray | None = None
-    frequentness: np.ndarray | None = None
+    # These may be None. `Any` stands for that, so that a caller who knows better need not check.
+    probabilistic_support: np.ndarray | Any = None
+    frequentness: np.ndarray | Any = None
+    # Of findings, and from `significance`.
+    leverage: np.ndarray
+    lift: np.ndarray
 
     def __init__(
         self,
@@ -85,6 +89,14 @@ class Itemsets(Result[Itemset]):
         """The expected support as a fraction of the transactions, as mlxtend means it."""
         return self.expected_support / (self.source.expected_n_transactions or 1)
 
+    @overload
+    def __getitem__(
+        self, key: int | np.integer | set[Any] | frozenset[Any] | tuple[Any, ...]
+    ) -> Itemset: ...
+    @overload
+    def __getitem__(self, key: Selection) -> Self: ...
+    @overload
+    def __getitem__(self, key: str) -> Any: ...
     def __getitem__(self, key: Any) -> Any:
         if not isinstance(key, set | frozenset | tuple):
             return super().__getitem__(key)

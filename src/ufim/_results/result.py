@@ -12,7 +12,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property, partial
 from itertools import chain, repeat
-from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, Protocol, Self, TypeVar, overload
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from ufim._data.source import Summary
 from ufim._results import tuning_batches as tuning
 from ufim._results.heading import Heading, counted, settings_in_force
 from ufim._results.output.escaping import printable, short_repr
-from ufim._results.row import labels_of
+from ufim._results.row import AddedColumns, labels_of
 from ufim._results.sets import NamedColumns, Sets
 from ufim._results.source import DetachedSource, in_memory, items_are_columns, model_of
 from ufim._stats.measures import MEASURES
@@ -40,7 +40,17 @@ RowType = TypeVar("RowType", bound=tuple[Any, ...])
 _ROWS_AT_EACH_END = 10  # of a preview
 
 
-class Result(ABC, Generic[RowType]):
+class _Array(Protocol):
+    """A mask or positions, as NumPy, pandas or polars holds them."""
+
+    def __len__(self) -> int: ...
+    def __array__(self) -> np.ndarray: ...
+
+
+Selection = slice | range | list[int] | list[bool] | _Array  # of rows
+
+
+class Result(AddedColumns[np.ndarray], ABC, Generic[RowType]):
     """An immutable table of sets and values, with the `parameters` that produced it.
 
     Beside the usual columns of its class it has any that an analysis adds, by `_with`.
@@ -69,10 +79,6 @@ class Result(ABC, Generic[RowType]):
         # A finding's strata and outcome in each transaction. They are data, so are never stored.
         self._variables = variables or {}
         vars(self).update(self.columns)
-
-    if TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any: ...
 
     def _with(
         self,
@@ -154,9 +160,9 @@ class Result(ABC, Generic[RowType]):
     @overload
     def __getitem__(self, key: int | np.integer) -> RowType: ...
     @overload
-    def __getitem__(self, key: slice | list[int] | list[bool] | np.ndarray) -> Self: ...
+    def __getitem__(self, key: Selection) -> Self: ...
     @overload
-    def __getitem__(self, key: Any) -> Any: ...
+    def __getitem__(self, key: str) -> Any: ...
     def __getitem__(self, key: Any) -> Any:
         """Select a row by position, a column by name, or rows by slice, mask or positions."""
         if isinstance(key, slice):

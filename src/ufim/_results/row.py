@@ -3,12 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from ufim._results.output.escaping import is_p_value, short_repr, shown_p_value
 
+Column = TypeVar("Column")
 
-class _WithMoreColumns:
+
+class AddedColumns(Generic[Column]):
+    """Tells a type checker of the columns that an analysis may add to a result and its rows."""
+
+    # Of findings, and from `significance`.
+    group: Column
+    rate: Column
+    other_rate: Column
+    mean: Column
+    other_mean: Column
+    lift_low: Column
+    lift_high: Column
+    p_value: Column
+    adjusted_p_value: Column
+    # Of rules that were found with `tau`.
+    probability: Column
+    # From `validate` and `estimate`.
+    low: Column
+    high: Column
+    held: Column
+    true_count: Column
+    true_count_low: Column
+    true_count_high: Column
+    true_lift: Column
+    true_lift_low: Column
+    true_lift_high: Column
+    true_confidence: Column
+    true_confidence_low: Column
+    true_confidence_high: Column
+    true_rate: Column
+    true_rate_low: Column
+    true_rate_high: Column
+
+
+class _WithMoreColumns(AddedColumns[Any]):
     """A named tuple whose further columns are attributes only, as in `os.stat_result`.
 
     So a row unpacks in the same way whichever columns an analysis has added.
@@ -24,17 +59,13 @@ class _WithMoreColumns:
             fields.append(f"{name}={shown_p_value(value, text) if is_p_value(name) else text}")
         return f"{type(self).__name__}({', '.join(fields)})"
 
-    if TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any: ...
-
 
 class _ItemsetFields(NamedTuple):
     items: tuple[Any, ...]
     expected_support: float
     variance: float
-    probabilistic_support: int | None
-    frequentness: float | None
+    probabilistic_support: int | Any  # or None, as the columns of `Itemsets` may be
+    frequentness: float | Any
 
 
 class Itemset(_WithMoreColumns, _ItemsetFields):
@@ -44,6 +75,8 @@ class Itemset(_WithMoreColumns, _ItemsetFields):
     """
 
     support: float
+    leverage: float
+    lift: float
 
 
 class _RuleFields(NamedTuple):
