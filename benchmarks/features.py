@@ -1,7 +1,7 @@
 """Every feature and every way in, on a small and on a large input."""
 
 import tempfile
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +10,8 @@ from pyarrow import csv, parquet
 import ufim
 from benchmarks.formats import as_matrix, long_table, rounded, wide_table, write_lines
 from benchmarks.inputs import generated, labels, sized, split_rows
-from benchmarks.report import Table, duration
-from benchmarks.timing import best, python
+from benchmarks.report import Table, at_least, at_most, duration
+from benchmarks.timing import Side, best, python
 
 SIZES = (200, 500), (100_000, 3000)  # rows, and about how many itemsets
 OPTIONS = (
@@ -140,4 +140,92 @@ def command_line(inputs):
     yield _small_and_large(inputs, "Command line", timed, _commands)
 
 
-SECTIONS = (features, command_line)
+def _columns(db):
+    return dict(zip(db.items, np.ascontiguousarray(as_matrix(db).T), strict=True))
+
+
+def _product(columns, items):
+    return reduce(np.multiply, [columns[item] for item in items])
+
+
+def _numpy_transform(db, itemsets, columns):
+    out = np.empty((len(itemsets), len(db)))
+    for row, items in zip(out, itemsets, strict=True):
+        row[:] = _product(columns, items)
+    return out.T
+
+
+def _numpy_predict(db, rules, columns, k=5):
+    """The k best scores of each row, by a loop over the rules. It does not say which gave them."""
+    best = {}
+    for antecedents, consequents, confidence in rules:
+        scores = _product(columns, antecedents) * confidence
+        for item in consequents:
+            best[item] = np.maximum(best.get(item, 0), scores)
+    scores = np.column_stack([values * (1 - columns[item]) for item, values in best.items()])
+    ranked = -np.sort(-scores)[:, :k]
+    return ranked[ranked > 0]
+
+
+def _results(inputs):
+    """Yield a label, data, itemsets and rules, for small and large inputs of both shapes."""
+    for shape in ("dense", "sparse"):
+        for n_rows, n_itemsets in (200, 500), (20_000, 3000):
+            db = generated(shape, n_rows, inputs.variation or 0)
+            found = ufim.mine(db, top_k=n_itemsets, measure="expected")
+            yield f"{shape}, {n_rows:,} rows", db, found, ufim.association_rules(found, 0.1)
+
+
+def _same_numbers(ours, theirs):
+    return ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=1e-12, atol=0)
+
+
+def _loading(inputs, path):
+    timed = "A Parquet result from the page cache, beside `pyarrow.parquet.read_table`."
+    table = Table("Loading", timed, ["Result", "ufim", "pyarrow", "Ratio"], each=at_most(1.5))
+    numbered = generated("dense", 200, inputs.variation or 0)
+    named = ufim.Database(as_matrix(numbered), [f"item {item}" for item in numbered.items])
+    for kind, db in ("numbers", numbered), ("text", named):
+        for n_itemsets, n_to_split in (100, 100), (500_000, 20_000):
+            found = ufim.mine(db, top_k=n_itemsets)
+            for result in found, ufim.association_rules(found[:n_to_split], 0.1):
+                result.write(path)
+                sides = (Side(partial(read, path), len) for read in (ufim.load, parquet.read_table))
+                table.race(f"{len(result):,} {type(result).__name__.lower()} of {kind}", *sides)
+    return table
+
+
+def applying(inputs):
+    """Loading a result, and applying it to new rows."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield _loading(inputs, Path(folder, "result.parquet"))
+    timed = "One thread, on a Database; NumPy has its columns ready. Preparing the result counts."
+    columns = ["Data", "ufim", "NumPy", "Speed-up"]
+    transform = Table("`transform`", timed, columns, each=at_least(2))
+    predict = Table("`predict`", timed, columns, each=at_least(10))
+    timed = "A dict against 1,000 rules that have been applied before."
+    one_row = Table("`predict`, one row", timed, ["Data", "ms"], each=at_most(1))
+    for label, db, found, rules in _results(inputs):
+        columns = _columns(db)
+        transform.race(
+            f"{label}, {len(found):,} itemsets",
+            Side(lambda found=found, db=db: found[:].transform(db, n_jobs=1), np.asarray),
+            Side(partial(_numpy_transform, db, list(found.itemsets), columns), np.asarray),
+            agree=_same_numbers,
+        )
+        listed = [(rule.antecedents, rule.consequents, rule.confidence) for rule in rules]
+        predict.race(
+            f"{label}, {len(rules):,} rules",
+            Side(
+                lambda r=rules, db=db: r[:].predict(db, n_jobs=1), lambda t: t["score"].to_numpy()
+            ),
+            Side(partial(_numpy_predict, db, listed, columns), np.asarray),
+            agree=_same_numbers,
+        )
+        row = {item: values[0] for item, values in columns.items() if values[0]}
+        if len(rules) >= 1000:
+            one_row.add(label, [], 1000 * best(partial(rules[:1000].predict, [row]))[0])
+    yield from (transform, predict, one_row)
+
+
+SECTIONS = (features, applying, command_line)

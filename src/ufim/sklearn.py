@@ -276,11 +276,13 @@ def _usual(database: Database, options: dict[str, Any]) -> Itemsets:
         return mine(database, **options)
     excluded = set(parameters["exclude"])
     sets = [(item,) for item in database.items if item not in excluded]
+    shared = {name: options[name] for name in ("tau", "measure", "n_jobs")}
     if parameters["max_len"] != 1:
-        sets += mine(database, **options | {"min_len": 2}).itemsets
-    return evaluate(
-        database, sets, **{name: options[name] for name in ("tau", "measure", "n_jobs")}
-    )
+        options["min_len"] = 2
+        longer = mine(database, **options)
+        sets += longer.itemsets
+        shared["min_count"] = longer.parameters["min_count"]
+    return evaluate(database, sets, **shared)
 
 
 def _is_table(X: Any) -> bool:

@@ -62,6 +62,7 @@ def column_names(data: Any) -> list[Any]:
 def _options(layout: Layout, data: Any, names: set[str]) -> dict[str, Any]:
     """Return those of the layout's options that apply to data with columns of these names."""
     options = {name: value for name, value in layout.options.items() if name not in SYNTAX_OPTIONS}
+    options |= {"missing": layout.missing, "duplicates": layout.duplicates}
     is_frame = bool(names) and not isinstance(data, Mapping)
     shape: tuple[int, ...] = getattr(data, "shape", ())
     if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):

@@ -47,7 +47,7 @@ class _Refusal(ValueError):
     """The file is sound, but holds no result that can be loaded."""
 
 
-def load(source: str | os.PathLike[str] | IO[bytes]) -> Itemsets | Rules:
+def load(source: str | os.PathLike[str] | IO[bytes]) -> Any:
     """Open a result that `write` saved as Parquet, with this or any earlier version of ufim.
 
     It has the same columns, parameters and title, and the layout and the model by which
@@ -56,6 +56,11 @@ def load(source: str | os.PathLike[str] | IO[bytes]) -> Itemsets | Rules:
     Parameters
     ----------
     source : path or binary file
+
+    Returns
+    -------
+    Itemsets or Rules
+        Whichever was written.
 
     Raises
     ------
