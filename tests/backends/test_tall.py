@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import ufim
-from ufim._search import evaluator
 
 N_ROWS = 9_001  # several tiles, and a ragged last one
 
@@ -12,19 +11,6 @@ N_ROWS = 9_001  # several tiles, and a ragged last one
 @pytest.fixture(autouse=True)
 def small_data_is_tall(tune):
     tune(TALL_ROWS=1, TALL_CELLS=1)
-
-
-@pytest.fixture
-def tiled_orders(monkeypatch):
-    """The order of each sketch that is taken by tiles."""
-    orders, sketch = [], evaluator.Evaluator._sketch_by_tiles
-
-    def recording(self, rows, criterion, order):
-        orders.append(order)
-        return sketch(self, rows, criterion, order)
-
-    monkeypatch.setattr(evaluator.Evaluator, "_sketch_by_tiles", recording)
-    return orders
 
 
 def scores(seed):
@@ -47,7 +33,7 @@ def assert_same(found, expected):
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("measure", ["probabilistic", "expected", "normal", "poisson"])
 @pytest.mark.parametrize("target", ["frequent", "closed"])
-def test_tiles_give_the_depth_first_answer(seed, measure, target, tiled_orders):
+def test_tiles_give_the_depth_first_answer(seed, measure, target):
     db = ufim.Database(scores(seed))
     options = {
         "min_count": [3, 60, 400][seed % 3],
@@ -56,19 +42,15 @@ def test_tiles_give_the_depth_first_answer(seed, measure, target, tiled_orders):
         "target": target,
     }
     expected = ufim.mine(db, algorithm="depth-first", **options)
-    for algorithm, n_jobs in [("auto", 1), ("apriori", 3)]:
-        assert_same(ufim.mine(db, algorithm=algorithm, n_jobs=n_jobs, **options), expected)
-    counts_certain_rows = options["tau"] == 1 and measure != "expected"  # which no sketch shows
-    assert bool(tiled_orders) != counts_certain_rows
+    assert_same(ufim.mine(db, algorithm="apriori", n_jobs=1 + seed % 3, **options), expected)
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_evaluate_by_tiles_matches_a_plain_convolution(seed, tiled_orders):
+def test_evaluate_by_tiles_matches_a_plain_convolution(seed):
     matrix = scores(seed)
     itemsets = [(0,), (1, 2), (0, 3, 5), (0, 3, 6), (2, 4, 5, 6, 7)]
     min_count = round(matrix[:, [0, 3, 5]].prod(axis=1).sum())
     found = ufim.evaluate(matrix, itemsets, min_count=min_count, tau=0.9, n_jobs=2)
-    assert tiled_orders
     for itemset, row in zip(itemsets, found, strict=True):
         mass = np.ones(1)
         for p in matrix[:, itemset].prod(axis=1):

@@ -18,11 +18,10 @@ from ufim._base.tolerances import LEAST_THRESHOLD
 from ufim._data.database import Database
 from ufim._data.entries import DenseEntries, SparseEntries
 from ufim._data.transactions import Transactions
-from ufim._search.certainty import count_certain, count_doubts
+from ufim._search.certainty import count_doubts
 from ufim._search.depth_first import DepthFirst, Task
 from ufim._search.evaluator import Bands, evaluator_for
-from ufim._search.ladder import needs_certain_counts
-from ufim._search.levels import MEAN
+from ufim._search.levels import MEAN, SUPPORT
 from ufim._search.query import Query
 from ufim._search.roots import ItemTotals
 from ufim._stats.criterion import Criterion
@@ -51,23 +50,21 @@ def only_items(transactions: Transactions, labels: Sequence[Any]) -> Transaction
 
 def sketches(criterion: Criterion, order: int, rows: Codes, database: Database) -> Floats:
     """Return each itemset's sketch and, if the verdict needs it, its certain count. These add."""
-    with Threads(1) as threads:
-        sums = evaluator_for(rows, database, threads).sketches(rows, criterion, order)
-        if needs_certain_counts(criterion):
-            return np.column_stack([sums, count_certain(database, threads, rows)])
+    evaluator = evaluator_for(rows, database, Threads(1))
+    sums = evaluator.sketches(rows, criterion, order)
+    if not criterion.counts_certain:
         return sums
+    return np.column_stack([sums, evaluator.judge(rows, criterion.with_min_count(1))[:, SUPPORT]])
 
 
 def doubts(rows: Codes, database: Database) -> Floats:
     """Count the transactions that may hold each row's first items but lack its last. These add."""
-    with Threads(1) as threads:
-        return count_doubts(database, threads, rows)
+    return count_doubts(database, Threads(1), rows)
 
 
 def bands(criterion: Criterion, rows: Codes, database: Database) -> Bands:
     """Return the mass function of each itemset's support. `convolve` merges these."""
-    with Threads(1) as threads:
-        return evaluator_for(rows, database, threads).bands(rows, criterion)
+    return evaluator_for(rows, database, Threads(1)).bands(rows, criterion)
 
 
 def convolve(criterion: Criterion, a: Bands, b: Bands) -> Bands:
@@ -88,16 +85,13 @@ def pair_surpluses(
     required, others = np.split(np.arange(database.n_items, dtype=np.int32), [n_required])
     task = Task(required, NO_CODES, others, first - n_required)
     keys, surpluses = [np.empty(0, np.int64)], [np.empty(0)]
-    with Threads(1) as threads:
-        search = DepthFirst(
-            ItemTotals(database, threads, required), query, "support", threads, task
-        )
-        for batch in search.batches(most // 8 + 1):
-            for rows, stats in batch.levels:
-                keys.append(rows[:, -2].astype(np.int64) * database.n_items + rows[:, -1])
-                surpluses.append(stats[:, MEAN] - quota)
-            if sum(map(len, keys)) > most:
-                return None
+    totals = ItemTotals(database, Threads(1), required)
+    for batch in DepthFirst(totals, query, "support", Threads(1), task).batches(most // 8 + 1):
+        for rows, stats in batch.levels:
+            keys.append(rows[:, -2].astype(np.int64) * database.n_items + rows[:, -1])
+            surpluses.append(stats[:, MEAN] - quota)
+        if sum(map(len, keys)) > most:
+            return None
     return np.concatenate(keys), np.concatenate(surpluses)
 
 

@@ -19,12 +19,11 @@ from ufim._backends import partition_jobs as jobs
 from ufim._backends import tuning_plan as tuning
 from ufim._backends.backend import VectorJob
 from ufim._backends.local import Local
-from ufim._base.ragged import Codes, runs_of
+from ufim._base.ragged import Codes, Floats, runs_of
 from ufim._base.threads import Threads
 from ufim._data.database import Database
 from ufim._data.source import Source
 from ufim._search.apriori import Apriori
-from ufim._search.ladder import Ladder, Sums, needs_certain_counts
 from ufim._search.levels import (
     N_STATS,
     VARIANCE,
@@ -53,7 +52,7 @@ _LEAST_SURPLUS = 0.25 - 1e-5
 class Passes(Protocol):
     """Partitions that have been surveyed."""
 
-    item_sketches: Sums
+    item_sketches: Floats
     most_rows: int  # that a job is given, unless it asks for `least_size`
 
     @property
@@ -121,19 +120,33 @@ class Partitioned:
         return self._screened_pairs(query)
 
     def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> StatsRows:
-        def finer(chosen: Codes, order: int) -> Sums:
-            return self._sketch(chosen, criterion, max(order, tuning.LOWEST_FINER_ORDER))
-
-        finish = partial(self._settle_by_bands, criterion)
-        ladder = Ladder(finer, finish, self._passes.most_rows, tuning.ITEMSETS_WORTH_A_PASS)
         stats = np.empty((len(rows), N_STATS))
         for start in range(0, len(rows), 2 * tuning.CANDIDATES_PER_PASS):
-            part = rows[start : start + 2 * tuning.CANDIDATES_PER_PASS]
-            if rows.shape[1] == 1 and not needs_certain_counts(criterion):
-                sums = self._passes.item_sketches[part[:, 0]]
-            else:
-                sums = self._sketch(part, criterion, _first_order(criterion))
-            stats[start : start + len(part)] = ladder.climb(part, sums, criterion, infrequent_too)
+            part = slice(start, start + 2 * tuning.CANDIDATES_PER_PASS)
+            stats[part] = self._judge_together(rows[part], criterion, infrequent_too)
+        return stats
+
+    def _judge_together(self, rows: Codes, criterion: Criterion, infrequent_too: bool) -> StatsRows:
+        """Judge by a cheap sketch, those left open by a finer one, and the rest by their bands."""
+        judge, most_rows = PooledJudge(criterion), self._passes.most_rows
+        if rows.shape[1] == 1 and not criterion.counts_certain:
+            sums = self._passes.item_sketches[rows[:, 0]]
+        else:
+            sums = self._sketch(rows, criterion, _first_order(criterion))
+        stats, is_open = judge.settle_sketches(sums, most_rows, infrequent_too)
+
+        wide = np.flatnonzero(is_open & (stats[:, VARIANCE] > tuning.VARIANCE_WORTH_A_FINER_SKETCH))
+        if len(wide) >= tuning.ITEMSETS_WORTH_A_PASS and not criterion.counts_certain:
+            order = judge.order_to_settle(stats[wide, VARIANCE].min())
+            sums = self._sketch(rows[wide], criterion, max(order, tuning.LOWEST_FINER_ORDER))
+            stats[wide], is_open[wide] = judge.settle_sketches(sums, most_rows, infrequent_too)
+
+        left = np.flatnonzero(is_open)
+        job, convolve = partial(jobs.bands, criterion), partial(jobs.convolve, criterion)
+        widths = _BAND_WIDTH * (1 + np.sqrt(stats[left, VARIANCE]))
+        for part in _split_among_passes(rows[left], widths):
+            bands = self._ask("band", job, convolve, rows[left[part]])
+            stats[left[part]] = judge.settle_bands(bands, stats[left[part]])
         return stats
 
     def are_perfect(self, rows: Codes) -> NDArray[np.bool_]:
@@ -145,19 +158,11 @@ class Partitioned:
     def sum_over_parts(self, job: VectorJob, items: Codes, vector: NDArray[Any]) -> Any:
         return self._passes.sum_over_parts(job, items, vector, self.threads.count)
 
-    def _sketch(self, rows: Codes, criterion: Criterion, order: int) -> Sums:
+    def _sketch(self, rows: Codes, criterion: Criterion, order: int) -> Floats:
         job = partial(jobs.sketches, criterion, order)
         n_numbers = 2 * order + 2  # with the mean, and a count of the certain transactions
         parts = _split_among_passes(rows, n_numbers)
         return np.concatenate([self._ask("sketch", job, np.add, rows[part]) for part in parts])
-
-    def _settle_by_bands(self, criterion: Criterion, rows: Codes, stats: StatsRows) -> StatsRows:
-        job, convolve = partial(jobs.bands, criterion), partial(jobs.convolve, criterion)
-        for part in _split_among_passes(rows, _BAND_WIDTH * (1 + np.sqrt(stats[:, VARIANCE]))):
-            PooledJudge(criterion).settle_bands(
-                self._ask("band", job, convolve, rows[part]), stats[part]
-            )
-        return stats
 
     def _screened_pairs(self, query: Query) -> Iterator[Batch]:
         """Judge only the pairs whose mean, with the included items, may reach the floor.
@@ -216,7 +221,7 @@ class Partitioned:
 
 def _first_order(criterion: Criterion) -> int:
     """Return the order of the sketch that every candidate gets."""
-    if not criterion.measure.needs_distribution or criterion.tau == 1:
+    if not criterion.measure.needs_distribution or criterion.counts_certain:
         return 2  # the lowest whose mean is a compensated sum
     order = PooledJudge(criterion).order_to_settle(
         criterion.min_count * tuning.USUAL_VARIANCE_SHARE

@@ -13,6 +13,7 @@ MOST_BYTES_OUT = 8_000_000  # of the candidates that one pass sends to each part
 MOST_BYTES_BACK = 32 << 20  # of one partition's answer
 CANDIDATES_PER_PASS = 1 << 19  # of screened pairs; and twice as many of any that are judged at once
 ITEMSETS_WORTH_A_PASS = 16  # fewer skip the finer sketch, and go straight to their bands
+VARIANCE_WORTH_A_FINER_SKETCH = 11  # with less, an itemset's band is short, and quicker
 HIGHEST_FIRST_ORDER = 4  # of the sketch that every candidate gets
 LOWEST_FINER_ORDER = 8  # of the sketch for those that the first leaves open
 USUAL_VARIANCE_SHARE = 1 / 16  # an itemset's variance over its support, for choosing the order

@@ -76,7 +76,8 @@ def thread_count(n_jobs: int | None) -> int:
 class Threads:
     """Threads that start when first needed and end with the `with` block.
 
-    The calling thread always takes part, so it is the one that sees Ctrl-C.
+    The calling thread always takes part, so it is the one that sees Ctrl-C. ``Threads(1)`` starts
+    no other, and needs no `with`.
     """
 
     def __init__(self, count: int) -> None:

@@ -23,10 +23,10 @@ from ufim._base.tolerances import LEAST_THRESHOLD
 from ufim._data.database import Database
 from ufim._search import tuning_evaluator as tuning
 from ufim._search.candidates import band_candidates, judge_candidates, sketch_candidates
-from ufim._search.ladder import Ladder, needs_certain_counts
-from ufim._search.levels import N_STATS, StatsRows, in_rank_order
-from ufim._search.roots import ItemTotals, may_pair
+from ufim._search.levels import StatsRows, in_rank_order
+from ufim._search.roots import ItemTotals
 from ufim._stats.criterion import Criterion
+from ufim._stats.pooled import PooledJudge
 
 Bands = tuple[NDArray[np.int64], NDArray[np.int64], Floats]  # see _stats/pooled.pyx
 AnswerRows = Callable[..., NDArray[Any]]
@@ -52,49 +52,16 @@ class Evaluator:
         self._root = totals.root(order, len(order))
         is_tall = len(database) >= tuning.TALL_ROWS
         is_large = len(database) * len(order) >= tuning.TALL_CELLS
-        self.is_tiled = self._root.is_dense and is_tall and is_large
+        self._is_tiled = self._root.is_dense and is_tall and is_large
         self._by_rank = order[::-1].copy()
         self._ranks = np.zeros(database.n_items, np.int32)
         self._ranks[self._by_rank] = np.arange(len(order))
 
-    def judge_arranged(
-        self, rows: Codes, criterion: Criterion, infrequent_too: bool = False
-    ) -> StatsRows:
-        """Do as `judge` does, for sorted rows whose items follow `order` backwards.
-
-        It uses the threads if the evaluator is tiled, and otherwise only the calling one.
-        """
-        if is_padded(rows):
-            return by_length(
-                lambda part: self.judge_arranged(part, criterion, infrequent_too), rows
-            )
-        if not self.is_tiled:
-            flags = self._threads.flags
-            return judge_candidates(self._root, rows, criterion, infrequent_too, flags)
-        if rows.shape[1] == 2 and not infrequent_too:  # the pair screen rules most of them out
-            possible = may_pair(self._root, rows, criterion.mean_floor, self._threads)
-            stats = np.zeros((len(rows), N_STATS))
-            stats[possible] = self._judge_by_tiles(rows[possible], criterion, infrequent_too)
-            return stats
-        return self._judge_by_tiles(rows, criterion, infrequent_too)
-
-    def _judge_by_tiles(self, rows: Codes, criterion: Criterion, infrequent_too: bool) -> StatsRows:
-        """Judge from sketches as far as they go, unless the criterion can make no use of them."""
-        if criterion.recurrence_only or needs_certain_counts(criterion):
-            return self._shared_out(judge_candidates, rows, criterion, infrequent_too)
-        return Ladder(
-            sketch=lambda chosen, order: self._sketch_by_tiles(chosen, criterion, order),
-            finish=lambda chosen, _: self._shared_out(
-                judge_candidates, chosen, criterion, infrequent_too
-            ),
-            most_rows=self._n_transactions,
-        ).climb(rows, self._sketch_by_tiles(rows, criterion, 1), criterion, infrequent_too)
-
     def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> StatsRows:
         """Return each row's stats. An infrequent row's are complete only with `infrequent_too`."""
-        if self.is_tiled:
-            return self._in_any_order(self.judge_arranged, rows, criterion, infrequent_too)
-        walk = partial(self._shared_out, judge_candidates)
+        walk: AnswerRows = partial(self._shared_out, judge_candidates)
+        if self._is_tiled and not (criterion.recurrence_only or criterion.counts_certain):
+            walk = self._judge_by_tiles
         return self._in_any_order(walk, rows, criterion, infrequent_too)
 
     def sketches(self, rows: Codes, criterion: Criterion, order: int) -> NDArray[np.float64]:
@@ -112,9 +79,14 @@ class Evaluator:
 
     def _in_any_order(self, walk: AnswerRows, rows: Codes, *arguments: Any) -> NDArray[Any]:
         """Arrange the rows for `walk`, and put its answers back in their order."""
-        if is_padded(rows):
-            return by_length(lambda part: self._in_any_order(walk, part, *arguments), rows)
-        return in_rank_order(lambda part: walk(part, *arguments), rows, self._by_rank, self._ranks)
+        if rows[:, -1:].min(initial=0) >= 0:  # none is padded
+            by_rank, ranks = self._by_rank, self._ranks
+            return in_rank_order(lambda part: walk(part, *arguments), rows, by_rank, ranks)
+        lengths = np.count_nonzero(rows >= 0, axis=1)
+        parts = [rows[lengths == n, :n] for n in np.unique(lengths)]
+        answers = np.concatenate([self._in_any_order(walk, part, *arguments) for part in parts])
+        answers[np.argsort(lengths, kind="stable")] = answers.copy()
+        return answers
 
     def _shared_out(self, walk: AnswerRows, rows: Codes, *arguments: Any) -> NDArray[Any]:
         """Run `walk` on the root, with the itemsets shared among the threads."""
@@ -124,16 +96,15 @@ class Evaluator:
             most_chunks=len(rows) * self._n_transactions / tuning.PRODUCTS_PER_CHUNK,
         )
 
-    def _sketch_by_tiles(self, rows: Codes, criterion: Criterion, order: int) -> StatsRows:
-        """Sketch the rows, with the transactions shared among the threads and read only once."""
+    def _judge_by_tiles(self, rows: Codes, criterion: Criterion, infrequent_too: bool) -> StatsRows:
+        """Judge by rough sketches, for which each tile is read once, and the rest one by one."""
         n_parts, flags = min(self._threads.count, _MOST_PARTS), self._threads.flags
-        sums = self._threads.map(
-            lambda part: sketch_candidates(
-                self._root, rows, criterion, order, flags, part, n_parts
-            ),
-            range(n_parts),
-        )
-        return np.add.reduce(sums)
+        sketch = partial(sketch_candidates, self._root, rows, criterion, 1, flags)
+        sums = np.add.reduce(self._threads.map(lambda i: sketch(i, n_parts), range(n_parts)))
+        judge = PooledJudge(criterion)
+        stats, left = judge.settle_sketches(sums, self._n_transactions, infrequent_too)
+        stats[left] = self._shared_out(judge_candidates, rows[left], criterion, infrequent_too)
+        return stats
 
 
 def evaluator_for(rows: Codes, database: Database, threads: Threads) -> Evaluator:
@@ -152,17 +123,3 @@ def padded(matrices: list[Codes]) -> Codes:
     for start, rows in zip(np.cumsum([0, *map(len, matrices)]), matrices, strict=False):
         joined[start : start + len(rows), : rows.shape[1]] = rows[:, :width]
     return joined
-
-
-def is_padded(rows: Codes) -> bool:
-    """Say whether any row is shorter than the matrix is wide."""
-    return bool(rows.size) and bool(rows[:, -1].min() < 0)
-
-
-def by_length(answer: Callable[[Codes], NDArray[Any]], rows: Codes) -> NDArray[Any]:
-    """Answer for padded rows, those of one length at a time."""
-    lengths = np.count_nonzero(rows >= 0, axis=1)
-    parts = [answer(rows[lengths == n, :n]) for n in np.unique(lengths)]
-    answers = np.concatenate(parts)
-    answers[np.argsort(lengths, kind="stable")] = answers.copy()
-    return answers

@@ -209,10 +209,6 @@ cdef class Root(SharedNode):
             node.columns[c].data = <void*>&columns[node.columns[c].item, 0]
             forget_moments(&node.columns[c])
 
-    def columns_of(self, items):
-        """Return each item's column, or -1."""
-        return np.asarray(self.column_of_item)[items]
-
     def set_squares(self, squares):
         """Give the pair screen each column's sum of weight * x * x."""
         # A sum may have lost its rounding, and on each row a term that underflowed.

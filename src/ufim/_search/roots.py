@@ -1,7 +1,7 @@
 """Build the root, the node that a search starts from, with the help of threads.
 
 `ItemTotals` adds up every item, from which the caller chooses the columns, and then builds a root
-of those. `screen_pairs` and `may_pair` run the pair screen over a whole root.
+of those. `screen_pairs` runs the pair screen over a whole root.
 """
 
 from __future__ import annotations
@@ -161,43 +161,20 @@ def screen_pairs(root: Root, floor: float, threads: Threads, witnesses: bool = F
 
     Otherwise each walker bounds its own pivots' pairs as it comes to them.
     """
-    if root.n_columns <= max(
-        tuning.FEW_PAIRED_COLUMNS, root.n_rows // tuning.ROWS_PER_PAIRED_COLUMN
-    ):
-        _bound_all_pairs(root, floor, threads, witnesses)
-
-
-def _bound_all_pairs(root: Root, floor: float, threads: Threads, witnesses: bool) -> None:
-    """Give the root the pair screen's bounds for all its pivots, unless it needs none."""
     floor = with_margin(floor, root.n_rows)
-    if root.needs_pair_bounds(floor, witnesses):
-        starts = range(0, root.n_tail, PIVOTS_IN_A_BLOCK)
-        blocks = [range(start, min(start + PIVOTS_IN_A_BLOCK, root.n_tail)) for start in starts]
-        n_parts = min(
-            threads.count, 1 + root.n_rows * root.n_columns // tuning.ROOT_CELLS_PER_THREAD
-        )
-        jobs = list(product(blocks, _row_ranges(root.n_rows, n_parts)))
-        means = np.zeros((root.n_tail, root.n_columns))
-        lock = threading.Lock()
+    most_columns = max(tuning.FEW_PAIRED_COLUMNS, root.n_rows // tuning.ROWS_PER_PAIRED_COLUMN)
+    if root.n_columns > most_columns or not root.needs_pair_bounds(floor, witnesses):
+        return
+    starts = range(0, root.n_tail, PIVOTS_IN_A_BLOCK)
+    blocks = [range(start, min(start + PIVOTS_IN_A_BLOCK, root.n_tail)) for start in starts]
+    n_parts = min(threads.count, 1 + root.n_rows * root.n_columns // tuning.ROOT_CELLS_PER_THREAD)
+    means, lock = np.zeros((root.n_tail, root.n_columns)), threading.Lock()
 
-        def add_share(job: tuple[range, range]) -> None:
-            pivots = job[0]
-            share = root.bound_pairs(*job, floor, witnesses, threads.flags)
-            with lock:
-                means[pivots.start : pivots.stop, : share.shape[1]] += share
+    def add_share(job: tuple[range, range]) -> None:
+        pivots, rows = job
+        share = root.bound_pairs(pivots, rows, floor, witnesses, threads.flags)
+        with lock:
+            means[pivots.start : pivots.stop, : share.shape[1]] += share
 
-        threads.map(add_share, jobs, parallel=n_parts > 1)
-        root.set_pair_bounds(means, floor, witnesses)
-
-
-def may_pair(root: Root, pairs: Codes, floor: float, threads: Threads) -> NDArray[np.bool_]:
-    """Return whether each pair of items, the later column first, may reach this mean."""
-    if (
-        len(pairs) >= tuning.SCREENED_PAIRS_PER_COLUMN * root.n_columns
-        or root.pair_bounds is not None
-    ):
-        _bound_all_pairs(root, floor, threads, False)
-    if root.pair_bounds is None:
-        return np.ones(len(pairs), bool)
-    columns = root.columns_of(pairs)
-    return may_reach(root.pair_bounds[columns[:, 0], columns[:, 1]], floor, root.n_rows)
+    threads.map(add_share, list(product(blocks, _row_ranges(root.n_rows, n_parts))), n_parts > 1)
+    root.set_pair_bounds(means, floor, witnesses)

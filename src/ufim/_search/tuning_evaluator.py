@@ -7,6 +7,3 @@ TALL_CELLS = 3_000_000
 
 # The least work, in itemsets times transactions, that repays handing it to a thread.
 PRODUCTS_PER_CHUNK = 1_000_000
-
-# An itemset with less variance has a short band, which is quicker than a second, finer sketch.
-VARIANCE_WORTH_A_FINER_SKETCH = 11

@@ -11,6 +11,3 @@ MOST_SPARE_COLUMNS = 4
 # Bounds on all pairs are held at once only if they take 8 MB, or a quarter of the columns' size.
 FEW_PAIRED_COLUMNS = 1024
 ROWS_PER_PAIRED_COLUMN = 8
-
-# Fewer given pairs than this are measured sooner than the pair screen could round the columns.
-SCREENED_PAIRS_PER_COLUMN = 4

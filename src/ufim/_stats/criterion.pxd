@@ -30,6 +30,7 @@ cdef class Criterion:
     cdef Threshold threshold
     cdef readonly object measure  # a SupportMeasure
     cdef readonly bint recurrence_only
+    cdef readonly bint counts_certain  # the support is the number of certain transactions
     cdef readonly double min_count, tau, z, mean_floor
     cdef readonly double least_support  # the smallest that reaches min_count
 

@@ -10,6 +10,7 @@ _Support = TypeVar("_Support")
 class Criterion:
     measure: SupportMeasure
     recurrence_only: bool
+    counts_certain: bool
     min_count: float
     tau: float
     z: float

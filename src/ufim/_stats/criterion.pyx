@@ -78,6 +78,7 @@ cdef class Criterion:
         self.threshold.recurrence_only = self.recurrence_only = recurrence_only
         self.measure = MEASURES[names[self.threshold.measure]]
         self.min_count, self.tau = min_count, tau
+        self.counts_certain = tau == 1 and self.measure.is_count
         self.z, self.mean_floor = self.threshold.z, self.threshold.mean_floor
         self.least_support = self.least_tie(min_count)
 

@@ -13,7 +13,7 @@ from libc.string cimport memcpy
 
 from ufim._base.runtime cimport Buffer, count_work, extend, hand_over, new_meter, release
 from ufim._base.tolerances cimport blocked_sum_error
-from ufim._kernels.types cimport MAX_ORDER, Column, MomentSketch, Stats, Vector, plain_vector
+from ufim._kernels.types cimport Column, MomentSketch, Stats, Vector, plain_vector
 from ufim._stats cimport native_tuning as tuning
 from ufim._stats.band cimport (
     Band, BandStack, add_band, begin_sum, cutoff_for, finish_sum, settle_by_band,
@@ -53,8 +53,6 @@ cdef class PooledJudge:
         certain transactions. No partition has more than n_rows.
         """
         cdef Py_ssize_t row, order = (sums.shape[1] - 1) // 2
-        if not 1 <= order <= MAX_ORDER or sums.shape[1] != 1 + 2 * order + self.counts_certain:
-            raise ValueError(f"{sums.shape[1]} numbers are no sketch")
         result = np.zeros((sums.shape[0], 4)), np.zeros(sums.shape[0], np.uint8)
         cdef double[:, ::1] stats = result[0]
         cdef uint8_t[::1] unsettled = result[1]
@@ -71,11 +69,6 @@ cdef class PooledJudge:
     def order_to_settle(self, double variance):
         """Return the order of sketch that usually settles an itemset with this variance."""
         return order_for(&self.judge.threshold, variance, True)
-
-    @property
-    def counts_certain(self):
-        """Whether the verdict needs the number of certain transactions, which no sketch shows."""
-        return self.judge.threshold.measure == PROBABILISTIC and self.judge.threshold.tau == 1
 
     cdef int settle(
         self, const double* sums, int order, double rounding, Want want, Stats* stats
@@ -132,7 +125,7 @@ cdef class PooledJudge:
         return *result, np.ndarray(offsets[a.n], np.float64, block)
 
     def settle_bands(self, bands, double[:, ::1] stats not None):
-        """Complete the stats that `settle_sketches` left, from the bands of all transactions."""
+        """Complete and return the stats that `settle_sketches` left, from the whole bands."""
         cdef _PackedBands whole = _PackedBands(*bands)
         cdef const Threshold* threshold = &self.judge.threshold
         cdef Stats* row
@@ -147,6 +140,7 @@ cdef class PooledJudge:
                 settle_by_band(whole.at(i), threshold, threshold.min_count, row)
                 if threshold.tau == 1:
                     row.support = n_certain
+        return stats.base
 
 
 @cython.final

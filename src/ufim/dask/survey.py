@@ -60,10 +60,9 @@ def survey(
     transactions = model.apply(as_read, number)
     database = Database._of(transactions)
     n, items = len(database), np.arange(database.n_items, dtype=np.int32)[:, np.newaxis]
-    with Threads(1) as threads:
-        local = Local(database, threads)
-        sketches = local.evaluator(items).sketches(items, ANY_SUPPORT, _ORDER)
-        totals = np.column_stack([sketches, n * local.totals.are_perfect(items[:, 0])])
+    local = Local(database, Threads(1))
+    sketches = local.evaluator(items).sketches(items, ANY_SUPPORT, _ORDER)
+    totals = np.column_stack([sketches, n * local.totals.are_perfect(items[:, 0])])
     return Survey(
         database.items,
         totals,
