@@ -43,7 +43,6 @@ from ufim._search.levels import (
 from ufim._search.limits import Budget
 from ufim._search.options import DEFAULTS
 from ufim._search.query import Query
-from ufim._search.reporter import Reporter
 from ufim._search.roots import may_reach
 from ufim._stats.criterion import Criterion
 
@@ -181,26 +180,23 @@ class Apriori:
         output: str,
         rule: Callable[[Level], NDArray[np.bool_]] | None = None,
     ) -> None:
-        self.backend, self.query, self.required = backend, query, required_items(backend, query)
+        self._backend, self._query = backend, query
+        self._required = required_items(backend, query)
         self._stores, self._rule = output != "count", rule
-        self._reporter: Reporter | None = None
         self._is_irregular = False
         # A rule needs whole levels, and method="dp" is the paper's algorithm as it is printed.
         # Top-k is not in the paper.
         is_as_printed = query.criterion.recurrence_only and not query.most_per_family
         self._may_fold = rule is None and not is_as_printed
-        self.ranked = hopeful_items(backend, query._replace(include=self.required))
-        self._code_of_rank = np.append(self.ranked, np.int32(-1))
+        self._ranked = hopeful_items(backend, query._replace(include=self._required))
 
     def narrow(self, query: Query) -> None:
-        self.query = query
-        if self._reporter is not None:
-            self._reporter.narrow(query)
+        self._query = query
 
     def batches(self, size: int) -> Iterator[Batch]:
         empty_itemset = Level(np.empty((1, 0), np.int32), np.full((1, N_STATS), np.inf))
-        level = self._frequent(empty_itemset.rows) if len(self.required) else empty_itemset
-        loop = self._pfim if self.query.target == "frequent" else self._pfcim
+        level = self._frequent(empty_itemset.rows) if len(self._required) else empty_itemset
+        loop = self._pfim if self._query.target == "frequent" else self._pfcim
         for batch in chain(loop(level, size), [batch_of([])]):
             yield batch._replace(irregular=self._is_irregular)
 
@@ -209,7 +205,7 @@ class Apriori:
         while len(level.rows):
             yield from self._report(level, size)
             length = self._length(level) + 1
-            level = level.select(within_limits(self.query, length, level.stats))
+            level = level.select(within_limits(self._query, length, level.stats))
             above = yield from self._next_level(level)
             if above is None:
                 yield from self._as_a_tree(level, length, size)
@@ -227,7 +223,7 @@ class Apriori:
             for column in range(above.length):
                 subsets = table.find_rows(above.rows, without=column)
                 supports = above.stats[:, SUPPORT], level.stats[subsets, SUPPORT]
-                is_beaten[subsets[beats(self.query, *supports)]] = True
+                is_beaten[subsets[beats(self._query, *supports)]] = True
             yield from self._report(level.select(~is_beaten), size)
             level = self._within_limits(above)
 
@@ -236,14 +232,14 @@ class Apriori:
 
         Meanwhile it yields empty batches, which show how far it has got.
         """
-        query, length = self.query, self._length(level) + 1
+        query, length = self._query, self._length(level) + 1
         if len(level.rows) == 0:
             return level
         if level.length == 0:
-            items = self._frequent(np.arange(len(self.ranked), dtype=np.int32)[:, np.newaxis])
+            items = self._frequent(np.arange(len(self._ranked), dtype=np.int32)[:, np.newaxis])
             # Universal items are frequent all together if each is, which may prove too many.
-            n_universal = np.isin(self.ranked[items.rows], self.backend.universal).sum()
-            yield batch_of([], longest=len(self.required) + int(n_universal))
+            n_universal = np.isin(self._ranked[items.rows], self._backend.universal).sum()
+            yield batch_of([], longest=len(self._required) + int(n_universal))
             return items
         parts, n_found = [Level.empty(level.length + 1)], 0
         pairs = self._pairs(level) if level.length == 1 else None
@@ -260,18 +256,20 @@ class Apriori:
             n_held = len(level.rows) + len(above.rows)
             if n_skipped(query, level, above) >= tuning.SKIPPED_WORTH_FOLDING * n_held:
                 return None
-        return above.select(order_of(above.rows, len(self.ranked))) if pairs else above
+        return above.select(order_of(above.rows, len(self._ranked))) if pairs else above
 
     def _as_a_tree(self, level: Level, min_len: int, size: int) -> Iterator[Batch]:
         """Yield the wanted itemsets of this length or more, all of which extend the level's."""
-        rest = self.query._replace(min_len=max(self.query.min_len, min_len))
-        self._reporter = Reporter(rest, self._stores)
-        return Folding(self, self._reporter, size).batches(level)
+        rest = self._query._replace(min_len=max(self._query.min_len, min_len))
+        tree = Folding(rest, self._judge, self._backend.are_perfect, self._stores, size)
+        for batch in tree.batches(self._coded(level)):
+            yield batch
+            tree.narrow(self._query)
 
     def _judged_candidates(self, level: Level) -> Iterator[list[Level]]:
         """Yield L_k+1 in parts, which are large ones if each takes a pass over the data."""
         candidates, held = Candidates(level.rows), []
-        enough = 0 if self.backend.is_in_memory else tuning.CANDIDATES_WORTH_A_PASS
+        enough = 0 if self._backend.is_in_memory else tuning.CANDIDATES_WORTH_A_PASS
         for chunk in candidates.chunks:
             held.append(candidates.generate(chunk))
             if sum(map(len, held)) >= enough or chunk is candidates.chunks[-1]:
@@ -280,70 +278,64 @@ class Apriori:
 
     def _pairs(self, level: Level) -> Iterator[list[Level]] | None:
         """Yield L_2 in parts, if the backend has its own way to it. No subset can prune C_2."""
-        ranks = np.full(len(self.backend.means), -1, np.int32)
-        ranks[self.ranked[level.rows[:, 0]]] = level.rows[:, 0]
-        others = np.setdiff1d(np.flatnonzero(ranks < 0), self.required).astype(np.int32)
-        length, query = len(self.required) + 2, self.query
-        pairs = Query(query.criterion, "frequent", length, length, self.required, others)
-        batches = self.backend.find_pairs(pairs._replace(constraints=query.constraints))
+        ranks = np.full(len(self._backend.means), -1, np.int32)
+        ranks[self._ranked[level.rows[:, 0]]] = level.rows[:, 0]
+        others = np.setdiff1d(np.flatnonzero(ranks < 0), self._required).astype(np.int32)
+        length, query = len(self._required) + 2, self._query
+        pairs = Query(query.criterion, "frequent", length, length, self._required, others)
+        batches = self._backend.find_pairs(pairs._replace(constraints=query.constraints))
         if batches is None:
             return None
 
         def ranked(part: Level) -> Level:  # the required items have the rank -1, and sort first
-            return self._frequent(np.sort(ranks[part.rows], axis=1)[:, -2:].copy(), part.stats)
+            rows = np.sort(ranks[part.rows], axis=1)[:, -2:].copy()
+            return self._passing(Level(rows, self._noted(part.stats)))
 
         return (list(map(ranked, batch.levels)) for batch in batches)
 
-    def _frequent(self, candidates: Codes, stats: StatsRows | None = None) -> Level:
-        """Return the frequent candidates. They are judged here, unless `stats` is given."""
-        criterion = self.query.criterion
-        if stats is None:
-            if candidates.shape[1] == 2:  # a longer candidate's pairs have all passed
-                candidates = candidates[self.query.constraints.allow(self.ranked[candidates])]
-            stats = self.backend.judge(self._codes(candidates), criterion)
-        self._note_variances(stats)
-        level = Level(candidates, stats).select(stats[:, SUPPORT] >= criterion.least_support)
-        if self._rule is not None and len(self.required):
-            coded = Level(self._codes(level.rows), level.stats)
-            return level.select(self._rule(coded))
+    def _frequent(self, candidates: Codes) -> Level:
+        """Judge the candidates, and return the frequent ones."""
+        if candidates.shape[1] == 2:  # a longer candidate's pairs have all passed
+            candidates = candidates[self._query.constraints.allow(self._ranked[candidates])]
+        return self._passing(Level(candidates, self._judge(self._codes(candidates))))
+
+    def _passing(self, level: Level) -> Level:
+        """Keep the itemsets that reach the threshold, and that the rule allows."""
+        level = level.select(level.stats[:, SUPPORT] >= self._query.criterion.least_support)
+        if self._rule is not None and len(self._required):
+            return level.select(self._rule(self._coded(level)))
         return level
 
-    def _note_variances(self, stats: StatsRows) -> None:
-        """Note whether the run is `Batch.irregular`, as the depth-first search's judge does."""
-        criterion, variances = self.query.criterion, stats[:, VARIANCE]
+    def _noted(self, stats: StatsRows) -> StatsRows:
+        """Note whether the stats make the run `Batch.irregular`, and pass them on."""
+        criterion, variances = self._query.criterion, stats[:, VARIANCE]
         if not criterion.measure.is_antimonotone:
             self._is_irregular |= bool(((variances > 0) & (variances < criterion.z**2)).any())
+        return stats
 
-    def judge(self, rows: Codes) -> StatsRows:
-        """Return stats for rows of ranks, which may repeat, and be padded with ``len(ranked)``."""
-        distinct, places = distinct_rows(np.sort(rows, axis=1), len(self.ranked) + 1)
-        stats = self.backend.judge(self._codes(distinct), self.query.criterion)
-        self._note_variances(stats)
-        return stats[places]
+    def _judge(self, rows: Codes) -> StatsRows:
+        return self._noted(self._backend.judge(rows, self._query.criterion))
 
     def _report(self, level: Level, size: int) -> Iterator[Batch]:
         length = self._length(level)
-        if length >= self.query.min_len:
+        if length >= self._query.min_len:
             wanted = self._within_limits(level)
             for start in range(0, len(wanted.rows), size):
                 part = Level(wanted.rows[start : start + size], wanted.stats[start : start + size])
-                yield batch_of([self.coded(part)], longest=length)
+                yield batch_of([self._coded(part).ascending()], longest=length)
 
-    def coded(self, level: Level) -> Level:
-        """Return the whole itemsets, as ascending codes."""
-        return Level(np.sort(self._codes(level.rows), axis=1), level.stats)
+    def _coded(self, level: Level) -> Level:
+        """Return the whole itemsets, as codes."""
+        return Level(self._codes(level.rows), level.stats)
 
     def _codes(self, rows: Codes) -> Codes:
-        codes = self._code_of_rank[rows]
-        if len(self.required) == 0:
+        codes = self._ranked[rows]
+        if len(self._required) == 0:
             return codes
-        return np.hstack([np.tile(self.required, (len(rows), 1)), codes])
-
-    def are_perfect(self, rows: Codes) -> NDArray[np.bool_]:
-        return self.backend.are_perfect(self._codes(rows))
+        return np.hstack([np.tile(self._required, (len(rows), 1)), codes])
 
     def _within_limits(self, level: Level) -> Level:
-        return level.select(within_limits(self.query, self._length(level), level.stats))
+        return level.select(within_limits(self._query, self._length(level), level.stats))
 
     def _length(self, level: Level) -> int:
-        return len(self.required) + level.length
+        return len(self._required) + level.length

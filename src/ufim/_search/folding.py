@@ -16,14 +16,14 @@ set below it can be closed, or maximal: trying this is *looking ahead*.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ufim._base.itemset_table import ItemsetTable
-from ufim._base.ragged import Codes, expand, offsets_of, runs_of
+from ufim._base.ragged import NO_CODES, Codes, expand, offsets_of, runs_of
 from ufim._base.tolerances import SCREENING_SLACK
 from ufim._search import tuning_searches as tuning
 from ufim._search.levels import (
@@ -63,20 +63,6 @@ def n_skipped(query: Query, level: Level, above: Level) -> float:
     return float((np.exp2(np.minimum(n_cheap, 64)) - 1).sum())
 
 
-class LevelRun(Protocol):
-    """The level-wise run that hands over. Its rows hold ranks, and leave out `required`."""
-
-    query: Query
-    required: Codes
-    ranked: Codes
-
-    def judge(self, rows: Codes) -> StatsRows: ...
-
-    def are_perfect(self, rows: Codes) -> Mask: ...
-
-    def coded(self, level: Level) -> Level: ...
-
-
 class _Extensions(NamedTuple):
     """The frequent extensions of some nodes, sorted by node."""
 
@@ -96,23 +82,38 @@ Step = tuple[Level, _Extensions]  # nodes without their folded items, which chan
 
 
 class Folding:
-    """Hands the wanted itemsets to a reporter, and yields them at about `size`."""
+    """Finds what the query wants of a whole level and of all its supersets, for a reporter.
 
-    def __init__(self, run: LevelRun, reporter: Reporter, size: int) -> None:
-        self._run, self._reporter = run, reporter
-        self._size = size if reporter.stores else COUNTLESS
+    `judge` and `are_perfect` are as in `LevelBackend`. The itemsets are yielded at about `size`.
+    """
+
+    def __init__(
+        self,
+        query: Query,
+        judge: Callable[[Codes], StatsRows],
+        are_perfect: Callable[[Codes], Mask],
+        stores: bool,
+        size: int,
+    ) -> None:
+        self._query, self._judge, self._are_perfect = query, judge, are_perfect
+        self._reporter = Reporter(query, stores)
+        self._size = size if stores else COUNTLESS
         self._n_cells = 0
 
+    def narrow(self, query: Query) -> None:
+        self._query = query
+        self._reporter.narrow(query)
+
     def batches(self, level: Level) -> Iterator[Batch]:
-        """Yield what is wanted of this whole level and of all its supersets."""
-        to_do = [self._children(*_as_extensions(level, self._run.query.target != "frequent"))]
+        """Yield the answer. The level's rows must all list their items in one order."""
+        to_do = [self._children(*_as_extensions(level, self._query.target != "frequent"))]
         while to_do:
             step = next(to_do[-1], None)
             if step is None:
                 to_do.pop()
                 continue
             nodes, extensions = step
-            extensions = extensions.select(within_limits(self._run.query, 0, extensions.stats))
+            extensions = extensions.select(within_limits(self._query, 0, extensions.stats))
             is_open = self._fold(nodes, extensions)
             is_folded = extensions.role == _FOLDED
             beating = ~is_folded & self._beats(extensions.stats, nodes.stats[extensions.node])
@@ -124,30 +125,30 @@ class Folding:
             to_do.append(self._children(nodes.rows, extensions.select(is_open[extensions.node])))
 
     def _beats(self, supersets: StatsRows, subsets: StatsRows) -> Mask:
-        if self._run.query.target == "frequent":
+        if self._query.target == "frequent":
             return np.zeros(len(supersets), bool)
-        return beats(self._run.query, supersets[:, SUPPORT], subsets[:, SUPPORT])
+        return beats(self._query, supersets[:, SUPPORT], subsets[:, SUPPORT])
 
     def _fold(self, nodes: Level, extensions: _Extensions) -> Mask:
         """Fold the tails' perfect extensions; return which nodes have no perfect witness."""
-        run, (node, item, role, stats) = self._run, extensions
+        node, item, role, stats = extensions
         before = nodes.stats[node]
         is_perfect = (role != _FOLDED) & (stats[:, MEAN] >= before[:, MEAN] * (1 - SCREENING_SLACK))
-        is_perfect &= run.query.constraints.are_unrivalled(run.ranked[item], within=node)
+        is_perfect &= self._query.constraints.are_unrivalled(item, within=node)
         # Means without any variance are whole numbers, and exact. Others only raise a suspicion.
         is_whole = (before[:, VARIANCE] == 0) & (stats[:, VARIANCE] == 0)
         is_perfect &= ~is_whole | (stats[:, MEAN] == before[:, MEAN])
         unsure = np.flatnonzero(is_perfect & ~is_whole)
         if len(unsure):
             rows = np.column_stack([nodes.rows[node[unsure]], item[unsure]])
-            is_perfect[unsure] = run.are_perfect(rows)
+            is_perfect[unsure] = self._are_perfect(rows)
         role[is_perfect & (role == _TAIL)] = _FOLDED
         return extensions.per_node(is_perfect & (role == _WITNESS), len(nodes.rows)) == 0
 
     def _may_grow(self, nodes: Level, extensions: _Extensions) -> Mask:
         """Say which nodes have a tail, and room within the limits for one of its items."""
-        query, n_nodes = self._run.query, len(nodes.rows)
-        lengths = np.full(n_nodes, len(self._run.required) + nodes.length + 1)
+        query, n_nodes = self._query, len(nodes.rows)
+        lengths = np.full(n_nodes, nodes.length + 1)
         if query.target != "frequent":  # whose folded items are not optional
             lengths += extensions.per_node(extensions.role == _FOLDED, n_nodes)
         has_tail = extensions.per_node(extensions.role == _TAIL, n_nodes) > 0
@@ -156,7 +157,7 @@ class Folding:
     def _report(self, nodes: Level, chosen: Mask, folded: _Extensions) -> Iterator[Batch]:
         """Report the chosen nodes. Their folded items are optional only in frequent sets."""
         n_folded = np.bincount(folded.node, minlength=len(chosen))
-        if self._run.query.target == "frequent":
+        if self._query.target == "frequent":
             yield from self._report_families(nodes, n_folded, folded.item)
             return
         for n in np.unique(n_folded[chosen]):
@@ -164,11 +165,11 @@ class Folding:
             rows, stats = nodes.select(alike)
             more = folded.item[alike[folded.node]].reshape(len(rows), n)
             whole = Level(np.hstack([rows, more]), stats)
-            yield from self._report_families(whole, np.zeros(len(rows), np.intp), more[:0, :0])
+            yield from self._report_families(whole, np.zeros(len(rows), np.intp), NO_CODES)
 
     def _report_families(self, level: Level, n_folded: Positions, folded: Codes) -> Iterator[Batch]:
-        run, reporter, row = self._run, self._reporter, 0
-        families = *run.coded(level), offsets_of(n_folded), run.ranked[folded.ravel()]
+        reporter, row = self._reporter, 0
+        families = *level.ascending(), offsets_of(n_folded), folded
         while row < len(level.rows) or reporter.depth:
             row = reporter.report_each(*families, row, self._size)
             if reporter.n_held >= self._size:
@@ -176,7 +177,7 @@ class Folding:
 
     def _look_ahead(self, nodes: Level, extensions: _Extensions, is_open: Mask) -> Iterator[Batch]:
         """End each node that its whole tail beats, and report that set if no witness beats it."""
-        query = self._run.query
+        query = self._query
         # Only under an anti-monotone measure does the whole tail vouch for the sets between.
         if query.target == "frequent" or not query.criterion.measure.is_antimonotone:
             return
@@ -202,40 +203,39 @@ class Folding:
 
     def _tail_may_beat(self, nodes: Level, tails: _Extensions) -> Mask:
         """Guess which nodes are worth looking ahead from. A tail that holds rivals never is."""
-        run, n_nodes, before = self._run, len(nodes.rows), nodes.stats[tails.node]
+        n_nodes, before = len(nodes.rows), nodes.stats[tails.node]
         is_good = self._beats(tails.stats, before)
-        is_good &= run.query.constraints.are_unrivalled(run.ranked[tails.item], within=tails.node)
+        is_good &= self._query.constraints.are_unrivalled(tails.item, within=tails.node)
         n_tail = np.bincount(tails.node, minlength=n_nodes)
         kept = np.bincount(tails.node, np.log(tails.stats[:, MEAN] / before[:, MEAN]), n_nodes)
         mean_if_independent = nodes.stats[:, MEAN] * np.exp(kept)
         return (
             (n_tail >= tuning.SHORTEST_TAIL_TO_LOOK_AHEAD)
             & (tails.per_node(is_good, n_nodes) == n_tail)
-            & (2 * mean_if_independent >= run.query.criterion.mean_floor)
+            & (2 * mean_if_independent >= self._query.criterion.mean_floor)
         )
 
     def _judge_with_tail(
         self, nodes: Level, tails: _Extensions, chosen: Positions, items: Codes | None = None
     ) -> StatsRows:
         """Return the stats of each chosen node with all its tail, and with its one of `items`."""
-        run, padding = self._run, len(self._run.ranked)
         starts = np.searchsorted(tails.node, chosen)
         n_tail = np.searchsorted(tails.node, chosen, "right") - starts
         width = n_tail.max()
         found = np.zeros((len(chosen), N_STATS))
         for part in runs_of(np.full(len(chosen), nodes.length + width), tuning.CELLS_PER_STEP):
-            added = np.full((len(chosen[part]), width), padding, np.int32)
+            added = np.full((len(chosen[part]), width), -1, np.int32)
             added[np.arange(width) < n_tail[part, np.newaxis]] = tails.item[
                 expand(starts[part], n_tail[part])[1]
             ]
             rows = np.hstack([nodes.rows[chosen[part]], added])
             allowed = np.ones(len(rows), bool)
             if items is not None:
-                rows = np.column_stack([rows, items[part]])
-                cells = np.nonzero(added < padding)
+                rows = np.column_stack([items[part], rows])
+                cells = np.nonzero(added >= 0)
                 pairs = np.column_stack([added[cells], items[part][cells[0]]])
-                allowed[cells[0][~run.query.constraints.allow(run.ranked[pairs])]] = False
-            found[part][allowed] = run.judge(rows[allowed])
+                allowed[cells[0][~self._query.constraints.allow(pairs)]] = False
+            found[part][allowed] = self._judge(rows[allowed])
         return found
 
     def _children(self, parents: Codes, extensions: _Extensions) -> Iterator[Step]:
@@ -244,33 +244,32 @@ class Folding:
         The child's tail is the commoner items of its parent's, and the rarer become witnesses.
         Under top-k, items of equal support stand in their own order, as the ties will.
         """
-        run, codes = self._run, self._run.ranked[extensions.item]
-        ranks = -extensions.stats[:, SUPPORT if run.query.most_per_family else MEAN]
-        order = np.lexsort((codes, ranks, extensions.role, extensions.node))
-        codes, (node, item, role, stats) = codes[order], extensions.select(order)
+        ranks = -extensions.stats[:, SUPPORT if self._query.most_per_family else MEAN]
+        order = np.lexsort((extensions.item, ranks, extensions.role, extensions.node))
+        node, item, role, stats = extensions.select(order)
         bounds = offsets_of(np.bincount(node))
         pivots = np.flatnonzero(role == _TAIL)
         # The child of an extension inherits those from its start to its stop.
         starts = bounds[node]
-        stops = np.arange(len(node)) if run.query.target == "frequent" else bounds[node + 1]
+        stops = np.arange(len(node)) if self._query.target == "frequent" else bounds[node + 1]
         for part in self._steps((1 + stops - starts)[pivots] * (parents.shape[1] + 2)):
             own = pivots[part].astype(np.int64)
             children = Level(np.column_stack([parents[node[own]], item[own]]), stats[own])
-            is_kept = ~self._reporter.have_no_use(*run.coded(children), codes, starts[own], own)
+            is_kept = ~self._reporter.have_no_use(*children.ascending(), item, starts[own], own)
             if not is_kept.any():
                 continue
             own, children = own[is_kept], children.select(is_kept)
             child = np.repeat(np.arange(len(own)), (stops - starts)[own])
             other = expand(starts[own], (stops - starts)[own])[1]
-            pairs = np.column_stack([codes[own[child]], codes[other]])
-            kept = (other != own[child]) & run.query.constraints.allow(pairs)
+            pairs = np.column_stack([item[own[child]], item[other]])
+            kept = (other != own[child]) & self._query.constraints.allow(pairs)
             child, other = child[kept], other[kept]
             roles = np.where(other > own[child], _WITNESS, role[other])
             inherited = _Extensions(child, item[other], roles, children.stats[child])
             new = np.flatnonzero(roles != _FOLDED)
             if len(new):
                 rows = np.column_stack([children.rows[child[new]], inherited.item[new]])
-                inherited.stats[new] = run.judge(rows)
+                inherited.stats[new] = self._judge(rows)
             self._n_cells += len(child) * (children.length + 1)
             yield children, inherited
 
@@ -279,7 +278,7 @@ class Folding:
         before, start = offsets_of(n_cells), 0
         while start < len(n_cells):
             most = tuning.CELLS_PER_STEP
-            if self._run.query.most_per_family:
+            if self._query.most_per_family:
                 most = min(most, tuning.CELLS_IN_FIRST_STEP + self._n_cells // 2)
             stop = min(int(np.searchsorted(before, before[start] + most)), len(n_cells))
             yield slice(start, stop)

@@ -37,6 +37,10 @@ class Level(NamedTuple):
     def length(self) -> int:
         return self.rows.shape[1]
 
+    def ascending(self) -> Level:
+        """Sort the items within each row."""
+        return Level(np.sort(self.rows, axis=1), self.stats)
+
     def select(self, chosen: NDArray[Any]) -> Level:
         """Keep the rows with these indices, or under this mask."""
         if chosen.dtype == bool:
