@@ -16,7 +16,7 @@ from ufim._base.runtime import empty_block
 from ufim._base.threads import Threads
 from ufim._search import tuning_searches as tuning
 from ufim._search.levels import FREQUENTNESS, MEAN, N_STATS, SUPPORT, VARIANCE, Level, StatsRows
-from ufim._search.ordering import copy_rows, copy_stats, lexicographic_order, mark_items
+from ufim._search.ordering import lexicographic_order, mark_items
 
 
 def _drain(parts: list[NDArray[Any]]) -> NDArray[Any]:
@@ -31,6 +31,16 @@ def _drain(parts: list[NDArray[Any]]) -> NDArray[Any]:
         joined[start : start + len(parts[-1])] = parts[-1]
         start += len(parts.pop())
     return joined
+
+
+def _copy_in_order(stats: StatsRows, order: NDArray[np.int64], table: StatsRows) -> None:
+    """Write ``stats[order]`` as the table's columns. Its row of supports, if any, holds int64."""
+    for start in range(0, len(order), tuning.ITEMSETS_COPIED_AT_ONCE):
+        part = slice(start, start + tuning.ITEMSETS_COPIED_AT_ONCE)
+        columns = stats.take(order[part], axis=0).T
+        table[:, part] = columns[: len(table)]
+        if len(table) > SUPPORT:
+            table[SUPPORT, part].view(np.int64)[:] = columns[SUPPORT]
 
 
 def flatten(
@@ -64,14 +74,16 @@ def flatten(
     offsets[-1] = n_codes
 
     def write(job: tuple[int, int, int, list[Level]]) -> None:
-        _, first, first_code, parts = job
+        size, first, first_code, parts = job
         row_parts, stats_parts = [part.rows for part in parts], [part.stats for part in parts]
         parts.clear()
         rows = _drain(row_parts)
         order = lexicographic_order(rows, ranks, rank_bits)
-        copy_rows(rows, order, first, first_code, offsets, codes)
+        offsets[first : first + len(rows)] = np.arange(first_code, first_code + size, rows.shape[1])
+        # With the default mode, NumPy would sort into a copy first.
+        rows.take(order, 0, codes[first_code : first_code + size].reshape(rows.shape), mode="clip")
         del rows
-        copy_stats(_drain(stats_parts), order, first, table)
+        _copy_in_order(_drain(stats_parts), order, table[:, first : first + len(order)])
 
     jobs.sort(key=lambda job: -job[0])
     threads.map(write, jobs, n_itemsets > tuning.ITEMSETS_WORTH_SORTING_THREADS)

@@ -1,5 +1,4 @@
-"""Sort itemsets of one length into lexicographic order, and copy them into a result in that order.
-"""
+"""Sort itemsets of one length into lexicographic order, and find the items that they use."""
 
 import numpy as np
 
@@ -40,41 +39,6 @@ def lexicographic_order(const int32_t[:, ::1] rows, const int32_t[::1] ranks, in
         order = result = packed.view(np.int64)
         stop = first
     return result
-
-
-def copy_rows(
-    const int32_t[:, ::1] rows, const int64_t[::1] order, Py_ssize_t first, Py_ssize_t first_code,
-    int64_t[::1] offsets, int32_t[::1] codes,
-):
-    """Write rows[order] into a result's offsets and codes, from itemset `first` and first_code on.
-    """
-    cdef Py_ssize_t i, column, source, n = order.shape[0], length = rows.shape[1]
-    with nogil:
-        for i in range(n):
-            prefetch(&rows[order[min(i + tuning.FETCHED_AHEAD, n - 1)], 0])
-            offsets[first + i] = first_code + i * length
-            source = order[i]
-            for column in range(length):
-                codes[first_code + i * length + column] = rows[source, column]
-
-
-def copy_stats(
-    const double[:, ::1] stats, const int64_t[::1] order, Py_ssize_t first, double[:, ::1] table
-):
-    """Write stats[order] into the columns of `table` from `first` on.
-
-    The table's rows are the mean and the variance and, if it has four, the support, as int64, and
-    the frequentness.
-    """
-    cdef Py_ssize_t i, source, n = order.shape[0]
-    with nogil:
-        for i in range(n):
-            prefetch(&stats[order[min(i + tuning.FETCHED_AHEAD, n - 1)], 0])
-            source = order[i]
-            table[0, first + i], table[1, first + i] = stats[source, 0], stats[source, 1]
-            if table.shape[0] == stats.shape[1]:
-                (<int64_t*>&table[2, first + i])[0] = <int64_t>stats[source, 2]
-                table[3, first + i] = stats[source, 3]
 
 
 def mark_items(const int32_t[:, ::1] rows, unsigned char[::1] used):

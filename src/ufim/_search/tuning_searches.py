@@ -33,3 +33,4 @@ SECONDS_PER_THREAD = 2.5e-4  # more threads join as the run goes on, so that sho
 SHORTEST_ROUND, LONGEST_ROUND = 0.001, 0.1  # seconds
 ROUND_GROWTH = 3  # a round lasts this many times the run so far, while threads are still to join
 ITEMSETS_WORTH_SORTING_THREADS = 20_000
+ITEMSETS_COPIED_AT_ONCE = 8192  # into a result, by way of the cache
