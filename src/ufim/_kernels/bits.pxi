@@ -60,8 +60,8 @@ cdef Py_ssize_t count_columns(
 ) noexcept nogil:
     """Copy to `kept` the columns that hold at least `least` of the n_rows; return how many.
 
-    Each gets its count as its mean. `kept` needs room for n_columns. It reads up to n_columns *
-    n_words words.
+    Each gets its count as its mean. `kept` needs room for n_columns, and may be `columns` itself. It
+    reads up to n_columns * n_words words.
     """
     cdef Py_ssize_t c, count, n_kept = 0
     for c in range(n_columns):

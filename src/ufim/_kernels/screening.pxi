@@ -75,21 +75,7 @@ cdef inline double screen_tile(
     return mass
 
 
-cdef inline double screen_bits_tile(Screen* job, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
-    """Do as `screen_tile` for n words of bits, where a mean is a count."""
-    cdef uint64_t* product = <uint64_t*>job.product + start
-    cdef Column* column
-    cdef Py_ssize_t i
-    cdef double mass = intersect(
-        <const uint64_t*>job.weights + start, <const uint64_t*>job.pivot + start, n, product
-    )
-    for i in range(job.n_live):
-        column = &job.columns[job.live[i]]
-        column.stats.mean += intersect(product, <const uint64_t*>column.data + start, n, NULL)
-    return mass
-
-
-cdef inline void screen_tiles(Screen* job, bint bits, bint single_precision) noexcept nogil:
+cdef inline void screen_tiles(Screen* job, bint single_precision) noexcept nogil:
     cdef double unseen_mass = job.mass * (1 + SCREENING_SLACK)
     cdef Py_ssize_t tile = (job.n // tuning.TILES_WANTED + TILE_MULTIPLE - 1) & -TILE_MULTIPLE
     cdef Py_ssize_t i, n, start = 0
@@ -102,10 +88,7 @@ cdef inline void screen_tiles(Screen* job, bint bits, bint single_precision) noe
         n = job.n - start
         if n >= tile + tile // 2:  # or else the last tile takes all the rest
             n = tile
-        if bits:
-            unseen_mass -= screen_bits_tile(job, start, n)
-        else:
-            unseen_mass -= screen_tile(job, single_precision, start, n)
+        unseen_mass -= screen_tile(job, single_precision, start, n)
         start += n
         give_up_hopeless(job, unseen_mass if start < job.n else 0)
 
@@ -116,14 +99,9 @@ cdef void screen(Screen* job) noexcept nogil:
     It also writes the product. It reads at most n rows of the weights, the pivot and each column.
     """
     if job.single_precision:
-        screen_tiles(job, False, True)
+        screen_tiles(job, True)
     else:
-        screen_tiles(job, False, False)
-
-
-cdef void screen_bits(Screen* job) noexcept nogil:
-    """Do as `screen` for columns of bits, of n words."""
-    screen_tiles(job, True, False)
+        screen_tiles(job, False)
 
 
 cdef inline void rule_out_by_samples(Screen* job, Py_ssize_t n, double* slack) noexcept nogil:

@@ -40,7 +40,6 @@ cdef Kernels table = Kernels(
     add_up=add_up,
     round_up=round_up,
     add_dot_products=add_dot_products,
-    screen_bits=screen_bits,
     rule_out=rule_out,
     list_heavy=list_heavy,
     intersect=intersect,

@@ -8,6 +8,7 @@ mean.
 Where supports are plain counts, the walker uses the quicker bits.pyx instead.
 """
 
+from libc.math cimport ceil
 from libc.stdint cimport int32_t, uint64_t
 
 from ufim._kernels.dispatch cimport kernels
@@ -87,14 +88,17 @@ cdef inline int screen_from(
     """Measure the node's columns from `first` on, and keep those that reach the job's floor."""
     cdef Py_ssize_t i
     job.n_live = node.n_columns - first
-    for i in range(job.n_live):
-        job.live[i] = <int32_t>(first + i)
     cdef double per_column = job.n // tuning.ROWS_MEASURED_PER_CYCLE
     count_work(meter, (job.n_live + 1) * (per_column + tuning.CYCLES_PER_DENSE_COLUMN))
     if node.layout == BITS:
-        kernels.screen_bits(job)
-    else:
-        kernels.screen(job)
+        node.n_columns = first + kernels.count_columns(
+            <const uint64_t*>node.weights, node.n, <Py_ssize_t>node.mass,
+            <Py_ssize_t>ceil(job.floor), node.columns + first, job.n_live, node.columns + first,
+        )
+        return 0
+    for i in range(job.n_live):
+        job.live[i] = <int32_t>(first + i)
+    kernels.screen(job)
     for i in range(job.n_live):
         node.columns[first + i] = node.columns[job.live[i]]
     node.n_columns = first + job.n_live
@@ -159,13 +163,13 @@ cdef int project_columns(
         )
         start_record(parent, a, request.floor, child, &record)
     inherit(parent, a, 0, a, request, bounds, record, child)
+    if child.layout == BITS or not request.measures:  # or else measuring writes the weights
+        child.mass = multiply(parent, job.weights, a, job.product)
     if request.measures:
         screen_from(child, 0, &job, meter)
         if record != NULL:
             for c in range(child.n_columns):
                 record[child.columns[c].slot] = child.columns[c].stats.mean
-    else:
-        multiply(parent, job.weights, a, job.product)
     child.n_tail = child.n_columns
     renew_serial(child)
     if request.witnesses and child.n_tail:
