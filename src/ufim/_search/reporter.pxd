@@ -3,13 +3,11 @@ from libc.stdint cimport int32_t
 from ufim._base.runtime cimport Buffer
 from ufim._kernels.types cimport Stats
 
-cdef enum:
-    RECENT_SHAPES = 512  # a family's shape is its length and its number of folded items
-
 # The itemsets of one length that have been found.
 cdef struct Shelf:
     Buffer items
     Buffer stats
+    Buffer n_families  # that were only counted, by their number of folded items
     Py_ssize_t n
 
 
@@ -19,9 +17,6 @@ cdef class Reporter:
     cdef readonly Py_ssize_t longest  # of all that were reported, whatever the limits on length
     cdef Buffer shelves  # by length
     cdef Py_ssize_t n_shelves
-    cdef Buffer families  # those that were counted, by shape
-    cdef Py_ssize_t n_families
-    cdef Py_ssize_t[RECENT_SHAPES] recent_families  # positions, by a hash of their shape
     # What is wanted: see Query. Supports from least_support to highest_tie tie with the threshold.
     cdef Py_ssize_t min_len
     cdef Py_ssize_t max_len
@@ -54,6 +49,7 @@ cdef class Reporter:
         """
         return self.last.shape[0] == max(length, self.min_len) and support <= self.highest_tie
 
+    cdef inline Shelf* shelf(self, Py_ssize_t length) except NULL nogil
     cdef int32_t* shelve(self, Py_ssize_t length, const Stats* stats) except NULL nogil
     cdef int report(
         self, const int32_t* items, Py_ssize_t length, const int32_t* folded, Py_ssize_t n_folded,

@@ -19,11 +19,13 @@ from libc.string cimport memcpy, memset
 
 from ufim._base.runtime cimport extend, hand_over, release, reserve
 
-# n_alike families of one shape, which have been counted.
-cdef struct Family:
-    Py_ssize_t length
-    Py_ssize_t n_folded
-    Py_ssize_t n_alike
+
+cdef inline void* lengthen(Buffer* buffer, Py_ssize_t n_bytes) except NULL nogil:
+    """Append zeros to the buffer until it has n_bytes, and return its start."""
+    if n_bytes > buffer.size:
+        memset(<char*>extend(buffer, n_bytes) + buffer.size, 0, n_bytes - buffer.size)
+        buffer.size = n_bytes
+    return buffer.data
 
 
 cdef int compare_items(const void* a, const void* b) noexcept nogil:
@@ -58,25 +60,25 @@ cdef class Reporter:
     def __dealloc__(self):
         cdef Py_ssize_t length
         for length in range(self.n_shelves):
-            release(&(<Shelf*>self.shelves.data)[length].items)
-            release(&(<Shelf*>self.shelves.data)[length].stats)
+            release(&self.shelf(length).items)
+            release(&self.shelf(length).stats)
+            release(&self.shelf(length).n_families)
         release(&self.shelves)
-        release(&self.families)
         release(&self.stack)
         release(&self.next_folded)
         release(&self.sorted_folded)
         release(&self.completion)
 
+    cdef inline Shelf* shelf(self, Py_ssize_t length) except NULL nogil:
+        """Return the shelf for itemsets of this length."""
+        if length >= self.n_shelves:
+            lengthen(&self.shelves, (length + 1) * sizeof(Shelf))
+            self.n_shelves = length + 1
+        return <Shelf*>self.shelves.data + length
+
     cdef int32_t* shelve(self, Py_ssize_t length, const Stats* stats) except NULL nogil:
         """Add an itemset with these stats, and return the place where its items must be written."""
-        if length >= self.n_shelves:
-            extend(&self.shelves, (length + 1) * sizeof(Shelf))
-            memset(
-                <Shelf*>self.shelves.data + self.n_shelves, 0,
-                (length + 1 - self.n_shelves) * sizeof(Shelf),
-            )
-            self.n_shelves = length + 1
-        cdef Shelf* shelf = <Shelf*>self.shelves.data + length
+        cdef Shelf* shelf = self.shelf(length)
         cdef Py_ssize_t n = shelf.n
         cdef int32_t* items = <int32_t*>extend(&shelf.items, (n + 1) * length * sizeof(int32_t))
         (<Stats*>extend(&shelf.stats, (n + 1) * sizeof(Stats)))[n] = stats[0]
@@ -135,21 +137,9 @@ cdef class Reporter:
 
     cdef int count(self, Py_ssize_t length, Py_ssize_t n_folded, Py_ssize_t n) except -1 nogil:
         """Count n families of one shape."""
-        cdef Py_ssize_t* at = &self.recent_families[(23 * length + n_folded) % RECENT_SHAPES]
-        cdef Family* families = <Family*>self.families.data
         self.longest = max(self.longest, length + n_folded)
-        if length > self.max_len or length + n_folded < self.min_len:
-            return 0
-        if n_folded == 0:
-            self.n_held += n
-        elif at[0] < self.n_families and (
-            families[at[0]].length == length and families[at[0]].n_folded == n_folded
-        ):
-            families[at[0]].n_alike += n
-        else:
-            families = <Family*>extend(&self.families, (self.n_families + 1) * sizeof(Family))
-            families[self.n_families], at[0] = Family(length, n_folded, n), self.n_families
-            self.n_families += 1
+        cdef Buffer* counts = &self.shelf(length).n_families
+        (<Py_ssize_t*>lengthen(counts, (n_folded + 1) * sizeof(Py_ssize_t)))[n_folded] += n
         return 0
 
     cdef int order_family(self) except -1 nogil:
@@ -275,7 +265,7 @@ cdef class Reporter:
         cdef Shelf* shelf
         taken = []
         for length in range(self.n_shelves):
-            shelf = <Shelf*>self.shelves.data + length
+            shelf = self.shelf(length)
             n, shelf.n = shelf.n, 0
             if n:
                 items = hand_over(&shelf.items, n * length * sizeof(int32_t))
@@ -287,11 +277,14 @@ cdef class Reporter:
 
     def take_count(self):
         """Return how many itemsets have been counted since this was last called."""
-        cdef Family family
-        total, self.n_held = self.n_held, 0
-        while self.n_families:
-            self.n_families -= 1
-            family = (<Family*>self.families.data)[self.n_families]
-            size = family_size(family.length, family.n_folded, self.min_len, self.max_len)
-            total += family.n_alike * size
+        cdef Py_ssize_t length, n_folded, n
+        cdef Buffer* counts
+        cdef object total = 0  # which may be vast
+        for length in range(self.n_shelves):
+            counts = &self.shelf(length).n_families
+            for n_folded in range(counts.size // sizeof(Py_ssize_t)):
+                n = (<Py_ssize_t*>counts.data)[n_folded]
+                if n:
+                    total += n * family_size(length, n_folded, self.min_len, self.max_len)
+            counts.size = 0
         return total
