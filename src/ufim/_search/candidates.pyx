@@ -311,7 +311,7 @@ def judge_candidates(Root root, rows, Criterion criterion, bint infrequent_too, 
     walk.stats = stats = np.zeros((len(rows), sizeof(Stats) // sizeof(double)))
     walk.want = EVERYTHING if infrequent_too else FREQUENTNESS
     if not infrequent_too:
-        walk.request.floor = with_margin(criterion.threshold.mean_floor, root.rows.n_rows)
+        walk.request.floor = with_margin(criterion.threshold.mean_floor, root.n_rows)
     walk.run()
     return stats
 

@@ -23,7 +23,7 @@ from ufim._search.levels import Batch, batch_from
 from ufim._search.query import COUNTLESS, Query
 from ufim._search.root import Root
 from ufim._search.roots import ItemTotals, screen_pairs
-from ufim._search.walker import Branch, Walker
+from ufim._search.walker import Walker
 from ufim._search.work_sharing import WorkSharing
 
 
@@ -64,9 +64,8 @@ class DepthFirst:
             screen_pairs(
                 self._root, query.criterion.mean_floor, threads, query.target != "frequent"
             )
-        self._sharing = WorkSharing(
-            self._new_walker(), Branch(self._root, first, self._root.n_tail), threads
-        )
+        branch = self._root, first, self._root.n_tail
+        self._sharing = WorkSharing(self._new_walker(), branch, threads)
         if task is None or len(task.tail) == 0:
             self._sharing.walkers[0].visit_root()
 

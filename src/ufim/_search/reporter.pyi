@@ -7,15 +7,11 @@ from ufim._search.query import Query
 
 @disjoint_base
 class Reporter:
+    stores: bool
+    n_held: int
+    longest: int
+    depth: int
     def __init__(self, query: Query, stores: bool) -> None: ...
-    @property
-    def stores(self) -> bool: ...
-    @property
-    def n_held(self) -> int: ...
-    @property
-    def longest(self) -> int: ...
-    @property
-    def depth(self) -> int: ...
     def narrow(self, query: Query) -> None: ...
     def report_each(
         self,

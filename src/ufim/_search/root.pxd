@@ -13,12 +13,7 @@ cdef class WeightedRows:
     cdef const double[::1] data
     cdef const int64_t[::1] selected  # each row's place in the entries; None if it is the same
     cdef const double[::1] weights  # padded
-    cdef readonly Py_ssize_t n_items
-    cdef readonly Py_ssize_t n_rows
-    cdef readonly Py_ssize_t n_possible
-
-    cdef add_up_columns(self, Py_ssize_t start, Py_ssize_t stop, ThreadFlags flags)
-    cdef add_up_rows(self, Py_ssize_t start, Py_ssize_t stop, ThreadFlags flags)
+    cdef readonly Py_ssize_t n_items, n_rows, n_possible
 
     cdef inline Py_ssize_t original(self, Py_ssize_t row) noexcept nogil:
         return row if self.selected is None else self.selected[row]
@@ -26,6 +21,7 @@ cdef class WeightedRows:
 
 cdef class Root(SharedNode):
     cdef WeightedRows rows
+    cdef readonly Py_ssize_t n_rows, n_columns, n_tail
     cdef const int32_t[:, ::1] spans
     cdef int32_t[::1] column_of_item
     cdef const double[::1] norms

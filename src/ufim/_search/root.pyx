@@ -1,6 +1,6 @@
 """The two passes over a database's entries that make the root, the node that a search starts from.
 
-`WeightedRows.add_up` sums each item's column, so that the caller can choose the items. `Root.fill`
+`WeightedRows` adds up each item's column, so that the caller can choose the items. `Root.fill`
 then writes their entries into the node. Both take a range of rows, so that threads can share them;
 roots.py directs that.
 """
@@ -30,6 +30,7 @@ from ufim._search.pairs cimport bound_pairs, screen_pays
 cdef enum:
     OVERREAD = 16  # entries that the kernel sort_row may read past a row
 
+# As ColumnSums, without the squares.
 cdef packed struct EntrySums:
     double mean
     int32_t count
@@ -78,17 +79,8 @@ cdef class WeightedRows:
         """Whether all the weights are 0 or 1."""
         return self.is_unweighted or np.count_nonzero(np.equal(self.weights, 1)) == self.n_possible
 
-    def add_up(self, Py_ssize_t start, Py_ssize_t stop, ThreadFlags flags):
-        """Return each item's sums over these rows: a rough "mean", a "count" of entries,
-        "n_certain".
-
-        Dense entries also give "squares", the sum of weight * x * x. `start` is a multiple of PAD.
-        """
-        if self.is_dense:
-            return self.add_up_columns(start, stop, flags)
-        return self.add_up_rows(start, stop, flags)
-
-    cdef add_up_columns(self, Py_ssize_t start, Py_ssize_t stop, ThreadFlags flags):
+    def add_up_columns(self, Py_ssize_t start, Py_ssize_t stop, ThreadFlags flags):
+        """Return each item's ColumnSums over dense rows. `start` is a multiple of PAD."""
         result = np.zeros(self.n_items, COLUMN_SUMS)
         cdef ColumnSums[::1] sums = result
         cdef const unsigned char[:, ::1] columns = self.entries.columns.view(np.uint8)
@@ -108,7 +100,8 @@ cdef class WeightedRows:
                 start += n
         return result
 
-    cdef add_up_rows(self, Py_ssize_t start, Py_ssize_t stop, ThreadFlags flags):
+    def add_up_rows(self, Py_ssize_t start, Py_ssize_t stop, ThreadFlags flags):
+        """Return each item's EntrySums over sparse rows."""
         result = np.zeros(self.n_items, ENTRY_SUMS)
         cdef EntrySums[::1] totals = result
         cdef Py_ssize_t row, first, last, e
@@ -157,7 +150,7 @@ cdef int sort_row(
 cdef class Root(SharedNode):
     """A node with a column for each item of `order`, of which the first n_tail are its tail.
 
-    `means` and `counts` are the sums of `WeightedRows.add_up` over all rows, for the same items,
+    `means` and `counts` are the sums of `WeightedRows` over all rows, for the same items,
     and `certain` says that all their entries are 1. For items, folded and spans, see node.pxd. The
     columns of dense entries are borrowed. Sparse entries must be written with `fill`.
     """
@@ -183,7 +176,8 @@ cdef class Root(SharedNode):
             node.items[c] = items[c]
         for c in range(node.n_folded):
             node.folded[c] = folded[c]
-        node.n_columns, node.n_tail = order.shape[0], n_tail
+        self.n_columns = node.n_columns = order.shape[0]
+        self.n_rows, self.n_tail, node.n_tail = rows.n_rows, n_tail, n_tail
         node.columns = <Column*>reserve(&node.column_memory, node.n_columns * sizeof(Column))
         for c in range(node.n_columns):
             self.column_of_item[order[c]] = <int32_t>c
@@ -202,18 +196,22 @@ cdef class Root(SharedNode):
         cdef Node* node = self.node
         cdef const unsigned char[:, ::1] columns = self.rows.entries.columns.view(np.uint8)
         cdef Py_ssize_t c
-        node.layout, node.n, node.weights = DENSE, self.rows.n_rows, <void*>&self.rows.weights[0]
+        node.layout, node.n, node.weights = DENSE, self.n_rows, <void*>&self.rows.weights[0]
         node.single_precision = self.rows.entries.columns.dtype == np.float32
         renew_serial(node)
         for c in range(node.n_columns):
             node.columns[c].data = <void*>&columns[node.columns[c].item, 0]
             forget_moments(&node.columns[c])
 
+    @property
+    def is_dense(self):
+        return self.node.layout == DENSE
+
     def set_squares(self, squares):
         """Give the pair screen each column's sum of weight * x * x."""
         # A sum may have lost its rounding, and on each row a term that underflowed.
-        lost = self.rows.n_rows * DBL_MIN
-        self.norms = np.sqrt((squares + lost) / with_margin(1, self.rows.n_rows))
+        lost = self.n_rows * DBL_MIN
+        self.norms = np.sqrt((squares + lost) / with_margin(1, self.n_rows))
         self.by_norm = np.argsort(np.negative(self.norms)).astype(np.int32)
         if len(squares):
             self.node.norms, self.node.by_norm = &self.norms[0], &self.by_norm[0]
@@ -249,22 +247,6 @@ cdef class Root(SharedNode):
         self.node.own_bounds = PairBounds(
             &means[0, 0], 0, means.shape[0], means.shape[1], floor, witnesses
         )
-
-    @property
-    def n_columns(self):
-        return self.node.n_columns
-
-    @property
-    def n_rows(self):
-        return self.rows.n_rows
-
-    @property
-    def n_tail(self):
-        return self.node.n_tail
-
-    @property
-    def is_dense(self):
-        return self.node.layout == DENSE
 
     def fill(self, Py_ssize_t start, Py_ssize_t stop, earlier_counts, ThreadFlags flags):
         """Write the rows from start to stop into the node. `start` is a multiple of 512.

@@ -62,9 +62,8 @@ class ItemTotals:
         per_thread = tuning.ROOT_CELLS_PER_THREAD + tuning.ROOT_CELLS_PER_ITEM * rows.n_items
         n_parts = 1 + n_cells // per_thread
         self._ranges = _row_ranges(rows.n_rows, min(threads.count, n_parts))
-        self._parts = threads.map(
-            lambda part: rows.add_up(part.start, part.stop, threads.flags), self._ranges
-        )
+        add_up = rows.add_up_columns if rows.is_dense else rows.add_up_rows
+        self._parts = threads.map(lambda r: add_up(r.start, r.stop, threads.flags), self._ranges)
         self.means = self._total("mean")
         self.counts = self._total("count").astype(np.int32, copy=False)
         self.n_certain = self._total("n_certain").astype(np.int32, copy=False)

@@ -65,17 +65,6 @@ cdef struct Frame:
     Py_ssize_t stop
 
 
-cdef class Branch:
-    """A range of a node's children, which any walker of the same search can visit."""
-
-    cdef SharedNode shared
-    cdef Py_ssize_t start
-    cdef Py_ssize_t stop
-
-    def __init__(self, SharedNode shared not None, Py_ssize_t start, Py_ssize_t stop):
-        self.shared, self.start, self.stop = shared, start, stop
-
-
 @cython.final
 cdef class Walker:
     """Visits the itemsets below a branch, and hands the wanted ones to its reporter.
@@ -133,7 +122,7 @@ cdef class Walker:
         """Take a new threshold from the query, as top-k raises it. It must not have fallen."""
         cdef Criterion criterion = query.criterion
         self.judge.threshold = criterion.threshold
-        self.floor = with_margin(criterion.threshold.mean_floor, self.root.rows.n_rows)
+        self.floor = with_margin(criterion.threshold.mean_floor, self.root.n_rows)
         if counts_certain_rows(&criterion.threshold):
             self.least_count = <Py_ssize_t>ceil(criterion.least_support)
         self.reporter.narrow(query)
@@ -146,19 +135,19 @@ cdef class Walker:
     def idle(self):
         return self.depth == 0 and self.reporter.depth == 0
 
-    def assign(self, Branch branch not None):
-        """Give an idle walker a branch to visit."""
-        self.shared = branch.shared
-        self.frames[0] = Frame(branch.shared.node, branch.start, branch.stop)
+    def assign(self, SharedNode shared not None, Py_ssize_t start, Py_ssize_t stop):
+        """Give an idle walker a branch to visit: the children of a range of a node's columns."""
+        self.shared = shared
+        self.frames[0] = Frame(shared.node, start, stop)
         self.depth = 1
 
     def visit_root(self):
         """Report the root's own itemset, which no visit to a column would reach."""
         cdef Node* node = self.root.node
         cdef Column column
-        if self.root.rows.n_rows == 0 or node.n_items + node.n_folded == 0:
+        if self.root.n_rows == 0 or node.n_items + node.n_folded == 0:
             return
-        cdef Vector vector = plain_vector(&self.root.rows.weights[0], self.root.rows.n_rows)
+        cdef Vector vector = plain_vector(&self.root.rows.weights[0], self.root.n_rows)
         with nogil:
             begin_work(&self.judge.meter, False)
             kernels.measure(&vector, &column)
@@ -413,7 +402,7 @@ cdef class Walker:
         if self.target != CLOSED:
             return self.floor
         cdef double least = least_mean_with_same_support(&self.judge.threshold, stats)
-        return max(self.floor, with_margin(least, self.root.rows.n_rows))
+        return max(self.floor, with_margin(least, self.root.n_rows))
 
     cdef inline bint reaches(self, double support, double level) noexcept nogil:
         """Return whether a support is at least `level`, or ties with it."""
@@ -606,7 +595,7 @@ cdef class Walker:
         return -1
 
     def split(self):
-        """Give away half of the shallowest unvisited children as a Branch, or return None.
+        """Give away half of the shallowest unvisited children as a branch, or return None.
 
         Their node becomes shared, and nothing is copied. So do the finished nodes above it, whose
         columns it borrows.
@@ -622,10 +611,9 @@ cdef class Walker:
             self.n_frames -= 1
             self.depth -= 1
             memmove(self.frames, self.frames + 1, self.n_frames * sizeof(Frame))
-        cdef Frame* frame = self.frames
-        branch = Branch(self.shared, (frame.next + frame.stop) // 2, frame.stop)
-        frame.stop = (frame.next + frame.stop) // 2
-        return branch
+        cdef Py_ssize_t stop = self.frames[0].stop
+        self.frames[0].stop = (self.frames[0].next + stop) // 2
+        return self.shared, self.frames[0].stop, stop
 
     def unvisited(self):
         """Return (items, folded, tail, the first column to visit) for each frame with work left."""

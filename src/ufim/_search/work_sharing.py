@@ -13,7 +13,10 @@ from collections.abc import Callable
 
 from ufim._base.threads import Threads
 from ufim._search import tuning_searches as tuning
-from ufim._search.walker import Branch, Walker
+from ufim._search.node import SharedNode
+from ufim._search.walker import Walker
+
+Branch = tuple[SharedNode, int, int]  # a node, and the start and stop of the columns to visit
 
 
 class WorkSharing:
@@ -21,7 +24,7 @@ class WorkSharing:
 
     def __init__(self, first: Walker, branch: Branch, threads: Threads) -> None:
         self.walkers = [first]
-        first.assign(branch)
+        first.assign(*branch)
         self._threads = threads
         self._branches: list[Branch] = []
         self._changed = threading.Condition()
@@ -71,7 +74,7 @@ class WorkSharing:
             self._unstarted.discard(walker)
             while not self._round_over:
                 if walker.idle and self._branches:
-                    walker.assign(self._branches.pop())
+                    walker.assign(*self._branches.pop())
                 while self._n_waiting > len(self._branches):
                     branch = walker.split()
                     if branch is None:
