@@ -1,7 +1,7 @@
 # Loops over columns of bits, for nodes in which everything is certain. A column is a set of rows:
 # n_words words, with row j in bit j % 64 of word j // 64.
 #
-# The first half counts and packs such sets. The second, `tabulate`, serves _search/lattice.pyx.
+# The first half counts and packs such sets. The second, `tabulate`, serves _search/lattice.pxd.
 
 # extract_bits packs the bits of a word that a mask selects into its low end.
 cdef extern from * nogil:
@@ -60,7 +60,7 @@ cdef Py_ssize_t count_columns(
 ) noexcept nogil:
     """Copy to `kept` the columns that hold at least `least` of the n_rows; return how many.
 
-    Each gets its count as its mean. `kept` needs room for n_columns, and may be `columns` itself. It
+    Each gets its count as its mean. `kept` needs room for n_columns, and may be `columns`. It
     reads up to n_columns * n_words words.
     """
     cdef Py_ssize_t c, count, n_kept = 0

@@ -1,15 +1,122 @@
-from libc.stdint cimport uint64_t
+# Build the child of a node in which everything is certain.
+#
+# There a column is a set of rows, held as bits, and a support is the size of an intersection. So no
+# bound or verdict is needed: every column is simply counted.
 
-from ufim._base.runtime cimport WorkMeter
-from ufim._search.node cimport Node
+from libc.stdint cimport uint64_t
+from libc.string cimport memset
+
+from ufim._base.runtime cimport WorkMeter, count_work, reserve
+from ufim._kernels.dispatch cimport kernels
+from ufim._kernels.types cimport Column
+from ufim._search cimport native_tuning as tuning
+from ufim._search.node cimport BITS, Node, are_rivals
 from ufim._search.workspace cimport Workspace
 
-cdef int project_bits(
+
+cdef inline int add_counted(
+    const Node* parent, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t least, WorkMeter* meter,
+    Node* child,
+) except -1 nogil:
+    """Append to the child those of the parent's columns, start to stop, that have `least` rows."""
+    child.n_columns += kernels.count_columns(
+        <const uint64_t*>child.weights, child.n, <Py_ssize_t>child.mass, least,
+        parent.columns + start, stop - start, child.columns + child.n_columns,
+    )
+    cdef Py_ssize_t per_column = tuning.CYCLES_TO_COUNT_A_WORD * child.n
+    return count_work(meter, (stop - start) * (per_column + tuning.CYCLES_PER_BIT_COLUMN))
+
+
+cdef inline void drop_rivals(Node* node, int item, Py_ssize_t first) noexcept nogil:
+    """Remove the item's rivals from the node's columns from `first` on."""
+    cdef Py_ssize_t c, n_columns = node.n_columns
+    if node.spans != NULL:
+        node.n_columns = first
+        for c in range(first, n_columns):
+            node.columns[node.n_columns] = node.columns[c]
+            node.n_columns += not are_rivals(node, item, node.columns[c].item)
+
+
+cdef inline int project_bits(
     const Node* parent, Py_ssize_t a, Py_ssize_t count, Py_ssize_t least, bint witnesses,
     WorkMeter* meter, Node* child,
-) except -1 nogil
-cdef int drop_absent_rows(Node* node, WorkMeter* meter) except -1 nogil
-cdef int is_beaten(
+) except -1 nogil:
+    """Build the child of column a, which has `count` rows. Keep the columns that have `least`.
+
+    The child gets its own weights, and borrows the columns. Those after a are kept only as
+    `witnesses`.
+    """
+    child.layout, child.n, child.mass, child.complete = BITS, parent.n, count, True
+    child.spans, child.n_columns, child.is_certain = parent.spans, 0, True
+    child.columns = <Column*>reserve(&child.column_memory, parent.n_columns * sizeof(Column))
+    child.weights = reserve(&child.weight_memory, child.n * sizeof(uint64_t))
+    kernels.intersect(
+        <const uint64_t*>parent.weights, <const uint64_t*>parent.columns[a].data, child.n,
+        <uint64_t*>child.weights,
+    )
+    add_counted(parent, 0, a, least, meter, child)
+    drop_rivals(child, parent.columns[a].item, 0)
+    child.n_tail = child.n_columns
+    if witnesses and child.n_tail:
+        add_counted(parent, a + 1, parent.n_columns, least, meter, child)
+        drop_rivals(child, parent.columns[a].item, child.n_tail)
+    return 0
+
+
+cdef inline int drop_absent_rows(Node* node, WorkMeter* meter) except -1 nogil:
+    """Pack the columns of a child from `project_bits` to just its own rows, if that pays."""
+    cdef Py_ssize_t c, n_rows = <Py_ssize_t>node.mass, n_words = (n_rows + 63) // 64
+    cdef Py_ssize_t n_pairs = node.n_tail * (2 * node.n_columns - node.n_tail) // 2
+    cdef Py_ssize_t cost = tuning.CYCLES_TO_COMPACT_A_WORD * node.n * node.n_columns
+    cdef Py_ssize_t saving = tuning.CYCLES_TO_COUNT_A_WORD * (node.n - n_words) * n_pairs
+    # A copy must be a quarter smaller, which also bounds the total of the copies along a path.
+    if 4 * n_words > 3 * node.n or saving < cost:
+        return 0
+    cdef uint64_t* rows = <uint64_t*>node.weights
+    cdef uint64_t* packed = <uint64_t*>reserve(
+        &node.data_memory, (n_words * node.n_columns + 1) * sizeof(uint64_t)
+    )
+    for c in range(node.n_columns):
+        kernels.compact_bits(<const uint64_t*>node.columns[c].data, rows, node.n, packed)
+        node.columns[c].data = packed
+        packed += n_words
+    node.n = n_words
+    memset(rows, 0xFF, n_words * sizeof(uint64_t))
+    rows[n_words - 1] >>= -n_rows & 63  # clear the bits past the last row
+    return count_work(meter, cost)
+
+
+cdef inline int is_beaten(
     const Node* node, const int* chosen, Py_ssize_t n_chosen, Py_ssize_t count, Py_ssize_t first,
     Py_ssize_t least, Workspace* workspace, WorkMeter* meter,
-) except -1 nogil
+) except -1 nogil:
+    """Return whether a witness holds at least `least` of an itemset's `count` rows.
+
+    The itemset is the node's with the columns chosen[n_chosen]. The witnesses are the columns from
+    `first` on, but for chosen[0] and for the rivals of any chosen.
+    """
+    cdef const uint64_t** factors = <const uint64_t**>reserve(
+        &workspace.indices, (1 + n_chosen + node.n_columns) * sizeof(uint64_t*)
+    )
+    cdef const uint64_t** witnesses = factors + 1 + n_chosen
+    cdef Py_ssize_t c, k, n_witnesses = 0
+    cdef Py_ssize_t n_rivalled = n_chosen if node.spans != NULL else 0
+    cdef const Column* columns = node.columns
+    cdef double least_mean = least
+    cdef bint is_witness
+    for c in range(first, node.n_columns):
+        is_witness = (columns[c].stats.mean >= least_mean) & (c != chosen[0])
+        for k in range(n_rivalled):
+            is_witness &= not are_rivals(node, columns[c].item, columns[chosen[k]].item)
+        witnesses[n_witnesses] = <const uint64_t*>columns[c].data
+        n_witnesses += is_witness
+    if n_witnesses == 0:
+        return False
+    factors[0] = <const uint64_t*>node.weights
+    for k in range(n_chosen):
+        factors[1 + k] = <const uint64_t*>node.columns[chosen[k]].data
+    count_work(meter, tuning.CYCLES_PER_BIT_COLUMN * n_witnesses + node.n * n_chosen)
+    return kernels.any_witness_holds(
+        factors, 1 + n_chosen, witnesses, n_witnesses, node.n, count - least,
+        <uint64_t*>reserve(&workspace.vector, node.n * sizeof(uint64_t)),
+    )

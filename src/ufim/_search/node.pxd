@@ -1,5 +1,5 @@
 # A node: the database as one itemset sees it, which the papers call a projected database. Both
-# searches walk nodes. node.pyx fills and reads them, and rows.pyx, columns.pyx and bits.pyx make a
+# searches walk nodes. node.pyx fills and reads them, and rows.pxd, columns.pxd and bits.pxd make a
 # child from its parent.
 #
 # An item is perfect in a node if it is certain wherever the node's itemset is possible, so that
@@ -71,7 +71,7 @@ cdef struct Node:
     int32_t* folded  # items that change no probability: any subset of them may be added
     Py_ssize_t n_folded
     const RivalSpan* spans  # by item; NULL where no item has a rival
-    # For the pair screen: see pairs.pyx.
+    # For the pair screen: see pairs.pxd.
     const double* norms  # by column, at least sqrt(sum of weight * x * x); or NULL
     const int32_t* by_norm  # the columns, largest norm first
     int64_t serial  # of a dense node: new each time that it is built, to tell if bounds are for it

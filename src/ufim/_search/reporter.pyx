@@ -282,7 +282,7 @@ cdef class Reporter:
         cdef object total = 0  # which may be vast
         for length in range(self.n_shelves):
             counts = &self.shelf(length).n_families
-            for n_folded in range(counts.size // sizeof(Py_ssize_t)):
+            for n_folded in range(counts.size // <Py_ssize_t>sizeof(Py_ssize_t)):
                 n = (<Py_ssize_t*>counts.data)[n_folded]
                 if n:
                     total += n * family_size(length, n_folded, self.min_len, self.max_len)

@@ -10,6 +10,7 @@ from ufim._data.entries import Entries
 from ufim._data.transactions import Transactions
 from ufim._search.node import SharedNode
 
+PIVOTS_IN_A_BLOCK: int
 ENTRY_SUMS: np.dtype[np.void]
 COLUMN_SUMS: np.dtype[np.void]
 

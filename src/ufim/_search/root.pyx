@@ -40,6 +40,7 @@ cdef struct Entry:
     int32_t slot
     double value
 
+PIVOTS_IN_A_BLOCK = tuning.MOST_PIVOTS
 ENTRY_SUMS = np.dtype([("mean", np.float64), ("count", np.int32), ("n_certain", np.int32)])
 COLUMN_SUMS = np.dtype([(name, np.float64) for name in ("mean", "squares", "count", "n_certain")])
 

@@ -20,8 +20,7 @@ from ufim._data.database import Database
 from ufim._data.entries import DenseEntries
 from ufim._search import tuning_roots as tuning
 from ufim._search.constraints import Constraints
-from ufim._search.pairs import PIVOTS_IN_A_BLOCK
-from ufim._search.root import Root, WeightedRows
+from ufim._search.root import PIVOTS_IN_A_BLOCK, Root, WeightedRows
 
 _ROW_ALIGNMENT = 512  # threads must not share a vector of bits
 

@@ -1,1 +1,0 @@
-PIVOTS_IN_A_BLOCK: int
