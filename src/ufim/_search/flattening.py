@@ -33,14 +33,13 @@ def _drain(parts: list[NDArray[Any]]) -> NDArray[Any]:
     return joined
 
 
-def _copy_in_order(stats: StatsRows, order: NDArray[np.int64], table: StatsRows) -> None:
-    """Write ``stats[order]`` as the table's columns. Its row of supports, if any, holds int64."""
+def _copy_in_order(stats: StatsRows, order: NDArray[np.int64], targets: list[NDArray[Any]]) -> None:
+    """Write the first columns of ``stats[order]``, one to each target."""
     for start in range(0, len(order), tuning.ITEMSETS_COPIED_AT_ONCE):
         part = slice(start, start + tuning.ITEMSETS_COPIED_AT_ONCE)
         columns = stats.take(order[part], axis=0).T
-        table[:, part] = columns[: len(table)]
-        if len(table) > SUPPORT:
-            table[SUPPORT, part].view(np.int64)[:] = columns[SUPPORT]
+        for target, column in zip(targets, columns, strict=False):
+            target[part] = column
 
 
 def flatten(
@@ -72,6 +71,10 @@ def flatten(
     offsets: NDArray[np.int64] = np.ndarray(n_itemsets + 1, np.int64, block, table.nbytes)
     codes: Codes = np.ndarray(n_codes, np.int32, block, table.nbytes + offsets.nbytes)
     offsets[-1] = n_codes
+    columns = {"expected_support": table[MEAN], "variance": table[VARIANCE]}
+    if has_support:
+        columns["probabilistic_support"] = table[SUPPORT].view(np.int64)
+        columns["frequentness"] = table[FREQUENTNESS]
 
     def write(job: tuple[int, int, int, list[Level]]) -> None:
         size, first, first_code, parts = job
@@ -83,12 +86,9 @@ def flatten(
         # With the default mode, NumPy would sort into a copy first.
         rows.take(order, 0, codes[first_code : first_code + size].reshape(rows.shape), mode="clip")
         del rows
-        _copy_in_order(_drain(stats_parts), order, table[:, first : first + len(order)])
+        targets = [column[first : first + len(order)] for column in columns.values()]
+        _copy_in_order(_drain(stats_parts), order, targets)
 
     jobs.sort(key=lambda job: -job[0])
     threads.map(write, jobs, n_itemsets > tuning.ITEMSETS_WORTH_SORTING_THREADS)
-    columns = {"expected_support": table[MEAN], "variance": table[VARIANCE]}
-    if has_support:
-        columns["probabilistic_support"] = table[SUPPORT].view(np.int64)
-        columns["frequentness"] = table[FREQUENTNESS]
     return offsets, codes, columns
