@@ -54,8 +54,9 @@ cdef class BestRules(Reducer):
         cdef Py_ssize_t i
         for i in range(vector.p.n):
             score, so_far, its_rule = p[i] * confidence, best[i], best_rule[i]
-            best_rule[i] = its_rule + (this_rule - its_rule if score > so_far else 0.0)
             best[i] = score if score > so_far else so_far
+            # With the very same test twice, GCC would branch, and not vectorise the loop.
+            best_rule[i] = this_rule if so_far - score < 0 else its_rule
 
     cdef void raise_sparse(self, Py_ssize_t rule, const RowVector* vector) noexcept nogil:
         """Do the same in the rows that a sparse vector lists."""

@@ -415,12 +415,14 @@ def write_parts(
 def _fields(result: Result[Any], is_used: np.ndarray) -> dict[str, Any]:
     """Return what `load` needs beside the columns.
 
-    The labels that the data's rows list are data, so only those that the result uses are kept.
+    The labels that the data's rows list are data, so only those that the result uses are kept,
+    unless a hierarchy names them anyway.
     """
     from ufim._results.output.arrow import texts_of_labels
 
     source = result._detached
-    kept = np.flatnonzero(is_used | items_are_columns(source.layout)).tolist()
+    keeps_all = items_are_columns(source.layout) or bool(source.hierarchy)
+    kept = np.flatnonzero(is_used | keeps_all).tolist()
     return {
         "source": source._replace(items=tuple(source.items[code] for code in kept)),
         "texts": texts_of_labels(source.items, kept),

@@ -38,6 +38,9 @@ class AddedColumns(Generic[Column]):
     true_confidence: Column
     true_confidence_low: Column
     true_confidence_high: Column
+    true_mean: Column
+    true_mean_low: Column
+    true_mean_high: Column
     true_rate: Column
     true_rate_low: Column
     true_rate_high: Column

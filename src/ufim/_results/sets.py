@@ -48,7 +48,9 @@ class Sets:
     @classmethod
     def joined(cls, *parts: Sets) -> Sets:
         """Return the sets of all the parts, which have the same `items` and no `rows`."""
-        offsets = offsets_of(np.concatenate([part.lengths for part in parts]))
+        starts = np.cumsum([0, *(len(part.codes) for part in parts)])
+        shifted = (part.offsets[:-1] + start for part, start in zip(parts, starts, strict=False))
+        offsets = np.concatenate([*shifted, starts[-1:]])
         return cls(parts[0].items, offsets, np.concatenate([part.codes for part in parts]))
 
     def __len__(self) -> int:

@@ -8,9 +8,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple, NoReturn
 
+import numpy as np
+
 from ufim._data.database import Database
 from ufim._data.layout import ATTRIBUTE_FORMATS, Layout
 from ufim._data.model import describe_model
+from ufim._data.relations import Relations
 from ufim._data.source import Summary
 
 FORMAT = 2  # of pickles and Parquet files alike; _stored/__init__.py says when it must rise
@@ -40,6 +43,14 @@ class DetachedSource(NamedTuple):
         sizes = source.n_transactions, source.expected_n_transactions
         reading = source.layout, source.exclusive, source.hierarchy
         return cls(source.items, *sizes, model_of(source), *reading)
+
+    @property
+    def _relations(self) -> Relations:
+        """The groups and the hierarchy among `items`, by their codes."""
+        code_of = {label: code for code, label in enumerate(self.items)}
+        groups = (tuple(code_of[x] for x in group if x in code_of) for group in self.exclusive)
+        parents = [code_of.get(self.hierarchy.get(x), -1) for x in self.items if self.hierarchy]
+        return Relations(tuple(g for g in groups if len(g) > 1), np.array(parents, np.int32))
 
     def _passes(self) -> NoReturn:
         raise ValueError(f"this needs the transactions, {_NOT_KEPT}")

@@ -20,7 +20,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.parquet import ParquetFile
 
-from ufim._base.ragged import Codes, Floats, offsets_of
+from ufim._base.ragged import NO_CODES, Codes, Floats, offsets_of
 from ufim._base.version import __version__
 from ufim._data.labels import declared, listed, shown
 from ufim._data.layout import Layout, errors_in
@@ -33,6 +33,7 @@ from ufim._results.rules import Rules, Splits
 from ufim._results.sets import Sets
 from ufim._results.source import FORMAT, DetachedSource
 
+_SIDES = "itemsets", "antecedents", "consequents"
 # The columns from which a result is made. Its other usual columns follow from these.
 _NEEDED: dict[Any, tuple[str, ...]] = {
     Itemsets: ("itemsets", "expected_support", "variance"),
@@ -67,20 +68,31 @@ def load(source: str | os.PathLike[str] | IO[bytes]) -> Any:
     ValueError
         If the file is damaged, is no result, or comes from a newer ufim.
     """
-    content = source.read() if hasattr(source, "read") else Path(source).expanduser().read_bytes()
-    with errors_in(name_of(source)):
+    name = name_of(source)
+    if isinstance(source, str | os.PathLike):
+        opened = pa.OSFile(os.fspath(Path(source).expanduser()))
+    else:
+        opened = pa.BufferReader(source.read())
+    with opened, errors_in(name):
         try:
-            return _result(gzip.decompress(content) if content[:2] == b"\x1f\x8b" else content)
+            return _result(_parquet_file(opened))
         except (_Refusal, MemoryError):
             raise
         except (*_FAULTS, *_READING_FAULTS) as error:
             raise ValueError(f"the file is damaged ({shown(str(error))})") from None
 
 
-def _result(content: bytes) -> Itemsets | Rules:
-    if content[:4] != b"PAR1":
+def _parquet_file(opened: pa.NativeFile) -> ParquetFile:
+    """Open a file so that its checksums are verified, and each text label is decoded only once."""
+    if opened.read_at(2, 0) == b"\x1f\x8b":
+        opened = pa.BufferReader(gzip.decompress(opened.read_at(opened.size(), 0)))
+    if opened.read_at(4, 0) != b"PAR1":
         raise _Refusal('load opens only Parquet files, as found.write("found.parquet") makes')
-    file = ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
+    labels = [f"{name}.list.element" for name in _SIDES]
+    return ParquetFile(opened, page_checksum_verification=True, read_dictionary=labels)
+
+
+def _result(file: ParquetFile) -> Itemsets | Rules:
     metadata, names = file.metadata.metadata or {}, file.schema_arrow.names
     if b"ufim" not in metadata:
         raise _Refusal("this Parquet file is no result of ufim's; ufim.read opens data")
@@ -92,9 +104,11 @@ def _result(content: bytes) -> Itemsets | Rules:
         derived = {*Rules._usual_names} - {*_NEEDED[Rules]}
         derived -= {"leverage", "lift"} if "p_value" in names else set()
         names = [name for name in names if name not in derived]
+    elif fields:
+        names = [name for name in names if name != "support"]
     table = file.read(names)
-    sides = [table[name] for name in _NEEDED[kind] if _is_side(name)]
-    columns = {name: _array(name, table[name]) for name in names if not _is_side(name)}
+    sides = [table[name] for name in _NEEDED[kind] if name in _SIDES]
+    columns = {name: _array(name, table[name]) for name in names if name not in _SIDES}
     fields = fields or _description_of_0_2(json.loads(metadata[b"ufim"]), sides, columns)
 
     source, heading, parameters = fields["source"], fields["heading"], fields["parameters"]
@@ -119,10 +133,6 @@ def _result(content: bytes) -> Itemsets | Rules:
     result = result._with(columns, heading=heading)
     result._title()  # which fails now, and not later, if the parameters make no sense
     return result
-
-
-def _is_side(name: str) -> bool:
-    return name in ("itemsets", "antecedents", "consequents")
 
 
 def _description(metadata: dict[bytes, bytes], names: list[str]) -> dict[str, Any] | None:
@@ -195,15 +205,26 @@ def _array(name: str, column: pa.ChunkedArray) -> np.ndarray:
 
 def _sets(lists: pa.ChunkedArray, items: tuple[Any, ...], labels: pa.Array) -> Sets:
     """Return a column of lists of labels as sets, which native code can rely on."""
-    values = pc.list_flatten(lists)
-    codes: Codes = np.empty(0, np.int32)
-    if len(values):
-        plain = getattr(values.type, "storage_type", values.type)  # a UUID's is bytes
-        codes = pc.index_in(values.cast(plain), labels.cast(plain)).to_numpy()
+    codes = np.concatenate([NO_CODES, *(_codes(part.flatten(), labels) for part in lists.chunks)])
     lengths = pc.list_value_length(lists).to_numpy()
-    if codes.dtype != np.int32 or lists.null_count or not lengths.all():
-        raise ValueError("a set is empty, or has an unknown item")
+    if lists.null_count or not lengths.all():
+        raise ValueError("a set is empty")
     return _checked(Sets(items, offsets_of(lengths), codes))
+
+
+def _codes(values: pa.Array, labels: pa.Array) -> Codes:
+    """Return the position of each value among the labels."""
+    if not len(values):
+        return NO_CODES
+    if pa.types.is_dictionary(values.type):
+        codes = pc.index_in(values.dictionary, labels.cast(values.type.value_type))
+        codes = codes.take(values.indices)
+    else:
+        plain = getattr(values.type, "storage_type", values.type)  # a UUID's is bytes
+        codes = pc.index_in(values.cast(plain), labels.cast(plain))
+    if codes.null_count:
+        raise ValueError("a set has an unknown item")
+    return codes.to_numpy()
 
 
 def _checked(sets: Sets) -> Sets:
