@@ -18,7 +18,7 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow.parquet import ParquetFile
+from pyarrow.parquet import ParquetFile, read_metadata
 
 from ufim._base.ragged import NO_CODES, Codes, Floats, offsets_of
 from ufim._base.version import __version__
@@ -88,8 +88,11 @@ def _parquet_file(opened: pa.NativeFile) -> ParquetFile:
         opened = pa.BufferReader(gzip.decompress(opened.read_at(opened.size(), 0)))
     if opened.read_at(4, 0) != b"PAR1":
         raise _Refusal('load opens only Parquet files, as found.write("found.parquet") makes')
-    labels = [f"{name}.list.element" for name in _SIDES]
-    return ParquetFile(opened, page_checksum_verification=True, read_dictionary=labels)
+    metadata = read_metadata(opened)
+    labels = [column.path for column in metadata.schema if column.max_repetition_level]
+    return ParquetFile(
+        opened, metadata=metadata, page_checksum_verification=True, read_dictionary=labels
+    )
 
 
 def _result(file: ParquetFile) -> Itemsets | Rules:
@@ -106,7 +109,11 @@ def _result(file: ParquetFile) -> Itemsets | Rules:
         names = [name for name in names if name not in derived]
     elif fields:
         names = [name for name in names if name != "support"]
-    table = file.read(names)
+    # Each row group has its own dictionary of labels, so Arrow cannot read them as one.
+    groups = [file.read_row_group(at, names) for at in range(file.num_row_groups)]
+    table = pa.concat_tables(groups) if groups else file.read(names)
+    if len(table) != file.metadata.num_rows:
+        raise ValueError("it has lost rows")
     sides = [table[name] for name in _NEEDED[kind] if name in _SIDES]
     columns = {name: _array(name, table[name]) for name in names if name not in _SIDES}
     fields = fields or _description_of_0_2(json.loads(metadata[b"ufim"]), sides, columns)
