@@ -72,7 +72,9 @@ def test_planted_patterns_are_found_beside_a_confounder():
     found = ufim.surprising(scores, strata=strata)
     assert set(found.itemsets) == {(2, 5), (2, 9), (5, 9), (2, 5, 9)}
     assert len(ufim.surprising(scores, max_len=2)) == 66
-    assert set(ufim.contrast(scores, outcome, strata=strata).itemsets) == {(0,), (1,), (0, 1)}
+    ask = partial(ufim.contrast, scores, outcome, strata=strata)
+    assert set(ask(distinct=False).itemsets) == {(0,), (1,), (0, 1)}
+    assert list(ask().itemsets) == [(0, 1)]
 
 
 def test_an_itemset_is_found_though_none_of_its_parts_is():
@@ -102,8 +104,11 @@ def test_every_form_of_outcome(survey):
     ill = survey.metadata["ill"].to_numpy()
     for outcome in (ill, ill.tolist(), list(ill), ill.astype(int), pd.array(ill, "boolean")):
         assert_same(ufim.contrast(survey, outcome), ufim.contrast(survey, "ill"))
-    by_vector = ufim.contrast(survey, survey.probabilities("a"), exclude="a")
-    assert_same(ufim.contrast(survey, "a"), by_vector)
+    # Only an item shares its scorer's errors with the others, so its p-values are greater.
+    by_vector = ufim.contrast(survey, survey.probabilities("a"), 2, exclude="a", distinct=False)
+    by_item = ufim.contrast(survey, "a", 2, distinct=False)
+    np.testing.assert_allclose(by_item.lift, by_vector.lift)
+    assert len(by_item) == 2 and (by_item.p_value > by_vector.p_value).all()
 
 
 def test_text_compares_each_value_with_the_rest(survey):
@@ -139,7 +144,7 @@ def test_an_empty_result_has_its_columns_and_says_what_came_nearest(survey):
     assert "The nearest" in repr(ufim.contrast(survey, "ill", strata="site"))
     assert len(ufim.significance(nothing)) == 0
     for data in ([], [[]], [["a"]], [["a", "b"]] * 3):
-        assert "No itemset of 2 items exceeds chance" in repr(ufim.surprising(data))
+        assert "No itemset that differs from chance" in repr(ufim.surprising(data))
 
 
 def test_threads_and_progress_change_nothing():
@@ -172,9 +177,9 @@ def test_nothing_is_left_for_the_garbage_collector(survey):
 def test_a_hopeless_search_is_refused_with_advice():
     scores = np.random.default_rng(7).random((200, 500)).round()
     with pytest.raises(ufim.TooManyItemsetsError, match=r"3 items.*max_len=2.*max_itemsets=None"):
-        ufim.surprising(scores)
+        ufim.surprising(scores, max_len=4)
     with pytest.raises(ufim.TooManyItemsetsError, match="more than 100 itemsets of 3 items"):
-        ufim.surprising(scores[:, :12], max_itemsets=100)
+        ufim.surprising(scores[:, :12], max_len=4, max_itemsets=100)
     assert len(ufim.surprising(scores, max_len=2)) == 0
 
 
@@ -204,8 +209,15 @@ def test_partitions_give_the_same(survey):
         ({"strata": np.arange(600)}, "a stratum of its own"),
         ({"outcome": np.ones(600, bool)}, "outcome never varies"),
         ({"outcome": ["x"] * 600}, "outcome never varies"),
-        ({"outcome": np.arange(600)}, "outcome is 2 in row 2, which is not a bool"),
-        ({"outcome": np.r_[np.ones(599), np.nan]}, "outcome is nan in row 599"),
+        ({"outcome": np.r_[np.ones(599), np.nan]}, "outcome never varies"),
+        ({"outcome": np.r_[np.ones(599), np.inf]}, "outcome is infinite in row 599"),
+        ({"outcome": np.arange(-9, 591), "rank_by": "lift", "min_count": 5}, "has no lift"),
+        ({"clusters": "site"}, "clusters: 4 are too few to test anything"),
+        ({"clusters": "patient"}, "clusters: there is no metadata column 'patient'"),
+        ({"clusters": [*range(599), None]}, "clusters has no value in row 599"),
+        ({"clusters": True}, "not True"),
+        ({"alternative": "two-sided"}, "alternative must be one of"),
+        ({"max_len": "long"}, "max_len must be a whole number"),
         ({"outcome": ["x", 1] * 300}, "all text, or all bools"),
         ({"outcome": np.ones((600, 2))}, r"has the shape \(600, 2\)"),
         ({"outcome": "il"}, "no item or metadata column 'il'"),
@@ -232,14 +244,6 @@ def test_what_cannot_be_tested_is_refused(survey):
     rules = pickle.loads(pickle.dumps(ufim.association_rules(ufim.mine(survey, 0.2), 0.5)))
     with pytest.raises(ValueError, match="needs the transactions"):
         ufim.significance(rules)
-
-
-def test_parts_that_exceed_a_rounded_size_keep_their_count():
-    # The first stratum has the size 1.5, of which each item holds all: the overlap is 1 or 2.
-    # In the second each holds one of two rows, so they meet with the probability 1/2.
-    db = ufim.Database(np.array([[1.0, 1], [1, 1], [1, 1], [0, 0]]), existence=[1, 0.5, 1, 1])
-    (row,) = ufim.significance(ufim.evaluate(db, [[0, 1]]), strata=[0, 0, 1, 1])
-    assert row.p_value == pytest.approx(1 - 1 / 2 * 1 / 2)
 
 
 def test_a_rare_item_that_marks_a_rare_outcome_is_found():

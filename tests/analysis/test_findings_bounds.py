@@ -17,6 +17,7 @@ import ufim
 from ufim._analysis.contrasts import Contrast
 from ufim._analysis.question import Settings
 from ufim._analysis.rank_by import RANKING_MEASURES
+from ufim._analysis.row_sums import RowSums
 from ufim._analysis.supports import SupportTable
 from ufim._analysis.surprise import Surprise
 from ufim._analysis.variables import strata_of
@@ -92,20 +93,21 @@ class Case:
         db = ufim.Database(matrix, exclusive=False, existence=existence)
         table = SupportTable(backend_of(db, Threads(1)), strata_of(db, strata))
         settings = Settings(N_ITEMS, 1, RANKING_MEASURES[rank_by], min_count)
-        self.question = Contrast(table, y, settings) if is_contrast else Surprise(table, settings)
+        given = table, RowSums(table.backend, table.strata)
+        self.question = Contrast(*given, y, settings) if is_contrast else Surprise(*given, settings)
 
     def check(self, itemset):
         """Set the bar and the level so that the itemset only just gets in. No bound may stop it."""
         (count, score, p_value), question = self.findings[itemset], self.question
         bar, level = score * (1 - 1e-9), math.inf
         if p_value < 0.5:
-            level = math.log(p_value) + 1e-7
+            level = math.log(p_value) + 1e-6
         question.log_level = lambda length: level
         assert question.least_count_to_score(bar) <= count * (1 + 1e-12)
         assert question.least_count_to_pass(len(itemset)) <= count * (1 + 1e-12)
         rows = np.int32([itemset])
         assert question.appraise(rows, (bar, math.inf))[0, 0] == pytest.approx(score, 1e-9)
-        assert level == math.inf or question.log_p(rows, level) <= level
+        assert level == math.inf or question.log_p(rows, level).max() <= level
         tightness = 0
         for length in range(1, len(itemset)):
             subsets = np.int32(list(combinations(itemset, length)))

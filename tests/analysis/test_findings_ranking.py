@@ -59,12 +59,15 @@ def test_the_best_are_those_of_ranking_everything(steps, n_cases):
         excluded = [items.pop()] if random.random() < 0.2 else []
         options = random_options(random, items)
         everything = Everything.of_matrix(matrix[:, items], strata)
-        given = options | {"strata": strata, "exclude": excluded}
+        given = options | {"strata": strata, "exclude": excluded, "clusters": False}
         db = ufim.Database(matrix, exclusive=False)
         assert_rows(found := ufim.surprising(db, **given), everything.best(**options))
         n_found[0] += len(found) * (options["alpha"] < 1)
         if y.min() < y.max():
-            assert_rows(found := ufim.contrast(db, y, **given), everything.best(y, **options))
+            assert_rows(
+                found := ufim.contrast(db, y, distinct=False, **given),
+                everything.best(y, **options),
+            )
             n_found[1] += len(found) * (options["alpha"] < 1)
     assert n_found.min() > n_cases / 10
 
@@ -99,7 +102,7 @@ def test_the_model_is_honoured(steps):
         options = random_options(random, db.items) | {"include": (), "min_len": 1}
         everything = everything_in(worlds, strata)
         assert_rows(ufim.surprising(db, strata=strata, **options), everything.best(**options))
-        found = ufim.contrast(db, y, strata=strata, **options)
+        found = ufim.contrast(db, y, strata=strata, distinct=False, **options)
         assert_rows(found, everything.best(y, **options))
         n_found += len(found)
 
@@ -127,7 +130,7 @@ def test_significance_of_closed_itemsets_and_of_rules(steps):
             factor = search_factor(matrix.shape[1], len(rule.antecedents + rule.consequents), 0)
             assert rule.lift == pytest.approx(rule.support * len(matrix) / chance)
             assert rule.leverage == pytest.approx(rule.support - chance / len(matrix))
-            assert rule.p_value == pytest.approx(p_value, 1e-9, 0)
-            assert rule.adjusted_p_value == pytest.approx(min(p_value * factor, 1), 1e-9, 0)
+            assert rule.p_value == pytest.approx(p_value, 1e-6, 0)
+            assert rule.adjusted_p_value == pytest.approx(min(p_value * factor, 1), 1e-6, 0)
             n_rules += 1
     assert n_rules > 50

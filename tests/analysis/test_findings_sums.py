@@ -70,10 +70,10 @@ def test_features_are_the_products_in_each_row(data, is_sparse, tune):
 def test_row_weights_may_be_negative(data):
     (db, matrix), weights = data, np.random.default_rng(2).normal(size=N_ROWS)
     paths = np.int32([(*itemset, -1)[:3] for itemset in sorted(ITEMSETS)])
-    ends, out = np.int64([1001, N_ROWS]), np.zeros((len(paths), 4))
+    ends, out = np.int64([1001, N_ROWS]), np.zeros((len(paths), 6))
     strata = np.int32(np.arange(N_ROWS) >= ends[0])
     columns = columns_of(db._transactions.entries, db.codes(range(6)), 6, weights=weights)
     steps = prefix_steps(paths, np.arange(len(paths), dtype=np.int64))
     columns.walk(steps, StratumSums(out, strata, ends))
     sums = [np.bincount(strata, matrix[:, s].prod(axis=1) * weights) for s in sorted(ITEMSETS)]
-    np.testing.assert_allclose(out[:, 2:], sums, atol=1e-11)
+    np.testing.assert_allclose(out[:, 2:4], sums, atol=1e-11)

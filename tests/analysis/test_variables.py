@@ -107,8 +107,7 @@ def test_partitions_match_a_series_as_a_database_does(ids, tmp_path):
 
 def test_a_null_in_a_dictionary_column_is_missing():
     sites = pa.chunked_array([[*SITE[:7], None, *SITE[8:]]]).dictionary_encode()
-    with pytest.raises(ValueError, match="outcome has no value in row 7"):
-        ufim.contrast(FRAME, sites)
+    assert "leaves out 1 transaction without an outcome" in repr(ufim.contrast(FRAME, sites))
     for strata in (sites, pa.table({"site": sites, "shade": SHADE})):
         with pytest.raises(ValueError, match="strata has no value in row 7"):
             p_values(FRAME, strata)

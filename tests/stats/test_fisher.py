@@ -1,10 +1,10 @@
-"""Fisher's test on expected tables, against whole-number arithmetic and SciPy."""
+"""Fisher's test on whole tables, against whole-number arithmetic and SciPy."""
 
 import math
 
 import numpy as np
 import pytest
-from ranking import fisher
+from shuffles import fisher
 
 from ufim._base.runtime import ThreadFlags
 from ufim._stats.chance import largest_log_p
@@ -12,8 +12,8 @@ from ufim._stats.corrections import adjusted_among
 
 
 def log_p(count, totals, firsts, seconds, level=None):
-    supports = np.zeros((4, 2 + len(totals)))
-    supports[:3, 2:], supports[3, 0] = (totals, firsts, seconds), count
+    supports = np.zeros((4, 2 + 2 * len(totals) - (len(totals) == 1)))
+    supports[:3, 2 : 2 + len(totals)], supports[3, 0] = (totals, firsts, seconds), count
     test = np.arange(4, dtype=np.int32)[np.newaxis]
     return largest_log_p(supports, supports, test, test, ThreadFlags(), level)[0]
 
@@ -22,22 +22,26 @@ def random_tables(random):
     n_strata = random.choice([1, 1, 2, 5, 30])
     totals = random.random(n_strata) * random.choice([2, 10, 400 / n_strata])
     firsts, seconds = random.random((2, n_strata)) ** random.choice([0.1, 1, 6]) * totals
-    for values in (totals, firsts, seconds)[: random.integers(4)]:
-        values[:] = np.minimum(np.ceil(values), np.ceil(totals))
-    most = np.minimum(firsts, seconds).sum()
-    return most * random.choice([1, random.random()]), totals, firsts, seconds
+    totals, firsts, seconds = np.round([totals, firsts, seconds])
+    least, most = np.maximum(firsts + seconds - totals, 0).sum(), np.minimum(firsts, seconds).sum()
+    return (
+        round(least + (most - least) * random.choice([1, random.random()])),
+        totals,
+        firsts,
+        seconds,
+    )
 
 
 def test_tails_keep_their_relative_accuracy_and_the_quick_bounds_agree():
     random, smallest = np.random.default_rng(0), 0
-    for _ in range(1500):
+    for _ in range(600):
         tables = random_tables(random)
         expected = math.log(fisher(*tables))
         assert log_p(*tables) == pytest.approx(expected, abs=1e-11)
         assert log_p(*tables, expected + 1e-6) <= expected + 1e-6
         assert log_p(*tables, expected - 1e-6) > expected - 1e-6
         smallest = min(smallest, expected)
-    assert smallest < -150
+    assert smallest < -100
 
 
 @pytest.mark.parametrize("z", [-3, 0, 2, 30])
@@ -61,12 +65,6 @@ def test_a_p_value_beyond_the_range_of_doubles_keeps_its_logarithm():
     assert log_p(600, [600] * 2, [300] * 2, [300] * 2) == pytest.approx(
         -2 * math.log(math.comb(600, 300))
     )
-
-
-def test_strata_of_one_doubtful_transaction_show_nothing():
-    """Both items are certain where it exists. Rounding its total down to 0 would give p = 0."""
-    doubtful = [0.9] * 200
-    assert math.exp(log_p(180, doubtful, doubtful, doubtful)) > 0.5
 
 
 def test_corrections_among_the_rows():

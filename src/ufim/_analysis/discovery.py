@@ -10,12 +10,14 @@ the most that a superset can score, and it is extended only while that clears th
 4. For each greater length, examine the candidates all of whose subsets are worth extending.
 
 With `include`, the levels hold only the *free* items: those that are not in every itemset anyway.
-Scores, bounds and tests all belong to the `Question`.
+Scores, bounds and tests all belong to the `Question`. Pairs that avoid each other may have a count
+of 0, so for them step 3 goes by their chance instead.
 """
 
 from __future__ import annotations
 
 import math
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,11 +41,18 @@ from ufim._search.query import Query
 # Batches of itemsets that are worth extending: their free items, and their reach.
 Extensible = list[tuple[Codes, Floats]]
 
+# The search has only bounds on p-values, so it keeps a few itemsets of each length to choose from.
+_NEAREST_KEPT = 8
+
 
 class Discovery:
-    """One search, for one question."""
+    """One search, for one question. Unless it `is_strict`, all that passes the screen counts."""
 
-    def __init__(self, question: Question, run: Run) -> None:
+    def __init__(self, question: Question, run: Run, is_strict: bool) -> None:
+        self._is_strict = is_strict
+        self.max_len = run.query.max_len  # or less, if longer itemsets turn out to be too many
+        # By length, while nothing has passed: the rows that came nearest, and their log p-values.
+        self.nearest: dict[int, tuple[Codes, Floats]] = {}
         self._question, self._run, self._query = question, run, run.query
         self._backend, self._required = question.table.backend, run.query.include
         self._n_items = len(self._backend.source.items)
@@ -66,10 +75,14 @@ class Discovery:
 
         is_unseen[items] = False
         singles += self._examine(self._common_enough(is_unseen)[:, np.newaxis])
-        pairs += self._examine_other_pairs(self._worth_extending(singles)[:, 0], is_pilot)
+        items = self._worth_extending(singles)[:, 0]
+        if self._question.tester.sign < 0:
+            self._examine_avoiding_pairs(items, is_pilot)
+        else:
+            pairs += self._examine_other_pairs(items, is_pilot)
 
         level = self._worth_extending(pairs)
-        while len(level) > 1:
+        while len(level) > 1 and self._may_go_on(level):
             level = self._worth_extending(self._examine_extensions(level))
 
         threads = self._backend.threads
@@ -92,7 +105,8 @@ class Discovery:
         if self._query.min_len > len(self._required) + 2 and len(pilot) < len(rows):
             # Pairs are too short to give a bar, so a small search of its own finds one.
             query = self._only_among(pilot)._replace(max_len=self._query.min_len)
-            trial = Discovery(self._question, self._run._replace(query=query, report=None))
+            run = self._run._replace(query=query, report=None)
+            trial = Discovery(self._question, run, self._is_strict)
             trial.best()
             self._trial_bar = trial._best.threshold
         is_pilot = np.zeros(self._n_items, bool)
@@ -129,6 +143,28 @@ class Discovery:
             if batch.levels:
                 search.narrow(at_the_bar())
         return found
+
+    def _examine_avoiding_pairs(self, items: Codes, is_pilot: NDArray[np.bool_]) -> None:
+        """Examine the pairs whose chance is high enough for a count to fall that far under it."""
+        if len(self._required):  # then each item has made a pair already
+            return
+        question, table = self._question, self._question.table
+        numbers = table.numbers(items[:, np.newaxis])
+        # By Cauchy–Schwarz, a pair's chance is at most the product of its items' sizes.
+        sizes = np.sqrt(question.tester.chances(np.outer(numbers, [0, 1, 1, 0])))
+        order, start, n_pairs = np.argsort(-sizes), 1, 0
+        items, sizes = items[order], sizes[order] * (1 + SCREENING_SLACK)
+        while start < len(items):
+            stop = min(2 * start, start + question.rows_at_once(2) // start + 1, len(items))
+            least = self._least_count(2)
+            later, earlier = np.nonzero(np.outer(sizes[start:stop], sizes[:stop]) >= least)
+            pairs = np.column_stack([items[earlier], items[later + start]])
+            pairs = np.sort(pairs[(earlier < later + start) & ~is_pilot[pairs].all(axis=1)])
+            n_pairs += len(pairs)
+            self._refuse_too_many(n_pairs, 2)
+            self._examine(pairs[self._query.constraints.allow(pairs)])
+            self._report(stop / len(items), 2)
+            start = stop if len(later) else len(items)
 
     def _examine_extensions(self, level: Codes) -> Extensible:
         """Examine the candidates that have one item more than the level's itemsets."""
@@ -182,12 +218,26 @@ class Discovery:
                 waiting = waiting[np.argpartition(-scores[waiting], size)]
             batch, waiting = waiting[:size], waiting[size:]
             if level < math.inf:
-                batch = batch[self._question.log_p(rows.take(batch, axis=0), level) <= level]
+                batch = batch[self._passes(rows.take(batch, axis=0), level)]
             if len(batch):
                 stats = np.repeat(scores[batch, np.newaxis], N_STATS, axis=1)
                 self._best.add([Level(rows.take(batch, axis=0), stats)])
             waiting = waiting[scores[waiting] > self._bar(length)]
             size *= tuning.GROWTH_OF_TESTS
+
+    def _passes(self, rows: Codes, level: float) -> NDArray[np.bool_]:
+        """Test the rows, and remember those that came nearest for as long as none has passed."""
+        if self._is_strict:
+            log_p = self._question.log_p(rows, level)[:, 1]
+        else:
+            log_p = self._question.screen(rows, level)
+        passes = log_p <= level
+        if not len(self._best):
+            known, of_known = self.nearest.get(rows.shape[1], (rows[:0], log_p[:0]))
+            rows, log_p = np.concatenate([known, rows]), np.concatenate([of_known, log_p])
+            chosen = largest(-log_p, _NEAREST_KEPT)
+            self.nearest[rows.shape[1]] = rows[chosen], log_p[chosen]
+        return passes
 
     def _worth_extending(self, found: Extensible) -> Codes:
         """Return the rows whose reach still clears the bar, in lexicographic order."""
@@ -217,11 +267,40 @@ class Discovery:
 
     # The limit, and progress
 
+    def _limit(self, n_itemsets: int, length: int) -> int:
+        """Return how many itemsets of one length may be examined, or at least `n_itemsets`."""
+        question, limit, rows = self._question, self._query.max_itemsets, self._question.tester.rows
+        if question.settings.is_limit_auto and (question.is_one_of_many or not self._bar(length)):
+            may_matter = n_itemsets > affordable(rows.n_rows, 1, length)  # the density takes a pass
+            limit = min(limit, affordable(rows.n_rows, rows.density if may_matter else 1, length))
+        return limit
+
+    def _may_go_on(self, level: Codes) -> bool:
+        """Return whether to extend the level. Under max_len="auto", stop if that is too much."""
+        length = len(self._required) + level.shape[1] + 1
+        if not self._question.settings.is_length_auto or length <= self._query.min_len:
+            return True
+        _, sizes = np.unique(
+            np.cumsum(np.diff(level[:, :-1], axis=0).any(axis=1)), return_counts=True
+        )
+        n_joins = int(sizes @ (sizes + 1)) // 2  # which is no less than there are
+        limit = self._limit(n_joins, length)
+        if n_joins > limit:
+            candidates = Candidates(level)
+            counts = accumulate(len(candidates.generate(chunk)) for chunk in candidates.chunks)
+            if any(count > limit for count in counts):
+                self.max_len = length - 1
+        return self.max_len >= length
+
     def _refuse_too_many(self, n_itemsets: int, length: int) -> None:
         """Raise if so many itemsets of one length are more than may be examined."""
-        limit, n_found, source = self._query.max_itemsets, len(self._best), self._backend.source
-        if self._question.settings.is_limit_auto and self._bar(length) == 0:
-            limit = min(limit, affordable(source.n_transactions, self._backend.density, length))
+        settings, n_found = self._question.settings, len(self._best)
+        if settings.is_length_auto:
+            # Pairs are always worth the wait, and `_may_go_on` has passed what may be left out.
+            are_pairs = length == len(self._required) + 2
+            if settings.is_limit_auto if are_pairs else length > self._query.min_len:
+                return
+        limit = self._limit(n_itemsets, length)
 
         def refusal(_: str) -> Exception:
             fewer = f"top_k={n_found}, " if 0 < n_found < self._k else ""

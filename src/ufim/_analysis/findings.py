@@ -1,36 +1,52 @@
 """What `surprising` and `contrast` do before and after the search.
 
-`findings_call` checks their arguments. `findings` runs the search for each question, and makes the
-result, with a note on what came nearest if it is empty.
+`findings_call` checks their arguments. `search` answers one question, and `result_of` makes a
+result of the answers, with notes on blocks, on a search that stopped short and on the nearest miss.
 """
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ufim._analysis.call import Call, Run
+from ufim._analysis.clusters import Clusters
 from ufim._analysis.discovery import Discovery
-from ufim._analysis.question import Question, Settings
+from ufim._analysis.inference import ALTERNATIVES
+from ufim._analysis.question import UNCLUSTERED, Question, Settings
 from ufim._analysis.rank_by import RANKING_MEASURES
-from ufim._analysis.variables import Strata, strata_parameters
+from ufim._analysis.variables import Outcome, Strata, strata_parameters
 from ufim._base.checks import check_choice, check_number, check_whole
-from ufim._base.ragged import offsets_of
+from ufim._base.progress import Progress
+from ufim._base.ragged import Floats, offsets_of
 from ufim._base.tolerances import LEAST_THRESHOLD
+from ufim._data.source import Source
 from ufim._results.heading import Heading, counted
 from ufim._results.itemsets import Itemsets
 from ufim._results.output.escaping import shown_p_value, shown_set
-from ufim._search.limits import TooManyItemsetsError
+from ufim._results.sets import Sets
+
+LONGEST_BY_DEFAULT = 4
+_NOT_FOR_THE_QUERY = ("strata", "outcome", "clusters", "distinct")
+
+
+class Answer(NamedTuple):
+    """What one search found."""
+
+    sets: Sets
+    columns: dict[str, Any]
+    max_len: int  # that it reached
+    n_set_aside: int  # of the best, which passed but for the clusters
+    nearest: tuple[tuple[float, float, str], ...] = ()  # if nothing passed: p-values and a note
 
 
 def findings_call(
-    shortest: int, data: Any, alpha: Any, rank_by: str, **given: Any
+    shortest: int, data: Any, alpha: Any, rank_by: str, alternative: str, **given: Any
 ) -> tuple[Call, Settings]:
-    """Check the arguments of `surprising` or `contrast`, but for `strata` and `outcome`."""
-    options = {name: value for name, value in given.items() if name not in ("strata", "outcome")}
+    """Check the arguments of `surprising` or `contrast`, but for those given by row."""
+    options = {name: value for name, value in given.items() if name not in _NOT_FOR_THE_QUERY}
+    check_choice("alternative", alternative, tuple(ALTERNATIVES))
     check_choice("rank_by", rank_by, tuple(RANKING_MEASURES))
     measure, alpha = RANKING_MEASURES[rank_by], check_number("alpha", alpha)
     if not 0 < alpha <= 1:
@@ -38,7 +54,10 @@ def findings_call(
             f"alpha is a probability above 0 and at most 1, such as 0.05, not {alpha:g}"
         )
     check_whole("top_k", options["top_k"])
-    if options["max_len"] is not None:
+    is_length_auto = options["max_len"] == "auto"
+    if is_length_auto:
+        options["max_len"] = LONGEST_BY_DEFAULT
+    elif options["max_len"] is not None:
         check_whole("max_len", options["max_len"], shortest)
     if measure.needs_threshold and options["min_support"] is None and options["min_count"] is None:
         raise ValueError(
@@ -50,62 +69,116 @@ def findings_call(
     call = Call(data, measure="expected", **options)
     min_count = call.query.criterion.min_count
     call.parameters |= {"alpha": alpha, "rank_by": rank_by, "target": None}
+    call.parameters["alternative"] = alternative
     call.parameters["min_count"] = min_count if min_count > LEAST_THRESHOLD else None
     n_items = len(call.source.items) - len(call.parameters["exclude"])
-    return call, Settings(n_items, alpha, measure, min_count, is_limit_auto)
+    settings = Settings(n_items, alpha, measure, min_count, is_limit_auto)
+    return call, settings._replace(is_length_auto=is_length_auto, sign=ALTERNATIVES[alternative])
 
 
-def findings(
-    analysis: str,
-    run: Run,
+def search(question: Question, run: Run) -> Answer:
+    """Find the best itemsets that pass the test.
+
+    The whole test reads the rows, and its screen does not. So the search first trusts the screen,
+    and only its best are tested. If some of those fail, and have kept others out, it runs again.
+    """
+    alpha, discovery = question.settings.alpha, Discovery(question, run, is_strict=False)
+    screened = sets = discovery.best()
+    columns = question.described(sets)
+    passes = columns["adjusted_p_value"] <= alpha
+    n_set_aside = int(np.count_nonzero((columns[UNCLUSTERED[1]] <= alpha) & ~passes))
+    tested = [(screened, columns)]
+    if passes.all() or len(sets) < (run.query.top_k or 1):
+        sets = sets.take(np.flatnonzero(passes))
+        columns = {name: column[passes] for name, column in columns.items()}
+    else:
+        report = run.report
+        again = report and (lambda progress: report(Progress(progress.itemsets, None)))
+        discovery = Discovery(question, run._replace(report=again), is_strict=True)
+        sets = discovery.best()
+        columns = question.described(sets)
+    answer = Answer(sets, columns, discovery.max_len, n_set_aside)
+    if len(sets) or question.is_one_of_many:
+        return answer
+    for rows, _ in discovery.nearest.values():
+        near = Sets.of_rows(sets.items, rows)
+        tested.append((near, question.described(near)))
+    return answer._replace(nearest=tuple(_nearest(*each) for each in tested if len(each[0])))
+
+
+def _nearest(sets: Sets, columns: dict[str, Floats]) -> tuple[float, float, str]:
+    """Return the least adjusted p-value, its plain p-value, and a sentence about its itemset."""
+    best = int(np.lexsort([columns["p_value"], columns["adjusted_p_value"]])[0])
+    row = {name: float(column[best]) for name, column in columns.items()}
+    adjusted = shown_p_value(row["adjusted_p_value"], f"{row['adjusted_p_value']:.2g}")
+    note = (
+        f"The nearest, {shown_set(sets[best])}, has leverage {row['leverage']:.3g}, "
+        f"lift {row['lift']:.3g}, p-value {row['p_value']:.2g} and adjusted p-value {adjusted}."
+    )
+    return row["adjusted_p_value"], row["p_value"], note
+
+
+def result_of(
+    source: Source,
+    parameters: dict[str, Any],
+    answers: list[Answer],
     strata: Strata | None,
-    questions: Iterable[tuple[str | None, Question]],
+    clusters: Clusters,
+    outcome: Outcome | None = None,
 ) -> Itemsets:
-    """Return the best itemsets for each question in turn, which may come with a group's name."""
-    found, parts, misses = [], [], []
-    for group, question in questions:
-        sets = Discovery(question, run).best()
-        groups = {} if group is None else {"group": np.full(len(sets), group, object)}
-        found.append(sets)
-        parts.append(groups | question.described(sets))
-        if not any(found):
-            misses += _nearest(question, run)
-    offsets = offsets_of(np.concatenate([sets.lengths for sets in found]))
-    codes = np.concatenate([sets.codes for sets in found])
-    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    heading = Heading(
-        noun=f"{analysis} itemset",
-        settings=("outcome", "top_k", "alpha", "rank_by", "strata", "n_strata"),
-        notes=(max(misses)[1],) if misses and not len(codes) else (),
+    """Join the answers' rows, and give them a heading."""
+    offsets = offsets_of(np.concatenate([answer.sets.lengths for answer in answers]))
+    codes = np.concatenate([answer.sets.codes for answer in answers])
+    names = [name for name in answers[0].columns if name not in UNCLUSTERED]
+    columns = {name: np.concatenate([answer.columns[name] for answer in answers]) for name in names}
+    parameters = parameters | strata_parameters(strata) | clusters.parameters
+    notes = notes_on_rows(clusters, sum(answer.n_set_aside for answer in answers), outcome)
+
+    lengths = [answer.max_len for answer in answers]
+    if min(lengths) < (parameters["max_len"] or 0):
+        which = "The search" if min(lengths) == max(lengths) else "Some of the searches"
+        notes += (
+            f"{which} stopped at {counted(min(lengths), 'item')}, as longer itemsets were too "
+            "many; to wait for them, give max_itemsets=None.",
+        )
+        parameters["max_len"] = max(lengths)
+    if not len(codes):
+        nothing = (
+            "No itemset that differs from chance in that direction is common enough to test, apart "
+            "from any that the options rule out or in which one item implies another."
+        )
+        nearest = [each for answer in answers for each in answer.nearest]
+        notes += (min(nearest)[-1] if nearest else nothing,)
+    heading = heading_of(parameters, names, notes)
+    variables = {"strata": strata, "outcome": outcome}
+    return Itemsets(source, offsets, codes, columns, parameters, heading, variables)
+
+
+def notes_on_rows(clusters: Clusters, n_set_aside: int, outcome: Outcome | None) -> tuple[str, ...]:
+    """Return a title's sentences on the rows that were left out, or taken in blocks."""
+    n_unknown = 0 if outcome is None else int(np.count_nonzero(~outcome.is_known))
+    left_out = f"It leaves out {counted(n_unknown, 'transaction')} without an outcome."
+    return (left_out,) * (n_unknown > 0) + clusters.notes(n_set_aside)
+
+
+def heading_of(parameters: dict[str, Any], columns: list[str], notes: tuple[str, ...]) -> Heading:
+    """Return the heading of a result of `surprising` or `contrast`."""
+    return Heading(
+        noun=f"{parameters['analysis']} itemset",
+        settings=(
+            "outcome",
+            "top_k",
+            "alpha",
+            "rank_by",
+            "correction",
+            *shown_settings(parameters),
+        ),
+        notes=notes,
         shown=("itemsets", *(name for name in columns if name not in ("variance", "p_value"))),
     )
-    parameters = run.parameters | {"analysis": analysis, **strata_parameters(strata)}
-    return Itemsets(run.backend.source, offsets, codes, columns, parameters, heading)
 
 
-def _nearest(question: Question, run: Run) -> list[tuple[float, str]]:
-    """Find the best of the shortest itemsets, with the test turned off.
-
-    Return a list of its score and a sentence about it, or an empty one if that is too much work.
-    """
-    length = max(run.query.min_len, question.shortest, len(run.query.include))
-    query = run.query._replace(top_k=1, max_len=min(length, run.query.max_len))
-    untested = copy.copy(question)
-    untested.settings = question.settings._replace(alpha=1)
-    try:
-        best = Discovery(untested, run._replace(query=query, report=None)).best()
-    except TooManyItemsetsError:
-        return []
-    if not len(best):
-        note = (
-            f"No itemset of {counted(length, 'item')} exceeds chance, apart from any that the "
-            "options rule out or in which one item implies another."
-        )
-        return [(0, note)]
-    row = {name: column[0] for name, column in question.described(best).items()}
-    p_value = shown_p_value(row["adjusted_p_value"], f"{row['adjusted_p_value']:.2g}")
-    note = (
-        f"The nearest, {shown_set(best[0])}, has leverage {row['leverage']:.3g}, "
-        f"lift {row['lift']:.3g} and adjusted p-value {p_value}."
-    )
-    return [(row[run.parameters["rank_by"]], note)]
+def shown_settings(parameters: dict[str, Any]) -> tuple[str, ...]:
+    """Return the names of the test's parameters that a title shows."""
+    alternative = ("alternative",) if parameters["alternative"] != "greater" else ()
+    return *alternative, "strata", "n_strata", "clusters", "n_clusters"

@@ -3,7 +3,7 @@
 A `Question` gives each itemset a *count* and a *chance*, which is the count that it would have if
 there were no association. For `surprising` the count is the expected support, and for `contrast`
 it is the expected support among the transactions with the outcome. A measure from rank_by.py makes
-a score of the two, and a test says whether the difference is significant.
+a score of the two, and inference.py says whether the difference is significant.
 
 The search in discovery.py knows a question only by these methods. It skips whatever their bounds
 rule out, so a bound that is too tight loses findings in silence.
@@ -14,22 +14,21 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ufim._analysis import tuning_findings as tuning
+from ufim._analysis.inference import Tester
 from ufim._analysis.rank_by import RANKING_MEASURES, RankingMeasure
 from ufim._analysis.supports import SupportTable
 from ufim._base.ragged import Codes, Floats
-from ufim._base.threads import Threads
 from ufim._base.tolerances import TIE
 from ufim._results.sets import Sets
-from ufim._stats.chance import largest_log_p
 from ufim._stats.corrections import log_search_factor
 
 LONGEST_TESTED = 20  # items: an itemset's test may need the supports of all its subsets
+# Two columns that no result shows: the p-values if the rows were independent.
+UNCLUSTERED = "unclustered_p_value", "unclustered_adjusted_p_value"
 
 
 class Settings(NamedTuple):
@@ -41,17 +40,27 @@ class Settings(NamedTuple):
     min_count: float = 0.0
     is_limit_auto: bool = True  # rather than a `max_itemsets` of the caller's
     n_searches: int = 1  # that share alpha
+    is_length_auto: bool = False  # so the search stops short, rather than refuse
+    sign: float = 1.0  # of the excess over chance that is sought
 
 
 class Question(ABC):
     """Scores, bounds and tests itemsets of one length, given as rows of ascending codes."""
 
     shortest: int  # the fewest items that can be tested
+    is_one_of_many = False  # searches for one result, each of which may then do less
 
-    def __init__(self, table: SupportTable, n: float, settings: Settings) -> None:
-        self.table = table  # of the counts
-        self.n = n  # the expected number of transactions, whatever their outcome
-        self.settings, self.threads = settings, table.threads
+    def __init__(self, table: SupportTable, tester: Tester, settings: Settings) -> None:
+        self.table = table  # of the counts, or of what bounds their excess
+        # The expected number of transactions, whatever their outcome.
+        self.n = tester.supports.source.expected_n_transactions
+        self.tester, self.settings, self.threads = tester, settings, table.threads
+        self.is_fishers = tester.is_fishers
+
+    @property
+    def least_support(self) -> float:
+        """The least expected support of a finding. A test needs that of one transaction."""
+        return max(self.settings.min_count, self.settings.alpha < 1)
 
     def log_factor(self, length: int) -> float:
         """Return the logarithm of what a p-value is multiplied by, to allow for the search."""
@@ -66,7 +75,8 @@ class Question(ABC):
 
     def limit_memory(self) -> None:
         """Let the tables of supports start afresh, if they have grown too large."""
-        self.table.limit_memory()
+        for table in (self.table, self.tester.supports, self.tester.hits):
+            table.limit_memory()
 
     def scores(self, counts: Floats, chances: Floats) -> Floats:
         """Return the measure's scores, and 0 where a count does not exceed chance."""
@@ -78,10 +88,8 @@ class Question(ABC):
     def least_count_to_pass(self, length: int) -> int:
         """Return the least count with which an itemset this long, or longer, may pass the test."""
         level = self.log_level(max(length, self.shortest))
-        if level == math.inf:
+        if level == math.inf or not self.is_fishers:
             return 0
-        if self.table.strata is not None:
-            return 1  # a count of 0 has the p-value 1
         # No table of n transactions or fewer, with a count of c, has a p-value under 1 / C(n, c).
         n, count, log_least = self.n + 1, 0, 0.0
         while log_least > level and count < n / 2:
@@ -106,17 +114,24 @@ class Question(ABC):
         """
 
     @abstractmethod
-    def log_p(self, rows: Codes, level: float | None = None) -> Floats:
-        """Return the log p-values. Given a level, any numbers on the same side of it will do."""
+    def splits(self, rows: Codes) -> tuple[Codes, Codes]:
+        """Return each itemset's `parts`, and the `tests` that it must pass, for `Tester.log_p`."""
 
     @abstractmethod
     def columns(self, rows: Codes) -> dict[str, Floats]:
         """Return a result's columns, but for the p-values."""
 
+    def screen(self, rows: Codes, level: float) -> Floats:
+        """Return numbers that are over the level only where the log p-values are, and quickly."""
+        return self.tester.screen(*self.splits(rows), level)
+
+    def log_p(self, rows: Codes, level: float | None = None) -> Floats:
+        """Return the log p-values without and with clusters, as `Tester.log_p` does."""
+        return self.tester.log_p(*self.splits(rows), level)
+
     def tested(self, rows: Codes) -> dict[str, Floats]:
-        """Return all of a result's columns."""
-        log_p = self.log_p(rows)
-        return self.columns(rows) | p_values(log_p, self.log_factor(rows.shape[1]))
+        """Return all of a result's columns, and the `UNCLUSTERED` ones."""
+        return self.columns(rows) | p_values(self.log_p(rows), self.log_factor(rows.shape[1]))
 
     def described(self, sets: Sets) -> dict[str, Floats]:
         """Return all of a result's columns, for sets of any lengths."""
@@ -137,20 +152,6 @@ class Question(ABC):
                 yield places[start : start + step], rows[start : start + step]
 
 
-def log_p_values(
-    supports: Floats,
-    hits: Floats,
-    parts: Codes,
-    tests: Codes,
-    level: float | None,
-    threads: Threads,
-) -> Floats:
-    """Run Fisher's tests as `largest_log_p` does, with the rows shared among the threads."""
-    n_tables = len(parts) * len(tests) * supports.shape[1]
-    test = partial(largest_log_p, supports, hits, tests=tests, flags=threads.flags, level=level)
-    return threads.map_rows(test, parts, n_tables / tuning.TABLES_WORTH_A_THREAD)
-
-
 def check_length(length: int) -> None:
     """Refuse an itemset that has too many splits to test."""
     if length > LONGEST_TESTED:
@@ -160,12 +161,14 @@ def check_length(length: int) -> None:
         )
 
 
-def against_chance(counts: Floats, chances: Floats, n: float) -> dict[str, Floats]:
-    """Return the columns that compare counts with chance. The lift is NaN where chance is 0."""
-    lift = np.divide(counts, chances, out=np.full(len(counts), np.nan), where=chances > 0)
-    return {"leverage": (counts - chances) / (n or 1), "lift": lift}
+def lift_columns(compared: Floats, n: float) -> dict[str, Floats]:
+    """Name the columns from `Tester.against_chance`. The lift is NaN where chance is 0."""
+    excess, lift, low, high = compared.T.copy()
+    return {"leverage": excess / (n or 1), "lift": lift, "lift_low": low, "lift_high": high}
 
 
 def p_values(log_p: Floats, log_factor: float | Floats) -> dict[str, Floats]:
-    """Return the columns of p-values, before and after the correction for the search."""
-    return {"p_value": np.exp(log_p), "adjusted_p_value": np.exp(np.minimum(log_p + log_factor, 0))}
+    """Return the p-values, before and after the correction for the search."""
+    plain, adjusted = np.exp(log_p.T.copy()), np.exp(np.minimum(log_p.T.copy() + log_factor, 0))
+    unclustered = dict(zip(UNCLUSTERED, (plain[0], adjusted[0]), strict=True))
+    return {"p_value": plain[1], "adjusted_p_value": adjusted[1], **unclustered}

@@ -6,30 +6,36 @@ An itemset gets the very test of `surprising`, over all its splits. A rule gets 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ufim._analysis.known_sets import BY_STRATUM, EMPTY_SET
-from ufim._analysis.question import Settings, against_chance, check_length, log_p_values, p_values
+from ufim._analysis.clusters import BLOCKS_NOTE, clusters_of
+from ufim._analysis.contrasts import Contrast, known_rows
+from ufim._analysis.findings import heading_of, notes_on_rows, shown_settings
+from ufim._analysis.inference import ALTERNATIVES
+from ufim._analysis.known_sets import EMPTY_SET
+from ufim._analysis.question import UNCLUSTERED, Settings, check_length, lift_columns, p_values
+from ufim._analysis.row_sums import RowSums
 from ufim._analysis.supports import SupportTable
 from ufim._analysis.surprise import Surprise
-from ufim._analysis.variables import strata_of, strata_parameters
+from ufim._analysis.variables import outcome_of, strata_of, strata_parameters
 from ufim._backends.plan import backend_of
 from ufim._base.checks import check_choice
 from ufim._base.progress import Callback, Progress, reporting
 from ufim._base.ragged import Floats, renumber
 from ufim._base.threads import Threads, thread_count
+from ufim._data.source import Source
 from ufim._results.heading import Heading
 from ufim._results.itemsets import Itemsets
 from ufim._results.rules import Rules
 from ufim._results.sets import Sets
-from ufim._search.levels import MEAN
 from ufim._stats.corrections import CORRECTIONS, adjusted_among
 
 Found = TypeVar("Found", Itemsets, Rules)
-_NAMES = "leverage", "lift", "p_value", "adjusted_p_value"
-_ONE_SPLIT = np.array([[0, 1, 2, 3]], np.int32)  # the test of a rule, for `log_p_values`
+_NAMES = "leverage", "lift", "lift_low", "lift_high", "p_value", "adjusted_p_value"
+_USUAL_ALPHA = 0.05  # by which the title counts what blocks set aside
+_ONE_SPLIT = np.array([[0, 1, 2, 3]], np.int32)  # the test of a rule, for `Tester.log_p`
 _Batches = Iterator[tuple[np.ndarray, dict[str, Floats]]]  # positions of rows, and their columns
 
 
@@ -38,6 +44,8 @@ def significance(
     strata: Any = None,
     correction: str = "search",
     *,
+    clusters: Any = "auto",
+    alternative: str = "greater",
     n_jobs: int | None = -1,
     progress: bool | Callback | None = None,
 ) -> Found:
@@ -55,14 +63,16 @@ def significance(
         "search" allows for every itemset that could have been found. The others allow only for
         the rows of `found`, and so not for their having been picked; "bh" is Benjamini and
         Hochberg's false discovery rate.
+    clusters, alternative
+        As for `surprising`. With "less", an itemset must fall short of chance however it is split.
     n_jobs, progress
         As for `mine`.
 
     Returns
     -------
     Itemsets or Rules
-        The same rows, with the columns `leverage`, `lift`, `p_value` and `adjusted_p_value`.
-        They are NaN for single items.
+        The same rows, with the columns `leverage`, `lift`, `lift_low`, `lift_high`, `p_value` and
+        `adjusted_p_value`. They are NaN for single items, and for conditions on one column.
     """
     if not isinstance(found, Itemsets | Rules):
         raise TypeError(
@@ -75,13 +85,17 @@ def significance(
             "together, pass ufim.evaluate(data, found)"
         )
     check_choice("correction", correction, CORRECTIONS)
-    source = found.source
+    check_choice("alternative", alternative, tuple(ALTERNATIVES))
+    excluded = found.parameters.get("exclude") or ()
     with reporting(progress) as report, Threads(thread_count(n_jobs)) as threads:
-        backend = backend_of(source, threads)
+        backend = backend_of(found.source, threads)
+        source = backend.source
         within = strata_of(source, strata)
-        n_items = len(source.items) - len(found.parameters.get("exclude") or ())
-        question = Surprise(SupportTable(backend, within), Settings(n_items))
-        columns = {name: np.full(len(found), np.nan) for name in _NAMES}
+        left_out = source.codes([item for item in excluded if item in source.items])
+        alike = clusters_of(clusters, RowSums(backend, within), within, None, left_out)
+        settings = Settings(len(source.items) - len(left_out), sign=ALTERNATIVES[alternative])
+        question = Surprise(SupportTable(backend, within), alike.rows, settings)
+        columns = {name: np.full(len(found), np.nan) for name in (*_NAMES, *UNCLUSTERED)}
         test: Any = _test_rules if isinstance(found, Rules) else _test_itemsets
         n_done = 0
         for places, values in test(found, question):
@@ -90,15 +104,75 @@ def significance(
             n_done += len(places)
             if report is not None:
                 report(Progress(n_done, n_done / len(found)))
+    n_set_aside = _correct(columns, correction, _USUAL_ALPHA)
+    parameters: dict[str, Any] = {"correction": correction, "alternative": alternative}
+    parameters |= strata_parameters(within) | alike.parameters
+    heading = cast(Heading, found._heading)
+    kept_notes = (note for note in heading.notes if not note.startswith(BLOCKS_NOTE))
+    heading = heading._replace(
+        settings=(*heading.settings, "correction", *shown_settings(parameters)),
+        shown=tuple(dict.fromkeys([*heading.shown, *_NAMES])) if heading.shown else (),
+        notes=(*kept_notes, *alike.notes(n_set_aside)),
+    )
+    return found._with(columns, parameters, heading, {"strata": within, "outcome": None})
+
+
+def tested_again(
+    measured: Itemsets,
+    original: Itemsets,
+    outcome: Any = None,
+    strata: Any = None,
+    clusters: Any = "auto",
+    n_jobs: int | None = -1,
+) -> Itemsets:
+    """Test findings on new data, with Holm's correction over their rows alone.
+
+    `original` came from `surprising` or `contrast`, and `measured` has its itemsets, in its order,
+    on the new data. An outcome that was given by name need not be given again.
+    """
+    kept = {name: original.parameters.get(name) for name in ("analysis", "alpha", "outcome")}
+    alternative = original.parameters.get("alternative", "greater")
+    if kept["analysis"] != "contrast":
+        if outcome is not None:
+            raise ValueError("outcome= is for the result of contrast, and this is not one")
+        options: dict[str, Any] = {"clusters": clusters, "alternative": alternative}
+        tested = significance(measured, strata, "holm", n_jobs=n_jobs, **options)
+        heading = heading_of(tested.parameters | kept, list(tested.columns), tested._heading.notes)
+        return tested._with(None, kept, heading, tested._variables)
+    if outcome is None and kept["outcome"] is None:
+        raise ValueError("to test a contrast on new rows, give their outcome=")
+    source = cast(Source, measured.source)
+    target = outcome_of(source, kept["outcome"] if outcome is None else outcome)
+    groups, within = original.columns.get("group"), strata_of(source, strata)
+    if (groups is None) != (target.groups is None):
+        kind = "bools or numbers" if groups is None else "classes"
+        raise ValueError(f"the outcome of this contrast was {kind}, and so must the new one be")
+    columns: dict[str, Any] = {} if groups is None else {"group": groups}
+    settings = Settings(len(source.items), sign=ALTERNATIVES[alternative])
+    with Threads(thread_count(n_jobs)) as threads:
+        supports, rows = known_rows(backend_of(source, threads), within, target)
+        alike = clusters_of(clusters, rows, within, target, target.item)
+        for group, values in target.each():
+            places = np.arange(len(measured)) if groups is None else np.flatnonzero(groups == group)
+            question = Contrast(supports, alike.rows, values, settings, len(target.item) > 0)
+            for name, column in question.described(measured.itemsets.take(places)).items():
+                columns.setdefault(name, np.full(len(measured), np.nan))[places] = column
+    n_set_aside = _correct(columns, "holm", kept["alpha"] or _USUAL_ALPHA)
+    parameters = kept | {"outcome": target.name, "alternative": alternative, "correction": "holm"}
+    parameters |= strata_parameters(within) | alike.parameters
+    heading = heading_of(parameters, list(columns), notes_on_rows(alike, n_set_aside, target))
+    return measured._with(columns, parameters, heading, {"strata": within, "outcome": target})
+
+
+def _correct(columns: dict[str, Any], correction: str, alpha: float) -> int:
+    """Put the correction in the columns. Return how many rows fail only for the clusters."""
+    plain, unclustered = (columns.pop(name) for name in UNCLUSTERED)
+    adjusted = columns["adjusted_p_value"]
     if correction != "search":
         is_tested = ~np.isnan(columns["p_value"])
-        adjusted = adjusted_among(columns["p_value"][is_tested], correction)
-        columns["adjusted_p_value"][is_tested] = adjusted
-    parameters: dict[str, Any] = {"correction": correction, **strata_parameters(within)}
-    heading: Heading = found._heading
-    shown = tuple(dict.fromkeys([*heading.shown, *_NAMES])) if heading.shown else ()
-    heading = heading._replace(settings=(*heading.settings, *parameters), shown=shown)
-    return found._with(columns, parameters, heading)
+        adjusted[is_tested] = adjusted_among(columns["p_value"][is_tested], correction)
+        unclustered[is_tested] = adjusted_among(plain[is_tested], correction)
+    return int(np.count_nonzero((unclustered <= alpha) & (adjusted > alpha)))
 
 
 def _test_itemsets(found: Itemsets, question: Surprise) -> _Batches:
@@ -107,24 +181,29 @@ def _test_itemsets(found: Itemsets, question: Surprise) -> _Batches:
     for places, rows in question.batches(found.itemsets):
         sets = Sets.of_rows(found.source.items, rows)
         question.table.admit(sets, found.expected_support[places], found.variance[places])
-        yield places, question.tested(rows) if rows.shape[1] > 1 else {}
+        is_tested = question.are_apart(rows) & (rows.shape[1] > 1)
+        yield places[~is_tested], {}
+        if is_tested.any():
+            yield places[is_tested], question.tested(rows[is_tested])
 
 
 def _test_rules(rules: Rules, question: Surprise) -> _Batches:
     """Test each rule's antecedent against its consequent."""
     table, lengths = question.table, rules._sets.lengths
-    sizes, step = table.values[EMPTY_SET], table.rows_at_once(4)
-    inverse_sizes = 1 / np.where(sizes > 0, sizes, 1)[BY_STRATUM]
+    step, tester = table.rows_at_once(4), question.tester
     log_factors = np.array([question.log_factor(k) for k in range(lengths.max(initial=0) + 1)])
     for start in range(0, len(rules), step):
         places = np.arange(start, min(start + step, len(rules)))
         splits = rules._splits.take(places)
         used, positions = renumber(np.stack(splits), len(lengths))
         table.limit_memory()
-        numbers = table.admit(rules._sets.take(used), rules._supports[used], np.nan)
-        values, (whole, antecedent, consequent) = table.values, numbers[positions]
-        chances = values[antecedent, BY_STRATUM] * values[consequent, BY_STRATUM] @ inverse_sizes
+        sets = rules._sets.take(used)
+        # Rules keep their sets' supports, but not the variances that soft scores have.
+        numbers = (
+            table.admit(sets, rules._supports[used], 0) if question.is_fishers else table.add(sets)
+        )
+        whole, antecedent, consequent = numbers[positions]
         parts = np.column_stack([np.full_like(whole, EMPTY_SET), antecedent, consequent, whole])
-        log_p = log_p_values(values, values, parts, _ONE_SPLIT, None, table.threads)
-        scores = against_chance(values[whole, MEAN], chances, sizes[MEAN])
-        yield places, scores | p_values(log_p, log_factors[lengths[splits.whole]])
+        columns = lift_columns(tester.against_chance(parts), question.n)
+        log_p = tester.log_p(parts, _ONE_SPLIT)
+        yield places, columns | p_values(log_p, log_factors[lengths[splits.whole]])

@@ -12,7 +12,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from ufim._analysis import tuning_findings as tuning
-from ufim._analysis.known_sets import KnownSets
+from ufim._analysis.known_sets import EMPTY_SET, KnownSets
 from ufim._analysis.variables import Strata
 from ufim._backends.backend import Backend
 from ufim._base.ragged import NO_CODES, Codes, Floats, renumber
@@ -22,12 +22,13 @@ from ufim._data.reducers import StratumSums
 from ufim._data.vectors import columns_of, prefix_steps
 from ufim._results.sets import Sets
 from ufim._search.constraints import Constraints
-from ufim._search.levels import in_rank_order
+from ufim._search.levels import VARIANCE, in_rank_order
 
 
 class SupportTable(KnownSets):
     """Known sets that may have strata. A set of rival items has the support 0.
 
+    With strata, a row of `values` ends with the set's variance in each.
     The sets' numbers last only until `limit_memory` is called.
     """
 
@@ -37,12 +38,16 @@ class SupportTable(KnownSets):
         self.backend, self.strata = backend, strata
         self._constraints = Constraints(source._relations, len(source.items))
         self._all_items = np.arange(len(source.items), dtype=np.int32)
-        if strata is not None:
-            sizes_in = partial(_sizes_in, strata.n_strata)
+        n, n_strata = source.expected_n_transactions, 1 if strata is None else strata.n_strata
+        self.by_stratum = slice(2, 2 + n_strata)  # the columns of `values` that are supports
+        if strata is not None or n != source.n_transactions:
+            codes = np.zeros(source.n_transactions, np.int32) if strata is None else strata.codes
             # No item is needed, but data in memory would be copied in order to drop them.
             items = self._all_items if backend.is_in_memory else NO_CODES
-            sizes = backend.sum_over_parts(sizes_in, items, strata.codes)
-            self.values = np.array([[source.expected_n_transactions, 0, *sizes]], np.float64)
+            sizes, variances = backend.sum_over_parts(partial(_sizes_in, n_strata), items, codes)
+            self.values[EMPTY_SET, VARIANCE] = variances.sum()
+            if strata is not None:
+                self.values = np.array([[n, variances.sum(), *sizes, *variances]], np.float64)
 
     def rows_at_once(self, n_subsets: int) -> int:
         """Return how many itemsets to ask about in one call, with so many subsets of each."""
@@ -122,10 +127,10 @@ class RowsByStratum:
         self._ranks = np.argsort(self._by_rank).astype(np.int32)
 
     def sums(self, rows: Codes, threads: Threads) -> Floats:
-        """Return each itemset's expected support, its variance, and the former by stratum."""
+        """Return each itemset's expected support, its variance, and both by stratum."""
 
         def walk(paths: Codes) -> Floats:
-            sums = np.zeros((len(paths), 2 + len(self._ends)))
+            sums = np.zeros((len(paths), 2 + 2 * len(self._ends)))
             steps = prefix_steps(paths, np.arange(len(paths), dtype=np.int64))
             self._columns.walk(steps, StratumSums(sums, self._strata, self._ends), threads.flags)
             return sums
@@ -140,8 +145,10 @@ RowJob = Callable[[RowsByStratum, Codes, Threads], Floats]
 
 
 def _sizes_in(n_strata: int, database: Database, strata: Codes) -> Floats:
-    """Return one part's expected number of transactions in each stratum."""
-    return np.bincount(strata, database.existence, n_strata).astype(np.float64)
+    """Return one part's expected number of transactions in each stratum, and its variance."""
+    existence = np.ones(len(strata)) if database.existence is None else database.existence
+    weights = existence, existence * (1 - existence)
+    return np.array([np.bincount(strata, each, n_strata) for each in weights], np.float64)
 
 
 def _on_part(job: RowJob, rows: Codes, n_strata: int, database: Database, strata: Codes) -> Floats:

@@ -13,13 +13,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._analysis.findings import findings, findings_call
-from ufim._analysis.question import Question, Settings, against_chance, log_p_values
+from ufim._analysis.clusters import clusters_of
+from ufim._analysis.findings import findings_call, result_of, search
+from ufim._analysis.inference import Tester
+from ufim._analysis.question import Question, Settings, lift_columns
 from ufim._analysis.rank_by import SupersetLimits
+from ufim._analysis.row_sums import RowSums
 from ufim._analysis.supports import SupportTable
-from ufim._analysis.variables import strata_of
+from ufim._analysis.variables import columns_of_conditions, strata_of
 from ufim._base.progress import Callback
 from ufim._base.ragged import Codes, Floats
+from ufim._base.tolerances import LEAST_THRESHOLD, TIE
 from ufim._results.itemsets import Itemsets
 from ufim._search.levels import MEAN, VARIANCE
 from ufim._stats.chance import SplitScorer
@@ -31,8 +35,10 @@ def surprising(
     alpha: float = 0.05,
     strata: Any = None,
     rank_by: str = "leverage",
-    max_len: int | None = 4,
+    max_len: int | str | None = "auto",
     *,
+    clusters: Any = "auto",
+    alternative: str = "greater",
     min_support: float | None = None,
     min_count: float | None = None,
     min_len: int = 1,
@@ -44,8 +50,9 @@ def surprising(
 ) -> Itemsets:
     """Find the itemsets whose items occur together most beyond chance.
 
-    An itemset must exceed chance however it is split in two, by Fisher's exact test on the expected
-    counts, corrected for the whole search. None holds an item that its other items imply.
+    An itemset must exceed chance however it is split in two, by a test that is corrected for the
+    whole search. None holds an item that its other items imply. On soft scores the findings are
+    about the scores: `estimate` says what holds of the true items.
 
     Parameters
     ----------
@@ -59,26 +66,40 @@ def surprising(
     rank_by : {"leverage", "lift"}
         The support's excess over chance as a share of the transactions, or its ratio to chance.
         Lift favours rare itemsets, and so needs a threshold.
-    max_len : int or None, default 4
-        The most items in an itemset.
+    max_len : int, None or "auto"
+        The most items in an itemset. "auto" is 4, or as many as `max_itemsets` allows.
+    clusters : "auto", False, vector, or name or names of metadata columns
+        Groups of transactions that may be alike, such as one patient's. "auto" takes blocks of
+        consecutive ones if their order shows that. False says that they are independent.
+    alternative : {"greater", "less"}
+        "less" finds the pairs that avoid each other.
     min_support, min_count : float, optional
         The least expected support, as a fraction of the transactions or as a number of them.
     min_len, include, exclude, n_jobs, progress
         As for `mine`.
     max_itemsets : int, None or "auto"
-        Raise `TooManyItemsetsError` rather than examine more itemsets of one length. "auto" is
-        50,000,000, or some tens of seconds' worth while fewer than `top_k` have been found.
+        The most itemsets of one length to examine. "auto" is 50,000,000, or some tens of seconds'
+        worth while fewer than `top_k` have been found. If `max_len` is not "auto", more raise
+        `TooManyItemsetsError`.
 
     Returns
     -------
     Itemsets
-        Best first, with the columns `leverage`, `lift`, `p_value` and `adjusted_p_value`.
+        Best first, with the columns `leverage`, `lift`, its 95% interval from `lift_low` to
+        `lift_high`, `p_value` and `adjusted_p_value`.
     """
+    if alternative == "less":
+        if max_len not in ("auto", 2):
+            raise ValueError(f'alternative="less" finds pairs, so max_len is 2, not {max_len!r}')
+        max_len = 2
+        max_itemsets = None if max_itemsets == "auto" else max_itemsets
     call, settings = findings_call(shortest=2, **locals())
     within = strata_of(call.source, strata)
     with call.running() as run:
-        question = Surprise(SupportTable(run.backend, within), settings)
-        return findings("surprising", run, within, [(None, question)])
+        alike = clusters_of(clusters, RowSums(run.backend, within), within, None, run.query.exclude)
+        answer = search(Surprise(SupportTable(run.backend, within), alike.rows, settings), run)
+    parameters = run.parameters | {"analysis": "surprising"}
+    return result_of(call.source, parameters, [answer], within, alike)
 
 
 class Surprise(Question):
@@ -86,15 +107,27 @@ class Surprise(Question):
 
     shortest = 2
 
-    def __init__(self, table: SupportTable, settings: Settings) -> None:
-        super().__init__(table, table.source.expected_n_transactions, settings)
+    def __init__(self, table: SupportTable, rows: RowSums, settings: Settings) -> None:
+        super().__init__(table, Tester(rows, table, table, settings.sign), settings)
         self._has_existence = self.n != table.source.n_transactions
+        self._columns = columns_of_conditions(table.backend.source)
+
+    def are_apart(self, rows: Codes) -> NDArray[np.bool_]:
+        """Say of each itemset whether no two of its items are conditions on one column."""
+        if self._columns is None:
+            return np.ones(len(rows), bool)
+        return np.asarray(np.diff(np.sort(self._columns[rows], axis=1), axis=1).all(axis=1))
+
+    def least_count_to_pass(self, length: int) -> int:
+        return super().least_count_to_pass(length) if self.settings.sign > 0 else 0
 
     def least_count_to_score(self, score: float) -> float:
+        excess = self.settings.measure.least_excess(score, 0)
+        if self.settings.sign < 0:  # for a pair that avoids, this is the least chance
+            return max(excess, self.least_support)
         # Both sides of a split have at least the itemset's support μ, so chance is at least μ²/n.
         # Hence μ ≥ excess + μ²/n ≥ excess + excess²/n.
-        excess = self.settings.measure.least_excess(score, 0)
-        return max(excess + excess**2 / (self.n or 1), self.settings.min_count)
+        return max(excess + excess**2 / (self.n or 1), self.least_support)
 
     def rows_at_once(self, length: int) -> int:
         return self.table.rows_at_once(2**length)
@@ -102,11 +135,13 @@ class Surprise(Question):
     def appraise(self, rows: Codes, bars: tuple[float, float]) -> Floats:
         n_subsets = 2 ** rows.shape[1]
         if rows.shape[1] < 3:
-            return self._appraise(self.table.subsets(rows, np.arange(n_subsets)), rows, bars)
+            appraise = self._appraise if self.settings.sign > 0 else self._appraise_avoidance
+            parts = self.table.subsets(rows, np.arange(n_subsets))
+            return appraise(parts, rows, bars) * self.are_apart(rows)
         # The proper subsets alone rule out most longer itemsets, which then are never measured.
         parts = self.table.subsets(rows, np.arange(n_subsets - 1))
         result = self._appraise(parts, rows, bars)
-        hopeful = (result[0] + result[1]).nonzero()[0]
+        hopeful = ((result[0] + result[1]) * self.are_apart(rows)).nonzero()[0]
         rows = rows.take(hopeful, axis=0)
         parts = np.column_stack([parts.take(hopeful, axis=0), self.table.numbers(rows)])
         result[:, hopeful] = self._appraise(parts, rows, bars)
@@ -115,13 +150,15 @@ class Surprise(Question):
     def _appraise(self, parts: NDArray[np.int32], rows: Codes, bars: tuple[float, float]) -> Floats:
         """Appraise itemsets by the numbers of their subsets, with or without their own."""
         scorer, extends = self._scorer(parts), bars[1] < math.inf
-        counts, chances, excess, lift = scorer.prospects(self.settings.min_count, extends, True)
+        counts, chances, excess, lift = scorer.prospects(self.least_support, extends, True)
         result = np.zeros((2, len(rows)))
 
         def keep_hopeful(values: Floats, n_more_items: int) -> None:
             chosen = (values > bars[n_more_items]).nonzero()[0]
             level = self.log_level(rows.shape[1] + n_more_items)
-            if level < math.inf and len(chosen):
+            # Pairs go on to the test, which is as quick and notes what came nearest.
+            is_pair = rows.shape[1] == 2 and not n_more_items
+            if self.is_fishers and level < math.inf and len(chosen) and not is_pair:
                 chosen = chosen[scorer.may_pass(chosen, level, of_supersets=n_more_items > 0)]
             result[n_more_items][chosen] = values[chosen]
 
@@ -131,19 +168,32 @@ class Surprise(Question):
             keep_hopeful(self.settings.measure.bound(SupersetLimits(counts, excess, lift, 0)), 1)
         return result
 
-    def log_p(self, rows: Codes, level: float | None = None) -> Floats:
-        parts = self.table.subsets(rows, np.arange(2 ** rows.shape[1]))
-        values, tests = self.table.values, _split_tests(rows.shape[1])
-        return log_p_values(values, values, parts, tests, level, self.threads)
+    def _appraise_avoidance(self, parts: Codes, rows: Codes, _: tuple[float, float]) -> Floats:
+        """Score pairs by how far chance exceeds their support. No item is ruled out."""
+        result = np.zeros((2, len(rows)))
+        if rows.shape[1] == 1:
+            result[1] = np.finfo(float).max
+            return result
+        counts, chances = self.table.values[parts[:, -1], MEAN], self.tester.chances(parts)
+        least = self.settings.min_count if self.settings.min_count > LEAST_THRESHOLD else 0
+        is_common = (counts >= least * (1 - TIE)) & (chances >= self.least_support * (1 - TIE))
+        result[0, is_common] = self.scores(
+            chances[is_common], np.maximum(counts[is_common], LEAST_THRESHOLD)
+        )
+        return result
+
+    def splits(self, rows: Codes) -> tuple[Codes, Codes]:
+        return self.table.subsets(rows, np.arange(2 ** rows.shape[1])), _split_tests(rows.shape[1])
 
     def columns(self, rows: Codes) -> dict[str, Floats]:
-        parts = self.table.subsets(rows, np.arange(2 ** rows.shape[1]))
-        own = self.table.values.take(parts[:, -1], axis=0)
-        chances = self._scorer(parts).prospects(0, False, False)[1]
+        parts, tests = self.splits(rows)
+        own, splits = self.table.values.take(parts[:, -1], axis=0), parts[:, tests]
+        best = (self.settings.sign * self.tester.chances(splits)).argmax(axis=1)
+        compared = self.tester.against_chance(splits[np.arange(len(rows)), best])
         return {
             "expected_support": own[:, MEAN],
             "variance": own[:, VARIANCE],
-            **against_chance(own[:, MEAN], chances, self.n),
+            **lift_columns(compared, self.n),
         }
 
     def _scorer(self, parts: NDArray[np.int32]) -> SplitScorer:

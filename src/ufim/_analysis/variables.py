@@ -1,12 +1,13 @@
-"""What strata and outcomes mean.
+"""What strata, clusters and outcomes mean.
 
-A `RowMatcher` has already put their values in the transactions' order. Here strata become numbers
-from 0, and an outcome becomes probabilities or classes.
+A `RowMatcher` has already put their values in the transactions' order. Here strata and clusters
+become numbers from 0, and an outcome becomes numbers or classes.
 """
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
+from itertools import compress
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ from ufim._data.labels import listed, native, shown
 from ufim._data.source import Source
 
 # Each class of an outcome takes a search, so identifiers must not pass for classes.
-_FEW_CLASSES = 12  # so many are taken even if they are small
+_FEW_CLASSES = 12  # so many are taken even if they are small; more whole numbers are amounts
 _LEAST_MEAN_CLASS = 5  # transactions
 _MOST_CLASSES = 10_000
 
@@ -33,46 +34,80 @@ class Strata(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """What a contrast explains: probabilities, or else each transaction's place in `groups`."""
+    """What a contrast explains: numbers, or else each transaction's place in `groups`.
 
-    values: NDArray[Any]
+    A transaction without an outcome has NaN.
+    """
+
+    values: NDArray[np.float64]
     groups: list[str] | None
     name: Hashable | None
     item: Codes = NO_CODES  # the item that it is, if it is one
 
+    @property
+    def is_known(self) -> NDArray[np.bool_]:
+        return np.asarray(~np.isnan(self.values))
+
     def each(self) -> Iterator[tuple[str | None, NDArray[np.float64]]]:
-        """Yield the outcome's probabilities, or each group in turn with its own."""
+        """Yield the outcome's numbers, or each group in turn with its own 0s and 1s."""
         if self.groups is None:
             yield None, self.values
         for place, group in enumerate(self.groups or ()):
-            yield group, (self.values == place).astype(np.float64)
+            yield group, np.where(self.is_known, self.values == place, np.nan)
+
+
+def groups_of(source: Any, option: str, given: Any) -> Strata:
+    """Read groups of transactions: a vector, a table of vectors, or one or more columns' names."""
+    names = column_names(given) or None
+    if names:
+        columns = [_column(source, option, name) for name in names]
+    else:
+        columns = source._row_matcher().vectors(option, given)
+    # Number the combinations of values, a column at a time.
+    codes, n_groups = np.zeros(source.n_transactions, np.int64), 1
+    for column in columns:
+        distinct, more = _numbered(column)
+        if (more < 0).any():
+            raise ValueError(f"{option} has no value in row {more.argmin()}")
+        codes, n_groups = codes * len(distinct) + more, n_groups * len(distinct)
+        if n_groups > len(distinct):  # not every combination of values occurs
+            used, codes = np.unique(codes, return_inverse=True)
+            n_groups = len(used)
+    return Strata(codes.astype(np.int32), max(n_groups, 1), names)
 
 
 def strata_of(source: Any, given: Any) -> Strata | None:
-    """Read `strata`: a vector, a table of vectors, a column's name or a list of names."""
+    """Read `strata`."""
     if given is None:
         return None
-    names = (given,) if is_name(given) else None
-    if _are_names(given):
-        names = tuple(given)
-    if names:
-        columns = [_column(source, "strata", name) for name in names]
-    else:
-        columns = source._row_matcher().vectors("strata", given)
-    # Number the combinations of values, a column at a time.
-    codes, n_strata = np.zeros(source.n_transactions, np.int64), 1
-    for column in columns:
-        distinct, more = _numbered("strata", column)
-        codes, n_strata = codes * len(distinct) + more, n_strata * len(distinct)
-        if n_strata > len(distinct):  # not every combination of values occurs
-            used, codes = np.unique(codes, return_inverse=True)
-            n_strata = len(used)
-    if n_strata == len(codes) > 1:
+    strata = groups_of(source, "strata", given)
+    if strata.n_strata == len(strata.codes) > 1:
         raise ValueError(
             "strata gives every transaction a stratum of its own, where nothing can differ from "
             "chance; group the values, as pandas.qcut does"
         )
-    return Strata(codes.astype(np.int32), max(n_strata, 1), names)
+    return strata
+
+
+def column_names(given: Any) -> tuple[Any, ...]:
+    """Return the columns that an option names, or none if it is a vector.
+
+    Distinct texts are names, since as a vector they would set every row apart.
+    """
+    if is_name(given):
+        return (given,)
+    is_text = isinstance(given, list | tuple) and all(isinstance(name, str) for name in given)
+    return tuple(given) if is_text and len(set(given)) == len(given) else ()
+
+
+def columns_of_conditions(source: Source) -> NDArray[np.intp] | None:
+    """Return a number for each item's column, if the data was read as conditions."""
+    if source.layout is None or source.layout.format != "conditions":
+        return None
+    from ufim._data.tables.attributes import columns_of_items
+
+    columns = columns_of_items(source.layout)
+    return _numbered(np.fromiter((columns.get(item, item) for item in source.items), object))[1]
 
 
 def strata_parameters(strata: Strata | None) -> dict[str, Any]:
@@ -81,7 +116,7 @@ def strata_parameters(strata: Strata | None) -> dict[str, Any]:
 
 
 def outcome_of(source: Source, given: Any) -> Outcome:
-    """Read `outcome`: a vector of bools, probabilities or text, an item, or a column's name."""
+    """Read `outcome`: a vector of bools, numbers or text, an item, or a column's name."""
     is_label = is_name(given) or (isinstance(given, tuple) and given in source.items)
     name = given if is_label else None
     item = NO_CODES
@@ -95,15 +130,12 @@ def outcome_of(source: Source, given: Any) -> Outcome:
     else:
         values = _column(source, "outcome", name)
     what = "outcome" if name is None else f"the outcome {shown(name)}"
-    # In a named column, whole numbers that are no probabilities can only be classes.
-    if name is not None and _are_classes(values):
-        classes, values = np.unique(values, return_inverse=True)
-        groups: list[str] | None = [str(int(number)) for number in classes]
-    else:
-        values, groups = _probabilities_or_texts(what, values)
-    if (values == values[:1]).all():
+    values, groups = _numbers_or_classes(what, values)
+    known = values[~np.isnan(values)]
+    if (known == known[:1]).all():
         raise ValueError(f"{what} never varies, so no itemset can raise it")
-    _refuse_identifiers(what, len(groups or ()), len(values))
+    is_key = is_label and source._row_matcher().key == (name,)
+    _refuse_identifiers(what, len(np.unique(known)) if is_key else len(groups or ()), len(known))
     return Outcome(values, groups, name, item)
 
 
@@ -118,56 +150,42 @@ def _refuse_identifiers(what: str, n_classes: int, n_rows: int) -> None:
         )
 
 
-def _are_classes(values: NDArray[Any]) -> bool:
-    """Return whether these are whole numbers, and not only 0 and 1."""
-    are_whole = values.dtype.kind in "iuf" and np.isfinite(values).all() and not (values % 1).any()
-    return bool(are_whole and ((values < 0) | (values > 1)).any())
-
-
-def _probabilities_or_texts(
-    what: str, values: NDArray[Any]
-) -> tuple[NDArray[Any], list[str] | None]:
-    """Return probabilities and None, or each value's place among the sorted texts and those."""
+def _numbers_or_classes(what: str, values: NDArray[Any]) -> tuple[NDArray[Any], list[str] | None]:
+    """Return numbers and None, or each value's place among the sorted classes and their names."""
     if values.dtype.kind not in "biuf":
-        distinct, places = _numbered(what, values)
+        distinct, places = _numbered(values)
         if all(isinstance(value, str) for value in distinct):
             texts, ranks = np.unique(np.array(distinct, object), return_inverse=True)
-            return ranks[places], list(map(str, texts))
-        if not all(isinstance(value, Number | np.bool_) for value in distinct):
+            return np.append(ranks, np.nan)[places], list(map(str, texts))
+        if values.dtype.kind in "mM" or not all(isinstance(v, Number | np.bool_) for v in distinct):
             raise TypeError(
-                f"{what} must be all text, or all bools or probabilities, not {listed(distinct)}"
+                f"{what} must be all text, or all bools or numbers, not {listed(distinct)}"
             )
+        values = np.array([*distinct, np.nan], np.float64)[places]
     values = values.astype(np.float64)
-    are_good = (values >= 0) & (values <= 1)
-    if not are_good.all():
-        raise ValueError(
-            f"{what} is {values[are_good.argmin()]:g} in row {are_good.argmin()}, which is not a "
-            "bool or a probability; to compare classes, give text or name a column of integers"
-        )
+    if np.isinf(values).any():
+        raise ValueError(f"{what} is infinite in row {np.isinf(values).argmax()}")
+    if ((values < 0) | (values > 1)).any() and not (values % 1 > 0).any():
+        classes, places = _numbered(values)
+        if len(classes) <= _FEW_CLASSES:
+            return np.where(places < 0, np.nan, places), [str(int(number)) for number in classes]
     return values, None
 
 
-def _are_names(given: Any) -> bool:
-    """Return whether this lists distinct texts, which as a vector would set every row apart."""
-    is_text = isinstance(given, list | tuple) and all(isinstance(name, str) for name in given)
-    return is_text and 0 < len(set(given)) == len(given)
-
-
-def _numbered(what: str, values: NDArray[Any]) -> tuple[list[Any], NDArray[np.intp]]:
-    """Return the distinct values, and each value's place among them."""
+def _numbered(values: NDArray[Any]) -> tuple[list[Any], NDArray[np.intp]]:
+    """Return the distinct values, and each value's place among them, or -1 if it is missing."""
     if values.dtype == object:
         places: dict[Any, int] = {}
         hashable = (tuple(value) if isinstance(value, list) else value for value in values)
         codes = np.array([places.setdefault(value, len(places)) for value in hashable], np.intp)
         distinct = list(places)
+        # NaN and NaT differ from themselves, and pandas.NA does not know.
+        is_known = np.array([v is not None and native(v == v) is True for v in distinct], bool)
     else:
         unique, codes = np.unique(values, return_inverse=True)
-        distinct = list(unique)
-    for place, value in enumerate(distinct):
-        # NaN and NaT differ from themselves, and pandas.NA does not know.
-        if value is None or native(value == value) is not True:
-            raise ValueError(f"{what} has no value in row {(codes == place).argmax()}")
-    return distinct, codes
+        distinct, is_known = list(unique), unique == unique
+    new_places = np.where(is_known, np.cumsum(is_known) - 1, -1)
+    return list(compress(distinct, is_known)), new_places[codes]
 
 
 def _column(source: Source, option: str, name: Any) -> NDArray[Any]:

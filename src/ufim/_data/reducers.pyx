@@ -83,8 +83,8 @@ cdef class SparseFeatures(Reducer):
 
 
 cdef class StratumSums(Reducer):
-    """Adds to row i of `out` the sum of itemset i's values p, that of p(1 - p), and then the sum
-    of p in each stratum.
+    """Adds to row i of `out` the sum of itemset i's values p, that of p(1 - p), the sum of p in each
+    stratum, and then that of p(1 - p) in each.
 
     The rows must be sorted by stratum: row r is in ``strata[r]``, and stratum s ends before the
     row ``ends[s]``. So each stratum is one range of a vector.
@@ -112,6 +112,7 @@ cdef class StratumSums(Reducer):
             out[0] += sums.stats.mean
             out[1] += sums.stats.variance
             out[2 + stratum] += sums.stats.mean
+            out[2 + self.ends.shape[0] + stratum] += sums.stats.variance
             start, n_ranges = stop, n_ranges + 1
         return count_work(&self.meter, CYCLES_PER_STRATUM * n_ranges)
 

@@ -27,7 +27,9 @@ def largest_log_p(
     tests: NDArray[np.int32],
     flags: ThreadFlags,
     level: float | None = None,
+    sign: float = 1,
+    shared_error: float = 0,
 ) -> NDArray[np.float64]: ...
 def least_log_p_within(
-    supports: NDArray[np.float64], hits: NDArray[np.float64], has_strata: bool
+    supports: NDArray[np.float64], hits: NDArray[np.float64], is_fishers: bool
 ) -> NDArray[np.float64]: ...

@@ -4,31 +4,44 @@ If the two sides A and B of a split were independent, their union's expected sup
 
     chance(A, B) = Σ_s μ_s(A) μ_s(B) / n_s        over the strata s
 
-`supports` has a row for each known itemset: its expected support, its variance, and its expected
-support in each stratum. Row 0 is the empty set's, so it has the strata's sizes. `parts` has a row
-for each itemset in question, which names the rows of its subsets.
+`supports` has a row for each known itemset: its expected support, its variance, its expected
+support in each stratum and then, with strata, its variance in each. Row 0 is the empty set's, so it
+has the strata's sizes. `parts` has a row for each itemset in question, which names the rows of its
+subsets.
 """
 
 import numpy as np
 
-from libc.math cimport INFINITY, M_LN2, floor, sqrt
+from libc.math cimport INFINITY, M_LN2, sqrt
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
 from ufim._base.runtime cimport ThreadFlags, WorkMeter, count_work, meter_watching
 from ufim._base.tolerances cimport SCREENING_SLACK, TIE, least_tie
 from ufim._stats.fisher cimport (
-    Bracket, Fisher, Margins, bracket_p, least_log_p, log_choose, log_p, release_fisher, whole,
+    Bracket, Fisher, Margins, bracket_p, least_log_p, log_choose, log_p, release_fisher,
 )
+from ufim._stats.saddlepoint cimport log_normal_tail, shuffle_factor
 
 cdef enum:
     MEAN
     VARIANCE
     FIRST_STRATUM
 
+# The rows of a test's table: all that counts, the two margins, and what they have in common.
+cdef struct Test:
+    const double* total
+    const double* first
+    const double* second
+    const double* both
+
 cdef enum:
     CYCLES_PER_TEST = 200
     CYCLES_PER_STRATUM = 10  # of one split
+
+
+cdef inline Py_ssize_t count_strata(const double[:, ::1] supports) noexcept nogil:
+    return (supports.shape[1] - 1) // 2
 
 
 cdef class SplitScorer:
@@ -60,7 +73,7 @@ cdef class SplitScorer:
     def __init__(self, supports, parts, bint has_existence, ThreadFlags flags not None):
         self.supports, self.parts, self.has_existence = supports, parts, has_existence
         self.flags, self.meter = flags, meter_watching(flags)
-        sizes = supports[0, FIRST_STRATUM:]
+        sizes = supports[0, FIRST_STRATUM:FIRST_STRATUM + count_strata(self.supports)]
         self.inverse_sizes = np.divide(1, sizes, out=np.zeros(len(sizes)), where=sizes > 0)
         self.n_strata, self.full = len(sizes), (self.parts.shape[1] - 1) | 1
         self.n_items = int(self.full).bit_length()
@@ -99,7 +112,8 @@ cdef class SplitScorer:
     def may_pass(self, const Py_ssize_t[::1] chosen not None, double level, bint of_supersets):
         """Say of each chosen itemset whether its log p-value may be at or under the level.
 
-        With `of_supersets`, say whether that of some superset may be. Only quick bounds are used.
+        With `of_supersets`, say whether that of some superset may be. Only quick bounds are used,
+        and they hold for Fisher's test alone.
         """
         result = np.zeros(chosen.shape[0], bool)
         cdef uint8_t[::1] out = result
@@ -281,7 +295,7 @@ cdef class SplitScorer:
 def largest_log_p(
     const double[:, ::1] supports not None, const double[:, ::1] hits not None,
     const int32_t[:, ::1] parts not None, const int32_t[:, ::1] tests not None,
-    ThreadFlags flags not None, level=None,
+    ThreadFlags flags not None, level=None, double sign=1, double shared_error=0,
 ):
     """Return for each row of `parts` the largest log p-value of its tests.
 
@@ -289,14 +303,19 @@ def largest_log_p(
     margin; the others are rows of `hits`, for the other margin and the count. Given the logarithm
     of a `level`, a result is only sure to be on the same side of it as the true value.
 
+    The `sign` -1 tests for too low a count. Fisher's test is for the tables that are certain. The
+    others get the normal tail of `most_deviate`, under which their p-value cannot lie.
+
     Quick brackets come first, and a test is worked out only if it could be the largest.
     """
-    cdef Py_ssize_t n_strata = supports.shape[1] - FIRST_STRATUM, i, t, turn, first
+    cdef Py_ssize_t n_strata = count_strata(supports), i, t, turn, first
     result = np.empty(parts.shape[0])
     cdef double[::1] out = result, highs = np.empty(tests.shape[0])
     cdef double[:, ::1] scratch = np.empty((n_strata, 3))
     cdef Margins* margins = <Margins*>&scratch[0, 0]
-    cdef double count, largest
+    cdef double count, largest, z
+    cdef Test test
+    cdef bint is_rough = level is not None
     cdef double least = -INFINITY if level is None else level
     cdef double enough = 0 if level is None else level
     cdef Bracket bracket
@@ -308,8 +327,13 @@ def largest_log_p(
             for i in range(parts.shape[0]):
                 largest, first = least, 0
                 for t in range(tests.shape[0]):
-                    count = read_test(supports, hits, &parts[i, 0], &tests[t, 0], margins)
-                    bracket = bracket_p(count, margins, n_strata)
+                    test = read_test(supports, hits, &parts[i, 0], &tests[t, 0])
+                    if test.total[VARIANCE] or test.first[VARIANCE] or test.second[VARIANCE]:
+                        z = most_deviate(test, supports.shape[1], sign, shared_error)
+                        bracket = Bracket(log_normal_tail(z if is_rough else max(z, 0)), -INFINITY)
+                    else:
+                        count = write_margins(test, n_strata, sign, margins)
+                        bracket = bracket_p(count, margins, n_strata)
                     count_work(&fisher.meter, CYCLES_PER_TEST + CYCLES_PER_STRATUM * n_strata)
                     highs[t], largest = bracket.high, max(largest, bracket.low)
                     if highs[t] > highs[first]:
@@ -321,7 +345,8 @@ def largest_log_p(
                     if largest > enough:
                         break
                     if highs[t] > largest:
-                        count = read_test(supports, hits, &parts[i, 0], &tests[t, 0], margins)
+                        test = read_test(supports, hits, &parts[i, 0], &tests[t, 0])
+                        count = write_margins(test, n_strata, sign, margins)
                         largest = max(largest, log_p(&fisher, count, margins, n_strata))
                 out[i] = largest
     finally:
@@ -329,33 +354,74 @@ def largest_log_p(
     return result
 
 
-cdef inline double read_test(
+cdef inline Test read_test(
     const double[:, ::1] supports, const double[:, ::1] hits, const int32_t* parts,
-    const int32_t* test, Margins* margins,
+    const int32_t* test,
 ) noexcept nogil:
-    """Write each stratum's margins, and return the count."""
+    return Test(
+        &supports[parts[test[0]], 0], &supports[parts[test[1]], 0],
+        &hits[parts[test[2]], 0], &hits[parts[test[3]], 0],
+    )
+
+
+cdef inline double write_margins(
+    Test test, Py_ssize_t n_strata, double sign, Margins* margins
+) noexcept nogil:
+    """Write each stratum's margins, and return the count. The sign -1 negates the second."""
     cdef Py_ssize_t s
-    for s in range(FIRST_STRATUM, supports.shape[1]):
-        margins[s - FIRST_STRATUM] = Margins(
-            supports[parts[test[0]], s], supports[parts[test[1]], s], hits[parts[test[2]], s]
-        )
-    return hits[parts[test[3]], MEAN]
+    cdef double second
+    for s in range(FIRST_STRATUM, FIRST_STRATUM + n_strata):
+        second = test.second[s] if sign > 0 else test.total[s] - test.second[s]
+        margins[s - FIRST_STRATUM] = Margins(test.total[s], test.first[s], second)
+    return test.both[MEAN] if sign > 0 else test.first[MEAN] - test.both[MEAN]
 
 
-def least_log_p_within(const double[:] supports, const double[:] hits, bint has_strata):
+cdef double most_deviate(
+    Test test, Py_ssize_t width, double sign, double shared_error
+) noexcept nogil:
+    """Bound from above a test's excess over its standard deviation among shuffles."""
+    cdef Py_ssize_t s, v, n_strata = (width - 1) // 2
+    cdef double size, variance = 0, excess = test.both[MEAN]
+    for s in range(FIRST_STRATUM, FIRST_STRATUM + n_strata):
+        size, v = test.total[s], s + n_strata if s + n_strata < width else VARIANCE
+        if size > 0:
+            excess -= test.first[s] * test.second[s] / size
+            variance += (
+                least_deviations(size, test.total[v], test.first[s], test.first[v])
+                * least_deviations(size, test.total[v], test.second[s], test.second[v])
+                * shuffle_factor(size) / size
+            )
+    excess = sign * excess - shared_error * sqrt(test.first[VARIANCE] * test.second[VARIANCE])
+    if variance > 0:
+        return excess / sqrt(variance)
+    return INFINITY if excess > 0 else 0
+
+
+cdef inline double least_deviations(
+    double size, double size_variance, double support, double variance
+) noexcept nogil:
+    """Bound Σ w (a − ā)² from below, given the sums and the variances of w and of w a.
+
+    The first bound is exact for weights of 0 and 1. The second is the triangle inequality for
+    Σ (w a − w ā)², which is no greater.
+    """
+    cdef double mean = support / size, squares = support * (1 - SCREENING_SLACK) - variance
+    cdef double weights = size * (1 + SCREENING_SLACK) - size_variance
+    cdef double gap = max(sqrt(max(squares, 0.0)) - mean * sqrt(weights), 0.0)
+    return max(squares - mean * support, gap * gap)
+
+
+def least_log_p_within(const double[:] supports, const double[:] hits, bint is_fishers):
     """Bound from below the log p-value of any test within so many transactions and so many hits.
 
-    Without strata that is one over the number of ways to place the hits. With them it follows from
-    `least_log_p`, since a stratum of n transactions has at most 2^n such ways.
+    For Fisher's test that is one over the number of ways to place the hits, which is at most 2^n.
+    Any other deviate is at most √n, since a correlation is at most 1.
     """
     result = np.empty(supports.shape[0])
     cdef double[::1] out = result
     cdef Py_ssize_t i
-    cdef double count
     for i in range(supports.shape[0]):
-        count = whole(hits[i])
-        if has_strata:
-            out[i] = -(1 + 2 * supports[i]) * M_LN2 if count else 0
-        else:
-            out[i] = -log_choose(count + floor(supports[i] - hits[i] + 0.5) + 1, count)
-    return result
+        out[i] = -log_choose(supports[i], hits[i])
+        if not is_fishers:
+            out[i] = min(log_normal_tail(sqrt(supports[i])), -supports[i] * M_LN2)
+    return result * (1 + SCREENING_SLACK)

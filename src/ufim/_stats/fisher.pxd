@@ -4,7 +4,7 @@ from ufim._base.runtime cimport Buffer, WorkMeter
 from ufim._base.tolerances cimport TIE
 from ufim._stats.band cimport BandStack
 
-# One stratum's table of expected counts: its transactions, and those with each of two properties.
+# One stratum's table: its transactions, and those with each of two properties.
 cdef struct Margins:
     double total
     double first

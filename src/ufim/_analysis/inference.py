@@ -1,0 +1,274 @@
+"""The findings' one test, and the interval of a lift. docs/method.md has the mathematics.
+
+A *split* is a table of two by two, given by the numbers of four sets: all that counts and the first
+margin, in a table of supports; the second margin and what the two share, in a table of hits. For
+`surprising` those are the same table. A split is tested in up to three steps:
+
+1. From the tables alone. That is Fisher's test if the split is certain, and otherwise a bound.
+2. From the histograms of its two sides, by the saddlepoint, if it is not certain.
+3. From each cluster's influence on the sides' correlation, if there are clusters.
+
+No step can lower the p-value, so whatever fails one needs none of the later ones.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ufim._analysis import tuning_findings as tuning
+from ufim._analysis.known_sets import EMPTY_SET
+from ufim._analysis.row_sums import RowSums
+from ufim._analysis.supports import SupportTable
+from ufim._base.ragged import Codes, Floats
+from ufim._data.split_sums import Extremes, Histograms, Influences
+from ufim._search.levels import MEAN, VARIANCE
+from ufim._stats.chance import largest_log_p
+from ufim._stats.saddlepoint import deviates
+
+ALTERNATIVES = {"greater": 1.0, "less": -1.0}  # the sign of the excess that is sought
+SHARED_ERROR = 0.02  # the correlation of two items' errors that is put down to the scorer
+TOTAL, FIRST, SECOND, BOTH = range(4)  # the columns of a split
+
+_N_NODES = 33  # of a histogram
+_MOST_CORRELATION = 1 - 1e-6  # since at 1 no row has any influence
+_NO_SPAN = 1e-12  # values that differ by this share differ only by rounding
+_Z_OF_INTERVAL = 1.959963984540054  # for 95%
+_MOST_MEAN_OF_NONE = 3.6888794541139363  # the Poisson mean that gives a count of 0 once in 40
+_SINES = np.sin((np.arange(96) + 0.5) * np.pi / 192)
+
+
+@dataclass
+class Tester:
+    """Tests splits. If `hits` is not `supports`, then the second side is the outcome in `rows`."""
+
+    rows: RowSums
+    supports: SupportTable
+    hits: SupportTable
+    sign: float = 1.0
+    shared_error: float = SHARED_ERROR
+
+    @property
+    def is_fishers(self) -> bool:
+        """Whether every split is certain."""
+        has_doubt = any(table.values[EMPTY_SET, VARIANCE] for table in (self.supports, self.hits))
+        return not has_doubt and self.rows.is_certain
+
+    def screen(self, parts: Codes, tests: Codes, level: float | None) -> Floats:
+        """Take the first step as `largest_log_p` does, with the rows shared among the threads."""
+        threads, values = self.supports.threads, (self.supports.values, self.hits.values)
+        options: dict[str, Any] = {
+            "level": level,
+            "sign": self.sign,
+            "shared_error": self.shared_error,
+        }
+        test = partial(largest_log_p, *values, tests=tests, flags=threads.flags, **options)
+        n_tables = len(parts) * len(tests) * self.rows.n_strata
+        return threads.map_rows(test, parts, n_tables / tuning.TABLES_WORTH_A_THREAD)
+
+    def log_p(self, parts: Codes, tests: Codes, level: float | None = None) -> Floats:
+        """Return each row's largest log p-value, in two columns: without clusters, and with them.
+
+        A test names the four columns of `parts` that make a split. Given a level, the second
+        column is only sure to be on the right side of it.
+        """
+        result = np.repeat(self.screen(parts, tests, level)[:, np.newaxis], 2, axis=1)
+        # With a level, one test rules out most of what will fail, and spares the others.
+        for stage in [tests] if level is None else [tests[:1], tests[1:]]:
+            waiting = np.flatnonzero(result[:, 1] <= (level or 0))
+            splits = parts[waiting][:, stage].reshape(-1, 4)
+            is_needed = self._are_soft(splits) | (self.rows.n_clusters > 1)
+            if is_needed.any():
+                found = np.full((len(splits), 2), -np.inf)
+                found[is_needed] = self._in_batches(self._log_p_from_rows, splits[is_needed])
+                largest = found.reshape(len(waiting), -1, 2).max(axis=1)
+                result[waiting] = np.maximum(result[waiting], largest)
+        return result
+
+    def chances(self, splits: Codes) -> Floats:
+        """Return what each split's sides would share if they were independent within strata."""
+        sizes, firsts, seconds = self._by_stratum(splits)[:3]
+        chances: Floats = (firsts * seconds / np.where(sizes > 0, sizes, 1)).sum(axis=-1)
+        return chances
+
+    def against_chance(self, splits: Codes, offset: float = 0, scale: float = 1) -> Floats:
+        """Return four columns: the excess over chance, the lift, and the ends of its interval.
+
+        The splits are of all the rows. The second side is reported as ``offset + scale * b``.
+        """
+        if not len(splits):
+            return np.empty((0, 4))
+        return self._in_batches(partial(self._against_chance, offset, scale), splits)
+
+    def _in_batches(self, job: Callable[[Codes], Floats], splits: Codes) -> Floats:
+        n_numbers = 2 * _N_NODES * self.rows.n_strata + self.rows.n_clusters
+        step = max(tuning.SUPPORTS_AT_ONCE // n_numbers, 1)
+        return np.concatenate([job(splits[i : i + step]) for i in range(0, len(splits), step)])
+
+    def _of(self, splits: Codes, column: int | slice) -> list[Floats]:
+        """Return these columns of the tables, for each of the splits' four sets."""
+        tables = self.supports, self.supports, self.hits, self.hits
+        return [table.values[splits[..., i], column] for i, table in enumerate(tables)]
+
+    def _by_stratum(self, splits: Codes) -> list[Floats]:
+        return self._of(splits, self.supports.by_stratum)
+
+    def _are_soft(self, splits: Codes) -> np.ndarray:
+        return np.asarray(np.any(self._of(splits, VARIANCE)[:BOTH], axis=0))
+
+    # The second and third steps
+
+    def _log_p_from_rows(self, splits: Codes) -> Floats:
+        is_soft, variances = self._are_soft(splits), self._of(splits, VARIANCE)
+        covariances = self._of(splits, MEAN)[BOTH] - self.chances(splits)
+        allowances = self.shared_error * np.sqrt(variances[FIRST] * variances[SECOND])
+        histograms, steps, norms, sides = self._histograms(splits, bool(is_soft.any()))
+        with np.errstate(over="ignore"):
+            excesses = (
+                (self.sign * covariances - allowances) / steps[sides[:, 0]] / steps[sides[:, 1]]
+            )
+        # A side that holds rival items is never there, whatever the product of their scores.
+        excesses[~np.all(self._of(splits, MEAN)[FIRST:BOTH], axis=0)] = -np.inf
+        threads = self.supports.threads
+        z, log_p = deviates(histograms, sides, excesses, self.sign, threads.flags).T
+        result = np.repeat(np.where(is_soft, log_p, -np.inf)[:, np.newaxis], 2, axis=1)
+        if self.rows.n_clusters == 1:
+            return result
+
+        result[z <= 0, 1] = log_p[z <= 0]
+        chosen = np.flatnonzero(z > 0)
+        if len(chosen):
+            of_a, of_b = norms[sides[chosen]].T[:, :, np.newaxis]
+            r = covariances[chosen, np.newaxis] / of_a / of_b
+            r = r.clip(-_MOST_CORRELATION, _MOST_CORRELATION)
+            a, b = self._means(splits[chosen])
+            terms = a, b, 0, 0, 0, 1 / of_a / of_b, -r / 2 / of_a**2, -r / 2 / of_b**2
+            of_rows, of_clusters, freedom = self._spreads(splits[chosen], terms)
+            t = z[chosen] * np.sqrt(of_rows / np.maximum(of_clusters, 1e-30 * of_rows))
+            result[chosen, 1] = np.maximum(result[chosen, 1], log_student_tail(t, freedom))
+        return result
+
+    def _histograms(
+        self, splits: Codes, any_is_soft: bool
+    ) -> tuple[Floats, Floats, Floats, np.ndarray]:
+        """Return the distinct sides' histograms, steps and norms, and each split's two sides.
+
+        A norm is the root of a side's summed squared deviations from its strata's means.
+        """
+        sides = np.arange(2 * len(splits), dtype=np.int64).reshape(-1, 2)
+        if not any_is_soft:  # then the tables have the histograms
+            sizes, *margins = self._by_stratum(splits)[:BOTH]
+            ones = np.stack(margins, axis=1)
+            histograms = np.stack([sizes[:, np.newaxis] - ones, ones], axis=-1)
+            histograms = histograms.reshape(sides.size, -1, 2)
+            steps, added = np.ones(sides.size), np.zeros(sides.size)
+        else:
+            reduce: Callable[..., Floats]
+            if self.hits is self.supports:  # many splits share a side
+                numbers, places = np.unique(splits[:, FIRST:BOTH], return_inverse=True)
+                sides, n_sides = places.reshape(-1, 2).astype(np.int64), 1
+                reduce = partial(self.rows.reduce, paths=self._paths(numbers[:, np.newaxis]))
+            else:
+                reduce, n_sides = self._reducing(splits), 2
+            extremes = reduce(Extremes, shape=(n_sides, 2), takes_maxima=True).clip(-1, 1)
+            lowest, spans = -extremes[..., 0], extremes.sum(axis=-1)
+            steps = np.where(spans > _NO_SPAN * extremes[..., 1], spans / (_N_NODES - 1), np.inf)
+            shape = n_sides, self.rows.n_strata * _N_NODES + 1
+            given = np.stack([lowest, 1 / steps], axis=-1)
+            found = reduce(partial(Histograms, _N_NODES), shape=shape, given=given)
+            histograms = found[..., :-1].reshape(steps.size, -1, _N_NODES).copy()
+            steps, added = np.where(steps < np.inf, steps, 1).ravel(), found[..., -1].ravel()
+        nodes, sizes = np.arange(histograms.shape[2], dtype=np.float64), histograms.sum(axis=2)
+        squares = histograms @ nodes**2 - (histograms @ nodes) ** 2 / np.where(sizes > 0, sizes, 1)
+        norms = steps * np.sqrt(np.maximum(squares.sum(axis=1) - added, _NO_SPAN))
+        return histograms, steps, norms, sides
+
+    def _means(self, splits: Codes) -> tuple[Floats, Floats]:
+        """Return the two sides' means in each stratum."""
+        sizes, firsts, seconds = self._by_stratum(splits)[:BOTH]
+        sizes = np.where(sizes > 0, sizes, 1)
+        return firsts / sizes, seconds / sizes
+
+    def _spreads(self, splits: Codes, terms: tuple[Floats | float, ...]) -> Floats:
+        """Sum the squares of an influence, whose terms are as `Influences` takes them.
+
+        Return three rows: the sum over the rows, that over the clusters, and the degrees of
+        freedom of the latter, which are few if a few clusters outweigh the others.
+        """
+        given = np.stack(np.broadcast_arrays(*terms), axis=-1)
+        n_clusters = self.rows.n_clusters
+        found = self._reducing(splits)(Influences, shape=(1, n_clusters + 1), given=given)[:, 0]
+        squares = found[:, :-1] ** 2
+        of_clusters = squares.sum(axis=1)
+        shares = squares / np.where(of_clusters > 0, of_clusters, 1)[:, np.newaxis]
+        freedom = 3 / np.maximum((shares**2).sum(axis=1), 3 / max(n_clusters - 1, 1))
+        return np.stack([found[:, -1], of_clusters, freedom])
+
+    def _reducing(self, splits: Codes) -> Callable[..., Floats]:
+        """Return `RowSums.reduce`, given the itemsets from which these splits' sides follow."""
+        is_conditional = splits[0, TOTAL] != EMPTY_SET
+        roles = [TOTAL, FIRST] if is_conditional else [FIRST]
+        if self.hits is self.supports:
+            roles = [FIRST, SECOND]
+        paths = self._paths(splits[:, roles])
+        return partial(self.rows.reduce, paths=paths, is_conditional=is_conditional)
+
+    def _paths(self, numbers: np.ndarray) -> Codes:
+        """Return the codes of the sets with these numbers, along a new axis, padded with -1."""
+        sets = self.supports.sets.take(numbers.ravel())
+        lengths = sets.lengths
+        paths = np.full((len(lengths), lengths.max()), -1, np.int32)
+        paths[np.arange(lengths.max()) < lengths[:, np.newaxis]] = sets.codes
+        return paths.reshape(*numbers.shape, -1)
+
+    # The interval
+
+    def _against_chance(self, offset: float, scale: float, splits: Codes) -> Floats:
+        """Apply the delta method to the logarithm of the lift."""
+        sizes, firsts, seconds, boths = self._by_stratum(splits)
+        supports, counts = self._of(splits, MEAN)[FIRST::2]
+        chances = self.chances(splits)
+        excesses = scale * (counts - chances)
+        counts, chances = ((offset * supports + scale * x).clip(0) for x in (counts, chances))
+        with np.errstate(all="ignore"):  # a count or a chance may be 0
+            a, b = self._means(splits)
+            b, of_count, of_chance = offset + scale * b, 1 / counts[:, None], 1 / chances[:, None]
+            one, of_a, of_b, of_ab = a * b * of_chance, -b * of_chance, -a * of_chance, of_count
+            z = np.full(len(splits), _Z_OF_INTERVAL)
+            if self.rows.n_clusters == 1 and not self._are_soft(splits).any():
+                cells = {(1, 1): boths, (1, 0): firsts - boths, (0, 1): seconds - boths}
+                cells[0, 0], variances = sizes - firsts - seconds + boths, 0
+                for (x, y), size in cells.items():
+                    influence = one + of_a * x + (of_b + of_ab * x) * (offset + scale * y)
+                    variances += (size * influence**2).sum(axis=1)
+            else:
+                terms = 0, -offset / scale, one, of_a, of_b * scale, of_ab * scale, 0, 0
+                variances, of_clusters, freedom = self._spreads(splits, terms)
+                if self.rows.n_clusters > 1:
+                    by_clusters = student_quantile(z, freedom) ** 2 * of_clusters
+                    variances = np.maximum(variances, by_clusters / z**2)
+            lifts = np.where(chances > 0, counts / chances, np.nan)
+            factors = np.exp(z * np.sqrt(variances))
+            if_none = _MOST_MEAN_OF_NONE * max(offset, offset + scale) / chances
+            lows = np.where(lifts == 0, 0, lifts / factors)
+            highs = np.where(lifts == 0, if_none, lifts * factors)
+        return np.column_stack([excesses, lifts, lows, highs])
+
+
+def log_student_tail(t: Floats, freedom: Floats) -> Floats:
+    """Return log P(T ≥ t) for t ≥ 0: Craig's integral over an angle, by the midpoint rule."""
+    ratios = (t**2 / freedom)[:, np.newaxis] / _SINES**2
+    logs = -freedom[:, np.newaxis] / 2 * np.log1p(ratios)
+    tails: Floats = logs[:, -1] + np.log(np.exp(logs - logs[:, -1:]).mean(axis=1) / 2)
+    return tails
+
+
+def student_quantile(z: Floats, freedom: Floats) -> Floats:
+    """Return the t with the tail of the normal deviate z, by Wallace's formula."""
+    stretched = z * (8 * freedom + 3) / (8 * freedom + 1)
+    quantiles: Floats = np.sqrt(freedom * np.expm1(stretched**2 / freedom))
+    return quantiles

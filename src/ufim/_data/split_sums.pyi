@@ -1,0 +1,23 @@
+from typing import Any
+
+from typing_extensions import disjoint_base
+
+from ufim._base.ragged import Floats
+from ufim._data.vectors import Reducer
+
+@disjoint_base
+class SplitReducer(Reducer):
+    def __init__(
+        self, part: Any, n_turns: int, is_conditional: bool, given: Floats, out: Floats
+    ) -> None: ...
+
+class Extremes(SplitReducer): ...
+class Influences(SplitReducer): ...
+
+@disjoint_base
+class Histograms(SplitReducer):
+    def __init__(self, n_nodes: int, *arguments: Any) -> None: ...
+
+@disjoint_base
+class Neighbours(SplitReducer):
+    def __init__(self, part: Any, *arguments: Any) -> None: ...
