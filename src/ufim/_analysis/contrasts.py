@@ -155,7 +155,7 @@ def known_rows(
     if not outcome.is_known.all():
         known = backend.source._weighted(outcome.is_known.astype(np.float64))
         backend = backend_of(known, backend.threads)
-    return SupportTable(backend, strata), RowSums(backend, strata)
+    return SupportTable(backend, strata, True), RowSums(backend, strata)
 
 
 def _distinct(plain: Contrast, run: Run) -> Iterator[Answer]:
@@ -240,7 +240,7 @@ class Contrast(Question):
 
         def weighted(weights: Floats) -> SupportTable:
             source = supports.backend.source._weighted(weights)
-            return SupportTable(backend_of(source, supports.threads), supports.strata)
+            return SupportTable(backend_of(source, supports.threads), supports.strata, True)
 
         self._supports, self._hits, self._by_stratum = supports, weighted(y), supports.by_stratum
         hits = self._hits

@@ -94,7 +94,7 @@ def significance(
         left_out = source.codes([item for item in excluded if item in source.items])
         alike = clusters_of(clusters, RowSums(backend, within), within, None, left_out)
         settings = Settings(len(source.items) - len(left_out), sign=ALTERNATIVES[alternative])
-        question = Surprise(SupportTable(backend, within), alike.rows, settings)
+        question = Surprise(SupportTable(backend, within, True), alike.rows, settings)
         columns = {name: np.full(len(found), np.nan) for name in (*_NAMES, *UNCLUSTERED)}
         test: Any = _test_rules if isinstance(found, Rules) else _test_itemsets
         n_done = 0
@@ -107,14 +107,18 @@ def significance(
     n_set_aside = _correct(columns, correction, _USUAL_ALPHA)
     parameters: dict[str, Any] = {"correction": correction, "alternative": alternative}
     parameters |= strata_parameters(within) | alike.parameters
-    heading = cast(Heading, found._heading)
+    heading = _with_test(found._heading, parameters, alike.notes(n_set_aside))
+    return found._with(columns, parameters, heading, {"strata": within, "outcome": None})
+
+
+def _with_test(heading: Heading, parameters: dict[str, Any], notes: tuple[str, ...]) -> Heading:
+    """Return a heading that also shows the test's settings, columns and notes."""
     kept_notes = (note for note in heading.notes if not note.startswith(BLOCKS_NOTE))
-    heading = heading._replace(
+    return heading._replace(
         settings=(*heading.settings, "correction", *shown_settings(parameters)),
         shown=tuple(dict.fromkeys([*heading.shown, *_NAMES])) if heading.shown else (),
-        notes=(*kept_notes, *alike.notes(n_set_aside)),
+        notes=(*kept_notes, *notes),
     )
-    return found._with(columns, parameters, heading, {"strata": within, "outcome": None})
 
 
 def tested_again(

@@ -32,7 +32,7 @@ class SupportTable(KnownSets):
     The sets' numbers last only until `limit_memory` is called.
     """
 
-    def __init__(self, backend: Backend, strata: Strata | None) -> None:
+    def __init__(self, backend: Backend, strata: Strata | None, is_tested: bool = False) -> None:
         source = backend.source
         super().__init__(source, backend.threads)
         self.backend, self.strata = backend, strata
@@ -48,6 +48,8 @@ class SupportTable(KnownSets):
             self.values[EMPTY_SET, VARIANCE] = variances.sum()
             if strata is not None:
                 self.values = np.array([[n, variances.sum(), *sizes, *variances]], np.float64)
+                if not is_tested:
+                    self.values = self.values[:, : 2 + n_strata].copy()
 
     def rows_at_once(self, n_subsets: int) -> int:
         """Return how many itemsets to ask about in one call, with so many subsets of each."""
@@ -96,7 +98,7 @@ class SupportTable(KnownSets):
         if self.strata is None:
             values = super()._measure(rows)
         else:
-            values = self.sum_over_rows(RowsByStratum.sums, rows)
+            values = self.sum_over_rows(RowsByStratum.sums, rows)[:, : self.values.shape[1]]
         if self._constraints.spans is not None:
             values[~self._constraints.allow(rows)] = 0
         return values
