@@ -366,7 +366,7 @@ class Database:
         return self._transactions.layout
 
     @property
-    def metadata(self) -> pyarrow.Table | None:
+    def metadata(self) -> pyarrow.Table | Any:
         """The source's other columns, with a row for each transaction; or None."""
         return self._transactions.metadata
 

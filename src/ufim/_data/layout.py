@@ -104,9 +104,8 @@ class Layout(NamedTuple):
     @property
     def score_columns(self) -> tuple[Any, ...]:
         """The columns that `probability` names."""
-        if isinstance(self.probability, tuple):
-            return self.probability
-        return () if self.probability is None else (self.probability,)
+        is_several = isinstance(self.probability, tuple)
+        return self.probability if is_several else as_names(self.probability)
 
     @property
     def names_columns(self) -> bool:
@@ -170,6 +169,11 @@ class Layout(NamedTuple):
     def __repr__(self) -> str:
         facts = [*self.facts(), ("transactions", self.caveat)]
         return "\n".join(f"{heading:<15}{text}" for heading, text in facts if text)
+
+
+def as_names(name: Any) -> tuple[Any, ...]:
+    """Return a column's name as a tuple, which is empty for None."""
+    return () if name is None else (name,)
 
 
 def _names(columns: tuple[Any, ...] | None) -> str:
@@ -259,6 +263,11 @@ class Reading(NamedTuple):
 
     meaning: str
     options: dict[str, Any]
+
+    def joined(self, other: Reading) -> Reading:
+        """Return the reading in which both hold."""
+        meaning = ", and ".join(filter(None, (self.meaning, other.meaning)))
+        return Reading(meaning, self.options | other.options)
 
 
 def as_keywords(options: Mapping[str, Any]) -> str:

@@ -22,7 +22,8 @@ def loaded(options: CommandOptions) -> Iterator[tuple[Any, Any]]:
     """Yield a database or a handle on partitions, and the Dask client if there is one."""
     if "transactions" in options:
         options = options | {"transactions": all_transactions(options)}
-    options = _set_aside(options, options.get("strata", []))
+    clusters = [name for name in options.get("clusters", []) if name not in ("auto", "none")]
+    options = _set_aside(options, [*options.get("strata", []), *clusters])
     with cluster.connected(options) as client:
         data = (_load_with_outcome if "outcome" in options else _load)(options, client)
         if "quiet" not in options and data.layout is not None and sys.stderr is not None:
@@ -40,15 +41,21 @@ def _load(options: CommandOptions, client: Any) -> Any:
 
 
 def _load_with_outcome(options: CommandOptions, client: Any) -> Any:
-    """Only reading shows whether the outcome is an item, or a column that has to be set aside."""
+    """Only reading shows whether the outcome is an item, or a column that has to be set aside.
+
+    A raw table of numbers and categories is read as conditions, as `ufim.contrast` reads a frame.
+    """
     outcome = options["outcome"]
     can_read_again = options["file"] != "-" and not is_stream(Path(options["file"]))
     try:
         data = _load(options, client)
     except UnclearLayout as doubt:
         is_in_the_way = any(outcome in how.options.get("ignore", ()) for how in doubt.readings)
-        if not (is_in_the_way and can_read_again):
+        is_raw = any(how.options.get("format") == "conditions" for how in doubt.readings)
+        if not ((is_in_the_way or is_raw) and can_read_again):
             raise
+        if not is_in_the_way:
+            options = options | {"format": "conditions"}
     else:
         layout = data.layout
         is_spread = layout is not None and layout.format in ATTRIBUTE_FORMATS  # over several items

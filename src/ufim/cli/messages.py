@@ -15,7 +15,7 @@ from ufim.cli.grammar import UsageError, flag, spelled
 from ufim.cli.options import CONTRAST, MINE, RULES, SURPRISING
 from ufim.cli.reading import READ, command
 
-_NAMES = list(READ | MINE | RULES | SURPRISING | CONTRAST)
+_NAMES = [*(READ | MINE | RULES | SURPRISING | CONTRAST), "rows", "level"]
 _TEXT = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 # A Python literal: text, a list or tuple, an ellipsis, a number or a word.
 _VALUE = rf"""{_TEXT}|[\[(](?:{_TEXT}|[^][()'"])*[])]|\.\.\.|-?\d[\d.]*e[-+]?\d+|-?\w+(?:\.\d+)?"""

@@ -120,7 +120,7 @@ def keywords(options: CommandOptions) -> CommandOptions:
         arguments["exclusive"] = _groups(options)
     elif "no_exclusive" in options:
         arguments["exclusive"] = False
-    return arguments
+    return {**options.get("remembered", {}), **arguments}  # the former, of a saved result's data
 
 
 def _groups(options: CommandOptions) -> Any:

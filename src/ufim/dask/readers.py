@@ -117,7 +117,7 @@ class _TableReader(Reader):
             roles.scores = roles.take(columns_named(table, self.layout.score_columns))
         roles.take(c for c in roles.free if c.name in self._no_scores and c.hint is not Hint.TIME)
         with asking_about(table, self._asked):
-            check_ignored(roles)
+            check_ignored(roles, keys[0], roles.items[0])
 
 
 def _with_fixed_kinds(opening: Table, layout: Layout) -> Layout:

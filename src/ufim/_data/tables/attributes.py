@@ -185,6 +185,7 @@ def category_texts(column: TableColumn, layout: Layout) -> list[str | None]:
     if column.text_kind is not TextKind.UNTYPED:
         return texts
     is_na_missing = layout.format == "conditions" or layout.missing != "error"
+    is_na_missing |= "NA" in texts and not column.numbers.has_words  # the others are numbers
     return [None if t == "NA" and is_na_missing else t and _WHOLE.sub(r"\1", t) for t in texts]
 
 

@@ -7,61 +7,38 @@ caller gave have settled theirs.
 from __future__ import annotations
 
 from itertools import product
-from numbers import Real
-from typing import Any
-
-import numpy as np
 
 from ufim._data.encoding import encode_together
 from ufim._data.labels import shown
 from ufim._data.layout import JOINERS, NONE, Reading, UnclearLayout
 from ufim._data.tables import proposals
-from ufim._data.tables.columns import Columns, TableColumn
+from ufim._data.tables.columns import Columns, TableColumn, n_runs, n_together
 from ufim._data.tables.names import ITEMS, KEYS, SCORES, Hint, folded
-from ufim._data.tables.proposals import as_key, as_role, n_runs
+from ufim._data.tables.proposals import AS_WIDE, as_ignored, as_key, as_role
 from ufim._data.tables.roles import Roles, listed_names, without
 
 _AS_CERTAIN = Reading("every item is certain", {"probability": NONE})
+_AS_LONG = Reading("the rows with one id are one transaction", {"format": "long"})
+_AS_BASKETS = Reading("each row is a transaction, and a cell is one item", {"format": "baskets"})
 
 
 def check_wide(roles: Roles) -> None:
     """Ask if a column of probabilities may be no item, or the table may lie on its side."""
-    table, items = roles.table, roles.items
-    for column in items:
-        if column.hint is Hint.UNNAMED:
-            raise UnclearLayout(
-                f"column {table.columns.index(column) + 1} has no name",
-                [Reading("it is no item", roles.ignoring([column]))],
-            )
-    if roles.asked.format == "wide":
-        return
-    as_items = Reading("each column of numbers is an item", {"format": "wide"})
-    beside = without([*roles.ignored, *(roles.keys or [])], table.row_labels)
-    if not roles.asked.ignore:
-        for reading in proposals.as_pairs(table, beside, items):
-            doubt = f"{listed_names(items)} may be the scores of the labels beside them"
-            raise UnclearLayout(doubt, [reading, as_items])
-    if roles.keys and not roles.asked.transaction and proposals.lies_on_its_side(roles.keys, items):
-        raise UnclearLayout(
-            f"{shown(roles.keys[0].name)} may name the items, and not the transactions",
-            [proposals.AS_TRANSPOSED, as_items],
-        )
+    table, asked, items, keys = roles.table, roles.asked, roles.items, roles.keys or []
+    beside = without([*roles.ignored, *keys], table.row_labels)
+    for reading in proposals.as_pairs(table, [] if asked.ignore else beside, items):
+        doubt = f"{listed_names(items)} may be the scores of the labels beside them"
+        raise UnclearLayout(doubt, [reading, AS_WIDE])
+    if keys and not asked.transaction and proposals.lies_on_its_side(keys[0], items):
+        doubt = f"{shown(keys[0].name)} may name the items, and not the transactions"
+        raise UnclearLayout(doubt, [proposals.AS_TRANSPOSED, AS_WIDE])
     suspects = [column for column in items if _describes_rows(roles, column)]
     if suspects:
         scores = [column for column in suspects if column.hint in (*SCORES, Hint.WEIGHT)]
-        raise UnclearLayout(
-            f"{listed_names(suspects)} may describe the rows, and be no item",
-            [
-                *as_role(
-                    "item", [c for c in beside if c.is_text and scores and c.hint not in KEYS]
-                ),
-                Reading(
-                    f"the items do not include {listed_names(suspects)}", roles.ignoring(suspects)
-                ),
-                as_items,
-                *as_role("existence", scores),
-            ],
-        )
+        labels = [c for c in beside if scores and c.is_text and c.hint not in KEYS]
+        readings = [as_ignored(roles, suspects), AS_WIDE, *as_role("existence", scores)]
+        doubt = f"{listed_names(suspects)} may describe the rows, and be no item"
+        raise UnclearLayout(doubt, as_role("item", labels) + readings)
 
 
 def _describes_rows(roles: Roles, column: TableColumn) -> bool:
@@ -72,125 +49,94 @@ def _describes_rows(roles: Roles, column: TableColumn) -> bool:
         return column.has_fractions and not is_letter
     if column.hint is Hint.TIME:
         # "daytime" may be a tag. Times never fall, or come as a start and an end.
-        values = column.numbers.values
         is_paired = column.has_fractions and sum(c.hint is Hint.TIME for c in items) > 1
-        return is_paired or (len(values) > 2 and bool((values[1:] >= values[:-1]).all()))
-    if roles.asked.values and not roles.keys and column is items[0] and not column.has_fractions:
-        return len(column) > 3 and bool((np.diff(column.numbers.values) == 1).all())
-    return False
+        return is_paired or (len(column) > 2 and column.steps().min() >= 0)
+    if roles.asked.values and not roles.keys and column is items[0] and len(column) > 3:
+        return bool((column.steps() == 1).all())
+    return column.hint is Hint.UNNAMED
 
 
-def check_long(roles: Roles) -> None:
+def check_long(roles: Roles, key: TableColumn, item: TableColumn) -> None:
     """Ask if a long table's items are no plain labels, or if an ignored column matters."""
-    assert roles.keys
-    _check_cells(roles, is_one_row_each=roles.keys[0].is_distinct)
-    check_ignored(roles)
+    asked = roles.asked
+    _check_cells(roles, is_one_row_each=key.is_distinct)
+    # Were it a table of categories with an id, nearly every id would have just one item.
+    is_guess = not (asked.format or asked.item or roles.scores or item.holds_lists)
+    if is_guess and len(roles.free) > 1 and n_together(key, item) < 1.1 * key.n_values:
+        doubt = f"nearly every {shown(key.name)} has just one {shown(item.name)}"
+        rows = next(proposals.as_rows(roles.table, roles.free))
+        raise UnclearLayout(doubt, [as_key(key).joined(rows), _AS_LONG])
+    check_ignored(roles, key, item)
 
 
-def check_ignored(roles: Roles) -> None:
+def check_ignored(roles: Roles, key: TableColumn, item: TableColumn) -> None:
     """Ask if a long table's ignored column may hold probabilities, or tell transactions apart."""
-    assert roles.keys
-    if roles.scores is None:
-        _check_ignored_numbers(roles, roles.keys[0], roles.items[0])
-    if not roles.asked.transaction and not roles.items[0].holds_lists:
-        _check_key(roles, roles.keys[0], roles.items[0])
-
-
-def _check_ignored_numbers(roles: Roles, key: TableColumn, item: TableColumn) -> None:
     columns = [column for column in roles.free if not column.holds_lists]
-    possible = [c for c in columns if c.could_be_scores or _are_misspelled_scores(c, item)]
-    if possible:
-        raise UnclearLayout(
-            f"it is not clear whether {listed_names(possible)} holds the probabilities",
-            [*as_role("probability", possible[:2]), _AS_CERTAIN],
-        )
-    # A melted table has rows for its absent items too, which a 0 or False marks.
-    for column in columns:
+
+    def crosses(column: TableColumn) -> bool:
+        """It says more than the item does, as a price or a description does not."""
+        return not item.is_nested and column.varies_within(item)
+
+    for column in columns if roles.scores is None else ():
+        # A melted table has rows for its absent items too, which a 0 or False marks.
         is_amount = column.hint in (Hint.AMOUNT, Hint.WEIGHT)
-        if not is_amount and (len(columns) > 1 or column.is_text or column.hint is not Hint.OTHER):
-            continue
-        zeros = np.flatnonzero(column.numbers.values == 0)
-        if len(zeros) and (is_amount or (column.varies_within(key) and _crosses(column, item))):
-            values = {} if column.holds_probabilities else {"values": "presence"}
-            row = int(zeros[0])
-            raise UnclearLayout(
-                f"{roles.table.place(row)}: {shown(column.name)} is {shown(column.cell(row))}",
-                [Reading("that means absent", {"probability": column.name} | values), _AS_CERTAIN],
-            )
+        is_alone = len(columns) == 1 and column.hint is Hint.OTHER and not column.is_text
+        has_zeros = (is_amount or is_alone) and (column.numbers.values == 0).any()
+        marks_absent = has_zeros and (is_amount or (column.varies_within(key) and crosses(column)))
+        has_slips = column.resembles_scores and (column.numbers.has_near_miss or crosses(column))
+        if column.could_be_scores or has_slips or marks_absent:
+            (reading,) = as_role("probability", [column])
+            if not (column.holds_probabilities or has_slips):
+                reading = Reading("0 means absent", reading.options | {"values": "presence"})
+            others = [c for c in without(columns, [column]) if c.could_be_scores]
+            doubt = f"it is not clear whether {shown(column.name)} holds the probabilities"
+            raise UnclearLayout(doubt, [reading, *as_role("probability", others[:1]), _AS_CERTAIN])
 
-
-def _are_misspelled_scores(scores: TableColumn, item: TableColumn) -> bool:
-    """Return whether a column may be scores, in percent or with a slip. A price has its item."""
-    if not scores.resembles_scores or item.is_nested:
-        return False
-    return scores.numbers.has_near_miss or scores.varies_within(item)
-
-
-def _crosses(column: TableColumn, item: TableColumn) -> bool:
-    """Return whether a column says more than the item does, as a description or a code does not."""
-    return not item.is_nested and column.varies_within(item)
-
-
-def _check_key(roles: Roles, key: TableColumn, item: TableColumn) -> None:
-    """A column may split the key, as dates do a customer, or cross it, as plots do a visit."""
+    if roles.asked.transaction or item.holds_lists:
+        return
+    # A column may split the key, as dates do a customer, or cross it, as plots do a visit.
     order = roles.table.all_columns
-    for column in roles.hinted(Hint.TIME) + without(roles.free, roles.hinted(Hint.TIME)):
-        if column.holds_lists or not column.varies_within(key):
+    for column in sorted(columns, key=lambda column: column.hint is not Hint.TIME):
+        if not column.varies_within(key):
             continue
         is_time = column.hint is Hint.TIME
         is_outer = order.index(column) < order.index(key) and not column.is_distinct
-        if not is_time and (column.has_fractions or not (is_outer or _crosses(column, item))):
+        if not is_time and (column.has_fractions or not (is_outer or crosses(column))):
             continue
         joint = encode_together([key.encoded, column.encoded])
-        groups_rows = joint.n_distinct < len(key)
         may_split = (is_time or column.is_text) and not roles.is_key_certain(key)
-        restarts = (
-            n_runs(key.encoded) > key.encoded.n_distinct and n_runs(joint) == joint.n_distinct
-        )
-        if may_split or (groups_rows and (is_outer or restarts)):
-            readings = [as_key(sorted([key, column], key=order.index)), as_key([key])]
-            raise UnclearLayout(
-                f"{shown(column.name)} varies within one {shown(key.name)}",
-                readings if groups_rows else readings[::-1],
-            )
+        restarts = not key.is_in_runs and n_runs(joint) == joint.n_distinct
+        if may_split or (joint.n_distinct < len(key) and (is_outer or restarts)):
+            readings = [as_key(*sorted([key, column], key=order.index)), as_key(key)]
+            if joint.n_distinct == len(key):  # together they would group no rows
+                readings.reverse()
+            if len(columns) > 2:
+                readings.append(next(proposals.as_rows(roles.table, columns)))
+            doubt = f"{shown(column.name)} varies within one {shown(key.name)}"
+            raise UnclearLayout(doubt, readings)
 
 
 def check_baskets(roles: Roles) -> None:
     """Ask if an ignored column may hold probabilities or counts, or if rows may belong together."""
-    if roles.scores is None and not roles.existence:
-        possible = roles.hinted(*SCORES) or [
-            column
-            for column in roles.possible_items
-            if column.resembles_scores or (not column.holds_lists and column.could_be_scores)
-        ]
-        # The best score of a row says nothing new beside the scores in its records.
-        if possible and not any(column.holds_scored_items for column in roles.items):
-            raise UnclearLayout(
-                f"it is not clear what {listed_names(possible)} says of a basket",
-                [
-                    *proposals.as_pairs(roles.table, roles.items, possible),
-                    *as_role("existence", [c for c in possible[:1] if c.holds_probabilities]),
-                    *as_role("probability", possible[:1]),
-                    _AS_CERTAIN,
-                ],
-            )
+    items, keys = roles.items, roles.keys or []
+    scores = roles.hinted(*SCORES) or [
+        column
+        for column in roles.possible_items
+        if column.resembles_scores or (not column.holds_lists and column.could_be_scores)
+    ]
+    # The best score of a row says nothing new beside the scores in its records.
+    is_open = roles.scores is None and not roles.existence
+    if scores and is_open and not any(column.holds_scored_items for column in items):
+        readings = [*proposals.as_pairs(roles.table, items, scores)]
+        readings += as_role("existence", scores[:1]) + as_role("probability", scores[:1])
+        doubt = f"it is not clear what {listed_names(scores)} says of a basket"
+        raise UnclearLayout(doubt, [*readings, _AS_CERTAIN])
     check_counts(roles, roles.free)
-    _check_cells(roles, is_one_row_each=len(roles.items) == 1)
-    if len(roles.items) > 2 and not roles.asked.item and not roles.items[0].holds_names:
-        first, *others = roles.items
-        lengths = sum(c.encoded.codes != c.encoded.missing_code for c in others)
-        if np.array_equal(first.numbers.values, lengths):
-            roles.items, roles.ignored = others, [*roles.ignored, first]  # it only counts them
-    keys = roles.keys or []
-    may_be_long = len(roles.items) == len(keys) == 1 and not roles.asked.format
+    _check_cells(roles, is_one_row_each=len(items) == 1)
+    may_be_long = len(items) == len(keys) == 1 and not roles.asked.format
     if may_be_long and roles.is_key_certain(keys[0]) and not keys[0].is_distinct:
-        raise UnclearLayout(
-            f"several rows have the same {shown(keys[0].name)}",
-            [
-                Reading("they are one transaction", {"format": "long"}),
-                Reading("each row is a transaction", {"format": "baskets"}),
-            ],
-        )
+        doubt = f"several rows have the same {shown(keys[0].name)}"
+        raise UnclearLayout(doubt, [_AS_LONG, _AS_BASKETS])
 
 
 def check_counts(roles: Roles, columns: Columns) -> None:
@@ -198,30 +144,27 @@ def check_counts(roles: Roles, columns: Columns) -> None:
     for column in [] if roles.counts else columns:
         is_named = column.hint is Hint.WEIGHT and not column.is_nested
         if is_named and not (column.numbers.has_words or column.has_fractions):
-            ignored = Reading("it is left out", roles.ignoring([column]))
-            as_item = Reading("it is like the others", {"item": [c.name for c in roles.free]})
-            raise UnclearLayout(
-                f"it is not clear what {shown(column.name)} says of a row",
-                [*([] if roles.items else [as_item]), *as_role("counts", [column]), ignored],
-            )
+            readings = [*as_role("counts", [column]), as_ignored(roles, [column])]
+            if not roles.items:
+                as_item = Reading("it is like the others", {"item": [c.name for c in roles.free]})
+                readings.append(as_item)
+            doubt = f"it is not clear what {shown(column.name)} says of a row"
+            raise UnclearLayout(doubt, readings)
 
 
 def _check_cells(roles: Roles, is_one_row_each: bool) -> None:
     """Ask if the items are fractions, or if a cell may hold several."""
-    asked = roles.asked
+    as_it_stands = _AS_BASKETS if is_one_row_each or len(roles.items) > 1 else _AS_LONG
     for column in roles.items:
-        if column.holds_lists:
-            _refuse_vectors(column)
-        elif column.could_be_scores and not asked.format:
-            formats = "wide", "long" if len(roles.items) == 1 else "baskets"
-            raise UnclearLayout(
-                f"{shown(column.name)} holds fractions, and not labels",
-                [
-                    Reading("it is an item's probabilities", {"format": formats[0]}),
-                    Reading("they are the items", {"format": formats[1]}),
-                ],
+        if column.holds_vectors:
+            raise ValueError(
+                f"column {shown(column.name)} holds lists of probabilities, and not of items; to "
+                "read them as the rows of a matrix, pass numpy.stack of the column to ufim.Database"
             )
-    if len(roles.items) != 1 or asked.format or asked.item_separator:
+        if not (roles.asked.format or column.holds_lists) and column.could_be_scores:
+            doubt = f"{shown(column.name)} holds fractions, and not labels"
+            raise UnclearLayout(doubt, [AS_WIDE, as_it_stands])
+    if len(roles.items) != 1 or roles.asked.format or roles.asked.item_separator:
         return
     (column,) = roles.items
     is_plural = column.hint in ITEMS and folded(column.name).endswith("s")
@@ -232,25 +175,6 @@ def _check_cells(roles: Roles, is_one_row_each: bool) -> None:
         # A long table's names may hold commas, but hardly with another item's name between.
         parts = text.split(joiner)
         if len(parts) > 1 and (is_one_row_each or any(part.strip() in texts for part in parts)):
-            whole = {"item": column.name, "format": "baskets" if is_one_row_each else "long"}
-            raise UnclearLayout(
-                f"{shown(text)} in column {shown(column.name)} may be several items",
-                [proposals.as_joined(column, joiner), Reading("a cell is one item", whole)],
-            )
-
-
-def _refuse_vectors(column: TableColumn) -> None:
-    """Lists of fractions, or equally long lists of 0 and 1, give items by place and name none."""
-    cells = [cell for cell in column.opening.lists.cells() if cell is not None]
-    if not cells or not all(isinstance(cell, list | np.ndarray) for cell in cells):
-        return
-    are_marks = len(set(map(len, cells))) == 1 and len(cells[0]) > 2 and all(map(_is_binary, cells))
-    if are_marks or column.resembles_scores:
-        raise ValueError(
-            f"column {shown(column.name)} holds lists of probabilities, and not of items; to read "
-            "them as the rows of a matrix, pass numpy.stack of the column to ufim.Database"
-        )
-
-
-def _is_binary(cell: Any) -> bool:
-    return all(isinstance(x, Real | np.bool_) and x in (0, 1) for x in cell)
+            whole = as_role("item", [column])[0].joined(as_it_stands)
+            doubt = f"{shown(text)} in column {shown(column.name)} may be several items"
+            raise UnclearLayout(doubt, [proposals.as_joined(column, joiner), whole])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum, auto
 from functools import partial
+from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -140,6 +141,13 @@ class TableColumn:
         first = self._first_list
         return isinstance(first, dict) or any(isinstance(x, _CONTAINERS) for x in first)
 
+    @property
+    def holds_vectors(self) -> bool:
+        """Whether its lists give items by place: they have fractions, or 0 and 1 with a repeat."""
+        first = self._first_list
+        are_marks = all(isinstance(x, Real | np.bool_) and x in (0, 1) for x in first)
+        return self.holds_lists and (self.resembles_scores or (are_marks and len(first) > 2))
+
     @cached
     def numbers(self) -> Numbers:
         return Numbers(np.asarray(self.values)) if self.has_number_type else _parsed(self.values)
@@ -239,6 +247,23 @@ class TableColumn:
         parts = self.opening, self
         return not self.is_nested and all(part.encoded.n_distinct == len(part) for part in parts)
 
+    @property
+    def n_values(self) -> int:
+        return self.encoded.n_distinct
+
+    @property
+    def is_in_runs(self) -> bool:
+        """Whether equal values stand together, as the rows of a transaction mostly do."""
+        return n_runs(self.encoded) == self.n_values < len(self)
+
+    def are_missing(self) -> NDArray[np.bool_]:
+        """Return which cells are empty, as labels."""
+        return np.equal(self.encoded.codes, self.encoded.missing_code)
+
+    def steps(self) -> NDArray[np.float64]:
+        """Return how much each number exceeds the one above it."""
+        return np.diff(self.numbers.values.astype(np.float64))
+
     def first_change(self, key: Encoded) -> int:
         """Return the first row that differs from an earlier one with the same key, or -1."""
         if key.n_distinct == len(self):
@@ -316,6 +341,16 @@ def _parsed(cells: Sequence[Any]) -> Numbers:
 
 
 Columns = list[TableColumn]
+
+
+def n_runs(encoded: Encoded) -> int:
+    """Return how many runs of equal values there are."""
+    return 1 + int(np.count_nonzero(np.diff(encoded.codes)))
+
+
+def n_together(*columns: TableColumn) -> int:
+    """Return how many different rows these columns have."""
+    return encode_together([column.encoded for column in columns]).n_distinct
 
 
 def row_ids(keys: Columns) -> Callable[[], NDArray[Any]]:

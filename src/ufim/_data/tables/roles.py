@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ufim._data.labels import listed, shown
-from ufim._data.layout import NONE, Layout
+from ufim._data.layout import NONE, Layout, as_names
 from ufim._data.tables.columns import Columns, Table, TableColumn
 from ufim._data.tables.names import KEYS, Hint, folded, is_item_slot, matches
 
@@ -25,8 +25,8 @@ class Roles:
         self.free = [c for c in table.all_columns if not (c.hint is Hint.UNNAMED and c.is_empty)]
         self.keys = self._given("transaction", asked.transaction)
         self.scores = self._given("probability", asked.score_columns or None)
-        self.existence = self._given("existence", _as_names(asked.existence)) or []
-        self.counts = self._given("counts", _as_names(asked.counts)) or []
+        self.existence = self._given("existence", as_names(asked.existence)) or []
+        self.counts = self._given("counts", as_names(asked.counts)) or []
         keys = {folded(column.name) for column in self.keys or ()}  # which are no items anyway
         ignore = tuple(name for name in asked.ignore if folded(name) not in keys)
         self.ignored = self._given("ignore", ignore) or []
@@ -103,10 +103,6 @@ class Roles:
         """Return whether it names transactions, and not a user or a site that may have several."""
         return bool(self.asked.transaction) or key.hint in (Hint.TRANSACTION, Hint.OCCASION)
 
-    def ignoring(self, columns: Columns) -> dict[str, Any]:
-        """Return the option that ignores these columns too."""
-        return {"ignore": [*self.asked.ignore, *names_of(columns)]}
-
     def layout(self, format: str) -> Layout:
         """Return the roles by name, with the file's syntax and the caller's other options."""
         asked, scores = self.asked, names_of(self.scores or [])
@@ -172,6 +168,19 @@ def _match_one_to_one(first: TableColumn, second: TableColumn) -> bool:
     return all(np.array_equal(one.encoded.codes, other.encoded.codes) for one, other in pairs)
 
 
+def are_padded(columns: Columns, must_share: bool = False) -> bool:
+    """Return whether the columns hold labels, with some empty cells, but only at rows' ends.
+
+    With `must_share`, a label of the first column must also come again in another.
+    """
+    if not all(column.holds_labels or column.is_empty for column in columns):
+        return False
+    gaps = np.stack([column.are_missing() for column in columns])
+    first, *others = ({*column.opening.encoded.labels()} - {None} for column in columns)
+    are_alike = not must_share or any(first & other for other in others)
+    return bool(are_alike and gaps.any() and not (gaps[:-1] & ~gaps[1:]).any())
+
+
 def without(columns: Iterable[TableColumn], unwanted: Iterable[TableColumn]) -> Columns:
     left_out = set(unwanted)
     return [column for column in columns if column not in left_out]
@@ -183,7 +192,3 @@ def names_of(columns: Iterable[TableColumn]) -> tuple[Any, ...]:
 
 def listed_names(columns: Columns) -> str:
     return listed(names_of(columns))
-
-
-def _as_names(name: Any) -> tuple[Any, ...] | None:
-    return None if name is None else (name,)

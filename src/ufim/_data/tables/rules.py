@@ -14,9 +14,9 @@ from ufim._data.labels import shown
 from ufim._data.layout import NONE, TABLE_FORMATS, Layout, Reading, UnclearLayout
 from ufim._data.tables import checks, proposals
 from ufim._data.tables.attributes import settings
-from ufim._data.tables.columns import Columns, Table, TableColumn, TextKind
+from ufim._data.tables.columns import Columns, Table, TableColumn, TextKind, n_together
 from ufim._data.tables.names import ITEMS, KEYS, SCORES, Hint, ends_in_id, is_slot
-from ufim._data.tables.roles import Roles, find_column, listed_names, unlike, without
+from ufim._data.tables.roles import Roles, are_padded, find_column, listed_names, unlike, without
 from ufim._data.validation import explain_entry
 
 _FEWEST_DISTINCT_TEXTS = 13  # with fewer rows, categories may all differ by chance
@@ -24,31 +24,29 @@ _FEWEST_DISTINCT_TEXTS = 13  # with fewer rows, categories may all differ by cha
 
 def resolve(table: Table, asked: Layout) -> Layout:
     """Return the layout in which nothing that the caller left open is open any more."""
-    if asked.transpose and asked.format not in ("long", "baskets", "categorical", "conditions"):
-        return _transposed(table, asked)
+    if asked.transpose:  # either option may name the column of the items' names
+        asked = asked._replace(
+            transaction=None, item=(asked.item or ()) + (asked.transaction or ())
+        )
     roles = Roles(table, asked)
     format = asked.format if asked.format in (*TABLE_FORMATS, "measurements") else _format(roles)
-    _refuse_needless_options(roles, format)
-    assign = {"wide": _wide, "long": _long, "baskets": _baskets}.get(format, _attributes)
-    assign(roles)
-    return roles.layout(format)
-
-
-def _refuse_needless_options(roles: Roles, format: str) -> None:
-    asked, lists_items = roles.asked, format in ("long", "baskets")
-    if roles.scores and not lists_items:
-        raise ValueError(f"probability= names a column of a long table, not of a {format} one")
-    if asked.item_separator and not lists_items:
-        raise ValueError(f"item_separator= splits cells of items, which a {format} table lacks")
+    lists_items = format in ("long", "baskets")
+    if (roles.scores or asked.item_separator) and not lists_items:
+        raise ValueError(f"probability= and item_separator= are not for a {format} table")
     if (asked.bins or asked.sd or asked.categories) and (lists_items or format == "wide"):
         raise ValueError('bins=, sd= and categories= need format="categorical" or "conditions"')
     if asked.transpose and format != "wide":
         raise ValueError(f"transpose=True turns a wide table round, not a {format} one")
+    assign = {"wide": _transposed if asked.transpose else _wide, "long": _long, "baskets": _baskets}
+    assign.get(format, _attributes)(roles)
+    return roles.layout(format)
 
 
 def _format(roles: Roles) -> str:
     """Return the format that the options imply, or else the plain shape that the table has."""
     asked, items = roles.asked, roles.items
+    if asked.transpose:
+        return "wide"
     if asked.bins or asked.sd or asked.categories:
         return "categorical"
     if asked.item_separator or any(column.holds_lists for column in items):
@@ -58,51 +56,39 @@ def _format(roles: Roles) -> str:
         return "baskets" if roles.scores or (are_names and not asked.values) else "wide"
 
     keys, scores = roles.keys or roles.named_keys(), roles.scores or roles.hinted(*SCORES)
-    items = items or _likely_items(roles)
+    # A column of 0 and 1 that is named like the items may hold two classes, or be one item.
+    may_be_classes = keys and (scores or (len(roles.free) <= 3 and roles.hinted(Hint.ITEM)))
+    named = [c for c in roles.named_items() if not (c.holds_probabilities and c.has_fractions)]
+    items = items or [c for c in named if may_be_classes or not c.holds_probabilities]
     rest = without(roles.possible_items, [*items, *keys, *scores, *roles.row_names()])
-    if roles.item_slots() and not (roles.items or asked.values):
+    has_slots = roles.item_slots() and not (roles.items or asked.values)
+    is_best_label = items and scores and not (keys or rest or roles.table.row_labels)
+    if has_slots or is_best_label or any(column.holds_lists for column in items or roles.free):
         return "baskets"
-    if any(column.holds_lists for column in items or roles.free):
-        return "baskets"
-    if items and scores and not (keys or rest or roles.table.row_labels):
-        return "baskets"  # a classifier's best label for each row
     if roles.items or roles.scores is not None:
         return "long"
     if items and (keys or scores or (len(rest) == 1 and not rest[0].could_be_scores)):
-        return _long_or_wide(roles, items[0], keys, scores, rest)
+        return _long_or_wide(items[0], keys, scores, rest)
     times = roles.hinted(Hint.TIME)
     if (keys or (scores and times)) and _has_unnamed_items(scores, without(rest, times)):
         return "long"
-    return (
-        "baskets" if not asked.values and _are_padded(roles, [*items, *scores, *rest]) else "wide"
-    )
-
-
-def _likely_items(roles: Roles) -> Columns:
-    """Return the columns named like a long table's items, unless their cells are a wide table's."""
-    has_key = roles.keys or roles.hinted(*KEYS)
-    is_bare_item = len(roles.free) <= 3 and roles.hinted(Hint.ITEM)
-    may_be_0_and_1 = has_key and (roles.hinted(*SCORES) or is_bare_item)  # as two classes are
-    return [
-        column
-        for column in roles.named_items()
-        if not column.holds_probabilities or (may_be_0_and_1 and not column.has_fractions)
-    ]
+    cells = [*items, *scores, *rest]
+    is_frame = roles.table.syntax.header is None  # a file's unknown names may be its first basket
+    are_slots = all(is_slot(column.name) or str(column.name).isdecimal() for column in cells)
+    may_be_baskets = not asked.values and cells and (are_slots or (is_frame and cells[0].is_text))
+    return "baskets" if may_be_baskets and are_padded(cells, must_share=not are_slots) else "wide"
 
 
 def _has_unnamed_items(scores: Columns, rest: Columns) -> bool:
     """Return whether, beside a key, one of the `rest` must hold the items, whatever its name."""
     if not scores:
         return len(rest) == 1 and rest[0].is_text and rest[0].hint is not Hint.NOTE
-    if any(column.could_be_scores for column in rest):
-        return False
-    return any(column.is_text or (len(rest) == 1 and column.holds_labels) for column in rest)
+    has_labels = any(c.is_text or (len(rest) == 1 and c.holds_labels) for c in rest)
+    return has_labels and not any(column.could_be_scores for column in rest)
 
 
-def _long_or_wide(
-    roles: Roles, item: TableColumn, keys: Columns, scores: Columns, rest: Columns
-) -> str:
-    """A classifier's scores may have its verdict beside them, which looks like an item."""
+def _long_or_wide(item: TableColumn, keys: Columns, scores: Columns, rest: Columns) -> str:
+    """Tell a long table from a classifier's scores with its verdict, which looks like an item."""
     across = [c for c in rest if c.holds_probabilities and c.hint not in KEYS]  # a wide one's items
     if not across or (not keys and len(across) < len(rest)):
         return "long"
@@ -111,27 +97,11 @@ def _long_or_wide(
         return "long"
     if item.hint is Hint.CLASS and len(across) > 1 and not (scores or keys_repeat):
         return "wide"
-    as_wide = {"format": "wide"} | roles.ignoring(without([*scores, item, *rest], across))
+    as_wide = {"format": "wide", "item": [column.name for column in across]}
     raise UnclearLayout(
         f"the items may be the values of {shown(item.name)}, or the columns {listed_names(across)}",
-        [
-            Reading(f"{shown(item.name)} holds the items", {"format": "long"}),
-            Reading("each of those columns is an item", as_wide),
-            proposals.AS_CATEGORIES,
-        ],
+        [Reading("they are the values", {"format": "long"}), Reading("the columns", as_wide)],
     )
-
-
-def _are_padded(roles: Roles, columns: Columns) -> bool:
-    """Return whether the columns hold labels of one kind, with empty cells only at rows' ends."""
-    if not columns or not all(column.holds_labels or column.is_empty for column in columns):
-        return False
-    if not proposals.have_gaps_only_at_ends(columns):
-        return False
-    if all(is_slot(column.name) or str(column.name).isdecimal() for column in columns):
-        return True
-    is_frame = roles.table.syntax.header is None  # a file's unknown names may be its first basket
-    return is_frame and columns[0].is_text and proposals.share_labels(columns)
 
 
 def _wide(roles: Roles) -> None:
@@ -148,38 +118,60 @@ def _wide(roles: Roles) -> None:
         others = described + texts if asked.format == "wide" else described
         roles.set_aside(without(dict.fromkeys(others), roles.keys or []))
         roles.items = roles.take(roles.possible_items)
-    misfits = [column for column in roles.items if not _fits(column, asked)]
-    if misfits:
-        doubt = _misfit(roles.table, ([c for c in misfits if c.is_text] or misfits)[0])
-        if len(misfits) > 1 and all(map(_could_be_percentages, roles.items)):
-            doubt += "; divide percentages by 100"
-        raise UnclearLayout(doubt, proposals.for_table(roles.table, asked))
-    if roles.table.columns and not roles.items:
-        doubt = f"none of the columns {listed_names(roles.table.columns)} holds probabilities"
-        raise UnclearLayout(doubt, proposals.for_table(roles.table, asked))
-    if not are_given:
+    _check_fit(roles, roles.items)
+    if not are_given and asked.format != "wide":
         checks.check_wide(roles)
 
 
-def _could_be_percentages(column: TableColumn) -> bool:
-    return not column.numbers.has_words and 10 <= np.nanmax(column.numbers.values, initial=0) <= 100
+def _transposed(roles: Roles) -> None:
+    """One column names the items. Each other column is a transaction, unless it is text."""
+    if roles.asked.model_columns or len(roles.items) > 1:
+        raise ValueError(
+            "with transpose=True the columns are transactions; name only the column of the "
+            "items' names with item=, and those to leave out with ignore="
+        )
+    texts = [c for c in roles.possible_items if c.is_text and not _fits(c, roles.asked)]
+    first = [column for column in roles.free[:1] if column in roles.table.columns[:1]]
+    ids = [column for column in first if column.hint in (Hint.UNNAMED, *KEYS, *ITEMS)]
+    roles.items = roles.items or roles.take(([c for c in texts if c.is_distinct] + ids + texts)[:1])
+    roles.set_aside(without(dict.fromkeys(texts + ids), roles.items))
+    _check_fit(roles, roles.take(roles.possible_items))
 
 
 def _fits(column: TableColumn, asked: Layout) -> bool:
-    """Return whether a column can be one item of a wide table."""
-    if column.holds_probabilities or asked.values is None:
+    """Return whether a column can be part of a matrix."""
+    if asked.values is None:
         return column.holds_probabilities
-    if column.has_number_type or not column.numbers.has_words:
-        return True
-    return asked.values == "presence" and column.holds_marks
+    is_marked = asked.values == "presence" and column.holds_marks
+    return is_marked or column.has_number_type or not column.numbers.has_words
+
+
+def _check_fit(roles: Roles, columns: Columns) -> None:
+    """Ask how to read the table, unless these columns are a matrix. Name a cell that shows why."""
+    table = roles.table
+    misfits = [column for column in columns if not _fits(column, roles.asked)]
+    if not misfits and (columns or not table.columns):
+        return
+    doubt = f"none of the columns {listed_names(table.columns)} holds probabilities"
+    for column in sorted(misfits, key=lambda column: not column.is_text)[:1]:
+        if column.is_text:
+            word = column.cell(column.numbers.first_word)
+            doubt = f"column {shown(column.name)} holds text, such as {shown(word)}"
+        elif column.numbers.has_words:
+            doubt = table.explain_word(column)
+        else:
+            row = int(column.numbers.are_out_of_range.argmax())
+            value = float(column.numbers.values[row])
+            doubt = explain_entry(table.place(row), column.name, value, advises=False)
+    if len(misfits) > 1 and all(10 <= np.nanmax(c.numbers[0], initial=0) <= 100 for c in columns):
+        doubt += "; divide percentages by 100"
+    raise UnclearLayout(doubt, proposals.for_table(table, roles.asked))
 
 
 def _names_rows(roles: Roles, column: TableColumn) -> bool:
     """Return whether a column holds ids. Its name is not enough: an item can be called "order"."""
-    if column.hint is Hint.UNNAMED:
-        is_surely_id = column in roles.row_names()
-    else:
-        is_surely_id = column.hint is Hint.TRANSACTION or ends_in_id(column.name)
+    is_surely_id = column.hint is Hint.TRANSACTION or ends_in_id(column.name)
+    is_surely_id |= column.hint is Hint.UNNAMED and column in roles.row_names()
     if not (is_surely_id or column.hint in KEYS):
         return False
     if column.is_empty or column.holds_labels or column in roles.table.row_labels:
@@ -192,89 +184,58 @@ def _names_rows(roles: Roles, column: TableColumn) -> bool:
     if is_surely_id and (column.is_distinct or any(c.has_fractions for c in roles.free)):
         return True
     if roles.keys is None and (is_surely_id or column.is_distinct):
-        raise UnclearLayout(
-            f"{shown(column.name)} may name the rows, or be an item",
-            [proposals.as_key([column]), Reading("it is an item", {"transaction": NONE})],
-        )
+        readings = [proposals.as_key(column), Reading("it is an item", {"transaction": NONE})]
+        raise UnclearLayout(f"{shown(column.name)} may name the rows, or be an item", readings)
     return False
-
-
-def _misfit(table: Table, column: TableColumn) -> str:
-    """Name a column's first cell that is no probability."""
-    values, first_word, _ = column.numbers
-    if column.is_text:
-        return f"column {shown(column.name)} holds text, such as {shown(column.cell(first_word))}"
-    if column.numbers.has_words:
-        return table.explain_word(column)
-    row = int(column.numbers.are_out_of_range.argmax())
-    return explain_entry(table.place(row), column.name, float(values[row]), advises=False)
-
-
-def _transposed(table: Table, asked: Layout) -> Layout:
-    """One column names the items. Each other column is a transaction, unless it is text."""
-    given = (asked.item or ()) + (asked.transaction or ())
-    roles = Roles(table, asked._replace(transaction=None, item=given))
-    _refuse_needless_options(roles, "wide")
-    if asked.model_columns or len(roles.items) > 1:
-        raise ValueError(
-            "with transpose=True the columns are transactions; name only the column of the "
-            "items' names with item=, and those to leave out with ignore="
-        )
-    texts = [c for c in roles.possible_items if c.is_text and not _fits(c, asked)]
-    ids = [c for c in roles.hinted(Hint.UNNAMED, *KEYS, *ITEMS) if c in table.columns[:1]]
-    roles.items = roles.items or roles.take(([c for c in texts if c.is_distinct] + ids + texts)[:1])
-    roles.set_aside(without(dict.fromkeys(texts + ids), roles.items))
-    misfits = [column for column in roles.possible_items if not _fits(column, asked)]
-    if misfits:
-        raise UnclearLayout(_misfit(table, misfits[0]), proposals.for_numbers(roles, misfits))
-    roles.take(roles.possible_items)
-    return roles.layout("wide")
 
 
 def _long(roles: Roles) -> None:
     """The item and the key each come from the caller, from a name, or as the only column left."""
-    table, asked = roles.table, roles.asked
+    table, asked, times = roles.table, roles.asked, roles.hinted(Hint.TIME)
     roles.set_aside(roles.hinted(Hint.UNNAMED))
     scores = roles.hinted(*SCORES) if roles.scores is None else []
-    labels = [column for column in without(roles.free, scores) if not column.could_be_scores]
+    labels = [c for c in without(roles.free, scores) if not (c.is_nested or c.could_be_scores)]
     keys = roles.keys or roles.named_keys()
     if not roles.items:
-        fitting = roles.named_items()
-        if not fitting and (keys or roles.hinted(Hint.TIME)):
-            rest = without(labels, [*keys, *roles.hinted(Hint.TIME)])
-            fitting = rest if len(rest) == 1 or all(column.is_text for column in rest) else []
-        fitting = unlike(fitting)
-        if len(fitting) != 1:
-            readings = proposals.as_role("item", fitting) + proposals.for_table(table, asked)
-            raise _unclear_role("items", fitting or table.all_columns, readings)
-        roles.items = roles.take(fitting)
-    labels = without(labels, roles.items)
+        rest = without(labels, [*keys, *times]) if keys or times else []
+        is_plain = len(rest) == 1 or all(column.is_text for column in rest)
+        items = unlike(roles.named_items() or (rest if is_plain else []))
+        if len(items) != 1:
+            readings = proposals.as_role("item", items) + proposals.for_table(table, asked)
+            raise _unclear_role("items", items or table.all_columns, readings)
+        roles.items = roles.take(items)
     if not roles.keys:
-        keys = without(keys, roles.items)
+        keys, labels = without(keys, roles.items), without(labels, roles.items)
+        repeating = [column for column in labels if 1 < column.n_values < table.n_rows]
         if len(keys) == 1 and keys[0].hint is Hint.ROW and keys[0].is_distinct:
             # An "id" may just number the rows, while another column groups them.
-            keys += [c for c in labels if c.holds_labels and not (c.is_nested or c.is_distinct)]
+            keys += [column for column in labels if column.holds_labels and not column.is_distinct]
         keys = unlike(keys) or (labels if len(labels) == 1 else [])
         if len(keys) != 1:
-            readings = proposals.for_key(roles, keys, labels)
-            raise _unclear_role("transactions", keys or table.all_columns, readings)
+            raise _unclear_key(roles, keys or repeating or labels)
         roles.keys = roles.take(keys)
-    _take_long_scores(roles)
-    checks.check_long(roles)
+    if roles.scores is None:
+        named = roles.hinted(Hint.PROBABILITY) or roles.hinted(Hint.SCORE)
+        if asked.values and not named:  # any column of numbers will do
+            numbers = [c for c in roles.free if not (c.is_nested or c.numbers.has_words)]
+            named = roles.hinted(Hint.AMOUNT, Hint.WEIGHT) or without(numbers, times)
+        if len(named) > 1:
+            doubt = f"it is not clear whether {listed_names(named)} holds the probabilities"
+            raise UnclearLayout(doubt, proposals.as_role("probability", named))
+        roles.scores = roles.take(named) or None
+    checks.check_long(roles, roles.keys[0], roles.items[0])
 
 
-def _take_long_scores(roles: Roles) -> None:
-    """Take the one column that is named as probabilities or, given `values`, that has numbers."""
-    if roles.scores is not None:
-        return
-    named = roles.hinted(Hint.PROBABILITY) or roles.hinted(Hint.SCORE)
-    if roles.asked.values and not named:
-        numbers = [c for c in roles.free if not (c.is_nested or c.numbers.has_words)]
-        named = roles.hinted(Hint.AMOUNT, Hint.WEIGHT) or without(numbers, roles.hinted(Hint.TIME))
-    if len(named) > 1:
-        doubt = f"it is not clear whether {listed_names(named)} holds the probabilities"
-        raise UnclearLayout(doubt, proposals.as_role("probability", named))
-    roles.scores = roles.take(named) or None
+def _unclear_key(roles: Roles, keys: Columns) -> UnclearLayout:
+    """Offer the likeliest key, alone and with a second column, and rows as transactions."""
+    keys = proposals.by_likelihood(keys)
+    readings = [proposals.as_key(key) for key in keys[:2]]
+    for other in without([*roles.hinted(Hint.TIME), *keys], keys[:1])[:1] if keys else ():
+        if n_together(keys[0], other) > max(keys[0].n_values, other.n_values):
+            readings.insert(1, proposals.as_key(keys[0], other))
+    readings.insert(2, next(proposals.as_rows(roles.table, roles.free)))
+    readings.append(Reading("each row is a transaction", {"format": "baskets"}))
+    return _unclear_role("transactions", keys or roles.table.all_columns, readings)
 
 
 def _unclear_role(role: str, columns: Columns, readings: list[Reading]) -> UnclearLayout:
@@ -300,6 +261,10 @@ def _baskets(roles: Roles) -> None:
     elif not roles.items:
         roles.set_aside(roles.hinted(Hint.TIME))
         roles.items = roles.take(roles.item_slots() or without(rest, roles.ignored))
+        if len(roles.items) > 2 and not roles.items[0].holds_names:
+            lengths = sum(~column.are_missing() for column in roles.items[1:])
+            if np.array_equal(roles.items[0].numbers.values, lengths):  # it only counts the others
+                roles.ignored.append(roles.items.pop(0))
     named_scores = without(named_scores, roles.items)
     is_one_pair = len(named_scores) == len(roles.items) == 1 and not roles.asked.item_separator
     if is_one_pair and named_scores[0].holds_lists == roles.items[0].holds_lists:
@@ -317,12 +282,8 @@ def _attributes(roles: Roles) -> None:
     for _, sd in asked.sd:
         if isinstance(sd, str) and find_column(table, sd, "sd") in roles.free:
             roles.set_aside([find_column(table, sd, "sd")])
-    named = [
-        column
-        for option in ("bins", "sd", "categories")
-        for column in settings(table, asked, option)
-        if column is not None
-    ]
+    given = (settings(table, asked, option) for option in ("bins", "sd", "categories"))
+    named = [column for by_column in given for column in by_column if column is not None]
     if asked.format == "measurements" and not roles.items:
         _measurements(roles, list(dict.fromkeys(named)))
         return
