@@ -5,10 +5,16 @@ from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPool
 
 import numpy as np
 import pytest
-from agreement import assert_same, mixed_matrix, random_options, sampled_seeds, streamed
+from agreement import (
+    assert_same,
+    mixed_matrix,
+    n_databases,
+    random_options,
+    sampled_seeds,
+    streamed,
+)
 
 import ufim
-from ufim._backends import workers
 
 
 class Recording(ThreadPoolExecutor):
@@ -33,7 +39,7 @@ class CountingProcesses(ProcessPoolExecutor):
 @pytest.fixture
 def tiny_tasks(tune):
     """Make every task stop after a step or two, so that every way of resuming one is met."""
-    tune(MOST_TASK_SECONDS=0)
+    tune(LEAST_TASK_SECONDS=0)
     tune(TASK_OPENINGS=0)
     tune(CANDIDATES_WORTH_A_JOB=8)
     tune(LONGEST_ROUND=0)
@@ -45,10 +51,6 @@ def tiny_tasks(tune):
 def processes():
     with CountingProcesses(2, multiprocessing.get_context("spawn")) as pool:
         yield pool
-
-
-def n_databases_kept():
-    return len(workers._copies)
 
 
 @pytest.mark.parametrize("seed", sampled_seeds(90))
@@ -110,26 +112,27 @@ def test_the_database_is_not_sent_with_every_task(processes):
     assert 1 <= processes.n_with_database <= processes.n_tasks / 4
 
 
-@pytest.mark.sweep
-def test_workers_hold_no_database_soon_after_a_call(processes):
-    ufim.mine(mixed_matrix(300, 14), min_count=3, executor=processes)
+def wait_until_workers_hold_no_database(processes):
     deadline = time.monotonic() + 20
-    while any(processes.submit(n_databases_kept).result() for _ in range(10)):
+    while any(processes.submit(n_databases).result() for _ in range(10)):
         assert time.monotonic() < deadline
         time.sleep(0.2)
 
 
-def test_idle_workers_drop_the_database(tune):
-    tune(SECONDS_KEPT=0.05)
+@pytest.mark.sweep
+def test_workers_hold_no_database_soon_after_a_call(processes):
+    ufim.mine(mixed_matrix(300, 14), min_count=3, executor=processes)
+    wait_until_workers_hold_no_database(processes)
+
+
+@pytest.mark.sweep
+def test_idle_workers_drop_the_database_and_are_sent_it_again(processes):
     matrix = mixed_matrix(100, 12)
-    with ThreadPoolExecutor(2) as pool:
-        batches = ufim.stream(matrix, min_count=2, batch_size=10, executor=pool)
-        first = [next(batches) for _ in range(3)]
-        deadline = time.monotonic() + 10
-        while n_databases_kept():  # the call has not ended, as far as a worker can know
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
-        assert streamed([*first, *batches]) == streamed([ufim.mine(matrix, min_count=2)])
+    batches = ufim.stream(matrix, min_count=2, batch_size=10, executor=processes)
+    first = [next(batches) for _ in range(3)]
+    assert any(processes.submit(n_databases).result() for _ in range(10))
+    wait_until_workers_hold_no_database(processes)  # though the call has not ended
+    assert streamed([*first, *batches]) == streamed([ufim.mine(matrix, min_count=2)])
 
 
 class Stalled(Executor):

@@ -1,23 +1,37 @@
+import re
+
+import dask
 import pytest
 
-from ufim.dask import surveyed
-
 
 @pytest.fixture
-def kept_apart(monkeypatch):
+def kept_apart(tune):
     """Treat small partitions as large ones are treated: neither joined nor gathered."""
-    monkeypatch.setattr(surveyed, "_LEAST_TASK_SIZE", 1)
-    monkeypatch.setattr(surveyed, "_MOST_JOINED_SIZE", -1)
+    tune(LEAST_TASK_SIZE=1, USUAL_PARTITION_SIZE=-1)
+
+
+class PassLog(list):
+    """A Dask scheduler that lists the name and the merged answer of each pass of a search.
+
+    `opening` has the names of the other passes, and `n_threads` each pass's number of threads.
+    """
+
+    def __init__(self):
+        self.opening, self.n_threads = [], []
+
+    def __call__(self, graph, keys, **options):
+        results = dask.get(graph, keys)
+        name = re.search(r"ufim_([a-z0-9]+)|$", str(keys))[1] or "other"
+        if re.match("sketch|band|screen|doubt|gather", name):
+            self.append((name, results[0]))
+            self.n_threads.append(options["num_workers"])
+        else:
+            self.opening.append(name)
+        return results
 
 
 @pytest.fixture
-def passes(monkeypatch):
-    """The name and the merged answer of each pass that is run, after the first."""
-    seen, run = [], surveyed.Surveyed.run
-
-    def recording(self, name, *arguments, **options):
-        seen.append((name, run(self, name, *arguments, **options)))
-        return seen[-1][1]
-
-    monkeypatch.setattr(surveyed.Surveyed, "run", recording)
-    return seen
+def passes():
+    log = PassLog()
+    with dask.config.set(scheduler=lambda *arguments, **options: log(*arguments, **options)):
+        yield log

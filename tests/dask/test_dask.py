@@ -26,11 +26,14 @@ from agreement import (
 import ufim
 import ufim.datasets
 from ufim.cli import main
-from ufim.dask import parquet, spanning, surveyed
 
 CUTS = [0, 0, 1, 7, 7, 60, 61, 200, 200]  # uneven, and empty at the start, middle and end
 
 pytestmark = pytest.mark.usefixtures("kept_apart")
+
+
+def swept(value):
+    return pytest.param(value, marks=pytest.mark.sweep)
 
 
 def partitioned(frame, cuts):
@@ -56,7 +59,7 @@ def long_frame():
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("measure", MEASURES)
+@pytest.mark.parametrize("measure", [MEASURES[0], *map(swept, MEASURES[1:])])
 def test_every_measure_and_target(measure, target):
     options = {"min_count": 6, "measure": measure, "target": target}
     found = ufim.dask.mine(partitioned(wide_frame(), CUTS), **options)
@@ -147,9 +150,9 @@ def test_tau_of_one_counts_only_certain_rows():
     assert nothing.parameters["strongest"] == (0, 15)
 
 
-@pytest.mark.parametrize("ids", ["integer", "text", "time", "categorical", "index"])
+@pytest.mark.parametrize("ids", ["integer", "text", *map(swept, ["time", "categorical", "index"])])
 @pytest.mark.parametrize("is_sorted", [True, False], ids=["sorted", "scattered"])
-def test_transactions_that_span_partitions(is_sorted, ids, monkeypatch):
+def test_transactions_that_span_partitions(is_sorted, ids, passes):
     frame = long_frame()
     if ids in ("text", "categorical"):
         frame["image"] = frame.image.map("{:03}.jpg".format)
@@ -159,12 +162,11 @@ def test_transactions_that_span_partitions(is_sorted, ids, monkeypatch):
         frame["image"] = pd.to_datetime(frame.image, unit="s")
     if ids == "index":
         frame = frame.set_index("image")
-    if is_sorted:
-        monkeypatch.delattr(spanning, "Shuffled")
-    else:
+    if not is_sorted:
         frame = frame.sample(frac=1, random_state=0)
     data = partitioned(frame, [0, 0, 2, 3, 4, 4, 101, 333, len(frame)])
     assert_same(ufim.dask.mine(data, 0.02), ufim.mine(frame, 0.02))
+    assert ("held" in passes.opening) != is_sorted  # the copy that a shuffle makes
 
 
 @pytest.mark.parametrize("ids", [[1, 2, 2, 3], [2, 5, 2, 3]], ids=["seam", "shuffle"])
@@ -206,9 +208,9 @@ def test_the_layout_is_told_from_rows_beyond_a_short_first_partition():
     assert_same(ufim.dask.mine(partitioned(frame, CUTS), 0.1), ufim.mine(frame, 0.1))
 
 
-@pytest.mark.parametrize("make", [wide_frame, long_frame])
-def test_a_folder_of_parquet_files(make, tmp_path, monkeypatch):
-    monkeypatch.setattr(parquet, "_CELLS_PER_PARTITION", 500)
+@pytest.mark.parametrize("make", [wide_frame, swept(long_frame)])
+def test_a_folder_of_parquet_files(make, tmp_path, tune):
+    tune(PARQUET_PARTITION_CELLS=500)
     frame = make()
     for number, (start, stop) in enumerate(pairwise([*CUTS, len(frame)])):
         frame[start:stop].to_parquet(tmp_path / f"{number}.parquet", row_group_size=25)
@@ -241,13 +243,13 @@ def test_folders_named_for_a_column(tmp_path):
     assert_same(ufim.dask.mine(tmp_path / "data", 0.05), ufim.mine(long_frame(), 0.05))
 
 
-def test_a_bad_value_names_its_partition_and_row(tmp_path, monkeypatch):
+def test_a_bad_value_names_its_partition_and_row(tmp_path, tune):
     wide, long = wide_frame(), long_frame()
     wide.loc[65, "e"] = long.loc[65, "confidence"] = 7
     for data in (partitioned(wide, CUTS), partitioned(long, CUTS), chunked(wide.to_numpy(), CUTS)):
         with pytest.raises(ValueError, match=r"^partition 6, row 4, item .*7\.0 is not a prob"):
             ufim.dask.mine(data, 0.1)
-    monkeypatch.setattr(parquet, "_CELLS_PER_PARTITION", 1)
+    tune(PARQUET_PARTITION_CELLS=1)
     wide.to_parquet(tmp_path / "w.parquet", row_group_size=30)
     with pytest.raises(ValueError, match=r"^partition 2, row 5 \(row 65 of .*w\.parquet\), item"):
         ufim.dask.mine(tmp_path, 0.1)
@@ -301,13 +303,13 @@ def test_no_rows(target):
         assert_same(found, ufim.mine(frame, 0.5, target=target))
 
 
-def test_count_stream_and_progress_on_reused_partitions(monkeypatch):
+def test_count_stream_and_progress_on_reused_partitions(passes):
     matrix, seen = mixed_matrix(100, 7), []
     data = ufim.dask.Partitions(da.from_array(matrix, (30, 2)), items=list("abcdefg"))
-    monkeypatch.delattr(surveyed, "survey")  # the first pass is not made again
     expected = ufim.mine(ufim.Database(matrix, list("abcdefg")), 0.1)
     assert ufim.dask.count(data, 0.1, progress=seen.append) == len(expected) == seen[-1].itemsets
     assert streamed(ufim.dask.stream(data, 0.1, batch_size=4)) == streamed([expected])
+    assert passes.opening.count("survey") == 1
 
 
 def test_results_pickle_and_give_rules():

@@ -1,5 +1,6 @@
 """Both kinds of distributed mining, on a real cluster of processes."""
 
+import gc
 import os
 import signal
 import threading
@@ -20,7 +21,8 @@ from ufim.cli import main
 MATRIX = mixed_matrix(300, 6)
 ROW_CHUNKS = (0, 1, 120, 0, 179)
 
-pytestmark = pytest.mark.usefixtures("kept_apart")
+# Starting a cluster takes seconds, so all of these are left to the sweeps.
+pytestmark = [pytest.mark.usefixtures("kept_apart"), pytest.mark.sweep]
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +67,6 @@ def test_every_measure_and_target(client, measure, target):
     assert_same(ufim.dask.mine(da.from_array(MATRIX, (ROW_CHUNKS, 6)), **options), expected)
 
 
-@pytest.mark.sweep
 @pytest.mark.parametrize("algorithm", ["auto", "apriori"])
 def test_the_model_travels_to_the_workers(client, algorithm, monkeypatch):
     monkeypatch.undo()  # so that "auto" gathers the partitions
@@ -229,12 +230,9 @@ def test_the_command_line_takes_an_address(cluster, tmp_path, capsys):
         assert cluster.scheduler.n_tasks > n_before
 
 
-@pytest.mark.sweep
 def test_workers_hold_no_database_soon_after_a_call(client):
-    def n_kept():
-        from ufim._backends import workers
-
-        return len(workers._copies)
+    def n_kept():  # which workers cannot import from the tests' helpers
+        return sum(type(each) is ufim.Database for each in gc.get_objects())
 
     wait_until(lambda: not any(client.run(n_kept).values()))  # those of interrupted calls
     batches = ufim.stream(mixed_matrix(300, 12), 0.01, batch_size=9, executor=client.get_executor())

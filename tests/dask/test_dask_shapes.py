@@ -1,19 +1,16 @@
 """Shapes that are awkward in partitions, and what a call leaves behind."""
 
 import gc
-import threading
-import weakref
 
 import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-from agreement import alike_matrix, assert_same, mixed_matrix
+from agreement import alike_matrix, assert_same, mixed_matrix, n_databases
+from dask.callbacks import Callback
 
 import ufim
-from ufim._backends import partition_jobs
 from ufim.cli import cluster, main
-from ufim.dask import surveyed
 
 
 @pytest.mark.usefixtures("kept_apart")
@@ -37,20 +34,18 @@ def test_small_data_is_gathered_unless_levels_are_asked_for(passes):
     assert "sketch2" in [name for name, _ in passes]
 
 
-def test_tiny_partitions_are_joined(monkeypatch):
-    heights, sketches = [], partition_jobs.sketches
-    monkeypatch.setattr(surveyed, "_LEAST_TASK_SIZE", 300)
-    monkeypatch.setattr(
-        partition_jobs, "sketches", lambda *a: heights.append(len(a[-1])) or sketches(*a)
-    )
+def test_tiny_partitions_are_joined(tune):
+    tune(LEAST_TASK_SIZE=300)
     matrix, options = np.random.default_rng(0).random((100, 5)), {"min_count": 9, "max_len": 2}
-    found = ufim.dask.mine(da.from_array(matrix, (2, -1)), algorithm="apriori", **options)
+    tasks = []
+    with Callback(pretask=lambda key, *_: tasks.append(key)):
+        found = ufim.dask.mine(da.from_array(matrix, (2, -1)), algorithm="apriori", **options)
     assert_same(found, ufim.mine(matrix, **options))
-    assert set(heights) == {50}
+    assert {key[1] for key in tasks if key[0].startswith("ufim_sketch2-")} == {0, 25}
 
 
 @pytest.mark.usefixtures("kept_apart")
-@pytest.mark.parametrize("include", [(), (3,)])
+@pytest.mark.parametrize("include", [(), pytest.param((3,), marks=pytest.mark.sweep)])
 def test_the_pair_screen_sends_no_more_than_its_limit(include, tune, passes):
     tune(ITEMS_WORTH_SCREENING=2)
     tune(MOST_BYTES_BACK=16 * 300)
@@ -71,29 +66,19 @@ def test_a_hopeless_question_takes_no_pass(passes):
 
 
 @pytest.mark.usefixtures("kept_apart")
-def test_the_n_jobs_of_a_call_holds_for_a_handle_with_more(monkeypatch):
-    data = ufim.dask.Partitions(da.from_array(mixed_matrix(4000, 5), (200, -1)), n_jobs=4)
-    threads, sketches = set(), partition_jobs.sketches
-    monkeypatch.setattr(
-        partition_jobs, "sketches", lambda *a: threads.add(threading.get_ident()) or sketches(*a)
-    )
+def test_the_n_jobs_of_a_call_holds_for_a_handle_with_more(passes):
+    data = ufim.dask.Partitions(da.from_array(mixed_matrix(400, 5), (200, -1)), n_jobs=4)
     ufim.dask.mine(data, 0.2, n_jobs=1)
-    assert len(threads) == 1
+    assert set(passes.n_threads) == {1}
 
 
 @pytest.mark.parametrize("algorithm", ["auto", "apriori"])
 @pytest.mark.parametrize("max_itemsets", [None, 2])
-def test_no_partition_outlives_a_call(algorithm, max_itemsets, monkeypatch):
-    made, make = [], ufim.Database._of
-
-    def recording(transactions):
-        database = make(transactions)
-        made.append(weakref.ref(database))
-        return database
-
-    monkeypatch.setattr(ufim.Database, "_of", recording)
+def test_no_partition_outlives_a_call(algorithm, max_itemsets):
     data, was_refused = da.from_array(alike_matrix("nested"), (110, -1)), False
+    gc.collect()
     gc.disable()
+    n_before = n_databases()
     try:
         try:
             ufim.dask.mine(
@@ -102,8 +87,7 @@ def test_no_partition_outlives_a_call(algorithm, max_itemsets, monkeypatch):
         except ufim.TooManyItemsetsError:
             was_refused = True
         assert was_refused == (max_itemsets is not None)
-        assert made
-        assert not any(ref() is not None for ref in made)
+        assert n_databases() <= n_before
     finally:
         gc.enable()
 

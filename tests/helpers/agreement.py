@@ -1,5 +1,7 @@
 """Data and checks for showing that a distributed answer is the one-machine answer."""
 
+import gc
+
 import numpy as np
 import pytest
 from cases import seeds
@@ -81,3 +83,8 @@ def assert_same_rules(found, expected):
     ours, theirs = (ufim.association_rules(each, min_confidence=0.5) for each in (found, expected))
     assert len(ours) == len(theirs) > 0
     np.testing.assert_allclose(np.sort(ours.lift), np.sort(theirs.lift), 1e-12)
+
+
+def n_databases():
+    """Count the databases that this process holds."""
+    return sum(type(each) is ufim.Database for each in gc.get_objects())

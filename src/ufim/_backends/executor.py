@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ufim._backends import tuning_plan as tuning
+from ufim._backends import tuning
 from ufim._backends.local import Local
 from ufim._backends.workers import Job, Workers
 from ufim._base.ragged import Codes
@@ -45,8 +45,7 @@ class ExecutorBackend(Local):
         self._workers.close()
 
     def search(self, query: Query, output: str) -> Search:
-        with Threads(1) as one_thread:
-            start = DepthFirst(self.totals_with(query.include), query, output, one_thread)
+        start = DepthFirst(self.totals_with(query.include), query, output, Threads(1))
         return _RemoteSearch(self._workers, query, output, start.take(), start.unfinished())
 
     def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> StatsRows:
@@ -62,25 +61,22 @@ class ExecutorBackend(Local):
 def _judge(
     rows: Codes, criterion: Criterion, infrequent_too: bool, database: Database
 ) -> StatsRows:
-    with Threads(1) as threads:
-        return Local(database, threads).judge(rows, criterion, infrequent_too)
+    return Local(database, Threads(1)).judge(rows, criterion, infrequent_too)
 
 
 def _walk(
-    task: Task, query: Query, output: str, size: int, seconds: float, database: Database
+    task: Task, query: Query, output: str, size: int, database: Database
 ) -> tuple[list[Batch], list[Task]]:
     """Work on a task for a while; return what was found, and what is left."""
-    started = time.monotonic()
-    with Threads(1) as threads:
-        search = DepthFirst(ItemTotals(database, threads, task.items), query, output, threads, task)
-        opened = time.monotonic()
-        deadline = opened + max(seconds, tuning.TASK_OPENINGS * (opened - started))
-        found = []
-        for batch in search.batches(size):
-            found.append(batch)
-            if batch.levels or time.monotonic() > deadline:
-                break
-        return [*found, search.take()], search.unfinished()
+    started, threads = time.monotonic(), Threads(1)
+    search = DepthFirst(ItemTotals(database, threads, task.items), query, output, threads, task)
+    seconds = max(tuning.LEAST_TASK_SECONDS, tuning.TASK_OPENINGS * (time.monotonic() - started))
+    found = []
+    for batch in search.batches(size):
+        found.append(batch)
+        if batch.levels or time.monotonic() > started + seconds:
+            break
+    return [*found, search.take()], search.unfinished()
 
 
 class _RemoteSearch:
@@ -100,14 +96,12 @@ class _RemoteSearch:
 
     def batches(self, size: int) -> Iterator[Batch]:
         yield self._at_root
-        n_found, started = 0, time.monotonic()
+        n_found = 0
 
         def more_jobs(n: int) -> list[Job]:
             # A small size lets top-k raise its threshold early; later it would only cost passes.
-            held = min(max(size, min(n_found, tuning.USUAL_HELD_BY_TASK)), tuning.MOST_HELD_BY_TASK)
-            share = tuning.TASK_SHARE_OF_THE_RUN * (time.monotonic() - started)
-            limits = held, min(max(share, tuning.LEAST_TASK_SECONDS), tuning.MOST_TASK_SECONDS)
-            return [partial(_walk, t, self._query, self._output, *limits) for t in self._take(n)]
+            held = min(max(size, n_found), tuning.MOST_HELD_BY_TASK)
+            return [partial(_walk, task, self._query, self._output, held) for task in self._take(n)]
 
         for finished in self._workers.results(more_jobs):
             found = []

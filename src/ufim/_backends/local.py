@@ -27,6 +27,13 @@ from ufim._stats.criterion import Criterion
 _PAIRS_PER_BATCH = 1 << 20
 
 
+def universal_items(source: Source, are_always_certain: NDArray[np.bool_]) -> Codes:
+    """Return the items that are certain in every transaction, and have no rival."""
+    items = np.arange(len(source.items), dtype=np.int32)
+    are_unrivalled = Constraints(source._relations, len(items)).are_unrivalled(items)
+    return items[are_always_certain & are_unrivalled]
+
+
 class Local:
     """A database in this process."""
 
@@ -53,11 +60,8 @@ class Local:
 
     @cached_property
     def universal(self) -> Codes:
-        items = np.arange(self.database.n_items, dtype=np.int32)
-        unrivalled = Constraints(self.database._relations, len(items)).are_unrivalled(items)
-        return items[
-            self.totals.are_perfect(items) & unrivalled & (self.database.existence is None)
-        ]
+        is_certain = self.totals.are_perfect(np.arange(self.database.n_items, dtype=np.int32))
+        return universal_items(self.database, is_certain & (self.database.existence is None))
 
     def search(self, query: Query, output: str) -> Search:
         return DepthFirst(self.totals_with(query.include), query, output, self.threads)

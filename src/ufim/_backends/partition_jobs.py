@@ -38,9 +38,8 @@ def only_items(transactions: Transactions, labels: Sequence[Any]) -> Transaction
     if is_kept.all():
         entries = entries.recoded(new_codes, len(labels))
     elif isinstance(entries, DenseEntries):
-        entries = DenseEntries.of(entries.matrix[:, is_kept]).recoded(
-            new_codes[is_kept], len(labels)
-        )
+        entries = DenseEntries.of(entries.matrix[:, is_kept])
+        entries = entries.recoded(new_codes[is_kept], len(labels))
     else:
         indptr, indices, data = entries
         kept = is_kept[indices]

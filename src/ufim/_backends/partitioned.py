@@ -16,9 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._backends import partition_jobs as jobs
-from ufim._backends import tuning_plan as tuning
+from ufim._backends import tuning
 from ufim._backends.backend import VectorJob
-from ufim._backends.local import Local
+from ufim._backends.local import Local, universal_items
 from ufim._base.ragged import Codes, Floats, runs_of
 from ufim._base.threads import Threads
 from ufim._data.database import Database
@@ -39,6 +39,7 @@ from ufim._stats.criterion import Criterion
 from ufim._stats.pooled import PooledJudge
 
 Answer = TypeVar("Answer")
+RowsJob = Callable[[Codes, Database], Any]  # takes itemsets, and a partition
 
 _BYTES_PER_SURPLUS = 16
 _BAND_WIDTH = 20  # standard deviations, roughly
@@ -53,35 +54,27 @@ class Passes(Protocol):
     """Partitions that have been surveyed."""
 
     item_sketches: Floats
+    are_always_certain: NDArray[np.bool_]  # for each item
+    size: int  # entries plus transactions, in all
     most_rows: int  # that a job is given, unless it asks for `least_size`
-
-    @property
-    def universal(self) -> Codes: ...
-
-    @property
-    def is_small(self) -> bool:
-        """Whether all the data together is no more than a usual partition."""
 
     def gather(self, n_threads: int) -> Database: ...
 
     def run(
         self,
         name: str,
-        job: Callable[[Database], Answer],
+        job: Callable[..., Answer],
         merge: Callable[[Answer, Answer], Answer],
         items: Codes,
         n_threads: int,
+        *vectors: NDArray[Any],
         least_size: int = 0,
     ) -> Answer:
         """Merge the job's answers for all partitions, which have only `items`, numbered from 0.
 
-        Neighbours are joined until they have `least_size` entries, as far as memory allows.
+        The job is given a partition, and its share of each vector. Neighbours are joined until they
+        have `least_size` entries, as far as memory allows.
         """
-
-    def sum_over_parts(
-        self, job: VectorJob, items: Codes, vector: NDArray[Any], n_threads: int
-    ) -> Any:
-        """Add up the answers of a job that is also given its partition's part of `vector`."""
 
     def by_partition(self, vector: NDArray[Any]) -> list[NDArray[Any]]: ...
 
@@ -108,7 +101,8 @@ class Partitioned:
 
     def __init__(self, source: Source, passes: Passes, threads: Threads) -> None:
         self.source, self._passes, self.threads = source, passes, threads
-        self.means, self.universal = passes.item_sketches[:, 0], passes.universal
+        self.means = passes.item_sketches[:, 0]
+        self.universal = universal_items(source, passes.are_always_certain)
 
     def search(self, query: Query, output: str) -> Search:
         return Apriori(self, query, output)
@@ -150,19 +144,20 @@ class Partitioned:
         return stats
 
     def are_perfect(self, rows: Codes) -> NDArray[np.bool_]:
-        parts = _split_among_passes(rows, 1)
-        return np.concatenate(
-            [self._ask("doubt", jobs.doubts, np.add, rows[p]) == 0 for p in parts]
-        )
+        return np.equal(self._add_up("doubt", jobs.doubts, rows, 1), 0)
 
     def sum_over_parts(self, job: VectorJob, items: Codes, vector: NDArray[Any]) -> Any:
-        return self._passes.sum_over_parts(job, items, vector, self.threads.count)
+        return self._passes.run("sums", job, np.add, items, self.threads.count, vector)
 
     def _sketch(self, rows: Codes, criterion: Criterion, order: int) -> Floats:
         job = partial(jobs.sketches, criterion, order)
         n_numbers = 2 * order + 2  # with the mean, and a count of the certain transactions
+        return self._add_up("sketch", job, rows, n_numbers)
+
+    def _add_up(self, name: str, job: RowsJob, rows: Codes, n_numbers: int) -> Floats:
+        """Add up a job's `n_numbers` for each row over the partitions, in one or more passes."""
         parts = _split_among_passes(rows, n_numbers)
-        return np.concatenate([self._ask("sketch", job, np.add, rows[part]) for part in parts])
+        return np.concatenate([self._ask(name, job, np.add, rows[part]) for part in parts])
 
     def _screened_pairs(self, query: Query) -> Iterator[Batch]:
         """Judge only the pairs whose mean, with the included items, may reach the floor.
@@ -194,9 +189,8 @@ class Partitioned:
                 yield batch_of([])
                 continue
             keys, surpluses = found
-            pairs = items[
-                np.column_stack(np.divmod(keys[surpluses >= _LEAST_SURPLUS * floor], stop))
-            ]
+            hopeful = keys[surpluses >= _LEAST_SURPLUS * floor]
+            pairs = items[np.column_stack(np.divmod(hopeful, stop))]
             pairs = pairs[query.constraints.allow(pairs)]
             for start in range(0, len(pairs), tuning.CANDIDATES_PER_PASS):
                 part = pairs[start : start + tuning.CANDIDATES_PER_PASS]
@@ -204,13 +198,7 @@ class Partitioned:
                 yield batch_of([Level(rows, self.judge(rows, query.criterion))])
             first, n_pairs = stop, n_pairs * (2 if 2 * len(keys) < most else 1)
 
-    def _ask(
-        self,
-        name: str,
-        job: Callable[[Codes, Database], Any],
-        merge: Callable[..., Any],
-        rows: Codes,
-    ) -> Any:
+    def _ask(self, name: str, job: RowsJob, merge: Callable[..., Any], rows: Codes) -> Any:
         """Run a job on the rows in one pass, for which the partitions keep only their items."""
         used = used_items(len(self.means), rows)
         positions = np.full(len(self.means) + 1, -1, np.int32)  # the last is for padding

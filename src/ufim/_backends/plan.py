@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, nullcontext
 from typing import TYPE_CHECKING, Any
 
-from ufim._backends import tuning_plan as tuning
+from ufim._backends import tuning
 from ufim._backends.backend import Backend
 from ufim._backends.local import Local
 from ufim._backends.partitioned import Gathered, Partitioned, Passes
@@ -47,7 +47,7 @@ def backend_of(source: Any, threads: Threads, algorithm: str = "auto") -> Backen
     if isinstance(source, Database):
         return Local(source, threads)
     passes: Passes = source._passes()
-    if passes.is_small and algorithm != "apriori":
+    if passes.size <= tuning.USUAL_PARTITION_SIZE and algorithm != "apriori":
         return Gathered(source, passes, passes.gather(threads.count), threads)
     return Partitioned(source, passes, threads)
 

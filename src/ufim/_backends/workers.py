@@ -13,14 +13,14 @@ from __future__ import annotations
 import os
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from functools import partial
 from itertools import count
 from typing import Any, NamedTuple
+from weakref import WeakSet, WeakValueDictionary
 
-from ufim._backends import tuning_plan as tuning
+from ufim._backends import tuning
 from ufim._data.database import Database
 
 Job = Callable[[Database], Any]
@@ -30,27 +30,20 @@ _MOST_SCATTERS = 4
 _IMPORT = os.urandom(16).hex()  # with the process id, tells workers apart across machines and forks
 
 
-class _Copy:
-    """A worker's copy of one call's database."""
-
-    def __init__(self, database: Database) -> None:
-        self.database, self.last_used = database, time.monotonic()
-        self.running: set[int] = set()  # the serial numbers of the jobs that are using it
-        self.call_ended = threading.Event()
-
-    def drop_when_idle(self, call: str) -> None:
-        while not self.call_ended.wait(tuning.SECONDS_KEPT / 5):
-            if not self.running and time.monotonic() > self.last_used + tuning.SECONDS_KEPT:
-                _forget(call)
+# In a worker, by the name of the call. A database stays while a job or a timer holds it.
+_databases: WeakValueDictionary[str, Database] = WeakValueDictionary()
+_timers: WeakValueDictionary[str, threading.Timer] = WeakValueDictionary()
 
 
-_copies: dict[str, _Copy] = {}  # in a worker, by the name of the call
-
-
-def _forget(call: str) -> None:
-    copy = _copies.pop(call, None)
-    if copy is not None:
-        copy.call_ended.set()
+def _keep_a_moment(call: str, database: Database | None) -> None:
+    """Have a timer hold the database, in place of the call's last one. With None, let that go."""
+    last = _timers.get(call)
+    if database is not None:
+        _timers[call] = timer = threading.Timer(tuning.SECONDS_KEPT, id, [database])
+        timer.name, timer.daemon = "ufim", True
+        timer.start()
+    if last is not None:
+        last.cancel()
 
 
 class _Reply(NamedTuple):
@@ -64,18 +57,13 @@ class _Reply(NamedTuple):
 def ufim_task(call: str, serial: int, job: Job, database: Database | None) -> _Reply:
     """Run a job on a worker. `serial` keeps Dask from answering it with an earlier reply."""
     worker = (_IMPORT, os.getpid()), threading.get_ident()
-    copy = _copies.get(call)
-    if copy is None:
-        if database is None:
-            return _Reply(*worker, had_database=False, dask_address=_dask_address())
-        copy = _copies.setdefault(call, _Copy(database))  # another thread may have come first
-        threading.Thread(target=copy.drop_when_idle, args=[call], name="ufim", daemon=True).start()
-    copy.running.add(serial)
-    try:
-        return _Reply(*worker, had_database=True, result=job(copy.database))
-    finally:
-        copy.last_used = time.monotonic()
-        copy.running.remove(serial)
+    database = _databases.get(call, database)
+    if database is None:
+        return _Reply(*worker, had_database=False, dask_address=_dask_address())
+    _databases[call] = database
+    result = job(database)
+    _keep_a_moment(call, database)
+    return _Reply(*worker, had_database=True, result=result)
 
 
 def _dask_address() -> str | None:
@@ -112,7 +100,7 @@ class Workers:
         self._scattered: Any = None
         self._n_scatters = 0
         self._seen: set[object] = set()  # the workers' threads
-        self._outstanding: set[Future[_Reply]] = set()
+        self._futures: WeakSet[Future[_Reply]] = WeakSet()  # for `close` to cancel
 
     @property
     def width(self) -> int:
@@ -127,33 +115,29 @@ class Workers:
         running: dict[Future[_Reply], _Sent] = {}
         returned: list[Job] = []  # by workers to which the database is already on its way
         finished: list[tuple[Job, Any]] = []
-        try:
-            while True:
-                jobs = more_jobs(max(self.width - len(running) - len(returned), 0))
-                if finished:  # sent again any sooner, they would come straight back
-                    jobs, returned = returned + jobs, []
-                running.update(map(self._send, jobs))
-                if not running:
-                    return
-                finished = []
-                for future in wait(running, _SECONDS_BETWEEN_LOOKS, FIRST_COMPLETED).done:
-                    job, request, scattered = running.pop(future)
-                    self._outstanding.discard(future)
-                    if _is_lost(scattered) and (future.cancelled() or future.exception()):
-                        running.update([self._send(job, request)])
-                        continue
-                    reply = future.result()
-                    self._seen.add((reply.process, reply.thread))
-                    supplied = [sent.request.process for sent in running.values() if sent.request]
-                    if reply.had_database:
-                        finished.append((job, reply.result))
-                    elif reply.process in supplied:
-                        returned.append(job)
-                    else:
-                        running.update([self._send(job, reply)])
-                yield finished
-        finally:
-            self._cancel(set(running))
+        while True:
+            jobs = more_jobs(max(self.width - len(running) - len(returned), 0))
+            if finished:  # sent again any sooner, they would come straight back
+                jobs, returned = returned + jobs, []
+            running.update(map(self._send, jobs))
+            if not running:
+                return
+            finished = []
+            for future in wait(running, _SECONDS_BETWEEN_LOOKS, FIRST_COMPLETED).done:
+                job, request, scattered = running.pop(future)
+                if _is_lost(scattered) and (future.cancelled() or future.exception()):
+                    running.update([self._send(job, request)])
+                    continue
+                reply = future.result()
+                self._seen.add((reply.process, reply.thread))
+                supplied = [sent.request.process for sent in running.values() if sent.request]
+                if reply.had_database:
+                    finished.append((job, reply.result))
+                elif reply.process in supplied:
+                    returned.append(job)
+                else:
+                    running.update([self._send(job, reply)])
+            yield finished
 
     def map(self, jobs: list[Job]) -> list[Any]:
         """Return the jobs' results, in their order."""
@@ -166,10 +150,11 @@ class Workers:
         return [results[job] for job in jobs]
 
     def close(self) -> None:
-        self._cancel(set(self._outstanding))
+        for future in list(self._futures):
+            future.cancel()
         if self._scattered is not None:
             self._scattered.release()
-        _forget(self._call)  # the workers may be threads of this process
+        _keep_a_moment(self._call, None)  # the workers may be threads of this process
 
     def _send(self, job: Job, request: _Reply | None = None) -> tuple[Future[_Reply], _Sent]:
         """Submit a job, with the database if a worker has asked for that."""
@@ -182,7 +167,7 @@ class Workers:
         else:
             scattered = self._scatter(client)
             future = submit(scattered, workers=[request.dask_address], allow_other_workers=True)
-        self._outstanding.add(future)
+        self._futures.add(future)
         return future, _Sent(job, request, scattered)
 
     def _scatter(self, client: Any) -> Any:
@@ -196,11 +181,6 @@ class Workers:
                 )
             self._scattered = client.scatter(self._database, hash=False)
         return self._scattered
-
-    def _cancel(self, futures: set[Future[_Reply]]) -> None:
-        self._outstanding -= futures
-        for future in futures:
-            future.cancel()
 
 
 def _is_lost(scattered: Any) -> bool:

@@ -24,7 +24,7 @@ from numpy.typing import ArrayLike, NDArray
 from ufim._base.itemset_table import ItemsetTable
 from ufim._base.ragged import Codes
 from ufim._data.source import Source
-from ufim._search import tuning_searches as tuning
+from ufim._search import tuning
 from ufim._search.folding import Folding, n_skipped
 from ufim._search.levels import (
     N_STATS,

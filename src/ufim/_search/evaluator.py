@@ -21,7 +21,7 @@ from ufim._base.ragged import Codes, Floats, expand
 from ufim._base.threads import Threads
 from ufim._base.tolerances import LEAST_THRESHOLD
 from ufim._data.database import Database
-from ufim._search import tuning_evaluator as tuning
+from ufim._search import tuning
 from ufim._search.candidates import band_candidates, judge_candidates, sketch_candidates
 from ufim._search.levels import StatsRows, in_rank_order
 from ufim._search.roots import ItemTotals

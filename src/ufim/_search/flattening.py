@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ufim._base.ragged import Codes
 from ufim._base.runtime import empty_block
 from ufim._base.threads import Threads
-from ufim._search import tuning_searches as tuning
+from ufim._search import tuning
 from ufim._search.levels import FREQUENTNESS, MEAN, N_STATS, SUPPORT, VARIANCE, Level, StatsRows
 from ufim._search.ordering import lexicographic_order, mark_items
 

@@ -25,7 +25,7 @@ from numpy.typing import NDArray
 from ufim._base.itemset_table import ItemsetTable
 from ufim._base.ragged import NO_CODES, Codes, expand, offsets_of, runs_of
 from ufim._base.tolerances import SCREENING_SLACK
-from ufim._search import tuning_searches as tuning
+from ufim._search import tuning
 from ufim._search.levels import (
     MEAN,
     N_STATS,

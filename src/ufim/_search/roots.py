@@ -18,7 +18,7 @@ from ufim._base.threads import Threads
 from ufim._base.tolerances import with_margin
 from ufim._data.database import Database
 from ufim._data.entries import DenseEntries
-from ufim._search import tuning_roots as tuning
+from ufim._search import tuning
 from ufim._search.constraints import Constraints
 from ufim._search.root import PIVOTS_IN_A_BLOCK, Root, WeightedRows
 

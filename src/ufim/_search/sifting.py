@@ -16,7 +16,7 @@ import numpy as np
 
 from ufim._base.itemset_table import ItemsetTable
 from ufim._base.threads import Threads
-from ufim._search import tuning_searches as tuning
+from ufim._search import tuning
 from ufim._search.depth_first import DepthFirst
 from ufim._search.levels import SUPPORT, Batch, Level, batch_of, by_length, supports_to_beat
 from ufim._search.query import Query

@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 
 from ufim._base.threads import Threads
-from ufim._search import tuning_searches as tuning
+from ufim._search import tuning
 from ufim._search.node import SharedNode
 from ufim._search.walker import Walker
 

@@ -71,15 +71,11 @@ class PartitionModel(NamedTuple):
         existence = 1 if transactions.existence is None else transactions.existence
         return transactions._replace(existence=existence * self.weights[number])
 
-    def select_with(
-        self, vector: ByPartition, labels: Sequence[Any], as_read: Database, number: int
-    ) -> tuple[Transactions, NDArray[Any]]:
-        """Return what `select` does, and the partition's share of a vector."""
-        return self.select(labels, as_read, number), vector[number]
-
-    def select(self, labels: Sequence[Any], as_read: Database, number: int) -> Transactions:
-        """Give the model to a partition, and keep only these items."""
-        return only_items(self.apply(as_read, number), labels)
+    def select(
+        self, labels: Sequence[Any], vectors: list[ByPartition], as_read: Database, number: int
+    ) -> tuple[Any, ...]:
+        """Return a partition with the model and only these items, and its share of each vector."""
+        return only_items(self.apply(as_read, number), labels), *(each[number] for each in vectors)
 
 
 def joined(parts: list[Transactions]) -> Transactions:

@@ -15,14 +15,13 @@ import pyarrow as pa
 from pyarrow import fs
 from pyarrow.parquet import ParquetFile
 
+from ufim._backends import tuning
 from ufim._data.layout import Layout
 from ufim._data.tables.columns import Table
 from ufim._data.tables.frames import as_table
 from ufim._data.tables.joining import with_constants
 from ufim._readers.content import damage_reported
 from ufim._readers.folders import File, files_of, with_keys
-
-_CELLS_PER_PARTITION = 1 << 22  # small row groups are joined up to this; none is ever split
 
 
 class Piece:
@@ -79,7 +78,7 @@ class _ParquetFile:
         start = first_row = n_rows = 0
         for group in range(metadata.num_row_groups):
             more = metadata.row_group(group).num_rows
-            if n_rows and (n_rows + more) * metadata.num_columns > _CELLS_PER_PARTITION:
+            if n_rows and (n_rows + more) * metadata.num_columns > tuning.PARQUET_PARTITION_CELLS:
                 yield Piece(self, range(start, group), first_row)
                 start, first_row, n_rows = group, first_row + n_rows, 0
             n_rows += more

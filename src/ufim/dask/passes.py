@@ -6,6 +6,7 @@ a job on that. `merged` joins the answers, and a `Scheduler` computes the graph.
 
 from __future__ import annotations
 
+import sys
 import uuid
 from collections.abc import Callable
 from operator import itemgetter
@@ -37,18 +38,15 @@ class Scheduler:
         """The given client or else Dask's current one, if it is still connected."""
         return next(filter(_is_connected, [self._client, _default_client()]), None)
 
-    def limited_to(self, n_threads: int) -> Scheduler:
-        """Return a scheduler that uses at most so many local threads."""
-        return Scheduler(self._client, min(self._n_threads, n_threads))
-
-    def compute(self, delayed: list[Any]) -> list[Any]:
+    def compute(self, delayed: list[Any], most_threads: int = sys.maxsize) -> list[Any]:
         """Compute the values. Dask gives up the other tasks if one fails, or on Ctrl-C."""
         client = self.client
         if client is not None:
             return list(dask.compute(*delayed, scheduler=client))
         # A default client that has closed must not be used, but any other default scheduler may.
         scheduler = None if _default_client() is None else "threads"
-        return list(dask.compute(*delayed, scheduler=scheduler, num_workers=self._n_threads))
+        n_threads = min(self._n_threads, most_threads)
+        return list(dask.compute(*delayed, scheduler=scheduler, num_workers=n_threads))
 
 
 def _default_client() -> Any:

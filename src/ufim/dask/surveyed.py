@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._backends.backend import VectorJob
+from ufim._backends import tuning
 from ufim._base.ragged import NO_CODES, Codes, runs_of
 from ufim._data.database import Database
 from ufim._data.entries import SparseEntries
@@ -22,7 +22,6 @@ from ufim._data.model import Model
 from ufim._data.relations import Relations
 from ufim._data.roster import Roster
 from ufim._data.transactions import Transactions
-from ufim._search.constraints import Constraints
 from ufim.dask.groups import GroupPasses
 from ufim.dask.model import ByPartition, PartitionModel, joined
 from ufim.dask.passes import Answer, RawPartitions, Scheduler, merged
@@ -30,10 +29,6 @@ from ufim.dask.placement import Placement
 from ufim.dask.readers import Reader
 from ufim.dask.spanning import Regrouping
 from ufim.dask.survey import Survey, merge_surveys, survey
-
-# Sizes are entries plus transactions, at about 12 bytes each.
-_LEAST_TASK_SIZE = 1 << 16  # smaller neighbours are joined, since a task costs more than they do
-_MOST_JOINED_SIZE = 1 << 22  # about that of a usual partition
 
 
 class Surveyed:
@@ -93,46 +88,22 @@ class Surveyed:
     def _has_existence(self) -> bool:
         return self._model.existence is not None or self._model.weights is not None
 
-    @property
-    def universal(self) -> Codes:
-        if self._has_existence:
-            return NO_CODES
-        items = np.arange(len(self.items), dtype=np.int32)
-        are_unrivalled = Constraints(self.relations, len(items)).are_unrivalled(items)
-        return items[(self._n_certain == self.n_transactions) & are_unrivalled]
-
-    @property
-    def is_small(self) -> bool:
-        """Whether all the data together is no more than a usual partition."""
-        return bool(self._sizes.sum() + self._n_empty <= _MOST_JOINED_SIZE)
-
     def run(
         self,
         name: str,
-        job: Callable[[Database], Answer],
+        job: Callable[..., Answer],
         merge: Callable[[Answer, Answer], Answer],
         items: Codes,
         n_threads: int,
+        *vectors: NDArray[Any],
         least_size: int = 0,
     ) -> Answer:
+        """Make one pass, as `Passes.run` describes."""
         labels = [self.items[code] for code in items.tolist()]
-        answers = self.placement.whole().each(
-            name,
-            partial(self._model.select, labels),
-            self._model.labels_to_read(labels),
-            self._runs(least_size),
-            partial(_on_joined, job),
-        )
-        return self._scheduler.limited_to(n_threads).compute([merged(name, merge, answers)])[0]
-
-    def sum_over_parts(
-        self, job: VectorJob, items: Codes, vector: NDArray[Any], n_threads: int
-    ) -> Any:
-        labels = [self.items[code] for code in items.tolist()]
-        select = partial(self._model.select_with, self.by_partition(vector), labels)
-        to_read, finish = self._model.labels_to_read(labels), partial(_on_joined_with_vector, job)
-        answers = self.placement.whole().each("sums", select, to_read, self._runs(0), finish)
-        return self._scheduler.limited_to(n_threads).compute([merged("sums", np.add, answers)])[0]
+        select = partial(self._model.select, labels, list(map(self.by_partition, vectors)))
+        to_read, finish = self._model.labels_to_read(labels), partial(_on_joined, job)
+        answers = self.placement.whole().each(name, select, to_read, self._runs(least_size), finish)
+        return self._scheduler.compute([merged(name, merge, answers)], n_threads)[0]
 
     def by_partition(self, vector: NDArray[Any]) -> ByPartition:
         """Cut up a vector whose order is that of a `Database` of the same data."""
@@ -160,21 +131,24 @@ class Surveyed:
         return Database._of(joined(found)._replace(items=self.items, relations=self.relations))
 
     def _runs(self, least_size: int) -> list[slice]:
-        return runs_of(self._sizes, max(min(least_size, _MOST_JOINED_SIZE), _LEAST_TASK_SIZE))
+        """Return the runs of neighbouring partitions that one task joins."""
+        size = max(min(least_size, tuning.USUAL_PARTITION_SIZE), tuning.LEAST_TASK_SIZE)
+        return runs_of(self._sizes, size)
 
     def _survey(self, is_long: bool = False, roster: Roster | None = None) -> Survey:
-        answers = self.placement.whole().each(
-            "survey", partial(survey, self._model, is_long, roster)
-        )
+        job = partial(survey, self._model, is_long, roster)
+        answers = self.placement.whole().each("survey", job)
         return self._scheduler.compute([merged("survey", merge_surveys, answers)])[0]
 
     def _keep(self, found: Survey) -> None:
         totals = found.totals_of(self.items)
-        self.item_sketches, self._n_certain = totals[:, :-1].copy(), totals[:, -1].copy()
+        self.item_sketches = totals[:, :-1].copy()
         _, self._n_rows, n_entries = np.array(found.sizes, np.int64).T
         self._sizes = self._n_rows + n_entries
         self.most_rows = max(int(self._n_rows[run].sum()) for run in self._runs(0))
         self.n_transactions = int(self._n_rows.sum()) + self._n_empty
+        self.size = int(self._sizes.sum()) + self._n_empty
+        self.are_always_certain = (totals[:, -1] == self.n_transactions) & (not self._has_existence)
         self.expected_n_transactions: float = self.n_transactions
         if self._has_existence:
             self.expected_n_transactions = float(found.expected_n_transactions + self._n_empty)
@@ -188,13 +162,10 @@ class Surveyed:
         return relations
 
 
-def _on_joined(job: Callable[[Database], Answer], parts: list[Transactions]) -> Answer:
-    return job(Database._of(joined(parts)))
-
-
-def _on_joined_with_vector(job: VectorJob, parts: list[tuple[Transactions, NDArray[Any]]]) -> Any:
-    transactions, vectors = zip(*parts, strict=True)
-    return job(Database._of(joined(list(transactions))), np.concatenate(vectors))
+def _on_joined(job: Callable[..., Answer], selected: list[tuple[Any, ...]]) -> Answer:
+    """Join what `PartitionModel.select` gave for neighbouring partitions, and run a job on that."""
+    parts, *vectors = zip(*selected, strict=True)
+    return job(Database._of(joined(list(parts))), *map(np.concatenate, vectors))
 
 
 def _first_column(database: Database) -> list[NDArray[np.float64]]:

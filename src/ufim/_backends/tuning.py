@@ -9,6 +9,10 @@ COUNTED_BATCH = 1 << 18  # itemsets held at once where counting needs them; an e
 
 # Partitions. All are estimates, which trade the number of passes against the size of each.
 # ----------
+PARQUET_PARTITION_CELLS = 1 << 22  # small row groups are joined up to this; none is ever split
+# These two sizes are entries plus transactions, at about 12 bytes each.
+LEAST_TASK_SIZE = 1 << 16  # smaller neighbours are joined, since a task costs more than they do
+USUAL_PARTITION_SIZE = 1 << 22  # no more is joined, and data that is no larger is gathered
 MOST_BYTES_OUT = 8_000_000  # of the candidates that one pass sends to each partition
 MOST_BYTES_BACK = 32 << 20  # of one partition's answer
 CANDIDATES_PER_PASS = 1 << 19  # of screened pairs; and twice as many of any that are judged at once
@@ -23,14 +27,9 @@ ITEMS_WORTH_SCREENING = 300
 
 # Executors. All are estimates, which trade idle workers against the cost of a task.
 # ---------
-# A task's time grows with the run: at first the work must spread quickly, and later each task
-# should repay the pass over the database that opens it.
-TASK_SHARE_OF_THE_RUN = 1 / 16
-LEAST_TASK_SECONDS = 0.1
-MOST_TASK_SECONDS = 5.0
-TASK_OPENINGS = 3  # a task runs for at least this many times as long as it took to open
-USUAL_HELD_BY_TASK = 1 << 16  # itemsets
-MOST_HELD_BY_TASK = 1 << 20  # which also bounds what waits in the calling process
+LEAST_TASK_SECONDS = 0.5  # unless it finishes, or has found enough
+TASK_OPENINGS = 5  # or this many times as long as the pass over the database that opens it
+MOST_HELD_BY_TASK = 1 << 18  # itemsets, which also bounds what waits in the calling process
 CANDIDATES_WORTH_A_JOB = 256
 JOBS_PER_WORKER = 2  # one to run, and one to hide the round trip
 SECONDS_KEPT = 2.0  # for which a worker keeps a database that no job has used

@@ -34,3 +34,27 @@ SHORTEST_ROUND, LONGEST_ROUND = 0.001, 0.1  # seconds
 ROUND_GROWTH = 3  # a round lasts this many times the run so far, while threads are still to join
 ITEMSETS_WORTH_SORTING_THREADS = 20_000
 ITEMSETS_COPIED_AT_ONCE = 8192  # into a result, by way of the cache
+
+# Building a root. All are estimates.
+# ---------------
+# A thread repays starting it with this many cells, and this many more for each item, whose totals
+# it must keep for itself.
+ROOT_CELLS_PER_THREAD = 60_000
+ROOT_CELLS_PER_ITEM = 8
+
+# The last root serves again if it has at most this many times the columns that are asked for.
+MOST_SPARE_COLUMNS = 4
+
+# Bounds on all pairs are held at once only if they take 8 MB, or a quarter of the columns' size.
+FEW_PAIRED_COLUMNS = 1024
+ROWS_PER_PAIRED_COLUMN = 8
+
+# Judging given itemsets. The values are estimates.
+# ----------------------
+# Dense data with this many rows and cells does not stay in the cache, and is judged by tiles.
+# On 400,000 x 24 scores, with one thread, `surprising` took 1.7 times as long without them.
+TALL_ROWS = 32_768
+TALL_CELLS = 3_000_000
+
+# The least work, in itemsets times transactions, that repays handing it to a thread.
+PRODUCTS_PER_CHUNK = 1_000_000
