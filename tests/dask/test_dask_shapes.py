@@ -3,6 +3,7 @@
 import gc
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -116,3 +117,21 @@ def test_the_command_line_gives_partitions_the_model(tmp_path, capsys, monkeypat
     assert output(folder) == (expected, True)
     assert main(["mine", str(folder), "--scheduler", "local", "--min-count", "2", "--sd", "1"]) != 0
     assert "--sd does not apply to partitions" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("is_gathered", [True, False])
+def test_findings_count_the_empty_transactions_that_are_added(is_gathered, request):
+    if not is_gathered:
+        request.getfixturevalue("kept_apart")
+    random = np.random.default_rng(0)
+    matrix = random.random((300, 1)) * random.uniform(0.5, 1, (300, 4))
+    rows, items = np.nonzero(matrix)
+    frame = pd.DataFrame({"transaction": rows, "item": items, "probability": matrix.ravel()})
+    data = ufim.dask.Partitions(dd.from_pandas(frame, 7), transactions=400)
+    found = ufim.surprising(data, max_len=2)
+    expected = ufim.surprising(ufim.Database.from_long(frame, transactions=400), max_len=2)
+    assert list(found.itemsets) == list(expected.itemsets) != []
+    for name, column in expected.columns.items():
+        np.testing.assert_allclose(found.columns[name], column, rtol=1e-6)
+    with pytest.raises(ValueError, match="empty transactions"):
+        ufim.surprising(data, strata=np.arange(400) % 2)

@@ -28,10 +28,6 @@ class Backend(LevelBackend, Protocol):
     @property
     def threads(self) -> Threads: ...
 
-    @property
-    def density(self) -> float:
-        """The share of the matrix that is not 0, or 1 where that is not known."""
-
     def search(self, query: Query, output: str) -> Search:
         """Start a search: depth-first if the data is in memory, and otherwise level by level.
 

@@ -53,11 +53,6 @@ class Local:
     def means(self) -> NDArray[np.float64]:
         return self.totals.means
 
-    @property
-    def density(self) -> float:
-        n_cells = self.database.n_transactions * self.database.n_items
-        return self.database._transactions.entries.n_entries / max(n_cells, 1)
-
     @cached_property
     def universal(self) -> Codes:
         is_certain = self.totals.are_perfect(np.arange(self.database.n_items, dtype=np.int32))

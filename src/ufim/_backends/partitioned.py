@@ -97,7 +97,6 @@ class Partitioned:
     """Partitioned data, for the length of one call."""
 
     is_in_memory = False
-    density = 1.0  # which the survey does not measure
 
     def __init__(self, source: Source, passes: Passes, threads: Threads) -> None:
         self.source, self._passes, self.threads = source, passes, threads

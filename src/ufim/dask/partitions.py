@@ -166,6 +166,7 @@ class Partitions:
         return f"<Partitions: {', '.join(facts + describe_model(self))}>"
 
     def _row_matcher(self) -> RowMatcher:
+        self._surveyed.refuse_added_rows()
         data = self._data[0] if isinstance(self._data, tuple) else None
         return self._surveyed.placement.row_matcher(len(self), self._surveyed.layout, data)
 

@@ -79,6 +79,7 @@ class Surveyed:
 
     def weighted(self, weights: NDArray[np.float64]) -> Surveyed:
         """The same transactions, with their existence multiplied by these. It takes a pass."""
+        self.refuse_added_rows()
         weighted = copy.copy(self)
         weighted._model = self._model._replace(weights=self.by_partition(weights))
         weighted._keep(weighted._survey())
@@ -103,16 +104,25 @@ class Surveyed:
         select = partial(self._model.select, labels, list(map(self.by_partition, vectors)))
         to_read, finish = self._model.labels_to_read(labels), partial(_on_joined, job)
         answers = self.placement.whole().each(name, select, to_read, self._runs(least_size), finish)
-        return self._scheduler.compute([merged(name, merge, answers)], n_threads)[0]
+        answer: Answer = self._scheduler.compute([merged(name, merge, answers)], n_threads)[0]
+        if self._n_empty and vectors:  # empty transactions matter only through their values
+            selected = self._empty(len(labels)), *(each[-self._n_empty :] for each in vectors)
+            return merge(answer, finish([selected]))
+        return answer
 
     def by_partition(self, vector: NDArray[Any]) -> ByPartition:
-        """Cut up a vector whose order is that of a `Database` of the same data."""
+        """Cut up a vector in a `Database`'s order. The last piece is for the added empty rows."""
+        n_rows = self._n_rows.sum()
+        placed = np.concatenate([self.placement.as_placed(vector[:n_rows]), vector[n_rows:]])
+        return np.split(placed, np.cumsum(self._n_rows))
+
+    def refuse_added_rows(self) -> None:
+        """Raise if some transactions are in no partition, and so cannot be given values."""
         if self._n_empty:
             raise ValueError(
                 "strata and outcomes cannot be matched with the empty transactions that "
                 "transactions= adds to partitions; give them a row each, with the probability 0"
             )
-        return np.split(self.placement.as_placed(vector), np.cumsum(self._n_rows)[:-1])
 
     def probabilities(self, label: Any) -> NDArray[np.float64]:
         """An item's in each transaction, given that it exists."""
@@ -125,10 +135,14 @@ class Surveyed:
         codes = np.arange(len(self.items), dtype=np.int32)
         found = self.run("gather", _as_list, list.__add__, codes, n_threads)
         if self._n_empty:
-            nothing = SparseEntries(np.zeros(self._n_empty + 1, np.int64), NO_CODES, np.empty(0))
-            existence = np.ones(self._n_empty) if self._has_existence else None
-            found.append(Transactions(nothing, found[0].items, existence=existence))
+            found.append(self._empty(len(codes)))
         return Database._of(joined(found)._replace(items=self.items, relations=self.relations))
+
+    def _empty(self, n_items: int) -> Transactions:
+        """Return the empty transactions that `transactions=` adds, which are in no partition."""
+        nothing = SparseEntries(np.zeros(self._n_empty + 1, np.int64), NO_CODES, np.empty(0))
+        existence = np.ones(self._n_empty) if self._has_existence else None
+        return Transactions(nothing, tuple(range(n_items)), existence=existence)
 
     def _runs(self, least_size: int) -> list[slice]:
         """Return the runs of neighbouring partitions that one task joins."""
