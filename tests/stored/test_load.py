@@ -154,8 +154,8 @@ def changed(result, columns=(), edit=lambda text: text, checked=True):
     return parquet(pa.table(columns, metadata=metadata | {b"ufim.result": text}))
 
 
-def parquet(table):
-    pq.write_table(table, file := io.BytesIO())
+def parquet(table, **options):
+    pq.write_table(table, file := io.BytesIO(), **options)
     return file.getvalue()
 
 
@@ -163,6 +163,7 @@ def with_field(name, value):
     return changed(FOUND, edit=lambda text: json.dumps(json.loads(text) | {name: value}))
 
 
+CYCLE = '{"dict": [[["cat", "dog"], ["dog", "cat"]]]}'
 ONE, RULE = FOUND[:3][::-1], RULES[:1]
 REFUSED = {
     "empty": (b"", "only Parquet"),
@@ -176,6 +177,7 @@ REFUSED = {
     "a function": (with_field("parameters", {"print": ["hello"]}), "damaged"),
     "pandas' function": (with_field("texts", {"PandasLabel": ["Series", [], 0]}), "damaged"),
     "no source": (with_field("source", 3), "damaged"),
+    "a cycle": (changed(FOUND, edit=lambda t: t.replace('{"dict": [[]]}', CYCLE)), "cycle"),
     "no parameters": (with_field("parameters", 3), "damaged"),
     "too many labels": (with_field("texts", ["x", "cat", "dog", "sofa"]), "damaged"),
     "unknown item": (changed(ONE, {"itemsets": [["cat"], ["cow"], ["dog"]]}), "unknown item"),
@@ -200,7 +202,7 @@ def test_other_files_are_refused_by_name(case, tmp_path):
         ufim.load(tmp_path / "it.parquet")
 
 
-def test_the_means_of_those_changes_do_no_harm_by_themselves():
+def test_a_file_that_is_rewritten_without_a_change_opens():
     assert list(ufim.load(io.BytesIO(changed(RULES)))) == list(RULES)
 
 
@@ -218,3 +220,13 @@ def test_a_changed_byte_is_refused_or_changes_nothing(result, step):
         else:
             assert repr(contents(loaded)) == repr(contents(result)), at
     assert n_refused > len(content) / step / 4
+
+
+def test_a_result_of_several_row_groups_comes_back(tune):
+    tune(RESULT_ROWS_AT_ONCE=3)
+    found = ufim.mine([list("abcdef"), list("abc")], min_count=1)
+    for result in (found, ufim.association_rules(found, 0.6)):
+        assert pq.read_metadata(io.BytesIO(written(result))).num_row_groups > 2
+        assert list(reloaded(result)) == list(result)
+        older = parquet(result.to_arrow(), row_group_size=5)  # which has only the parameters
+        assert list(ufim.load(io.BytesIO(older))) == list(result)

@@ -26,25 +26,24 @@ from ufim._results.source import FORMAT, DetachedSource
 
 KEY, CHECKSUM_KEY = "ufim.result", "ufim.checksum"
 _PLAIN = {str, int, float, bool, type(None)}
+_RECORDS = DetachedSource, Layout, Heading
+# What gives a value's arguments, and what makes the value from them again.
+_Conversions = tuple[Callable[..., Any], Callable[..., Any]]
 
 
-def _record(cls: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
+def _record(cls: Any) -> _Conversions:
     return lambda value: [value._asdict()], lambda fields: cls(**fields)
 
 
-def _numpy_time(cls: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
+def _numpy_time(cls: Any) -> _Conversions:
     return lambda value: [int(value.astype(np.int64)), np.datetime_data(value.dtype)], cls
 
 
-# For each type: what gives a value's arguments, and what makes the value from them again. A
-# subclass comes before its base.
-_TYPES: dict[type, tuple[Callable[..., Any], Callable[..., Any]]] = {
-    **{cls: _record(cls) for cls in (DetachedSource, Layout, Heading)},
+# A subclass comes before its base.
+_TYPES: dict[type, _Conversions] = {
+    **{cls: _record(cls) for cls in _RECORDS},
     **{cls: _numpy_time(cls) for cls in (np.datetime64, np.timedelta64)},
-    **{
-        cls: (lambda value: [value.isoformat()], cls.fromisoformat)
-        for cls in (datetime, date, time)
-    },
+    **{cls: (lambda value: [str(value)], cls.fromisoformat) for cls in (datetime, date, time)},
     **{cls: (lambda value: [str(value)], cls) for cls in (Decimal, UUID, complex)},
     PandasLabel: (lambda value: vars(value).values(), pandas_label),
     timedelta: (lambda value: [value.days, value.seconds, value.microseconds], timedelta),
@@ -58,9 +57,7 @@ _MAKERS = {cls.__name__: make for cls, (_, make) in _TYPES.items()}
 
 def as_metadata(fields: dict[str, Any], names: list[str]) -> dict[str, str]:
     """Return the fields as a file's metadata, with the format's number and a checksum."""
-    text = json.dumps(
-        {name: _encoded(value) for name, value in {"format": FORMAT, **fields}.items()}
-    )
+    text = json.dumps({"format": FORMAT} | {name: _encoded(fields[name]) for name in fields})
     return {KEY: text, CHECKSUM_KEY: checksum(text, names)}
 
 
@@ -73,13 +70,13 @@ def _encoded(value: Any) -> Any:
     """Return a value as JSON can hold it. One of a class that is not listed becomes its text."""
     if type(value) in _PLAIN:
         return value
-    if type(value) not in (tuple, dict):
+    if isinstance(value, tuple | list) and not isinstance(value, _RECORDS):
+        return value if set(map(type, value)) <= _PLAIN else list(map(_encoded, value))
+    if not isinstance(value, dict):
         value = without_pandas(native(value))
-    for cls, (arguments_of, _) in _TYPES.items() if type(value) is not tuple else ():
+    for cls, (arguments_of, _) in _TYPES.items():
         if isinstance(value, cls):
             return {cls.__name__: list(map(_encoded, arguments_of(value)))}
-    if isinstance(value, tuple | list):
-        return value if set(map(type, value)) <= _PLAIN else list(map(_encoded, value))
     return value if isinstance(value, str | int | float) else str(value)
 
 

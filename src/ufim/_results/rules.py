@@ -105,7 +105,7 @@ class Rules(Result[Rule]):
     @property
     def expected_support(self) -> np.ndarray:
         """The expected support of each A ∪ C, in transactions. Frames and files leave it out."""
-        if self.source.n_transactions is None:
+        if (self.source.n_transactions, self.source.expected_n_transactions) == (None, 1):
             raise ValueError(
                 "this file of ufim 0.1 or 0.2 has supports only as shares: see support"
             )

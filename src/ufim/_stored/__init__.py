@@ -7,7 +7,8 @@ this module gives the classes their `__reduce__`, so that no other module need k
 
 A named tuple is stored by its fields' names, so a new field with a default needs no code here.
 For any other change to a released format, let `restore` upgrade the old fields. Either way, raise
-`FORMAT`, so that older releases refuse the new pickles in plain words.
+`FORMAT`, so that older releases refuse the new pickles in plain words. Parquet results hold a
+result's source, layout and heading by the same names and number: see parquet.py.
 """
 
 from __future__ import annotations

@@ -22,26 +22,29 @@ from pyarrow.parquet import ParquetFile, read_metadata
 
 from ufim._base.ragged import NO_CODES, Codes, Floats, offsets_of
 from ufim._base.version import __version__
-from ufim._data.labels import declared, listed, shown
+from ufim._data.labels import declared, listed, shortened
 from ufim._data.layout import Layout, errors_in
 from ufim._readers.kinds import name_of
 from ufim._results.description import CHECKSUM_KEY, KEY, checksum, decoded
 from ufim._results.heading import Heading
 from ufim._results.itemsets import Itemsets
 from ufim._results.output.arrow import strings, typed_labels
+from ufim._results.output.escaping import printable
 from ufim._results.rules import Rules, Splits
 from ufim._results.sets import Sets
 from ufim._results.source import FORMAT, DetachedSource
 
 _SIDES = "itemsets", "antecedents", "consequents"
+_SHARES = "support", "antecedent support", "consequent support"
 # The columns from which a result is made. Its other usual columns follow from these.
 _NEEDED: dict[Any, tuple[str, ...]] = {
     Itemsets: ("itemsets", "expected_support", "variance"),
-    Rules: ("antecedents", "consequents", "support", "antecedent support", "consequent support"),
+    Rules: ("antecedents", "consequents", *_SHARES),
 }
 # What a file's content can make pyarrow, json or the code here raise.
 _FAULTS = ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError
 _READING_FAULTS = pa.ArrowException, OSError, EOFError, zlib.error
+_LONGEST_CAUSE = 200  # characters in a message
 
 
 class _Refusal(ValueError):
@@ -79,7 +82,8 @@ def load(source: str | os.PathLike[str] | IO[bytes]) -> Any:
         except (_Refusal, MemoryError):
             raise
         except (*_FAULTS, *_READING_FAULTS) as error:
-            raise ValueError(f"the file is damaged ({shown(str(error))})") from None
+            cause = printable(shortened(str(error).strip(), _LONGEST_CAUSE))
+            raise ValueError(f"the file is damaged: {cause}") from None
 
 
 def _parquet_file(opened: pa.NativeFile) -> ParquetFile:
@@ -96,49 +100,57 @@ def _parquet_file(opened: pa.NativeFile) -> ParquetFile:
 
 
 def _result(file: ParquetFile) -> Itemsets | Rules:
+    """Make the result from a file's description and its columns."""
     metadata, names = file.metadata.metadata or {}, file.schema_arrow.names
     if b"ufim" not in metadata:
         raise _Refusal("this Parquet file is no result of ufim's; ufim.read opens data")
     fields = _description(metadata, names)
     kind = Rules if "antecedents" in names or "consequents" in names else Itemsets
+    table = _table(file, kind)
+    sides = [table[name] for name in _NEEDED[kind] if name in _SIDES]
+    columns = {name: _array(name, table[name]) for name in table.column_names if name not in _SIDES}
+    fields = fields or _description_of_0_2(json.loads(metadata[b"ufim"]), sides, columns)
+
+    source, parameters = fields["source"], fields["parameters"]
+    labels = typed_labels(source.items) if fields["texts"] is None else strings(fields["texts"])
+    _check_source(source, len(labels))
+    sets = [_sets(side, source.items, labels) for side in sides]
+    shares = [columns.pop(name) for name in _SHARES if name in columns]
+    if kind is Rules:
+        bare: Any = Rules(source, *_rule_arrays(sets, shares, source), {}, parameters)
+    else:
+        bare = Itemsets(source, sets[0].offsets, sets[0].codes, {}, parameters)
+    return _with_columns(bare, columns, fields["heading"])
+
+
+def _table(file: ParquetFile, kind: Any) -> pa.Table:
+    """Read all the columns but the measures of rules, which follow from their supports."""
+    names = file.schema_arrow.names
     if lacking := [name for name in _NEEDED[kind] if name not in names]:
         raise _Refusal(f"the file lacks {listed(lacking)}; write the result with all its columns")
-    if kind is Rules:  # whose other measures need not be read, unless a test has replaced them
-        derived = {*Rules._usual_names} - {*_NEEDED[Rules]}
-        derived -= {"leverage", "lift"} if "p_value" in names else set()
+    if kind is Rules:
+        replaced_by_test = ("leverage", "lift") if "p_value" in names else ()
+        derived = {*Rules._usual_names} - {*_NEEDED[Rules], *replaced_by_test}
         names = [name for name in names if name not in derived]
-    elif fields:
-        names = [name for name in names if name != "support"]
     # Each row group has its own dictionary of labels, so Arrow cannot read them as one.
     groups = [file.read_row_group(at, names) for at in range(file.num_row_groups)]
     table = pa.concat_tables(groups) if groups else file.read(names)
     if len(table) != file.metadata.num_rows:
         raise ValueError("it has lost rows")
-    sides = [table[name] for name in _NEEDED[kind] if name in _SIDES]
-    columns = {name: _array(name, table[name]) for name in names if name not in _SIDES}
-    fields = fields or _description_of_0_2(json.loads(metadata[b"ufim"]), sides, columns)
+    return table
 
-    source, heading, parameters = fields["source"], fields["heading"], fields["parameters"]
-    _check_description(source, heading)
-    labels = typed_labels(source.items) if fields["texts"] is None else strings(fields["texts"])
-    if len(labels) != len(source.items):
-        raise ValueError("it has more or fewer labels than items")
-    sets = [_sets(side, source.items, labels) for side in sides]
-    shares = [columns.pop(name, None) for name in _NEEDED[Rules][2:]]
-    result: Itemsets | Rules
-    if kind is Rules:
-        result = Rules(source, *_rule_arrays(sets, shares, source), {}, parameters)
-    else:
-        result = Itemsets(source, sets[0].offsets, sets[0].codes, {}, parameters)
-    for name in columns.keys() - kind._usual_names:  # each will be an attribute
-        if name.startswith("_") or name in dir(result):
+
+def _with_columns(bare: Any, columns: dict[str, np.ndarray], heading: Heading) -> Any:
+    """Give a result its columns, and a heading that names no others."""
+    for name in columns.keys() - bare._usual_names:  # each will be an attribute
+        if name.startswith("_") or name in dir(bare):
             raise ValueError(f"no result has a column {name!r}")
-    known = (*kind._usual_names, *columns)
+    known = (*bare._usual_names, *columns)
     heading = heading._replace(shown=tuple(name for name in heading.shown if name in known))
     if heading.share and heading.share[0] not in columns:
         heading = heading._replace(share=None)
-    result = result._with(columns, heading=heading)
-    result._title()  # which fails now, and not later, if the parameters make no sense
+    result = bare._with(columns, heading=heading)
+    result._title()  # which fails now, and not later, if the description makes no sense
     return result
 
 
@@ -158,11 +170,12 @@ def _description(metadata: dict[bytes, bytes], names: list[str]) -> dict[str, An
     return {name: decoded(value) for name, value in fields.items()}
 
 
-def _check_description(source: Any, heading: Any) -> None:
-    declared(source.items)
-    kinds = (source, DetachedSource), (heading, Heading), (source.layout, Layout | None)
-    if not all(isinstance(value, kind) for value, kind in (*kinds, (source.hierarchy, dict))):
-        raise ValueError("its description has a value of the wrong type")
+def _check_source(source: DetachedSource, n_labels: int) -> None:
+    """Raise unless each label is one item's, and new rows can be read by the layout and model."""
+    if len(declared(source.items)) != n_labels or not isinstance(source.layout, Layout | None):
+        raise ValueError("its items or its layout make no sense")
+    links = {child: [parent] for child, parent in source.hierarchy.items()}
+    TopologicalSorter(links).prepare()  # which raises at a cycle
 
 
 def _description_of_0_2(
