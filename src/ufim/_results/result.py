@@ -11,7 +11,7 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property, partial
-from itertools import chain, repeat
+from itertools import chain, compress, repeat
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, Protocol, Self, TypeVar, overload
 
 import numpy as np
@@ -401,31 +401,27 @@ def write_parts(
     if columns is not None:
         names = [columns] if isinstance(columns, str) else list(columns)
         _check_choice_of_columns(first[:0], names, format)
-    is_used = np.zeros(len(first.source.items), bool)
+    # The labels that the data's rows list are data, so a file keeps only those that it uses.
+    names_items = items_are_columns(first._detached.layout) or bool(first._detached.hierarchy)
+    is_kept = np.full(len(first.source.items), names_items)
 
     def batches() -> Iterator[NamedColumns]:
         for part in chain([first], rest):
-            if format == "parquet":
-                is_used[part.itemsets.distinct()[0].codes] = True
+            if format == "parquet" and not names_items:
+                is_kept[part.itemsets.distinct()[0].codes] = True
             yield from (batch._written(format, names) for batch in part._batches())
 
-    files.write(batches(), destination, format, first._metadata, lambda: _fields(first, is_used))
+    files.write(batches(), destination, format, first._metadata, lambda: _fields(first, is_kept))
 
 
-def _fields(result: Result[Any], is_used: np.ndarray) -> dict[str, Any]:
-    """Return what `load` needs beside the columns.
-
-    The labels that the data's rows list are data, so only those that the result uses are kept,
-    unless a hierarchy names them anyway.
-    """
+def _fields(result: Result[Any], is_kept: np.ndarray) -> dict[str, Any]:
+    """Return what `load` needs beside the columns, with the items that are true in a mask."""
     from ufim._results.output.arrow import texts_of_labels
 
     source = result._detached
-    keeps_all = items_are_columns(source.layout) or bool(source.hierarchy)
-    kept = np.flatnonzero(is_used | keeps_all).tolist()
     return {
-        "source": source._replace(items=tuple(source.items[code] for code in kept)),
-        "texts": texts_of_labels(source.items, kept),
+        "source": source._replace(items=tuple(compress(source.items, is_kept.tolist()))),
+        "texts": texts_of_labels(source.items, is_kept),
         "parameters": result.parameters,
         "heading": result._heading,
     }

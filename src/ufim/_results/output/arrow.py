@@ -62,13 +62,12 @@ def strings(texts: Iterable[str]) -> pa.LargeStringArray:
     return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers)
 
 
-def texts_of_labels(items: Sequence[Any], chosen: list[int]) -> list[str] | None:
-    """Return the texts that `typed_labels` gives some of the items, unless those are the labels."""
-    labels = typed_labels(items)
-    if labels.type != pa.large_string():
+def texts_of_labels(items: Sequence[Any], is_chosen: np.ndarray) -> list[str] | None:
+    """Return the texts that `typed_labels` gives some of the items, if it turns them into text."""
+    if set(map(type, items)) <= {str}:
         return None
-    texts = labels.take(numbers(np.array(chosen, np.int64))).to_pylist()
-    return None if texts == [items[code] for code in chosen] else texts
+    labels = typed_labels(items).take(numbers(np.flatnonzero(is_chosen)))
+    return labels.to_pylist() if labels.type == pa.large_string() else None
 
 
 def typed_labels(items: Sequence[Any]) -> pa.Array:
