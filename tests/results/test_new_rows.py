@@ -236,3 +236,69 @@ def test_a_row_s_features_do_not_depend_on_the_other_rows():
     pair = ufim.evaluate(np.ones((1, 3)), [[0, 1]])
     softmax = np.random.default_rng(0).dirichlet([1, 1, 1], 100)
     assert pair.transform(softmax)[:, 0] == pytest.approx(softmax[:, 0] * softmax[:, 1])
+
+
+def visits(seed, n_rows=400):
+    """Certain items, of which a and b go together, and a raises the outcome."""
+    rng = np.random.default_rng(seed)
+    a, other, noise = rng.random((3, n_rows)) < 0.4
+    frame = pd.DataFrame({"a": a, "b": a ^ (rng.random(n_rows) < 0.2), "c": other}).astype(float)
+    return frame.assign(
+        y=(a & (rng.random(n_rows) < 0.5)) | noise, site=rng.choice(["x", "z"], n_rows)
+    )
+
+
+OLD, NEW = ufim.Database(visits(0), ignore=["y", "site"]), visits(1, 150)
+
+
+def relatively(p_values):
+    return pytest.approx(p_values, rel=1e-6, abs=0)
+
+
+def fisher(rows, first, second):
+    stats = pytest.importorskip("scipy.stats")
+    return stats.fisher_exact(pd.crosstab(rows[first], rows[second]), "greater").pvalue
+
+
+def test_findings_are_tested_again_on_the_new_rows_alone():
+    pair = ufim.evaluate(NEW, reloaded(ufim.surprising(OLD)))
+    assert list(pair.itemsets) == [("a", "b")]
+    assert pair.adjusted_p_value == relatively([fisher(NEW, "a", "b")])
+    assert repr(pair).startswith("1 surprising itemset in 150 transactions")
+    slices = reloaded(ufim.contrast(OLD, "y", max_len=1, distinct=False))
+    for outcome in ("y", NEW["y"]):
+        again = ufim.evaluate(NEW, slices[:1], outcome=outcome)
+        assert again.rate == pytest.approx([NEW["y"][NEW["a"] == 1].mean()])
+        assert again.adjusted_p_value == relatively([fisher(NEW, "a", "y")])
+    rules = ufim.significance(ufim.association_rules(ufim.mine(OLD, 0.25), 0.5))
+    again = ufim.evaluate(NEW, reloaded(rules))
+    assert again.p_value == relatively([fisher(NEW, "a", "b")] * 2)
+    assert again.adjusted_p_value == relatively(2 * again.p_value)
+    assert ufim.evaluate(NEW[:1], pair).p_value == relatively([1])
+    assert ufim.evaluate([["z", "a"]], pair).expected_support.tolist() == [0]
+
+
+def test_findings_keep_their_strata_or_say_that_they_need_them():
+    found = reloaded(ufim.surprising(OLD, strata="site"))
+    direct = ufim.surprising(ufim.Database(NEW, ignore=["y", "site"]), strata="site")
+    assert ufim.evaluate(NEW, found).p_value == relatively(direct.p_value)
+    bare = NEW.drop(columns="site")
+    assert ufim.evaluate(bare, found, strata=NEW["site"]).p_value == relatively(direct.p_value)
+    assert "give strata=." in repr(ufim.evaluate(bare, found))
+    assert "p_value" not in ufim.evaluate(bare, found).columns
+    with pytest.raises(ValueError, match="give strata= too"):
+        ufim.evaluate(bare, ufim.contrast(OLD, "y", strata="site"), outcome="y")
+
+
+def test_findings_still_get_the_columns_of_mine():
+    for found in (ufim.surprising(OLD), ufim.contrast(OLD, "y")):
+        again, plain = (
+            ufim.evaluate(NEW[["a", "b", "c"]], x, 0.2) for x in (found, [*found.itemsets])
+        )
+        assert list(again) == list(plain)
+    assert "give outcome=." in repr(again)
+    assert len(ufim.significance(again)) == len(found)
+    with pytest.raises(ValueError, match="never tested"):
+        ufim.evaluate(OLD, plain, outcome="y")
+    with pytest.raises(ValueError, match="result of contrast"):
+        ufim.evaluate(OLD, ufim.surprising(OLD), outcome="y")

@@ -73,6 +73,10 @@ def databases():
     yield "pandas-long-floats", ufim.Database.from_long(floats, *floats.columns)
     yield "empty", ufim.Database([], NAMES)
     yield "csr", ufim.Database.from_csr([0, 2, 3], [5, 2**40, 5], [0.5, 1, 0.25])
+    people = pd.DataFrame({"age": [20, 30, 40, 50], "job": list("abab")})
+    yield "bins", ufim.Database(people, format="categorical", bins=2, sd={"age": 3})
+    yield "conditions", ufim.Database(people, format="conditions")
+    yield "transposed", ufim.Database(wide, transpose=True, values="presence")
     yield "subclass", Subclass(MATRIX)
     files = {
         "pairs": b"a:0.5 b:1\nb:0.25\n",

@@ -36,7 +36,17 @@ def reloaded(result):
     return ufim.load(io.BytesIO(written(result)))
 
 
-@pytest.mark.parametrize(("name", "result"), list(make_results.results()))
+def newer_results():
+    rng = np.random.default_rng(0)
+    truth = rng.random((200, 3)) < 0.5
+    scores, losses = truth * 0.8 + 0.1, rng.normal(3.0 * truth[:, 0])
+    found = ufim.mine(scores, 0.1)
+    yield "estimate", ufim.estimate(found, truth[:100], rows=range(100))
+    yield "numeric", ufim.contrast(scores, losses, clusters=np.arange(200) // 4)
+    yield "evaluated-rules", ufim.evaluate(BASKETS, RULES, 0.5)
+
+
+@pytest.mark.parametrize(("name", "result"), [*make_results.results(), *newer_results()])
 def test_a_result_comes_back_as_it_was(name, result):
     loaded = reloaded(result)
     for twin in (loaded, reloaded(loaded), pickle.loads(pickle.dumps(loaded))):

@@ -14,11 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._analysis.given_itemsets import encode, runs_of_sets
+from ufim._analysis.significance import significance, tested_again
 from ufim._backends.local import Local
 from ufim._base.checks import check_choice, check_tau
 from ufim._base.itemset_table import ItemsetTable
 from ufim._base.threads import Threads, thread_count
 from ufim._data.database import Database, as_database
+from ufim._results.heading import Heading
 from ufim._results.itemsets import Itemsets
 from ufim._results.new_rows import check_items, new_database
 from ufim._results.rules import Rules, Splits
@@ -126,7 +128,47 @@ def evaluate(
         measured: Any = _measured_rules(database, itemsets, parameters, unknown, n_threads)
     else:
         measured = _measured(database, itemsets, parameters, unknown, n_threads)
+    given = {"outcome": outcome, "strata": strata}
+    given["clusters"] = None if isinstance(clusters, str) and clusters == "auto" else clusters
+    given = {name: value for name, value in given.items() if value is not None}
+    if isinstance(itemsets, Itemsets | Rules) and "p_value" in itemsets.columns:
+        return _retested(measured, itemsets, given, n_jobs)
+    if given:
+        raise ValueError(
+            f"{' and '.join(given)}= can only test findings again, and these were never tested; "
+            "see ufim.significance and ufim.contrast"
+        )
     return measured
+
+
+def _retested(measured: Any, original: Any, given: dict[str, Any], n_jobs: int | None) -> Any:
+    """Test findings as they were tested before, or else say in the title what that needs."""
+    before, has_column = original.parameters, measured.source._row_matcher().has_column
+    is_finding = isinstance(original, Itemsets) and "analysis" in before
+    is_contrast = is_finding and before["analysis"] == "contrast"
+    if "outcome" in given and not is_contrast:
+        raise ValueError("outcome= is for the result of contrast, and this is not one")
+    is_asked = bool(given)  # if not, the caller may want only the supports
+    lacking = ["outcome"] if is_contrast and not is_asked else []
+    for option in ("strata", "clusters"):
+        names = before.get(option)
+        if option in given or names == "blocks":
+            continue
+        if names is False:
+            given[option] = False
+        elif names and all(map(has_column, names)):
+            given[option] = list(names) if len(names) > 1 else names[0]
+        elif before.get(f"n_{option}"):
+            lacking.append(option)
+    if lacking and is_asked:
+        raise ValueError(f"these findings were tested with {lacking[0]}; give {lacking[0]}= too")
+    if lacking:
+        note = f"To test these findings again, give {' and '.join(f'{x}=' for x in lacking)}."
+        return measured._with(heading=Heading(notes=(note,)))
+    if is_finding:
+        return tested_again(measured, original, **given, n_jobs=n_jobs)
+    given["alternative"] = before.get("alternative", "greater")
+    return significance(measured, correction="holm", **given, n_jobs=n_jobs)
 
 
 def _measured(
