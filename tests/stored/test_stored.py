@@ -168,6 +168,7 @@ def insides(value):
     # What a cached property has left is made again when it is needed.
     held = getattr(value, "__dict__", {}).items()
     held = {k: v for k, v in held if not hasattr(getattr(type(value), k, None), "attrname")}
+    held.pop("_variables", None)  # a finding's strata and outcome, which are left out on purpose
     return type(value), parts, insides(held)
 
 
