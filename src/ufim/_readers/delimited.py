@@ -37,10 +37,6 @@ class _Stretch(NamedTuple):
     first_row: int
     text: Any
 
-    @classmethod
-    def of(cls, first_row: int, buffers: list[Any]) -> _Stretch:
-        return cls(first_row, buffers[0] if len(buffers) == 1 else arrow_buffer(buffers))
-
 
 def read_table(blocks: Iterator[bytes], dialect: Dialect, threads: Threads) -> Table:
     """Parse blocks of whole lines, in which all that is above the first row is blank."""
@@ -72,13 +68,10 @@ def read_table(blocks: Iterator[bytes], dialect: Dialect, threads: Threads) -> T
     if ragged:
         raise _explained(min(ragged, key=lambda each: each.first_row), dialect, scanner)
     if scanner.marked_line:
-        raise UnclearLayout(
-            f"line {scanner.marked_line} starts as a comment does, but has the cells of a row",
-            [
-                Reading("such lines are rows", {"comments": False}),
-                Reading("they are comments", {"comments": True}),
-            ],
-        )
+        readings = [Reading("such lines are rows", {"comments": False})]
+        readings.append(Reading("they are comments", {"comments": True}))
+        doubt = f"line {scanner.marked_line} starts as a comment does, but has the cells of a row"
+        raise UnclearLayout(doubt, readings)
     return Table(
         _columns([parsed[row] for row in sorted(parsed)], dialect.names),
         scanner.n_rows,
@@ -92,24 +85,20 @@ def _stretches(blocks: Iterable[bytes], scanner: RowScanner) -> Any:
     """Yield the blocks without their filler, joined where rows are long or a quote is open."""
     held: list[Any] = []
     first_row = 0
-    for block in blocks:
-        held.append(arrow_buffer([block]))
-        scanner.scan(memoryview(held[-1]).cast("B"))
-        limits.check_size(scanner.n_rows)
-        size = sum(map(len, held))
+    for block in chain(blocks, [None]):
+        if block is not None:
+            held.append(arrow_buffer([block]))
+            scanner.scan(memoryview(held[-1]).cast("B"))
+            limits.check_size(scanner.n_rows)
+        n_rows, size = scanner.n_rows - first_row, sum(map(len, held))
         if scanner.open_quote_line:
-            if size > _MOST_BYTES + limits.MAX_LINE_BYTES:
-                break
-        elif scanner.n_rows - first_row >= _LEAST_ROWS or size >= _MOST_BYTES:
-            if scanner.n_rows > first_row:
-                yield _Stretch.of(first_row, held)
+            if block is None or size > _MOST_BYTES + limits.MAX_LINE_BYTES:
+                line = scanner.open_quote_line
+                raise ValueError(f"line {line} opens a quote that is never closed; close it")
+        elif block is None or n_rows >= _LEAST_ROWS or size >= _MOST_BYTES:
+            if n_rows:
+                yield _Stretch(first_row, held[0] if len(held) == 1 else arrow_buffer(held))
             held, first_row = [], scanner.n_rows
-    if scanner.open_quote_line:
-        raise ValueError(
-            f"line {scanner.open_quote_line} opens a quote that is never closed; close or remove it"
-        )
-    if scanner.n_rows > first_row:
-        yield _Stretch.of(first_row, held)
 
 
 def _parsed(text: Any, dialect: Dialect) -> Any:
@@ -155,11 +144,14 @@ def _explained(stretch: _Stretch, dialect: Dialect, scanner: RowScanner) -> Valu
         _read_csv(stretch.text, dialect, {}, note)
     if not ragged:
         return ValueError(f"line {scanner.line_of(stretch.first_row)} or a later one is too long")
+    row = stretch.first_row + ragged[0].number - 1
+    as_title = Reading("it is a title", {"skip_rows": scanner.line_of(row)})
+    as_baskets = Reading("each line is a list of items", {"format": "baskets"})
     return UnclearLayout(
-        f"line {scanner.line_of(stretch.first_row + ragged[0].number - 1)} has "
-        f"{ragged[0].actual_columns} cells, but the table has {len(dialect.names)} columns; "
-        "correct the line, or put quotes round a cell that holds the separator",
-        [Reading("each line is a list of items", {"format": "baskets"})],
+        f"line {scanner.line_of(row)} has {ragged[0].actual_columns} cells, but the table has "
+        f"{len(dialect.names)} columns; correct the line, or put quotes round a cell that holds "
+        "the separator",
+        [as_title, as_baskets] if row == 0 and not dialect.layout.header else [as_baskets],
     )
 
 

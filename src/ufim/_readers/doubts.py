@@ -6,6 +6,7 @@ all. Each raises UnclearLayout with the readings that would settle its doubt.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from itertools import pairwise, product
 from typing import Any
@@ -15,14 +16,13 @@ import numpy as np
 from ufim._data.labels import shown
 from ufim._data.layout import JOINERS, Layout, Reading, UnclearLayout
 from ufim._data.validation import CsrArrays
-from ufim._readers.header import is_number
-from ufim._readers.sample import Line
+from ufim._readers.header import header_or_not, is_number
+from ufim._readers.sample import FEWEST_LINES, FEWEST_NUMBERED_LINES, Line
 
-FEWEST_LINES = 4  # fewer show no pattern
-FEWEST_NUMBERED_LINES = 10  # and integers fall into one by chance more easily than names do
 _MOST_LONELY_SHARE = 1 / 3  # with more lines like it, a line of unique items is nothing special
-
-_AS_BASKETS = Reading("each line is a basket, as it stands", {"format": "baskets"})
+_HOLDS_PROBABILITY = re.compile(r"(?<![\w.])0\.[0-9]")
+_AS_IT_STANDS = Reading("each line is a basket, as it stands", {"format": "baskets"})
+_AFTER_IDS = Reading("a line's first cell is no item", {"timestamps": True})
 
 
 def check_baskets(
@@ -31,37 +31,27 @@ def check_baskets(
     """Ask if the lines may be cells of baskets, have a header, or start with ids or counts."""
     indptr, codes, _ = csr
     lengths = np.diff(indptr)
-    if lengths.max() == 1 and not asked.item_separator:
-        for mark, label in product(JOINERS, labels):
-            if isinstance(label, str) and mark in label:
-                raise UnclearLayout(
-                    f"each line has one cell, and {shown(label)} may be several items",
-                    [Reading("a cell holds a whole basket", {"item_separator": mark}), _AS_BASKETS],
-                )
-
     first = [labels[code] for code in codes[: lengths[0]]]
+    line = Line(line_of(0), (found.separator or ",").join(map(str, first)))
+    opening = [str(labels[code]) for code in codes[:100]]
+    if 2 * sum(bool(_HOLDS_PROBABILITY.search(text)) for text in opening) >= len(opening):
+        doubt = "seems to hold probabilities in a form that ufim does not know; write a:0.5"
+        raise UnclearLayout(f"{line.cited} {doubt}", [_AS_IT_STANDS])
+    for mark, label in product(JOINERS, labels if lengths.max() == 1 else ()):
+        if mark in str(label) and not asked.item_separator:
+            split = Reading("a cell holds a whole basket", {"item_separator": mark})
+            doubt = f"each line has one cell, and {shown(label)} may be several items"
+            raise UnclearLayout(doubt, [split, _AS_IT_STANDS])
     if asked.header is None and not found.header and _is_first_apart(csr, first, line_of, asked):
-        line = Line(line_of(0), (found.separator or ",").join(map(str, first)))
-        raise UnclearLayout(
-            f"{line.cited} may be a title or a header, since none of its items comes again",
-            [
-                Reading("that line is no basket", {"header": True}),
-                Reading("it is a basket", {"header": False}),
-            ],
-        )
-
-    if len(lengths) < FEWEST_LINES:
-        return
+        raise header_or_not(line)
     firsts = codes[indptr[:-1]]
-    if _are_lengths(firsts, labels, lengths):
+    are_counts = (str(labels[code]) == str(n - 1) for code, n in zip(firsts, lengths, strict=True))
+    if len(lengths) >= FEWEST_LINES and all(are_counts) and lengths.min() < lengths.max():
         doubt = "each line starts with the number of its other items"
-    elif lengths.min() > 1 and _are_ids(firsts, labels, codes):
+        raise UnclearLayout(doubt, [_AFTER_IDS, _AS_IT_STANDS])
+    if len(lengths) >= FEWEST_LINES and lengths.min() > 1 and _are_ids(firsts, labels, codes):
         doubt = f"the lines each start with something of their own, such as {shown(first[0])}"
-    else:
-        return
-    raise UnclearLayout(
-        doubt, [Reading("a line's first cell is no item", {"timestamps": True}), _AS_BASKETS]
-    )
+        raise UnclearLayout(doubt, [_AFTER_IDS, _AS_IT_STANDS])
 
 
 def _is_first_apart(
@@ -80,12 +70,6 @@ def _is_first_apart(
         return True
     commonest = np.maximum.reduceat(np.bincount(codes)[codes], indptr[1:-1])
     return n_rows >= FEWEST_LINES - 1 and bool((commonest == 1).mean() <= _MOST_LONELY_SHARE)
-
-
-def _are_lengths(firsts: Any, labels: list[Any], lengths: Any) -> bool:
-    pairs = zip(firsts, lengths, strict=True)
-    are_counts = all(str(labels[code]) == str(length - 1) for code, length in pairs)
-    return are_counts and bool(lengths.min() < lengths.max())
 
 
 def _are_ids(firsts: Any, labels: list[Any], codes: Any) -> bool:

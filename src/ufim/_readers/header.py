@@ -12,7 +12,7 @@ from typing import Any
 
 from ufim._data.layout import Layout, Reading, UnclearLayout
 from ufim._data.tables.cell_parser import is_meant_as_number, number_in
-from ufim._data.tables.names import KEYS, Hint, folded, hint_of, is_slot
+from ufim._data.tables.names import KEYS, Hint, hint_of, is_slot
 from ufim._readers.sample import Line, SplitLines
 
 Row = list[str]
@@ -46,10 +46,6 @@ def names_rows(cell: str) -> bool:
     return hint_of(cell) in (*KEYS, Hint.UNNAMED)
 
 
-def _n_filled(row: Row) -> int:
-    return len(row) - row.count("")
-
-
 def _upper_rows(grid: SplitLines, asked: Layout) -> list[Row]:
     """Return the rows that may be the header. With `skip_rows`, there are no titles left."""
     return grid.rows[: _MOST_TITLE_LINES + 1 if asked.skip_rows is None else 1]
@@ -57,7 +53,7 @@ def _upper_rows(grid: SplitLines, asked: Layout) -> list[Row]:
 
 def of_baskets(grid: SplitLines, asked: Layout) -> int | None:
     """Return the position of a line such as id,items or Item 1,Item 2 above baskets."""
-    for at, row in enumerate(_upper_rows(grid, asked)):
+    for at, row in enumerate(() if asked.header is False else _upper_rows(grid, asked)):
         names, below = set(row) - {""}, [other for other in grid.rows[at + 1 :] if other != row]
         cells_below = {cell for other in below for cell in other}
         has_ids = names_rows(row[0]) and len({other[0] for other in below}) > len(below) * 2 / 3
@@ -71,15 +67,10 @@ def of_baskets(grid: SplitLines, asked: Layout) -> int | None:
 
 
 def first_full_row(grid: SplitLines, asked: Layout) -> int:
-    """Return the position of the row with the caller's names, or else of the first below titles."""
-    upper = _upper_rows(grid, asked)
-    given = (*(asked.transaction or ()), *(asked.item or ()))
-    wanted = {name for name in map(folded, given) if not name.isdecimal()}
-    for at, row in enumerate(upper if wanted else ()):
-        if wanted <= set(map(folded, row)):
-            return at
-    for at, row in enumerate(upper):
-        is_filled = 2 * _n_filled(row) > grid.width or (not row[0] and _n_filled(row))
+    """Return the position of the first row below the titles."""
+    for at, row in enumerate(_upper_rows(grid, asked)):
+        n_filled = len(row) - row.count("")
+        is_filled = 2 * n_filled > grid.width or (not row[0] and n_filled)
         if abs(len(row) - grid.width) <= 1 and is_filled:
             return at
     return 0
@@ -107,11 +98,11 @@ def is_header(grid: SplitLines, at: int, asked: Layout) -> bool:
     if is_numbered and any(name.isdecimal() and name not in "01" for name in above_scores):
         return len(above_scores) > 1 or len(row) == 1  # 0,1,2 as pandas writes them
     if row[-2:] in (["0"], ["0", "1"]) and is_numbered and len(row) <= 2 + (not is_number(row[0])):
-        raise _header_or_not(grid.lines[at])
+        raise header_or_not(grid.lines[at])
     if above_numbers and any(above_numbers):
         return False
-    if names_its_marks(row, below):
-        raise _header_or_not(grid.lines[at])
+    if names_marks(row, below):
+        raise header_or_not(grid.lines[at])
     if asked.item_separator and asked.item_separator in "".join(row):
         return False
     cells_below = {cell for other in below for cell in other} - {""}
@@ -125,18 +116,17 @@ def _are_numbers(cells: Sequence[str]) -> bool:
     return any(map(is_number, last)) and 2 * sum(map(_is_value, last)) >= len(last)
 
 
-def names_its_marks(row: Row, below: list[Row]) -> bool:
+def names_marks(row: Row, below: list[Row]) -> bool:
     """Return whether a full row's cells come again below it, with nothing else but empty cells."""
     pairs = (pair for other in below for pair in zip(row, other, strict=False))
     has_gaps = all(row) and any("" in other for other in below)
     return has_gaps and all(cell in (name, "") for name, cell in pairs)
 
 
-def _header_or_not(line: Line) -> UnclearLayout:
-    return UnclearLayout(
-        f"{line.cited} may be a header",
-        [Reading("it is a header", {"header": True}), Reading("it is a row", {"header": False})],
-    )
+def header_or_not(line: Line) -> UnclearLayout:
+    """Return the question whether a first line is a header."""
+    readings = [Reading("it is", {"header": True}), Reading("it is a row", {"header": False})]
+    return UnclearLayout(f"{line.cited} may be a title or a header", readings)
 
 
 def check_is_last(grid: SplitLines, at: int) -> None:

@@ -20,6 +20,8 @@ SEPARATORS = ("\t", ";", ",", "|")  # a tie goes to the earlier: 0,5;0,2 has bot
 # Detection takes time by size, so of long lines it gets fewer, and only their first cells.
 ENOUGH_CELLS = 2000
 _MOST_LINES = 100
+FEWEST_LINES = 4  # fewer show no pattern
+FEWEST_NUMBERED_LINES = 10  # and integers fall into one by chance more easily than names do
 _ENOUGH_LINES = 6
 _ENOUGH_CHARACTERS = 8192
 
