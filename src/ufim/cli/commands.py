@@ -13,6 +13,7 @@ from typing import Any
 
 import ufim
 from ufim._base.tolerances import TIE
+from ufim._data.layout import SYNTAX_OPTIONS, Layout
 from ufim._results.heading import Heading, counted, rounded_down
 from ufim._results.output.escaping import is_p_value
 from ufim._results.result import Result
@@ -20,7 +21,7 @@ from ufim.cli import cluster, output
 from ufim.cli.grammar import CommandOptions, UsageError, flag, given
 from ufim.cli.loading import loaded
 from ufim.cli.messages import summary
-from ufim.cli.options import CONTRAST, MEASURE, MINE, RULES, SURPRISING
+from ufim.cli.options import CONTRAST, EVALUATE, MEASURE, MINE, PREDICT, RULES, SURPRISING
 from ufim.cli.overview import overview
 from ufim.cli.reading import as_typed, read
 
@@ -81,10 +82,74 @@ def contrast(options: CommandOptions) -> None:
     _find(ufim.contrast, CONTRAST, options)
 
 
+def evaluate(options: CommandOptions) -> None:
+    """Write a saved result as it is in new rows."""
+    _report(_evaluated(options), options)
+
+
+def estimate(options: CommandOptions) -> None:
+    """Write a saved result with the true values that a labelled sample suggests."""
+    found: Any = _evaluated(options)
+    truth = _truth(options["truth"], found.source.layout)
+    _report(ufim.estimate(found, truth, **given(options, ["rows", "level", "n_jobs"])), options)
+
+
+def predict(options: CommandOptions) -> None:
+    """Write the items that saved rules suggest for each new row."""
+    output.check(options)
+    saved = ufim.load(options["result"])
+    if not isinstance(saved, ufim.Rules):
+        raise ValueError(f"{options['result']} holds itemsets; write rules with `ufim rules -o`")
+    remembered = _remembered(saved, options) | {"counts": None}  # one answer serves a row's copies
+    with _searching(options | {"remembered": remembered}, "lower -k") as (data, _):
+        output.write_table(saved.predict(data, **given(options, PREDICT)), options)
+
+
 def info(options: CommandOptions) -> None:
     """Describe the data, and suggest thresholds."""
     for paragraph in overview(read(options), given(options, MEASURE)):
         output.print_all(f"{paragraph}\n")
+
+
+def _evaluated(options: CommandOptions) -> Result[Any]:
+    """Load the saved result, and measure it in the data. Its own columns are used again."""
+    output.check(options)
+    saved = ufim.load(options["result"])
+    named = {name: saved.parameters.get(name) for name in ("strata", "clusters")}
+    before: CommandOptions = {
+        name: list(columns) for name, columns in named.items() if isinstance(columns, tuple | list)
+    }
+    if "rate" in saved.columns or "mean" in saved.columns:
+        if "outcome" not in options and saved.parameters.get("outcome") is None:
+            raise UsageError("this contrast's outcome had no name; give its column as --outcome")
+        before["outcome"] = str(saved.parameters.get("outcome"))
+    options = before | options | {"remembered": _remembered(saved, options)}
+    with _searching(options, "measure fewer rows at a time") as (data, _):
+        return ufim.evaluate(data, saved, **_arguments(options, EVALUATE, data))
+
+
+def _remembered(saved: Result[Any], options: CommandOptions) -> CommandOptions:
+    """Return the options that read new rows as a result's own were read, unless --format is given.
+
+    They name as few columns as will do, since new rows may lack ids or an outcome.
+    """
+    layout = saved.source.layout  # type: ignore[attr-defined]
+    if layout is None or "format" in options or not layout.names_columns:
+        return {}
+    remembered = {k: v for k, v in layout.options.items() if k not in SYNTAX_OPTIONS}
+    if layout.format == "wide" and remembered.pop("ignore", None) and not layout.transpose:
+        remembered["item"] = list(layout.item)
+    return remembered
+
+
+def _truth(path: str, layout: Layout | None) -> ufim.Database:
+    """Read the labels. If they are not plain, they may have the columns of the scores."""
+    try:
+        return ufim.read(path)
+    except ufim.UnclearLayout as error:  # whose advice would go to the data, and not to this file
+        if layout is None or layout.format != "wide":
+            raise ValueError(f"{error.doubt}; keep only its ids and its items") from None
+    return ufim.read(path, format="wide", transaction=layout.transaction, item=layout.item)
 
 
 def _find(question: Callable[..., ufim.Itemsets], names: Any, options: CommandOptions) -> None:
@@ -130,6 +195,8 @@ def _arguments(options: CommandOptions, names: Any, data: Any) -> CommandOptions
         arguments[name] = as_typed(arguments[name], data.items)
     if "outcome" in arguments:
         [arguments["outcome"]] = as_typed([arguments["outcome"]], data.items)
+    if arguments.get("clusters") in (["auto"], ["none"]):
+        arguments["clusters"] = {"auto": "auto", "none": False}[arguments["clusters"][0]]
     return arguments
 
 

@@ -23,6 +23,11 @@ def probability(text: str) -> float:
         raise argparse.ArgumentTypeError(str(error)) from None
 
 
+def length(text: str) -> int | float | str | None:
+    """Parse the `max_len` of findings, which may be left to them."""
+    return text if text == "auto" else limit(text)
+
+
 # Each of these tables holds the keyword arguments of one function of the library.
 MEASURE = {
     "tau": option("how probable it must be that the threshold is met (default: 0.9)", "P", float),
@@ -58,8 +63,15 @@ SURPRISING = {
     "top_k": option("how many itemsets to report (default: 100)", "K", int),
     "alpha": option("the most that an adjusted p-value may be (default: 0.05)", "P", float),
     "strata": several("reckon chance within each value of these columns", "COLUMN"),
+    "clusters": several(
+        "columns that group rows which may be alike; 'none' if all are independent (default: auto)",
+        "COLUMN",
+    ),
+    "alternative": option("'less' finds what is under chance", choices=["greater", "less"]),
     "rank_by": option("lift needs a threshold (default: leverage)", choices=["leverage", "lift"]),
-    "max_len": option("the most items in an itemset, or 'none' (default: 4)", "N", limit),
+    "max_len": option(
+        "the most items in an itemset, 'none' or 'auto' (default: auto)", "N", length
+    ),
     "min_support": option("the least expected support, as a fraction", "FRACTION", float),
     "min_count": option("the least expected support, in transactions", "COUNT", number),
     **{name: MINE[name] for name in ("min_len", "include", "exclude", "n_jobs")},
@@ -69,6 +81,28 @@ CONTRAST = {
     "outcome": option("the item or column to explain", "NAME", required=True),
     **SURPRISING,
     "top_k": option("how many itemsets to report, for each group (default: 20)", "K", int),
+    "distinct": {
+        "help": "whether each row must add to the earlier ones (default: yes)",
+        "action": argparse.BooleanOptionalAction,
+    },
+}
+RETEST = {
+    "outcome": option("the item or column that a contrast explains (default: as before)", "NAME"),
+    **{name: SURPRISING[name] for name in ("strata", "clusters", "n_jobs")},
+}
+EVALUATE = {
+    **{name: MINE[name] for name in ("min_support", "min_count", "tau", "measure")},
+    **RETEST,
+    "unknown": option("what to make of an item that the data lacks", choices=["error", "absent"]),
+}
+ESTIMATE = {
+    "truth": option("the real items of a random sample of the data's rows", "FILE", required=True),
+    "rows": several("those rows' positions from 0, where there are no ids", "N") | {"type": int},
+    "level": option("the probability that an interval holds (default: 0.9)", "P", float),
+}
+PREDICT = {
+    "k": option("the most items for a transaction, or 'none' (default: 5)", "K", limit),
+    "n_jobs": MEASURE["n_jobs"],
 }
 # The rest are the command line's own.
 CLUSTER = {
@@ -93,10 +127,12 @@ _UNSTORED = {
     "stream": switch("write itemsets as they are found, in bounded memory"),
 }
 _LIFT = {"min_lift": option("leave out rules with less lift", "LIFT", float)}
-_SHORT_FLAGS = {"output": ["-o"], "quiet": ["-q"]}
+_SHORT_FLAGS = {"output": ["-o"], "quiet": ["-q"], "k": ["-k"]}
+_PLAIN_OUTPUT = {name: OUTPUT[name] for name in ("output", "output_format", "quiet")}
 
-_THRESHOLD = "(--min-support FRACTION | --min-count COUNT | --top-k K) "
-# What each command does, the options that it needs, and all its options under their titles.
+_THRESHOLD = "FILE (--min-support FRACTION | --min-count COUNT | --top-k K)"
+_SAVED = "RESULT", "RULES"  # what a command's usage calls a file that -o wrote
+# What each command does, the arguments that it needs, and all its options under their titles.
 _COMMANDS: dict[str, tuple[str, str, dict[str, dict[str, Any]]]] = {
     "mine": (
         "find itemsets",
@@ -110,15 +146,34 @@ _COMMANDS: dict[str, tuple[str, str, dict[str, dict[str, Any]]]] = {
     ),
     "surprising": (
         "find the itemsets that most exceed chance",
-        "",
+        "FILE",
         {"search": SURPRISING | CLUSTER, "input": READ, "output": OUTPUT},
     ),
     "contrast": (
         "find the itemsets that most raise an outcome",
-        "--outcome NAME ",
+        "FILE --outcome NAME",
         {"search": CONTRAST | CLUSTER, "input": READ, "output": OUTPUT},
     ),
-    "info": ("describe the data and suggest thresholds", "", {"mining": MEASURE, "input": READ}),
+    "evaluate": (
+        "measure or test a saved result on new rows",
+        "RESULT FILE",
+        {"measuring": EVALUATE, "input": READ, "output": OUTPUT},
+    ),
+    "estimate": (
+        "estimate a saved result's true values from a labelled sample",
+        "RESULT FILE --truth FILE",
+        {"estimating": ESTIMATE | RETEST, "input": READ, "output": OUTPUT},
+    ),
+    "predict": (
+        "apply saved rules to new rows",
+        "RULES FILE",
+        {"predicting": PREDICT, "input": READ, "output": _PLAIN_OUTPUT},
+    ),
+    "info": (
+        "describe the data and suggest thresholds",
+        "FILE",
+        {"mining": MEASURE, "input": READ},
+    ),
 }
 
 
@@ -133,9 +188,12 @@ def build_parser() -> argparse.ArgumentParser:
             prog=f"ufim {name}",
             help=purpose,
             description=f"{purpose.capitalize()}.",
-            usage=f"%(prog)s FILE {needs}[options]",
+            usage=f"%(prog)s {needs} [options]",
             argument_default=argparse.SUPPRESS,
         )
+        if needs.startswith(_SAVED):
+            saved = "a .parquet file that -o or write() made"
+            command.add_argument("result", metavar=needs.split()[0], help=saved)
         command.add_argument("file", metavar="FILE", help="the data; - is standard input")
         for title, table in tables.items():
             group = command.add_argument_group(title)
