@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import textwrap
 from collections.abc import Iterable, Sequence
 from importlib import import_module
@@ -10,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ufim._data import labels
+from ufim._data.labels import shortened
 from ufim._data.source import Summary
 from ufim._results.output.escaping import printable, shown_set
 from ufim._results.result import Result
+from ufim._results.rules import Rules
 from ufim._results.source import model_of
 
 if TYPE_CHECKING:
@@ -46,13 +48,13 @@ def axes_for(ax: Axes | None, height: float, width: float = 7.5) -> Axes:
     return ax
 
 
-def axes_with_rows(ax: Axes | None, captions: list[str]) -> Axes:
+def axes_with_rows(ax: Axes | None, texts: list[str]) -> Axes:
     """Return axes with a captioned row at each of y = 0, 1, ..., from the top down."""
-    n_breaks = max((text.count("\n") for text in captions), default=0)
-    height = 1.6 + (0.3 + 0.2 * n_breaks) * max(len(captions), 3)
-    ax = axes_for(ax, height, 10 if max(map(len, captions), default=0) > 35 else 7.5)
-    ax.set_yticks(np.arange(len(captions)), captions, **AS_TEXT)
-    ax.set_ylim(max(len(captions), 1) - 0.4, -0.6)
+    n_breaks = max((text.count("\n") for text in texts), default=0)
+    height = 1.6 + (0.3 + 0.2 * n_breaks) * max(len(texts), 3)
+    ax = axes_for(ax, height, 10 if max(map(len, texts), default=0) > 35 else 7.5)
+    ax.set_yticks(np.arange(len(texts)), texts, **AS_TEXT)
+    ax.set_ylim(max(len(texts), 1) - 0.4, -0.6)
     ax.grid(axis="x", alpha=0.3)
     ax.set_axisbelow(True)
     return ax
@@ -98,14 +100,49 @@ def caption(items: Sequence[Any], width: int, prefix: str = "") -> str:
     return textwrap.fill(prefix + shown_set(items), width, max_lines=4, placeholder=" ...}")
 
 
+def captions(found: Any, width: int = 50) -> list[str]:
+    """Return a caption for each row of a result: its rule, or its itemset after any group."""
+    if isinstance(found, Rules):
+        sides = zip(found.antecedents, found.consequents, strict=True)
+        return [
+            caption(right, width, f"{shortened(shown_set(left), 2 * width)} → ")
+            for left, right in sides
+        ]
+    if "group" not in found.columns:
+        return [caption(items, width) for items in found.itemsets]
+    groups = zip(short_labels(found.group, 30), found.itemsets, strict=True)
+    return [caption(items, width, f"{group}: ") for group, items in groups]
+
+
+def round_log_ticks(axis: Any, low: float, high: float) -> None:
+    """Label a logarithmic axis with round numbers, as many as its range has room for."""
+    from matplotlib import ticker
+
+    if high < 4 * low:
+        axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
+    else:
+        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 500 * low else (1,)))
+    axis.set(major_formatter="{x:,.10g}", minor_locator=ticker.NullLocator())
+
+
 def short_labels(values: Iterable[Any], width: int) -> list[str]:
     """Return each label on one line of `width`, or of more if two would otherwise look alike."""
     texts = [printable(str(value)) for value in values]
     while True:
-        short = [labels.shortened(text, width) for text in texts]
+        short = [shortened(text, width) for text in texts]
         if len(set(short)) == len(set(texts)) or width > _LONGEST_LABEL:
             return short
         width += 4
+
+
+def number_points(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
+    """Number some points from 1. They may share a place, so each number has its own direction."""
+    pointer = {"arrowstyle": "-", "color": GREY, "linewidth": 0.7, "shrinkA": 0}
+    style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": "small"}
+    for number, point in enumerate(zip(x, y, strict=True), 1):
+        offset = cmath.rect(18 + 8 * (number % 2), cmath.tau * number / len(x))
+        place = point, (offset.real, offset.imag)
+        ax.annotate(str(number), *place, textcoords="offset points", arrowprops=pointer, **style)
 
 
 def colours_for(values: np.ndarray) -> ScalarMappable:

@@ -1,10 +1,7 @@
-"""An outcome's rate with and without each itemset."""
+"""An outcome's rate, or its mean, with and without each itemset."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator
-from itertools import count, repeat
 from statistics import NormalDist
 from typing import Any
 
@@ -15,11 +12,13 @@ from ufim._base.checks import check_whole
 from ufim._results.itemsets import Itemsets
 from ufim.plot import _canvas as canvas
 from ufim.plot._canvas import BLUE, GREY, Axes
-from ufim.plot._inputs import check_kind
+from ufim.plot._inputs import check_kind, first_rows
 
 
 def contrast(found: Itemsets, n: int = 15, *, level: float = 0.9, ax: Axes | None = None) -> Axes:
     """Plot the outcome's rate where each itemset is present and where it is not, with intervals.
+
+    A numeric outcome has its means instead, without intervals.
 
     Parameters
     ----------
@@ -32,47 +31,43 @@ def contrast(found: Itemsets, n: int = 15, *, level: float = 0.9, ax: Axes | Non
         Of Wilson's intervals, which take the expected supports for sample sizes.
     ax : matplotlib.axes.Axes, optional
     """
-    check_kind(found, "the result of ufim.contrast", Itemsets, "other_rate")
-    level, shown = check_level(level), _first_rows(found, check_whole("n", n))
-    prefixes = [""] * len(shown)
-    if "group" in shown.columns:
-        prefixes = [f"{group}: " for group in canvas.short_labels(shown.group, 30)]
-    captions = list(map(canvas.caption, shown.itemsets, repeat(50), prefixes))
-    ax = canvas.axes_with_rows(ax, captions)
-    y, n_holding = np.arange(len(shown)), shown.expected_support
-    band: dict[str, Any] = {"alpha": 0.3, "linewidth": 7}
+    name = "mean" if "mean" in getattr(found, "columns", ()) else "rate"
+    check_kind(found, "the result of ufim.contrast", Itemsets, f"other_{name}")
+    level, shown = check_level(level), first_rows(found, check_whole("n", n))
+    ax = canvas.axes_with_rows(ax, canvas.captions(shown))
+    y, own, other = np.arange(len(shown)), shown[name], shown[f"other_{name}"]
+    has_strata, n_holding = found.parameters.get("n_strata"), shown.expected_support
     dot: dict[str, Any] = {"markersize": 5, "clip_on": not len(shown)}
-    ax.hlines(y, *_wilson(shown.rate, n_holding, level), color=BLUE, **band)
-    ax.plot(shown.rate, y, "o", color=BLUE, label="with the itemset", **dot)
-    if found.parameters.get("n_strata"):
-        label, caveat = "without it, in like strata", " The adjusted rates have none."
-    else:
-        label, caveat = "without it", ""
-        n_lacking = found.source.expected_n_transactions - n_holding
-        ax.hlines(y, *_wilson(shown.other_rate, n_lacking, level), color=GREY, **band)
-    ax.plot(shown.other_rate, y, "o", color=GREY, label=label, **dot)
+    ax.plot(own, y, "o", color=BLUE, label="with the itemset", zorder=3, **dot)
+    ax.plot(
+        other, y, "o", color=GREY, label="without it" + ", in like strata" * bool(has_strata), **dot
+    )
     outcome = "the group" if "group" in shown.columns else found.parameters.get("outcome")
     outcome = "the outcome" if outcome is None else outcome
-    ax.set_xlabel(f"rate of {canvas.short_labels([outcome], 50)[0]}", **canvas.AS_TEXT)
-    ax.set_xlim(0, min(ax.get_xlim()[1], 1) if len(shown) else 1)
-    ax.xaxis.set_major_formatter(lambda rate, _: f"{100 * rate:.4g}%")
+    ax.set_xlabel(f"{name} of {canvas.short_labels([outcome], 50)[0]}", **canvas.AS_TEXT)
+    if name == "mean":
+        ax.hlines(y, own, other, color=GREY, linewidth=0.8)
+        note = (
+            "The search favours extreme means. Measure them again on new rows with ufim.evaluate."
+        )
+    else:
+        band: dict[str, Any] = {"alpha": 0.3, "linewidth": 7}
+        ax.hlines(y, *_wilson(own, n_holding, level), color=BLUE, **band)
+        note = (
+            f"{100 * level:g}% Wilson intervals. They assume calibrated probabilities and "
+            "independent rows, and do not allow for the search, which favours extreme rates."
+        )
+        if has_strata:
+            note += " The adjusted rates have none."
+        else:
+            n_lacking = found.source.expected_n_transactions - n_holding
+            ax.hlines(y, *_wilson(other, n_lacking, level), color=GREY, **band)
+        ax.set_xlim(0, min(ax.get_xlim()[1], 1) if len(shown) else 1)
+        ax.xaxis.set_major_formatter(lambda rate, _: f"{100 * rate:.4g}%")
     canvas.legend_above(ax)
-    canvas.footnote(
-        ax,
-        f"{100 * level:g}% Wilson intervals. They assume calibrated probabilities and a random "
-        f"sample, and do not allow for the search, which favours high rates.{caveat}",
-    )
+    canvas.footnote(ax, note)
     canvas.explain_if_empty(ax, found)
     return ax
-
-
-def _first_rows(found: Itemsets, n: int) -> Itemsets:
-    """Choose the first row of each group, then the second, and so on, and keep their order."""
-    if "group" not in found.columns:
-        return found[:n]
-    counters: dict[str, Iterator[int]] = defaultdict(count)
-    rank_in_group = [next(counters[group]) for group in found.group]
-    return found[np.sort(np.argsort(rank_in_group, kind="stable")[:n])]
 
 
 def _wilson(rate: np.ndarray, size: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ufim._backends.backend import Backend, expected_supports
+from ufim._analysis.significance import significance
+from ufim._backends.backend import Backend
 from ufim._backends.plan import backend_of
 from ufim._base.checks import check_whole
 from ufim._base.ragged import Codes
@@ -15,14 +16,18 @@ from ufim._base.threads import Threads, thread_count
 from ufim._results.itemsets import Itemsets
 from ufim._results.largest import largest
 from ufim._results.row import labels_of
+from ufim._results.sets import Sets
 from ufim._search.constraints import Constraints
-from ufim._search.levels import used_items
+from ufim._search.evaluator import ANY_SUPPORT
+from ufim._search.levels import MEAN, VARIANCE, used_items
 from ufim.plot import _canvas as canvas
 from ufim.plot._canvas import Axes
 from ufim.plot._inputs import source_of
 
 _MOST_ITEMS_WITH_NUMBERS = 20
 _LEAST_COLOUR_RANGE = 1.5  # so that lifts near 1 look as weak as they are
+_ALPHA = 0.05
+_FADED, _FADED_INK = 0.2, "#999999"  # the opacity and the text of a cell that is not significant
 
 
 def pair_lifts(
@@ -30,10 +35,14 @@ def pair_lifts(
     n: int = 20,
     *,
     items: Iterable[Hashable] | None = None,
+    strata: Any = None,
+    clusters: Any = "auto",
     n_jobs: int | None = -1,
     ax: Axes | None = None,
 ) -> Axes:
     """Plot the lift of every pair of some items: their expected support over chance.
+
+    A pair is faded unless it differs from chance, at the level 0.05 over all the pairs shown.
 
     Parameters
     ----------
@@ -43,6 +52,8 @@ def pair_lifts(
         How many of the commonest items to show. Those with a high lift are put side by side.
     items : iterable of labels, optional
         Show these instead, in this order.
+    strata, clusters
+        As for `ufim.surprising`.
     n_jobs : int, default -1
         Threads, as for `ufim.mine`.
     ax : matplotlib.axes.Axes, optional
@@ -54,7 +65,7 @@ def pair_lifts(
             codes = _commonest(backend, data, n)
         else:
             codes = source.codes(dict.fromkeys(labels_of(items)))
-        lifts = _lifts(backend, codes)
+        lifts, p_values = _tested(backend, codes, strata, clusters, n_jobs)
     labels = canvas.short_labels((source.items[code] for code in codes.tolist()), 36)
     side = max(3.5, min(0.36 * len(codes), 14)) + 0.07 * max(map(len, labels), default=0)
     ax = canvas.axes_for(ax, side + 0.4, side + 1.4)
@@ -63,7 +74,8 @@ def pair_lifts(
         canvas.say(ax, data._title() if is_empty else "There is no pair of items to show.")
         return ax
     order = _chained(lifts) if items is None else np.arange(len(codes))
-    _draw(ax, lifts[np.ix_(order, order)], [labels[i] for i in order])
+    cells = np.ix_(order, order)
+    _draw(ax, lifts[cells], p_values[cells] > _ALPHA, [labels[i] for i in order])
     return ax
 
 
@@ -76,19 +88,31 @@ def _commonest(backend: Backend, data: Any, n: int) -> Codes:
     return largest(means, n, means > 0).astype(np.int32)
 
 
-def _lifts(backend: Backend, codes: Codes) -> np.ndarray:
-    """Return a symmetric matrix of lifts, with NaN on the diagonal and where no pair can occur."""
-    source, lifts = backend.source, np.full((len(codes), len(codes)), np.nan)
-    if len(codes) < 2:
-        return lifts
-    singles = expected_supports(backend, codes.reshape(-1, 1))
+def _tested(
+    backend: Backend, codes: Codes, strata: Any, clusters: Any, n_jobs: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return symmetric matrices of the lifts, and of their p-values on either side of chance.
+
+    Both have NaN on the diagonal, and where no pair can occur.
+    """
+    source, (lifts, p_values) = backend.source, np.full((2, len(codes), len(codes)), np.nan)
     pairs = np.column_stack(np.triu_indices(len(codes), 1))
-    may_meet = Constraints(source._relations, len(source.items)).allow(codes[pairs])
-    a, b = pairs[may_meet & singles[pairs].all(axis=1)].T
-    if len(a):
-        both = expected_supports(backend, np.sort(np.column_stack([codes[a], codes[b]])))
-        lifts[a, b] = lifts[b, a] = both / singles[a] / singles[b] * source.expected_n_transactions
-    return lifts
+    pairs = pairs[Constraints(source._relations, len(source.items)).allow(codes[pairs])]
+    if len(pairs):
+        rows = np.sort(codes[pairs])
+        sets, stats = Sets.of_rows(source.items, rows), backend.judge(rows, ANY_SUPPORT, True)
+        columns = {"expected_support": stats[:, MEAN], "variance": stats[:, VARIANCE]}
+        found = Itemsets(source, sets.offsets, sets.codes, columns, {})
+        above, below = (
+            significance(
+                found, strata, "bonferroni", clusters=clusters, alternative=side, n_jobs=n_jobs
+            )
+            for side in ("greater", "less")
+        )
+        for a, b in (pairs.T, pairs.T[::-1]):
+            lifts[a, b] = above.lift
+            p_values[a, b] = 2 * np.minimum(above.adjusted_p_value, below.adjusted_p_value)
+    return lifts, p_values
 
 
 def _chained(lifts: np.ndarray) -> np.ndarray:
@@ -100,14 +124,16 @@ def _chained(lifts: np.ndarray) -> np.ndarray:
     return np.array(order)
 
 
-def _draw(ax: Axes, lifts: np.ndarray, labels: list[str]) -> None:
+def _draw(ax: Axes, lifts: np.ndarray, is_faded: np.ndarray, labels: list[str]) -> None:
     from matplotlib import colormaps, colors, ticker
 
-    # Pairs that hardly ever meet have lifts near 0, which must not wash out the others.
-    most = max(np.nan_to_num(lifts).max(), _LEAST_COLOUR_RANGE)
+    # Pairs that hardly ever meet have lifts near 0, which must not wash out the others. Nor must
+    # the high lifts that chance gives to rare items.
+    most = np.nan_to_num(lifts).max(where=~is_faded, initial=_LEAST_COLOUR_RANGE)
     scale = colors.LogNorm(1 / most, most)
     palette = colormaps["RdBu_r"].with_extremes(bad="#cccccc")
     image = ax.imshow(np.maximum(lifts, 1 / most), palette, scale, aspect="auto")
+    ax.imshow(np.dstack([np.ones((*lifts.shape, 3)), is_faded * (1 - _FADED)]), aspect="auto")
     bar = ax.figure.colorbar(image, ax=ax, label="lift", shrink=0.7, extend="min")
     bar.set_ticks(list(np.geomspace(1 / most, most, 5)))
     bar.ax.yaxis.set(major_formatter="{x:,.3g}", minor_locator=ticker.NullLocator())
@@ -121,7 +147,10 @@ def _draw(ax: Axes, lifts: np.ndarray, labels: list[str]) -> None:
         for y, x in np.argwhere(~np.isnan(lifts)):
             lift = lifts[y, x]
             colour = canvas.INK if most**-0.6 < lift < most**0.6 else "white"
+            colour = _FADED_INK if is_faded[y, x] else colour
             text = f"{lift:.{1 if lift < 10 else 0}f}"
             ax.text(x, y, text, ha="center", va="center", fontsize="x-small", color=colour)
+    note = f"Faded: not significant at {_ALPHA}, allowing for all these pairs."
     if np.isnan(lifts).sum() > len(lifts):
-        canvas.footnote(ax, "Grey: the items exclude or contain each other, or one never occurs.")
+        note += " Grey: the items exclude or contain each other, or one never occurs."
+    canvas.footnote(ax, note)

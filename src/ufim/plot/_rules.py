@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-import cmath
-import math
-from typing import Any
-
 from ufim._base.checks import check_whole
 from ufim._results.largest import largest
 from ufim._results.rules import Rules
@@ -30,9 +26,10 @@ def rules(found: Rules, n: int = 10_000, *, n_named: int = 5, ax: Axes | None = 
     best = found._take(largest(found.lift, check_whole("n", n)))
     named = best[: check_whole("n_named", n_named, least=0)]
     lines = [
-        f"{number}. {canvas.caption(rule.antecedents, 50)} → "
-        f"{canvas.caption(rule.consequents, 50)}, lift {rule.lift:.3g}"
-        for number, rule in enumerate(named, 1)
+        f"{number}. {text}, lift {lift:.3g}"
+        for number, (text, lift) in enumerate(
+            zip(canvas.captions(named), named.lift, strict=True), 1
+        )
     ]
     ax = canvas.axes_for(ax, 4.6 + 0.14 * sum(1 + len(line) // 90 for line in lines))
     ax.set(xlabel="support (share of transactions)", ylabel="confidence")
@@ -48,13 +45,6 @@ def rules(found: Rules, n: int = 10_000, *, n_named: int = 5, ax: Axes | None = 
     if len(best) < len(found):
         title = f"The {len(best):,} of {len(found):,} rules with the highest lift"
         ax.set_title(title, fontsize="medium")
-
-    pointer = {"arrowstyle": "-", "color": canvas.GREY, "linewidth": 0.7, "shrinkA": 0}
-    style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": "small"}
-    for number, rule in enumerate(named, 1):
-        # Rules often share a place, so each number stands off in a direction of its own.
-        offset = cmath.rect(18 + 8 * (number % 2), math.tau * number / len(named))
-        place = (rule.support, rule.confidence), (offset.real, offset.imag)
-        ax.annotate(str(number), *place, textcoords="offset points", arrowprops=pointer, **style)
+    canvas.number_points(ax, named.support, named.confidence)
     canvas.footnote(ax, *lines)
     return ax

@@ -38,7 +38,7 @@ def top_itemsets(
     check_kind(itemsets, "a miner's Itemsets", Itemsets)
     best = itemsets._take(largest(itemsets[itemsets._ranking], check_whole("n", n)))
     low, high = support_intervals(best, check_level(level), n_jobs)
-    ax = canvas.axes_with_rows(ax, [canvas.caption(items, 50) for items in best.itemsets])
+    ax = canvas.axes_with_rows(ax, canvas.captions(best))
     y = np.arange(len(best))
     ax.hlines(y, low, high, color=PALE, linewidth=7, label=f"{100 * level:g}% interval")
     ax.plot(best.expected_support, y, "o", color=BLUE, markersize=5, label="expected support")

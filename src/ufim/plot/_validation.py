@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from ufim._base.checks import check_whole
@@ -13,7 +15,9 @@ from ufim.plot._canvas import BLUE, GREY, ORANGE, Axes
 from ufim.plot._inputs import check_kind
 
 
-def validation(checked: Itemsets | Rules, n: int = 2_000, *, ax: Axes | None = None) -> Axes:
+def validation(
+    checked: Itemsets | Rules, n: int = 2_000, *, n_named: int = 5, ax: Axes | None = None
+) -> Axes:
     """Plot each itemset's true count against its expected support, with the predicted interval.
 
     Parameters
@@ -22,11 +26,23 @@ def validation(checked: Itemsets | Rules, n: int = 2_000, *, ax: Axes | None = N
         From `ufim.validate`.
     n : int, default 2,000
         The most itemsets to draw: those with the most expected support. The legend counts all.
+    n_named : int, default 5
+        How many of the worst misses to number, and spell out under the plot.
     ax : matplotlib.axes.Axes, optional
     """
     check_kind(checked, "the result of ufim.validate", Itemsets | Rules, "held")
     shown = checked._take(largest(checked.expected_support, check_whole("n", n)))
-    ax = canvas.axes_for(ax, 6, 6)
+    # A miss is measured in widths of its interval.
+    errors = abs(shown.true_count - shown.expected_support) / (shown.high - shown.low + 1)
+    named: Any = shown._take(np.argsort(-errors * ~shown.held, kind="stable"))
+    named = named[~named.held][: check_whole("n_named", n_named, least=0)]
+    lines = [
+        f"{number}. {text}: {row.true_count:,} against {row.low:,} to {row.high:,}"
+        for number, (text, row) in enumerate(zip(canvas.captions(named), named, strict=True), 1)
+    ]
+    ax = canvas.axes_for(ax, 6 + 0.14 * sum(1 + len(line) // 90 for line in lines), 6.5)
+    canvas.number_points(ax, named.expected_support, named.true_count)
+    ax.margins(0.08)
     size = np.clip(60 / np.sqrt(len(shown) + 1), 1.5, 5)  # so that a crowd can be seen through
     for is_held, colour, marker, verb in (
         (True, BLUE, "o", "held"),
@@ -53,6 +69,7 @@ def validation(checked: Itemsets | Rules, n: int = 2_000, *, ax: Axes | None = N
         ax,
         f"If the probabilities are calibrated and the items independent, {level} or more of the "
         f"intervals are expected to hold the true count.{caveat if n < len(checked) else ''}",
+        *lines,
     )
     canvas.explain_if_empty(ax, checked)
     return ax
