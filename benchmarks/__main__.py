@@ -10,6 +10,7 @@ from pathlib import Path
 
 import ufim
 from benchmarks import (
+    estimates,
     features,
     findings,
     footprint,
@@ -31,6 +32,7 @@ SECTIONS = {
         wide,
         model,
         findings,
+        estimates,
         rule_probability,
         peers,
         formats,
