@@ -45,8 +45,8 @@ def intervals(inputs):
     names = "count", "lift", "confidence"
     table = Table(
         "Intervals from a labelled sample",
-        f"{N_DRAWS:,} random samples; every item, and every pair that truly occurs. The worst is of "
-        "any one interval. The width of a count's is over that of the exact binomial interval.",
+        f"{N_DRAWS:,} random samples; every item, and every pair that truly occurs. The worst is "
+        "of any one interval. The width of a count's is over that of the exact binomial interval.",
         ["Scores", "Labels", "Counts", "Lifts", "Confidences", "Width", "Worst, %"],
         each=at_least(88),
     )

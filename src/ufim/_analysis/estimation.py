@@ -136,7 +136,6 @@ class _Estimator:
         self._sample, self._table = sample, table
         width = len(sample.rows) + table.values.shape[1]
         self._step = max(tuning.RESIDUALS_AT_ONCE // width, 1)
-        (self._everything,) = self._counts(np.array([EMPTY_SET]))
 
     def batches(self, found: Itemsets | Rules, outcome: Outcome | None) -> _Estimated:
         """Yield estimates that name every measure, even if there is no row."""
@@ -155,44 +154,48 @@ class _Estimator:
         elif "lift" in found.columns:
             yield from self._of_tested(found.itemsets)
 
-    def _runs(self, n_rows: int) -> list[slice]:
-        return [slice(start, start + self._step) for start in range(0, max(n_rows, 1), self._step)]
+    def _runs(self, n_rows: int, splits_in_each: int = 1) -> list[slice]:
+        """Cut rows into batches, of which there is at least one."""
+        step = max(self._step // splits_in_each, 1)
+        return [slice(start, start + step) for start in range(0, max(n_rows, 1), step)]
 
     def _counts(self, *numbers: np.ndarray) -> list[Counts]:
         """Estimate the counts of each list of sets. A set that recurs is fitted once."""
         used, places = np.unique(np.concatenate(numbers), return_inverse=True)
         sets, supports = self._table.sets.take(used), self._table.values[used, BY_STRATUM]
-        counts = self._sample.counts(sets, supports)
+        counts = self._sample.counts(sets, supports[np.newaxis])
         return list(map(counts.take, np.split(places, len(numbers))))
 
     def _of_rules(self, *sides: np.ndarray) -> _Estimates:
         """Estimate rules, given their whole sets, their antecedents and their consequents."""
-        sample, (whole, left, right) = self._sample, self._counts(*sides)
+        sample = self._sample
+        whole, left, right, everything = self._counts(*sides, np.full_like(sides[0], EMPTY_SET))
         return {
             "count": sample.count(whole),
-            "lift": sample.ratio(whole, sample.chance(left, right, self._everything), _OF_LIFTS),
+            "lift": sample.ratio(whole, sample.chance(left, right, everything), _OF_LIFTS),
             "confidence": sample.ratio(whole, left, _OF_SHARES),
         }
 
     def _of_tested(self, sets: Sets) -> _Estimated:
         """Estimate each itemset's lift: the least over the ways to split it in two."""
         yield slice(0), {"lift": np.empty((3, 0))}
-        sample = self._sample
         for places, rows in sets.by_length():
             full = 2 ** rows.shape[1] - 1  # the mask of all the items
-            for run in self._runs(len(rows)) if full > 1 else ():
+            sides = np.arange(1, full // 2 + 1)
+            masks = np.stack([np.full_like(sides, full), sides, full - sides, 0 * sides])
+            for run in self._runs(len(rows), len(sides)) if len(sides) else ():
                 self._table.limit_memory()
-                (whole,), least = self._subsets(rows[run], full), np.array(math.inf)
-                for mask in range(1, full // 2 + 1):
-                    left, right = self._subsets(rows[run], mask, full - mask)
-                    chance = sample.chance(left, right, self._everything)
-                    lifts = sample.ratio(whole, chance, _OF_LIFTS, n_rivals=full // 2)
-                    least = np.minimum(least, lifts)
-                yield places[run], {"lift": least}
+                subsets = self._table.subsets(rows[run], np.arange(full + 1))
+                splits = subsets.T[masks].reshape(4, -1)  # every itemset's first, and so on
+                lifts = [
+                    self._lifts(splits[:, part], len(sides)) for part in self._runs(splits.shape[1])
+                ]
+                yield places[run], {"lift": np.hstack(lifts).reshape(3, len(sides), -1).min(axis=1)}
 
-    def _subsets(self, rows: Codes, *masks: int) -> list[Counts]:
-        """Estimate the counts of the subsets that each mask's bits choose."""
-        return self._counts(*self._table.subsets(rows, np.array(masks)).T)
+    def _lifts(self, splits: np.ndarray, n_rivals: int) -> Floats:
+        """Estimate lifts, given rows of whole sets, of their two sides, and of the empty set."""
+        whole, *parts = self._counts(*splits)
+        return self._sample.ratio(whole, self._sample.chance(*parts), _OF_LIFTS, n_rivals=n_rivals)
 
     def _of_contrasts(self, found: Itemsets, numbers: np.ndarray, outcome: Outcome) -> _Estimated:
         """Estimate the lift, and the outcome's rate or mean among each itemset's transactions."""
@@ -222,13 +225,17 @@ class _Estimator:
         scaled = np.where(is_known, values - least, 0) / (most - least)
         supports = _weighted_supports(table, sets, weights)
         sums = least * supports + (most - least) * _weighted_supports(table, sets, scaled)
-        counts = sample.counts(sets, supports, weights)
-        hits = sample.counts(sets, sums, np.where(is_known, values, 0))
-        own, overall = slice(-1), slice(-1, None)
-        chance = sample.chance(counts.take(own), hits.take(overall), counts.take(overall))
+        weights = np.stack([weights, np.where(is_known, values, 0)])
+        both, own = (
+            sample.counts(sets, np.stack([supports, sums]), weights),
+            np.arange(len(numbers)),
+        )
+        last = np.full_like(own, len(own))  # the empty set's place
+        counts, everything = both.take(own), both.take(last)
+        hits, all_hits = both.take(len(sets) + own), both.take(len(sets) + last)
         step = _step_of(values[is_known])
-        means = sample.ratio(hits.take(own), counts.take(own), (least, most), step)
-        lifts = sample.ratio(hits.take(own), chance, _OF_LIFTS, step)
+        means = sample.ratio(hits, counts, (least, most), step)
+        lifts = sample.ratio(hits, sample.chance(counts, all_hits, everything), _OF_LIFTS, step)
         return lifts if least >= 0 else np.full_like(lifts, np.nan), means
 
 

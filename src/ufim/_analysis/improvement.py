@@ -19,7 +19,6 @@ from ufim._analysis import tuning_rules as tuning
 from ufim._analysis.known_sets import EMPTY_SET, KnownSets, TooManySetsError
 from ufim._base.ragged import offsets_of
 from ufim._base.tolerances import TIE
-from ufim._data.relations import Relations
 from ufim._results.rules import Splits
 from ufim._search.constraints import Constraints
 
@@ -94,7 +93,7 @@ class _Generalisations:
 
     def __init__(self, known: KnownSets) -> None:
         self._known = known
-        relations = getattr(known.source, "_relations", Relations())  # a pickle may have none
+        relations = known.source._relations  # type: ignore[attr-defined]
         self._parents = relations.parents
         self._constraints = Constraints(relations, len(known.source.items))
         self._item_heights, ancestors = np.ones(len(self._parents), np.int64), self._parents

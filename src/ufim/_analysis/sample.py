@@ -19,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ufim._analysis.residuals import centred_squares
 from ufim._base.ragged import Codes, Floats
 from ufim._data.database import Database
 from ufim._data.reducers import DenseFeatures
@@ -33,18 +34,27 @@ _STEEPEST = 2.0
 
 
 class Counts(NamedTuple):
-    """Estimates of some true counts, with a row for each."""
+    """Estimates of K true counts in S strata, and their errors in the labelled transactions.
 
-    by_stratum: Floats
+    Estimate k's error is the sum over t of ``residuals[terms[t, k]]``, times ``factors[t, k]`` in
+    each stratum. Counts that are combined must share their `residuals`.
+    """
+
+    by_stratum: Floats  # (K, S)
+    n_seen: Floats  # (K,), in the sample
+    terms: NDArray[np.int64]  # (T, K)
+    factors: Floats  # (T, K, S)
     residuals: Floats  # a column for each labelled transaction
-    n_seen: Floats  # among those
 
-    @property
-    def totals(self) -> Floats:
-        return np.asarray(self.by_stratum.sum(axis=1))
+    def take(self, rows: np.ndarray) -> Counts:
+        own = self.by_stratum[rows], self.n_seen[rows], self.terms[:, rows], self.factors[:, rows]
+        return Counts(*own, self.residuals)
 
-    def take(self, rows: np.ndarray | slice) -> Counts:
-        return Counts(*(values[rows] for values in self))
+    def with_errors(self, *parts: tuple[Counts, Floats | float]) -> Counts:
+        """Return these estimates, with an error that is a sum of multiples of others' errors."""
+        terms = np.concatenate([part.terms for part, _ in parts])
+        factors = np.concatenate([part.factors * multiple for part, multiple in parts])
+        return self._replace(terms=terms, factors=factors)
 
 
 class Sample:
@@ -55,39 +65,43 @@ class Sample:
     ) -> None:
         order = np.argsort(strata[rows], kind="stable")
         self.rows, self._level = rows[order], level
-        self._all_strata, self._strata = strata, strata[self.rows]
-        self._sizes = np.bincount(strata)
+        self._strata, self._sizes = strata, np.bincount(strata)
+        self._ends = np.bincount(strata[rows], minlength=len(self._sizes)).cumsum(dtype=np.int64)
         self._unseen = len(scores) / len(rows) - 1  # the other rows that a labelled one stands for
         codes = np.fromiter(map(known._code_of.get, scores.items, repeat(-1)), np.int32)
         self._scores = _Vectors(scores, np.arange(scores.n_items, dtype=np.int32), self.rows)
         self._truth = _Vectors(known, codes, order)
 
     def counts(self, sets: Sets, supports: Floats, weights: Floats | None = None) -> Counts:
-        """Estimate how many transactions truly hold each set, or else their sum of `weights`.
+        """Estimate how many transactions truly hold each of K sets, given their expected supports.
 
-        `supports` has the scores' own answers, with a column for each stratum.
+        With W rows of `weights`, estimate instead each of their sums over those transactions: all
+        the sets for the first row, and so on. `supports` is (W, K, S), and W is otherwise 1.
         """
         paths = ranked_paths(sets, np.arange(len(sets.items)))
         p, y = self._scores.of(paths), self._truth.of(paths)
-        p[~supports.any(axis=1)] = 0  # a plain product takes no notice of rival items
+        p[~supports[0].any(axis=1)] = 0  # a plain product takes no notice of rival items
         n, sum_p, sum_y = len(self.rows), p.sum(axis=1), y.sum(axis=1)
         covariances = _dots(p, y) - sum_p * sum_y / n + _PRIOR_ROWS
         slopes = np.clip(covariances / (_dots(p, p) - sum_p**2 / n + _PRIOR_ROWS), 0, _STEEPEST)
-        intercepts = (sum_y - slopes * sum_p) / n
-        p *= slopes[:, np.newaxis]
-        p += intercepts[:, np.newaxis]
+        slopes, intercepts = slopes[:, np.newaxis], ((sum_y - slopes * sum_p) / n)[:, np.newaxis]
+        p *= slopes
+        p += intercepts
         residuals, sizes = np.subtract(y, p, out=y), self._sizes
         if weights is not None:
-            residuals *= weights[self.rows]
-            sizes = np.bincount(self._all_strata, weights)
-        fitted = np.outer(intercepts, sizes) + slopes[:, np.newaxis] * supports
-        return Counts(fitted + (self._unseen + 1) * self._by_stratum(residuals), residuals, sum_y)
+            residuals = (weights[:, np.newaxis, self.rows] * residuals).reshape(-1, n)
+            sizes = np.array([[np.bincount(self._strata, row)] for row in weights])
+        fitted = (intercepts * sizes + slopes * supports).reshape(-1, len(self._sizes))
+        counts = fitted + (self._unseen + 1) * self._by_stratum(residuals)
+        terms = np.arange(len(counts), dtype=np.int64)[np.newaxis]
+        n_seen = np.tile(sum_y, len(supports))
+        return Counts(counts, n_seen, terms, np.ones((1, *counts.shape)), residuals)
 
     def count(self, counts: Counts) -> Floats:
         """Return the counts, within what the labelled transactions leave possible."""
-        most = counts.n_seen + (len(self._all_strata) - len(self.rows))
-        totals = np.clip(counts.totals, counts.n_seen, most)
-        return np.clip(totals + self._margins(counts.residuals), counts.n_seen, most)
+        most = counts.n_seen + (len(self._strata) - len(self.rows))
+        totals = np.clip(counts.by_stratum.sum(axis=1), counts.n_seen, most)
+        return np.clip(totals + self._margins(counts), counts.n_seen, most)
 
     def ratio(
         self,
@@ -98,31 +112,31 @@ class Sample:
         n_rivals: int = 1,
     ) -> Floats:
         """Return the ratios, within `limits`. One whose denominator was never seen is NaN."""
-        is_known = (below.totals > 0) & (below.n_seen > 0)
-        totals = np.where(is_known, below.totals, 1)
-        ratios = np.clip(above.totals / totals, *limits)
-        residuals = below.residuals * -ratios[:, np.newaxis]
-        residuals += above.residuals
-        ends = np.clip(ratios + self._margins(residuals, step, n_rivals) / totals, *limits)
+        totals = below.by_stratum.sum(axis=1)
+        is_known = (totals > 0) & (below.n_seen > 0)
+        totals[~is_known] = 1
+        ratios = np.clip(above.by_stratum.sum(axis=1) / totals, *limits)
+        excess = above.with_errors((above, 1), (below, -ratios[:, np.newaxis]))
+        ends = np.clip(ratios + self._margins(excess, step, n_rivals) / totals, *limits)
         return np.where(is_known, ends, np.array([[math.nan, *limits]]).T)
 
     def chance(self, left: Counts, right: Counts, everything: Counts) -> Counts:
-        """Estimate the sum over the strata of left × right / everything, which has one row."""
+        """Estimate the sum over the strata of left × right / everything."""
         sizes = np.where(everything.by_stratum > 0, everything.by_stratum, math.inf)
         left_share, right_share = left.by_stratum / sizes, right.by_stratum / sizes
         chances = left.by_stratum * right_share
         if len(self._sizes) > 1:
             # Both factors rest on the same labels. In small strata that would inflate the product.
-            shared = self._by_stratum(left.residuals * right.residuals)
+            shared = self._by_stratum(
+                left.residuals[left.terms[0]] * right.residuals[right.terms[0]]
+            )
             chances -= (self._unseen + 1) * self._unseen * shared / sizes
-            left_share, right_share = left_share[:, self._strata], right_share[:, self._strata]
-        residuals = left.residuals * right_share
-        residuals += right.residuals * left_share
-        if everything.residuals.any():  # some transactions may not exist
-            residuals -= everything.residuals * (left_share * right_share)
-        return Counts(chances, residuals, np.minimum(left.n_seen, right.n_seen))
+        product = left._replace(by_stratum=chances, n_seen=np.minimum(left.n_seen, right.n_seen))
+        return product.with_errors(
+            (left, right_share), (right, left_share), (everything, -left_share * right_share)
+        )
 
-    def _margins(self, residuals: Floats, step: float = 1.0, n_rivals: int = 1) -> Floats:
+    def _margins(self, counts: Counts, step: float = 1.0, n_rivals: int = 1) -> Floats:
         """Return what to add to each estimate: 0, a negative margin and a positive one.
 
         As in Wilson's interval, they allow for a kind of row that the sample happens to lack,
@@ -130,16 +144,17 @@ class Sample:
         """
         tail, deviate = (1 - self._level) / 2, NormalDist().inv_cdf
         z = np.array([[0], [deviate(tail)], [-deviate(tail / n_rivals)]])
-        squares = _dots(residuals, residuals) - residuals.sum(axis=1) ** 2 / len(self.rows)
-        variances = (self._unseen + 1) * self._unseen * np.maximum(squares, 0)
+        terms, factors = map(np.ascontiguousarray, (counts.terms, counts.factors))
+        squares = centred_squares(counts.residuals, terms, factors, self._ends)
+        variances = (self._unseen + 1) * self._unseen * squares
         lacking = abs(z) * step * self._unseen / 2
         return np.asarray(z * (lacking + np.sqrt(variances + lacking**2)))
 
     def _by_stratum(self, values: Floats) -> Floats:
         """Add up each row's values within each stratum."""
-        starts = np.flatnonzero(np.diff(self._strata, prepend=-1))
-        sums = np.zeros((len(values), len(self._sizes)))
-        sums[:, self._strata[starts]] = np.add.reduceat(values, starts, axis=1)
+        starts, sums = np.r_[0, self._ends[:-1]], np.zeros((len(values), len(self._ends)))
+        has_rows = starts < self._ends
+        sums[:, has_rows] = np.add.reduceat(values, starts[has_rows], axis=1)
         return sums
 
 
