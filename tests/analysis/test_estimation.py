@@ -76,6 +76,60 @@ def test_with_every_row_labelled_it_is_the_truth(world, is_sparse, tune):
     assert_exact(rules, "lift", whole * N / left / right)
 
 
+def test_lifts_are_reckoned_within_the_strata(world):
+    scores, truth, site = world
+    found = ufim.evaluate(scores, subsets(4, [2, 3]))
+    for result in (found, ufim.association_rules(found[:6], 0)):
+        tested = ufim.significance(result, site)[::-1]
+        expected = [true_lift(truth, own, site) for own in tested.itemsets]
+        assert_exact(ufim.estimate(tested, truth), "lift", expected)
+
+
+@pytest.mark.parametrize("n_strata", [4, 300])
+def test_lifts_hold_in_strata_of_any_size(world, n_strata):
+    scores, truth, site = world
+    strata = site + 4 * (np.arange(N) % (n_strata // 4))
+    found = ufim.significance(ufim.evaluate(scores[::-1], subsets(4, [2, 3])), strata)
+    assert shares_held(found, truth, 300, 100)["true_lift"].min() >= 0.88
+
+
+def outcomes_of(truth, site):
+    random = np.random.default_rng(2)
+    marks = random.random(N) < 0.1 + 0.4 * truth[:, 0] + 0.05 * site
+    return {
+        "bools": 1.0 * marks,
+        "gaps": np.where(random.random(N) < 0.3, np.nan, marks),
+        "amounts": random.lognormal(truth[:, 0] + 0.5 * truth[:, 3], 1),
+        "signed": random.normal(truth[:, 0]),
+        "classes": np.array(["a", "b", "c"])[marks * (1 + truth[:, 3])],
+        "item": 1,
+    }
+
+
+@pytest.mark.parametrize("has_strata", [False, True])
+@pytest.mark.parametrize("kind", ["bools", "gaps", "amounts", "signed", "classes", "item"])
+def test_contrasts_are_estimated_against_their_outcome(world, kind, has_strata):
+    scores, truth, site = world
+    outcome, strata = outcomes_of(truth, site)[kind], site * has_strata
+    options = {"strata": site if has_strata else None, "alpha": 1, "distinct": False}
+    found = ufim.contrast(scores, outcome, 4, **options)[::-1]
+    counts, means, lifts = [], [], []
+    for row in found:
+        y = 1.0 * (outcome == row.group) if kind == "classes" else outcome
+        y = 1.0 * truth[:, 1] if kind == "item" else y
+        holds = truth[:, row.items].all(axis=1) & ~np.isnan(y)
+        usual = pd.Series(y).groupby(strata).transform("mean")
+        counts.append(holds.sum())
+        means.append(y[holds].mean())
+        lifts.append(np.nan if kind == "signed" else y[holds].sum() / usual[holds].sum())
+    census = ufim.estimate(found, truth)
+    assert_exact(census, "mean" if kind in ("amounts", "signed") else "rate", means)
+    assert_exact(census, "count", counts)
+    assert_exact(census, "lift", lifts)
+    assert min(shares.min() for shares in shares_held(found, truth, 300, 50).values()) >= 0.84
+    assert "true_lift_low" in ufim.estimate(found[:0], truth).columns
+
+
 def test_a_count_follows_its_formula(world):
     scores, truth, _ = world
     p, y, unseen, z = scores[:, :2].prod(axis=1), truth[:300, :2].all(axis=1), 9, 1.2815515655446
@@ -190,6 +244,9 @@ def test_a_biased_sample_is_refused(world):
         rows = np.argsort(key, kind="stable")[:200]
         with pytest.raises(ValueError, match=f"plainly no random sample: .*{message}"):
             ufim.estimate(found, truth[rows], rows)
+    is_wrong = np.arange(N) % 10 == 0
+    with pytest.raises(ValueError, match="a high outcome averages 1 in its rows"):
+        ufim.estimate(ufim.contrast(scores, is_wrong), truth[is_wrong], is_wrong)
 
 
 @pytest.mark.parametrize(
@@ -221,3 +278,6 @@ def test_a_result_without_its_data_says_so(world):
     rules = ufim.association_rules(ufim.mine(world[0], top_k=10), 0)
     with pytest.raises(ValueError, match="estimate needs the transactions"):
         ufim.estimate(pickle.loads(pickle.dumps(rules)), world[1])
+    tested = ufim.significance(ufim.mine(world[0], top_k=10), world[2])
+    with pytest.raises(ValueError, match="does not keep its strata or its outcome"):
+        ufim.estimate(pickle.loads(pickle.dumps(tested)), world[1])

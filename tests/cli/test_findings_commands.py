@@ -1,5 +1,6 @@
 import inspect
 import io
+import json
 import re
 import shlex
 from pathlib import Path
@@ -55,7 +56,11 @@ def test_options_mirror_the_library(name):
         ("surprising data.csv --ignore kind --strata site", {"strata": ["site"]}),
         (f"surprising {READING} --rank-by lift --min-count 9 --alpha 1 --top-k 3 --max-len none",
          {"rank_by": "lift", "min_count": 9, "alpha": 1, "top_k": 3, "max_len": None}),
+        (f"surprising {READING} --clusters none --max-len auto", {"clusters": False}),
+        (f"surprising {READING} --alternative less --alpha 1", {"alternative": "less", "alpha": 1}),
         (f"contrast {READING} --outcome b", {"outcome": "b"}),
+        (f"contrast {READING} --outcome b --no-distinct --alpha 1",
+         {"outcome": "b", "distinct": False, "alpha": 1}),
         ("contrast data.csv --ignore site --outcome kind --exclude b",
          {"outcome": "kind", "exclude": ["b"]}),
     ],
@@ -73,6 +78,57 @@ def test_an_outcome_among_categorical_columns(run):
         ['["cap=red"]', "bad"],
         ['["cap=white"]', "good"],
     ]
+
+
+def test_a_column_of_clusters_is_no_item(run):
+    pd.read_csv("data.csv").assign(week=lambda frame: frame.id // 10).to_csv("w.csv", index=False)
+    found = ufim.surprising(ufim.read("w.csv", ignore=["site", "kind", "week"]), clusters="week")
+    assert found.parameters["n_clusters"] == 40
+    assert run("surprising w.csv --ignore site kind --clusters week") == (0, as_csv(found), "")
+
+
+def test_a_raw_table_is_contrasted_and_tested_again_with_the_same_cuts(run):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"age": random.integers(18, 80, 900), "job": random.choice([*"xyz"], 900)})
+    loss = random.normal(5 + 3 * (table.age > 60))
+    table.assign(loss=loss)[:600].to_csv("old.csv", index=False)
+    table.assign(loss=loss)[600:].to_csv("new.csv", index=False)
+    found = ufim.contrast(table[:600], loss[:600])
+    assert run("contrast old.csv --outcome loss -o found.parquet")[0] == 0
+    assert ufim.load("found.parquet").mean == pytest.approx(found.mean)
+    again = pd.read_csv(io.StringIO(run("evaluate found.parquet new.csv")[1]))
+    expected = ufim.evaluate(table[600:], found, outcome=loss[600:])
+    assert again["mean"].tolist() == pytest.approx(expected.mean.tolist())
+    assert again["p_value"][0] < 1e-6
+
+
+def test_a_saved_result_is_estimated_within_its_strata(run):
+    labels = pd.read_csv("data.csv").sample(100, random_state=0).round()
+    labels.to_csv("labels.csv", index=False)  # with the site, which is no item
+    labels.drop(columns=["id", "site", "kind"]).to_csv("bare.csv", index=False)
+    run("surprising data.csv --ignore kind --strata site -o found.parquet")
+    found = ufim.evaluate(database(), ufim.surprising(database(), strata="site"))
+    expected = as_csv(ufim.estimate(found, labels[["id", *"abcd"]], level=0.8))
+    command = "estimate found.parquet data.csv --level 0.8 --truth"
+    assert run(f"{command} labels.csv") == (0, expected, "")
+    assert "--rows" in run(f"{command} bare.csv")[2]
+    assert run(f"{command} bare.csv --rows {' '.join(map(str, labels.id))}") == (0, expected, "")
+    assert "would overwrite" in run(f"{command} labels.csv -o labels.csv")[2]
+
+
+def test_saved_rules_predict(run):
+    Path("old.txt").write_text("=a b\n" * 3 + "=a\n")
+    Path("new.txt").write_text("z\n=a z\n")
+    run("rules old.txt --min-count 2 --min-confidence 0.5 -o rules.parquet")
+    status, out, _ = run("predict rules.parquet new.txt -k 1 --output-format jsonl")
+    assert status == 0
+    assert list(json.loads(out).values()) == [1, 1, "b", 0.75, ["=a"]]
+    assert run("predict rules.parquet old.txt -o out.parquet")[0] == 0
+    assert pd.read_parquet("out.parquet").position.tolist() == [3]
+    Path("none.txt").write_text("z y\n")
+    assert run("predict rules.parquet none.txt")[:2] == (0, "position,id,item,score,antecedents\n")
+    run("mine old.txt --top-k 1 -o sets.parquet")
+    assert "holds itemsets" in run("predict sets.parquet new.txt")[2]
 
 
 def test_the_least_p_value_sorts_first(run):

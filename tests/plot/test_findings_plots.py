@@ -21,6 +21,7 @@ PLOTS = {
     "network": lambda found: ufim.association_rules(found, 0.5),
     "top_itemsets": lambda found: found,
     "contrast": lambda found: with_rates(found),
+    "lifts": lambda found: ufim.estimate(ufim.significance(found), certain(found.source)),
     "validation": lambda found: ufim.validate(found, certain(found.source)),
 }
 
@@ -63,6 +64,38 @@ def test_pair_lifts_follow_the_model(ax):
     assert lifts.mask[0, 1]
     assert lifts.mask[2, 3]
     assert lifts[0, 2] == pytest.approx(0.75 * 1.75 / (1 * 1.25))
+
+
+def test_pairs_that_strata_explain_are_faded(ax):
+    random = np.random.default_rng(1)
+    site, a = random.integers(2, size=600), random.random(600) < 0.5
+    c, d = random.random((2, 600)) < 0.1 + 0.8 * site
+    data = np.column_stack([a, ~a & (random.random(600) < 0.9), c, d])
+    for strata, clear in ((None, [[0, 1], [2, 3]]), (site, [[0, 1]])):
+        veil = ufim.plot.pair_lifts(data, items=range(4), strata=strata, ax=ax).images[-1]
+        assert np.argwhere(np.triu(veil.get_array()[..., 3] == 0, 1)).tolist() == clear
+    with pytest.raises(ValueError, match="clusters"):
+        ufim.plot.pair_lifts(data, clusters=np.zeros(600), ax=ax)
+
+
+def test_a_forest_plot_has_both_lifts_with_their_intervals(ax):
+    truth = np.random.default_rng(0).random((600, 3)) < 0.4
+    found = ufim.significance(ufim.mine(0.1 + 0.8 * truth, 0.01, max_len=2))
+    estimated = ufim.estimate(found, truth[:300], slice(300))
+    ufim.plot.lifts(estimated, 2, ax=ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["{0, 1}", "{0, 2}"]
+    for name, dots, bars in zip(("lift", "true_lift"), ax.lines, ax.collections, strict=False):
+        value, low, high = (estimated[name + end][3:5].tolist() for end in ("", "_low", "_high"))
+        assert dots.get_xdata().tolist() == value
+        assert np.array(bars.get_segments())[..., 0].T.tolist() == [low, high]
+
+
+def test_a_contrast_of_numbers_shows_its_means(ax):
+    has_item = np.random.default_rng(0).random((200, 1)) < 0.5
+    ufim.plot.contrast(ufim.contrast(has_item, 2.5 - 7 * has_item[:, 0], alternative="less"), ax=ax)
+    assert [line.get_xdata()[0] for line in ax.lines] == pytest.approx([-4.5, 2.5])
+    assert ax.get_xlim()[0] < -4.5
+    assert ax.get_xlabel() == "mean of the outcome"
 
 
 def test_rules_are_points(found, ax):
@@ -129,6 +162,7 @@ def test_a_validation_marks_the_misses(ax):
     ufim.plot.validation(checked, ax=ax)
     assert [line.get_xydata().tolist() for line in ax.lines[:2]] == [[[50, 50]], [[50, 0]]]
     assert "missed: 1 of 2" in texts(ax)
+    assert any(text.endswith("\n1. {0}: 0 against 42 to 58") for text in texts(ax))
 
 
 @pytest.mark.parametrize("name", PLOTS)
@@ -144,7 +178,7 @@ def test_labels_stay_text_and_an_empty_result_says_why(name):
     assert any(text.startswith("0 ") and "in 3 transactions" in text for text in texts(ax))
 
 
-@pytest.mark.parametrize("name", ["rules", "network", "contrast", "validation"])
+@pytest.mark.parametrize("name", ["rules", "network", "contrast", "validation", "lifts"])
 def test_the_wrong_kind_of_result_is_named(name, found):
     with pytest.raises(TypeError, match="takes"):
         getattr(ufim.plot, name)(found.source if name == "network" else found)

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ufim._analysis import tuning_estimates as tuning
-from ufim._analysis.known_sets import BY_STRATUM, EMPTY_SET
+from ufim._analysis.known_sets import EMPTY_SET
 from ufim._analysis.sample import Counts, Sample
 from ufim._analysis.supports import SupportTable
 from ufim._analysis.truth import check_random, labelled_rows, read_truth
@@ -145,14 +145,14 @@ class _Estimator:
             splits = table.admit(found._sets.take(used), found._supports[used], np.nan)[places]
             for run in self._runs(len(found)):
                 yield run, self._of_rules(*splits[:, run])
-            return
-        numbers = table.admit(found.itemsets, found.expected_support, found.variance)
-        for run in self._runs(len(found)):
-            yield run, {"count": self._sample.count(*self._counts(numbers[run]))}
-        if outcome is not None:
-            yield from self._of_contrasts(found, numbers, outcome)
-        elif "lift" in found.columns:
-            yield from self._of_tested(found.itemsets)
+        elif outcome is not None:
+            yield from self._of_contrasts(found, outcome)
+        else:
+            numbers = table.admit(found.itemsets, found.expected_support, found.variance)
+            for run in self._runs(len(found)):
+                yield run, {"count": self._sample.count(*self._counts(numbers[run]))}
+            if "lift" in found.columns:
+                yield from self._of_tested(found.itemsets)
 
     def _runs(self, n_rows: int, splits_in_each: int = 1) -> list[slice]:
         """Cut rows into batches, of which there is at least one."""
@@ -162,7 +162,10 @@ class _Estimator:
     def _counts(self, *numbers: np.ndarray) -> list[Counts]:
         """Estimate the counts of each list of sets. A set that recurs is fitted once."""
         used, places = np.unique(np.concatenate(numbers), return_inverse=True)
-        sets, supports = self._table.sets.take(used), self._table.values[used, BY_STRATUM]
+        sets, supports = (
+            self._table.sets.take(used),
+            self._table.values[used, self._table.by_stratum],
+        )
         counts = self._sample.counts(sets, supports[np.newaxis])
         return list(map(counts.take, np.split(places, len(numbers))))
 
@@ -197,46 +200,48 @@ class _Estimator:
         whole, *parts = self._counts(*splits)
         return self._sample.ratio(whole, self._sample.chance(*parts), _OF_LIFTS, n_rivals=n_rivals)
 
-    def _of_contrasts(self, found: Itemsets, numbers: np.ndarray, outcome: Outcome) -> _Estimated:
-        """Estimate the lift, and the outcome's rate or mean among each itemset's transactions."""
-        name = "mean" if "mean" in found.columns else "rate"
-        yield slice(0), dict.fromkeys(["lift", name], np.empty((3, 0)))
+    def _of_contrasts(self, found: Itemsets, outcome: Outcome) -> _Estimated:
+        """Estimate each itemset's count and lift, and the outcome's rate or mean where it is."""
+        names = "count", "lift", "mean" if "mean" in found.columns else "rate"
+        yield slice(0), dict.fromkeys(names, np.empty((3, 0)))
         for group, values in outcome.each():
-            is_own = np.ones(len(found), bool) if group is None else found.columns["group"] == group
-            own = np.flatnonzero(is_own)
+            own = (
+                np.arange(len(found)) if group is None else np.flatnonzero(found["group"] == group)
+            )
             for run in self._runs(len(own)) if len(own) else ():
-                sets = numbers[own[run]]
-                if len(outcome.item):  # the truth has the outcome too, so each row is a rule
-                    items = outcome.item.repeat(len(sets))
-                    alone = self._table.toggle(np.full_like(sets, EMPTY_SET), items)
-                    rules = self._of_rules(self._table.toggle(sets, items), sets, alone)
-                    lifts, means = rules["lift"], rules["confidence"]
+                numbers = self._table.add(found.itemsets.take(own[run]))
+                if len(outcome.item):
+                    estimates = self._against_item(outcome.item.repeat(len(numbers)), numbers)
                 else:
-                    lifts, means = self._against(values, sets)
-                yield own[run], {"lift": lifts, name: means}
+                    estimates = self._against_values(values, numbers)
+                yield own[run], dict(zip(names, estimates, strict=True))
 
-    def _against(self, values: Floats, numbers: np.ndarray) -> tuple[Floats, Floats]:
-        """Estimate the lifts and the means of an outcome that each row has, or else is NaN."""
+    def _against_item(self, items: Codes, numbers: np.ndarray) -> tuple[Floats, ...]:
+        """Estimate contrasts whose outcome is an item. The truth has it too, so they are rules."""
+        alone = self._table.toggle(np.full_like(numbers, EMPTY_SET), items)
+        rules = self._of_rules(self._table.toggle(numbers, items), numbers, alone)
+        return self._sample.count(*self._counts(numbers)), rules["lift"], rules["confidence"]
+
+    def _against_values(self, values: Floats, numbers: np.ndarray) -> tuple[Floats, ...]:
+        """Estimate contrasts whose outcome is given. Rows where it is NaN are left out."""
         sample, table = self._sample, self._table
         sets, is_known = table.sets.take(np.append(numbers, EMPTY_SET)), ~np.isnan(values)
-        least, most = values[is_known].min(), values[is_known].max()
+        least, most = np.nanmin(values), np.nanmax(values)
         # A transaction's weight must be from 0 to 1, so the outcome is scaled to that and back.
-        weights = is_known.astype(np.float64)
-        scaled = np.where(is_known, values - least, 0) / (most - least)
-        supports = _weighted_supports(table, sets, weights)
+        scaled = np.nan_to_num((values - least) / (most - least))
+        supports = _weighted_supports(table, sets, is_known.astype(np.float64))
         sums = least * supports + (most - least) * _weighted_supports(table, sets, scaled)
-        weights = np.stack([weights, np.where(is_known, values, 0)])
-        both, own = (
-            sample.counts(sets, np.stack([supports, sums]), weights),
-            np.arange(len(numbers)),
-        )
-        last = np.full_like(own, len(own))  # the empty set's place
-        counts, everything = both.take(own), both.take(last)
-        hits, all_hits = both.take(len(sets) + own), both.take(len(sets) + last)
+        weights = np.stack([is_known, np.nan_to_num(values)])
+        both = sample.counts(sets, np.stack([supports, sums]), weights)
+
+        own, empty = np.arange(len(numbers)), np.full(len(numbers), len(numbers))
+        counts, everything = both.take(own), both.take(empty)
+        hits, all_hits = both.take(len(sets) + own), both.take(len(sets) + empty)
         step = _step_of(values[is_known])
-        means = sample.ratio(hits, counts, (least, most), step)
         lifts = sample.ratio(hits, sample.chance(counts, all_hits, everything), _OF_LIFTS, step)
-        return lifts if least >= 0 else np.full_like(lifts, np.nan), means
+        if least < 0:  # such a mean may be near 0, and a ratio to it says nothing
+            lifts[:] = np.nan
+        return sample.count(counts), lifts, sample.ratio(hits, counts, (least, most), step)
 
 
 def _weighted_supports(table: SupportTable, sets: Sets, weights: Floats) -> Floats:
@@ -244,7 +249,7 @@ def _weighted_supports(table: SupportTable, sets: Sets, weights: Floats) -> Floa
     source = table.backend.source._weighted(weights)
     weighted = SupportTable(backend_of(source, table.threads), table.strata)
     numbers = weighted.add(sets)
-    return weighted.values[numbers, BY_STRATUM]
+    return weighted.values[numbers, weighted.by_stratum]
 
 
 def _step_of(values: Floats) -> float:

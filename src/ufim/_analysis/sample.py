@@ -76,12 +76,14 @@ class Sample:
         """Estimate how many transactions truly hold each of K sets, given their expected supports.
 
         With W rows of `weights`, estimate instead each of their sums over those transactions: all
-        the sets for the first row, and so on. `supports` is (W, K, S), and W is otherwise 1.
+        the sets for the first row, and so on. That row marks the transactions that count.
+        `supports` is (W, K, S), and W is otherwise 1.
         """
         paths = ranked_paths(sets, np.arange(len(sets.items)))
         p, y = self._scores.of(paths), self._truth.of(paths)
         p[~supports[0].any(axis=1)] = 0  # a plain product takes no notice of rival items
         n, sum_p, sum_y = len(self.rows), p.sum(axis=1), y.sum(axis=1)
+        n_seen = sum_y if weights is None else np.tile(y @ weights[0, self.rows], len(weights))
         covariances = _dots(p, y) - sum_p * sum_y / n + _PRIOR_ROWS
         slopes = np.clip(covariances / (_dots(p, p) - sum_p**2 / n + _PRIOR_ROWS), 0, _STEEPEST)
         slopes, intercepts = slopes[:, np.newaxis], ((sum_y - slopes * sum_p) / n)[:, np.newaxis]
@@ -94,7 +96,6 @@ class Sample:
         fitted = (intercepts * sizes + slopes * supports).reshape(-1, len(self._sizes))
         counts = fitted + (self._unseen + 1) * self._by_stratum(residuals)
         terms = np.arange(len(counts), dtype=np.int64)[np.newaxis]
-        n_seen = np.tile(sum_y, len(supports))
         return Counts(counts, n_seen, terms, np.ones((1, *counts.shape)), residuals)
 
     def count(self, counts: Counts) -> Floats:
@@ -144,7 +145,7 @@ class Sample:
         """
         tail, deviate = (1 - self._level) / 2, NormalDist().inv_cdf
         z = np.array([[0], [deviate(tail)], [-deviate(tail / n_rivals)]])
-        terms, factors = map(np.ascontiguousarray, (counts.terms, counts.factors))
+        terms, factors = np.ascontiguousarray(counts.terms), np.ascontiguousarray(counts.factors)
         squares = centred_squares(counts.residuals, terms, factors, self._ends)
         variances = (self._unseen + 1) * self._unseen * squares
         lacking = abs(z) * step * self._unseen / 2

@@ -1,5 +1,5 @@
 """Constants of `estimate` that change only its speed and its memory."""
 
-# Itemsets times labelled transactions in one batch. More spread Python's overhead, and fewer stay
-# in the cache. Of 2^15, 2^16 and 2^17, this was the quickest or level on 22,433 x 14 scores.
-RESIDUALS_AT_ONCE = 1 << 16
+# A result's rows times the labelled transactions, in one batch. Larger batches fit fewer sets twice
+# and take more memory. For 8,932 rules and 500 labels, 2^17 took 37 ms, 2^19 27 ms and 2^21 21 ms.
+RESIDUALS_AT_ONCE = 1 << 21
