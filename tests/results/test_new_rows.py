@@ -188,6 +188,13 @@ def test_new_rows_may_come_in_another_form():
         ufim.mine([[7]], 1.0).transform([["7"]])
 
 
+@pytest.mark.parametrize("names", [["a", "b"], [0, 1]])
+def test_a_matrix_has_the_old_columns_whatever_the_order_of_the_items(names):
+    frame = pd.DataFrame([[0.5, 0.25]], columns=names)
+    first = ufim.evaluate(ufim.Database(frame, names[::-1]), [names[:1]])
+    assert first.transform(frame.to_numpy()).tolist() == [[0.5]]
+
+
 def test_the_other_options_carry_over():
     logits = ufim.mine(ufim.Database(np.full((3, 1), 9.0), values="logits"), 0.5)
     assert logits.transform(np.zeros((1, 1))).tolist() == [[0.5]]

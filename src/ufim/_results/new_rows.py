@@ -109,6 +109,10 @@ def _matrix_labels(source: DetachedSource, data: Any) -> list[Any] | None:
         return None
     parents = set(source.hierarchy.values())
     leaves = [item for item in source.items if item not in parents]
+    if set(leaves) == set(range(len(leaves))):  # which are a matrix's own labels
+        return None
+    if set(layout.item or ()) == set(leaves):  # the columns' order, which `items` may have changed
+        leaves = list(layout.item or ())
     return leaves if shape[0 if layout.transpose else 1] == len(leaves) else None
 
 
