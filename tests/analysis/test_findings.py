@@ -217,7 +217,7 @@ def test_partitions_give_the_same(survey):
         ({"clusters": [*range(599), None]}, "clusters has no value in row 599"),
         ({"clusters": True}, "not True"),
         ({"alternative": "two-sided"}, "alternative must be one of"),
-        ({"max_len": "long"}, "max_len must be a whole number"),
+        ({"max_len": "long"}, "max_len must be a number"),
         ({"outcome": ["x", 1] * 300}, "all text, or all bools"),
         ({"outcome": np.ones((600, 2))}, r"has the shape \(600, 2\)"),
         ({"outcome": "il"}, "no item or metadata column 'il'"),

@@ -14,7 +14,7 @@ from cases import pick
 from ranking import Everything
 
 import ufim
-from ufim._analysis.contrasts import Contrast
+from ufim._analysis.contrast_question import Contrast
 from ufim._analysis.question import Settings
 from ufim._analysis.rank_by import RANKING_MEASURES
 from ufim._analysis.row_sums import RowSums

@@ -270,7 +270,8 @@ class Discovery:
     def _limit(self, n_itemsets: int, length: int) -> int:
         """Return how many itemsets of one length may be examined, or at least `n_itemsets`."""
         question, limit, rows = self._question, self._query.max_itemsets, self._question.tester.rows
-        if question.settings.is_limit_auto and (question.is_one_of_many or not self._bar(length)):
+        is_cut = question.settings.is_length_auto and question.settings.is_one_of_many
+        if question.settings.is_limit_auto and (is_cut or not self._bar(length)):
             may_matter = n_itemsets > affordable(rows.n_rows, 1, length)  # the density takes a pass
             limit = min(limit, affordable(rows.n_rows, rows.density if may_matter else 1, length))
         return limit

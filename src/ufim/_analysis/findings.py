@@ -40,6 +40,11 @@ class Answer(NamedTuple):
     n_set_aside: int  # of the best, which passed but for the clusters
     nearest: tuple[tuple[float, float, str], ...] = ()  # if nothing passed: p-values and a note
 
+    def only(self, is_kept: np.ndarray) -> Answer:
+        """Return the answer with only some of its rows."""
+        columns = {name: column[is_kept] for name, column in self.columns.items()}
+        return self._replace(sets=self.sets.take(np.flatnonzero(is_kept)), columns=columns)
+
 
 def findings_call(
     shortest: int, data: Any, alpha: Any, rank_by: str, alternative: str, **given: Any
@@ -76,33 +81,28 @@ def findings_call(
     return call, settings._replace(is_length_auto=is_length_auto, sign=ALTERNATIVES[alternative])
 
 
-def search(question: Question, run: Run) -> Answer:
+def search(question: Question, run: Run, wants_nearest: bool = True) -> Answer:
     """Find the best itemsets that pass the test.
 
     The whole test reads the rows, and its screen does not. So the search first trusts the screen,
     and only its best are tested. If some of those fail, and have kept others out, it runs again.
     """
     alpha, discovery = question.settings.alpha, Discovery(question, run, is_strict=False)
-    screened = sets = discovery.best()
+    sets = discovery.best()
     columns = question.described(sets)
     passes = columns["adjusted_p_value"] <= alpha
     n_set_aside = int(np.count_nonzero((columns[UNCLUSTERED[1]] <= alpha) & ~passes))
-    tested = [(screened, columns)]
-    if passes.all() or len(sets) < (run.query.top_k or 1):
-        sets = sets.take(np.flatnonzero(passes))
-        columns = {name: column[passes] for name, column in columns.items()}
-    else:
+    answer = Answer(sets, columns, discovery.max_len, n_set_aside).only(passes)
+    if len(sets) == run.query.top_k and not passes.all():
         report = run.report
         again = report and (lambda progress: report(Progress(progress.itemsets, None)))
         discovery = Discovery(question, run._replace(report=again), is_strict=True)
-        sets = discovery.best()
-        columns = question.described(sets)
-    answer = Answer(sets, columns, discovery.max_len, n_set_aside)
-    if len(sets) or question.is_one_of_many:
+        best = discovery.best()
+        answer = Answer(best, question.described(best), discovery.max_len, n_set_aside)
+    if len(answer.sets) or not wants_nearest:
         return answer
-    for rows, _ in discovery.nearest.values():
-        near = Sets.of_rows(sets.items, rows)
-        tested.append((near, question.described(near)))
+    near = [Sets.of_rows(sets.items, rows) for rows, _ in discovery.nearest.values()]
+    tested = [(sets, columns), *((each, question.described(each)) for each in near)]
     return answer._replace(nearest=tuple(_nearest(*each) for each in tested if len(each[0])))
 
 

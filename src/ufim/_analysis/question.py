@@ -41,6 +41,7 @@ class Settings(NamedTuple):
     is_limit_auto: bool = True  # rather than a `max_itemsets` of the caller's
     n_searches: int = 1  # that share alpha
     is_length_auto: bool = False  # so the search stops short, rather than refuse
+    is_one_of_many: bool = False  # searches for one result, so that each may do less
     sign: float = 1.0  # of the excess over chance that is sought
 
 
@@ -48,7 +49,6 @@ class Question(ABC):
     """Scores, bounds and tests itemsets of one length, given as rows of ascending codes."""
 
     shortest: int  # the fewest items that can be tested
-    is_one_of_many = False  # searches for one result, each of which may then do less
 
     def __init__(self, table: SupportTable, tester: Tester, settings: Settings) -> None:
         self.table = table  # of the counts, or of what bounds their excess

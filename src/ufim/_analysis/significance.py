@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from ufim._analysis.clusters import BLOCKS_NOTE, clusters_of
-from ufim._analysis.contrasts import Contrast, known_rows
+from ufim._analysis.contrast_question import Contrast, known_rows
 from ufim._analysis.findings import heading_of, notes_on_rows, shown_settings
 from ufim._analysis.inference import ALTERNATIVES
 from ufim._analysis.known_sets import EMPTY_SET

@@ -1,0 +1,181 @@
+"""The question of `contrast`: which itemsets raise an outcome.
+
+With probabilities p and outcomes y, an itemset's *hits* are Σ p y. That is its expected support in
+a database whose transactions exist only as far as they have the outcome. So there are two tables
+of supports, one of the data and one of the hits, and the search runs on the hits.
+
+Other outcomes are first scaled to lie from 0 to 1, and turned round to find what lowers them. Their
+search runs on a third table, of the *gains* Σ p max(y − ȳ, 0), which bound an excess more tightly.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ufim._analysis.inference import SHARED_ERROR, Tester
+from ufim._analysis.known_sets import EMPTY_SET
+from ufim._analysis.question import Question, Settings, lift_columns
+from ufim._analysis.rank_by import RANKING_MEASURES, SupersetLimits
+from ufim._analysis.row_sums import RowSums
+from ufim._analysis.supports import SupportTable
+from ufim._analysis.variables import (
+    Outcome,
+    Strata,
+)
+from ufim._backends.backend import Backend
+from ufim._backends.plan import backend_of
+from ufim._base.ragged import Codes, Floats
+from ufim._base.tolerances import SCREENING_SLACK, TIE
+from ufim._search.levels import MEAN, VARIANCE
+from ufim._stats.chance import least_log_p_within
+
+
+def known_rows(
+    backend: Backend, strata: Strata | None, outcome: Outcome
+) -> tuple[SupportTable, RowSums]:
+    """Return the supports and the rows of the transactions that have an outcome."""
+    if not outcome.is_known.all():
+        known = backend.source._weighted(outcome.is_known.astype(np.float64))
+        backend = backend_of(known, backend.threads)
+    return SupportTable(backend, strata, True), RowSums(backend, strata)
+
+
+class Contrast(Question):
+    """Sets an itemset's hits against its support times the outcome's rate, stratum by stratum."""
+
+    shortest = 1
+
+    def __init__(
+        self,
+        supports: SupportTable,
+        rows: RowSums,
+        outcomes: Floats,
+        settings: Settings,
+        is_item: bool = False,
+    ) -> None:
+        # The outcome is offset + scale * y, where y is from 0 to 1 and is to be raised.
+        low, high = float(np.nanmin(outcomes)), float(np.nanmax(outcomes))
+        self._has_lift, self._is_rate = low >= 0, low >= 0 and high <= 1
+        by_leverage = settings.measure is RANKING_MEASURES["leverage"]
+        if self._is_rate:
+            low, high = 0, 1
+        elif self._has_lift and not by_leverage:
+            low = 0  # which keeps the lifts
+        self._offset, self._scale = (low, high - low) if settings.sign > 0 else (high, low - high)
+        y = np.nan_to_num((outcomes - self._offset) / self._scale).clip(0, 1) + 0.0
+
+        def weighted(weights: Floats) -> SupportTable:
+            source = supports.backend.source._weighted(weights)
+            return SupportTable(backend_of(source, supports.threads), supports.strata, True)
+
+        self.supports, self.hits, self._by_stratum = supports, weighted(y), supports.by_stratum
+        hits = self.hits
+        self._sizes = supports.values[EMPTY_SET, self._by_stratum].copy()
+        self._inverse_sizes = 1 / np.where(self._sizes > 0, self._sizes, 1)
+        self._all_hits = hits.values[EMPTY_SET, self._by_stratum].copy()
+        self._rates = np.minimum(self._all_hits * self._inverse_sizes, 1)
+        # The least rate in a stratum that has hits to give.
+        self._least_rate = float(self._rates.min(initial=1, where=self._rates > 0))
+        # The least chance that the threshold allows. It is 0 if a stratum has no hits.
+        self._least_chance = settings.min_count * float(self._rates.min())
+
+        table = hits
+        if by_leverage and not self._is_rate:
+            rates = self._rates[0 if supports.strata is None else supports.strata.codes]
+            table = weighted(np.maximum(y - rates, 0))
+        tester = Tester(rows.given(outcome=y), supports, hits, 1, SHARED_ERROR * is_item)
+        super().__init__(table, tester, settings)
+
+    def least_count_to_score(self, score: float) -> float:
+        if self.table is not self.hits:
+            return score
+        # Each hit brings its stratum's rate as chance, so it adds at most 1 less that rate.
+        excess = self.settings.measure.least_excess(score, self._least_chance)
+        by_rate = excess / (1 - self._least_rate) if excess else 0
+        return max(by_rate, excess + self._least_chance)
+
+    def least_count_to_pass(self, length: int) -> int:
+        return super().least_count_to_pass(length) if self.table is self.hits else 0
+
+    def rows_at_once(self, length: int) -> int:
+        return self.table.rows_at_once(2 * length + 2)
+
+    def appraise(self, rows: Codes, bars: tuple[float, float]) -> Floats:
+        length, hits = rows.shape[1], self.table.of(rows)
+        # At best an itemset, or a superset, has all of these hits and no other transaction.
+        counts, most_excess = hits[:, MEAN], hits[:, self._by_stratum] @ (1 - self._rates)
+        if self.table is not self.hits:
+            most_excess = counts * (1 + SCREENING_SLACK)
+        most_lift = (counts > 0) / self._least_rate
+        limits = SupersetLimits(counts, most_excess, most_lift, self._least_chance)
+        reach = self.settings.measure.bound(limits)
+        may_pass = counts >= self.least_count_to_pass(length) * (1 - TIE)
+        chosen = ((reach > min(bars)) & may_pass).nonzero()[0]
+
+        # Only those that the hits leave a hope are measured in the whole data.
+        supports, counts = self.supports.of(rows.take(chosen, axis=0)), counts[chosen]
+        if self.table is not self.hits:
+            counts = self.hits.of(rows.take(chosen, axis=0))[:, MEAN]
+        is_common = supports[:, MEAN] >= self.least_support * (1 - TIE)
+        result = np.zeros((2, len(rows)))
+        result[0, chosen] = (
+            self.scores(counts, supports[:, self._by_stratum] @ self._rates) * is_common
+        )
+        result[1, chosen] = reach[chosen] * is_common
+        level = self.log_level(length + 1)
+        if level < math.inf and bars[1] < math.inf:
+            # A superset's new item is tested among no more transactions than hold this itemset.
+            least = least_log_p_within(supports[:, MEAN], counts, self.is_fishers)
+            result[1, chosen] *= least <= level
+        return result
+
+    def raises_outcome(self, rows: Codes) -> np.ndarray:
+        """Say of each itemset whether its hits exceed chance."""
+        chances = self.supports.of(rows)[:, self._by_stratum] @ self._rates
+        return self.scores(self.hits.of(rows)[:, MEAN], chances) > 0
+
+    def splits(self, rows: Codes) -> tuple[Codes, Codes]:
+        length, full = rows.shape[1], 2 ** rows.shape[1] - 1
+        masks = np.append(full - 2 ** np.arange(length), full)  # without each item, and whole
+        parts = np.hstack([self.supports.subsets(rows, masks), self.hits.subsets(rows, masks)])
+        # Each item against the outcome, among the transactions that hold the others.
+        whole, first_of_hits = length, length + 1  # columns of `parts`
+        tests = [(i, whole, first_of_hits + i, first_of_hits + whole) for i in range(length)]
+        return parts, np.array(tests, np.int32)
+
+    def columns(self, rows: Codes) -> dict[str, Floats]:
+        splits = np.zeros((len(rows), 4), np.int32)
+        splits[:, 1], splits[:, 3] = self.supports.numbers(rows), self.hits.numbers(rows)
+        supports, hits = self.supports.values[splits[:, 1]], self.hits.values[splits[:, 3]]
+        compared = self.tester.against_chance(splits, self._offset, self._scale)
+        if not self._has_lift:
+            compared[:, 1:] = np.nan
+        name = "rate" if self._is_rate else "mean"
+        with np.errstate(divide="ignore", invalid="ignore"):  # on new rows, a support may be 0
+            means = self._offset + self._scale * np.minimum(hits[:, MEAN] / supports[:, MEAN], 1)
+            others = self._other_means(
+                supports[:, self._by_stratum], hits[:, self._by_stratum], means
+            )
+        return {
+            "expected_support": supports[:, MEAN],
+            "variance": supports[:, VARIANCE],
+            name: means,
+            f"other_{name}": others,
+            **lift_columns(compared, self.n),
+        }
+
+    def _other_means(self, supports: Floats, hits: Floats, means: Floats) -> Floats:
+        """Return the outcome's mean without each itemset, adjusted as by Mantel and Haenszel.
+
+        A rate is adjusted by their risk ratio, and any other mean by their difference, as is a rate
+        of 0. With one stratum either gives the plain mean of the other transactions.
+        """
+        others = np.maximum(self._sizes - supports, 0)
+        weights = (supports * others) @ self._inverse_sizes
+        inside = (hits * others) @ self._inverse_sizes
+        outside = (np.maximum(self._all_hits - hits, 0) * supports) @ self._inverse_sizes
+        inside, outside = (self._offset * weights + self._scale * x for x in (inside, outside))
+        by_ratio = self._is_rate & (inside > TIE * weights)
+        return np.where(by_ratio, means * outside / inside, means + (outside - inside) / weights)

@@ -1,0 +1,111 @@
+"""Contrasts of which each adds something to the earlier ones.
+
+The best itemset is found, and the outcome is replaced by what a least-squares fit on the itemsets
+so far leaves over, within strata. That is searched in turn, until nothing is significant.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+
+import numpy as np
+
+from ufim._analysis.call import Run
+from ufim._analysis.contrast_question import Contrast
+from ufim._analysis.findings import Answer, search
+from ufim._base.progress import Callback, Progress
+from ufim._base.ragged import Codes, Floats
+from ufim._base.tolerances import SCREENING_SLACK
+from ufim._data.database import Database
+
+_LEAST_DEVIATE = 2  # of an itemset's own part in a fit, under which it adds nothing
+
+
+def distinct_answers(plain: Contrast, run: Run) -> list[Answer]:
+    """Return the answer of each search, with the columns of the plain question.
+
+    An itemset that a later one makes needless, such as a rough form of it, loses its row.
+    """
+    rows, top_k, query = plain.tester.rows, run.query.top_k or 1, run.query._replace(top_k=1)
+    strata = rows.variables.get("stratum", np.zeros(rows.n_rows, np.int32))
+    weights = rows.by_row(_existence)
+    sizes = np.bincount(strata, weights)
+
+    def centred(values: Floats) -> Floats:
+        means = np.bincount(strata, weights * values) / np.where(sizes > 0, sizes, 1)
+        return np.asarray((values - means[strata]) * (weights > 0))
+
+    question, answers, kept = plain, list[Answer](), list[int]()
+    vectors = centred(rows.variables["outcome"])[np.newaxis]  # the outcome's, and each itemset's
+    while True:
+        report = run.report and partial(_report_share, run.report, len(answers), len(kept), top_k)
+        answer = search(question, run._replace(query=query, report=report), question is plain)
+        answers.append(answer._replace(columns=plain.described(answer.sets)) if answers else answer)
+        if not len(answer.sets):
+            return answers
+        items = [rows.backend.source._probabilities(item) for item in answer.sets[0]]
+        vectors = np.vstack([vectors, centred(np.prod(items, axis=0))])
+        products = (vectors * weights) @ vectors.T
+        if plain.settings.alpha < 1:
+            for number in _needless(products, kept, plain.n):
+                kept.remove(number)
+                answers[number - 1] = answers[number - 1].only(np.zeros(1, bool))
+        kept.append(len(answers))
+        residuals = (
+            vectors[0] - np.linalg.lstsq(products[1:, 1:], products[0, 1:], None)[0] @ vectors[1:]
+        )
+        if len(kept) == top_k or np.ptp(residuals) < SCREENING_SLACK:
+            return answers
+        question, query = Remainder(plain, residuals), query._replace(max_len=answer.max_len)
+
+
+def _needless(products: Floats, kept: list[int], n: float) -> list[int]:
+    """Return those kept itemsets that add nothing to the newest one and those before them.
+
+    `products` has the inner products of the outcome, at 0, and of the itemsets.
+    """
+    needless = []
+    for place, number in enumerate(kept):
+        fitted = [number, len(products) - 1, *kept[:place]]
+        inverse = np.linalg.pinv(products[np.ix_(fitted, fitted)])
+        slopes = inverse @ products[0, fitted]
+        variance = max(products[0, 0] - slopes @ products[0, fitted], 0) / n
+        error = math.sqrt((variance + SCREENING_SLACK**2) * inverse[0, 0])
+        if abs(slopes[0]) < _LEAST_DEVIATE * error:
+            needless.append(number)
+    return needless
+
+
+def _report_share(report: Callback, n_done: int, n_kept: int, top_k: int, step: Progress) -> None:
+    report(Progress(n_kept, min((n_done + (step.fraction or 1)) / top_k, 1)))
+
+
+def _existence(database: Database) -> Floats:
+    return np.ones(len(database)) if database.existence is None else database.existence
+
+
+class Remainder(Contrast):
+    """A contrast of residuals, whose findings must be findings for the outcome itself too."""
+
+    def __init__(self, plain: Contrast, residuals: Floats) -> None:
+        settings = plain.settings._replace(sign=1)
+        super().__init__(plain.supports, plain.tester.rows, residuals, settings)
+        self._plain, self.tester.shared_error = plain, plain.tester.shared_error
+
+    def limit_memory(self) -> None:
+        super().limit_memory()
+        self._plain.limit_memory()
+
+    def appraise(self, rows: Codes, bars: tuple[float, float]) -> Floats:
+        # The plain question has its supports from the earlier searches, so it is asked first.
+        is_hopeful, level = self._plain.raises_outcome(rows), self.log_level(rows.shape[1])
+        if level < math.inf:
+            is_hopeful[is_hopeful] = self._plain.screen(rows[is_hopeful], level) <= level
+        result, is_wanted = np.zeros((2, len(rows))), is_hopeful | (bars[1] < math.inf)
+        result[:, is_wanted] = super().appraise(rows[is_wanted], bars)
+        result[0] *= is_hopeful
+        return result
+
+    def log_p(self, rows: Codes, level: float | None = None) -> Floats:
+        return np.maximum(super().log_p(rows, level), self._plain.log_p(rows, level))
