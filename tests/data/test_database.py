@@ -191,10 +191,10 @@ def test_large_labels_need_no_large_tables():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (([], [], []), "indptr is empty"),
-        (([1, 1], [0], [0.5]), "from 1 to 1"),
-        (([0, 2], [0], [0.5]), "from 0 to 2"),
-        (([0, 9, 1], [0], [0.5]), "decreases at row 1"),
+        (([], [], []), "indptr must run from 0 to the 0 entries"),
+        (([1, 1], [0], [0.5]), "from 0 to the 1 entries"),
+        (([0, 2], [0], [0.5]), "from 0 to the 1 entries"),
+        (([0, 9, 1], [0], [0.5]), "never fall"),
         (([0, 1], [0], [0.5, 0.5]), "1 indices and 2 probabilities"),
         (([0, 1], [0.5], [0.5]), "indices must hold integers"),
         (([0, 1], [[0]], [0.5]), "1-D"),

@@ -216,7 +216,7 @@ def test_a_document_asks_where_its_records_are(load, document, path, expected):
     options = asked.value.readings[0].options
     db = load(document, **options)
     assert options["records"] == path
-    assert contents(db) == contents(load(document, **db.layout.options)) == expected
+    assert contents(db) == contents(load(document, **options | db.layout.options)) == expected
     with pytest.raises(ValueError, match=f"names no list; the document's lists are '{path}'"):
         load(document, records="other")
 

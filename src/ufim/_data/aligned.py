@@ -20,9 +20,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._data.foreign import is_instance
+from ufim._data.foreign import as_array, is_instance
 from ufim._data.labels import listed, shown
 from ufim._data.transactions import MakeVector, SharedIds, Transactions
+
+_BY_POSITION = slice(None)
 
 
 class RowMatcher(NamedTuple):
@@ -50,7 +52,10 @@ class RowMatcher(NamedTuple):
         """Return a value for each transaction, from a vector or from the name of a column."""
         if is_name(given):
             return self._column(option, given)
-        values = as_vector(option, self.in_order(option, given))
+        given = _as_pandas(given)
+        if is_instance(given, "pandas", "Series") and self.make_ids and len(given) == self.n_rows:
+            given = given.iloc[self._order(option, given.index, self.make_ids)]
+        values = as_vector(option, given)
         self.check_shape(option, values.shape)
         return values
 
@@ -80,17 +85,8 @@ class RowMatcher(NamedTuple):
         except (TypeError, ValueError) as error:
             raise ValueError(f"{option} must hold numbers: {error}") from None
 
-    def in_order(self, option: str, given: Any) -> Any:
-        """Put a Series in the order of the transactions. Anything else is returned as it is."""
-        given = _as_pandas(given)
-        is_series = is_instance(given, "pandas", "Series")
-        if not is_series or self.make_ids is None or len(given) != self.n_rows:
-            return given
-        order = self._order(option, given.index, self.make_ids)
-        return given if order is None else given.iloc[order]
-
-    def _order(self, option: str, index: Any, make_ids: MakeVector) -> NDArray[np.intp] | None:
-        """Return each transaction's position in a pandas index, or None to go by position."""
+    def _order(self, option: str, index: Any, make_ids: MakeVector) -> NDArray[np.intp] | slice:
+        """Return each transaction's position in a pandas index, or a slice to go by position."""
         from ufim._data.tables.frames import ids_of_index
 
         labels = _flat_index(ids_of_index(index)())
@@ -99,19 +95,19 @@ class RowMatcher(NamedTuple):
         if self.make_index is not None and not is_named_as_key:
             frame_index = _flat_index(self.make_index())
             if labels.equals(frame_index):  # as it does for one of the frame's own columns
-                return None
+                return _BY_POSITION
             by_index = _positions(frame_index, labels)
 
         ids = _flat_index(make_ids())
         if by_index is None and labels.equals(ids):
-            return None
+            return _BY_POSITION
         by_id = _positions(ids, labels)
         readings = [order for order in (by_id, by_index) if order is not None]
         are_integers = labels.dtype.kind in "iu"
         if not readings:
             if is_named_as_key or not are_integers:  # other integers may be mere row numbers
                 _refuse_misplaced(option, labels, ids)
-            return None
+            return _BY_POSITION
 
         # Row numbers may match the ids by accident: those of a new Series, or those that sorting
         # has left on a frame whose index is not known here.
@@ -158,23 +154,13 @@ def as_vector(option: str, given: Any) -> NDArray[Any]:
     if is_instance(given, "numpy.ma", "MaskedArray") and np.ma.is_masked(given):
         row = np.atleast_1d(given.mask).nonzero()[0][0]
         raise ValueError(f"row {row}: {option} is missing, as its cell is masked; fill it in")
-    if is_instance(given, "pyarrow", "Array") or is_instance(given, "pyarrow", "ChunkedArray"):
-        return _from_arrow(given)
+    if hasattr(getattr(given, "type", None), "index_type"):
+        # NumPy would get another entry of an Arrow dictionary in place of a null.
+        given = given.cast(given.type.value_type)
     if is_instance(given, "pandas", "Series") and given.hasnans:
         return np.asarray(np.where(given.isna(), None, given.to_numpy(object)))
-    if is_instance(given, "torch", "Tensor"):
-        given = given.detach()
-    return np.asarray(given) if hasattr(given, "__array__") else np.fromiter(given, object)
-
-
-def _from_arrow(values: Any) -> NDArray[Any]:
-    """Convert an Arrow array. Arrow itself would give a null in a dictionary another's value."""
-    import pyarrow as pa
-
-    from ufim._data.tables.arrow import decoded
-
-    return np.asarray(
-        decoded(pa.chunked_array([values]) if isinstance(values, pa.Array) else values)
+    return (
+        np.asarray(as_array(given)) if hasattr(given, "__array__") else np.fromiter(given, object)
     )
 
 

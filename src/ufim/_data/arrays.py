@@ -7,7 +7,7 @@ otherwise as CSR arrays. The caller's arrays are always copied.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,13 +16,14 @@ from numpy.typing import ArrayLike, NDArray
 from ufim._data import tuning_input as tuning
 from ufim._data.builder import Builder
 from ufim._data.csr import group_by_row
-from ufim._data.dense import checked_dense, from_scores, suits_dense
+from ufim._data.dense import are_probabilities, checked_dense, from_scores, suits_dense
+from ufim._data.encoding import encode_integers
 from ufim._data.entries import BLOCK_CELLS, DenseEntries, SparseEntries
 from ufim._data.labels import declared
 from ufim._data.layout import Layout
 from ufim._data.limits import check_size
 from ufim._data.transactions import Transactions
-from ufim._data.validation import ROW_NUMBER, CsrArrays, PlaceOf, Policy, checked
+from ufim._data.validation import ROW_NUMBER, PlaceOf, Policy, checked, checked_and_sorted
 from ufim._data.values import as_probabilities, prepared
 
 _MOST_UNUSED_ITEMS = 1 << 20  # in a wider sparse matrix, only the columns in use become items
@@ -44,20 +45,21 @@ def from_matrix(
     n_rows, n_columns = matrix.shape
     check_size(n_rows, n_columns)
     labels = tuple(range(n_columns)) if items is None else declared(items, n_columns)
-    if matrix.size and not hasattr(matrix, "filled"):
-        if matrix.dtype == bool:
-            return _from_flags(matrix, labels)
-        if suits_dense(matrix[:: matrix.size // tuning.DENSITY_SAMPLE_CELLS + 1]):
-            return from_scores(np.asarray(matrix), labels, policy, n_threads)
+    if hasattr(matrix, "filled"):
+        matrix = np.ma.filled(matrix.astype(np.float64), np.nan)
+    if matrix.size and matrix.dtype == bool:
+        return _from_flags(matrix, labels)
+    if suits_dense(matrix[:: matrix.size // tuning.DENSITY_SAMPLE_CELLS + 1]):
+        return from_scores(matrix, labels, policy, n_threads)
     step = max(BLOCK_CELLS // max(n_columns, 1), 1)
-    blocks = (_floats(matrix[start : start + step]) for start in range(0, n_rows, step))
+    blocks = (np.require(matrix[at : at + step], float, "A") for at in range(0, n_rows, step))
     return from_blocks(blocks, n_rows, labels, policy)
 
 
 def _from_flags(matrix: NDArray[np.bool_], labels: tuple[Any, ...]) -> Transactions:
     """Take a one-hot matrix, in which NumPy skips the false cells many at a time."""
     by_columns = matrix.flags.f_contiguous
-    lines = np.asarray(matrix.T if by_columns else matrix)
+    lines = matrix.T if by_columns else matrix
     step = max(tuning.FLAGS_AT_ONCE // lines.shape[1], 1)
     outer, inner = [], []
     for start in range(0, len(lines), step):
@@ -81,29 +83,22 @@ def from_blocks(
 ) -> Transactions:
     """Take a dense matrix as consecutive blocks of rows."""
     blocks = iter(blocks)
-    first = list(islice(blocks, 1))
-    if first and suits_dense(first[0]):
-        entries = DenseEntries(n_rows, len(labels), np.float64)
-        start = 0
-        for block in chain(first, blocks):
+    first = next(blocks, np.empty((0, len(labels))))
+    if suits_dense(first):
+        entries, start = DenseEntries(n_rows, len(labels), np.float64), 0
+        for block in chain([first], blocks):
             entries.matrix[start : start + len(block)] = block
             start += len(block)
         return checked_dense(entries, labels, policy, place)
-    # A generous estimate, since room that is never written costs no memory.
-    per_row = sum(1.5 * int(np.count_nonzero(block)) / len(block) for block in first)
-    expected = min(
-        int(n_rows * per_row) + BLOCK_CELLS, n_rows * len(labels), tuning.MOST_ENTRIES_AHEAD
-    )
-    builder = Builder(n_rows, expected)
-    is_valid = True
-    for block in chain(first, blocks):
-        if policy.skip_missing:
-            block = np.where(np.isnan(block), 0.0, block)
-        is_valid &= builder.add_matrix(block)
-    if not is_valid:
-        return checked(builder.finish(), labels, policy, place)
-    check_size(builder.n_rows, len(labels), builder.n_entries)
-    return Transactions(SparseEntries(*builder.finish()), labels)
+    n_expected = int(np.count_nonzero(first)) * n_rows // max(len(first), 1)
+    builder = Builder(n_rows, 2 * n_expected + first.size)
+    for block in chain([first], blocks):
+        builder.add_matrix(block)
+    csr = builder.finish()
+    if not are_probabilities(csr[2]):
+        return checked(csr, labels, policy, place)
+    check_size(n_rows, len(labels), len(csr[2]))
+    return Transactions(SparseEntries(*csr), labels)
 
 
 def from_sparse(
@@ -123,15 +118,16 @@ def from_sparse(
         items = declared(items, n_columns)
     elif n_columns <= max(matrix.nnz, _MOST_UNUSED_ITEMS):
         items = range(n_columns)
-    is_listed = matrix.format in ("coo", "dok")  # tocsr() would add their repeated entries up
-    matrix = matrix.tocoo() if is_listed else matrix.tocsr()
-    values = as_probabilities(matrix.data, asked.values)
-    if is_listed:
-        codes, labels, order = _encode(matrix.col, items)
+    if matrix.format in ("coo", "dok"):  # tocsr() would add their repeated entries up
+        matrix = matrix.tocoo()
         rows = np.ascontiguousarray(matrix.row, np.int32)
-        csr = group_by_row(rows, codes, _floats(values), n_rows)
-        found = checked(csr, labels, policy, order=order)
+        values = np.require(as_probabilities(matrix.data, asked.values), float, "A")
+        codes, labels = _encoded(matrix.col, items)
+        check = checked_and_sorted if items is None else checked
+        found = check(group_by_row(rows, codes, values, n_rows), labels, policy)
     else:
+        matrix = matrix.tocsr()
+        values = as_probabilities(matrix.data, asked.values)
         found = from_csr(matrix.indptr, matrix.indices, values, items, policy)
     return found._replace(layout=asked._replace(format="wide"))
 
@@ -144,56 +140,30 @@ def from_csr(
     policy: Policy,
 ) -> Transactions:
     """Take CSR arrays, which are copied."""
-    bounds = _vector(indptr, "indptr", "iu")
+    bounds = _vector(indptr, "indptr", "iu").astype(np.int64)
     columns = _vector(indices, "indices", "iu")
-    values = _vector(probabilities, "probabilities", "biuf")
+    values = _vector(probabilities, "probabilities", "biuf").astype(np.float64)
     check_size(len(bounds) - 1, 0, len(columns))
     if len(columns) != len(values):
-        raise ValueError(
-            f"there are {len(columns)} indices and {len(values)} probabilities; give one for each"
-        )
-    bounds = bounds.astype(np.int64)
-    if len(bounds) == 0 or bounds[0] != 0 or bounds[-1] != len(columns):
-        span = f"runs from {bounds[0]} to {bounds[-1]}" if len(bounds) else "is empty"
-        raise ValueError(
-            f"indptr {span}; it must run from 0 to the number of entries, {len(columns)}"
-        )
-    if (falls := bounds[1:] < bounds[:-1]).any():
-        raise ValueError(f"indptr decreases at row {falls.argmax()}; it must never decrease")
-    codes, labels, order = _encode(columns, items)
-    csr: CsrArrays = bounds, codes, np.array(values, np.float64)
-    return checked(csr, labels, policy, order=order)
+        raise ValueError(f"there are {len(columns)} indices and {len(values)} probabilities")
+    if bounds[:1].tolist() != [0] or bounds[-1] != len(columns) or (bounds[1:] < bounds[:-1]).any():
+        raise ValueError(f"indptr must run from 0 to the {len(columns)} entries, and never fall")
+    codes, labels = _encoded(columns, items)
+    check = checked_and_sorted if items is None else checked
+    return check((bounds, codes, values), labels, policy)
 
 
-def _encode(
-    columns: NDArray[Any], items: Iterable[Any] | None
-) -> tuple[NDArray[np.int32], Any, tuple[tuple[Any, ...], NDArray[np.int32]] | None]:
-    """Return codes in a new array, their labels and, unless they are in order, their order."""
-    if items is not None:
-        labels = tuple(items) if isinstance(items, range) else declared(items)
-        if len(columns) and not 0 <= columns.min() <= columns.max() < len(labels):
-            at = ((columns < 0) | (columns >= len(labels))).argmax()
-            raise ValueError(
-                f"indices[{at}] is {columns[at]}, but there are {len(labels)} items; "
-                "each index must be a position in items"
-            )
-        return np.array(columns, np.int32), labels, None
-    from ufim._data.encoding import encode_integers
-
-    encoded = encode_integers([columns])
-    check_size(n_items=encoded.n_distinct)
-    distinct = encoded.make_distinct()
-    ascending = distinct.argsort()
-    recode = np.empty(len(distinct), np.int32)
-    recode[ascending] = np.arange(len(distinct))
-    return encoded.codes, distinct, (tuple(distinct[ascending].tolist()), recode)
-
-
-def _floats(array: NDArray[Any]) -> NDArray[np.float64]:
-    if hasattr(array, "filled"):
-        array = array.astype(np.float64).filled(np.nan)  # type: ignore[attr-defined]
-    floats = np.asarray(array, np.float64)
-    return floats if floats.flags.aligned else floats.copy()
+def _encoded(columns: NDArray[Any], items: Iterable[Any] | None) -> tuple[NDArray[np.int32], Any]:
+    """Return codes in a new array, and their labels: `items`, or else the columns that occur."""
+    if items is None:
+        encoded = encode_integers([columns])
+        check_size(n_items=encoded.n_distinct)
+        return encoded.codes, encoded.labels()
+    labels = tuple(items) if isinstance(items, range) else declared(items)
+    if len(columns) and not 0 <= columns.min() <= columns.max() < len(labels):
+        at = ((columns < 0) | (columns >= len(labels))).argmax()
+        raise ValueError(f"indices[{at}] is {columns[at]}, but there are {len(labels)} items")
+    return columns.astype(np.int32), labels
 
 
 def _vector(values: ArrayLike, name: str, kinds: str) -> NDArray[Any]:

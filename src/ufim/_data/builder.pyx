@@ -8,13 +8,16 @@ import numpy as np
 
 from ufim._data.limits import check_size
 
+cdef int64_t MOST_AHEAD = 1 << 28  # rows or entries for which room is made before they come
+
 
 cdef class Builder:
     """Growing CSR arrays. Writers reserve room, then write through the pointers."""
 
     def __cinit__(self, int64_t n_rows=0, int64_t n_entries=0):
+        """Make room for about so many. Room that is never written costs no memory."""
         self.row_capacity = self.entry_capacity = -1
-        self.reserve(max(n_rows, 0), max(n_entries, 0))
+        self.reserve(min(n_rows, MOST_AHEAD), min(n_entries, MOST_AHEAD))
         self.indptr[0] = 0
 
     def __dealloc__(self):
@@ -40,11 +43,10 @@ cdef class Builder:
         return 0
 
     def add_matrix(self, const double[:, :] matrix):
-        """Append the cells that are not zero, and return whether all are probabilities."""
+        """Append the cells that are not zero, unchecked."""
         cdef Py_ssize_t row, column, n_columns = matrix.shape[1]
         cdef int64_t end = self.n_entries
         cdef double p
-        cdef bint valid = True
         self.reserve(matrix.shape[0], matrix.shape[0] * n_columns)
         cdef int32_t* indices = self.indices
         cdef double* data = self.data
@@ -56,11 +58,9 @@ cdef class Builder:
                     indices[end] = <int32_t>column
                     data[end] = p
                     end += p != 0
-                    valid &= (p >= 0) & (p <= 1)
                 self.indptr[self.n_rows + row + 1] = end
         self.n_rows += matrix.shape[0]
         self.n_entries = end
-        return valid
 
     def finish(self):
         """Hand over indptr, indices and data, cut to size. This ends the builder's use."""

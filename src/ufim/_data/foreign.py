@@ -34,7 +34,7 @@ def loaded(data: Any) -> Any:
 
 def as_array(data: Any) -> NDArray[Any]:
     """Return an array or a tensor as a NumPy array, in a type that NumPy has."""
-    if hasattr(data, "detach"):  # PyTorch's, which may require gradients or be on a GPU
+    if hasattr(type(data), "detach"):  # PyTorch's, which may require gradients or be on a GPU
         data = data.detach().cpu()
         if "sparse" in str(getattr(data, "layout", "")):
             data = data.to_dense()

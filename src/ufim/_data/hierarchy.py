@@ -17,7 +17,7 @@ import numpy as np
 from ufim._base.ragged import offsets_of
 from ufim._data.entries import DenseEntries, Entries, SparseEntries
 from ufim._data.labels import arrange, listed, shown, whole
-from ufim._data.merging import merge_column, merge_items
+from ufim._data.merging import merge_items
 from ufim._data.objects import is_null
 from ufim._data.relations import Groups, Relations
 from ufim._data.transactions import Transactions
@@ -263,6 +263,7 @@ def _merged(
     merged.columns[:] = 0
     for column, its_targets in zip(entries.matrix.T, targets, strict=False):
         for target in its_targets:
-            merge_column(column, merged.columns[target], are_independent)
+            total = merged.matrix[:, target]
+            total += column * (1 - total) if are_independent else column
     np.minimum(merged.columns, 1, out=merged.columns)
     return merged

@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sized, ValuesView
+from operator import length_hint
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ufim._data import tuning_input as tuning
 from ufim._data.arrays import from_array
 from ufim._data.foreign import as_array
 from ufim._data.labels import native, shown
@@ -57,7 +59,8 @@ def from_iterable(
         raise ValueError("transpose=True is for a matrix or a table, and these rows are baskets")
     if not isinstance(rows, Sized) and _starts_matrix(first, "bf"):
         rows = list(rows)  # to be read a second time
-    collector = Collector()
+    n_rows = length_hint(rows)
+    collector = Collector(n_rows, tuning.ENTRIES_PER_BASKET * n_rows)
     try:
         csr = collector.collect(rows)
     except NotAnItem as error:

@@ -1,13 +1,8 @@
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 _Csr = tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]
 
-def merge_column(
-    column: NDArray[np.floating[Any]], target: NDArray[np.floating[Any]], are_independent: bool
-) -> None: ...
 def merge_items(
     entries: _Csr,
     targets_of: tuple[NDArray[np.int64], NDArray[np.int32]],

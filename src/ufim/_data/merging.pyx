@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cython cimport floating
 from libc.stdint cimport int32_t, int64_t
 
 from ufim._base.runtime cimport WorkMeter, count_work, new_meter
@@ -17,14 +16,6 @@ cdef inline double either(double p, double q, bint are_independent) noexcept nog
     """1 - (1 - p)(1 - q), in a form that keeps a 1 and a tiny value exact; or else p + q."""
     cdef double high = max(p, q), low = min(p, q)
     return high + (low * (1 - high) if are_independent else low)
-
-
-def merge_column(const floating[::1] column, double[::1] target, bint are_independent):
-    """Merge one item's probabilities into a target's, which may be longer."""
-    cdef Py_ssize_t row
-    with nogil:
-        for row in range(min(column.shape[0], target.shape[0])):
-            target[row] = either(target[row], column[row], are_independent)
 
 
 def merge_items(entries, targets_of, Py_ssize_t n_targets, bint are_independent):

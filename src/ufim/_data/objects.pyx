@@ -51,7 +51,7 @@ cdef class Collector(Builder):
     cdef dict numbers  # of the other labels
     cdef tuple fields  # of the latest record
 
-    def __cinit__(self):
+    def __cinit__(self, *_sizes):
         self.labels, self.numbers = [], {}
         resize_table(&self.table.keys, FIRST_SLOTS)
 

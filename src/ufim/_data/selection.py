@@ -6,7 +6,6 @@ all the items, and exclusive groups that share an item are merged and checked ag
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from itertools import chain
@@ -20,7 +19,7 @@ from ufim._data import entries
 from ufim._data.aligned import RowMatcher, as_vector, is_name
 from ufim._data.groups.declared import groups_at_odds
 from ufim._data.hierarchy import joined_links, with_hierarchy, without_hierarchy
-from ufim._data.labels import arrange, ids_as_objects, listed
+from ufim._data.labels import arrange, joined_ids, listed
 from ufim._data.limits import check_size
 from ufim._data.model import Model
 from ufim._data.relations import Groups, Relations
@@ -67,13 +66,12 @@ def concat(parts: Sequence[Transactions]) -> Transactions:
     parts, hierarchies = zip(*map(without_hierarchy, parts), strict=True)
     links = joined_links([part.items for part in parts], hierarchies)
     items, codes = _joined_items(parts)
-    groups = _joined_groups(parts, codes, len(items))
-    _check_agreement(parts, codes, groups, items)
     are_declared = any(part.relations.are_declared for part in parts)
     recoded = [
         part.entries if part.items == items else part.entries.recoded(own, len(items))
         for part, own in zip(parts, codes, strict=True)
     ]
+    groups = _joined_groups(parts, codes, recoded, items)
     joined = Transactions(
         entries=entries.concat(recoded),
         items=items,
@@ -100,41 +98,28 @@ def _joined_items(parts: Sequence[Transactions]) -> tuple[tuple[Any, ...], list[
     return items, [codes[part.items] for part in parts]
 
 
-def _joined_groups(parts: Sequence[Transactions], codes: list[Codes], n_items: int) -> Groups:
-    """Return the parts' exclusive groups, of which any that share an item become one."""
-    group_of: dict[int, list[int]] = {}  # all the members of a group share one list
-    for part, own in zip(parts, codes, strict=True):
-        for first, *others in part.relations.recoded(own, n_items).groups:
-            for other in others:
-                pair = (group_of.setdefault(code, [code]) for code in (first, other))
-                smaller, larger = sorted(pair, key=len)
-                if smaller is not larger:
-                    larger += smaller
-                    group_of.update(dict.fromkeys(smaller, larger))
-    distinct = {id(group): group for group in group_of.values()}.values()
-    return tuple(sorted(tuple(sorted(group)) for group in distinct))
-
-
-def _check_agreement(
-    parts: Sequence[Transactions], codes: list[Codes], groups: Groups, items: tuple[Any, ...]
-) -> None:
-    """Raise if a part has items that may occur together there, but are in one of these groups."""
-    number_of = {code: number for number, group in enumerate(groups) for code in group}
-    for place, (part, own) in enumerate(zip(parts, codes, strict=True) if groups else ()):
-        members = defaultdict(list)  # of each group, by the part's own codes
-        for own_code, code in enumerate(own.tolist()):
-            if code in number_of:
-                members[number_of[code]].append(own_code)
-        known = {tuple(sorted(group)) for group in part.relations.groups}
-        new = tuple(
-            group for group in map(tuple, members.values()) if len(group) > 1 and group not in known
-        )
-        for group in groups_at_odds(part.entries, part.relations, new, len(own)) if new else ():
-            labels = [items[code] for code in groups[number_of[own[group[0]]]]]
+def _joined_groups(
+    parts: Sequence[Transactions], codes: list[Codes], recoded: list[Any], items: tuple[Any, ...]
+) -> Groups:
+    """Merge the parts' groups that share an item, and raise if some part's entries break one."""
+    relations = [p.relations.recoded(own, len(items)) for p, own in zip(parts, codes, strict=True)]
+    group_of: dict[int, frozenset[int]] = {}
+    for group in chain.from_iterable(own.groups for own in relations):
+        merged = frozenset(group).union(*{group_of[code] for code in group if code in group_of})
+        group_of.update(dict.fromkeys(merged, merged))
+    for place, own in enumerate(relations if group_of else ()):
+        touched = {group_of[code] for code in codes[place].tolist() if code in group_of}
+        new = _in_order(touched - set(map(frozenset, own.groups)))
+        for group in groups_at_odds(recoded[place], own, new, len(items)) if new else ():
             raise ValueError(
-                f"the items {listed(labels)} exclude each other in one database, but not in "
-                f"database {place}; give all the same exclusive="
+                f"the items {listed([items[code] for code in group])} exclude each other in one "
+                f"database, but not in database {place}; give all the same exclusive="
             )
+    return _in_order(set(group_of.values()))
+
+
+def _in_order(groups: set[frozenset[int]]) -> Groups:
+    return tuple(sorted(tuple(sorted(group)) for group in groups))
 
 
 def _joined_ids(parts: Sequence[Transactions]) -> partial[NDArray[Any]] | None:
@@ -142,8 +127,7 @@ def _joined_ids(parts: Sequence[Transactions]) -> partial[NDArray[Any]] | None:
     if all(part.make_ids is None for part in parts):
         return None
     ids = [np.full(p.entries.n_rows, None) if p.make_ids is None else p.make_ids() for p in parts]
-    are_alike = len({each.dtype.kind for each in ids}) == 1
-    return partial(np.asarray, np.concatenate(ids if are_alike else list(map(ids_as_objects, ids))))
+    return partial(np.asarray, joined_ids(ids))
 
 
 def _joined_existence(parts: Sequence[Transactions]) -> NDArray[np.float64] | None:

@@ -74,9 +74,11 @@ class Transactions(NamedTuple):
         self.entries.frozen()
         if self.existence is not None:
             self.existence.setflags(write=False)
-        if self.make_ids is None:
-            return self
-        return self._replace(make_ids=SharedIds.of(self.make_ids))
+        return self._replace(
+            make_ids=self.make_ids and SharedIds.of(self.make_ids),
+            # Arrow would otherwise join a table's chunks for each selection.
+            metadata=None if self.metadata is None else self.metadata.combine_chunks(),
+        )
 
     def with_index(self, make_index: MakeVector | None, n_rows: int) -> Transactions:
         """Remember the index of the frame that was read, beside ids that came from its columns."""
@@ -90,7 +92,7 @@ class Transactions(NamedTuple):
         return self._replace(
             entries=self.entries.take(rows),
             make_ids=self.make_ids and SharedIds.of(self.make_ids).take(rows),
-            metadata=None if self.metadata is None else _rows_of(self.metadata, rows),
+            metadata=None if self.metadata is None else self.metadata.take(rows),
             existence=None if self.existence is None else self.existence[rows],
         )
 
@@ -113,19 +115,3 @@ class Transactions(NamedTuple):
             items=items,
             relations=self.relations.recoded(new_codes, len(items)),
         )
-
-
-def _rows_of(table: pyarrow.Table, rows: NDArray[np.intp]) -> pyarrow.Table:
-    """Take rows from each chunk of a table in turn. Arrow would first join all the chunks."""
-    batches = table.to_batches()
-    if len(batches) < 2:
-        return table.take(rows)
-    order = np.argsort(rows, kind="stable")
-    starts = np.cumsum([0, *map(len, batches[:-1])])
-    rows_by_batch = np.split(rows[order], rows[order].searchsorted(starts[1:]))
-    taken = [
-        batch.take(own_rows - start)
-        for batch, own_rows, start in zip(batches, rows_by_batch, starts, strict=True)
-        if len(own_rows)
-    ]
-    return table.from_batches(taken, table.schema).take(np.argsort(order, kind="stable"))

@@ -9,4 +9,4 @@ COPY_PIECE_ROWS = 512  # NumPy transposes best in pieces that stay in the cache
 
 DENSITY_SAMPLE_CELLS = 1 << 14  # that tell whether a matrix is dense
 FLAGS_AT_ONCE = 1 << 23  # more bools at a time save calls, and cost memory for their positions
-MOST_ENTRIES_AHEAD = 1 << 30  # for which room is made before they are known to come
+ENTRIES_PER_BASKET = 16  # for which room is made ahead

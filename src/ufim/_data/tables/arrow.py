@@ -77,12 +77,8 @@ class ArrowColumn(TableColumn):
             return encode_integers(self.pieces)
         if not len(values) or isinstance(kind, pa.BaseExtensionType):
             return encode_objects(values.to_pylist())
-        if pa.types.is_dictionary(kind):
-            return self._labelled(*_used_entries(values))
-        return self._labelled(*_hashed(values))
-
-    def _labelled(self, codes: NDArray[np.int32], distinct: Any) -> Encoded:
-        """Turn Arrow's distinct values into labels: only on demand, if all are clean texts."""
+        codes, distinct = _codes_and_values(values)
+        # If all the distinct values are clean texts, they become labels only on demand.
         if is_text(distinct.type) and not distinct.null_count:
             offsets, content = _text_buffers(distinct)
             is_exact = self.text_kind is TextKind.EXACT
@@ -109,24 +105,16 @@ class ArrowColumn(TableColumn):
         return partial(_as_ids, self.values, self.text_kind)
 
 
-def _hashed(values: Any) -> tuple[NDArray[np.int32], Any]:
+def _codes_and_values(values: Any) -> tuple[NDArray[np.int32], Any]:
     """Return a code for each value, and the distinct values in order of first appearance."""
-    chunks = values.dictionary_encode(null_encoding="encode").chunks
-    codes = np.concatenate([as_numpy(chunk.indices) for chunk in chunks if len(chunk)])
-    return codes, chunks[-1].dictionary
-
-
-def _used_entries(values: Any) -> tuple[NDArray[np.int32], Any]:
-    """Return codes and distinct values for a column of dictionaries, less its unused entries."""
-    kind = values.type.value_type
-    if values.null_count:
-        return _hashed(decoded(values))
-    chunks = [chunk for chunk in values.chunks if len(chunk)]
-    if not all(chunk.dictionary.equals(chunks[0].dictionary) for chunk in chunks[1:]):
-        wide = pa.chunked_array(chunks).cast(pa.dictionary(pa.int32(), kind))
-        chunks = wide.unify_dictionaries().chunks
-    used = encode_integers([as_numpy(chunk.indices) for chunk in chunks])
-    return used.codes, chunks[0].dictionary.take(as_arrow(used.make_distinct()))
+    if values.null_count or not pa.types.is_dictionary(values.type):
+        hashed = decoded(values).dictionary_encode(null_encoding="encode")
+        codes = [as_numpy(chunk.indices) for chunk in hashed.chunks if len(chunk)]
+        return np.concatenate(codes), hashed.chunks[-1].dictionary
+    if values.num_chunks > 1:  # whose dictionaries may together outgrow a narrow index
+        values = values.cast(pa.dictionary(pa.int32(), values.type.value_type)).unify_dictionaries()
+    used = encode_integers([as_numpy(chunk.indices) for chunk in values.chunks if len(chunk)])
+    return used.codes, values.chunk(0).dictionary.take(as_arrow(used.make_distinct()))
 
 
 def _are_clean(offsets: NDArray[Any], content: NDArray[np.uint8]) -> bool:

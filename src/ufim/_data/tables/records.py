@@ -107,7 +107,7 @@ def column_of_cells(name: Any, cells: Sequence[Any]) -> TableColumn:
         if kinds <= {int, bool}:
             return TableColumn(name, np.fromiter(cells, np.int64, len(cells)))
         if kinds <= {int, float, bool} or kinds <= {float, type(None)}:  # None becomes NaN
-            floats = np.array(cells, np.float64)
+            floats = np.fromiter(cells, np.float64, len(cells))
             if int not in kinds or not (np.abs(floats) >= _EXACT_INTEGERS).any():
                 return TableColumn(name, floats)
     return TableColumn(name, as_objects(cells))
