@@ -301,6 +301,12 @@ def test_arrows_newer_types(cells, kind):
         assert contents(Database(pa.table({"items": column}))) == [{"a": 1}, {"b": 1, "c": 1}, {}]
 
 
+def test_a_packed_structured_array_in_the_other_byte_order():
+    rows = list(zip([7, 8, 9], *WIDE.values(), strict=True))
+    db = Database(np.array(rows, [("n", ">i2"), ("b", ">f8"), ("a", "<f8")]), ignore="n")
+    assert (contents(db), db.metadata["n"].to_pylist()) == (ROWS, [7, 8, 9])
+
+
 def test_bools_in_bytes():
     flags = pa.ExtensionArray.from_storage(pa.bool8(), pa.array([1, 0, -1], pa.int8()))
     assert contents(Database(pa.table({"a": flags, "b": flags[::-1]})))[:2] == [

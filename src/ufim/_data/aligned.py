@@ -159,9 +159,9 @@ def as_vector(option: str, given: Any) -> NDArray[Any]:
         given = given.cast(given.type.value_type)
     if is_instance(given, "pandas", "Series") and given.hasnans:
         return np.asarray(np.where(given.isna(), None, given.to_numpy(object)))
-    return (
-        np.asarray(as_array(given)) if hasattr(given, "__array__") else np.fromiter(given, object)
-    )
+    if not hasattr(given, "__array__"):
+        return np.fromiter(given, object)
+    return np.asarray(as_array(given))
 
 
 def _as_pandas(given: Any) -> Any:

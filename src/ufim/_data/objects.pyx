@@ -11,7 +11,7 @@ from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from ufim._base.runtime cimport WorkMeter, count_work_with_gil, new_meter
+from ufim._base.runtime cimport Buffer, WorkMeter, append, count_work_with_gil, new_meter, release
 from ufim._data.builder cimport Builder
 from ufim._data.key_table cimport FIRST_SLOTS, Slot, fill_slot, find_slot, resize_table
 from ufim._data.text_table cimport TextSpan, TextTable, code_of_text, free_table, text
@@ -205,24 +205,39 @@ cpdef bint is_null(value) except -1:
     return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
 
 
-def cells_by_key(records):
-    """Return the number of records and, for each key, its cells and the rows of the later ones.
+@cython.final
+cdef class StatedCells:
+    """The cells that records have under one key, and the rows of those records."""
 
-    The later cells are those after the first record that lacks the key.
-    """
-    cdef dict stated = {}
-    cdef list cells, later_rows
-    cdef Py_ssize_t row = 0
+    cdef readonly list cells
+    cdef Buffer row_numbers
+
+    def __cinit__(self):
+        self.cells = []
+
+    def __dealloc__(self):
+        release(&self.row_numbers)
+
+    def rows(self):
+        return np.frombuffer(self.row_numbers.data[:self.row_numbers.size], np.int32)
+
+
+def cells_by_key(records):
+    """Return the number of records, and each key's StatedCells."""
+    cdef dict by_key = {}
+    cdef StatedCells stated
+    cdef int32_t row = 0
     for record in records:
         if type(record) is not dict and not isinstance(record, Mapping):
             raise ValueError(f"{shown(record)} is among records; write it as they are written")
         for key, cell in (<dict>(record if type(record) is dict else dict(record))).items():
-            cells, later_rows = stated.get(key) or stated.setdefault(key, ([], []))
-            if len(cells) < row:
-                later_rows.append(row)
-            cells.append(cell)
+            stated = by_key.get(key)
+            if stated is None:
+                stated = by_key[key] = StatedCells()
+            stated.cells.append(cell)
+            append(&stated.row_numbers, &row, sizeof(int32_t))
         row += 1
-    return row, stated
+    return row, by_key
 
 
 cdef object scalar(value):

@@ -56,7 +56,7 @@ def _values_in(text: str) -> Iterator[Any]:
             raise ValueError(f"it is not valid JSON ({error}); correct it") from None
         deeper = batch
         for _ in range(MAX_DEPTH + 1):
-            deeper = gc.get_referents(*deeper)  # all that these lists and dicts hold
+            deeper = deeper and gc.get_referents(*deeper)  # all that these lists and dicts hold
         if deeper:
             raise ValueError(_TOO_DEEP)
         yield from batch

@@ -1,8 +1,8 @@
 """Survey a workbook's sheets for what calamine does not check.
 
 calamine lays a sheet out as a full rectangle, so that one stray cell can cost gigabytes, or abort
-the process. It also gives a formula that was never computed as an empty cell or as 0, and does not
-know OpenDocument's merged cells. Excel's old .xls is small enough to need no survey.
+the process. It also gives a formula that was never computed as an empty cell or as 0, and it finds
+merged cells slowly in .xlsx and not at all in OpenDocument. The old .xls needs no survey.
 """
 
 from __future__ import annotations
@@ -30,6 +30,7 @@ Merge = tuple[Cell, Cell]  # the first and the last of some merged cells
 # a formula <f> and then its value.
 _USED_CELL = rb""" r=["'](%b)[^>]*+(?<!/)>\s*+<(?!/)"""
 _FORMULA = rb"(?:\w+:)?f\b[^<]*+(?:</[\w:]+>\s*)?(?:<(?:\w+:)?v\b[^<>]*>([^<]*))?"
+_MERGED = rb"""mergeCell ref=["'](\w+):(\w+)"""
 _XLSB_DIMENSION = b"\x94\x01\x10"  # starts the record of a sheet's first and last rows and columns
 
 
@@ -40,7 +41,7 @@ class SheetSurvey:
         self.n_used = 0
         self.lowest = self.rightmost = 0, 0  # of the cells in use
         self.uncomputed: Cell | None = None  # the first such formula
-        self.merges: list[Merge] | None = None  # unless calamine knows them
+        self.merges: list[Merge] | None = None  # or None, to ask calamine for them
 
     def reach(self, row: int, column: int) -> None:
         """Extend the sheet to this cell."""
@@ -112,6 +113,7 @@ def _survey_xlsx(xml: bytes, is_stale: bool) -> SheetSurvey:
     for column in (any_column, rightmost):
         if last := re.match(b"(?s).*" + _USED_CELL % (column + b"[0-9]+"), xml):
             survey.reach(*_cell_named(last[1]))
+    survey.merges = [(_cell_named(a), _cell_named(b)) for a, b in re.findall(_MERGED, xml)]
     if re.search(b"f>", xml):
         formulas = list(re.finditer(_USED_CELL % b"[A-Z]+[0-9]+" + _FORMULA, xml))
         # XlsxWriter gives every formula the value 0, and openpyxl none. Only text may be empty.

@@ -25,8 +25,8 @@ def sheet_as_csv(stored: bytes, wanted: str | int | None) -> tuple[str, Content]
         surveys = survey_sheets(stored, wanted)
     for name, survey in surveys.items():
         survey.check_extent(name)
-    knows_merges = all(survey.merges is None for survey in surveys.values())
-    sheet = _loaded(stored, wanted, knows_merges)
+    with_merges = all(survey.merges is None for survey in surveys.values())
+    sheet = _loaded(stored, wanted, with_merges)
     survey = surveys.get(sheet.name, SheetSurvey())
     if survey.uncomputed:
         raise ValueError(
@@ -36,7 +36,7 @@ def sheet_as_csv(stored: bytes, wanted: str | int | None) -> tuple[str, Content]
         )
     rows = sheet.to_python(preserve_errors=True)
     top, left = sheet.start or (0, 0)
-    _fill_merged(rows, sheet.merged_cell_ranges if knows_merges else survey.merges or [], top, left)
+    _fill_merged(rows, sheet.merged_cell_ranges if with_merges else survey.merges or [], top, left)
     text = io.StringIO()
     text.write("\n" * top)
     plain = csv.writer(text, lineterminator="\n")

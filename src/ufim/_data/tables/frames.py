@@ -82,8 +82,11 @@ def _from_dict(vectors: Mapping[Any, Any]) -> Table:
 def _from_vector(name: Any, values: Any) -> TableColumn:
     if isinstance(values, str | bytes | Mapping) or not hasattr(values, "__iter__"):
         raise ValueError(f"column {shown(name)} must be a list of values, not {shown(values)}")
-    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "biuf":
-        return TableColumn(name, values)
+    if type(values) is np.ndarray and values.ndim == 1:
+        if values.dtype.kind in "biuf":
+            return TableColumn(name, np.require(values, values.dtype.newbyteorder("="), "A"))
+        if values.dtype == object:
+            return column_of_cells(name, values.tolist())
     with suppress(*UNCONVERTIBLE):
         if not is_instance(values, "polars", "Series"):
             is_arrow = isinstance(values, pa.Array | pa.ChunkedArray)

@@ -12,8 +12,9 @@ from itertools import starmap
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
+from ufim._data.encoding import Encoded, encode_objects
 from ufim._data.labels import as_objects, shown
 from ufim._data.objects import cells_by_key
 from ufim._data.tables.arrow import ArrowColumn, texts_as_arrow
@@ -24,13 +25,12 @@ _EXACT_INTEGERS = 2**53  # a double holds all below this
 
 def records_as_table(records: Iterable[Mapping[Any, Any]]) -> Table:
     """Make a column of each key, in order of first appearance."""
-    n_rows, stated = cells_by_key(records)
+    n_rows, by_key = cells_by_key(records)
     columns = []
-    for name, (cells, later_rows) in stated.items():
-        column = column_of_cells(name, cells)
-        if len(cells) < n_rows:
-            column = with_gaps(column, [*range(len(cells) - len(later_rows)), *later_rows], n_rows)
-        columns.append(column)
+    for name, stated in by_key.items():
+        column = column_of_cells(name, stated.cells)
+        is_full = len(stated.cells) == n_rows
+        columns.append(column if is_full else with_gaps(column, stated.rows(), n_rows))
     return Table(columns, n_rows)
 
 
@@ -68,18 +68,26 @@ class PartialColumn(SparseColumn):
     def has_fractions(self) -> bool:
         return self.stated.has_fractions
 
+    @cached
+    def encoded(self) -> Encoded:
+        return encode_objects(_spread(self.stated, self.rows, self._n_rows))
+
     def entries(self) -> tuple[NDArray[Any], NDArray[Any]]:
         return self.rows, self.stated.numbers.values
 
 
-def with_gaps(stated: TableColumn, rows: ArrayLike, n_rows: int) -> TableColumn:
+def with_gaps(stated: TableColumn, rows: NDArray[np.int32], n_rows: int) -> TableColumn:
     """Return a column of `n_rows` cells, of which only those in these ascending rows are stated."""
-    rows, values = np.asarray(rows, np.int32), stated.values
-    if stated.has_number_type and not (np.abs(values) >= _EXACT_INTEGERS).any():
+    if stated.has_number_type and not (np.abs(stated.values) >= _EXACT_INTEGERS).any():
         return PartialColumn(stated, rows, n_rows)
+    return column_of_cells(stated.name, _spread(stated, rows, n_rows))
+
+
+def _spread(stated: TableColumn, rows: NDArray[np.int32], n_rows: int) -> list[Any]:
+    """Return a cell for every row, with None where none is stated."""
     cells = np.full(n_rows, None)
-    cells[rows] = values if stated.has_number_type else as_objects(list(stated.cells()))
-    return column_of_cells(stated.name, list(cells))
+    cells[rows] = stated.values if stated.has_number_type else as_objects(list(stated.cells()))
+    return list(cells)
 
 
 def rows_as_table(rows: Sequence[Any], names: Sequence[Any] | None = None) -> Table:
