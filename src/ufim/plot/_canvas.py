@@ -118,7 +118,7 @@ def round_log_ticks(axis: Any, low: float, high: float) -> None:
     """Label a logarithmic axis with round numbers, as many as its range has room for."""
     from matplotlib import ticker
 
-    if high < 4 * low:
+    if high < 8 * low:
         axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
     else:
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 500 * low else (1,)))
@@ -139,8 +139,13 @@ def number_points(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
     """Number some points from 1. They may share a place, so each number has its own direction."""
     pointer = {"arrowstyle": "-", "color": GREY, "linewidth": 0.7, "shrinkA": 0}
     style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": "small"}
+    if not len(x):
+        return
+    # The directions go round in the order in which the points surround their centre.
+    angles = np.arctan2(*((axis - axis.mean()) / (axis.std() or 1) for axis in (y, x)))
+    directions = angles.min() + cmath.tau * angles.argsort().argsort() / len(x)
     for number, point in enumerate(zip(x, y, strict=True), 1):
-        offset = cmath.rect(18 + 8 * (number % 2), cmath.tau * number / len(x))
+        offset = cmath.rect(20, directions[number - 1])
         place = point, (offset.real, offset.imag)
         ax.annotate(str(number), *place, textcoords="offset points", arrowprops=pointer, **style)
 
