@@ -35,6 +35,7 @@ setup(ext_modules=cythonize(probe, include_path=[src]), script_args=["-q", "buil
 @pytest.fixture(scope="module")
 def probe(tmp_path_factory):
     """verdict_probe.pyx, compiled against the package's own declarations."""
+    pytest.importorskip("Cython")
     folder = tmp_path_factory.mktemp("probe")
     shutil.copy(ROOT / "tests" / "helpers" / "verdict_probe.pyx", folder)
     subprocess.run(
