@@ -117,6 +117,36 @@ ASKED = {
         {"probability": "odds"},
         [{"a": 0.5, "b": 0.25}, {"a": 1}],
     ),
+    "a class beside an id that may repeat": (
+        "ID,size,shape,class\n7,big,flat,benign\n7,small,flat,benign\n9,big,round,malignant\n",
+        {"format": "categorical", "transaction": "ID"},
+        certain(
+            "size=big shape=flat class=benign",
+            "size=small shape=flat class=benign",
+            "size=big shape=round class=malignant",
+        ),
+    ),
+    "NA among answers": (
+        ",q1,q2\na,1,2\nb,NA,3\nc,3,1\n",
+        {"format": "categorical", "missing": "absent"},
+        certain("q1=1 q2=2", "q2=3", "q1=3 q2=1"),
+    ),
+    "a word above numbers": ("code\n7\n9\n8\n", {"header": True}, [{7: 1}, {9: 1}, {8: 1}]),
+    "a few rows of counts": (
+        "5,0,2\n0,4,1\n3,1,0\n7,0,3\n",
+        {"values": "presence"},
+        [{0: 1, 2: 1}, {1: 1, 2: 1}, {0: 1, 1: 1}, {0: 1, 2: 1}],
+    ),
+    "rows that end in a time": (
+        "home,away,kickoff\nUlm,Bonn,17:30\nBonn,Kiel,20:00\nUlm,Kiel,17:30\nUlm,Bonn,20:00\n",
+        {"format": "categorical"},
+        certain(
+            "home=Ulm away=Bonn kickoff=17:30",
+            "home=Bonn away=Kiel kickoff=20:00",
+            "home=Ulm away=Kiel kickoff=17:30",
+            "home=Ulm away=Bonn kickoff=20:00",
+        ),
+    ),
     "categories with a class": (
         "id,sex,class,age\n0,m,1st,old\n1,f,1st,old\n2,f,2nd,young\n",
         {"format": "categorical"},
@@ -141,6 +171,10 @@ PLAIN = {
     "two classes and boxes": (
         "image,class,score,x,y\na,0,.5,.1,.2\na,1,.25,.3,.3\n",
         [{0: 0.5, 1: 0.25}],
+    ),
+    "rows that R names as a matrix's": (
+        '"","a","b"\n"[1,]",0.5,0\n"[2,]",0,1\n',
+        [{"a": 0.5}, {"b": 1}],
     ),
     "cells like comments": (
         "item,order\n% fat,1\n% a remark\n@ home,2\nb,2\n",

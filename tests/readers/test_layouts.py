@@ -612,6 +612,21 @@ def test_columns_of_the_model_are_never_items():
         read("tid,item,n\n1,a,2\n1,b,3\n", counts="n")
 
 
+def test_the_policy_can_be_given_beside_a_layouts_options():
+    options = read("a,b\n.5,\n", missing="absent", duplicates="max").layout.options
+    again = read("a,b\n,1\n", missing="absent", duplicates="max", **options)
+    assert contents(again) == [{"b": 1}]
+
+
+def test_the_command_takes_a_hierarchy_of_three_levels(tmp_path, capsys):
+    (tmp_path / "shop.csv").write_text("tea,jam\ncola\ntea\n")
+    levels = "item,kind,aisle\ntea,hot,drink\ncola,cold,drink\njam,spread,food\n"
+    (tmp_path / "levels.csv").write_text(levels)
+    paths = [str(tmp_path / "shop.csv"), "--hierarchy", str(tmp_path / "levels.csv")]
+    assert main(["mine", *paths, "--min-count", "3"]) == 0
+    assert "drink" in capsys.readouterr().out
+
+
 def test_a_layout_is_a_plain_value():
     layout = read(VISITS, transaction=["Member_number", "Date"]).layout
     assert json.loads(json.dumps(layout.options)) == layout.options

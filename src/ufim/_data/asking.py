@@ -7,9 +7,9 @@ that doubt's readings.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 from ufim._data.layout import FILE_FORMATS, Layout, Reading, UnclearLayout, requested
@@ -20,12 +20,12 @@ _MOST_TRIALS = 30  # each of which takes a pass over the data
 _ADDED_TO = ("ignore", "bins")  # options that a reading may give again, with more in them
 # An error that advises one of these is no reason to drop a reading, which then includes it.
 _REMEDIES = {
-    "missing": "an empty cell is no item",
-    "duplicates": "a repeat keeps its best score",
+    'missing="absent"': Reading("an empty cell is no item", {"missing": "absent"}),
+    'duplicates="max"': Reading("a repeat keeps its best score", {"duplicates": "max"}),
 }
-_ADVICE = re.compile(r'(missing)="(absent)"|(duplicates)="(max)"')
 
 Attempt = Callable[[Layout], Transactions]
+Outcomes = Iterator[tuple[Reading, Transactions]]
 
 
 @contextmanager
@@ -48,23 +48,18 @@ def _working(
 ) -> list[Reading]:
     """Return the first few readings that work and that give different databases."""
     found: dict[Any, Reading] = {}
-    for (meaning, options), result in _Trials(asked, attempt).of(doubt.readings, Reading("", {})):
-        entries = result.entries
+    outcomes = _Trials(asked, attempt).of(doubt.readings, Reading("", {}))
+    for (meaning, options), result in outcomes:
+        n_rows, layout = result.entries.n_rows, result.layout or Layout()
         if sees_all:
-            meaning += f" ({_sizes(entries.n_rows, len(result.items))})"
-        layout = result.layout or Layout()
+            counts = (n_rows, "transaction"), (len(result.items), "item")
+            meaning += f" ({', '.join(f'{n:,} {noun}' + 's' * (n != 1) for n, noun in counts)})"
         numbers = layout.probability, layout.values, layout.existence, layout.counts
-        outcome = entries.n_rows, entries.n_entries, result.items, numbers
+        outcome = n_rows, result.entries.n_entries, result.items, numbers
         found.setdefault(outcome, Reading(meaning, options))
         if len(found) == MOST_READINGS:
             break
     return list(found.values())
-
-
-def _sizes(n_transactions: int, n_items: int) -> str:
-    """Return a database's size in words, such as "1 transaction, 3 items"."""
-    counts = (n_transactions, "transaction"), (n_items, "item")
-    return ", ".join(f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in counts)
 
 
 class _Trials:
@@ -73,36 +68,29 @@ class _Trials:
     def __init__(self, asked: Layout, attempt: Attempt) -> None:
         self._given, self._attempt, self._n_left = asked.keywords, attempt, _MOST_TRIALS
 
-    def of(
-        self, readings: list[Reading], so_far: Reading
-    ) -> Iterator[tuple[Reading, Transactions]]:
+    def of(self, readings: list[Reading], so_far: Reading) -> Outcomes:
         """Yield the best outcome of each reading first, and only then their second best."""
         branches = [self._outcomes(so_far, reading) for reading in readings]
-        while branches:
-            for branch in branches.copy():
-                outcome = next(branch, None)
-                if outcome is None:
-                    branches.remove(branch)
-                else:
-                    yield outcome
+        for branch in branches:
+            for outcome in islice(branch, 1):
+                yield outcome
+                branches.append(branch)  # for another turn
 
-    def _outcomes(self, so_far: Reading, more: Reading) -> Iterator[tuple[Reading, Transactions]]:
-        settled = self._given | so_far.options
-        new = {name: value for name, value in more.options.items() if settled.get(name) != value}
+    def _outcomes(self, so_far: Reading, more: Reading) -> Outcomes:
+        """Yield the reading with its result if it works, or else what its own doubt leads to."""
+        settled, reading = self._given | so_far.options, so_far.joined(more)
+        new = {name for name, value in more.options.items() if settled.get(name) != value}
         if settled.get("format") in FILE_FORMATS:  # which says nothing of the layout
             del settled["format"]
-        if not new or not self._n_left or new.keys() & settled.keys() - set(_ADDED_TO):
+        if not new or not self._n_left or new & settled.keys() - set(_ADDED_TO):
             return
         self._n_left -= 1
-        meaning = ", and ".join(filter(None, (so_far.meaning, more.meaning)))
-        reading = Reading(meaning, so_far.options | new)
         try:
             result = self._attempt(requested(**self._given | reading.options))
         except UnclearLayout as further:
             readings = further.readings
         except (ValueError, TypeError) as error:
-            advised = (filter(None, advice) for advice in _ADVICE.findall(str(error)))
-            readings = [Reading(_REMEDIES[name], {name: value}) for name, value in advised]
+            readings = [remedy for advice, remedy in _REMEDIES.items() if advice in str(error)]
         else:
             if result.entries.n_entries or not result.entries.n_rows:
                 yield reading, result

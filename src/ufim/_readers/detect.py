@@ -159,7 +159,7 @@ def _are_baskets(grid: SplitLines) -> bool:
     if len(rows) < sample.FEWEST_LINES or (is_spaced and not are_integers):
         return True
     mostly_repeat = 2 * sum(len(set(row)) < len(row) for row in rows) > len(rows)
-    if mostly_repeat or not all(row[0] for row in grid.rows[1:]):
+    if mostly_repeat or not all(row[0] for row in grid.rows):
         return False
     if 2 * sum(len(row) == grid.width for row in rows) <= len(rows):  # most are padded
         return True
@@ -167,8 +167,9 @@ def _are_baskets(grid: SplitLines) -> bool:
         ids = [first for first, _ in groupby(row[0] for row in rows)]
         has_runs_of_ids = 2 < len(ids) == len(set(ids)) <= 0.75 * len(rows)
         is_unsorted = 2 * sum(row == sorted(row, key=int) for row in rows) < len(rows)
-        fits = has_runs_of_ids and grid.width == 2 if is_spaced else has_runs_of_ids or is_unsorted
-        return not fits or len(rows) < sample.FEWEST_NUMBERED_LINES
+        if is_spaced:  # as FIMI's baskets are, in any order
+            return not has_runs_of_ids or grid.width > 2 or len(rows) < sample.FEWEST_NUMBERED_LINES
+        return not (has_runs_of_ids or is_unsorted)
     places = {(cell, at) for row in grid.rows for at, cell in enumerate(row) if cell}
     labels = {cell for cell, _ in places}
     return not grid.width < len(labels) == len(places) or all("=" in x for x in labels)

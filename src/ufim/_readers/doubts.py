@@ -60,10 +60,14 @@ def _is_first_apart(
     """Return whether the first line has only words that never recur, unlike most other lines."""
     indptr, codes, _ = csr
     n_rows, later = len(indptr) - 1, codes[len(first) :]
-    if n_rows < 2 or any(is_number(str(label)) for label in first):
+    if (
+        n_rows < 2
+        or any(map(is_number, map(str, first)))
+        or later.min() <= codes[: len(first)].max()
+    ):
         return False
-    if later.min() <= codes[: len(first)].max():
-        return False
+    if all(str(label).removeprefix("-").isdecimal() for label in labels[later.min() :]):
+        return True
     # A column of baskets mostly has a name, and a title is set off by the only blank line.
     is_set_off = line_of(1) > line_of(0) + 1 and line_of(n_rows - 1) == line_of(1) + n_rows - 2
     if len(first) == 1 and (asked.item_separator or (is_set_off and n_rows >= FEWEST_LINES)):

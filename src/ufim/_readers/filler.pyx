@@ -35,10 +35,10 @@ cdef class RowScanner:
 
     cdef bytes header
     cdef unsigned char separator
-    cdef readonly int64_t n_lines, n_rows
+    cdef readonly int64_t n_rows
     cdef readonly int64_t open_quote_line  # of a row whose quoted cell goes on; otherwise 0
     cdef readonly int64_t marked_line  # the first such line, if `comments` is None; otherwise 0
-    cdef int64_t width
+    cdef int64_t width, n_lines
     cdef bint has_header, drops_marked, keeps_marked
     cdef Buffer gaps  # a (row, line) for each row that is not on the line after the one before
     cdef Buffer bare  # for each row of bare separators, the number of rows above it

@@ -89,18 +89,17 @@ def is_header(grid: SplitLines, at: int, asked: Layout) -> bool:
         return not any(map(is_number, row)) and (names_rows(row[0]) or n_known > 1)
     pairs = list(zip(row, columns, strict=False))
     above_numbers = [name for name, cells in pairs if _are_numbers(cells)]
-    above_scores = [name for name, cells in pairs if name and could_be_scores(cells)]
-    if above_numbers and 2 * sum(map(_is_value, above_numbers)) < len(above_numbers):
+    if 2 * sum(map(_is_value, above_numbers)) < len(above_numbers):
         return True
     if any(map(is_fraction, row)) or any(mark in "".join(row) for mark in "[{"):
         return False
-    is_numbered = len(set(above_scores)) == len(above_scores) > 0
-    if is_numbered and any(name.isdecimal() and name not in "01" for name in above_scores):
-        return len(above_scores) > 1 or len(row) == 1  # 0,1,2 as pandas writes them
-    if row[-2:] in (["0"], ["0", "1"]) and is_numbered and len(row) <= 2 + (not is_number(row[0])):
-        raise header_or_not(grid.lines[at])
-    if above_numbers and any(above_numbers):
-        return False
+    if any(above_numbers):
+        # pandas numbers the columns 0, 1, 2. Only from 2 on can that be told from a row of scores.
+        numbers = [name for name, cells in pairs if name and could_be_scores(cells)]
+        if row[-2:] in (["0"], ["0", "1"]) and numbers and len(row) <= 2 + (not is_number(row[0])):
+            raise header_or_not(grid.lines[at])
+        are_distinct = len(set(numbers)) == len(numbers) >= min(2, len(row))
+        return are_distinct and any(name.isdecimal() and name not in "01" for name in numbers)
     if names_marks(row, below):
         raise header_or_not(grid.lines[at])
     if asked.item_separator and asked.item_separator in "".join(row):

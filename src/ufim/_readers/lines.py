@@ -38,29 +38,22 @@ class LineReader:
         self.asking: Callable[[], AbstractContextManager[None]] = nullcontext
         self._layout = Layout("baskets")
         self._files: dict[str, int] = {}  # the first row of each that has any
-        self._spaced: dict[bool, tuple[str, str]] = {}  # a file, by whether spaces separate in it
+        self._separators: dict[str, str] = {}  # of the basket files that have spaces, with a file
 
     def has(self, name: str) -> bool:
         """Whether a file held any transaction."""
         return name in self._files
 
-    def _check_spaces(self, name: str, dialect: Dialect, sample: list[Line]) -> None:
-        """Spaces that are within the names of one file's items cannot part those of another."""
-        if dialect.layout.format == "baskets" and any(" " in line.text.strip() for line in sample):
-            self._spaced.setdefault(dialect.separator == BLANKS, (name, dialect.separator))
-        if len(self._spaced) > 1:
-            (spaced, _), (other, separator) = self._spaced[True], self._spaced[False]
-            raise UnclearLayout(
-                f"spaces seem to separate the items of {shown(spaced)}, but not of {shown(other)}",
-                [Reading("they are part of names", {"separator": separator})],
-            )
-
     def add_file(
         self, name: str, blocks: Iterable[bytes], dialect: Dialect, sample: list[Line]
     ) -> None:
         """Parse blocks of whole lines, which are blank above the first transaction."""
-        self._check_spaces(name, dialect, sample)
         parser, layout, first_row = self._parser, dialect.layout, self._parser.n_rows
+        if layout.format == "baskets" and any(" " in line.text.strip() for line in sample):
+            self._separators.setdefault(dialect.separator, name)
+        for mark in self._separators.keys() - {BLANKS} if BLANKS in self._separators else ():
+            doubt = f"spaces seem to separate the items of {shown(self._separators[BLANKS])} alone"
+            raise UnclearLayout(doubt, [Reading("they are part of names", {"separator": mark})])
         parser.start_file(
             str(layout.format),
             dialect.separator.encode(),

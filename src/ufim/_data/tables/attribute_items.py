@@ -53,9 +53,8 @@ def from_attributes(table: Table, layout: Layout, columns: Columns, policy: Poli
         blocks = (np.hstack([part.masses(rows) for part in parts]) for rows in spans)
         found = from_blocks(blocks, table.n_rows, labels, policy)
     else:
-        found = Transactions(
-            _joined([part.cells() for part in parts], starts, table.n_rows), labels
-        )
+        entries = _joined([part.cells() for part in parts], starts, table.n_rows)
+        found = Transactions(entries, labels)
     spans_of_groups = zip(parts, pairwise(starts), strict=True)
     groups = tuple(tuple(range(*ends)) for part, ends in spans_of_groups if part.is_group)
     named = [(str(attribute.column.name), attribute) for attribute in attributes]
@@ -75,17 +74,12 @@ class _ColumnItems:
     def __init__(self, table: Table, layout: Layout, attribute: Attribute) -> None:
         self._table, self._layout = table, layout
         column, cuts, categories, sd = attribute
-        self._column, self._cuts, self._categories, name = (
-            column,
-            cuts,
-            categories,
-            str(column.name),
-        )
+        self._column, self._cuts, self._categories = column, cuts, categories
+        name = str(column.name)
         if cuts is None and categories != SCORES:
             self._values = list(filter(None, categories))
-            position: dict[Any, int] = {text: code for code, text in enumerate(self._values)} | {
-                None: -2
-            }
+            position: dict[Any, int] = {text: code for code, text in enumerate(self._values)}
+            position[None] = -2
             codes = [position.get(text, -1) for text in kinds.category_texts(column, layout)]
             self._codes = np.array(codes, np.int32)[column.encoded.codes]  # -1 for no category
             self._is_missing = self._codes == -2

@@ -197,9 +197,8 @@ def _as_text(label: Any) -> str | None:
 
 def _missing(layout: Layout, has_gaps: bool) -> tuple[None, ...]:
     """Return the category of missing cells, if they are a condition."""
-    return (
-        (None,) if has_gaps and layout.format == "conditions" and layout.missing == "error" else ()
-    )
+    is_condition = layout.format == "conditions" and layout.missing == "error"
+    return (None,) if has_gaps and is_condition else ()
 
 
 def _spelled(cuts: Any) -> list[str]:
@@ -209,9 +208,9 @@ def _spelled(cuts: Any) -> list[str]:
 def bin_labels(name: str, cuts: Any) -> tuple[str, ...]:
     texts = _spelled(cuts)
     inner = (f"{low}<={name}<{high}" for low, high in pairwise(texts))
-    return (
-        (f"{name}<{texts[0]}", *inner, f"{name}>={texts[-1]}") if texts else (f"{name} is known",)
-    )
+    if not texts:
+        return (f"{name} is known",)
+    return f"{name}<{texts[0]}", *inner, f"{name}>={texts[-1]}"
 
 
 def are_negated(values: list[str]) -> bool:

@@ -20,6 +20,7 @@ from ufim._data.tables.roles import Roles, are_padded, find_column, listed_names
 from ufim._data.validation import explain_entry
 
 _FEWEST_DISTINCT_TEXTS = 13  # with fewer rows, categories may all differ by chance
+_TELLING_COLUMNS = 40
 
 
 def resolve(table: Table, asked: Layout) -> Layout:
@@ -63,7 +64,8 @@ def _format(roles: Roles) -> str:
     rest = without(roles.possible_items, [*items, *keys, *scores, *roles.row_names()])
     has_slots = roles.item_slots() and not (roles.items or asked.values)
     is_best_label = items and scores and not (keys or rest or roles.table.row_labels)
-    if has_slots or is_best_label or any(column.holds_lists for column in items or roles.free):
+    has_lists = any(c.holds_lists for c in items or without(roles.free, roles.row_names()))
+    if has_slots or is_best_label or has_lists:
         return "baskets"
     if roles.items or roles.scores is not None:
         return "long"
@@ -135,7 +137,8 @@ def _transposed(roles: Roles) -> None:
     ids = [column for column in first if column.hint in (Hint.UNNAMED, *KEYS, *ITEMS)]
     roles.items = roles.items or roles.take(([c for c in texts if c.is_distinct] + ids + texts)[:1])
     roles.set_aside(without(dict.fromkeys(texts + ids), roles.items))
-    _check_fit(roles, roles.take(roles.possible_items))
+    # The first few show what the numbers are. Reading names any wrong cell among the others.
+    _check_fit(roles, roles.take(roles.possible_items)[:_TELLING_COLUMNS])
 
 
 def _fits(column: TableColumn, asked: Layout) -> bool:
