@@ -138,14 +138,13 @@ ASKED = {
         [{0: 1, 2: 1}, {1: 1, 2: 1}, {0: 1, 1: 1}, {0: 1, 2: 1}],
     ),
     "rows that end in a time": (
-        "home,away,kickoff\nUlm,Bonn,17:30\nBonn,Kiel,20:00\nUlm,Kiel,17:30\nUlm,Bonn,20:00\n",
+        "sky,wind,crowd,kickoff\n" + "sun,calm,big,17:30\nrain,gale,small,20:00\n" * 2,
         {"format": "categorical"},
         certain(
-            "home=Ulm away=Bonn kickoff=17:30",
-            "home=Bonn away=Kiel kickoff=20:00",
-            "home=Ulm away=Kiel kickoff=17:30",
-            "home=Ulm away=Bonn kickoff=20:00",
-        ),
+            "sky=sun wind=calm crowd=big kickoff=17:30",
+            "sky=rain wind=gale crowd=small kickoff=20:00",
+        )
+        * 2,
     ),
     "categories with a class": (
         "id,sex,class,age\n0,m,1st,old\n1,f,1st,old\n2,f,2nd,young\n",

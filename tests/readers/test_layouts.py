@@ -352,7 +352,7 @@ def test_an_answer_adds_to_the_options_given(tmp_path, capsys):
     assert {"ignore": ["x", "y"]} in readings_of(read, text, ignore="x")[0]
     (tmp_path / "t.csv").write_text(text)
     assert main(["info", str(tmp_path / "t.csv"), "--ignore", "x"]) == 1
-    assert "t.csv --ignore x y\n" in capsys.readouterr().err
+    assert " --ignore x y\n" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

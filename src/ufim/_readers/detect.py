@@ -56,8 +56,9 @@ def detect(lines: list[Line], asked: Layout) -> Dialect:
     between = asked.item_separator or ""
     if needs_table and asked.timestamps:
         raise ValueError("timestamps=True is for line formats; a table's ids are transaction=")
-    if not (needs_table or between) and (dialect := _of_entries(lines, asked)):
-        return dialect
+    of_entries = None if needs_table or between else _of_entries(lines, asked)
+    if of_entries:
+        return of_entries
 
     grid = as_grid(lines, asked.separator, between)
     if grid.width == 1 and between in (*SEPARATORS, BLANKS) and not needs_table:

@@ -42,7 +42,7 @@ def check_baskets(
             split = Reading("a cell holds a whole basket", {"item_separator": mark})
             doubt = f"each line has one cell, and {shown(label)} may be several items"
             raise UnclearLayout(doubt, [split, _AS_IT_STANDS])
-    if asked.header is None and not found.header and _is_first_apart(csr, first, line_of, asked):
+    if asked.header is None and not found.header and _is_first_apart(csr, labels, line_of, asked):
         raise header_or_not(line)
     firsts = codes[indptr[:-1]]
     are_counts = (str(labels[code]) == str(n - 1) for code, n in zip(firsts, lengths, strict=True))
@@ -55,22 +55,20 @@ def check_baskets(
 
 
 def _is_first_apart(
-    csr: CsrArrays, first: list[Any], line_of: Callable[[int], int], asked: Layout
+    csr: CsrArrays, labels: list[Any], line_of: Callable[[int], int], asked: Layout
 ) -> bool:
     """Return whether the first line has only words that never recur, unlike most other lines."""
     indptr, codes, _ = csr
-    n_rows, later = len(indptr) - 1, codes[len(first) :]
-    if (
-        n_rows < 2
-        or any(map(is_number, map(str, first)))
-        or later.min() <= codes[: len(first)].max()
-    ):
+    n_rows, n_first = len(indptr) - 1, codes[: indptr[1]].max() + 1
+    if n_rows < 2 or any(is_number(str(label)) for label in labels[:n_first]):
         return False
-    if all(str(label).removeprefix("-").isdecimal() for label in labels[later.min() :]):
+    if codes[indptr[1] :].min() < n_first:
+        return False
+    if all(is_number(str(label)) for label in labels[n_first:]):
         return True
     # A column of baskets mostly has a name, and a title is set off by the only blank line.
     is_set_off = line_of(1) > line_of(0) + 1 and line_of(n_rows - 1) == line_of(1) + n_rows - 2
-    if len(first) == 1 and (asked.item_separator or (is_set_off and n_rows >= FEWEST_LINES)):
+    if n_first == 1 and (asked.item_separator or (is_set_off and n_rows >= FEWEST_LINES)):
         return True
     commonest = np.maximum.reduceat(np.bincount(codes)[codes], indptr[1:-1])
     return n_rows >= FEWEST_LINES - 1 and bool((commonest == 1).mean() <= _MOST_LONELY_SHARE)

@@ -6,7 +6,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from functools import partial
@@ -263,18 +262,18 @@ def _from_transposed(table: Table, layout: Layout, names: Columns, policy: Polic
     columns = without(table.columns, [*names, *columns_named(table, layout.ignore)])
     columns = [c for c in columns if not (c.hint is Hint.UNNAMED and c.is_empty)]
     make_labels = names[0].ids() if names else table.make_ids
-    labels = None if make_labels is None else make_labels().tolist()
-    if labels and None in labels:
+    labels = [*range(table.n_rows)] if make_labels is None else make_labels().tolist()
+    if None in labels:
         raise BadEntry(f"{table.place(labels.index(None))}: the item has no name; give it one")
     rows = [_as_item(table, layout, column, []) for column in columns]
-    matrix = np.array([row.numbers.values for row in rows]).reshape(len(rows), table.n_rows)
-    try:
-        found = from_matrix(with_means(matrix) if policy.fills_missing else matrix, labels, policy)
-    except BadEntry as error:  # whose row is a column here
-        row = re.match("row ([0-9]+)", str(error))
-        assert row is not None
-        name = shown(columns[int(row[1])].name)
-        raise BadEntry(f"column {name}{str(error)[row.end() :]}") from None
+    matrix = np.array([row.numbers.values for row in rows], np.float64)
+    matrix = matrix.reshape(len(rows), table.n_rows)
+    matrix = with_means(matrix) if policy.fills_missing else matrix
+
+    def place(row: int, _: int) -> str:
+        return f"column {shown(columns[row].name)}"
+
+    found = from_blocks([matrix], len(rows), declared(labels), policy, place)
     return found._replace(make_ids=partial(np.asarray, as_ids([c.name for c in columns])))
 
 

@@ -49,9 +49,11 @@ def for_table(table: Table, asked: Layout) -> list[Reading]:
 
 def as_role(option: str, columns: Columns) -> list[Reading]:
     """Return a reading for each column that can have the role of this option."""
-    if option in ("existence", "counts"):  # which the trials do not check
-        most = 1 if option == "existence" else np.inf
-        columns = [c for c in columns if ((c.numbers[0] >= 0) & (c.numbers[0] <= most)).all()]
+    # The trials do not apply the model, which would check these two.
+    if option == "existence":
+        columns = [column for column in columns if column.needs_no_check]
+    if option == "counts":
+        columns = [c for c in columns if c.holds_labels and (c.numbers.values >= 0).all()]
     return [Reading(f"{shown(c.name)} {_MEANINGS[option]}", {option: c.name}) for c in columns]
 
 
