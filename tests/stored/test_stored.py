@@ -21,7 +21,7 @@ from ufim.sklearn import ItemsetTransformer
 
 HERE = Path(__file__).parent
 ARCHIVES = {
-    path.stem: zipfile.ZipFile(io.BytesIO(path.read_bytes())) for path in HERE.glob("*/*.zip")
+    path.stem: zipfile.ZipFile(io.BytesIO(path.read_bytes())) for path in HERE.glob("pickles/*.zip")
 }
 RELEASED = [
     (version, name)

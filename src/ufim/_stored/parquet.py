@@ -106,7 +106,7 @@ def _result(file: ParquetFile) -> Itemsets | Rules:
         raise _Refusal("this Parquet file is no result of ufim's; ufim.read opens data")
     fields = _description(metadata, names)
     kind = Rules if "antecedents" in names or "consequents" in names else Itemsets
-    table = _table(file, kind)
+    table = _table(file, kind, has_size=fields is not None)
     sides = [table[name] for name in _NEEDED[kind] if name in _SIDES]
     columns = {name: _array(name, table[name]) for name in table.column_names if name not in _SIDES}
     fields = fields or _description_of_0_2(json.loads(metadata[b"ufim"]), sides, columns)
@@ -123,8 +123,8 @@ def _result(file: ParquetFile) -> Itemsets | Rules:
     return _with_columns(bare, columns, fields["heading"])
 
 
-def _table(file: ParquetFile, kind: Any) -> pa.Table:
-    """Read all the columns but the measures of rules, which follow from their supports."""
+def _table(file: ParquetFile, kind: Any, has_size: bool) -> pa.Table:
+    """Read the columns, but for those that follow from the supports and the size of the data."""
     names = file.schema_arrow.names
     if lacking := [name for name in _NEEDED[kind] if name not in names]:
         raise _Refusal(f"the file lacks {listed(lacking)}; write the result with all its columns")
@@ -132,6 +132,8 @@ def _table(file: ParquetFile, kind: Any) -> pa.Table:
         replaced_by_test = ("leverage", "lift") if "p_value" in names else ()
         derived = {*Rules._usual_names} - {*_NEEDED[Rules], *replaced_by_test}
         names = [name for name in names if name not in derived]
+    elif has_size:
+        names = [name for name in names if name != "support"]
     # Each row group has its own dictionary of labels, so Arrow cannot read them as one.
     groups = [file.read_row_group(at, names) for at in range(file.num_row_groups)]
     table = pa.concat_tables(groups) if groups else file.read(names)
