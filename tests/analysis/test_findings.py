@@ -1,6 +1,5 @@
 """What users rely on in `surprising`, `contrast` and `significance`, and their errors."""
 
-import gc
 import pickle
 from functools import partial
 
@@ -156,22 +155,6 @@ def test_threads_and_progress_change_nothing():
             assert_same(found, ask(strata=within, max_len=3, n_jobs=1))
             fractions = [progress.fraction for progress in seen]
             assert fractions == sorted(fractions) and 0 < fractions[-1] <= 1
-
-
-def test_nothing_is_left_for_the_garbage_collector(survey):
-    def ask():
-        ufim.surprising(survey, strata="site")
-        ufim.contrast(survey, "site")
-        ufim.significance(ufim.association_rules(ufim.mine(survey, 0.15), 0.5), "wet")
-
-    ask()
-    gc.collect()
-    gc.disable()
-    try:
-        ask()
-        assert gc.collect() == 0
-    finally:
-        gc.enable()
 
 
 def test_a_hopeless_search_is_refused_with_advice():

@@ -17,6 +17,7 @@ class Everything:
     """`probabilities` gives an itemset's vector, and for the empty one that of existence."""
 
     def __init__(self, probabilities, items, strata=None, clusters=None, sign=1):
+        self.too_few_cases = {}
         self.clusters, self.sign, self.codes = clusters, sign, strata
         self.vector = cache(lambda itemset: np.array(probabilities(itemset), float))
         self.items, self.n = items, self.vector(()).sum()
@@ -65,7 +66,14 @@ class Everything:
             for rest in combinations(itemset, len(itemset) - 1)
         )
         factor = search_factor(len(self.items), len(itemset), 1) * n_groups
+        is_few = False
+        if set(unit) <= {0, 1}:  # no p-value is under the share of one arrangement of the outcome
+            is_few = self.sums(itemset, unit if self.sign > 0 else 1 - unit).sum() < 1 - 1e-12
+            for rest in combinations(itemset, len(itemset) - 1):
+                ones, zeros = (math.ceil(self.sums(rest, v).sum() - 3e-8) for v in (unit, 1 - unit))
+                p_value = max(p_value, 1 / math.comb(ones + zeros, ones))
         row = self._row(itemset, hits, chance, p_value, factor)
+        self.too_few_cases[itemset] = is_few
         if self.sign * row["leverage"] > 1e-13:
             # Mantel and Haenszel's ratio and difference, from each stratum's table of two by two.
             n, n_with, hits_with = self.sums(()), self.sums(itemset), self.sums(itemset, y)
@@ -109,6 +117,8 @@ class Everything:
                 if y is None and not are_avoiding and self.holds_implied_item(itemset):
                     continue
                 row = self.surprise(itemset) if y is None else self.contrast(itemset, y)
+                if y is not None and alpha < 1 and self.too_few_cases[itemset]:
+                    continue
                 if self.sign * (row["lift"] - 1) > 1e-12 and row["adjusted_p_value"] <= alpha:
                     rows[itemset] = row
         order = sorted(

@@ -39,7 +39,7 @@ def known_rows(
     if not outcome.is_known.all():
         known = backend.source._weighted(outcome.is_known.astype(np.float64))
         backend = backend_of(known, backend.threads)
-    return SupportTable(backend, strata, True), RowSums(backend, strata)
+    return SupportTable(backend, strata), RowSums(backend, strata)
 
 
 class Contrast(Question):
@@ -68,7 +68,7 @@ class Contrast(Question):
 
         def weighted(weights: Floats) -> SupportTable:
             source = supports.backend.source._weighted(weights)
-            return SupportTable(backend_of(source, supports.threads), supports.strata, True)
+            return SupportTable(backend_of(source, supports.threads), supports.strata)
 
         self.supports, self.hits, self._by_stratum = supports, weighted(y), supports.by_stratum
         hits = self.hits
@@ -85,7 +85,8 @@ class Contrast(Question):
         if by_leverage and not self._is_rate:
             rates = self._rates[0 if supports.strata is None else supports.strata.codes]
             table = weighted(np.maximum(y - rates, 0))
-        tester = Tester(rows.given(outcome=y), supports, hits, 1, SHARED_ERROR * is_item)
+        is_binary = not (y * (1 - y)).any()
+        tester = Tester(rows.given(outcome=y), supports, hits, 1, SHARED_ERROR * is_item, is_binary)
         super().__init__(table, tester, settings)
 
     def least_count_to_score(self, score: float) -> float:
@@ -97,7 +98,9 @@ class Contrast(Question):
         return max(by_rate, excess + self._least_chance)
 
     def least_count_to_pass(self, length: int) -> int:
-        return super().least_count_to_pass(length) if self.table is self.hits else 0
+        if self.table is not self.hits or self.settings.alpha == 1:
+            return 0
+        return max(super().least_count_to_pass(length), self.tester.is_binary)  # one case at least
 
     def rows_at_once(self, length: int) -> int:
         return self.table.rows_at_once(2 * length + 2)
@@ -127,7 +130,7 @@ class Contrast(Question):
         level = self.log_level(length + 1)
         if level < math.inf and bars[1] < math.inf:
             # A superset's new item is tested among no more transactions than hold this itemset.
-            least = least_log_p_within(supports[:, MEAN], counts, self.is_fishers)
+            least = least_log_p_within(supports[:, MEAN], counts, self.tester.is_binary)
             result[1, chosen] *= least <= level
         return result
 

@@ -50,7 +50,9 @@ def distinct_answers(plain: Contrast, run: Run) -> list[Answer]:
         if plain.settings.alpha < 1:
             for number in _needless(products, kept, plain.n):
                 kept.remove(number)
-                answers[number - 1] = answers[number - 1].only(np.zeros(1, bool))
+                nothing = answer.sets.take(slice(0))
+                columns = plain.described(nothing)
+                answers[number - 1] = answers[number - 1]._replace(sets=nothing, columns=columns)
         kept.append(len(answers))
         residuals = (
             vectors[0] - np.linalg.lstsq(products[1:, 1:], products[0, 1:], None)[0] @ vectors[1:]

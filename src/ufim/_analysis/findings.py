@@ -19,7 +19,7 @@ from ufim._analysis.rank_by import RANKING_MEASURES
 from ufim._analysis.variables import Outcome, Strata, strata_parameters
 from ufim._base.checks import check_choice, check_number, check_whole
 from ufim._base.progress import Progress
-from ufim._base.ragged import Floats, offsets_of
+from ufim._base.ragged import offsets_of
 from ufim._base.tolerances import LEAST_THRESHOLD
 from ufim._data.source import Source
 from ufim._results.heading import Heading, counted
@@ -39,11 +39,6 @@ class Answer(NamedTuple):
     max_len: int  # that it reached
     n_set_aside: int  # of the best, which passed but for the clusters
     nearest: tuple[tuple[float, float, str], ...] = ()  # if nothing passed: p-values and a note
-
-    def only(self, is_kept: np.ndarray) -> Answer:
-        """Return the answer with only some of its rows."""
-        columns = {name: column[is_kept] for name, column in self.columns.items()}
-        return self._replace(sets=self.sets.take(np.flatnonzero(is_kept)), columns=columns)
 
 
 def findings_call(
@@ -89,25 +84,25 @@ def search(question: Question, run: Run, wants_nearest: bool = True) -> Answer:
     """
     alpha, discovery = question.settings.alpha, Discovery(question, run, is_strict=False)
     sets = discovery.best()
-    columns = question.described(sets)
-    passes = columns["adjusted_p_value"] <= alpha
-    n_set_aside = int(np.count_nonzero((columns[UNCLUSTERED[1]] <= alpha) & ~passes))
-    answer = Answer(sets, columns, discovery.max_len, n_set_aside).only(passes)
+    unclustered, passes = (question.adjusted_p_values(sets) <= alpha).T
     if len(sets) == run.query.top_k and not passes.all():
         report = run.report
         again = report and (lambda progress: report(Progress(progress.itemsets, None)))
         discovery = Discovery(question, run._replace(report=again), is_strict=True)
         best = discovery.best()
-        answer = Answer(best, question.described(best), discovery.max_len, n_set_aside)
+    else:
+        best = sets.take(np.flatnonzero(passes))
+    n_set_aside = int(np.count_nonzero(unclustered & ~passes))
+    answer = Answer(best, question.described(best), discovery.max_len, n_set_aside)
     if len(answer.sets) or not wants_nearest:
         return answer
-    near = [Sets.of_rows(sets.items, rows) for rows, _ in discovery.nearest.values()]
-    tested = [(sets, columns), *((each, question.described(each)) for each in near)]
-    return answer._replace(nearest=tuple(_nearest(*each) for each in tested if len(each[0])))
+    near = [sets, *(Sets.of_rows(sets.items, rows) for rows, _ in discovery.nearest.values())]
+    return answer._replace(nearest=tuple(_nearest(question, each) for each in near if len(each)))
 
 
-def _nearest(sets: Sets, columns: dict[str, Floats]) -> tuple[float, float, str]:
+def _nearest(question: Question, sets: Sets) -> tuple[float, float, str]:
     """Return the least adjusted p-value, its plain p-value, and a sentence about its itemset."""
+    columns = question.described(sets)
     best = int(np.lexsort([columns["p_value"], columns["adjusted_p_value"]])[0])
     row = {name: float(column[best]) for name, column in columns.items()}
     adjusted = shown_p_value(row["adjusted_p_value"], f"{row['adjusted_p_value']:.2g}")

@@ -14,9 +14,8 @@ No step can lower the p-value, so whatever fails one needs none of the later one
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -51,6 +50,8 @@ class Tester:
     hits: SupportTable
     sign: float = 1.0
     shared_error: float = SHARED_ERROR
+    is_binary: bool = False  # whether the second side is an outcome of 0s and 1s
+    _known: dict[tuple[int, ...], Floats] = field(default_factory=dict)  # the log p of splits
 
     @property
     def is_fishers(self) -> bool:
@@ -61,12 +62,11 @@ class Tester:
     def screen(self, parts: Codes, tests: Codes, level: float | None) -> Floats:
         """Take the first step as `largest_log_p` does, with the rows shared among the threads."""
         threads, values = self.supports.threads, (self.supports.values, self.hits.values)
-        options: dict[str, Any] = {
-            "level": level,
-            "sign": self.sign,
-            "shared_error": self.shared_error,
-        }
-        test = partial(largest_log_p, *values, tests=tests, flags=threads.flags, **options)
+        options = threads.flags, level, self.sign, self.shared_error, self.is_binary
+
+        def test(chunk: Codes) -> Floats:
+            return largest_log_p(*values, chunk, tests, *options)
+
         n_tables = len(parts) * len(tests) * self.rows.n_strata
         return threads.map_rows(test, parts, n_tables / tuning.TABLES_WORTH_A_THREAD)
 
@@ -84,7 +84,7 @@ class Tester:
             is_needed = self._are_soft(splits) | (self.rows.n_clusters > 1)
             if is_needed.any():
                 found = np.full((len(splits), 2), -np.inf)
-                found[is_needed] = self._in_batches(self._log_p_from_rows, splits[is_needed])
+                found[is_needed] = self._remembered(splits[is_needed])
                 largest = found.reshape(len(waiting), -1, 2).max(axis=1)
                 result[waiting] = np.maximum(result[waiting], largest)
         return result
@@ -121,6 +121,16 @@ class Tester:
         return np.asarray(np.any(self._of(splits, VARIANCE)[:BOTH], axis=0))
 
     # The second and third steps
+
+    def _remembered(self, splits: Codes) -> list[Floats]:
+        """Return the splits' log p-values, and read the rows only for those that are new."""
+        restarts = self.supports.n_restarts, self.hits.n_restarts  # which renumber the sets
+        keys = [(*restarts, *split) for split in splits.tolist()]
+        new = [place for place, key in enumerate(keys) if key not in self._known]
+        if new:
+            found = self._in_batches(self._log_p_from_rows, splits[new])
+            self._known.update(zip((keys[place] for place in new), found, strict=True))
+        return [self._known[key] for key in keys]
 
     def _log_p_from_rows(self, splits: Codes) -> Floats:
         is_soft, variances = self._are_soft(splits), self._of(splits, VARIANCE)

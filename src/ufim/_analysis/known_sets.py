@@ -22,7 +22,6 @@ from ufim._search.evaluator import ANY_SUPPORT
 from ufim._search.levels import MEAN, VARIANCE
 
 EMPTY_SET = 0
-BY_STRATUM = slice(2, None)  # the columns of `values` after MEAN and VARIANCE
 
 
 class TooManySetsError(Exception):

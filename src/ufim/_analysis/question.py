@@ -129,6 +129,13 @@ class Question(ABC):
         """Return the log p-values without and with clusters, as `Tester.log_p` does."""
         return self.tester.log_p(*self.splits(rows), level)
 
+    def adjusted_p_values(self, sets: Sets) -> Floats:
+        """Return two columns, without and with clusters, for sets of any lengths."""
+        log_p = np.empty((len(sets), 2))
+        for places, rows in self.batches(sets):
+            log_p[places] = self.log_p(rows) + self.log_factor(rows.shape[1])
+        return np.exp(np.minimum(log_p, 0))
+
     def tested(self, rows: Codes) -> dict[str, Floats]:
         """Return all of a result's columns, and the `UNCLUSTERED` ones."""
         return self.columns(rows) | p_values(self.log_p(rows), self.log_factor(rows.shape[1]))

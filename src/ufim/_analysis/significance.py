@@ -94,7 +94,7 @@ def significance(
         left_out = source.codes([item for item in excluded if item in source.items])
         alike = clusters_of(clusters, RowSums(backend, within), within, None, left_out)
         settings = Settings(len(source.items) - len(left_out), sign=ALTERNATIVES[alternative])
-        question = Surprise(SupportTable(backend, within, True), alike.rows, settings)
+        question = Surprise(SupportTable(backend, within), alike.rows, settings)
         columns = {name: np.full(len(found), np.nan) for name in (*_NAMES, *UNCLUSTERED)}
         test: Any = _test_rules if isinstance(found, Rules) else _test_itemsets
         n_done = 0

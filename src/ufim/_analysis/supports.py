@@ -32,10 +32,10 @@ class SupportTable(KnownSets):
     The sets' numbers last only until `limit_memory` is called.
     """
 
-    def __init__(self, backend: Backend, strata: Strata | None, is_tested: bool = False) -> None:
+    def __init__(self, backend: Backend, strata: Strata | None) -> None:
         source = backend.source
         super().__init__(source, backend.threads)
-        self.backend, self.strata = backend, strata
+        self.backend, self.strata, self.n_restarts = backend, strata, 0
         self._constraints = Constraints(source._relations, len(source.items))
         self._all_items = np.arange(len(source.items), dtype=np.int32)
         n, n_strata = source.expected_n_transactions, 1 if strata is None else strata.n_strata
@@ -48,8 +48,6 @@ class SupportTable(KnownSets):
             self.values[EMPTY_SET, VARIANCE] = variances.sum()
             if strata is not None:
                 self.values = np.array([[n, variances.sum(), *sizes, *variances]], np.float64)
-                if not is_tested:
-                    self.values = self.values[:, : 2 + n_strata].copy()
 
     def rows_at_once(self, n_subsets: int) -> int:
         """Return how many itemsets to ask about in one call, with so many subsets of each."""
@@ -59,6 +57,7 @@ class SupportTable(KnownSets):
         """Forget all the sets, if they have grown too many."""
         if self.n_sets * self.values.shape[1] > tuning.MOST_SUPPORTS_KEPT:
             self.clear()
+            self.n_restarts += 1
 
     def admit(self, sets: Sets, supports: Floats, variances: Floats | float) -> np.ndarray:
         if self.strata is None:
@@ -98,7 +97,7 @@ class SupportTable(KnownSets):
         if self.strata is None:
             values = super()._measure(rows)
         else:
-            values = self.sum_over_rows(RowsByStratum.sums, rows)[:, : self.values.shape[1]]
+            values = self.sum_over_rows(RowsByStratum.sums, rows)
         if self._constraints.spans is not None:
             values[~self._constraints.allow(rows)] = 0
         return values

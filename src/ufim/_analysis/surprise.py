@@ -97,9 +97,7 @@ def surprising(
     within = strata_of(call.source, strata)
     with call.running() as run:
         alike = clusters_of(clusters, RowSums(run.backend, within), within, None, run.query.exclude)
-        answer = search(
-            Surprise(SupportTable(run.backend, within, True), alike.rows, settings), run
-        )
+        answer = search(Surprise(SupportTable(run.backend, within), alike.rows, settings), run)
     parameters = run.parameters | {"analysis": "surprising"}
     return result_of(call.source, parameters, [answer], within, alike)
 

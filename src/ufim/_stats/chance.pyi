@@ -29,7 +29,8 @@ def largest_log_p(
     level: float | None = None,
     sign: float = 1,
     shared_error: float = 0,
+    is_binary: bool = False,
 ) -> NDArray[np.float64]: ...
 def least_log_p_within(
-    supports: NDArray[np.float64], hits: NDArray[np.float64], is_fishers: bool
+    supports: NDArray[np.float64], hits: NDArray[np.float64], is_binary: bool
 ) -> NDArray[np.float64]: ...

@@ -12,7 +12,7 @@ subsets.
 
 import numpy as np
 
-from libc.math cimport INFINITY, M_LN2, sqrt
+from libc.math cimport INFINITY, M_LN2, ceil, sqrt
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
@@ -296,6 +296,7 @@ def largest_log_p(
     const double[:, ::1] supports not None, const double[:, ::1] hits not None,
     const int32_t[:, ::1] parts not None, const int32_t[:, ::1] tests not None,
     ThreadFlags flags not None, level=None, double sign=1, double shared_error=0,
+    bint is_binary=False,
 ):
     """Return for each row of `parts` the largest log p-value of its tests.
 
@@ -304,7 +305,8 @@ def largest_log_p(
     of a `level`, a result is only sure to be on the same side of it as the true value.
 
     The `sign` -1 tests for too low a count. Fisher's test is for the tables that are certain. The
-    others get the normal tail of `most_deviate`, under which their p-value cannot lie.
+    others get the normal tail of `most_deviate`, under which their p-value cannot lie. If the second
+    side `is_binary`, then it cannot lie under the share of one of that side's arrangements either.
 
     Quick brackets come first, and a test is worked out only if it could be the largest.
     """
@@ -313,7 +315,7 @@ def largest_log_p(
     cdef double[::1] out = result, highs = np.empty(tests.shape[0])
     cdef double[:, ::1] scratch = np.empty((n_strata, 3))
     cdef Margins* margins = <Margins*>&scratch[0, 0]
-    cdef double count, largest, z
+    cdef double count, largest, z, floor
     cdef Test test
     cdef bint is_rough = level is not None
     cdef double least = -INFINITY if level is None else level
@@ -329,8 +331,11 @@ def largest_log_p(
                 for t in range(tests.shape[0]):
                     test = read_test(supports, hits, &parts[i, 0], &tests[t, 0])
                     if test.total[VARIANCE] or test.first[VARIANCE] or test.second[VARIANCE]:
-                        z = most_deviate(test, supports.shape[1], sign, shared_error)
+                        z = most_deviate(test, supports.shape[1], sign, shared_error, is_binary)
                         bracket = Bracket(log_normal_tail(z if is_rough else max(z, 0)), -INFINITY)
+                        if is_binary and z > 0:
+                            floor = -log_arrangements(test.total[MEAN], test.second[MEAN])
+                            bracket.low = max(bracket.low, floor)
                     else:
                         count = write_margins(test, n_strata, sign, margins)
                         bracket = bracket_p(count, margins, n_strata)
@@ -377,20 +382,20 @@ cdef inline double write_margins(
 
 
 cdef double most_deviate(
-    Test test, Py_ssize_t width, double sign, double shared_error
+    Test test, Py_ssize_t width, double sign, double shared_error, bint is_binary
 ) noexcept nogil:
     """Bound from above a test's excess over its standard deviation among shuffles."""
     cdef Py_ssize_t s, v, n_strata = (width - 1) // 2
-    cdef double size, variance = 0, excess = test.both[MEAN]
+    cdef double size, of_first, of_second, variance = 0, excess = test.both[MEAN]
     for s in range(FIRST_STRATUM, FIRST_STRATUM + n_strata):
         size, v = test.total[s], s + n_strata if s + n_strata < width else VARIANCE
         if size > 0:
             excess -= test.first[s] * test.second[s] / size
-            variance += (
-                least_deviations(size, test.total[v], test.first[s], test.first[v])
-                * least_deviations(size, test.total[v], test.second[s], test.second[v])
-                * shuffle_factor(size) / size
-            )
+            of_first = least_deviations(size, test.total[v], test.first[s], test.first[v])
+            of_second = least_deviations(size, test.total[v], test.second[s], test.second[v])
+            if is_binary:
+                of_second = test.second[s] * max(1 - test.second[s] / size - SCREENING_SLACK, 0.0)
+            variance += of_first * of_second * shuffle_factor(size) / size
     excess = sign * excess - shared_error * sqrt(test.first[VARIANCE] * test.second[VARIANCE])
     if variance > 0:
         return excess / sqrt(variance)
@@ -411,17 +416,24 @@ cdef inline double least_deviations(
     return max(squares - mean * support, gap * gap)
 
 
-def least_log_p_within(const double[:] supports, const double[:] hits, bint is_fishers):
+cdef inline double log_arrangements(double size, double hits) noexcept nogil:
+    """Return the logarithm of the number of ways to place the hits, with both counts rounded up."""
+    cdef double marked = ceil(hits - SCREENING_SLACK)
+    return log_choose(marked + ceil(size - hits - SCREENING_SLACK), marked)
+
+
+def least_log_p_within(const double[:] supports, const double[:] hits, bint is_binary):
     """Bound from below the log p-value of any test within so many transactions and so many hits.
 
-    For Fisher's test that is one over the number of ways to place the hits, which is at most 2^n.
-    Any other deviate is at most √n, since a correlation is at most 1.
+    For a binary outcome that is one over the number of its arrangements. For any other, there are
+    at most 2^n of those, and a deviate is at most √n, since a correlation is at most 1.
     """
     result = np.empty(supports.shape[0])
     cdef double[::1] out = result
     cdef Py_ssize_t i
     for i in range(supports.shape[0]):
-        out[i] = -log_choose(supports[i], hits[i])
-        if not is_fishers:
+        if is_binary:
+            out[i] = -log_arrangements(supports[i], hits[i])
+        else:
             out[i] = min(log_normal_tail(sqrt(supports[i])), -supports[i] * M_LN2)
     return result * (1 + SCREENING_SLACK)
