@@ -79,9 +79,6 @@ def check(content, options):
         db = ufim.read(io.BytesIO(content), **options)
     except UnclearLayout as error:
         return error.readings
-    except MemoryError as error:
-        if "array with shape" not in str(error):  # NumPy believes the shape in a .npy header
-            raise
     except ValueError as error:
         # Our messages give a remedy; a ValueError from a library or from a slip does not.
         if not re.search(r"[;.] |columns?|damaged|cannot be|for t|cells|sheet", str(error)):

@@ -255,6 +255,17 @@ def test_arrow_files(tmp_path, open_writer):
             read(damaged)
 
 
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+@pytest.mark.parametrize("order", "CF")
+def test_npy_in_each_version_and_order(tmp_path, version, order):
+    with (path := tmp_path / "a.npy").open("wb") as file:
+        np.lib.format.write_array(
+            file, np.array([[0.5, 0, 1], [0, 1, 0]], ">f4", order=order), version
+        )
+    for db in (ufim.read(path), read(path.read_bytes())):
+        assert contents(db) == [{0: 0.5, 2: 1}, {1: 1}]
+
+
 def test_npy_takes_the_options_of_an_array(tmp_path):
     np.save(path := tmp_path / "counts.npy", np.array([[3, 0, 1], [0, 0, 2]]))
     db = ufim.read(path, transpose=True, values="presence")
@@ -263,10 +274,7 @@ def test_npy_takes_the_options_of_an_array(tmp_path):
     path.write_bytes(
         path.read_bytes().replace(b"(2, 3), }" + b" " * 15, b"(2000000000000000, 3), }")
     )
-    for source in (
-        path,
-        io.BytesIO(path.read_bytes().replace(b"2000000000000000", b"20".ljust(16))),
-    ):
+    for source in (path, io.BytesIO(path.read_bytes())):
         with pytest.raises(ValueError, match="too short"):
             ufim.read(source)
 

@@ -6,7 +6,6 @@ of a folder are read one by one, and then joined.
 
 from __future__ import annotations
 
-import io
 import os
 import re
 import sys
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
 
 from ufim._base.threads import Threads
 from ufim._data.arrays import from_array
@@ -156,11 +156,16 @@ def _read_array(
     content: Content, asked: Layout, policy: Policy, threads: Threads
 ) -> Transactions | Table:
     """Read .npy, without ever unpickling. A file on disk is mapped, since it is copied anyway."""
-    source = content.path or io.BytesIO(content.read())
-    with damage_reported("the .npy header is damaged, or the array is too short or holds objects"):
-        array = np.asarray(np.load(source, mmap_mode="r" if content.path else None))
-    if array.dtype.kind not in "biuf":
-        raise ValueError(f"the array holds {array.dtype}; save a matrix of real numbers or bools")
+    with damage_reported("the .npy header is damaged"):
+        is_short = npy.read_magic(content) == (1, 0)
+        read_header = npy.read_array_header_1_0 if is_short else npy.read_array_header_2_0
+        shape, is_by_columns, dtype = read_header(content)
+    if dtype.kind not in "biuf":
+        raise ValueError(f"the array holds {dtype}; save a matrix of real numbers or bools")
+    start = content.n_bytes_read
+    cells: Any = np.memmap(content.path, mode="r")[start:] if content.path else content.read()
+    with damage_reported("the .npy header is damaged, or the file is too short for it"):
+        array = np.ndarray(shape, dtype, cells, order="F" if is_by_columns else "C")
     if needs_columns(asked):
         from ufim._data.tables.frames import as_table
 
