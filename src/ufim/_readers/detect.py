@@ -111,7 +111,8 @@ def _ends_in_times(lines: list[Line], asked: Layout) -> bool:
     """A table's rows may end in what looks like an entry, as 9:30 does, but its header does not."""
     if asked.format or asked.timestamps:
         return False
-    if asked.transaction or all(entry_forms.has_entry(line.text.strip()) for line in lines[:2]):
+    formats = {entry_forms.format_of([line.text.strip()]) for line in lines[:2]}
+    if asked.transaction or "baskets" not in formats:
         return bool(asked.transaction)
     grid = as_grid(lines, asked.separator)
     is_exact = grid.separator != BLANKS and grid.width > 1 and grid.full_rows() == grid.rows
@@ -142,8 +143,8 @@ def _is_table(grid: SplitLines, first: int, asked: Layout) -> bool:
 
 
 def _has_scores(grid: SplitLines) -> bool:
-    """Return whether most lines have fractions, a column has, or the lines are one-hot."""
-    body = grid.rows[1:] or grid.rows
+    """Return whether most first lines have fractions, a column has, or the lines are one-hot."""
+    body = grid.rows[1:21] or grid.rows
     if 2 * sum(any(map(header.is_fraction, row)) for row in body) >= len(body):
         return True
     rows = grid.full_rows(1) if grid.is_rectangular() else []

@@ -13,7 +13,6 @@ _ENTRY = {
     "pairs": re.compile(rf'.+: *{_VALUE}"?'),
     "spmf": re.compile(rf'.+\( *{_VALUE} *\)"?'),
 }
-_HAS_ENTRY = re.compile(rf"[^\s:](?::[ ]?{_VALUE}|\({_VALUE}\))(?:$|[\s,;|\"])")
 _ENDS_IN_ENTRY = re.compile(rf"(?:: *{_VALUE}|\( *{_VALUE} *\))[\s,;|\"]*+$")
 _PAMI_WITH_TOTAL = re.compile(rf"[^:]++:[0-9]*+\.[0-9]++:{NUMBER}")
 _PAMI_VALUES = re.compile(r"([^:]++):(?:[-+.,0-9eE]++:)?([-+.0-9eE\s,;]++)")
@@ -39,11 +38,6 @@ def format_of(texts: list[str]) -> str:
     votes["pami" if votes["pami"] > votes["pairs"] else "pairs"] += n_lone_pairs
     format, count = votes.most_common(1)[0]
     return format if count and 2 * count >= len(texts) else "baskets"
-
-
-def has_entry(text: str) -> bool:
-    """Whether a line has a probability in any of the forms."""
-    return bool(_HAS_ENTRY.search(text)) or _is_pami(text)
 
 
 def separator_of(texts: list[str], format: str) -> str:

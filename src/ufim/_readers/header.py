@@ -134,8 +134,10 @@ def check_is_last(grid: SplitLines, at: int) -> None:
     if len(rows) < 4 or rows[:2] != grid.rows[at : at + 2] or rows[0] == rows[1]:
         return
     first, second, *below = rows
+    if any(map(is_number, second)):
+        return
     unnamed = [cell for name, cell in zip(first, second, strict=True) if not name]
-    fills_gaps = unnamed and all(unnamed) and not any(map(is_number, second)) and first[0]
+    fills_gaps = unnamed and all(unnamed) and first[0]
     columns = zip(second, zip(*below, strict=True), strict=True)
     above_numbers = [cell for cell, cells in columns if cell and _are_numbers(cells)]
     if fills_gaps or (len(above_numbers) > 1 and not any(map(_is_value, above_numbers))):

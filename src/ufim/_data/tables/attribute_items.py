@@ -22,7 +22,7 @@ from ufim._data.relations import Relations
 from ufim._data.tables import attributes as kinds
 from ufim._data.tables.attributes import SCORES, Attribute
 from ufim._data.tables.columns import Columns, Numbers, Table
-from ufim._data.tables.roles import find_column
+from ufim._data.tables.roles import find_columns
 from ufim._data.transactions import Transactions
 from ufim._data.validation import BadEntry, Policy
 from ufim._data.values import as_probabilities
@@ -106,7 +106,7 @@ class _ColumnItems:
 
     def _deviations(self, sd: Any) -> Floats:
         if isinstance(sd, str):
-            sd = find_column(self._table, sd, "sd").numbers.values
+            sd = find_columns(self._table, sd, "sd")[0].numbers.values
         elif sd is not None and not is_plain(sd):
             sd = RowMatcher(self._table.n_rows, self._table.make_ids).numbers("sd", sd)
         deviations = np.broadcast_to(np.asarray(sd, np.float64), self._numbers.shape)

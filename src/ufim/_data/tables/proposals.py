@@ -43,8 +43,8 @@ def for_table(table: Table, asked: Layout) -> list[Reading]:
     shaped = [*as_pairs(table, labels, scores), *_as_slots(labels), *_as_joined(cells)]
     as_long = [] if shaped else list(_as_long(roles, labels))
     shaped += [*_as_matrix(roles, cells), *as_long]
-    first, *others = as_rows(table, cells)
-    return [*shaped[:2], first, *shaped[2:], *others]
+    rows = [] if asked.values else list(as_rows(table, cells))
+    return [*shaped[:2], *rows[:1], *shaped[2:], *rows[1:]]
 
 
 def as_role(option: str, columns: Columns) -> list[Reading]:

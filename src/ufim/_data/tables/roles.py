@@ -127,26 +127,14 @@ _PASSED_ON = (
 
 
 def find_columns(table: Table, name: Any, option: str) -> Columns:
-    """Return the column with this name, or else those that match it as a pattern."""
-    fitting = [] if _named(table, name) else [c for c in table.columns if matches(c.name, name)]
-    return fitting or [find_column(table, name, option)]
-
-
-def find_column(table: Table, name: Any, option: str) -> TableColumn:
-    """Return the column that the caller means by a name, which need not be typed exactly."""
-    found = _named(table, name)
-    if len(found) != 1:
-        raise ValueError(
-            f"{option}={shown(name)} must name exactly one of the columns "
-            f"{listed_names(table.all_columns)}"
-        )
-    return found[0]
-
-
-def _named(table: Table, name: Any) -> Columns:
-    columns, wanted = table.all_columns, folded(name)
-    exact = [column for column in columns if column.name == name]
-    return exact or [column for column in columns if folded(column.name) == wanted]
+    """Return the column with this name, however it is typed, or those that fit it as a pattern."""
+    named = [column for column in table.all_columns if column.name == name]
+    named = named or [c for c in table.all_columns if folded(c.name) == folded(name)]
+    found = named or [column for column in table.columns if matches(column.name, name)]
+    if not found or len(named) > 1:
+        columns = listed_names(table.all_columns)
+        raise ValueError(f"{option}={shown(name)} must name exactly one of the columns {columns}")
+    return found
 
 
 def unlike(columns: Columns) -> Columns:

@@ -16,7 +16,7 @@ from ufim._data.tables import checks, proposals
 from ufim._data.tables.attributes import settings
 from ufim._data.tables.columns import Columns, Table, TableColumn, TextKind, n_together
 from ufim._data.tables.names import ITEMS, KEYS, SCORES, Hint, ends_in_id, is_slot
-from ufim._data.tables.roles import Roles, are_padded, find_column, listed_names, unlike, without
+from ufim._data.tables.roles import Roles, are_padded, find_columns, listed_names, unlike, without
 from ufim._data.validation import explain_entry
 
 _FEWEST_DISTINCT_TEXTS = 13  # with fewer rows, categories may all differ by chance
@@ -283,8 +283,8 @@ def _attributes(roles: Roles) -> None:
     """Only distinct values are ids, since site=north is as good an item as any."""
     table, asked = roles.table, roles.asked
     for _, sd in asked.sd:
-        if isinstance(sd, str) and find_column(table, sd, "sd") in roles.free:
-            roles.set_aside([find_column(table, sd, "sd")])
+        errors = find_columns(table, sd, "sd")[:1] if isinstance(sd, str) else []
+        roles.set_aside(column for column in errors if column in roles.free)
     given = (settings(table, asked, option) for option in ("bins", "sd", "categories"))
     named = [column for by_column in given for column in by_column if column is not None]
     if asked.format == "measurements" and not roles.items:
