@@ -90,6 +90,14 @@ def test_a_forest_plot_has_both_lifts_with_their_intervals(ax):
         assert np.array(bars.get_segments())[..., 0].T.tolist() == [low, high]
 
 
+def test_rows_without_an_outcome_do_not_narrow_an_interval(ax):
+    has_item, outcome = np.arange(100)[:, np.newaxis] < 10, np.full(100, np.nan)
+    outcome[:30] = np.arange(30) < 12
+    ufim.plot.contrast(ufim.contrast(has_item, outcome, clusters=False), ax=ax)
+    expected = binomtest(2, 20).proportion_ci(0.9, "wilson")
+    assert tuple(ax.collections[1].get_segments()[0][:, 0]) == pytest.approx(tuple(expected))
+
+
 def test_a_contrast_of_numbers_shows_its_means(ax):
     has_item = np.random.default_rng(0).random((200, 1)) < 0.5
     ufim.plot.contrast(ufim.contrast(has_item, 2.5 - 7 * has_item[:, 0], alternative="less"), ax=ax)

@@ -39,9 +39,8 @@ def contrast(found: Itemsets, n: int = 15, *, level: float = 0.9, ax: Axes | Non
     has_strata, n_holding = found.parameters.get("n_strata"), shown.expected_support
     dot: dict[str, Any] = {"markersize": 5, "clip_on": not len(shown)}
     ax.plot(own, y, "o", color=BLUE, label="with the itemset", zorder=3, **dot)
-    ax.plot(
-        other, y, "o", color=GREY, label="without it" + ", in like strata" * bool(has_strata), **dot
-    )
+    label = "without it, in like strata" if has_strata else "without it"
+    ax.plot(other, y, "o", color=GREY, label=label, **dot)
     outcome = "the group" if "group" in shown.columns else found.parameters.get("outcome")
     outcome = "the outcome" if outcome is None else outcome
     ax.set_xlabel(f"{name} of {canvas.short_labels([outcome], 50)[0]}", **canvas.AS_TEXT)
@@ -60,7 +59,7 @@ def contrast(found: Itemsets, n: int = 15, *, level: float = 0.9, ax: Axes | Non
         if has_strata:
             note += " The adjusted rates have none."
         else:
-            n_lacking = found.source.expected_n_transactions - n_holding
+            n_lacking = _n_with_outcome(found) - n_holding
             ax.hlines(y, *_wilson(other, n_lacking, level), color=GREY, **band)
         ax.set_xlim(0, min(ax.get_xlim()[1], 1) if len(shown) else 1)
         ax.xaxis.set_major_formatter(lambda rate, _: f"{100 * rate:.4g}%")
@@ -68,6 +67,13 @@ def contrast(found: Itemsets, n: int = 15, *, level: float = 0.9, ax: Axes | Non
     canvas.footnote(ax, note)
     canvas.explain_if_empty(ax, found)
     return ax
+
+
+def _n_with_outcome(found: Any) -> float:
+    """Return the expected number of transactions that the contrast did not leave out."""
+    outcome = found._variables.get("outcome")  # which a stored result lacks
+    share = 1 if outcome is None else outcome.is_known.mean()
+    return float(share * found.source.expected_n_transactions)
 
 
 def _wilson(rate: np.ndarray, size: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
