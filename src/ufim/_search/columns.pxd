@@ -16,7 +16,7 @@ from ufim._kernels.types cimport (
     PAD, Column, Screen, Values, Vector, forget_moments, padded, plain_vector,
 )
 from ufim._search cimport native_tuning as tuning
-from ufim._search.node cimport BITS, Node, are_rivals, renew_serial, values_of
+from ufim._search.node cimport BITS, Node, are_rivals, values_of
 from ufim._search.pairs cimport find_bounds
 from ufim._search.siblings cimport bound_by_siblings, start_record
 from ufim._search.workspace cimport Request, Workspace, is_wanted
@@ -172,7 +172,6 @@ cdef inline int project_columns(
             for c in range(child.n_columns):
                 record[child.columns[c].slot] = child.columns[c].stats.mean
     child.n_tail = child.n_columns
-    renew_serial(child)
     if request.witnesses and child.n_tail:
         inherit(parent, a, a + 1, parent.n_columns, request, bounds, NULL, child)
         # Measure the witnesses, and so drop the infrequent ones, if many descendants will try them.

@@ -5,16 +5,13 @@
 # An item is perfect in a node if it is certain wherever the node's itemset is possible, so that
 # adding it changes no probability. The pivot is the column by which a node is being extended.
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t
 
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport Column, EntryList, Values, Vector
 from ufim._base.runtime cimport Buffer, WorkMeter, count_work
 from ufim._base.tolerances cimport SCREENING_SLACK
 from ufim._search cimport native_tuning as tuning
-
-cdef enum:
-    SERIALS_AT_ONCE = 1 << 16  # taken by one node, so that threads seldom touch the shared counter
 
 cdef enum NodeLayout:
     SPARSE  # rows: a header (length, weight), then entries (slot, value) in order of slot
@@ -42,8 +39,7 @@ cdef struct PairBounds:
 cdef struct PairMeans:
     double* means
     Py_ssize_t n  # 0 if nothing is known
-    int64_t serial  # of that node
-    double mass  # its own mean
+    double mass  # that node's own mean
 
 # A row's weight is the itemset's probability in it: the papers' cached prefix vector. The columns
 # before n_tail are the tail, and may extend the itemset. The others are witnesses, kept only to
@@ -74,10 +70,9 @@ cdef struct Node:
     # For the pair screen: see pairs.pxd.
     const double* norms  # by column, at least sqrt(sum of weight * x * x); or NULL
     const int32_t* by_norm  # the columns, largest norm first
-    int64_t serial  # of a dense node: new each time that it is built, to tell if bounds are for it
     PairBounds own_bounds  # of a root's pivots, if they were screened before the search
-    PairBounds sibling_bounds  # of the pivots of the parent whose serial is siblings_serial
-    int64_t siblings_serial
+    # One thread builds all the children of a parent in one Node, which keeps what they share.
+    PairBounds sibling_bounds  # of a block of the parent's pivots
     PairMeans sibling_means  # see siblings.pxd
     # The memory that the node owns. A dense child's columns usually point into an ancestor's.
     Buffer bounds_memory
@@ -96,7 +91,6 @@ cdef class SharedNode:
 
 cdef Node* new_node() except NULL nogil
 cdef void free_node(Node* node) noexcept nogil
-cdef int64_t new_serials() noexcept nogil
 cdef NodeLayout cheapest_layout(
     double n_rows, double n_entries, double n_columns, double n_tail, bint certain
 ) noexcept nogil
@@ -112,11 +106,6 @@ cdef void index_slots(Node* node) noexcept nogil
 cdef int read_column(
     const Node* node, Column* column, Buffer* scratch, Vector* vector
 ) except -1 nogil
-
-
-cdef inline void renew_serial(Node* node) noexcept nogil:
-    """Give the node a number that no node has had."""
-    node.serial = node.serial + 1 if node.serial % SERIALS_AT_ONCE else new_serials()
 
 
 cdef inline Values values_of(const Node* node, Py_ssize_t c) noexcept nogil:

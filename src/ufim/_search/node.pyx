@@ -13,11 +13,6 @@ from ufim._kernels.types cimport PAD, Occurrence, forget_moments, pad, padded, p
 from ufim._base.runtime cimport prefetch, release, reserve
 from ufim._search cimport native_tuning as tuning
 
-cdef extern from "_base/platform.h" nogil:
-    int64_t increment "ufim_increment"(int64_t* counter)
-
-cdef int64_t last_serial = 0
-
 
 cdef class SharedNode:
     def __dealloc__(self):
@@ -41,11 +36,6 @@ cdef void free_node(Node* node) noexcept nogil:
         release(&node.weight_memory)
         release(&node.data_memory)
         free(node)
-
-
-cdef int64_t new_serials() noexcept nogil:
-    """Return the first of SERIALS_AT_ONCE numbers that no other node has had."""
-    return increment(&last_serial) * SERIALS_AT_ONCE + 1
 
 
 cdef NodeLayout cheapest_layout(
@@ -112,7 +102,6 @@ cdef int allocate_layout(Node* node, Py_ssize_t n_rows, Py_ssize_t n_entries) ex
     if node.layout == SPARSE:
         return allocate_sparse(node, n_entries)
     node.single_precision, node.sibling_means.n = False, 0
-    renew_serial(node)
     cdef Py_ssize_t stride = padded(node.n) * 8  # bytes, of doubles or of words
     cdef char* memory = <char*>reserve(&node.data_memory, stride * node.n_columns)
     node.weights = reserve(&node.weight_memory, stride + PAD * sizeof(double))

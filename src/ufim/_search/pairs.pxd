@@ -185,10 +185,9 @@ cdef inline int find_bounds(
         return 0
     if not covers(bounds, a, floor, witnesses):
         bounds = block
-        if not (child.siblings_serial == parent.serial and covers(block, a, floor, witnesses)):
+        if not covers(block, a, floor, witnesses):
             n_pivots = min(tuning.MOST_BOUNDS // parent.n_columns, MOST_PIVOTS)
             n_pivots = max(n_pivots, tuning.FEWEST_PIVOTS)
-            child.siblings_serial = 0  # until the block is whole
             block.first, block.stop = a, min(a + n_pivots, parent.n_tail)
             block.n_columns = parent.n_columns if witnesses else block.stop
             block.floor, block.witnesses = floor, witnesses
@@ -196,6 +195,5 @@ cdef inline int find_bounds(
                 &child.bounds_memory, (block.stop - a) * block.n_columns * sizeof(double)
             )
             bound_pairs(parent, 0, parent.n, block, scratch, meter)
-            child.siblings_serial = parent.serial
     row[0] = bounds.means + (a - bounds.first) * bounds.n_columns
     return 0

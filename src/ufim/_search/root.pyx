@@ -23,7 +23,7 @@ from ufim._base.tolerances cimport with_margin
 from ufim._search cimport native_tuning as tuning
 from ufim._search.node cimport (
     DENSE, SPARSE, Node, PairBounds, RivalSpan, allocate_layout, cheapest_layout, clear_rows,
-    new_node, place_entries, renew_serial, set_weights,
+    new_node, place_entries, set_weights,
 )
 from ufim._search.pairs cimport bound_pairs, screen_pays
 
@@ -199,7 +199,6 @@ cdef class Root(SharedNode):
         cdef Py_ssize_t c
         node.layout, node.n, node.weights = DENSE, self.n_rows, <void*>&self.rows.weights[0]
         node.single_precision = self.rows.entries.columns.dtype == np.float32
-        renew_serial(node)
         for c in range(node.n_columns):
             node.columns[c].data = <void*>&columns[node.columns[c].item, 0]
             forget_moments(&node.columns[c])

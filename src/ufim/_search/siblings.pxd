@@ -46,9 +46,9 @@ cdef inline int start_record(
     ):
         known.n = 0
         return 0
-    if known.n == 0 or known.serial != parent.serial:
+    if known.n == 0:
         known.means = <double*>reserve(&child.means_memory, n * n * sizeof(double))
-        known.n, known.serial, known.mass = n, parent.serial, parent.mass
+        known.n, known.mass = n, parent.mass
         for c in range(n * n):
             known.means[c] = INFINITY
         for c in range(n):

@@ -106,7 +106,8 @@ cdef class Walker:
         elif self.target == CLOSED:  # supports must be compared, even for a count
             self.want = max(self.want, SUPPORT)
         self.narrow(query)
-        self.add_frame()
+        self.frames = <Frame*>extend(&self.frame_memory, sizeof(Frame))
+        self.n_frames = 1
         self.shortlist = new_node()
 
     def __dealloc__(self):
@@ -138,8 +139,8 @@ cdef class Walker:
     def assign(self, SharedNode shared not None, Py_ssize_t start, Py_ssize_t stop):
         """Give an idle walker a branch to visit: the children of a range of a node's columns."""
         self.shared = shared
-        self.frames[0] = Frame(shared.node, start, stop)
-        self.depth = 1
+        self.frames[0].node = shared.node
+        self.push(start, stop)
 
     def visit_root(self):
         """Report the root's own itemset, which no visit to a column would reach."""
@@ -236,10 +237,6 @@ cdef class Walker:
 
         Its `items` and its `folded` each have room for all of the parent's tail.
         """
-        if self.depth == self.n_frames:
-            self.add_frame()
-        if self.frames[self.depth].node == NULL:
-            self.frames[self.depth].node = new_node()
         cdef Node* child = self.frames[self.depth].node
         cdef Py_ssize_t i, room = parent.n_items + parent.n_folded + parent.n_tail
         child.items = <int32_t*>reserve(&child.item_memory, 2 * room * sizeof(int32_t))
@@ -249,12 +246,6 @@ cdef class Walker:
         for i in range(parent.n_folded):
             child.folded[i] = parent.folded[i]
         return child
-
-    cdef int add_frame(self) except -1 nogil:
-        self.frames = <Frame*>extend(&self.frame_memory, (self.n_frames + 1) * sizeof(Frame))
-        self.frames[self.n_frames].node = NULL
-        self.n_frames += 1
-        return 0
 
     cdef Standing build(
         self, const Node* parent, Py_ssize_t a, const Stats* stats, bint extends, Node* child
@@ -500,8 +491,18 @@ cdef class Walker:
                 node, self.target, self.least_count, self.reporter, &self.workspace,
                 &self.judge.meter,
             )
-        self.frames[self.depth].next, self.frames[self.depth].stop = first, node.n_tail
+        return self.push(first, node.n_tail)
+
+    cdef int push(self, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+        """Begin to visit these columns of the next frame's node. Its children get the one after."""
+        self.frames[self.depth].next, self.frames[self.depth].stop = start, stop
         self.depth += 1
+        if self.depth == self.n_frames:
+            self.frames = <Frame*>extend(&self.frame_memory, (self.depth + 1) * sizeof(Frame))
+            self.frames[self.depth].node = new_node()
+            self.n_frames += 1
+        cdef Node* child = self.frames[self.depth].node
+        child.sibling_bounds.stop = child.sibling_means.n = 0  # they were for another parent
         return 0
 
     cdef double highest_support_below(self, const Node* node, const Stats* stats) except -1 nogil:
