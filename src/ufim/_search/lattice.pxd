@@ -16,7 +16,7 @@ from ufim._kernels.types cimport Stats
 from ufim._search cimport native_tuning as tuning
 from ufim._search.bits cimport is_beaten
 from ufim._search.native_tuning cimport WIDEST_LATTICE
-from ufim._search.node cimport Node, are_rivals
+from ufim._search.node cimport Node, has_rival
 from ufim._search.reporter cimport Reporter, insert_item
 from ufim._search.workspace cimport CLOSED, FREQUENT, MAXIMAL, Target, Workspace
 
@@ -27,7 +27,7 @@ cdef enum:
 cdef struct Lattice:
     int width
     uint32_t* supports  # by pattern; that of an infrequent one is only known to be too small
-    uint32_t* frequent  # ascending: the frequent patterns that hold no rivals and are not empty
+    uint32_t* frequent  # ascending: the frequent patterns that are not empty
     Py_ssize_t n_frequent
 
 
@@ -72,11 +72,16 @@ cdef inline double cycles_to_tabulate(const Node* node, int width) noexcept nogi
 
 
 cdef inline int best_width(
-    const Node* node, Py_ssize_t least, Py_ssize_t most_added
-) noexcept nogil:
-    """Return how many of the tail's columns to put in a lattice, or 0 if walking is quicker."""
+    const Node* node, Py_ssize_t least, Py_ssize_t most_added, WorkMeter* meter
+) except -1 nogil:
+    """Return how many of the tail's columns to put in a lattice, or 0 if walking is quicker.
+
+    No two of them may be rivals.
+    """
     cdef double gain, best_gain = 0
-    cdef int best = 0, width = <int>min(node.n_tail, WIDEST_LATTICE)
+    cdef int best = 0, width = 0, widest = <int>min(node.n_tail, WIDEST_LATTICE)
+    while width < widest and not has_rival(node, node.columns[width].item, 0, width, meter):
+        width += 1
     while width >= NARROWEST_LATTICE:
         gain = likely_frequent(node, width, least, most_added)
         gain *= tuning.CYCLES_TO_VISIT_A_NODE + tuning.CYCLES_TO_VISIT_A_WORD * node.n
@@ -103,32 +108,8 @@ cdef inline int fill_lattice(
         lattice.supports, lattice.frequent - 1,
     )
     lattice.n_frequent = max(lattice.n_frequent - 1, 0)
-    if node.spans != NULL:
-        drop_rivals(lattice, node)
     count_work(meter, cycles_to_tabulate(node, width))
     return count_work(meter, tuning.CYCLES_TO_READ_A_CELL * lattice.n_frequent)
-
-
-cdef inline void drop_rivals(Lattice* lattice, const Node* node) noexcept nogil:
-    """Remove the patterns that hold rivals, and set their supports to 0.
-
-    A pattern comes after all its subsets, so only its last column needs checking.
-    """
-    cdef Py_ssize_t i, n_kept = 0
-    cdef uint32_t pattern, rivals = 0  # of the pattern's last column, among those before it
-    cdef int c, last = -1
-    for i in range(lattice.n_frequent):
-        pattern = lattice.frequent[i]
-        while pattern >> (last + 1):
-            last, rivals = last + 1, 0
-            for c in range(last):
-                rivals |= are_rivals(node, node.columns[c].item, node.columns[last].item) << c
-        if pattern & rivals or lattice.supports[pattern ^ (1 << last)] == 0:
-            lattice.supports[pattern] = 0
-        else:
-            lattice.frequent[n_kept] = pattern
-            n_kept += 1
-    lattice.n_frequent = n_kept
 
 
 cdef inline void keep_unbeaten(Lattice* lattice, Py_ssize_t least, bint closed) noexcept nogil:
@@ -172,7 +153,7 @@ cdef inline int report_lattice(
     """
     if reporter.stores and target != MAXIMAL:
         return 0
-    cdef int size, width = best_width(node, least, reporter.max_len - node.n_items)
+    cdef int size, width = best_width(node, least, reporter.max_len - node.n_items, meter)
     if width == 0:
         return 0
     cdef Lattice lattice
