@@ -8,15 +8,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Protocol
 
-import numpy as np
 from numpy.typing import NDArray
 
 from ufim._base.ragged import Codes
 from ufim._base.threads import Threads
 from ufim._data.database import Database
 from ufim._search.apriori import LevelBackend
-from ufim._search.evaluator import ANY_SUPPORT
-from ufim._search.levels import MEAN, Search
+from ufim._search.levels import Search
 from ufim._search.query import Query
 
 VectorJob = Callable[[Database, NDArray[Any]], Any]  # takes some rows, and a value for each
@@ -40,7 +38,3 @@ class Backend(LevelBackend, Protocol):
         A part is a `Database` of some transactions with only `items`, numbered from 0 in that
         order. `vector` has a value for each transaction. Data in memory is a single part.
         """
-
-
-def expected_supports(backend: Backend, rows: Codes) -> NDArray[np.float64]:
-    return backend.judge(rows, ANY_SUPPORT, infrequent_too=True)[:, MEAN].copy()

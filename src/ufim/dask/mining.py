@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Hashable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Unpack
 
 from ufim._analysis.call import Call, check_suits_partitions
@@ -51,34 +51,26 @@ class DaskOptions(Options, total=False):
     client: Any
 
 
-@contextmanager
-def partitions_of(data: Any, options: Any) -> Iterator[Partitions]:
-    """Open `data` for the length of a call. The options for reading are removed from `options`."""
-    reading = {name: options.pop(name) for name in _READING.keys() & options.keys()}
-    if isinstance(data, Partitions):
-        if reading:
-            raise ValueError(f"give {min(reading)}= to Partitions, which reads the data")
-        yield data
-        return
-    partitions = Partitions(data, n_jobs=options.get("n_jobs", DEFAULTS["n_jobs"]), **reading)
-    try:
-        yield partitions
-    finally:
-        partitions._release()  # a result must not pin a shuffled copy of the data
-
-
 def _prepared(data: Any, min_support: float | None, options: Any) -> AbstractContextManager[Call]:
     """Check the options as far as they can be before the data is read, which takes a pass."""
     check_suits_partitions(options)
-    mining: Any = {name: options[name] for name in options.keys() - _READING.keys()}
-    checked_call(Database([]), min_support, **mining | {"include": (), "exclude": ()})
+    reading = {name: options.pop(name) for name in _READING.keys() & options.keys()}
+    checked_call(Database([]), min_support, **options | {"include": (), "exclude": ()})
+    if not isinstance(data, Partitions):
+        return _opened(data, reading, min_support, options)
+    if reading:
+        raise ValueError(f"give {min(reading)}= to Partitions, which reads the data")
+    return nullcontext(Call(data, min_support, **options))
 
-    @contextmanager
-    def reading() -> Iterator[Call]:
-        with partitions_of(data, options) as partitions:
-            yield Call(partitions, min_support, **mining)
 
-    return reading()
+@contextmanager
+def _opened(data: Any, reading: Any, min_support: float | None, options: Any) -> Iterator[Call]:
+    """Open `data` for the length of a call."""
+    partitions = Partitions(data, n_jobs=options.get("n_jobs", DEFAULTS["n_jobs"]), **reading)
+    try:
+        yield Call(partitions, min_support, **options)
+    finally:
+        partitions._release()  # a result must not pin a shuffled copy of the data
 
 
 @shows_options(Options, *_READING.values())
