@@ -24,22 +24,9 @@ from numpy.typing import ArrayLike, NDArray
 from ufim._base.itemset_table import ItemsetTable
 from ufim._base.ragged import Codes
 from ufim._data.source import Source
-from ufim._search import tuning
+from ufim._search import levels, tuning
 from ufim._search.folding import Folding, n_skipped
-from ufim._search.levels import (
-    N_STATS,
-    SUPPORT,
-    VARIANCE,
-    Batch,
-    Level,
-    StatsRows,
-    batch_of,
-    beats,
-    distinct_rows,
-    join,
-    order_of,
-    within_limits,
-)
+from ufim._search.levels import N_STATS, SUPPORT, VARIANCE, Batch, Level, StatsRows
 from ufim._search.limits import Budget
 from ufim._search.options import DEFAULTS
 from ufim._search.query import Query
@@ -105,7 +92,7 @@ def apriori_gen(level: ArrayLike) -> NDArray[np.integer[Any]]:
         raise ValueError(f"row {repeats[0]} of level repeats an item: {rows[repeats[0]].tolist()}")
     if np.array_equal(items, items.astype(np.int32)):
         items = items.astype(np.int32)
-    candidates = Candidates(distinct_rows(ranked, len(items))[0])
+    candidates = Candidates(levels.distinct_rows(ranked, len(items))[0])
     result = bytearray()  # grows in place, where concatenating would need the memory twice
     for chunk in candidates.chunks:
         result += items[candidates.generate(chunk)].tobytes()
@@ -197,7 +184,7 @@ class Apriori:
         empty_itemset = Level(np.empty((1, 0), np.int32), np.full((1, N_STATS), np.inf))
         level = self._frequent(empty_itemset.rows) if len(self._required) else empty_itemset
         loop = self._pfim if self._query.target == "frequent" else self._pfcim
-        for batch in chain(loop(level, size), [batch_of([])]):
+        for batch in chain(loop(level, size), [levels.batch_of([])]):
             yield batch._replace(irregular=self._is_irregular)
 
     def _pfim(self, level: Level, size: int) -> Iterator[Batch]:
@@ -205,7 +192,7 @@ class Apriori:
         while len(level.rows):
             yield from self._report(level, size)
             length = self._length(level) + 1
-            level = level.select(within_limits(self._query, length, level.stats))
+            level = level.select(levels.within_limits(self._query, length, level.stats))
             above = yield from self._next_level(level)
             if above is None:
                 yield from self._as_a_tree(level, length, size)
@@ -223,7 +210,7 @@ class Apriori:
             for column in range(above.length):
                 subsets = table.find_rows(above.rows, without=column)
                 supports = above.stats[:, SUPPORT], level.stats[subsets, SUPPORT]
-                is_beaten[subsets[beats(self._query, *supports)]] = True
+                is_beaten[subsets[levels.beats(self._query, *supports)]] = True
             yield from self._report(level.select(~is_beaten), size)
             level = self._within_limits(above)
 
@@ -239,7 +226,7 @@ class Apriori:
             items = self._frequent(np.arange(len(self._ranked), dtype=np.int32)[:, np.newaxis])
             # Universal items are frequent all together if each is, which may prove too many.
             n_universal = np.isin(self._ranked[items.rows], self._backend.universal).sum()
-            yield batch_of([], longest=len(self._required) + int(n_universal))
+            yield levels.batch_of([], longest=len(self._required) + int(n_universal))
             return items
         parts, n_found = [Level.empty(level.length + 1)], 0
         pairs = self._pairs(level) if level.length == 1 else None
@@ -250,13 +237,13 @@ class Apriori:
                 return None
             if n_found > DEFAULTS["max_itemsets"]:  # a smaller limit is only on the answer
                 Budget.for_itemsets(query).check(n_found)
-            yield batch_of([], longest=length - 1, n_pending=n_found)
-        above = join(parts)
+            yield levels.batch_of([], longest=length - 1, n_pending=n_found)
+        above = levels.join(parts)
         if self._may_fold and length < query.max_len:
             n_held = len(level.rows) + len(above.rows)
             if n_skipped(query, level, above) >= tuning.SKIPPED_WORTH_FOLDING * n_held:
                 return None
-        return above.select(order_of(above.rows, len(self._ranked))) if pairs else above
+        return above.select(levels.order_of(above.rows, len(self._ranked))) if pairs else above
 
     def _as_a_tree(self, level: Level, min_len: int, size: int) -> Iterator[Batch]:
         """Yield the wanted itemsets of this length or more, all of which extend the level's."""
@@ -322,7 +309,7 @@ class Apriori:
             wanted = self._within_limits(level)
             for start in range(0, len(wanted.rows), size):
                 part = Level(wanted.rows[start : start + size], wanted.stats[start : start + size])
-                yield batch_of([self._coded(part).ascending()], longest=length)
+                yield levels.batch_of([self._coded(part).ascending()], longest=length)
 
     def _coded(self, level: Level) -> Level:
         """Return the whole itemsets, as codes."""
@@ -335,7 +322,7 @@ class Apriori:
         return np.hstack([np.tile(self._required, (len(rows), 1)), codes])
 
     def _within_limits(self, level: Level) -> Level:
-        return level.select(within_limits(self._query, self._length(level), level.stats))
+        return level.select(levels.within_limits(self._query, self._length(level), level.stats))
 
     def _length(self, level: Level) -> int:
         return len(self._required) + level.length

@@ -25,20 +25,8 @@ from numpy.typing import NDArray
 from ufim._base.itemset_table import ItemsetTable
 from ufim._base.ragged import NO_CODES, Codes, expand, offsets_of, runs_of
 from ufim._base.tolerances import SCREENING_SLACK
-from ufim._search import tuning
-from ufim._search.levels import (
-    MEAN,
-    N_STATS,
-    SUPPORT,
-    VARIANCE,
-    Batch,
-    Level,
-    StatsRows,
-    batch_from,
-    beats,
-    distinct_rows,
-    within_limits,
-)
+from ufim._search import levels, tuning
+from ufim._search.levels import MEAN, N_STATS, SUPPORT, VARIANCE, Batch, Level, StatsRows
 from ufim._search.query import COUNTLESS, Query
 from ufim._search.reporter import Reporter
 
@@ -113,7 +101,7 @@ class Folding:
                 to_do.pop()
                 continue
             nodes, extensions = step
-            extensions = extensions.select(within_limits(self._query, 0, extensions.stats))
+            extensions = extensions.select(levels.within_limits(self._query, 0, extensions.stats))
             is_open = self._fold(nodes, extensions)
             is_folded = extensions.role == _FOLDED
             beating = ~is_folded & self._beats(extensions.stats, nodes.stats[extensions.node])
@@ -121,13 +109,13 @@ class Folding:
             yield from self._report(nodes, is_wanted, extensions.select(is_folded))
             is_open &= self._may_grow(nodes, extensions)
             yield from self._look_ahead(nodes, extensions, is_open)
-            yield batch_from([self._reporter])
+            yield levels.batch_from([self._reporter])
             to_do.append(self._children(nodes.rows, extensions.select(is_open[extensions.node])))
 
     def _beats(self, supersets: StatsRows, subsets: StatsRows) -> Mask:
         if self._query.target == "frequent":
             return np.zeros(len(supersets), bool)
-        return beats(self._query, supersets[:, SUPPORT], subsets[:, SUPPORT])
+        return levels.beats(self._query, supersets[:, SUPPORT], subsets[:, SUPPORT])
 
     def _fold(self, nodes: Level, extensions: _Extensions) -> Mask:
         """Fold the tails' perfect extensions; return which nodes have no perfect witness."""
@@ -152,7 +140,7 @@ class Folding:
         if query.target != "frequent":  # whose folded items are not optional
             lengths += extensions.per_node(extensions.role == _FOLDED, n_nodes)
         has_tail = extensions.per_node(extensions.role == _TAIL, n_nodes) > 0
-        return has_tail & within_limits(query, lengths, nodes.stats)
+        return has_tail & levels.within_limits(query, lengths, nodes.stats)
 
     def _report(self, nodes: Level, chosen: Mask, folded: _Extensions) -> Iterator[Batch]:
         """Report the chosen nodes. Their folded items are optional only in frequent sets."""
@@ -173,7 +161,7 @@ class Folding:
         while row < len(level.rows) or reporter.depth:
             row = reporter.report_each(*families, row, self._size)
             if reporter.n_held >= self._size:
-                yield batch_from([reporter])
+                yield levels.batch_from([reporter])
 
     def _look_ahead(self, nodes: Level, extensions: _Extensions, is_open: Mask) -> Iterator[Batch]:
         """End each node that its whole tail beats, and report that set if no witness beats it."""
@@ -287,7 +275,7 @@ class Folding:
 
 def _as_extensions(level: Level, witnesses_too: bool) -> tuple[Codes, _Extensions]:
     """Return the level as nodes: its distinct prefixes, with their last items as the tails."""
-    prefixes, node = distinct_rows(level.rows[:, :-1].copy(), int(level.rows.max()) + 1)
+    prefixes, node = levels.distinct_rows(level.rows[:, :-1].copy(), int(level.rows.max()) + 1)
     found = [_Extensions(node, level.rows[:, -1], np.full(len(node), _TAIL), level.stats)]
     for column in range(level.length - 1 if witnesses_too else 0):
         node = ItemsetTable(prefixes).find_rows(level.rows, without=column)
