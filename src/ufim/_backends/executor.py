@@ -68,13 +68,13 @@ def _walk(
     task: Task, query: Query, output: str, size: int, database: Database
 ) -> tuple[list[Batch], list[Task]]:
     """Work on a task for a while; return what was found, and what is left."""
-    started, threads = time.monotonic(), Threads(1)
+    started, threads = time.perf_counter(), Threads(1)
     search = DepthFirst(ItemTotals(database, threads, task.items), query, output, threads, task)
-    seconds = max(tuning.LEAST_TASK_SECONDS, tuning.TASK_OPENINGS * (time.monotonic() - started))
+    seconds = max(tuning.LEAST_TASK_SECONDS, tuning.TASK_OPENINGS * (time.perf_counter() - started))
     found = []
     for batch in search.batches(size):
         found.append(batch)
-        if batch.levels or time.monotonic() > started + seconds:
+        if batch.levels or time.perf_counter() > started + seconds:
             break
     return [*found, search.take()], search.unfinished()
 

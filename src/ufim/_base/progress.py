@@ -61,13 +61,13 @@ class _Bar:
     """A tqdm bar that short runs neither draw nor import."""
 
     def __init__(self) -> None:
-        self._due = time.monotonic() + _SECONDS_BEFORE_BAR
+        self._due = time.perf_counter() + _SECONDS_BEFORE_BAR
         self._bar: Any = None
 
     def show(self, progress: Progress) -> None:
-        if time.monotonic() < self._due:
+        if time.perf_counter() < self._due:
             return
-        self._due = time.monotonic() + _SECONDS_BETWEEN_DRAWINGS
+        self._due = time.perf_counter() + _SECONDS_BETWEEN_DRAWINGS
         if self._bar is None:
             from tqdm import tqdm
 

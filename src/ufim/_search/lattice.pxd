@@ -79,7 +79,8 @@ cdef inline int best_width(
     No two of them may be rivals.
     """
     cdef double gain, best_gain = 0
-    cdef int best = 0, width = 0, widest = <int>min(node.n_tail, WIDEST_LATTICE)
+    cdef int best = 0, widest = <int>min(node.n_tail, WIDEST_LATTICE)
+    cdef int width = widest if node.spans == NULL else 0
     while width < widest and not has_rival(node, node.columns[width].item, 0, width, meter):
         width += 1
     while width >= NARROWEST_LATTICE:
