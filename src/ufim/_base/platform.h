@@ -64,7 +64,6 @@ static __inline int ufim_has_avx512(void) { /* asked only where there is AVX2 */
 #define ufim_prefetch(address) __builtin_prefetch(address)
 #define ufim_read_flag(flag) __atomic_load_n(flag, __ATOMIC_RELAXED)
 #define ufim_write_flag(flag, value) __atomic_store_n(flag, value, __ATOMIC_RELAXED)
-#define ufim_increment(counter) __atomic_add_fetch(counter, 1, __ATOMIC_RELAXED)
 #else
 #include <intrin.h>
 #ifdef _M_X64
@@ -72,7 +71,6 @@ static __inline int ufim_has_avx512(void) { /* asked only where there is AVX2 */
 #else
 #define ufim_prefetch(address) ((void)0)
 #endif
-#define ufim_increment(counter) _InterlockedIncrement64(counter)
 #define ufim_read_flag(flag) (*(volatile const int *)(flag))
 #define ufim_write_flag(flag, value) (*(volatile int *)(flag) = (value))
 #endif

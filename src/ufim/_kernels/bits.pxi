@@ -22,7 +22,7 @@ cdef extern from * nogil:
 
 cdef enum:
     PATTERN_BITS = 16  # the most columns in a pattern, which says which of them a row holds
-    TRANSPOSED_WORDS = 4  # of each column at a time: one vector's worth
+    TRANSPOSED_WORDS = 8  # of each column at a time: one vector's worth
 
 
 cdef inline Py_ssize_t intersect(
@@ -211,7 +211,7 @@ cdef Py_ssize_t sum_supersets(
     cdef uint32_t* cells = counts + first
     cdef uint32_t n_rows = 0
     cdef Py_ssize_t i, half = 1 << (width - 1), n_frequent = 0
-    if width == 4:  # the last four_patterns columns at once, in loops of fixed length
+    if width == 4:  # the last four columns at once, in loops of fixed length
         add_upper_half(cells, 8)
         for i in range(2):
             add_upper_half(cells + 8 * i, 4)
@@ -244,11 +244,10 @@ cdef Py_ssize_t tabulate(
     whose support is not given. That of an infrequent pattern is only known to be under `least`. It
     costs one step for each row, and up to width * 2^width for the table.
     """
-    cdef Py_ssize_t start = 0
+    cdef Py_ssize_t n, start = 0
     memset(supports, 0, sizeof(uint32_t) << width)
-    while start + TRANSPOSED_WORDS <= n_words:
-        count_patterns(rows, columns, width, start, TRANSPOSED_WORDS, supports)
+    while start < n_words:
+        n = min(n_words - start, <Py_ssize_t>TRANSPOSED_WORDS)
+        count_patterns(rows, columns, width, start, n, supports)
         start += TRANSPOSED_WORDS
-    if start < n_words:
-        count_patterns(rows, columns, width, start, n_words - start, supports)
     return sum_supersets(supports, 0, width, least, frequent)
