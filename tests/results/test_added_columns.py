@@ -57,7 +57,9 @@ def test_frames(result, tmp_path):
     result.write(tmp_path / "a.parquet")
     expected = pd.DataFrame({name: result[name] for name in ADDED})
     for table in (result, result.to_arrow(), pq.read_table(tmp_path / "a.parquet")):
-        pd.testing.assert_frame_equal(table.to_pandas().iloc[:, -4:], expected)
+        # Older pyarrow does not give text the type that pandas 3 does.
+        frame = table.to_pandas().astype({"group": expected["group"].dtype})
+        pd.testing.assert_frame_equal(frame.iloc[:, -4:], expected)
     assert result[:0].to_arrow().schema == result.to_arrow().schema
 
 
