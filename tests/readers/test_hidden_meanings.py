@@ -229,6 +229,12 @@ def test_the_files_of_a_folder_agree_on_what_a_space_is(tmp_path):
     assert ufim.read(tmp_path, separator=",").items == ("jam", "rye bread", "tea", "whole milk")
 
 
+def test_a_gap_in_the_last_column_does_not_make_baskets():
+    matches = {"home": list("abc"), "away": list("bca"), "goals": [3, 0, 2], "round": [7, 8, 9]}
+    with pytest.raises(UnclearLayout):
+        ufim.Database(pd.DataFrame(matches | {"referee": ["x", "y", None]}))
+
+
 def test_an_array_of_text_is_padded_with_empty_cells():
     assert contents(ufim.Database(np.array([["a", "b"], ["a", ""]]))) == certain("a b", "a")
 

@@ -221,6 +221,11 @@ def test_a_number_of_bins_means_quantiles(people):
     assert [(people.height <= cut).sum() for cut in deciles] == list(range(50, 500, 50))
 
 
+def test_names_that_all_differ_are_ids_beside_bins(people):
+    db = Database(people.assign(who=list(map("p{}".format, range(500)))), bins=4)
+    assert (db.items, db.transaction_ids[7]) == (Database(people, bins=4).items, "p7")
+
+
 def test_many_numbers_ask_for_bins(people):
     with pytest.raises(UnclearLayout, match="'age' has over 12 different numbers") as caught:
         Database(people, format="categorical")

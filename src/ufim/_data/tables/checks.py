@@ -72,44 +72,54 @@ def check_long(roles: Roles, key: TableColumn, item: TableColumn) -> None:
 def check_ignored(roles: Roles, key: TableColumn, item: TableColumn) -> None:
     """Ask if a long table's ignored column may hold probabilities, or tell transactions apart."""
     columns = [column for column in roles.free if not column.holds_lists]
+    if roles.scores is None:
+        _check_numbers(columns, key, item)
+    if not (roles.asked.transaction or item.holds_lists):
+        _check_key(roles, columns, key, item)
 
-    def crosses(column: TableColumn) -> bool:
-        """It says more than the item does, as a price or a description does not."""
-        return not item.is_nested and column.varies_within(item)
 
-    for column in columns if roles.scores is None else ():
-        # A melted table has rows for its absent items too, which a 0 or False marks.
+def _crosses(column: TableColumn, item: TableColumn) -> bool:
+    """Return whether a column says more than the item does, as a price or a name does not."""
+    return not item.is_nested and column.varies_within(item)
+
+
+def _check_numbers(columns: Columns, key: TableColumn, item: TableColumn) -> None:
+    """Ask about scores, even in percent or with a slip, and about a 0 that may mean absent."""
+    for column in columns:
         is_amount = column.hint in (Hint.AMOUNT, Hint.WEIGHT)
         is_alone = len(columns) == 1 and column.hint is Hint.OTHER and not column.is_text
-        has_zeros = (is_amount or is_alone) and (column.numbers.values == 0).any()
-        marks_absent = has_zeros and (is_amount or (column.varies_within(key) and crosses(column)))
-        has_slips = column.resembles_scores and (column.numbers.has_near_miss or crosses(column))
+        marks_absent = (is_amount or is_alone) and (column.numbers.values == 0).any()
+        if marks_absent and not is_amount:  # it may only describe the transaction or the item
+            marks_absent = column.varies_within(key) and _crosses(column, item)
+        has_slips = column.resembles_scores and (
+            column.numbers.has_near_miss or _crosses(column, item)
+        )
         if column.could_be_scores or has_slips or marks_absent:
-            (reading,) = as_role("probability", [column])
+            scores = [column, *(c for c in without(columns, [column]) if c.could_be_scores)]
+            readings = as_role("probability", scores[:2])
             if not (column.holds_probabilities or has_slips):
-                reading = Reading("0 means absent", reading.options | {"values": "presence"})
-            others = [c for c in without(columns, [column]) if c.could_be_scores]
+                readings = [Reading("0 means absent", readings[0].options | {"values": "presence"})]
             doubt = f"it is not clear whether {shown(column.name)} holds the probabilities"
-            raise UnclearLayout(doubt, [reading, *as_role("probability", others[:1]), _AS_CERTAIN])
+            raise UnclearLayout(doubt, [*readings, _AS_CERTAIN])
 
-    if roles.asked.transaction or item.holds_lists:
-        return
-    # A column may split the key, as dates do a customer, or cross it, as plots do a visit.
+
+def _check_key(roles: Roles, columns: Columns, key: TableColumn, item: TableColumn) -> None:
+    """Ask about a column that splits the key, as dates do a customer, or that crosses it."""
     order = roles.table.all_columns
     for column in sorted(columns, key=lambda column: column.hint is not Hint.TIME):
         if not column.varies_within(key):
             continue
         is_time = column.hint is Hint.TIME
         is_outer = order.index(column) < order.index(key) and not column.is_distinct
-        if not is_time and (column.has_fractions or not (is_outer or crosses(column))):
+        if not is_time and (column.has_fractions or not (is_outer or _crosses(column, item))):
             continue
         joint = encode_together([key.encoded, column.encoded])
+        groups_rows = joint.n_distinct < len(key)
         may_split = (is_time or column.is_text) and not roles.is_key_certain(key)
         restarts = not key.is_in_runs and n_runs(joint) == joint.n_distinct
-        if may_split or (joint.n_distinct < len(key) and (is_outer or restarts)):
-            readings = [as_key(*sorted([key, column], key=order.index)), as_key(key)]
-            if joint.n_distinct == len(key):  # together they would group no rows
-                readings.reverse()
+        if may_split or (groups_rows and (is_outer or restarts)):
+            both = as_key(*sorted([key, column], key=order.index))
+            readings = [both, as_key(key)] if groups_rows else [as_key(key), both]
             if len(columns) > 2:
                 readings.append(next(proposals.as_rows(roles.table, columns)))
             doubt = f"{shown(column.name)} varies within one {shown(key.name)}"

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum, auto
-from functools import partial
+from functools import cached_property, partial
 from numbers import Real
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,19 +30,15 @@ _FEWEST_CELLS_IN_THREADS = 1 << 17
 _CONTAINERS = (list, tuple, set, frozenset, dict, np.ndarray)
 
 
-if TYPE_CHECKING:
-    from functools import cached_property as cached
-else:
+_Value = TypeVar("_Value")
 
-    class cached:
-        """Like functools.cached_property, which in Python 3.11 lets one thread run at a time."""
 
-        def __init__(self, compute):
-            self._compute, self.__doc__ = compute, compute.__doc__
+class cached(cached_property[_Value]):
+    """A cached_property without the lock by which, in Python 3.11, one thread runs at a time."""
 
-        def __get__(self, column, _):
-            value = column.__dict__[self._compute.__name__] = self._compute(column)
-            return value
+    def __get__(self, column: Any, _: Any = None) -> _Value:  # type: ignore[override]
+        value = vars(column)[self.func.__name__] = self.func(column)
+        return value
 
 
 class TextKind(IntEnum):

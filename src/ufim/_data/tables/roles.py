@@ -159,13 +159,14 @@ def _match_one_to_one(first: TableColumn, second: TableColumn) -> bool:
 def are_padded(columns: Columns, must_share: bool = False) -> bool:
     """Return whether the columns hold labels, with some empty cells, but only at rows' ends.
 
-    With `must_share`, a label of the first column must also come again in another.
+    With `must_share`, half of the other columns must also have a label of the first.
     """
     if not all(column.holds_labels or column.is_empty for column in columns):
         return False
     gaps = np.stack([column.are_missing() for column in columns])
     first, *others = ({*column.opening.encoded.labels()} - {None} for column in columns)
-    are_alike = not must_share or any(first & other for other in others)
+    shares = [bool(first & other) for other in others if other]
+    are_alike = not must_share or 2 * sum(shares) >= max(len(shares), 1)
     return bool(are_alike and gaps.any() and not (gaps[:-1] & ~gaps[1:]).any())
 
 

@@ -55,7 +55,12 @@ def _format(roles: Roles) -> str:
     if len(items) > 1:
         are_names = all(column.holds_names or column.is_empty for column in items)
         return "baskets" if roles.scores or (are_names and not asked.values) else "wide"
+    return _plain_shape(roles)
 
+
+def _plain_shape(roles: Roles) -> str:
+    """Return the format that the names and cells show. If none does, "wide" will raise a doubt."""
+    asked, items = roles.asked, roles.items
     keys, scores = roles.keys or roles.named_keys(), roles.scores or roles.hinted(*SCORES)
     # A column of 0 and 1 that is named like the items may hold two classes, or be one item.
     may_be_classes = keys and (scores or (len(roles.free) <= 3 and roles.hinted(Hint.ITEM)))
@@ -102,7 +107,10 @@ def _long_or_wide(item: TableColumn, keys: Columns, scores: Columns, rest: Colum
     as_wide = {"format": "wide", "item": [column.name for column in across]}
     raise UnclearLayout(
         f"the items may be the values of {shown(item.name)}, or the columns {listed_names(across)}",
-        [Reading("they are the values", {"format": "long"}), Reading("the columns", as_wide)],
+        [
+            Reading("they are the values", {"format": "long"}),
+            Reading("they are the columns", as_wide),
+        ],
     )
 
 
@@ -291,7 +299,7 @@ def _attributes(roles: Roles) -> None:
         _measurements(roles, list(dict.fromkeys(named)))
         return
     ids = roles.row_names() + [column for column in roles.hinted(*KEYS) if column.is_distinct]
-    if asked.format == "conditions" and table.n_rows >= _FEWEST_DISTINCT_TEXTS:
+    if (asked.format == "conditions" or asked.bins) and table.n_rows >= _FEWEST_DISTINCT_TEXTS:
         ids += [column for column in roles.possible_items if column.is_text and column.is_distinct]
     roles.take_ids(without(dict.fromkeys(ids), named))
     if not roles.items:
