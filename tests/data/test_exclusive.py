@@ -240,3 +240,15 @@ def test_adjacent_heads_need_few_rows_and_may_be_missing_in_some(n_rows, n_tags)
     heads[::7, :20] = 0
     scores = np.hstack([heads, np.random.default_rng(0).random((n_rows, n_tags))])
     assert spans(Database(scores)) == [(0, 20), (20, 40)]
+
+
+@pytest.mark.parametrize("seed", sampled(10, 2))
+def test_a_flat_head_is_found_in_few_rows_beside_many_tags(seed):
+    random = np.random.default_rng(seed)
+    scores = np.hstack([random.random((60, 1200)), softmax(60, 40, random, 0.5)]).round(2)
+    assert spans(Database(scores)) == [(1200, 1240)]
+
+
+def test_rows_sorted_by_score_still_show_a_group():
+    scores = softmax(500, 2)
+    assert spans(Database(scores[np.argsort(scores[:, 0])].round(3))) == [(0, 2)]

@@ -31,12 +31,18 @@ def less_one_value(scores):
     return scores
 
 
-def opposed(random, n_rows, correlation):
-    """Two tags whose logits have this correlation."""
+def opposed(random, n_rows, correlation, mean=0):
+    """Two tags whose logits have this correlation and mean."""
     logits = random.multivariate_normal(
-        [0, 0], [[4, 4 * correlation], [4 * correlation, 4]], n_rows
+        [mean, mean], [[4, 4 * correlation], [4 * correlation, 4]], n_rows
     )
     return 1 / (1 + np.exp(-logits))
+
+
+def frames(random, n_scenes, n_tags):
+    """Independent tags of a video, which barely change during a scene of 20 frames."""
+    logits = random.normal(-2, 1.5, (n_scenes, n_tags)).repeat(20, axis=0)
+    return 1 / (1 + np.exp(-random.normal(logits, 0.1)))
 
 
 def attributes(random, n_rows, n_attributes):
@@ -96,6 +102,10 @@ NOT_GROUPED = {
     "a tiny table": lambda r: r.random((r.integers(8, 15), 6)).round(1),
     "a tiny table, repeated": lambda r: np.tile(r.random((4, 5)).round(2), (100, 1)),
     "opposed tags": lambda r: opposed(r, 300, -0.9),
+    "opposed low scores": lambda r: opposed(r, 500, -0.81, -2),
+    "frames of a short video": lambda r: frames(r, 3, 100),
+    "frames of a longer video": lambda r: frames(r, 15, 20),
+    "three items in each row, all 0.3": lambda r: (top(3, r.random((300, 26))) > 0) * 0.3,
     "values that never meet": lambda r: attributes(r, 1000, 10),
     "the same, beside small scores": lambda r: np.hstack(
         [0.9 * attributes(r, 1000, 1), r.random((1000, 3)) / 50]

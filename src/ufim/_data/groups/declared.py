@@ -10,7 +10,7 @@ import numpy as np
 from ufim._base.ragged import Floats
 from ufim._data.entries import Entries, concat
 from ufim._data.groups.evidence import adds_up_to_one, fits
-from ufim._data.groups.rounding import SOFTMAX_ERROR, rounding_of_sums
+from ufim._data.groups.rounding import SOFTMAX_ERROR, rounding_of
 from ufim._data.groups.sums import RowNumbers, as_matrix, group_numbers, group_sums, spread_rows
 from ufim._data.labels import listed, shown, unknown_item
 from ufim._data.relations import Groups, Relations
@@ -56,7 +56,7 @@ def check_groups(entries: Entries, groups: Groups, items: tuple[Any, ...], *more
         if sums.max(initial=0) <= 1 + SOFTMAX_ERROR:
             continue
         block = _block(concat([_some(entries, rows, sums), *more]), group, len(items))
-        for at in np.flatnonzero(sums - 1 > rounding_of_sums(block, n_held)):
+        for at in np.flatnonzero(sums - 1 > rounding_of(block).allows(n_held)):
             raise ValueError(
                 f"row {rows[at]}: the exclusive group {listed([items[c] for c in group])} adds up "
                 f"to {sums[at]:.6g}, which is more than 1; scale its probabilities, or leave out "
@@ -87,4 +87,4 @@ def _some(entries: Entries, rows: RowNumbers, sums: Floats) -> Entries:
 
 def _block(sample: Entries, group: tuple[int, ...], n_items: int) -> Floats:
     used, matrix = as_matrix(sample, n_items)
-    return matrix[:, np.isin(used, group)]
+    return matrix[np.isin(used, group)]

@@ -1,106 +1,101 @@
-"""The one test of a group: its sum never exceeds 1, and chance cannot explain that.
-
-A block is a set's columns in a sample of the rows. Evidence is minus the logarithm of the chance
-that the block would stay within its limit if each column were shuffled. That chance is counted
-exactly, one column at a time.
-"""
+"""The one test of a group: its sum never exceeds 1, and chance cannot explain that."""
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
 from ufim._base.ragged import Floats
-from ufim._data.groups.rounding import SOFTMAX_ERROR, rounding_of_sums
+from ufim._data.groups.rounding import SOFTMAX_ERROR, rounding_of
 
-_AMPLE = 200  # evidence after which no other way of counting it is tried
-_WIDEST_ROUNDING = 0.25  # a sum that is further off does not count as 1, however many its items
-_MOST_INCOMPLETE_ROWS = 0.1  # the share that may miss 1, as where a value is missing
+NEAR = 0.25  # a sum that is further from 1 is not 1, however it was rounded
+TINY = 1e-12  # keeps a ratio finite where nothing varies
+_STRAYS = 0.1  # the share of transactions that may fall short, as where a value is missing
+_MANY_VALUES = 10  # in a transaction, whose sum is then about normal once they are shuffled
+_FEWEST_SHUFFLED = 256  # transactions, so that the shuffle of a small sample is not merely lucky
 
 
 def fits(block: Floats) -> bool:
-    """Return whether no row adds up to more than 1, beyond its rounding."""
-    excess = block.sum(axis=1) - 1
+    """Return whether no transaction adds up to more than 1, beyond its rounding."""
+    excess = block.sum(axis=0) - 1
     if excess.max(initial=0) <= SOFTMAX_ERROR:
         return True
-    return bool((excess <= rounding_of_sums(block, (block > 0).sum(axis=1))).all())
-
-
-def adds_up_to_one(block: Floats) -> bool:
-    """Return whether nearly every row that is not empty adds up to 1, within its rounding."""
-    sums = block.sum(axis=1)
-    misses = np.abs(sums[sums > 0] - 1)
-    if misses.max(initial=0) <= SOFTMAX_ERROR:
-        return True
-    # A zero may have been rounded down too. Many errors mostly cancel, hence the square root.
-    n_errors = min(block.shape[1], 2 * block.shape[1] ** 0.5)
-    allowed = min(rounding_of_sums(block, n_errors), _WIDEST_ROUNDING)
-    return bool((misses > allowed).mean() <= _MOST_INCOMPLETE_ROWS)
+    return bool((excess <= rounding_of(block).allows((block > 0).sum(axis=0))).all())
 
 
 def evidence(block: Floats, is_complete: bool) -> float:
-    """Return the evidence that a block which fits is a group. `is_complete`: it adds up to 1.
+    """Return minus the logarithm of the chance that shuffled items would add up as these do.
 
-    A set that adds up to less may merely be negatively associated. So a repeated row counts once,
-    and zeros stay in place, lest items pass because they seldom meet. The exception is a top k,
-    whose rows all hold the same number of items.
+    That is, to at most 1, and as near to 1 if these are near it. A set is complete if it adds up
+    to 1. Any other is doubted, and so is its evidence:
+    - Repeated transactions count once, and those that resemble the one before count for less.
+    - Zeros are not shuffled, lest items pass because they seldom meet, and a transaction counts in
+      proportion to its sum, lest low scores pass because they are opposed. A top k is spared this.
     """
-    n_held = (block > 0).sum(axis=1)
-    if is_complete:
-        return _of_all_columns(block[n_held > 1], moves_zeros=True)
-    block = block[n_held > 0]
-    n_chosen = (block[:, ~block.all(axis=0)] > 0).sum(axis=1)  # besides items that are in all rows
-    k = n_chosen.max(initial=0)
-    is_top_k = k > 1 and (n_chosen < k).mean() <= _MOST_INCOMPLETE_ROWS
-    found = _of_all_columns(block, is_top_k)
-    if is_top_k and found < _AMPLE:
-        found = max(found, _by_shuffling(block))
-    distinct = list({row.tobytes(): at for at, row in enumerate(block.copy(order="C"))}.values())
-    return min(found, evidence(block[distinct], False)) if len(distinct) < len(block) else found
+    # The items are sorted, so that the shuffle does not depend on their order in the table.
+    block = where_items_meet(block[np.lexsort([block.max(axis=1), block.sum(axis=1)])])
+    if not is_complete:
+        block = block[:, list({row.tobytes(): at for at, row in enumerate(block.T)}.values())]
+    sums, n_held = np.sort(block.sum(axis=0)), (block > 0).sum(axis=0)
+    n, high = len(sums), sums.max(initial=1) + SOFTMAX_ERROR
+    if n < 2 or block.max() * n_held.max() <= high:
+        return 0  # so few values of this size would fit, whatever they meant
+    if is_complete and n_held.mean() >= _MANY_VALUES:  # Chernoff's bound on a chi-square
+        ratio = min(variation(block) + 1 / n**2, 1)
+        return n * (ratio - 1 - math.log(ratio)) / 2
+
+    is_trusted = is_complete or _is_top_k(block)
+    if not is_trusted and sums.mean() < 1 / 2 and (block.max(axis=1) > 1 / 2).sum() <= 2:
+        return 0  # two low scores that are opposed look just like this, in any number of rows
+    shuffled, low = _shuffled_sums(block, is_trusted), sums[int(_STRAYS * n)] - SOFTMAX_ERROR
+    if low < 1 - NEAR:
+        low = 0
+    seen = (sums >= low).mean()
+    chance = (np.count_nonzero((shuffled >= low) & (shuffled <= high)) + 1) / (len(shuffled) + 1)
+    if chance >= seen:
+        return 0
+    weight = n if is_trusted else sums.sum()
+    if not is_complete:
+        weight *= min((np.diff(block) ** 2).mean() / block.var(axis=1).mean(), 1)
+    # Chernoff's bound on a binomial.
+    return weight * math.log((seen / chance) ** seen * ((1 - seen) / (1 - chance)) ** (1 - seen))
 
 
-def _by_shuffling(block: Floats, n_shuffles: int = 4) -> float:
-    """Count the rows that exceed 1 in a few shuffles, which tells more if no sum comes near 1."""
-    columns, random = _lightest_first(block).T, np.random.default_rng(0)
-    limit = block.sum(axis=1).max(initial=1) + SOFTMAX_ERROR
-    sums = (random.permuted(columns, axis=1).sum(axis=0) for _ in range(n_shuffles))
-    # Each counts for a little less than 1 / n_shuffles, which allows for a lucky count.
-    return float(sum((each > limit).sum() for each in sums) * np.log1p(1 / n_shuffles))
+def adds_up_to_one(block: Floats) -> bool:
+    """Return whether the items add up to 1, within rounding, nearly wherever they meet."""
+    misses = np.sort(np.abs(where_items_meet(block).sum(axis=0) - 1))
+    miss = misses[: len(misses) - int(_STRAYS * len(misses))].max(initial=0)
+    if not SOFTMAX_ERROR < miss <= NEAR:
+        return bool(miss <= SOFTMAX_ERROR)
+    # A zero may have been rounded down too. Many errors mostly cancel, hence the square root.
+    return bool(miss <= rounding_of(block).allows(min(len(block), 2 * len(block) ** 0.5)))
 
 
-def _lightest_first(block: Floats) -> Floats:
-    """Put the columns in an order that does not depend on the table's."""
-    return block[:, np.lexsort([block.max(axis=0, initial=0), block.sum(axis=0)])]
+def where_items_meet(block: Floats) -> Floats:
+    """Return the transactions that hold two items or more. No other says anything of a group."""
+    return block.compress((block > 0).sum(axis=0) > 1, axis=1)
 
 
-def _of_all_columns(block: Floats, moves_zeros: bool) -> float:
-    """Add up each column's evidence of fitting beside the columns that are lighter than it."""
-    block = _lightest_first(block)
-    found = float(of_each_column(block, block.cumsum(axis=1) - block, moves_zeros).sum())
-    if found < _AMPLE and (moves_zeros or block.all()):
-        # Of many small columns, none says much alone. One half beside the other says more.
-        one, other = (block[:, start::2].sum(axis=1, keepdims=True) for start in (0, 1))
-        found = max(found, *of_each_column(one, other, moves_zeros=True))
-    return found
+def variation(block: Floats) -> float:
+    """Return the variance of the items' sum, as a share of what shuffled items would give."""
+    means = block.sum(axis=1) / block.shape[1]
+    apart = np.vdot(block, block) / block.shape[1] - means @ means
+    return float((block.sum(axis=0).var() + TINY) / (abs(apart) + TINY))
 
 
-def of_each_column(block: Floats, others: Floats, moves_zeros: bool = False) -> Any:
-    """Return each column's evidence of fitting beside the same column of `others`.
+def _is_top_k(block: Floats) -> bool:
+    """Return whether transactions hold equally many items, besides those that all of them hold."""
+    n_chosen = (block[~block.all(axis=1)] > 0).sum(axis=0)
+    return bool(n_chosen.max() > 1 and (n_chosen < n_chosen.max()).mean() <= _STRAYS)
 
-    Deal a column's values out to its rows, largest first. Each needs a free row with room for it,
-    and every larger value has used up one such row. The chance is the product of those shares.
-    """
-    room = (block + others).max(initial=1) + SOFTMAX_ERROR - others
-    is_dealt = (block > 0) | moves_zeros
-    # Only the values that some row has no room for matter, and only such rows.
-    is_large = block > room.min(axis=0, where=is_dealt, initial=np.inf)
-    is_tight = is_dealt & (room < block.max(axis=0, initial=0))
-    # One sort orders every column, if each is first moved to its own range of numbers.
-    shift = 2 * np.arange(block.shape[1])
-    values, rooms = np.sort((block + shift)[is_large]), np.sort((room + shift)[is_tight])
-    column = np.repeat(np.arange(len(shift)), is_large.sum(axis=0))
-    n_larger = np.searchsorted(values, shift + 2)[column] - 1 - np.arange(len(values))
-    n_free = is_dealt.sum(axis=0)[column] - n_larger
-    n_too_tight = np.searchsorted(rooms, values) - np.searchsorted(rooms, shift)[column]
-    return np.bincount(column, np.log(n_free / np.maximum(n_free - n_too_tight, 1)), len(shift))
+
+def _shuffled_sums(block: Floats, moves_zeros: bool) -> Any:
+    """Return the transactions' sums after each item's values are shuffled among them."""
+    random = np.random.default_rng(0)
+    block = np.tile(block, math.ceil(_FEWEST_SHUFFLED / block.shape[1]))
+    if moves_zeros:
+        return random.permuted(block, axis=1).sum(axis=0)
+    items, rows = block.nonzero()
+    return np.bincount(rows[np.argsort(items + random.random(len(items)))], block[items, rows])

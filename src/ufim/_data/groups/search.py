@@ -15,7 +15,6 @@ import numpy as np
 
 from ufim._data.entries import DenseEntries, Entries, concat
 from ufim._data.groups.candidates import suggested_groups
-from ufim._data.groups.seeds import MOST_PAIRED_ITEMS, never_both_high
 from ufim._data.groups.sums import RowNumbers, as_matrix, extreme_rows, spread_rows
 from ufim._data.relations import Groups
 
@@ -23,18 +22,15 @@ from ufim._data.relations import Groups
 Choice = Callable[[Entries], RowNumbers]
 
 _FEWEST_ROWS = 8  # fewer can give no evidence that would do
-_FIRST_ROWS = 256
-_MOST_ROWS = 8192
-_MOST_CELLS = 1 << 23  # of a sample
+_FIRST_ROWS = 256  # enough to prove most groups at once
+_FIRST_CELLS = 1 << 18  # about a millisecond's work, which every wide table pays
+_MOST_ROWS, _MOST_CELLS = 8192, 1 << 23  # of any sample
 _ROWS_OF_EACH_ITEM = 32  # that a sample seeks, if it has under half as many
 _FEW_RARE_ITEMS = 32  # more are sought only once there is a sign of a group
 
 
 def groups_in(entries: Entries, n_items: int) -> Groups:
     """Return the groups of data in memory."""
-    if isinstance(entries, DenseEntries) and n_items <= MOST_PAIRED_ITEMS:  # noqa: SIM102
-        if not never_both_high(entries.matrix[:_FIRST_ROWS]).any():
-            return ()  # as for most dense scores: the first rows rule out every pair
 
     def take(rows: RowNumbers) -> Entries:
         return entries if len(rows) == entries.n_rows else entries.take(rows)
@@ -51,7 +47,8 @@ def find_groups(
     """Return the groups of data from which `take` and `choose` fetch rows."""
     if n_rows < _FEWEST_ROWS or n_items < 2:
         return ()
-    size, most = _first_size(n_items), min(max(_MOST_CELLS // n_items, _FIRST_ROWS), _MOST_ROWS)
+    size = _first_size(n_rows, n_items)
+    most = min(max(_MOST_CELLS // n_items, _FIRST_ROWS), _MOST_ROWS)
     groups: Groups = ()
     while True:
         sample = take(spread_rows(n_rows, size))
@@ -60,8 +57,10 @@ def find_groups(
             return groups
         rare, has_all = _rare_items(sample, n_items), groups == (tuple(range(n_items)),)
         if not has_all and 0 < len(rare) <= (most if groups or has_hint else _FEW_RARE_ITEMS):
-            sample = concat([sample, choose(partial(_rows_holding, rare, n_items, most))])
-            groups, has_hint = _suggested(sample, n_items, groups)
+            more = choose(partial(_rows_holding, rare, n_items, most))
+            if more.n_rows:
+                sample = concat([sample, more])
+                groups, has_hint = _suggested(sample, n_items, groups)
         checked: set[tuple[int, ...]] = set()
         while not checked.issuperset(groups):
             checked.update(groups)
@@ -78,21 +77,20 @@ def may_show_a_group(entries: Entries, n_items: int) -> bool:
     """Return whether one partition gives any reason to look for groups in all of them."""
     if all(values.min() == 1 for values in entries.values()):
         return False
-    sample = entries.take(spread_rows(entries.n_rows, _first_size(n_items)))
-    if entries.n_rows < _first_size(n_items) or any(_suggested(sample, n_items)):
+    size = _first_size(_MOST_ROWS, n_items)
+    sample = entries.take(spread_rows(entries.n_rows, size))
+    if entries.n_rows < size or any(_suggested(sample, n_items)):
         return True
     rare = _rare_items(sample, n_items)
-    return (
-        0 < len(rare) <= _FEW_RARE_ITEMS
-        and len(_rows_holding(rare, n_items, len(rare), entries)) > 0
-    )
+    is_sought = 0 < len(rare) <= _FEW_RARE_ITEMS
+    return is_sought and len(_rows_holding(rare, n_items, len(rare), entries)) > 0
 
 
-def _first_size(n_items: int) -> int:
-    """Return how many rows to look at first. A Gram matrix needs more rows than items."""
-    if n_items <= MOST_PAIRED_ITEMS:
-        return _FIRST_ROWS + n_items
-    return _FIRST_ROWS if n_items <= 4 * MOST_PAIRED_ITEMS else _FIRST_ROWS // 4
+def _first_size(n_rows: int, n_items: int) -> int:
+    """Return how many rows to look at first: more for more items, until the cells cost too much."""
+    wanted = _FIRST_ROWS + min(n_items // 2, _FIRST_ROWS // 4)
+    fewest = min(max(n_rows // 16, 3 * _FEWEST_ROWS), _FIRST_ROWS // 4)
+    return max(min(wanted, _FIRST_CELLS // n_items), fewest)
 
 
 def _suggested(sample: Entries, n_items: int, earlier: Groups = ()) -> tuple[Groups, bool]:

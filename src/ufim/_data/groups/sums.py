@@ -17,6 +17,7 @@ from ufim._data.relations import Groups
 RowNumbers = NDArray[np.intp]
 
 _EXTREME_ROWS = 16  # at each end of each group's sums
+_STRIP = 4  # adjacent rows, which are much quicker to fetch than rows that lie apart
 
 
 def group_sums(
@@ -69,21 +70,23 @@ def group_numbers(groups: Groups, n_items: int) -> Codes:
 
 
 def as_matrix(sample: Entries, n_items: int) -> tuple[RowNumbers, Floats]:
-    """Return the items that a sample holds, and a matrix with a column for each of them."""
+    """Return the items that a sample holds, and a matrix with a row for each of them."""
     if isinstance(sample, DenseEntries):
         used = np.flatnonzero(sample.columns.any(axis=1))
-        return used, sample.columns[used, : sample.n_rows].astype(np.float64, copy=False).T
+        columns = sample.matrix.T if len(used) == n_items else sample.matrix.T[used]
+        return used, np.ascontiguousarray(columns, np.float64)
     is_used = sample.item_counts(n_items) > 0
     columns = np.zeros((np.count_nonzero(is_used), sample.n_rows))
     rows = np.repeat(np.arange(sample.n_rows), sample.row_lengths())
     columns[is_used.cumsum()[sample.indices] - 1, rows] = sample.data
-    return is_used.nonzero()[0], columns.T
+    return is_used.nonzero()[0], columns
 
 
 def spread_rows(n: int, most: int) -> RowNumbers:
-    """Return at most so many positions below n: spread out, but in step with no period."""
+    """Return at most so many positions below n: in strips, spread out, in step with no period."""
     if n <= most:
         return np.arange(n)
     golden_ratio = (5**0.5 - 1) / 2
-    steps = np.arange(most)
-    return ((steps + steps * golden_ratio % 1) * (n / most)).astype(np.intp)
+    steps = np.arange(most // _STRIP)
+    starts = ((steps + steps * golden_ratio % 1) * (n // _STRIP / len(steps))).astype(np.intp)
+    return (_STRIP * starts[:, np.newaxis] + np.arange(_STRIP)).ravel()
