@@ -126,6 +126,11 @@ ASKED = {
             "size=big shape=round class=malignant",
         ),
     ),
+    "one label beside its score": (
+        "image,top_label,top_prob\na,cat,.5\nb,dog,.25\nc,cat,1\n",
+        {"item": "top_label", "probability": "top_prob"},
+        [{"cat": 0.5}, {"dog": 0.25}, {"cat": 1}],
+    ),
     "NA among answers": (
         ",q1,q2\na,1,2\nb,NA,3\nc,3,1\n",
         {"format": "categorical", "missing": "absent"},

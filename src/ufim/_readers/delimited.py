@@ -144,14 +144,11 @@ def _explained(stretch: _Stretch, dialect: Dialect, scanner: RowScanner) -> Valu
         _read_csv(stretch.text, dialect, {}, note)
     if not ragged:
         return ValueError(f"line {scanner.line_of(stretch.first_row)} or a later one is too long")
-    row = stretch.first_row + ragged[0].number - 1
-    as_title = Reading("it is a title", {"skip_rows": scanner.line_of(row)})
-    as_baskets = Reading("each line is a list of items", {"format": "baskets"})
     return UnclearLayout(
-        f"line {scanner.line_of(row)} has {ragged[0].actual_columns} cells, but the table has "
-        f"{len(dialect.names)} columns; correct the line, or put quotes round a cell that holds "
-        "the separator",
-        [as_title, as_baskets] if row == 0 and not dialect.layout.header else [as_baskets],
+        f"line {scanner.line_of(stretch.first_row + ragged[0].number - 1)} has "
+        f"{ragged[0].actual_columns} cells, but the table has {len(dialect.names)} columns; "
+        "correct the line, or put quotes round a cell that holds the separator",
+        [Reading("each line is a list of items", {"format": "baskets"})],
     )
 
 

@@ -184,6 +184,10 @@ def _of_table(grid: SplitLines, first: int, asked: Layout) -> Dialect:
     positions = map(str, (*(asked.transaction or ()), *(asked.item or ())))
     has_positions = any(name.isdecimal() and name not in row for name in positions)
     if not asked.header and (has_positions or not header.is_header(grid, first, asked)):
+        if first:
+            as_title = {"skip_rows": grid.lines[first - 1].number, "header": False}
+            doubt = f"{grid.lines[first - 1].cited} is not as long as the rows below"
+            raise UnclearLayout(doubt, [Reading("it is a title, and there is no header", as_title)])
         names = header.column_names(None, grid.full_rows())
         layout = _syntax(asked, grid.separator, header=False)
         return Dialect(layout, grid.separator, names=names, types=_types(names, below, asked))

@@ -61,7 +61,7 @@ def check_long(roles: Roles, key: TableColumn, item: TableColumn) -> None:
     asked = roles.asked
     _check_cells(roles, is_one_row_each=key.is_distinct)
     # Were it a table of categories with an id, nearly every id would have just one item.
-    is_guess = not (asked.format or asked.item or roles.scores or item.holds_lists)
+    is_guess = not (asked.format or asked.item or roles.scores or item.hint is Hint.ITEM)
     if is_guess and len(roles.free) > 1 and n_together(key, item) < 1.1 * key.n_values:
         doubt = f"nearly every {shown(key.name)} has just one {shown(item.name)}"
         rows = next(proposals.as_rows(roles.table, roles.free))

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from ufim._data.labels import shown
 from ufim._data.layout import JOINERS, Layout, Reading
 from ufim._data.tables.attributes import USUAL_BINS, has_more_numbers_than
 from ufim._data.tables.columns import Columns, Table, TableColumn, n_together
-from ufim._data.tables.names import ITEMS, KEYS, Hint, hint_of
+from ufim._data.tables.names import ITEMS, KEYS, SCORES, Hint, hint_of
 from ufim._data.tables.roles import Roles, are_padded, listed_names, names_of, unlike, without
 
 AS_WIDE = Reading("each column of numbers is an item", {"format": "wide"})
@@ -153,18 +154,28 @@ def by_likelihood(keys: Columns) -> Columns:
 
 
 def as_pairs(table: Table, labels: Columns, scores: Columns) -> Iterator[Reading]:
-    """Yield the reading in which each of several columns of scores belongs to one of labels.
+    """Yield the reading in which each column of scores belongs to a column of labels.
 
-    It does if their names have the same number, or if it stands just after it.
+    It does if their names have the same number, or if it stands just after it. A lone one must
+    also be named like scores.
     """
+    if not 0 < len(scores) <= len(labels):
+        return
     partners = []
-    for column in scores if 1 < len(scores) <= len(labels) else ():
+    for column in scores:
         number = _DIGITS.findall(str(column.name))
         numbered = [c for c in labels if number and _DIGITS.findall(str(c.name)) == number]
         before = table.all_columns[: table.all_columns.index(column)][-1:]
         partners += (numbered or [c for c in before if c in labels and c.hint not in KEYS])[:1]
-    if len(set(partners)) == len(scores) > 1:
-        options = {"item": [*names_of(partners)], "probability": [*names_of(scores)]}
+    words = re.findall("[a-z]+", str(scores[0].name).lower())
+    is_named = any(hint_of(word) in SCORES for word in words)
+    if len(set(partners)) == len(scores) and (len(scores) > 1 or is_named):
+        options: dict[str, Any] = {
+            "item": [*names_of(partners)],
+            "probability": [*names_of(scores)],
+        }
+        if len(scores) == 1 and not any(c.hint in KEYS and not c.is_distinct for c in labels):
+            options["format"] = "baskets"
         yield Reading(f"{listed_names(partners)} hold items, each with its score", options)
 
 
