@@ -39,7 +39,7 @@ class CountingProcesses(ProcessPoolExecutor):
 @pytest.fixture
 def tiny_tasks(tune):
     """Make every task stop after a step or two, so that every way of resuming one is met."""
-    tune(LEAST_TASK_SECONDS=0)
+    tune(MOST_TASK_SECONDS=0)
     tune(TASK_OPENINGS=0)
     tune(CANDIDATES_WORTH_A_JOB=8)
     tune(LONGEST_ROUND=0)

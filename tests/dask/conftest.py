@@ -23,7 +23,8 @@ class PassLog(list):
         results = dask.get(graph, keys)
         name = re.search(r"ufim_([a-z0-9]+)|$", str(keys))[1] or "other"
         if re.match("sketch|band|screen|doubt|gather", name):
-            self.append((name, results[0]))
+            is_nested = isinstance(keys[0], list)  # as older versions of Dask give them
+            self.append((name, results[0][0] if is_nested else results[0]))
             self.n_threads.append(options["num_workers"])
         else:
             self.opening.append(name)

@@ -65,12 +65,12 @@ def _judge(
 
 
 def _walk(
-    task: Task, query: Query, output: str, size: int, database: Database
+    task: Task, query: Query, output: str, size: int, seconds: float, database: Database
 ) -> tuple[list[Batch], list[Task]]:
     """Work on a task for a while; return what was found, and what is left."""
     started, threads = time.perf_counter(), Threads(1)
     search = DepthFirst(ItemTotals(database, threads, task.items), query, output, threads, task)
-    seconds = max(tuning.LEAST_TASK_SECONDS, tuning.TASK_OPENINGS * (time.perf_counter() - started))
+    seconds = max(seconds, tuning.TASK_OPENINGS * (time.perf_counter() - started))
     found = []
     for batch in search.batches(size):
         found.append(batch)
@@ -96,12 +96,14 @@ class _RemoteSearch:
 
     def batches(self, size: int) -> Iterator[Batch]:
         yield self._at_root
-        n_found = 0
+        n_found, started = 0, time.perf_counter()
 
         def more_jobs(n: int) -> list[Job]:
             # A small size lets top-k raise its threshold early; later it would only cost passes.
             held = min(max(size, n_found), tuning.MOST_HELD_BY_TASK)
-            return [partial(_walk, task, self._query, self._output, held) for task in self._take(n)]
+            share = tuning.TASK_SHARE_OF_THE_RUN * (time.perf_counter() - started)
+            limits = held, min(max(share, tuning.LEAST_TASK_SECONDS), tuning.MOST_TASK_SECONDS)
+            return [partial(_walk, t, self._query, self._output, *limits) for t in self._take(n)]
 
         for finished in self._workers.results(more_jobs):
             found = []

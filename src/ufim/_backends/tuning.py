@@ -27,8 +27,11 @@ ITEMS_WORTH_SCREENING = 300
 
 # Executors. All are estimates, which trade idle workers against the cost of a task.
 # ---------
-LEAST_TASK_SECONDS = 0.5  # unless it finishes, or has found enough
-TASK_OPENINGS = 5  # or this many times as long as the pass over the database that opens it
+# A task's time grows with the run: at first the work must spread quickly, and later each task
+# should repay the pass over the database that opens it.
+TASK_SHARE_OF_THE_RUN = 1 / 16
+LEAST_TASK_SECONDS, MOST_TASK_SECONDS = 0.1, 5.0
+TASK_OPENINGS = 4  # a task lasts at least this many times as long as it took to open
 MOST_HELD_BY_TASK = 1 << 18  # itemsets, which also bounds what waits in the calling process
 CANDIDATES_WORTH_A_JOB = 256
 JOBS_PER_WORKER = 2  # one to run, and one to hide the round trip
