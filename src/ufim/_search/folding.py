@@ -86,7 +86,6 @@ class Folding:
         self._query, self._judge, self._are_perfect = query, judge, are_perfect
         self._reporter = Reporter(query, stores)
         self._size = size if stores else COUNTLESS
-        self._n_cells = 0
 
     def narrow(self, query: Query) -> None:
         self._query = query
@@ -240,7 +239,8 @@ class Folding:
         # The child of an extension inherits those from its start to its stop.
         starts = bounds[node]
         stops = np.arange(len(node)) if self._query.target == "frequent" else bounds[node + 1]
-        for part in self._steps((1 + stops - starts)[pivots] * (parents.shape[1] + 2)):
+        n_cells = (1 + stops - starts)[pivots] * (parents.shape[1] + 2)
+        for part in runs_of(n_cells, tuning.CELLS_PER_STEP):
             own = pivots[part].astype(np.int64)
             children = Level(np.column_stack([parents[node[own]], item[own]]), stats[own])
             is_kept = ~self._reporter.have_no_use(*children.ascending(), item, starts[own], own)
@@ -258,19 +258,7 @@ class Folding:
             if len(new):
                 rows = np.column_stack([children.rows[child[new]], inherited.item[new]])
                 inherited.stats[new] = self._judge(rows)
-            self._n_cells += len(child) * (children.length + 1)
             yield children, inherited
-
-    def _steps(self, n_cells: NDArray[np.int64]) -> Iterator[slice]:
-        """Cut the children into runs, by the size of their rows. Top-k's runs begin small."""
-        before, start = offsets_of(n_cells), 0
-        while start < len(n_cells):
-            most = tuning.CELLS_PER_STEP
-            if self._query.most_per_family:
-                most = min(most, tuning.CELLS_IN_FIRST_STEP + self._n_cells // 2)
-            stop = min(int(np.searchsorted(before, before[start] + most)), len(n_cells))
-            yield slice(start, stop)
-            start = stop
 
 
 def _as_extensions(level: Level, witnesses_too: bool) -> tuple[Codes, _Extensions]:

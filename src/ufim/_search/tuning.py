@@ -21,7 +21,6 @@ SKIPPED_WORTH_FOLDING = 2  # itemsets that the tree would skip, for each one in 
 JOINS_PER_CHUNK = 1 << 17
 CANDIDATES_WORTH_A_PASS = 1 << 19  # that are collected before partitions are read
 CELLS_PER_STEP = 1 << 21  # items in the rows that the tree judges together
-CELLS_IN_FIRST_STEP = 1 << 12  # under top-k, which gains by finding its first k early
 SHORTEST_TAIL_TO_LOOK_AHEAD = 3
 CHEAP_STEPS = 8  # an extension is cheap if so many like it would leave an itemset frequent
 
