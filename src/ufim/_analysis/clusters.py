@@ -1,8 +1,8 @@
 """Which rows may be alike: the caller's clusters, or blocks where the rows' order shows that.
 
 A series whose neighbours are alike goes with any other such series by accident. So "auto" looks at
-each item's autocorrelation, and decides once for all the itemsets: deciding for each lets too much
-through.
+each item's autocorrelation, with the next row and within blocks of rows. It decides once for all the
+itemsets, since deciding for each lets too much through.
 """
 
 from __future__ import annotations
@@ -25,6 +25,8 @@ from ufim._data.split_sums import Neighbours
 BLOCKS_NOTE = "Neighbouring rows are alike, so the test took them in blocks"
 FEWEST_CLUSTERS = 8  # with fewer, their spread says too little to test anything
 _STANDARD_ERRORS = 5  # by which an autocorrelation must exceed 0
+_ACCIDENTS = 4  # so many pairs of entries in one block are no evidence, however rare their item is
+_MOST_PERSISTENCE = 0.45  # at which blocks of √n rows were found to be too short
 
 
 class Clusters(NamedTuple):
@@ -78,7 +80,7 @@ def clusters_of(
 def _blocks_if_ordered(
     rows: RowSums, strata: Strata | None, outcome: Outcome | None, exclude: Codes
 ) -> Clusters:
-    """Use blocks of √n rows if two of the items and the outcome are autocorrelated."""
+    """Use blocks of √n or 2√n rows if two of the items and the outcome are autocorrelated."""
     source, n = rows.backend.source, rows.n_rows
     layout, within = source.layout, np.zeros(n, np.int32) if strata is None else strata.codes
     if n < FEWEST_CLUSTERS**2 or (layout and layout.counts is not None):
@@ -87,50 +89,62 @@ def _blocks_if_ordered(
     if layout and layout.transactions:  # which adds the empty ones at the end, out of their order
         n_placed = len(np.trim_zeros(rows.by_row(_fingerprints), "b"))
         surveyed = rows.given(stratum=2 * within + (np.arange(n) >= n_placed))
-    n_series = _count_series(surveyed, np.setdiff1d(np.arange(len(source.items)), exclude))
-    if outcome is not None and n_series == 1:
-        n_series += _is_series(outcome, within, rows)
-    if n_series < 2 or _is_tally(rows, within, outcome):
+    series = _persistences(surveyed, np.setdiff1d(np.arange(len(source.items)), exclude))
+    if outcome is not None and series:
+        series += _of_outcome(outcome, within, rows)
+    if len(series) < 2 or _is_tally(rows, within, outcome):
         return Clusters(rows)
+    # It takes two series to go together, so the second most persistent one sets the length.
     n_blocks = math.isqrt(n)
+    if sorted(series)[-2] > _MOST_PERSISTENCE:
+        n_blocks = max(n_blocks // 2, FEWEST_CLUSTERS)
     blocks = [np.arange(m) * n_blocks // max(m, 1) for m in (n_placed, n - n_placed)]
     return Clusters(rows.given(cluster=np.concatenate(blocks, dtype=np.int32)), "blocks")
 
 
-def _count_series(rows: RowSums, items: np.ndarray) -> int:
-    """Count the items with a clear lag-1 autocorrelation within strata, but stop early at two."""
-    if not len(items):
-        return 0
-    strata = rows.variables.get("stratum")
-    sizes = np.array([rows.n_rows]) if strata is None else np.bincount(strata, None, rows.n_strata)
-    sizes, n_series = np.maximum(sizes, 1), 0
-    step = max(tuning.SUPPORTS_AT_ONCE // (4 * len(sizes)), 1)
+def _persistences(rows: RowSums, items: np.ndarray) -> list[float]:
+    """Return a number for each item that is clearly autocorrelated within strata.
+
+    It is the correlation of two rows in a block of √n, as a share of that of two neighbours.
+    """
+    n, n_blocks, series = rows.n_rows, math.isqrt(rows.n_rows), []
+    rows = rows.given(cluster=(np.arange(n) * n_blocks // n).astype(np.int32))
+    strata = rows.variables.get("stratum", np.zeros(n, np.int32))
+    cells = np.bincount(strata * np.int64(n_blocks) + rows.variables["cluster"]).nonzero()[0]
+    freedom = np.maximum(np.bincount(cells // n_blocks, None, rows.n_strata) - 1, 0)
+    sizes = np.maximum(np.bincount(strata, None, rows.n_strata), 1)
+    step = max(tuning.SUPPORTS_AT_ONCE // (5 * len(sizes)), 1)
     for start in range(0, len(items), step):
         paths = items[start : start + step].astype(np.int32).reshape(-1, 1, 1)
-        found = rows.reduce(Neighbours, paths, (len(sizes), 4))
-        sums, squares, products, squared_products = np.moveaxis(found, 2, 0)
-        deviations = np.maximum(squares - sums**2 / sizes, SCREENING_SLACK * squares)
-        excess = products - sums**2 / sizes + deviations / np.maximum(sizes - 1, 1)
-        # A few rare entries that happen to be neighbours are no series: they widen the error.
+        found = rows.reduce(Neighbours, paths, (len(sizes), 5))
+        sums, squares, products, squared_products, in_cells = np.moveaxis(found, 2, 0)
+        by_means = sums**2 / sizes
+        deviations = np.maximum(squares - by_means, SCREENING_SLACK * squares)
+        variances = deviations / np.maximum(sizes - 1, 1)
+        # With the next row. Rare entries that happen to be neighbours widen the error.
+        with_next = (products - by_means + variances) @ (sizes > 2)
         usual = (squares**2 / sizes).sum(axis=1)
         widening = np.maximum(squared_products.sum(axis=1), usual) / np.where(usual > 0, usual, 1)
-        errors = np.sqrt((deviations**2 / sizes).sum(axis=1) * widening)
-        n_series += int(np.sum(excess @ (sizes > 2) > _STANDARD_ERRORS * errors))
-        if n_series >= 2:
-            break
-    return n_series
+        is_clear = with_next > _STANDARD_ERRORS * np.sqrt(variances**2 @ sizes * widening)
+        # Within blocks, which shows a slow drift under much noise.
+        in_blocks = (in_cells - by_means).sum(axis=1) - variances @ freedom
+        errors = np.sqrt(2 * variances**2 @ freedom)
+        is_clear |= in_blocks > _STANDARD_ERRORS * errors + 2 * _ACCIDENTS * len(cells) / n
+        series += (in_blocks[is_clear] / np.maximum(with_next, in_blocks)[is_clear]).tolist()
+    return series
 
 
-def _is_series(outcome: Outcome, strata: np.ndarray, rows: RowSums) -> bool:
-    """Return whether the outcome, or any of its classes, is autocorrelated."""
+def _of_outcome(outcome: Outcome, strata: np.ndarray, rows: RowSums) -> list[float]:
+    """Return the outcome's persistence if it is a series, or that of its first such class."""
     known = outcome.is_known
     for _, values in outcome.each():
         values = values[known] - values[known].min()
         alone = Database((values / values.max())[:, np.newaxis], exclusive=False)
         surveyed = RowSums(backend_of(alone, rows.backend.threads), None)
-        if _count_series(surveyed.given(stratum=strata[known]), np.arange(1)):
-            return True
-    return False
+        series = _persistences(surveyed.given(stratum=strata[known]), np.arange(1))
+        if series:
+            return series
+    return []
 
 
 def _is_tally(rows: RowSums, strata: np.ndarray, outcome: Outcome | None) -> bool:

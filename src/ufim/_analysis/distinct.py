@@ -63,13 +63,14 @@ def distinct_answers(plain: Contrast, run: Run) -> list[Answer]:
 
 
 def _needless(products: Floats, kept: list[int], n: float) -> list[int]:
-    """Return those kept itemsets that add nothing to the newest one and those before them.
+    """Return those kept itemsets that add nothing to the others and the newest one.
 
     `products` has the inner products of the outcome, at 0, and of the itemsets.
     """
-    needless = []
-    for place, number in enumerate(kept):
-        fitted = [number, len(products) - 1, *kept[:place]]
+    needless: list[int] = []
+    for number in kept:
+        others = [other for other in kept if other != number and other not in needless]
+        fitted = [number, len(products) - 1, *others]
         inverse = np.linalg.pinv(products[np.ix_(fitted, fitted)])
         slopes = inverse @ products[0, fitted]
         variance = max(products[0, 0] - slopes @ products[0, fitted], 0) / n

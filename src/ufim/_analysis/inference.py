@@ -61,11 +61,20 @@ class Tester:
 
     def screen(self, parts: Codes, tests: Codes, level: float | None) -> Floats:
         """Take the first step as `largest_log_p` does, with the rows shared among the threads."""
-        threads, values = self.supports.threads, (self.supports.values, self.hits.values)
-        options = threads.flags, level, self.sign, self.shared_error, self.is_binary
+        threads, supports, hits = self.supports.threads, self.supports.values, self.hits.values
 
         def test(chunk: Codes) -> Floats:
-            return largest_log_p(*values, chunk, tests, *options)
+            return largest_log_p(
+                supports,
+                hits,
+                chunk,
+                tests,
+                threads.flags,
+                level,
+                self.sign,
+                self.shared_error,
+                self.is_binary,
+            )
 
         n_tables = len(parts) * len(tests) * self.rows.n_strata
         return threads.map_rows(test, parts, n_tables / tuning.TABLES_WORTH_A_THREAD)

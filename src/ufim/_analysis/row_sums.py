@@ -34,11 +34,15 @@ class Part:
         self.outcome = variables.get("outcome")
         n, existence = len(database), database.existence
         self.existence = np.ones(n) if existence is None else existence
-        strata, clusters = (variables.get(name, np.zeros(n, np.int32)) for name in _GROUPINGS)
+        strata, clusters = (
+            variables.get(name, np.zeros(n, np.int32)) for name in ("stratum", "cluster")
+        )
         n_clusters = int(clusters.max(initial=0)) + 1
-        used, cells = np.zeros(1, np.int64), np.zeros(n, np.intp)
-        if variables.keys() & _GROUPINGS:
-            used, cells = np.unique(strata * np.int64(n_clusters) + clusters, return_inverse=True)
+        keys = strata * np.int64(n_clusters) + clusters
+        n_keys = int(keys.max(initial=0)) + 1
+        used, cells = (
+            renumber(keys, n_keys) if n_keys <= n else np.unique(keys, return_inverse=True)
+        )
         self.cells = cells.astype(np.int32)
         self.cell_sizes = np.bincount(cells, self.existence, len(used)).astype(np.float64)
         self.strata = np.concatenate([strata, used // n_clusters], dtype=np.int32)
@@ -60,9 +64,6 @@ class Part:
         previous[order[1:]] = order[:-1]
         previous[order[ends - sizes]] = order[ends - 1]
         return previous
-
-
-_GROUPINGS = ("stratum", "cluster")
 
 
 class RowSums:

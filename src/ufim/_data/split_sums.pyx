@@ -105,8 +105,9 @@ cdef class SplitReducer(Reducer):
         if self.has_outcome:
             self.reduce(split, &self.every_row[0], self.n_rows)
         else:
-            memcpy(spare, &self.cell_sizes[0], self.cell_sizes.shape[0] * sizeof(double))
-            for i in range(n):
+            for cell in range(self.cell_sizes.shape[0]):
+                spare[cell] = self.cell_sizes[cell]
+            for i in range(n if self.cell_sizes.shape[0] else 0):
                 spare[self.cells[self.listed[i]]] -= self.existence[self.listed[i]]
             for cell in range(self.cell_sizes.shape[0]):
                 self.listed[n] = <int32_t>(self.n_rows + cell)
@@ -204,25 +205,33 @@ cdef class Influences(SplitReducer):
 
 
 cdef class Neighbours(SplitReducer):
-    """Adds to ``out[i, stratum]`` the sums of a, a², a a′ and (a a′)².
+    """Adds to ``out[i, stratum]`` the sums of a, a², a a′, (a a′)², and a times its cell's mean.
 
-    a′ is the value in the stratum's previous row, or for its first row in its last.
+    a′ is the value in the stratum's previous row, or for its first row in its last. Every row has
+    the weight 1.
     """
 
     cdef const int32_t[::1] previous
+    cdef double[::1] in_cells, inverse_sizes
+    cdef int32_t[::1] run_rows  # a row of each run of rows that are in one cell
 
     def __init__(self, part, *arguments):
         SplitReducer.__init__(self, part, *arguments)
         self.previous, self.needs_whole_vectors = part.previous, True
+        self.inverse_sizes = 1 / np.bincount(part.cells)
+        self.in_cells = np.zeros(len(self.inverse_sizes))
+        self.run_rows = np.empty(self.n_rows, np.int32)
+        self.cell_sizes = np.zeros(0)  # so there are no spare rows
 
     cdef void reduce(self, Py_ssize_t split, const int32_t* rows, Py_ssize_t n) noexcept nogil:
         cdef const double* a = &self.a[0]
+        cdef double* out
         cdef double value, product, total, squares, products, squared_products
-        cdef Py_ssize_t stratum, i = 0
+        cdef Py_ssize_t cell, i = 0, n_runs = 0
         while i < n:
-            stratum = self.strata[rows[i]]
+            cell, out = self.cells[rows[i]], &self.out[split, self.strata[rows[i]], 0]
             total = squares = products = squared_products = 0
-            while i < n and self.strata[rows[i]] == stratum:
+            while i < n and self.cells[rows[i]] == cell:
                 value = a[rows[i]]
                 product = value * a[self.previous[rows[i]]]
                 total += value
@@ -230,7 +239,15 @@ cdef class Neighbours(SplitReducer):
                 products += product
                 squared_products += product * product
                 i += 1
-            self.out[split, stratum, 0] += total
-            self.out[split, stratum, 1] += squares
-            self.out[split, stratum, 2] += products
-            self.out[split, stratum, 3] += squared_products
+            out[0] += total
+            out[1] += squares
+            out[2] += products
+            out[3] += squared_products
+            self.in_cells[cell] += total
+            self.run_rows[n_runs] = rows[i - 1]
+            n_runs += 1
+        for i in range(n_runs):
+            cell = self.cells[self.run_rows[i]]
+            out = &self.out[split, self.strata[self.run_rows[i]], 0]
+            out[4] += self.in_cells[cell] ** 2 * self.inverse_sizes[cell]
+            self.in_cells[cell] = 0
