@@ -8,6 +8,7 @@ from contextlib import suppress
 from copy import copy
 from functools import partial
 from pathlib import Path
+from statistics import NormalDist
 
 import numpy as np
 
@@ -56,7 +57,7 @@ def _scores(inputs):
 
 def _mine_and_test(db, leverage):
     options = {"measure": "expected", "max_len": 4, "n_jobs": 1}
-    return ufim.significance(ufim.mine(copy(db), leverage, **options), n_jobs=1)
+    return ufim.significance(ufim.mine(copy(db), leverage, **options), clusters=False, n_jobs=1)
 
 
 def _best_of(tested, db, leverage):
@@ -80,7 +81,10 @@ def surprising(inputs):
         each=at_least(2),
     )
     for name, db in _scores(inputs):
-        ours = Side(lambda db=db: ufim.surprising(copy(db), n_jobs=1), lambda found: found.leverage)
+        ours = Side(
+            lambda db=db: ufim.surprising(copy(db), clusters=False, n_jobs=1),
+            lambda found: found.leverage,
+        )
         if not len(found := ours.run()):
             table.add(f"{name} (nothing found)", [duration(*best(ours.run)), ""])
             continue
@@ -149,7 +153,7 @@ def contrast(inputs):
             continue
         matrix = as_matrix(db).astype(bool)
         outcome = _planted(matrix, inputs.variation or 0)
-        ours = partial(ufim.contrast, matrix, outcome, alpha=1, n_jobs=1)
+        ours = partial(ufim.contrast, matrix, outcome, alpha=1, max_len=4, distinct=False, n_jobs=1)
         (seconds,) = best(ours)
         theirs = _pysubgroup(np.column_stack([matrix, outcome]))
         if theirs is None:
@@ -210,7 +214,7 @@ def false_findings(inputs):
 
 
 def nothing_to_find(inputs):
-    """How soon `surprising` ends, or refuses, where the columns are shuffled."""
+    """How soon `surprising` ends where the columns are shuffled."""
     table = Table(
         "Nothing to find",
         "`surprising` with its defaults, once, on shuffled columns, where the bar never rises.",
@@ -225,16 +229,86 @@ def nothing_to_find(inputs):
         by_row = order[np.argsort(rows, kind="stable")]
         indptr = np.searchsorted(np.sort(rows), np.arange(len(db) + 1))
         noise = ufim.Database.from_csr(indptr, db.indices[by_row], db.data[by_row])
-
-        def run(noise=noise):
-            try:
-                return f"{len(ufim.surprising(noise))} found"
-            except ufim.TooManyItemsetsError:
-                return "refused"
-
-        seconds, result = timed(run)
-        table.add(name, [duration(seconds), result])
+        seconds, found = timed(partial(ufim.surprising, noise))
+        table.add(
+            name, [duration(seconds), f"{len(found)} of up to {found.parameters['max_len']} items"]
+        )
     yield table
 
 
-SECTIONS = (surprising, contrast, false_findings, nothing_to_find)
+def _series(random, n_rows, autocorrelation):
+    """Twelve independent series with the variance 1."""
+    values = random.normal(size=(n_rows, 12))
+    for row in range(1, n_rows):
+        values[row] = (
+            autocorrelation * values[row - 1] + (1 - autocorrelation**2) ** 0.5 * values[row]
+        )
+    return values
+
+
+def dependent_rows(inputs):
+    """How often `surprising` finds something in unrelated items whose rows are alike."""
+    table = Table(
+        "False findings in dependent rows",
+        f"The share of {N_SHUFFLES} runs in which any pair of 12 unrelated items is found, in 3,000 rows.",
+        ["Rows", "Values", "With `clusters=False`, %", "Runs that find something, %"],
+        each=at_most(10),
+    )
+    random, patients = np.random.default_rng(inputs.variation or 0), np.arange(3000) // 12
+    draws = {
+        f"autocorrelation {r}": (partial(_series, random, 3000, r), "auto")
+        for r in (0, 0.8, 0.95, 0.99)
+    }
+    draws["250 patients, as `clusters`"] = (
+        lambda: 0.7 * (random.normal(size=(250, 12))[patients] + random.normal(size=(3000, 12))),
+        patients,
+    )
+    forms = {"marks": lambda x: x > 0.5, "scores": lambda x: 1 / (1 + np.exp(2 - 4 * x))}
+    for name in filter(inputs.wants, draws):
+        draw, clusters = draws[name]
+        runs = [draw() for _ in range(N_SHUFFLES)]
+        for form, convert in forms.items():
+            naive, share = (
+                100
+                * np.mean(
+                    [len(ufim.surprising(convert(x), max_len=2, clusters=c)) > 0 for x in runs]
+                )
+                for c in (False, clusters)
+            )
+            table.add(name, [form, f"{naive:.0f}"], share)
+    yield table
+
+
+def _calibrated_scores(random, separation, prevalence, lift):
+    """Scores of 12 items in 2,000 rows, of which only the first two go together."""
+    held = random.random((2000, 12)) < prevalence
+    with_first, without = lift * prevalence, prevalence * (1 - lift * prevalence) / (1 - prevalence)
+    held[:, 1] = random.random(2000) < np.where(held[:, 0], with_first, without)
+    evidence = separation * (random.normal(size=held.shape) + separation * (held - 0.5))
+    return 1 / (1 + (1 / prevalence - 1) * np.exp(-evidence))
+
+
+def power(inputs):
+    """How often a planted pair is found in a classifier's scores, and in those cut at 0.5."""
+    table = Table(
+        "Power on scores",
+        f"The share of {N_SHUFFLES} runs that find a planted pair among 12 calibrated items.",
+        ["Classifier and pair", "Cut at 0.5, %", "Scores, %"],
+    )
+    random = np.random.default_rng(inputs.variation or 0)
+    for auc, prevalence, lift in [(0.98, 0.2, 1.5), (0.92, 0.2, 1.75), (0.98, 0.05, 4)]:
+        name, n_found = f"AUC {auc}, prevalence {prevalence}, lift {lift}", np.zeros(2)
+        if inputs.wants(name):
+            for _ in range(N_SHUFFLES):
+                scores = _calibrated_scores(
+                    random, 2**0.5 * NormalDist().inv_cdf(auc), prevalence, lift
+                )
+                n_found += [
+                    (0, 1) in ufim.surprising(x, max_len=2).itemsets for x in (scores > 0.5, scores)
+                ]
+            cut, soft = 100 * n_found / N_SHUFFLES
+            table.add(name, [f"{cut:.0f}"], soft)
+    yield table
+
+
+SECTIONS = (surprising, contrast, false_findings, dependent_rows, power, nothing_to_find)

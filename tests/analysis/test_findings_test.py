@@ -191,3 +191,12 @@ def test_the_nearest_is_so_by_its_p_value_and_not_by_its_leverage(is_soft):
     nearest = everything.itemsets[int(everything.p_value.argmin())]
     assert nearest == (10, 11) != everything.itemsets[0]
     assert "The nearest, {10, 11}" in repr(ufim.surprising(data, max_len=2, clusters=False))
+
+
+@pytest.mark.parametrize(("n_rows", "least"), [(3000, 7), (None, 19)])
+def test_pairs_in_chexnets_scores_hold_in_its_labels(shared, n_rows, least):
+    scores = pd.read_csv(shared / "data/real/chexnet_preds.csv", index_col=0)
+    labels = pd.read_csv(shared / "data/real/chexnet_labels.csv.gz", index_col=0)[scores.columns]
+    found = ufim.surprising(scores[:n_rows], max_len=2)
+    truth = ufim.significance(ufim.evaluate(labels, list(found.itemsets)), clusters=False)
+    assert truth.lift.min() > 1 and np.count_nonzero(truth.adjusted_p_value <= 0.05) >= least

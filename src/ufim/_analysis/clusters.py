@@ -1,8 +1,8 @@
 """Which rows may be alike: the caller's clusters, or blocks where the rows' order shows that.
 
 A series whose neighbours are alike goes with any other such series by accident. So "auto" looks at
-each item's autocorrelation, with the next row and within blocks of rows. It decides once for all the
-itemsets, since deciding for each lets too much through.
+each item's autocorrelation, with the next row and within blocks of rows. It decides once for all
+the itemsets, since deciding for each lets too much through.
 """
 
 from __future__ import annotations

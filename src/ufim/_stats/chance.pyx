@@ -305,8 +305,8 @@ def largest_log_p(
     of a `level`, a result is only sure to be on the same side of it as the true value.
 
     The `sign` -1 tests for too low a count. Fisher's test is for the tables that are certain. The
-    others get the normal tail of `most_deviate`, under which their p-value cannot lie. If the second
-    side `is_binary`, then it cannot lie under the share of one of that side's arrangements either.
+    others get the least that their p-value can be: the normal tail of `most_deviate` and, if the
+    second side `is_binary`, the share of one of its arrangements.
 
     Quick brackets come first, and a test is worked out only if it could be the largest.
     """
