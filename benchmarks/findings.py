@@ -250,7 +250,7 @@ def dependent_rows(inputs):
     """How often `surprising` finds something in unrelated items whose rows are alike."""
     table = Table(
         "False findings in dependent rows",
-        f"The share of {N_SHUFFLES} runs in which any pair of 12 unrelated items is found, in 3,000 rows.",
+        f"The share of {N_SHUFFLES} runs that find a pair among 12 unrelated items in 3,000 rows.",
         ["Rows", "Values", "With `clusters=False`, %", "Runs that find something, %"],
         each=at_most(10),
     )

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from functools import partial
+from statistics import NormalDist
 
 import numpy as np
 
@@ -18,8 +19,6 @@ from ufim._base.progress import Callback, Progress
 from ufim._base.ragged import Codes, Floats
 from ufim._base.tolerances import SCREENING_SLACK
 from ufim._data.database import Database
-
-_LEAST_DEVIATE = 2  # of an itemset's own part in a fit, under which it adds nothing
 
 
 def distinct_answers(plain: Contrast, run: Run) -> list[Answer]:
@@ -48,7 +47,8 @@ def distinct_answers(plain: Contrast, run: Run) -> list[Answer]:
         vectors = np.vstack([vectors, centred(np.prod(items, axis=0))])
         products = (vectors * weights) @ vectors.T
         if plain.settings.alpha < 1:
-            for number in _needless(products, kept, plain.n):
+            least = -NormalDist().inv_cdf(math.exp(max(plain.log_level(len(items)), -700)))
+            for number in _needless(products, kept, plain.n, least):
                 kept.remove(number)
                 nothing = answer.sets.take(slice(0))
                 columns = plain.described(nothing)
@@ -62,8 +62,8 @@ def distinct_answers(plain: Contrast, run: Run) -> list[Answer]:
         question, query = Remainder(plain, residuals), query._replace(max_len=answer.max_len)
 
 
-def _needless(products: Floats, kept: list[int], n: float) -> list[int]:
-    """Return those kept itemsets that add nothing to the others and the newest one.
+def _needless(products: Floats, kept: list[int], n: float, least: float) -> list[int]:
+    """Return those kept itemsets whose slopes, beside the newest, are under `least` errors.
 
     `products` has the inner products of the outcome, at 0, and of the itemsets.
     """
@@ -75,7 +75,7 @@ def _needless(products: Floats, kept: list[int], n: float) -> list[int]:
         slopes = inverse @ products[0, fitted]
         variance = max(products[0, 0] - slopes @ products[0, fitted], 0) / n
         error = math.sqrt((variance + SCREENING_SLACK**2) * inverse[0, 0])
-        if abs(slopes[0]) < _LEAST_DEVIATE * error:
+        if abs(slopes[0]) < least * error:
             needless.append(number)
     return needless
 
