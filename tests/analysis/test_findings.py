@@ -195,6 +195,7 @@ def test_partitions_give_the_same(survey):
         ({"outcome": np.r_[np.ones(599), np.nan]}, "outcome never varies"),
         ({"outcome": np.r_[np.ones(599), np.inf]}, "outcome is infinite in row 599"),
         ({"outcome": np.arange(-9, 591), "rank_by": "lift", "min_count": 5}, "has no lift"),
+        ({"outcome": [None] * 600}, "outcome has no value in any row"),
         ({"clusters": "site"}, "clusters: 4 are too few to test anything"),
         ({"clusters": "patient"}, "clusters: there is no metadata column 'patient'"),
         ({"clusters": [*range(599), None]}, "clusters has no value in row 599"),

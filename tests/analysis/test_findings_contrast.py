@@ -73,11 +73,22 @@ def test_rows_without_an_outcome_are_left_out_and_counted(outcome):
         np.testing.assert_allclose(found[name], expected[name], 1e-6)
 
 
-def test_bad_scores_are_not_taken_for_a_raw_frame():
+def test_scores_are_not_taken_for_a_raw_frame():
     scores = pd.DataFrame(RANDOM.random((3000, 3)), columns=list("abc"))
+    assert ufim.contrast(scores.assign(loss=LOSS), "loss").source.items == tuple("abc")
+    assert ufim.contrast(scores.assign(job=FRAME.job), WRONG, 1).itemsets[0] == ("job=cook",)
     scores.loc[7, "b"] = np.nan
     with pytest.raises(ValueError, match="missing="):
         ufim.contrast(scores, WRONG)
+
+
+def test_findings_are_tested_again_over_their_own_rows_alone():
+    found = ufim.contrast(FRAME[:2000], WRONG[:2000])
+    again = ufim.evaluate(FRAME[2000:], found, outcome=WRONG[2000:])
+    everything = ufim.contrast(again.source, WRONG[2000:], 9999, 1, max_len=2, distinct=False)
+    p_values = dict(zip(everything.itemsets, everything.p_value, strict=True))
+    assert again.p_value == pytest.approx([p_values[items] for items in found.itemsets], 1e-9, 0)
+    assert again.adjusted_p_value.min() == len(found) * again.p_value.min()
 
 
 def test_conditions_on_one_column_are_not_set_against_each_other():

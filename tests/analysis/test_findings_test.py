@@ -124,7 +124,7 @@ def test_blocks_keep_a_true_pair_and_the_title_counts_what_they_set_aside():
     assert "clusters='blocks', n_clusters=" in repr(found)
     assert f"set aside {len(naive) - 1} findings" in repr(found) and len(naive) > 3
     assert "blocks" not in repr(naive)
-    assert repr(ufim.significance(ufim.significance(naive))).count("set aside") == 1
+    assert repr(ufim.significance(ufim.significance(naive))).count("in blocks") == 1
 
 
 def test_one_series_among_the_items_and_an_outcome_that_is_one_call_for_blocks():

@@ -21,6 +21,7 @@ from ufim._base.tolerances import SCREENING_SLACK
 from ufim._data.database import Database
 from ufim._data.entries import DenseEntries
 from ufim._data.split_sums import Neighbours
+from ufim._results.heading import counted
 
 BLOCKS_NOTE = "Neighbouring rows are alike, so the test took them in blocks"
 FEWEST_CLUSTERS = 8  # with fewer, their spread says too little to test anything
@@ -44,12 +45,10 @@ class Clusters(NamedTuple):
         """Return the sentence for a title that says that blocks were used."""
         if self.shown != "blocks":
             return ()
-        findings = "finding" if n_set_aside == 1 else "findings"
-        note = (
-            f"{BLOCKS_NOTE}, which set aside "
-            f"{n_set_aside:,} {findings}; if their order means nothing, give clusters=False."
-        )
-        return (note,)
+        if not n_set_aside:
+            return (f"{BLOCKS_NOTE}, which set aside no findings.",)
+        set_aside = f"which set aside {counted(n_set_aside, 'finding')}"
+        return (f"{BLOCKS_NOTE}, {set_aside}; if their order means nothing, give clusters=False.",)
 
 
 def clusters_of(

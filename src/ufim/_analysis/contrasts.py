@@ -20,10 +20,12 @@ from ufim._analysis.variables import (
 )
 from ufim._base.progress import Callback
 from ufim._base.ragged import Codes
+from ufim._base.threads import thread_count
 from ufim._data.aligned import is_name
 from ufim._data.database import Database, as_database
 from ufim._data.foreign import is_instance
 from ufim._data.labels import shown
+from ufim._data.layout import Layout
 from ufim._results.itemsets import Itemsets
 
 
@@ -81,7 +83,7 @@ def contrast(
         `mean` and `other_mean`. The columns of `surprising` compare the former with chance. A text
         adds the column `group`, and the rows come group by group.
     """
-    data = _read_if_frame(data, outcome, strata, clusters)
+    data = _read_if_frame(data, thread_count(n_jobs), outcome, strata, clusters)
     call, settings = findings_call(shortest=1, **locals())
     source = call.source
     target, within = outcome_of(source, outcome), strata_of(source, strata)
@@ -107,26 +109,35 @@ def contrast(
     return result_of(source, run.parameters | parameters, answers, within, alike, target)
 
 
-def _read_if_frame(data: Any, outcome: Any, *groupings: Any) -> Any:
-    """Read a frame as conditions, unless it is a table of probabilities or of items."""
+def _read_if_frame(data: Any, n_threads: int, outcome: Any, *groupings: Any) -> Any:
+    """Read a frame as conditions, unless it is a table of scores or of items."""
     if not (hasattr(data, "__arrow_c_stream__") or is_instance(data, "pandas", "DataFrame")):
         return data
-    named = [name for given in (outcome, *groupings) for name in column_names(given)]
-    names = list(getattr(data, "column_names", getattr(data, "columns", ())))
-    ignored = [
-        name for name in names if any(name == other and other is not False for other in named)
+    named = [
+        name
+        for given in (outcome, *groupings)
+        if given is not False
+        for name in column_names(given)
     ]
+    columns = getattr(data, "column_names", getattr(data, "columns", ()))
+    ignored = [name for name in columns if name in named]
     try:
-        database = as_database(data)
-    except ValueError as error:
+        database = as_database(data, n_threads)
+    except ValueError:
         conditions = Database(data, format="conditions", ignore=ignored)
-        cuts = [cut for _, cuts in getattr(conditions.layout, "bins", ()) for cut in cuts]
-        if cuts and 0 <= min(cuts) <= max(cuts) <= 1:
-            raise error from None  # these are scores, and the error says what is wrong with them
+        if _has_only_scores(conditions.layout or Layout()):
+            return Database(data, ignore=ignored)  # or the error that says what is wrong with them
         return conditions
     if not is_name(outcome) and np.shape(outcome)[:1] == data.shape[:1] != (len(database),):
         return Database(data, format="conditions", ignore=ignored)
     return database
+
+
+def _has_only_scores(layout: Layout) -> bool:
+    """Return whether the numbers that were cut for conditions lie from 0 to 1, with no text."""
+    cuts = [cut for _, each in layout.bins for cut in each]
+    has_categories = any(value is not None for _, values in layout.categories for value in values)
+    return bool(cuts) and min(cuts) >= 0 and max(cuts) <= 1 and not has_categories
 
 
 def _leave_out(call: Call, item: Codes) -> int:

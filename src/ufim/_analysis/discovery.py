@@ -43,6 +43,8 @@ Extensible = list[tuple[Codes, Floats]]
 
 # The search has only bounds on p-values, so it keeps a few itemsets of each length to choose from.
 _NEAREST_KEPT = 8
+# Past this length, the many searches for distinct contrasts share one budget, as if among so many.
+_USUAL_LENGTH, _USUAL_SEARCHES = 3, 20
 
 
 class Discovery:
@@ -272,8 +274,11 @@ class Discovery:
         question, limit, rows = self._question, self._query.max_itemsets, self._question.tester.rows
         is_cut = question.settings.is_length_auto and question.settings.is_one_of_many
         if question.settings.is_limit_auto and (is_cut or not self._bar(length)):
-            may_matter = n_itemsets > affordable(rows.n_rows, 1, length)  # the density takes a pass
+            least = affordable(rows.n_rows, 1, length) // _USUAL_SEARCHES
+            may_matter = n_itemsets > least  # the density takes a pass
             limit = min(limit, affordable(rows.n_rows, rows.density if may_matter else 1, length))
+            if is_cut and length > _USUAL_LENGTH:
+                limit //= _USUAL_SEARCHES
         return limit
 
     def _may_go_on(self, level: Codes) -> bool:

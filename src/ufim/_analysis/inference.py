@@ -24,7 +24,7 @@ from ufim._analysis.known_sets import EMPTY_SET
 from ufim._analysis.row_sums import RowSums
 from ufim._analysis.supports import SupportTable
 from ufim._base.ragged import Codes, Floats
-from ufim._data.split_sums import Extremes, Histograms, Influences
+from ufim._data.split_sums import N_NODES, Extremes, Histograms, Influences
 from ufim._search.levels import MEAN, VARIANCE
 from ufim._stats.chance import largest_log_p
 from ufim._stats.saddlepoint import deviates
@@ -33,7 +33,6 @@ ALTERNATIVES = {"greater": 1.0, "less": -1.0}  # the sign of the excess that is 
 SHARED_ERROR = 0.02  # the correlation of two items' errors that is put down to the scorer
 TOTAL, FIRST, SECOND, BOTH = range(4)  # the columns of a split
 
-_N_NODES = 33  # of a histogram
 _MOST_CORRELATION = 1 - 1e-6  # since at 1 no row has any influence
 _NO_SPAN = 1e-12  # values that differ by this share differ only by rounding
 _Z_OF_INTERVAL = 1.959963984540054  # for 95%
@@ -114,7 +113,7 @@ class Tester:
         return self._in_batches(partial(self._against_chance, offset, scale), splits)
 
     def _in_batches(self, job: Callable[[Codes], Floats], splits: Codes) -> Floats:
-        n_numbers = 2 * _N_NODES * self.rows.n_strata + self.rows.n_clusters
+        n_numbers = 2 * N_NODES * self.rows.n_strata + self.rows.n_clusters
         step = max(tuning.SUPPORTS_AT_ONCE // n_numbers, 1)
         return np.concatenate([job(splits[i : i + step]) for i in range(0, len(splits), step)])
 
@@ -195,11 +194,11 @@ class Tester:
                 reduce, n_sides = self._reducing(splits), 2
             extremes = reduce(Extremes, shape=(n_sides, 2), takes_maxima=True).clip(-1, 1)
             lowest, spans = -extremes[..., 0], extremes.sum(axis=-1)
-            steps = np.where(spans > _NO_SPAN * extremes[..., 1], spans / (_N_NODES - 1), np.inf)
-            shape = n_sides, self.rows.n_strata * _N_NODES + 1
+            steps = np.where(spans > _NO_SPAN * extremes[..., 1], spans / (N_NODES - 1), np.inf)
+            shape = n_sides, self.rows.n_strata * N_NODES + 1
             given = np.stack([lowest, 1 / steps], axis=-1)
-            found = reduce(partial(Histograms, _N_NODES), shape=shape, given=given)
-            histograms = found[..., :-1].reshape(steps.size, -1, _N_NODES).copy()
+            found = reduce(Histograms, shape=shape, given=given)
+            histograms = found[..., :-1].reshape(steps.size, -1, N_NODES).copy()
             steps, added = np.where(steps < np.inf, steps, 1).ravel(), found[..., -1].ravel()
         nodes, sizes = np.arange(histograms.shape[2], dtype=np.float64), histograms.sum(axis=2)
         squares = histograms @ nodes**2 - (histograms @ nodes) ** 2 / np.where(sizes > 0, sizes, 1)

@@ -132,6 +132,8 @@ def outcome_of(source: Source, given: Any) -> Outcome:
     what = "outcome" if name is None else f"the outcome {shown(name)}"
     values, groups = _numbers_or_classes(what, values)
     known = values[~np.isnan(values)]
+    if len(values) and not len(known):
+        raise ValueError(f"{what} has no value in any row")
     if (known == known[:1]).all():
         raise ValueError(f"{what} never varies, so no itemset can raise it")
     is_key = is_label and source._row_matcher().key == (name,)

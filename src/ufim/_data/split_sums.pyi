@@ -5,6 +5,8 @@ from typing_extensions import disjoint_base
 from ufim._base.ragged import Floats
 from ufim._data.vectors import Reducer
 
+N_NODES: int
+
 @disjoint_base
 class SplitReducer(Reducer):
     def __init__(
@@ -13,10 +15,7 @@ class SplitReducer(Reducer):
 
 class Extremes(SplitReducer): ...
 class Influences(SplitReducer): ...
-
-@disjoint_base
-class Histograms(SplitReducer):
-    def __init__(self, n_nodes: int, *arguments: Any) -> None: ...
+class Histograms(SplitReducer): ...
 
 @disjoint_base
 class Neighbours(SplitReducer):

@@ -24,7 +24,10 @@ from ufim._base.tolerances cimport SCREENING_SLACK
 from ufim._data.vectors cimport Reducer, RowVector, row_at
 
 cdef enum:
+    NODES = 33  # of a histogram
     CYCLES_PER_ROW = 10  # a rough cost, which sets how often Ctrl-C is looked for
+
+N_NODES = NODES
 
 
 cdef class SplitReducer(Reducer):
@@ -148,19 +151,13 @@ cdef class Histograms(SplitReducer):
     stratum's nodes in turn, and last the sum of squares that the sharing adds, in steps.
     """
 
-    cdef Py_ssize_t n_nodes
-
-    def __init__(self, n_nodes, *arguments):
-        SplitReducer.__init__(self, *arguments)
-        self.n_nodes = n_nodes
-
     cdef void reduce(self, Py_ssize_t split, const int32_t* rows, Py_ssize_t n) noexcept nogil:
         cdef const double* w = &self.w[0]
         cdef const int32_t* strata = &self.strata[0]
         cdef const double* values
         cdef double* out
         cdef double lowest, scale, place, upper, added
-        cdef Py_ssize_t side, i, row, node, n_nodes = self.n_nodes
+        cdef Py_ssize_t side, i, row, node
         for side in range(self.out.shape[1]):
             values, out = &self.b[0] if side else &self.a[0], &self.out[split, side, 0]
             lowest, scale, added = self.given[split, side, 0], self.given[split, side, 1], 0
@@ -168,11 +165,12 @@ cdef class Histograms(SplitReducer):
                 row = rows[i]
                 if w[row] > 0:
                     place = (values[row] - lowest) * scale
-                    node = max(min(<Py_ssize_t>place, n_nodes - 2), 0)
+                    node = max(min(<Py_ssize_t>place, <Py_ssize_t>NODES - 2), 0)
                     place = min(place - node, 1.0)
                     upper = w[row] * place
-                    out[strata[row] * n_nodes + node] += w[row] - upper
-                    out[strata[row] * n_nodes + node + 1] += upper
+                    node += strata[row] * NODES
+                    out[node] += w[row] - upper
+                    out[node + 1] += upper
                     added += upper * (1 - place)
             out[self.out.shape[2] - 1] += added
 
@@ -188,18 +186,23 @@ cdef class Influences(SplitReducer):
         cdef const double* by_stratum = &self.given[split, 0, 0]
         cdef double* out = &self.out[split, 0, 0]
         cdef const double* c
+        cdef const double* w = &self.w[0]
+        cdef const double* a = &self.a[0]
+        cdef const double* b = &self.b[0]
+        cdef const int32_t* strata = &self.strata[0]
+        cdef const int32_t* clusters = &self.clusters[0]
         cdef double x, y, f, in_cluster = 0, squares = 0
         cdef Py_ssize_t i, row, cluster = 0
         for i in range(n):
             row = rows[i]
-            if self.clusters[row] != cluster:
+            if clusters[row] != cluster:
                 out[cluster] += in_cluster
-                cluster, in_cluster = self.clusters[row], 0
-            c = by_stratum + 8 * self.strata[row]
-            x, y = self.a[row] - c[0], self.b[row] - c[1]
+                cluster, in_cluster = clusters[row], 0
+            c = by_stratum + 8 * strata[row]
+            x, y = a[row] - c[0], b[row] - c[1]
             f = c[2] + x * (c[3] + c[5] * y + c[6] * x) + y * (c[4] + c[7] * y)
-            in_cluster += self.w[row] * f
-            squares += self.w[row] * f * f
+            in_cluster += w[row] * f
+            squares += w[row] * f * f
         out[cluster] += in_cluster
         out[self.out.shape[2] - 1] += squares
 
