@@ -233,7 +233,7 @@ def test_what_cannot_be_tested_is_refused(survey):
 def test_a_rare_item_that_marks_a_rare_outcome_is_found():
     held = np.random.default_rng(0).random((20_000, 200)) < 0.01
     held[:, 0] = np.isin(np.arange(20_000), [0, 1, 2, 3, 100])
-    found = ufim.contrast(held, np.arange(20_000) < 12, max_len=2)
+    found = ufim.contrast(held, np.arange(20_000) < 12, max_len=2, clusters=False)
     assert list(found.itemsets) == [(0,)]
     assert found.p_value[0] == pytest.approx(stats.hypergeom.sf(3, 20_000, 12, 5))
 

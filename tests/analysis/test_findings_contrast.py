@@ -33,6 +33,8 @@ def test_two_planted_slices_of_a_raw_frame_are_two_rows():
     assert found.other_rate == pytest.approx([WRONG[~OLD].mean(), WRONG[~COOKS].mean()])
     assert len(ufim.contrast(FRAME, WRONG, distinct=False)) == 20
     assert list(ufim.contrast(FRAME.assign(wrong=WRONG), "wrong")) == list(found)
+    with pytest.raises(ValueError, match="the columns are 'age', 'job', 'town'"):
+        ufim.contrast(FRAME, "Town")
 
 
 def test_a_rough_slice_gives_way_to_the_true_one():

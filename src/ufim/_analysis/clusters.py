@@ -27,6 +27,7 @@ BLOCKS_NOTE = "Neighbouring rows are alike, so the test took them in blocks"
 FEWEST_CLUSTERS = 8  # with fewer, their spread says too little to test anything
 _STANDARD_ERRORS = 5  # by which an autocorrelation must exceed 0
 _ACCIDENTS = 4  # so many pairs of entries in one block are no evidence, however rare their item is
+_HARMLESS_INFLATION = 0.1  # the share by which two items' drifts may raise their pair's variance
 _MOST_PERSISTENCE = 0.45  # at which blocks of √n rows were found to be too short
 
 
@@ -128,7 +129,9 @@ def _persistences(rows: RowSums, items: np.ndarray) -> list[float]:
         # Within blocks, which shows a slow drift under much noise.
         in_blocks = (in_cells - by_means).sum(axis=1) - variances @ freedom
         errors = np.sqrt(2 * variances**2 @ freedom)
-        is_clear |= in_blocks > _STANDARD_ERRORS * errors + 2 * _ACCIDENTS * len(cells) / n
+        by_chance = _STANDARD_ERRORS * errors + 2 * _ACCIDENTS * len(cells) / n
+        harmless = deviations.sum(axis=1) * math.sqrt(_HARMLESS_INFLATION * n_blocks / n)
+        is_clear |= in_blocks > np.maximum(by_chance, harmless)
         series += (in_blocks[is_clear] / np.maximum(with_next, in_blocks)[is_clear]).tolist()
     return series
 

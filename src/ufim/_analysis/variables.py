@@ -201,5 +201,7 @@ def _column(source: Source, option: str, name: Any) -> NDArray[Any]:
             f"give db.probabilities([{shown(name)}]), and exclude the item"
         )
     kind = "item or metadata column" if option == "outcome" else "metadata column"
-    names = listed(list(matcher.columns)) or "none"
+    layout = source.layout
+    of_conditions = layout.item or () if layout and layout.format == "conditions" else ()
+    names = listed([*matcher.columns, *of_conditions]) or "none"
     raise ValueError(f"{option}: there is no {kind} {shown(name)}; the columns are {names}")
