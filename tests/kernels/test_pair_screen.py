@@ -128,13 +128,13 @@ def by_levels(scores, weights, threshold, groups):
 
 @pytest.mark.parametrize("seed", sampled_seeds(6, 3))
 def test_long_tails_below_the_root_with_weights_rivals_and_witnesses(seed):
-    random = np.random.default_rng(seed)
+    random, grade = np.random.default_rng(seed), seed % 6  # a higher grade is sparser
     scores = clustered(150, 140, DTYPES[seed % 2], seed)
-    scores[random.random(scores.shape) < 0.05 * seed] = 0
+    scores[random.random(scores.shape) < 0.05 * grade] = 0
     scores[:, 10] = scores[:, 11] > 0  # so that sets with 11 and without 10 are not closed
     scores[:, :2] /= 2
-    weights = random.random(150) ** 0.1 * (random.random(150) < (0.4 if seed == 2 else 0.95))
-    threshold = weights.sum() * (0.11 - 0.012 * seed)
+    weights = random.random(150) ** 0.1 * (random.random(150) < (0.4 if grade == 2 else 0.95))
+    threshold = weights.sum() * (0.11 - 0.012 * grade)
     means = by_levels(scores, weights, threshold, [(0, 1)])
     assert max(map(len, means)) >= 4
     extended = {itemset[:i] + itemset[i + 1 :] for itemset in means for i in range(len(itemset))}
