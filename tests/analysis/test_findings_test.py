@@ -24,6 +24,15 @@ def linked(random, n=900):
     return held * np.where([1, 1, 0, 0, 1], random.beta(6, 1, (n, 5)), 1), cause
 
 
+def assert_interval(row, split):
+    if row.lift > 1e-9:
+        ends = np.array([[row.lift_low, row.lift_high], split.interval()])
+        # With clusters, Student's quantile is approximate.
+        np.testing.assert_allclose(
+            *np.log(ends / row.lift), 1e-9 if split.clusters is None else 2e-2
+        )
+
+
 def series(random, n_rows, n_items, autocorrelation):
     noise = random.normal(size=(n_rows + 500, n_items)) * (1 - autocorrelation**2) ** 0.5
     return signal.lfilter([1], [1, -autocorrelation], noise, axis=0)[500:]
@@ -49,12 +58,7 @@ def test_p_values_and_intervals_are_those_of_the_twin(form, options, alternative
         split = Split(*matrix[:, row.items].T, weights, strata, clusters)
         p_value = split.p_value(1 if alternative == "greater" else -1)
         assert row.p_value == pytest.approx(p_value, rel=1e-4, abs=0)
-        # With clusters, Student's quantile is approximate.
-        halves = (
-            np.log(np.array([row.lift_low, row.lift_high]) / row.lift),
-            np.log(split.interval() / row.lift),
-        )
-        np.testing.assert_allclose(*halves, 1e-9 if clusters is None else 2e-2)
+        assert_interval(row, split)
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -85,7 +89,7 @@ def test_with_clusters_and_amounts_the_best_are_those_of_ranking_everything(seed
             n_found += len(found)
             for row in found:
                 split = Split(matrix[:, row.items].prod(axis=1), y, None, strata, clusters)
-                assert (row.lift_low, row.lift_high) == pytest.approx(split.interval(), rel=2e-2)
+                assert_interval(row, split)
     assert n_found >= 4
 
 

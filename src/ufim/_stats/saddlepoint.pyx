@@ -11,7 +11,7 @@ in units of the steps. docs/method.md has the rest.
 
 import numpy as np
 
-from libc.math cimport INFINITY, exp, fabs, log, log1p, sqrt
+from libc.math cimport INFINITY, exp, fabs, isnan, log, log1p, sqrt
 from libc.stdint cimport int64_t
 
 from ufim._base.runtime cimport ThreadFlags, WorkMeter, count_work, meter_watching
@@ -22,6 +22,7 @@ cdef enum:
 
 cdef double CLOSE_ENOUGH = 1e-9  # as a share of the excess
 cdef double NEGLIGIBLE_FACTOR = 1e-60
+cdef double NEGLIGIBLE_SHARE = 1e-13  # which rounding alone may give to the node beside a value
 
 # One vector in one stratum.
 cdef struct Law:
@@ -37,13 +38,18 @@ cdef struct Cumulants:
 cdef Law law_of(const double* weights, Py_ssize_t n_nodes) noexcept nogil:
     cdef Law law = Law(weights, n_nodes, -1, 0, 0, 0, 0)
     cdef Py_ssize_t i
+    cdef double total = 0
     for i in range(n_nodes):
-        if weights[i] > 0:
+        total += weights[i]
+    for i in range(n_nodes):
+        if weights[i] > NEGLIGIBLE_SHARE * total:
             law.low, law.high = min(law.low, i), i
-            law.size += weights[i]
-            law.mean += weights[i] * i
-    if law.size:
-        law.mean /= law.size
+    for i in range(law.low, law.high + 1):
+        law.size += weights[i]
+        law.mean += weights[i] * i
+    if law.low >= law.high:  # it does not vary
+        return law
+    law.mean /= law.size
     for i in range(law.low, law.high + 1):
         law.second += weights[i] / law.size * (i - law.mean) ** 2
         law.fourth += weights[i] / law.size * (i - law.mean) ** 4
@@ -110,6 +116,7 @@ cdef double deviate(
         return normal
 
     # Newton's method on log K′(t), from Bennett's tilt, which is too low, and within a bracket.
+    # Until that has an upper end, a step at most quadruples t.
     cdef double t = log1p(excess * peak / variance) / peak, low = 0, high = INFINITY
     cdef Cumulants k
     for _ in range(MOST_STEPS):
@@ -128,7 +135,7 @@ cdef double deviate(
             t = min((low + high) / 2, 4 * low or high)
     cdef double w = sqrt(2 * (t * excess - k.value))
     cdef double saddlepoint = w + log(t * sqrt(k.curvature) / w) / w
-    return min(normal, saddlepoint) if saddlepoint == saddlepoint else 0
+    return 0 if isnan(saddlepoint) else min(normal, saddlepoint)
 
 
 def deviates(
