@@ -309,3 +309,58 @@ def test_findings_still_get_the_columns_of_mine():
         ufim.evaluate(OLD, plain, outcome="y")
     with pytest.raises(ValueError, match="result of contrast"):
         ufim.evaluate(OLD, ufim.surprising(OLD), outcome="y")
+
+
+GAPS = pd.DataFrame({"a": [0.5, 1, np.nan], "b": 1.0})
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [
+        (GAPS, {}),
+        (GAPS.to_numpy(), {}),
+        (GAPS.to_dict("records"), {}),
+        (pd.DataFrame({"job": ["cook", "clerk", None]}), {"format": "categorical"}),
+    ],
+)
+def test_a_missing_cell_never_gets_the_mean_of_the_new_rows(data, options):
+    db = ufim.Database(data, missing="unknown", **options)
+    found = reloaded(ufim.mine(db, 0.1, measure="expected"))
+    assert found.transform(data[:2]).tolist() == found.transform(db)[:2].tolist()
+    for use in (found.transform, lambda new: ufim.evaluate(new, found)):
+        with pytest.raises(ValueError, match=r"is missing.*means of the new rows"):
+            use(data[2:])
+
+
+def test_new_rows_need_their_own_vector_of_sd():
+    frame, sd = pd.DataFrame({"t": [10.0, 10.0]}), np.array([1.0, 2.0])
+    found = reloaded(
+        ufim.mine(ufim.Database.from_measurements(frame, [10], sd), min_count=1, tau=0.5)
+    )
+    with pytest.raises(ValueError, match="an sd for each row"):
+        found.transform(frame)
+    new = ufim.Database(frame, **found.source.layout.options | {"sd": sd})
+    assert found.transform(new).tolist() == [[0.5, 0.5]] * 2
+
+
+def test_what_would_be_misread_is_refused(tmp_path):
+    for width in (6, 8):
+        with pytest.raises(ValueError, match=f"have {width} columns, and the old had 7"):
+            RULES[:1].transform(np.ones((1, width)))
+    long = pd.DataFrame({"image": [1], "label": ["cat"], "confidence": [0.95]})
+    with pytest.raises(ValueError, match="lack the probabilities"):
+        ufim.mine(long, 1.0).transform(long[["image", "label"]])
+    rules = ufim.association_rules(
+        ufim.mine(ufim.Database(PEOPLE, format="categorical", bins=2), 0.2)
+    )
+    for new, message in (
+        (PEOPLE.rename(columns={"job": " Job"}), "' Job' where the old had 'job'"),
+        (PEOPLE.assign(job="Clerk"), "'Clerk' where its categories have 'clerk'"),
+        (PEOPLE.assign(left=1), "'1' where its categories have 'True'"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            rules.predict(new)
+    (tmp_path / "old.csv").write_text("cream cheese ,milk\nmilk\n")
+    found = ufim.mine(ufim.read(tmp_path / "old.csv", format="baskets"), min_count=1)
+    with pytest.raises(ValueError, match="strip the labels"):
+        found.transform([["cream cheese ", "milk"], ["cream cheese"]])

@@ -20,6 +20,7 @@ FORMATS = (*ENTRY_FORMATS, *TABLE_FORMATS, "measurements", "fimi", *FILE_FORMATS
 SYNTAX_OPTIONS = ("separator", "encoding", "sheet", "skip_rows", "header", "timestamps", "comments")
 EVERY = "*"  # as the name of a column in `bins`, `sd` or `categories`: all the others
 NONE = "none"  # as the name of a column: there is no such column
+BY_ROW = ()  # as a column's `sd`: it had a value for each row, which is data and is not kept
 JOINERS = ",;|"  # the marks that commonly part the items within a cell
 
 _MEANINGS = {
@@ -89,9 +90,10 @@ class Layout(NamedTuple):
         """The keywords with which `ufim.read` or `ufim.Database` reads new rows in the same way.
 
         They are plain values that JSON can store, and include the cut points and categories.
-        `missing` and `duplicates` are left to the caller.
+        `missing`, `duplicates` and an `sd` that was a vector are left to the caller.
         """
-        options = self._replace(missing="error", duplicates="error").keywords
+        sd = tuple(pair for pair in self.sd if pair[1] != BY_ROW)
+        options = self._replace(missing="error", duplicates="error", sd=sd).keywords
         has_scores = self.probability is not None
         if self.format in ATTRIBUTE_FORMATS:
             options.pop("ignore", None)  # new rows need not have those columns
@@ -311,6 +313,14 @@ class UnclearLayout(ValueError):
         return self.explain()
 
 
+class LackingColumn(ValueError):
+    """An option names a column that the table lacks. `names` are those that it has."""
+
+    def __init__(self, message: str, names: Iterable[Any] = ()) -> None:
+        super().__init__(message)
+        self.names = list(names)
+
+
 @contextmanager
 def errors_in(source: str) -> Iterator[None]:
     """Put the name of a file or a partition in front of what is wrong with its content."""
@@ -322,6 +332,8 @@ def errors_in(source: str) -> Iterator[None]:
         yield
     except UnclearLayout as error:
         raise UnclearLayout(placed(error.doubt), error.readings, error.profile) from None
+    except LackingColumn as error:
+        raise LackingColumn(placed(str(error)), error.names) from None
     except ValueError as error:
         raise ValueError(placed(str(error))) from None
     except TypeError as error:

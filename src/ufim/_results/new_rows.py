@@ -13,11 +13,14 @@ from typing import Any
 from ufim._data.convert import as_transactions
 from ufim._data.database import Database
 from ufim._data.foreign import loaded
-from ufim._data.labels import listed, shown, unknown_item
-from ufim._data.layout import ATTRIBUTE_FORMATS, SYNTAX_OPTIONS, Layout, requested
+from ufim._data.labels import clean_text, listed, shown, unknown_item
+from ufim._data.layout import ATTRIBUTE_FORMATS, BY_ROW, SYNTAX_OPTIONS, Layout, requested
 from ufim._data.model import Model
-from ufim._data.validation import Policy
+from ufim._data.tables.names import folded
+from ufim._data.validation import BadEntry, Policy
 from ufim._results.source import DetachedSource, items_are_columns
+
+_READ_THEM_YOURSELF = "ufim.Database(rows, **result.source.layout.options"
 
 
 def rows_to_apply(
@@ -26,6 +29,11 @@ def rows_to_apply(
     """Return the new rows for `transform` or `predict`, which need these items."""
     database = new_database(data, source, n_threads, row_by_row=True)
     check_items(database, source, needed)
+    if items_are_columns(database.layout) and database.n_items != len(source.items):
+        old, new = _leaves(source), _leaves(database)
+        are_matrices = _are_positions(source.layout, old) and _are_positions(database.layout, new)
+        if are_matrices and len(old) != len(new):
+            raise ValueError(f"the new rows have {len(new)} columns, and the old had {len(old)}")
     return database
 
 
@@ -34,18 +42,27 @@ def new_database(data: Any, source: DetachedSource, n_threads: int, row_by_row: 
 
     With `row_by_row`, no groups are sought in them, and a column of counts repeats none of them.
     """
-    if not isinstance(data, Database):
-        layout, data = source.layout or Layout(), loaded(data)
-        names = column_names(data)
-        asked = requested(**_options(layout, data, {*map(str, names)}))
-        items = _matrix_labels(source, data) if not names else None
-        policy = Policy(asked.missing, asked.duplicates)
-        rows = as_transactions(data, items, asked, policy, n_threads)
-        if row_by_row:
-            data = Database._of(Model(existence=asked.existence).amend(rows))
-        else:
-            data = Database._of(Model(existence=asked.existence, counts=asked.counts).apply(rows))
-    return with_model(data, source)
+    layout = source.layout or Layout()
+    if isinstance(data, Database):
+        _refuse_renamed_columns(layout, (data.layout or Layout()).item or ())
+        return with_model(data, source)
+    data = loaded(data)
+    asked = requested(**_options(layout, data))
+    items = None if column_names(data) else _matrix_labels(source, data)
+    try:
+        rows = as_transactions(
+            data, items, asked, Policy(asked.missing, asked.duplicates), n_threads
+        )
+    except BadEntry as error:
+        advice = f"Options for reading go to {_READ_THEM_YOURSELF}, ...)"
+        if layout.missing == "unknown":
+            advice += ', where missing="unknown" takes the means of the new rows, not of the old'
+        raise BadEntry(f"{error}. {advice}") from None
+    if row_by_row:
+        rows = Model(existence=asked.existence).amend(rows)
+    else:
+        rows = Model(existence=asked.existence, counts=asked.counts).apply(rows)
+    return with_model(Database._of(rows), source)
 
 
 def column_names(data: Any) -> list[Any]:
@@ -59,21 +76,54 @@ def column_names(data: Any) -> list[Any]:
     return list(getattr(getattr(data, "dtype", None), "names", None) or ())
 
 
-def _options(layout: Layout, data: Any, names: set[str]) -> dict[str, Any]:
-    """Return those of the layout's options that apply to data with columns of these names."""
-    options = {name: value for name, value in layout.options.items() if name not in SYNTAX_OPTIONS}
-    options |= {"missing": layout.missing, "duplicates": layout.duplicates}
-    is_frame = bool(names) and not isinstance(data, Mapping)
+def _options(layout: Layout, data: Any) -> dict[str, Any]:
+    """Return those of the layout's options that apply to data in memory."""
+    names = column_names(data)
     shape: tuple[int, ...] = getattr(data, "shape", ())
+    is_frame = bool(names) and not isinstance(data, Mapping)
     if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
-        names = {*map(str, data[0])}
+        names = list(data[0])
     elif not names and len(shape) == 2:
-        names = {*map(str, range(shape[1]))}
+        names = list(range(shape[1]))
     if layout.records in names or (layout.transpose and len(shape) == 2):
-        return options
+        return _whole_options(layout)
+    return _options_for_columns(layout, names, is_frame)
 
-    def present(columns: Iterable[Any] | None) -> list[Any]:
-        return [column for column in columns or () if str(column) in names]
+
+def file_options(layout: Layout, names: Sequence[Any] | None) -> dict[str, Any]:
+    """Return the options for a file with these columns. None stands for all of the old ones."""
+    if layout.transpose:
+        return _whole_options(layout)
+    if names is None:
+        names = [*(layout.transaction or ()), *(layout.item or ()), *layout.score_columns]
+        names += [*layout.ignore, *layout.model_columns]
+    return _options_for_columns(layout, names, is_frame=True)
+
+
+def _whole_options(layout: Layout) -> dict[str, Any]:
+    """Return the options that read a table with the very columns of the old one."""
+    if any(sd == BY_ROW for _, sd in layout.sd):
+        raise ValueError(
+            "the result's data had an sd for each row, so new rows need their own; give "
+            f'{_READ_THEM_YOURSELF} | {{"sd": ...}})'
+        )
+    options = {name: value for name, value in layout.options.items() if name not in SYNTAX_OPTIONS}
+    return options | _options_for_any_form(layout)
+
+
+def _options_for_any_form(layout: Layout) -> dict[str, Any]:
+    """The old means are not kept, and a few new rows have none, so an unknown cell is refused."""
+    missing = "error" if layout.missing == "unknown" else layout.missing
+    values = layout.values or "probabilities"
+    return {"values": values, "missing": missing, "duplicates": layout.duplicates}
+
+
+def _options_for_columns(layout: Layout, columns: Sequence[Any], is_frame: bool) -> dict[str, Any]:
+    """Return those of the layout's options that apply to data with these columns."""
+    names = {*map(str, columns)}
+
+    def present(wanted: Iterable[Any]) -> list[Any]:
+        return [column for column in wanted if str(column) in names]
 
     keys, items = layout.transaction or (), layout.item or ()
     if layout.format in ATTRIBUTE_FORMATS:
@@ -82,24 +132,53 @@ def _options(layout: Layout, data: Any, names: set[str]) -> dict[str, Any]:
         has_others = present([*keys, *layout.ignore, *layout.model_columns])
         is_alike = bool(present(items) and (is_frame or has_others))
     else:
-        needed = [*items, *layout.score_columns, *(keys if layout.format == "long" else ())]
+        needed = [*items, *(keys if layout.format == "long" else ())]
         is_alike = bool(items) and present(needed) == needed
+    if is_frame or is_alike:
+        _refuse_renamed_columns(layout, columns)
     if not is_alike:
-        return {
-            name: options[name] for name in options.keys() & {"values", "missing", "duplicates"}
-        }
+        return _options_for_any_form(layout)
+    if len(present(layout.score_columns)) < len(layout.score_columns):
+        raise ValueError(
+            f"the new rows lack the probabilities, {listed(layout.score_columns)}; if their items "
+            "are certain, read them with ufim.Database first"
+        )
 
     # New rows may lack ids, an outcome, or the column that is to be predicted.
-    options |= {"transaction": present(keys), "ignore": present(options.get("ignore"))}
+    options = _whole_options(layout)
+    options |= {"transaction": present(keys), "ignore": present(options.get("ignore", ()))}
     if items_are_columns(layout):
         options["item"] = present(items)
+    lacking = {*map(str, items)} - names
     for name, value in options.items():
         if isinstance(value, dict):
-            lacking = {*map(str, items)} - names
             options[name] = {column: value[column] for column in value if column not in lacking}
         elif name in ("existence", "counts") and str(value) not in names:
             options[name] = None
     return options
+
+
+def _refuse_renamed_columns(layout: Layout, names: Sequence[Any]) -> None:
+    """Raise if a column differs only in spelling. It would pass for one that is to be predicted."""
+    old, new = {*map(str, layout.item or ())}, {*map(str, names)}
+    lacking = {folded(name): name for name in old - new if items_are_columns(layout)}
+    for name in sorted(new - old):
+        if folded(name) in lacking:
+            raise ValueError(
+                f"the new rows have the column {shown(name)} where the old had "
+                f"{shown(lacking[folded(name)])}; rename it"
+            )
+
+
+def _leaves(source: DetachedSource | Database) -> list[Any]:
+    """Return the items that are no parents."""
+    parents = set(source.hierarchy.values())
+    return [item for item in source.items if item not in parents]
+
+
+def _are_positions(layout: Layout | None, labels: list[Any]) -> bool:
+    """Return whether the labels are those of a bare matrix's columns."""
+    return items_are_columns(layout) and set(labels) == set(range(len(labels)))
 
 
 def _matrix_labels(source: DetachedSource, data: Any) -> list[Any] | None:
@@ -107,9 +186,8 @@ def _matrix_labels(source: DetachedSource, data: Any) -> list[Any] | None:
     layout, shape = source.layout, getattr(data, "shape", ())
     if layout is None or layout.format != "wide" or len(shape) != 2:
         return None
-    parents = set(source.hierarchy.values())
-    leaves = [item for item in source.items if item not in parents]
-    if set(leaves) == set(range(len(leaves))):  # which are a matrix's own labels
+    leaves = _leaves(source)
+    if _are_positions(layout, leaves):
         return None
     if set(layout.item or ()) == set(leaves):  # the columns' order, which `items` may have changed
         leaves = list(layout.item or ())
@@ -161,6 +239,19 @@ def check_items(database: Database, source: DetachedSource, needed: Sequence[Any
             raise ValueError(
                 f"the new rows have {listed(database.items)}, and none of the result's items, "
                 f"{listed(source.items)}; give them in the form of the data that it came from"
+            )
+    if any(layout and layout.separator for layout in (database.layout, source.layout)):
+        _refuse_padding(needed, database.items)
+
+
+def _refuse_padding(needed: Sequence[Any], items: Sequence[Any]) -> None:
+    """Raise if only padding parts two labels. A text file's lose it, and those in memory do not."""
+    by_text = {clean_text(label): label for label in needed if isinstance(label, str)}
+    for item in {*items}.difference(needed):
+        if isinstance(item, str) and clean_text(item) in by_text:
+            raise ValueError(
+                f"the new rows have {shown(item)} where the result has "
+                f"{shown(by_text[clean_text(item)])}; strip the labels, as ufim.read does"
             )
 
 

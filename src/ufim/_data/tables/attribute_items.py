@@ -15,13 +15,13 @@ from ufim._data.arrays import from_blocks
 from ufim._data.csr import group_by_row
 from ufim._data.entries import BLOCK_CELLS, SparseEntries
 from ufim._data.gaussian import bin_masses
-from ufim._data.labels import declared, shown
-from ufim._data.layout import Layout, is_plain
+from ufim._data.labels import clean_text, declared, shown
+from ufim._data.layout import BY_ROW, Layout, is_plain
 from ufim._data.limits import check_size
 from ufim._data.relations import Relations
 from ufim._data.tables import attributes as kinds
 from ufim._data.tables.attributes import SCORES, Attribute
-from ufim._data.tables.columns import Columns, Numbers, Table
+from ufim._data.tables.columns import Columns, Numbers, Table, TextKind
 from ufim._data.tables.roles import find_columns
 from ufim._data.transactions import Transactions
 from ufim._data.validation import BadEntry, Policy
@@ -61,11 +61,27 @@ def from_attributes(table: Table, layout: Layout, columns: Columns, policy: Poli
     layout = layout._replace(
         format="conditions" if are_conditions else "categorical",
         bins=tuple((name, a.cuts) for name, a in named if a.cuts is not None),
-        sd=tuple((name, sd) for name, sd in layout.sd if is_plain(sd)),
+        sd=tuple((name, sd if sd is None or is_plain(sd) else BY_ROW) for name, sd in layout.sd),
         categories=tuple((name, a.categories) for name, a in named if a.categories is not None),
     )
     found = found._replace(relations=Relations(groups, are_declared=bool(groups)), layout=layout)
     return found if are_conditions or layout.bins else found.among(tuple(sorted(labels)))
+
+
+def _refuse_other_spellings(name: str, texts: list[str | None], categories: list[str]) -> None:
+    """Raise if a column has a category in disguise, such as "male" for "Male", or 1 for True."""
+
+    def plain(text: str) -> str:
+        text = clean_text(text).casefold()
+        return {"true": "1", "false": "0"}.get(text, text)
+
+    by_plain = {plain(category): category for category in categories}
+    for text in sorted(filter(None, {*texts}.difference(categories))):
+        if plain(text) in by_plain:
+            raise BadEntry(
+                f"column {shown(name)} has {shown(text)} where its categories have "
+                f"{shown(by_plain[plain(text)])}; spell the values as the categories are"
+            )
 
 
 class _ColumnItems:
@@ -80,7 +96,12 @@ class _ColumnItems:
             self._values = list(filter(None, categories))
             position: dict[Any, int] = {text: code for code, text in enumerate(self._values)}
             position[None] = -2
-            codes = [position.get(text, -1) for text in kinds.category_texts(column, layout)]
+            if column.text_kind is TextKind.UNTYPED:
+                position.setdefault("NA", -2)
+            texts = kinds.category_texts(column, layout)
+            codes = [position.get(text, -1) for text in texts]
+            if -1 in codes:
+                _refuse_other_spellings(name, texts, self._values)
             self._codes = np.array(codes, np.int32)[column.encoded.codes]  # -1 for no category
             self._is_missing = self._codes == -2
             self.labels = [f"{name}={text}" for text in self._values]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ufim._data.labels import listed, shown
-from ufim._data.layout import NONE, Layout, as_names
+from ufim._data.layout import NONE, LackingColumn, Layout, as_names
 from ufim._data.tables.columns import Columns, Table, TableColumn
 from ufim._data.tables.names import KEYS, Hint, folded, is_item_slot, matches
 
@@ -133,7 +133,10 @@ def find_columns(table: Table, name: Any, option: str) -> Columns:
     found = named or [column for column in table.columns if matches(column.name, name)]
     if not found or len(named) > 1:
         columns = listed_names(table.all_columns)
-        raise ValueError(f"{option}={shown(name)} must name exactly one of the columns {columns}")
+        raise LackingColumn(
+            f"{option}={shown(name)} must name exactly one of the columns {columns}",
+            (column.name for column in table.all_columns),
+        )
     return found
 
 
