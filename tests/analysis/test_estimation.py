@@ -190,7 +190,7 @@ def test_rows_are_matched_by_id_in_any_form():
     found, labelled = ufim.mine(db, top_k=20), heard.sample(200, random_state=0)
     expected = ufim.estimate(found, labelled.iloc[:, 1:].to_numpy(), labelled.index).true_count
     long = labelled.melt("id", var_name="item").query("value == 1")[["id", "item"]]
-    with pytest.raises(ValueError, match="cannot show the labelled transactions that hold no"):
+    with pytest.raises(ValueError, match="a long table needs all the labelled ids"):
         ufim.estimate(found, long)
     for truth in (
         labelled,
@@ -265,6 +265,39 @@ def test_bad_input_is_named(truth, rows, message):
     db = ufim.Database(pd.DataFrame({"id": list("xyz"), "a": [0.9, 0.1, 0.5]}), counts=[1, 1, 2])
     with pytest.raises(ValueError, match=message):
         ufim.estimate(ufim.evaluate(db, [["a"]]), pd.DataFrame(truth), rows)
+
+
+@pytest.fixture
+def frames():
+    """Scores and their truth, indexed by the same ids."""
+    random = np.random.default_rng(0)
+    index = pd.Index([f"x{row}" for row in range(600)], name="image")
+    truth = pd.DataFrame(random.random((600, 4)) < 0.3, index, list("abcd")).astype(int)
+    return 0.25 + 0.1 * truth, truth
+
+
+def test_a_column_that_was_not_labelled_is_named(frames):
+    scores, truth = frames
+    db = ufim.Database(scores).with_hierarchy({"a": "ab", "b": "ab", "c": "cd", "d": "cd"})
+    for itemset, named in [(["a", "c"], "'c'"), (["cd"], "'c', 'd'")]:
+        with pytest.raises(ValueError, match=f"truth has no column for {named}\\."):
+            ufim.estimate(ufim.evaluate(db, [itemset]), truth[["a", "b"]][:200])
+    estimated = ufim.estimate(ufim.evaluate(db, [["ab"]]), truth[["a", "b"]])
+    assert estimated.true_count.tolist() == [(truth.a | truth.b).sum()]
+
+
+def test_a_truths_other_columns_are_neither_ids_nor_items(frames):
+    scores, truth = frames
+    found, more = ufim.evaluate(scores, [["a"]]), truth.assign(patient=np.arange(600) // 3)
+    for labelled in (more, more.reset_index().assign(reader="first")):
+        assert ufim.estimate(found, labelled[::-1]).true_count.tolist() == [truth.a.sum()]
+
+
+def test_a_sample_without_its_empty_rows_is_refused(frames):
+    scores, truth = frames
+    labelled = truth[:200].loc[lambda frame: frame.any(axis=1)]
+    with pytest.raises(ValueError, match="every transaction in truth holds an item"):
+        ufim.estimate(ufim.evaluate(scores, [["a"]]), labelled)
 
 
 def test_a_default_index_is_not_taken_for_ids(world):

@@ -178,6 +178,14 @@ def test_standard_error_says_how_the_data_was_read(run, capsys):
     )
 
 
+def test_a_log_is_told_of_blocks_and_the_advice_works(run):
+    pd.read_csv("data.csv").sort_values(["a", "b"]).to_csv("data.csv", index=False)
+    status, out, err = run(f"surprising {READING}")
+    assert (status, out.count("\n") > 1) == (0, True)
+    assert "--clusters none" in err
+    assert run(f"surprising {READING} --clusters none")[::2] == (0, "")
+
+
 def test_the_advice_of_an_empty_result_works(run):
     Path("scores.csv").write_text(
         "a,b\n" + "".join(f"{i / 50},{1 - i / 50:.2f}\n" for i in range(50))

@@ -16,12 +16,13 @@ from ufim._analysis import tuning_estimates as tuning
 from ufim._analysis.known_sets import EMPTY_SET
 from ufim._analysis.sample import Counts, Sample
 from ufim._analysis.supports import SupportTable
-from ufim._analysis.truth import check_random, labelled_rows, read_truth
+from ufim._analysis.truth import check_random, labelled_rows, notes_on, read_truth
 from ufim._analysis.validation import check_level
 from ufim._analysis.variables import Outcome, Strata
 from ufim._backends.plan import backend_of
 from ufim._base.ragged import Codes, Floats, renumber
 from ufim._base.threads import Threads, thread_count
+from ufim._data.labels import listed
 from ufim._results.heading import Heading
 from ufim._results.itemsets import Itemsets
 from ufim._results.rules import Rules
@@ -29,9 +30,7 @@ from ufim._results.sets import Sets
 from ufim._results.source import in_memory
 
 Found = TypeVar("Found", Itemsets, Rules)
-_Estimates = dict[
-    str, Floats
-]  # by a measure's name, three rows: its values, low ends and high ends
+_Estimates = dict[str, Floats]  # by a measure's name: its values, low ends and high ends
 _Estimated = Iterator[tuple[Any, _Estimates]]  # some of a result's rows, and their estimates
 _ENDS = "", "_low", "_high"
 _OF_SHARES, _OF_LIFTS = (0, 1), (0, math.inf)  # limits
@@ -50,7 +49,8 @@ def estimate(
         Any result whose data is in memory.
     truth : Database, or anything that Database takes
         The real items, each 0 or 1, of a simple random sample of the transactions. It is matched
-        with the scores by id. An item that it lacks never occurs, and the title says so.
+        with the scores by id. A wide table needs a column for each item of `found`. In any other
+        form, an item that it lacks never occurs, and the title says so.
     rows : positions, mask or slice, optional
         Which transactions those are, in the order of `truth`, where there are no ids.
     level : float, default 0.9
@@ -68,13 +68,18 @@ def estimate(
     Raises
     ------
     ValueError
-        If the truth does not match the scores' rows, or is plainly no random sample of them.
+        If the truth does not match the scores' rows or columns, or is plainly no random sample.
     """
     if not isinstance(found, Itemsets | Rules):
         raise TypeError(f"estimate takes Itemsets or Rules, not a {type(found).__name__}")
     level, scores = check_level(level), in_memory(found.source, "estimate")
     strata, outcome = _variables_of(found)
-    known, notes = read_truth(truth, found, outcome.item if outcome else (), thread_count(n_jobs))
+    known, lacking = read_truth(truth, found, outcome.item if outcome else (), thread_count(n_jobs))
+    if lacking and known.layout is not None and known.layout.format == "wide":
+        raise ValueError(
+            f"truth has no column for {listed(lacking)}. Add a column of 0s for an item that the "
+            "sample never has; leave those that were not labelled out of the search, with exclude="
+        )
     positions = labelled_rows(scores, known, rows)
     codes = np.zeros(len(scores), np.int32) if strata is None else strata.codes
     with Threads(thread_count(n_jobs)) as threads:
@@ -93,7 +98,7 @@ def estimate(
         for end, column in zip(_ENDS, values, strict=True)
     }
     settings = ("n_labelled", "level", *found._heading.settings)
-    heading = Heading(found._heading.noun, settings, notes, _shown(found, list(estimates)))
+    heading = Heading(found._heading.noun, settings, notes_on(lacking), _shown(found, estimates))
     return found._with(columns, {"n_labelled": len(known), "level": level}, heading)
 
 
@@ -117,13 +122,13 @@ def _outcome_columns(outcome: Outcome | None) -> dict[str, np.ndarray]:
     }
 
 
-def _shown(found: Itemsets | Rules, names: list[str]) -> tuple[str, ...]:
+def _shown(found: Itemsets | Rules, names: _Estimates) -> tuple[str, ...]:
     """Return the columns to print: the sets, and the measure that the result is about."""
     if isinstance(found, Rules):
         sets, name = ["antecedents", "consequents"], "confidence"
     else:
         sets = ["group", "itemsets"] if "group" in found.columns else ["itemsets"]
-        name = names[-1]
+        name = list(names)[-1]
     of_scores = "expected_support" if name == "count" else name
     others = [f"true_{other}" for other in names if other != name]
     return (*sets, of_scores, *(f"true_{name}{end}" for end in _ENDS), *others)

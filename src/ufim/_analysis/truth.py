@@ -22,27 +22,30 @@ from ufim._data.database import Database, as_database
 from ufim._data.labels import ids_as_objects, listed, shown
 from ufim._data.selection import positions_of
 from ufim._results.itemsets import Itemsets
+from ufim._results.new_rows import column_names
 from ufim._results.rules import Rules
 from ufim._search.evaluator import ANY_SUPPORT
 from ufim._search.levels import MEAN, VARIANCE
 
 _FALSE_REFUSALS = 1e-6  # the most probability that a random sample is taken for a biased one
 _COMPARED = "the score of", "4p(1 - p), the doubt about"
-_FEW_EMPTY = 3  # a sample may well have no empty transaction where it should have so many
+# A sample may well have no empty transaction where it should have so many. A long table is
+# doubted sooner, since it has no way to show them.
+_FEW_EMPTY, _FEW_EMPTY_IF_LONG = -math.log(_FALSE_REFUSALS), 3
 
 
 def read_truth(
     truth: Any, found: Itemsets | Rules, more_codes: Iterable[int], n_threads: int
-) -> tuple[Database, tuple[str, ...]]:
-    """Return the truth with the items of `found` and any more, and notes for a title.
+) -> tuple[Database, list[Any]]:
+    """Return the truth with the items of `found` and any more, and those of them that it lacked.
 
-    An item that it lacks is added as one that never occurs, and a note says so.
+    They are added as items that never occur. A parent is lacking in those of its leaves that are.
     """
-    known = as_database(truth, n_threads)
+    source: Any = found.source
+    known = _as_database(truth, source, n_threads)
     _check_certain(known)
     has_labels = isinstance(truth, Database) or hasattr(truth, "columns")
     is_bare_matrix = len(getattr(truth, "shape", ())) == 2 and not has_labels
-    source: Any = found.source
     needed = found.itemsets.distinct()[0].compacted().items
     needed += tuple(source.items[code] for code in more_codes)
     hierarchy = source._relations.hierarchy(source.items)
@@ -63,8 +66,34 @@ def read_truth(
         raise ValueError(f"truth has {len(labels):,} columns, but the scores have {len(leaves):,}")
     if missing:
         known = Database._of(known._transactions.among((*known.items, *missing)))
-    notes = (f"The truth never has {listed(missing)}.",) if missing else ()
-    return known.with_hierarchy(hierarchy) if lacks_parents else known, notes
+    wanted = set(needed) - labels
+    lacking = [item for item in missing if wanted.intersection(_lineage(item, hierarchy))]
+    return known.with_hierarchy(hierarchy) if lacks_parents else known, lacking
+
+
+def notes_on(lacking: list[Any]) -> tuple[str, ...]:
+    """Return what a title says of the items that the truth lacks."""
+    return (f"The truth never has {listed(lacking)}.",) if lacking else ()
+
+
+def _lineage(item: Any, hierarchy: dict[Any, Any]) -> list[Any]:
+    """Return an item and its ancestors."""
+    return [item, *_lineage(hierarchy[item], hierarchy)] if item in hierarchy else [item]
+
+
+def _as_database(truth: Any, source: Any, n_threads: int) -> Database:
+    """Read the truth. Of a frame with the scores' columns of ids and items, only those count."""
+    names, key = column_names(truth), source.layout and source.layout.transaction
+    labels = set(source.items)
+    items = [name for name in names if name in labels]
+    index_names = getattr(getattr(truth, "index", None), "names", ())
+    try:
+        if items and key and set(key) <= {*names, *index_names} and hasattr(truth, "columns"):
+            return Database(truth, format="wide", transaction=key, item=items)
+        return as_database(truth, n_threads)
+    except ValueError as error:
+        error.add_note("This is about truth. To give it options, pass ufim.Database(truth, ...).")
+        raise
 
 
 def _check_certain(known: Database) -> None:
@@ -156,8 +185,8 @@ def _matched(ids: NDArray[Any], labelled: NDArray[Any]) -> NDArray[np.intp]:
 
 
 def _check_empty_ones(scores: Database, known: Database) -> None:
-    """Raise if a long table may have left out the labelled transactions that hold no item."""
-    if known.layout is None or known.layout.format != "long" or not np.diff(known.indptr).all():
+    """Raise if the labelled transactions that hold no item seem to have been left out."""
+    if not np.diff(known.indptr).all():
         return
     owners = np.arange(len(scores)).repeat(np.diff(scores.indptr))
     is_empty = np.ones(len(scores))  # the probability of that, by the scores
@@ -165,11 +194,13 @@ def _check_empty_ones(scores: Database, known: Database) -> None:
         np.subtract.at(is_empty, owners, scores.data)
     else:
         np.multiply.at(is_empty, owners, 1 - scores.data)
-    if is_empty.clip(0).mean() * len(known) > _FEW_EMPTY:
+    expected = is_empty.clip(0).mean() * len(known)
+    is_long = known.layout is not None and known.layout.format == "long"
+    if expected > (_FEW_EMPTY_IF_LONG if is_long else _FEW_EMPTY):
         raise ValueError(
-            "truth is a long table, which cannot show the labelled transactions that hold no "
-            "item; give all the labelled ids, as in `Database(truth, transactions=ids)`, or give "
-            "rows= if none is empty"
+            f"every transaction in truth holds an item, but the scores expect {expected:,.0f} that "
+            "hold none. Keep those in the sample; a long table needs all the labelled ids, as in "
+            "`Database(truth, transactions=ids)`. If none is empty, give their positions as rows="
         )
 
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ufim._analysis.evaluation import evaluate
-from ufim._analysis.truth import read_truth
+from ufim._analysis.truth import notes_on, read_truth
 from ufim._backends.plan import backend_of
 from ufim._base.checks import check_number
 from ufim._base.threads import Threads, thread_count
@@ -55,7 +55,7 @@ def validate(found: Checked, truth: Any, level: float = 0.9, *, n_jobs: int | No
         raise TypeError(f"validate takes Itemsets or Rules, not a {type(found).__name__}")
     level = check_level(level)
     low, high = support_intervals(found, level, n_jobs)
-    known, notes = read_truth(truth, found, (), thread_count(n_jobs))
+    known, lacking = read_truth(truth, found, (), thread_count(n_jobs))
     _check_size(known, found.source)
     true_count = _counts(known, found.source, found.itemsets, n_jobs)
     held = (low <= true_count) & (true_count <= high)
@@ -74,7 +74,7 @@ def validate(found: Checked, truth: Any, level: float = 0.9, *, n_jobs: int | No
     heading = Heading(
         found._heading.noun,
         ("level", *found._heading.settings),
-        notes=notes,
+        notes=notes_on(lacking),
         shown=(*shown_first, *columns),
         share=("held", f"The {100 * level:g}% interval held the true count for"),
     )

@@ -223,6 +223,6 @@ def _report(result: Result[Any], options: CommandOptions) -> None:
 
 
 def _summarize(result: Result[Any], options: CommandOptions) -> None:
-    """Tell a person what was found; tell a log only why nothing was."""
-    if "quiet" not in options and (sys.stderr.isatty() or not len(result)):
+    """Tell a person what was found; tell a log only if nothing was, or if there is a caveat."""
+    if "quiet" not in options and (sys.stderr.isatty() or not len(result) or result._heading.notes):
         print(summary(result), file=sys.stderr)

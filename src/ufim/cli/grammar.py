@@ -46,6 +46,8 @@ def spelled(name: str, value: Any) -> str:
     """Return what to type in a shell for a keyword argument with a value."""
     if name == "bins":
         return f"--bins {shlex.join(_bins_as_words(value))}"
+    if name == "clusters" and value is False:
+        return "--clusters none"
     if isinstance(value, bool):
         return flag(name if value else f"no_{name}")
     values = value if isinstance(value, list | tuple) else [value]
