@@ -227,6 +227,9 @@ def test_one_new_row_gets_the_groups_and_the_hierarchy(wrap):
     assert ufim.evaluate(new, found).expected_support.tolist() == [1, 0.75, 0.75, 0]
     assert found.transform(wrap([["dog"]])).tolist() == [[1, 0, 0, 0]]
     assert found.transform(wrap([["kite"]])).tolist() == [[0, 0, 0, 0]]
+    assert found.transform(wrap([["dog", "pet"]])).tolist() == [[1, 0, 0, 0]]
+    with pytest.raises(ValueError, match="both an item of the data and a parent"):
+        found.transform(wrap([["oak"], ["pet"]]))
     with pytest.raises(ValueError, match="adds up to 2"):
         found.transform(wrap([["cat", "dog"]]))
 

@@ -199,10 +199,8 @@ def with_model(database: Database, source: DetachedSource) -> Database:
     own, known = database._relations, database._code_of
     if len(own.parents) or not (source.exclusive or source.hierarchy):
         return database
-    # Rows that bring the parents as plain items keep them so.
-    needs_parents = known.keys().isdisjoint(source.hierarchy.values()) and any(
-        item in source.hierarchy for item in known
-    )
+    # Rows that bring all their parents as plain items keep them so.
+    needs_parents = any(source.hierarchy.get(item, item) not in known for item in known)
     groups = [{item for item in group if item in known} for group in source.exclusive]
     if own.are_declared:
         declared = set(chain.from_iterable(database.exclusive))
