@@ -2,7 +2,7 @@
 
 from libc.stdint cimport uint32_t, uint64_t
 
-from ufim._base.runtime cimport ThreadFlags, WorkMeter, count_work, meter_watching
+from ufim._base.runtime cimport ThreadFlags, WorkMeter, count_work, meter_watching, prefetch
 
 cdef extern from "_base/platform.h" nogil:
     void stream_line "ufim_stream_line"(void* target, const void* source)
@@ -52,16 +52,27 @@ def transpose(const Bits[:, :] rows, Bits[:, :] columns, Bits one, ThreadFlags f
     cdef Py_ssize_t n_rows = rows.shape[0], n_columns = rows.shape[1]
     cdef Py_ssize_t row_stride = rows.strides[0] // <Py_ssize_t>sizeof(Bits)
     cdef Py_ssize_t column_stride = columns.strides[0] // <Py_ssize_t>sizeof(Bits)
-    cdef Py_ssize_t strip, square, row, column
+    cdef Py_ssize_t n_lines = n_columns * sizeof(Bits) // CACHE_LINE + 1  # of a row
+    cdef Py_ssize_t lines_per_square = SIDE * SIDE * sizeof(Bits) // CACHE_LINE
+    cdef Py_ssize_t strip, square, _i, first, next_row, next_line
+    cdef const char* ahead
     cdef Bits excess = 0
     cdef WorkMeter meter = meter_watching(flags)
     with nogil:
         for strip in range(n_rows // SIDE):
+            next_row, next_line = (strip + 1) * SIDE, 0
             for square in range((n_columns + SIDE - 1) // SIDE):
-                row, column = strip * SIDE, square * SIDE
+                # The processor cannot follow SIDE rows at once, so fetch the next strip in order.
+                for _i in range(lines_per_square + 1):
+                    ahead = <const char*>&rows[min(next_row, n_rows - 1), 0]
+                    prefetch(ahead + next_line * CACHE_LINE)
+                    next_line += 1
+                    if next_line == n_lines:
+                        next_row, next_line = next_row + 1, 0
+                first = square * SIDE
                 excess |= copy_square(
-                    &rows[row, column], row_stride, min(n_columns - column, SIDE),
-                    &columns[column, row], column_stride, one,
+                    &rows[strip * SIDE, first], row_stride, min(n_columns - first, SIDE),
+                    &columns[first, strip * SIDE], column_stride, one,
                 )
             count_work(&meter, CYCLES_PER_CELL * SIDE * n_columns)
         end_streaming()
