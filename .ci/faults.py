@@ -22,7 +22,7 @@ FAULTS = {
         "bound: ignored below": ("at - tails.error >= level", "at >= level"),
         "bound: ignored above": ("above + tails.error < level", "above < level"),
     },
-    ("_stats/tilting.pyx", VERDICT): {
+    ("_stats/tilting.pxd", VERDICT): {
         "tilt: no remainder": ("series.error += (most", "series.error += 0 * (most"),
         "tilt: steps over a tail in doubt": ("side * first_side != -1", "first_side == 0"),
     },
@@ -43,6 +43,7 @@ FAULTS = {
             "> threshold.upper_exponent * 0.8",
         ),
         "closed: Berry-Esseen left out": ("BERRY_ESSEEN = 0.56", "BERRY_ESSEEN = -1"),
+        "cells: nothing beyond a far tail": ("tail + beyond < level", "tail < level"),
         "closed: floor too high": ("least = m - 1  #", "least = m  #"),
     },
     ("_stats/band.pyx", VERDICT): {
@@ -73,21 +74,24 @@ FAULTS = {
             "and True",
         ),
         "threads: a split loses a child": (
-            "Branch(self.shared, (frame.next + frame.stop) // 2,",
-            "Branch(self.shared, (frame.next + frame.stop) // 2 + 1,",
+            "return self.shared, self.frames[0].stop, stop",
+            "return self.shared, self.frames[0].stop + 1, stop",
         ),
     },
     ("_kernels/dense.pxi", SEARCH): {
         "closed: nearly certain is perfect": ("total(doubt) == 0", "total(doubt) < 1e-9"),
     },
-    ("_search/columns.pyx", SEARCH): {
+    ("_search/columns.pxd", SEARCH): {
         "compaction: the last row lost": (
             "False), weights, node.n, kept)",
             "False), weights, node.n - 8, kept)",
         ),
     },
-    ("_search/columns.pyx", "compaction"): {
-        "compaction: trusts the sample": ("if step > 1 and", "if False and"),
+    ("_search/columns.pxd", "compaction"): {
+        "compaction: trusts the sample": (
+            "    n_nonzero = kernels.count_positive(",
+            "    n_nonzero = n_nonzero or kernels.count_positive(",
+        ),
     },
     ("_kernels/screening.pxi", SEARCH): {
         "screen: gives up too soon": ("unseen_mass >= job.floor", "unseen_mass * 0.9 >= job.floor"),
@@ -102,11 +106,17 @@ FAULTS = {
     ("_search/folding.py", "folding"): {
         "folding: any item": ("role[is_perfect & (role == _TAIL)]", "role[role == _TAIL]"),
     },
-    ("_search/tail.pyx", "top_k::test_the_commonest_columns_need_not_make_the_best_itemsets"): {
+    ("_search/tail.pxd", "top_k::test_the_commonest_columns_need_not_make_the_best_itemsets"): {
         "top-k: alike columns not moved": (
-            "further(rival, value_at(node, c, row), extreme)",
+            "more_extreme(other, value_at(node, c, row), extreme)",
             "value_at(node, c, row)",
         ),
+    },
+    ("_search/tail.pxd", "tail"): {
+        "length: Hoelder overstated": ("    needed *= n_added\n", "    needed *= n_added * 1.01\n"),
+    },
+    ("_search/lattice.pxd", "certain"): {
+        "lattice: a tie does not beat": ("- 1))] < to_beat", "- 1))] <= to_beat"),
     },
     ("_search/normal.py", SEARCH): {
         "normal: subsets unchecked": ("if doubtful.size:", "if False:"),
@@ -121,7 +131,7 @@ FAULTS = {
     ("_kernels/types.pxd", PAIR_BOUNDS): {
         "pairs: a tile's sum wraps": ("PAIR_TILE = 992", "PAIR_TILE = 1024"),
     },
-    ("_search/pairs.pyx", "pair_screen"): {
+    ("_search/pairs.pxd", "pair_screen"): {
         "pairs: Cauchy-Schwarz cuts ties": ("floor * (1 - SCREENING_SLACK)", "floor * (1 + 1e-6)"),
     },
     ("_search/siblings.pxd", "pair_screen"): {
@@ -144,15 +154,22 @@ FAULTS = {
         ),
     },
     ("_stats/fisher.pyx", "fisher"): {
-        "findings: a margin's fraction lost": ("    if more_a and more_b:", "    if False:"),
         "findings: strata cut too early": ("bands, NEGLIGIBLE_TERM,", "bands, 1e-6,"),
     },
     ("_stats/chance.pyx", "findings_ranking"): {
         "findings: a split left out": ("range(1, (self.full + 1)", "range(2, (self.full + 1)"),
-        "findings: supersets' reach too short": ("own[MEAN] * (1 + TIE) -", "own[MEAN] * 0.9 -"),
+    },
+    ("_stats/chance.pyx", "findings_bounds"): {
+        "findings: supersets' reach too short": ("gain = 1 + TIE -", "gain = 0.9 -"),
     },
     ("_stats/corrections.py", "findings_ranking"): {
-        "findings: half the correction": ("<< k - shortest + 1", "<< k - shortest"),
+        "findings: half the correction": ("(k - shortest + 1)", "(k - shortest)"),
+    },
+    ("_analysis/sample.py", "estimation"): {
+        "estimate: no unseen hit": ("lacking = abs(z) * step", "lacking = 0 * step"),
+    },
+    ("_analysis/improvement.py", "rule_options"): {
+        "rules: no ancestor is more general": ("rises = parents >= 0", "rises = parents < -1"),
     },
 }
 
