@@ -7,8 +7,7 @@ each kind of result's columns, and fetches the scores' own supports for them.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from ufim._analysis.known_sets import EMPTY_SET
 from ufim._analysis.sample import Counts, Sample
 from ufim._analysis.supports import SupportTable
 from ufim._analysis.truth import check_random, labelled_rows, notes_on, read_truth
-from ufim._analysis.validation import check_level
+from ufim._analysis.validation import Found, check_level, check_result
 from ufim._analysis.variables import Outcome, Strata
 from ufim._backends.plan import backend_of
 from ufim._base.ragged import Codes, Floats, renumber
@@ -29,9 +28,8 @@ from ufim._results.rules import Rules
 from ufim._results.sets import Sets
 from ufim._results.source import in_memory
 
-Found = TypeVar("Found", Itemsets, Rules)
 _Estimates = dict[str, Floats]  # by a measure's name: its values, low ends and high ends
-_Estimated = Iterator[tuple[Any, _Estimates]]  # some of a result's rows, and their estimates
+_RATIOS = "lift", "confidence", "rate", "mean"  # each is estimated for a result that has it
 _ENDS = "", "_low", "_high"
 _OF_SHARES, _OF_LIFTS = (0, 1), (0, math.inf)  # limits
 
@@ -70,8 +68,7 @@ def estimate(
     ValueError
         If the truth does not match the scores' rows or columns, or is plainly no random sample.
     """
-    if not isinstance(found, Itemsets | Rules):
-        raise TypeError(f"estimate takes Itemsets or Rules, not a {type(found).__name__}")
+    check_result("estimate", found)
     level, scores = check_level(level), in_memory(found.source, "estimate")
     strata, outcome = _variables_of(found)
     known, lacking = read_truth(truth, found, outcome.item if outcome else (), thread_count(n_jobs))
@@ -85,13 +82,8 @@ def estimate(
     with Threads(thread_count(n_jobs)) as threads:
         check_random(scores, positions, _outcome_columns(outcome), threads)
         table = SupportTable(backend_of(scores, threads), strata)
-        estimator = _Estimator(Sample(scores, known, positions, codes, level), table)
-        estimates: _Estimates = {}
-        for places, batch in estimator.batches(found, outcome):
-            for name, values in batch.items():
-                if name not in estimates:
-                    estimates[name] = np.full((3, len(found)), np.nan)
-                estimates[name][:, places] = values
+        sample = Sample(scores, known, positions, codes, level)
+        estimates = _Estimator(found, sample, table).estimate(outcome)
     columns = {
         f"true_{name}{end}": column
         for name, values in estimates.items()
@@ -124,11 +116,9 @@ def _outcome_columns(outcome: Outcome | None) -> dict[str, np.ndarray]:
 
 def _shown(found: Itemsets | Rules, names: _Estimates) -> tuple[str, ...]:
     """Return the columns to print: the sets, and the measure that the result is about."""
-    if isinstance(found, Rules):
-        sets, name = ["antecedents", "consequents"], "confidence"
-    else:
-        sets = ["group", "itemsets"] if "group" in found.columns else ["itemsets"]
-        name = list(names)[-1]
+    is_rules = isinstance(found, Rules)
+    sets = ["antecedents", "consequents"] if is_rules else ["group", "itemsets"]
+    sets, name = [column for column in sets if column in found._names], list(names)[-1]
     of_scores = "expected_support" if name == "count" else name
     others = [f"true_{other}" for other in names if other != name]
     return (*sets, of_scores, *(f"true_{name}{end}" for end in _ENDS), *others)
@@ -137,57 +127,59 @@ def _shown(found: Itemsets | Rules, names: _Estimates) -> tuple[str, ...]:
 class _Estimator:
     """Estimates the rows of a result, a batch at a time. Sets are numbers in the table."""
 
-    def __init__(self, sample: Sample, table: SupportTable) -> None:
-        self._sample, self._table = sample, table
+    def __init__(self, found: Any, sample: Sample, table: SupportTable) -> None:
+        self._found, self._sample, self._table = found, sample, table
         width = len(sample.rows) + table.values.shape[1]
         self._step = max(tuning.RESIDUALS_AT_ONCE // width, 1)
+        names = ["count", *(name for name in _RATIOS if name in found._names)]
+        self._estimates = {name: np.full((3, len(found)), np.nan) for name in names}
 
-    def batches(self, found: Itemsets | Rules, outcome: Outcome | None) -> _Estimated:
-        """Yield estimates that name every measure, even if there is no row."""
-        table = self._table
+    def estimate(self, outcome: Outcome | None) -> _Estimates:
+        """Return the estimates for all the rows."""
+        found, table = self._found, self._table
         if isinstance(found, Rules):
             used, places = renumber(np.stack(found._splits), len(found._sets))
             splits = table.admit(found._sets.take(used), found._supports[used], np.nan)[places]
             for run in self._runs(len(found)):
-                yield run, self._of_rules(*splits[:, run])
+                self._keep(run, *self._of_rules(*splits[:, run]))
         elif outcome is not None:
-            yield from self._of_contrasts(found, outcome)
+            self._estimate_contrasts(outcome)
         else:
             numbers = table.admit(found.itemsets, found.expected_support, found.variance)
             for run in self._runs(len(found)):
-                yield run, {"count": self._sample.count(*self._counts(numbers[run]))}
-            if "lift" in found.columns:
-                yield from self._of_tested(found.itemsets)
+                self._keep(run, self._sample.count(*self._counts(numbers[run])))
+            if "lift" in self._estimates:
+                self._estimate_lifts()
+        return self._estimates
+
+    def _keep(self, places: slice | np.ndarray, *estimates: Floats) -> None:
+        """Store some rows' counts, and then as many of their ratios as are given."""
+        for stored, values in zip(self._estimates.values(), estimates, strict=False):
+            stored[:, places] = values
 
     def _runs(self, n_rows: int, splits_in_each: int = 1) -> list[slice]:
-        """Cut rows into batches, of which there is at least one."""
+        """Cut rows into batches."""
         step = max(self._step // splits_in_each, 1)
-        return [slice(start, start + step) for start in range(0, max(n_rows, 1), step)]
+        return [slice(start, start + step) for start in range(0, n_rows, step)]
 
     def _counts(self, *numbers: np.ndarray) -> list[Counts]:
         """Estimate the counts of each list of sets. A set that recurs is fitted once."""
         used, places = np.unique(np.concatenate(numbers), return_inverse=True)
-        sets, supports = (
-            self._table.sets.take(used),
-            self._table.values[used, self._table.by_stratum],
-        )
-        counts = self._sample.counts(sets, supports[np.newaxis])
+        table = self._table
+        supports = table.values[np.newaxis, used, table.by_stratum]
+        counts = self._sample.counts(table.sets.take(used), supports)
         return list(map(counts.take, np.split(places, len(numbers))))
 
-    def _of_rules(self, *sides: np.ndarray) -> _Estimates:
-        """Estimate rules, given their whole sets, their antecedents and their consequents."""
+    def _of_rules(self, *sides: np.ndarray) -> tuple[Floats, Floats, Floats]:
+        """Return counts, lifts and confidences, given whole sets, antecedents and consequents."""
         sample = self._sample
         whole, left, right, everything = self._counts(*sides, np.full_like(sides[0], EMPTY_SET))
-        return {
-            "count": sample.count(whole),
-            "lift": sample.ratio(whole, sample.chance(left, right, everything), _OF_LIFTS),
-            "confidence": sample.ratio(whole, left, _OF_SHARES),
-        }
+        lifts = sample.ratio(whole, sample.chance(left, right, everything), _OF_LIFTS)
+        return sample.count(whole), lifts, sample.ratio(whole, left, _OF_SHARES)
 
-    def _of_tested(self, sets: Sets) -> _Estimated:
+    def _estimate_lifts(self) -> None:
         """Estimate each itemset's lift: the least over the ways to split it in two."""
-        yield slice(0), {"lift": np.empty((3, 0))}
-        for places, rows in sets.by_length():
+        for places, rows in self._found.itemsets.by_length():
             full = 2 ** rows.shape[1] - 1  # the mask of all the items
             sides = np.arange(1, full // 2 + 1)
             masks = np.stack([np.full_like(sides, full), sides, full - sides, 0 * sides])
@@ -195,37 +187,33 @@ class _Estimator:
                 self._table.limit_memory()
                 subsets = self._table.subsets(rows[run], np.arange(full + 1))
                 splits = subsets.T[masks].reshape(4, -1)  # every itemset's first, and so on
-                lifts = [
-                    self._lifts(splits[:, part], len(sides)) for part in self._runs(splits.shape[1])
-                ]
-                yield places[run], {"lift": np.hstack(lifts).reshape(3, len(sides), -1).min(axis=1)}
+                parts = self._runs(splits.shape[1])  # several, only for a very long itemset
+                lifts = np.hstack([self._lifts(splits[:, part], len(sides)) for part in parts])
+                self._estimates["lift"][:, places[run]] = lifts.reshape(3, len(sides), -1).min(1)
 
     def _lifts(self, splits: np.ndarray, n_rivals: int) -> Floats:
         """Estimate lifts, given rows of whole sets, of their two sides, and of the empty set."""
         whole, *parts = self._counts(*splits)
         return self._sample.ratio(whole, self._sample.chance(*parts), _OF_LIFTS, n_rivals=n_rivals)
 
-    def _of_contrasts(self, found: Itemsets, outcome: Outcome) -> _Estimated:
+    def _estimate_contrasts(self, outcome: Outcome) -> None:
         """Estimate each itemset's count and lift, and the outcome's rate or mean where it is."""
-        names = "count", "lift", "mean" if "mean" in found.columns else "rate"
-        yield slice(0), dict.fromkeys(names, np.empty((3, 0)))
+        found = self._found
         for group, values in outcome.each():
-            own = (
-                np.arange(len(found)) if group is None else np.flatnonzero(found["group"] == group)
-            )
-            for run in self._runs(len(own)) if len(own) else ():
+            own = np.arange(len(found)) if group is None else np.flatnonzero(found.group == group)
+            for run in self._runs(len(own)):
                 numbers = self._table.add(found.itemsets.take(own[run]))
                 if len(outcome.item):
-                    estimates = self._against_item(outcome.item.repeat(len(numbers)), numbers)
+                    self._keep(own[run], *self._against_item(outcome.item, numbers))
                 else:
-                    estimates = self._against_values(values, numbers)
-                yield own[run], dict(zip(names, estimates, strict=True))
+                    self._keep(own[run], *self._against_values(values, numbers))
 
-    def _against_item(self, items: Codes, numbers: np.ndarray) -> tuple[Floats, ...]:
+    def _against_item(self, item: Codes, numbers: np.ndarray) -> tuple[Floats, ...]:
         """Estimate contrasts whose outcome is an item. The truth has it too, so they are rules."""
+        items = item.repeat(len(numbers))
         alone = self._table.toggle(np.full_like(numbers, EMPTY_SET), items)
-        rules = self._of_rules(self._table.toggle(numbers, items), numbers, alone)
-        return self._sample.count(*self._counts(numbers)), rules["lift"], rules["confidence"]
+        _, lifts, rates = self._of_rules(self._table.toggle(numbers, items), numbers, alone)
+        return self._sample.count(*self._counts(numbers)), lifts, rates
 
     def _against_values(self, values: Floats, numbers: np.ndarray) -> tuple[Floats, ...]:
         """Estimate contrasts whose outcome is given. Rows where it is NaN are left out."""

@@ -24,10 +24,10 @@ from ufim._results.sets import Sets
 from ufim._search.levels import SUPPORT
 from ufim._search.query import make_criterion
 
-Checked = TypeVar("Checked", Itemsets, Rules)
+Found = TypeVar("Found", Itemsets, Rules)
 
 
-def validate(found: Checked, truth: Any, level: float = 0.9, *, n_jobs: int | None = -1) -> Checked:
+def validate(found: Found, truth: Any, level: float = 0.9, *, n_jobs: int | None = -1) -> Found:
     """Compare each itemset's or rule's predicted support with its true count.
 
     If the scores are calibrated probabilities of independent items, each interval holds the true
@@ -51,20 +51,14 @@ def validate(found: Checked, truth: Any, level: float = 0.9, *, n_jobs: int | No
         about both sides together. Rules also gain `true_confidence`, which is NaN where the
         antecedent never occurs.
     """
-    if not isinstance(found, Itemsets | Rules):
-        raise TypeError(f"validate takes Itemsets or Rules, not a {type(found).__name__}")
+    check_result("validate", found)
     level = check_level(level)
     low, high = support_intervals(found, level, n_jobs)
     known, lacking = read_truth(truth, found, (), thread_count(n_jobs))
     _check_size(known, found.source)
     true_count = _counts(known, found.source, found.itemsets, n_jobs)
     held = (low <= true_count) & (true_count <= high)
-    columns: dict[str, np.ndarray] = {
-        "true_count": true_count,
-        "low": low,
-        "high": high,
-        "held": held,
-    }
+    columns: dict[str, Any] = {"true_count": true_count, "low": low, "high": high, "held": held}
     shown_first: tuple[str, ...] = ("itemsets", "expected_support")
     if isinstance(found, Rules):
         n_antecedents = _counts(known, found.source, found.antecedents, n_jobs)
@@ -79,6 +73,12 @@ def validate(found: Checked, truth: Any, level: float = 0.9, *, n_jobs: int | No
         share=("held", f"The {100 * level:g}% interval held the true count for"),
     )
     return found._with(columns, {"level": level}, heading)
+
+
+def check_result(function: str, found: Any) -> None:
+    """Raise unless the named function was given a result."""
+    if not isinstance(found, Itemsets | Rules):
+        raise TypeError(f"{function} takes Itemsets or Rules, not a {type(found).__name__}")
 
 
 def check_level(level: Any) -> float:

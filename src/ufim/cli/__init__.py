@@ -12,7 +12,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from ufim.cli import commands
+from ufim.cli import commands, output
 from ufim.cli.grammar import UsageError
 from ufim.cli.messages import explain
 from ufim.cli.options import build_parser
@@ -23,6 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     try:
         options = vars(build_parser().parse_args(arguments or ["--help"]))
+        output.check(options)
         with warnings.catch_warnings():
             warnings.showwarning = lambda w, *_: _complain("warning", explain(w, arguments))
             getattr(commands, options["command"])(options)

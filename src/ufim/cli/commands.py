@@ -1,6 +1,6 @@
 """What each command does with its parsed options.
 
-Each checks its options and its output first, then loads the data, calls the library, and reports.
+Each checks its options first, then loads the data, calls the library, and reports.
 """
 
 from __future__ import annotations
@@ -37,7 +37,6 @@ def mine(options: CommandOptions) -> None:
     """Mine itemsets, and write, stream or count them."""
     _refuse_together(options, "count", "stream", "max_itemsets", *_ABOUT_ROWS)
     _refuse_together(options, "stream", "sort_by", "max_itemsets")
-    output.check(options)
     with _miners(options) as (miners, data, arguments):
         if "count" in options:
             output.print_all(f"{miners.count(data, **arguments)}\n")
@@ -59,7 +58,6 @@ def rules(options: CommandOptions) -> None:
 
     if "rule_tau" in options and cluster.is_partitioned(options):
         raise UsageError("--rule-tau needs the transactions in memory, and these are partitioned")
-    output.check(options)
     with _miners(options) as (miners, data, arguments):
         settings = _arguments(options, [*RULES, "n_jobs"], data)
         settings["tau"] = settings.pop("rule_tau", None)
@@ -96,7 +94,6 @@ def estimate(options: CommandOptions) -> None:
 
 def predict(options: CommandOptions) -> None:
     """Write the items that saved rules suggest for each new row."""
-    output.check(options)
     saved = ufim.load(options["result"])
     if not isinstance(saved, ufim.Rules):
         raise ValueError(f"{options['result']} holds itemsets; write rules with `ufim rules -o`")
@@ -113,16 +110,16 @@ def info(options: CommandOptions) -> None:
 
 def _evaluated(options: CommandOptions) -> Result[Any]:
     """Load the saved result, and measure it in the data. Its own columns are used again."""
-    output.check(options)
     saved = ufim.load(options["result"])
-    named = {name: saved.parameters.get(name) for name in ("strata", "clusters")}
     before: CommandOptions = {
-        name: list(columns) for name, columns in named.items() if isinstance(columns, tuple | list)
+        name: list(saved.parameters[name])
+        for name in ("strata", "clusters")
+        if isinstance(saved.parameters.get(name), tuple | list)
     }
-    if "rate" in saved.columns or "mean" in saved.columns:
-        if "outcome" not in options and saved.parameters.get("outcome") is None:
+    if "outcome" not in options and ("rate" in saved.columns or "mean" in saved.columns):
+        if saved.parameters.get("outcome") is None:
             raise UsageError("this contrast's outcome had no name; give its column as --outcome")
-        before["outcome"] = str(saved.parameters.get("outcome"))
+        before["outcome"] = str(saved.parameters["outcome"])
     options = before | options | {"remembered": _remembered(saved, options)}
     with _searching(options, "measure fewer rows at a time") as (data, _):
         return ufim.evaluate(data, saved, **_arguments(options, EVALUATE, data))
@@ -153,7 +150,6 @@ def _truth(path: str, layout: Layout | None) -> ufim.Database:
 
 
 def _find(question: Callable[..., ufim.Itemsets], names: Any, options: CommandOptions) -> None:
-    output.check(options)
     with _searching(options, "lower --max-len or --top-k") as (data, _):
         arguments = _arguments(options, names, data)
         _report(question(data, progress="quiet" not in options, **arguments), options)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import shlex
 from collections.abc import Iterable
 from typing import Any
@@ -35,6 +36,11 @@ def several(help: str, metavar: str) -> dict[str, Any]:
 
 def switch(help: str) -> dict[str, Any]:
     return {"help": help, "action": "store_true"}
+
+
+def yes_or_no(help: str) -> dict[str, Any]:
+    """A switch that ``--no-`` before its name turns off."""
+    return {"help": help, "action": argparse.BooleanOptionalAction}
 
 
 def flag(name: str) -> str:

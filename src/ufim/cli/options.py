@@ -10,7 +10,7 @@ from ufim._base.version import __version__
 from ufim._results.output.files import FORMATS
 from ufim._search.query import ALGORITHMS, TARGETS
 from ufim._stats.measures import MEASURES
-from ufim.cli.grammar import UsageError, flag, limit, number, option, several, switch
+from ufim.cli.grammar import UsageError, flag, limit, number, option, several, switch, yes_or_no
 from ufim.cli.output import print_all
 from ufim.cli.reading import READ
 
@@ -63,15 +63,10 @@ SURPRISING = {
     "top_k": option("how many itemsets to report (default: 100)", "K", int),
     "alpha": option("the most that an adjusted p-value may be (default: 0.05)", "P", float),
     "strata": several("reckon chance within each value of these columns", "COLUMN"),
-    "clusters": several(
-        "columns that group rows which may be alike; 'none' if all are independent (default: auto)",
-        "COLUMN",
-    ),
+    "clusters": several("columns that group alike rows, or 'none' (default: auto)", "COLUMN"),
     "alternative": option("'less' finds what is under chance", choices=["greater", "less"]),
     "rank_by": option("lift needs a threshold (default: leverage)", choices=["leverage", "lift"]),
-    "max_len": option(
-        "the most items in an itemset, 'none' or 'auto' (default: auto)", "N", length
-    ),
+    "max_len": option("the most items in an itemset, or 'none' (default: auto)", "N", length),
     "min_support": option("the least expected support, as a fraction", "FRACTION", float),
     "min_count": option("the least expected support, in transactions", "COUNT", number),
     **{name: MINE[name] for name in ("min_len", "include", "exclude", "n_jobs")},
@@ -81,10 +76,7 @@ CONTRAST = {
     "outcome": option("the item or column to explain", "NAME", required=True),
     **SURPRISING,
     "top_k": option("how many itemsets to report, for each group (default: 20)", "K", int),
-    "distinct": {
-        "help": "whether each row must add to the earlier ones (default: yes)",
-        "action": argparse.BooleanOptionalAction,
-    },
+    "distinct": yes_or_no("whether each row must add to the earlier ones (default: yes)"),
 }
 RETEST = {
     "outcome": option("the item or column that a contrast explains (default: as before)", "NAME"),

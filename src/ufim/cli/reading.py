@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import csv
 import re
 import shlex
@@ -27,6 +26,7 @@ from ufim.cli.grammar import (
     several,
     spelled,
     switch,
+    yes_or_no,
 )
 
 READ = {
@@ -35,15 +35,9 @@ READ = {
     "separator": option("what separates columns or items; 'tab' or 'space' for those", "CHAR"),
     "sheet": option("a workbook's sheet", "NAME"),
     "skip_rows": option("pass over the first N lines", "N", int),
-    "header": {
-        "help": "whether the first line names the columns",
-        "action": argparse.BooleanOptionalAction,
-    },
+    "header": yes_or_no("whether the first line names the columns"),
     "timestamps": switch("each line starts with a timestamp or an id"),
-    "comments": {
-        "help": "whether a table's lines that start with '# ' or '##' are comments, or else rows",
-        "action": argparse.BooleanOptionalAction,
-    },
+    "comments": yes_or_no("whether a table's lines that start with '# ' or '##' are comments"),
     "records": option("the key of a JSON document's list of transactions", "KEY"),
     "transpose": switch("the items are the rows, and the transactions the columns"),
     "values": option("'presence': any number above 0 is a certain item; or 'logits'", "KIND"),

@@ -48,8 +48,9 @@ def axes_for(ax: Axes | None, height: float, width: float = 7.5) -> Axes:
     return ax
 
 
-def axes_with_rows(ax: Axes | None, texts: list[str]) -> Axes:
-    """Return axes with a captioned row at each of y = 0, 1, ..., from the top down."""
+def axes_with_rows(ax: Axes | None, shown: Result[Any]) -> Axes:
+    """Return axes with a result's captioned rows at y = 0, 1, ..., from the top down."""
+    texts = captions(shown)
     n_breaks = max((text.count("\n") for text in texts), default=0)
     height = 1.6 + (0.3 + 0.2 * n_breaks) * max(len(texts), 3)
     ax = axes_for(ax, height, 10 if max(map(len, texts), default=0) > 35 else 7.5)
@@ -60,8 +61,32 @@ def axes_with_rows(ax: Axes | None, texts: list[str]) -> Axes:
     return ax
 
 
-def legend_above(ax: Axes) -> None:
+def mark_rows(ax: Axes, values: Any, ends: Any, colour: str, label: str, shift: float = 0) -> None:
+    """Draw a dot on each row, and a band between the low and high `ends`, unless those are None."""
+    y = np.arange(len(values)) + shift
+    if ends is not None:
+        ax.hlines(y, *ends, color=colour, alpha=0.3, linewidth=6)
+    # A dot may lie on the frame. With no dot, an unclipped line would upset the layout.
+    ax.plot(values, y, "o", color=colour, ms=5, label=label, zorder=3, clip_on=not len(y))
+
+
+def finish_rows(ax: Axes, shown: Result[Any], note: str) -> Axes:
+    """Add the legend and the footnote to axes with rows, and return them."""
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, fontsize="small", frameon=False)
+    footnote(ax, note)
+    explain_if_empty(ax, shown)
+    return ax
+
+
+def axes_naming(
+    ax: Axes | None, named: Any, facts: list[str], size: tuple[float, float], *notes: str
+) -> Axes:
+    """Return axes with a footnote that numbers some rows, each with a fact about it."""
+    lines = [f"{i + 1}. {text}{facts[i]}" for i, text in enumerate(captions(named))]
+    width, height = size
+    ax = axes_for(ax, height + 0.14 * sum(1 + len(line) // 90 for line in lines), width)
+    footnote(ax, *notes, *lines)
+    return ax
 
 
 def footnote(ax: Axes, *paragraphs: str) -> None:

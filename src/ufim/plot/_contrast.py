@@ -14,6 +14,8 @@ from ufim.plot import _canvas as canvas
 from ufim.plot._canvas import BLUE, GREY, Axes
 from ufim.plot._inputs import check_kind, first_rows
 
+_ON_MEANS = "The search favours extreme means. Measure them again on new rows with ufim.evaluate."
+
 
 def contrast(found: Itemsets, n: int = 15, *, level: float = 0.9, ax: Axes | None = None) -> Axes:
     """Plot the outcome's rate where each itemset is present and where it is not, with intervals.
@@ -34,39 +36,31 @@ def contrast(found: Itemsets, n: int = 15, *, level: float = 0.9, ax: Axes | Non
     name = "mean" if "mean" in getattr(found, "columns", ()) else "rate"
     check_kind(found, "the result of ufim.contrast", Itemsets, f"other_{name}")
     level, shown = check_level(level), first_rows(found, check_whole("n", n))
-    ax = canvas.axes_with_rows(ax, canvas.captions(shown))
-    y, own, other = np.arange(len(shown)), shown[name], shown[f"other_{name}"]
-    has_strata, n_holding = found.parameters.get("n_strata"), shown.expected_support
-    dot: dict[str, Any] = {"markersize": 5, "clip_on": not len(shown)}
-    ax.plot(own, y, "o", color=BLUE, label="with the itemset", zorder=3, **dot)
+    own, other, n_holding = shown[name], shown[f"other_{name}"], shown.expected_support
+    has_strata, is_rate = found.parameters.get("n_strata"), name == "rate"
+    own_ends = _wilson(own, n_holding, level) if is_rate else None
+    n_lacking = _n_with_outcome(found) - n_holding
+    other_ends = _wilson(other, n_lacking, level) if is_rate and not has_strata else None
+
+    ax = canvas.axes_with_rows(ax, shown)
+    canvas.mark_rows(ax, own, own_ends, BLUE, "with the itemset")
     label = "without it, in like strata" if has_strata else "without it"
-    ax.plot(other, y, "o", color=GREY, label=label, **dot)
+    canvas.mark_rows(ax, other, other_ends, GREY, label)
     outcome = "the group" if "group" in shown.columns else found.parameters.get("outcome")
     outcome = "the outcome" if outcome is None else outcome
     ax.set_xlabel(f"{name} of {canvas.short_labels([outcome], 50)[0]}", **canvas.AS_TEXT)
-    if name == "mean":
-        ax.hlines(y, own, other, color=GREY, linewidth=0.8)
-        note = (
-            "The search favours extreme means. Measure them again on new rows with ufim.evaluate."
-        )
-    else:
-        band: dict[str, Any] = {"alpha": 0.3, "linewidth": 7}
-        ax.hlines(y, *_wilson(own, n_holding, level), color=BLUE, **band)
-        note = (
-            f"{100 * level:g}% Wilson intervals. They assume calibrated probabilities and "
-            "independent rows, and do not allow for the search, which favours extreme rates."
-        )
-        if has_strata:
-            note += " The adjusted rates have none."
-        else:
-            n_lacking = _n_with_outcome(found) - n_holding
-            ax.hlines(y, *_wilson(other, n_lacking, level), color=GREY, **band)
-        ax.set_xlim(0, min(ax.get_xlim()[1], 1) if len(shown) else 1)
-        ax.xaxis.set_major_formatter(lambda rate, _: f"{100 * rate:.4g}%")
-    canvas.legend_above(ax)
-    canvas.footnote(ax, note)
-    canvas.explain_if_empty(ax, found)
-    return ax
+    if not is_rate:
+        ax.hlines(range(len(shown)), own, other, color=GREY, linewidth=0.8)
+        return canvas.finish_rows(ax, shown, _ON_MEANS)
+    ax.set_xlim(0, min(ax.get_xlim()[1], 1) if len(shown) else 1)
+    ax.xaxis.set_major_formatter(lambda rate, _: f"{100 * rate:.4g}%")
+    note = (
+        f"{100 * level:g}% Wilson intervals. They assume calibrated probabilities and "
+        "independent rows, and do not allow for the search, which favours extreme rates."
+    )
+    if has_strata:
+        note += " The adjusted rates have none."
+    return canvas.finish_rows(ax, shown, note)
 
 
 def _n_with_outcome(found: Any) -> float:

@@ -29,16 +29,14 @@ def lifts(found: Itemsets | Rules, n: int = 15, *, ax: Axes | None = None) -> Ax
     wanted = "findings, or the result of ufim.significance or ufim.estimate"
     check_kind(found, wanted, Itemsets | Rules, "true_lift" if is_estimated else "lift_low")
     shown = first_rows(found[~np.isnan(found.lift)], check_whole("n", n))
-    ax = canvas.axes_with_rows(ax, canvas.captions(shown))
+    ax = canvas.axes_with_rows(ax, shown)
     series, notes = [("lift", BLUE, "of the scores")], []
     if "lift_low" in found.columns:
         notes.append("The 95% intervals of the scores' lifts do not allow for the search.")
     if is_estimated:
         series.append(("true_lift", ORANGE, "true, estimated"))
-        level, n_labelled = 100 * found.parameters["level"], found.parameters["n_labelled"]
-        notes.append(
-            f"The true lifts have {level:g}% intervals, from {n_labelled:,} labelled rows."
-        )
+        level, size = 100 * found.parameters["level"], found.parameters["n_labelled"]
+        notes.append(f"The true lifts have {level:g}% intervals, from {size:,} labelled rows.")
 
     # Each series has three rows: the lifts, and the ends of their intervals, if it has those.
     ends = np.array([
@@ -48,17 +46,11 @@ def lifts(found: Itemsets | Rules, n: int = 15, *, ax: Axes | None = None) -> Ax
     drawn = ends[(ends > 1 / _MOST_RANGE) & np.isfinite(ends)]
     left, right = drawn.min(initial=1) / 1.2, drawn.max(initial=1) * 1.2
     for place, (_, colour, label) in enumerate(series):
-        y = np.arange(len(shown)) + 0.3 * place - 0.15 * is_estimated
-        value, low, high = ends[place].clip(left, right)
-        ax.hlines(y, low, high, color=colour, alpha=0.4, linewidth=4)
-        ax.plot(value, y, "o", color=colour, markersize=5, label=label, clip_on=not len(shown))
+        values, *interval = ends[place].clip(left, right)
+        canvas.mark_rows(ax, values, interval, colour, label, 0.3 * place - 0.15 * is_estimated)
     if ((ends < left) | (ends > right)).any():
         notes.append("Marks that touch an edge go on beyond it.")
     ax.axvline(1, color=GREY, linewidth=1)
     ax.set(xscale="log", xlim=(left, right), xlabel="lift (1 is chance)")
     canvas.round_log_ticks(ax.xaxis, left, right)
-    if is_estimated:
-        canvas.legend_above(ax)
-    canvas.footnote(ax, " ".join(notes))
-    canvas.explain_if_empty(ax, shown)
-    return ax
+    return canvas.finish_rows(ax, shown, " ".join(notes))

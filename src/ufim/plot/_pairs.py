@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -59,13 +60,14 @@ def pair_lifts(
     ax : matplotlib.axes.Axes, optional
     """
     source, n = source_of(data), check_whole("n", n)
+    options = {"strata": strata, "clusters": clusters, "correction": "bonferroni", "n_jobs": n_jobs}
     with Threads(thread_count(n_jobs)) as threads:
         backend = backend_of(source, threads)
         if items is None:
             codes = _commonest(backend, data, n)
         else:
             codes = source.codes(dict.fromkeys(labels_of(items)))
-        lifts, p_values = _tested(backend, codes, strata, clusters, n_jobs)
+        lifts, p_values = _tested(backend, codes, partial(significance, **options))
     labels = canvas.short_labels((source.items[code] for code in codes.tolist()), 36)
     side = max(3.5, min(0.36 * len(codes), 14)) + 0.07 * max(map(len, labels), default=0)
     ax = canvas.axes_for(ax, side + 0.4, side + 1.4)
@@ -88,9 +90,7 @@ def _commonest(backend: Backend, data: Any, n: int) -> Codes:
     return largest(means, n, means > 0).astype(np.int32)
 
 
-def _tested(
-    backend: Backend, codes: Codes, strata: Any, clusters: Any, n_jobs: int | None
-) -> tuple[np.ndarray, np.ndarray]:
+def _tested(backend: Backend, codes: Codes, test: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return symmetric matrices of the lifts, and of their p-values on either side of chance.
 
     Both have NaN on the diagonal, and where no pair can occur.
@@ -103,12 +103,7 @@ def _tested(
         sets, stats = Sets.of_rows(source.items, rows), backend.judge(rows, ANY_SUPPORT, True)
         columns = {"expected_support": stats[:, MEAN], "variance": stats[:, VARIANCE]}
         found = Itemsets(source, sets.offsets, sets.codes, columns, {})
-        above, below = (
-            significance(
-                found, strata, "bonferroni", clusters=clusters, alternative=side, n_jobs=n_jobs
-            )
-            for side in ("greater", "less")
-        )
+        above, below = (test(found, alternative=side) for side in ("greater", "less"))
         for a, b in (pairs.T, pairs.T[::-1]):
             lifts[a, b] = above.lift
             p_values[a, b] = 2 * np.minimum(above.adjusted_p_value, below.adjusted_p_value)
@@ -125,7 +120,7 @@ def _chained(lifts: np.ndarray) -> np.ndarray:
 
 
 def _draw(ax: Axes, lifts: np.ndarray, is_faded: np.ndarray, labels: list[str]) -> None:
-    from matplotlib import colormaps, colors, ticker
+    from matplotlib import colormaps, colors
 
     # Pairs that hardly ever meet have lifts near 0, which must not wash out the others. Nor must
     # the high lifts that chance gives to rare items.
@@ -135,13 +130,10 @@ def _draw(ax: Axes, lifts: np.ndarray, is_faded: np.ndarray, labels: list[str]) 
     image = ax.imshow(np.maximum(lifts, 1 / most), palette, scale, aspect="auto")
     ax.imshow(np.dstack([np.ones((*lifts.shape, 3)), is_faded * (1 - _FADED)]), aspect="auto")
     bar = ax.figure.colorbar(image, ax=ax, label="lift", shrink=0.7, extend="min")
-    bar.set_ticks(list(np.geomspace(1 / most, most, 5)))
-    bar.ax.yaxis.set(major_formatter="{x:,.3g}", minor_locator=ticker.NullLocator())
-    style = {"fontsize": "small", **canvas.AS_TEXT}
-    ax.set_xticks(
-        range(len(labels)), labels, rotation=60, ha="right", rotation_mode="anchor", **style
-    )
-    ax.set_yticks(range(len(labels)), labels, **style)
+    canvas.round_log_ticks(bar.ax.yaxis, 1 / most, most)
+    places, style = range(len(labels)), {"fontsize": "small", **canvas.AS_TEXT}
+    ax.set_xticks(places, labels, rotation=60, ha="right", rotation_mode="anchor", **style)
+    ax.set_yticks(places, labels, **style)
     ax.spines[:].set_visible(False)
     if len(labels) <= _MOST_ITEMS_WITH_NUMBERS:
         for y, x in np.argwhere(~np.isnan(lifts)):

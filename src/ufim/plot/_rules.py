@@ -25,13 +25,7 @@ def rules(found: Rules, n: int = 10_000, *, n_named: int = 5, ax: Axes | None = 
     check_kind(found, "the Rules of association_rules", Rules)
     best = found._take(largest(found.lift, check_whole("n", n)))
     named = best[: check_whole("n_named", n_named, least=0)]
-    lines = [
-        f"{number}. {text}, lift {lift:.3g}"
-        for number, (text, lift) in enumerate(
-            zip(canvas.captions(named), named.lift, strict=True), 1
-        )
-    ]
-    ax = canvas.axes_for(ax, 4.6 + 0.14 * sum(1 + len(line) // 90 for line in lines))
+    ax = canvas.axes_naming(ax, named, [f", lift {lift:.3g}" for lift in named.lift], (7.5, 4.6))
     ax.set(xlabel="support (share of transactions)", ylabel="confidence")
     ax.grid(alpha=0.3)
     canvas.explain_if_empty(ax, found)
@@ -46,5 +40,4 @@ def rules(found: Rules, n: int = 10_000, *, n_named: int = 5, ax: Axes | None = 
         title = f"The {len(best):,} of {len(found):,} rules with the highest lift"
         ax.set_title(title, fontsize="medium")
     canvas.number_points(ax, named.support, named.confidence)
-    canvas.footnote(ax, *lines)
     return ax

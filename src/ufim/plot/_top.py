@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from ufim._analysis.validation import check_level, support_intervals
 from ufim._base.checks import check_whole
 from ufim._results.itemsets import Itemsets
 from ufim._results.largest import largest
 from ufim.plot import _canvas as canvas
-from ufim.plot._canvas import BLUE, INK, PALE, Axes
+from ufim.plot._canvas import BLUE, INK, Axes
 from ufim.plot._inputs import check_kind
 
 
@@ -37,15 +35,12 @@ def top_itemsets(
     """
     check_kind(itemsets, "a miner's Itemsets", Itemsets)
     best = itemsets._take(largest(itemsets[itemsets._ranking], check_whole("n", n)))
-    low, high = support_intervals(best, check_level(level), n_jobs)
-    ax = canvas.axes_with_rows(ax, canvas.captions(best))
-    y = np.arange(len(best))
-    ax.hlines(y, low, high, color=PALE, linewidth=7, label=f"{100 * level:g}% interval")
-    ax.plot(best.expected_support, y, "o", color=BLUE, markersize=5, label="expected support")
+    ends = support_intervals(best, check_level(level), n_jobs)
+    ax = canvas.axes_with_rows(ax, best)
+    label = f"expected support, with {100 * level:g}% interval"
+    canvas.mark_rows(ax, best.expected_support, ends, BLUE, label)
     if best.probabilistic_support is not None:
-        ax.plot(best.probabilistic_support, y, "|", color=INK, label="probabilistic support")
+        label = "probabilistic support"
+        ax.plot(best.probabilistic_support, range(len(best)), "|", color=INK, label=label)
     ax.set_xlabel("support (transactions)")
-    canvas.legend_above(ax)
-    canvas.footnote(ax, canvas.assumptions(itemsets.source))
-    canvas.explain_if_empty(ax, itemsets)
-    return ax
+    return canvas.finish_rows(ax, best, canvas.assumptions(itemsets.source))

@@ -14,6 +14,8 @@ from ufim.plot import _canvas as canvas
 from ufim.plot._canvas import BLUE, GREY, ORANGE, Axes
 from ufim.plot._inputs import check_kind
 
+_KINDS = (True, BLUE, "o", "held"), (False, ORANGE, "X", "missed")  # of point
+
 
 def validation(
     checked: Itemsets | Rules, n: int = 2_000, *, n_named: int = 5, ax: Axes | None = None
@@ -34,27 +36,28 @@ def validation(
     shown = checked._take(largest(checked.expected_support, check_whole("n", n)))
     # A miss is measured in widths of its interval.
     errors = abs(shown.true_count - shown.expected_support) / (shown.high - shown.low + 1)
-    named: Any = shown._take(np.argsort(-errors * ~shown.held, kind="stable"))
-    named = named[~named.held][: check_whole("n_named", n_named, least=0)]
-    lines = [
-        f"{number}. {text}: {row.true_count:,} against {row.low:,} to {row.high:,}"
-        for number, (text, row) in enumerate(zip(canvas.captions(named), named, strict=True), 1)
-    ]
-    ax = canvas.axes_for(ax, 6 + 0.14 * sum(1 + len(line) // 90 for line in lines), 6.5)
+    worst = largest(errors, n, ~shown.held)
+    named: Any = shown._take(worst[: check_whole("n_named", n_named, least=0)])
+    level = f"{100 * checked.parameters['level']:g}%"
+    note = (
+        f"If the probabilities are calibrated and the items independent, {level} or more of the "
+        "intervals are expected to hold the true count."
+    )
+    if n < len(checked):
+        note += f" Only the {len(shown):,} commonest are drawn."
+    facts = [f": {row.true_count:,} against {row.low:,} to {row.high:,}" for row in named]
+    ax = canvas.axes_naming(ax, named, facts, (6.5, 6), note)
     canvas.number_points(ax, named.expected_support, named.true_count)
     ax.margins(0.08)
     size = np.clip(60 / np.sqrt(len(shown) + 1), 1.5, 5)  # so that a crowd can be seen through
-    for is_held, colour, marker, verb in (
-        (True, BLUE, "o", "held"),
-        (False, ORANGE, "X", "missed"),
-    ):
+    for is_held, colour, marker, verb in _KINDS:
         rows = shown[shown.held == is_held]
         label = f"{verb}: {np.count_nonzero(checked.held == is_held):,} of {len(checked):,}"
         ax.vlines(rows.expected_support, rows.low, rows.high, color=colour, alpha=0.3, linewidth=2)
         ax.plot(rows.expected_support, rows.true_count, marker, color=colour, ms=size, label=label)
     if len(shown):
-        low = min(shown.low.min(), shown.true_count.min(), shown.expected_support.min())
-        high = max(shown.high.max(), shown.true_count.max(), shown.expected_support.max(), 1)
+        counts = np.r_[shown.low, shown.high, shown.true_count, shown.expected_support]
+        low, high = counts.min(), counts.max(initial=1)
         if high > canvas.RANGE_FOR_LOG_AXES * max(shown.expected_support.min(), 1):
             ax.set_xscale("symlog", linthresh=1, linscale=0.3)
             ax.set_yscale("symlog", linthresh=1, linscale=0.3)
@@ -62,14 +65,6 @@ def validation(
     ax.set(xlabel="expected support (transactions)", ylabel="true count")
     ax.xaxis.set_major_formatter("{x:,.10g}")
     ax.yaxis.set_major_formatter("{x:,.10g}")
-    level = f"{100 * checked.parameters['level']:g}%"
     ax.legend(title=f"The {level} interval", loc="upper left", fontsize="small")
-    caveat = f" Only the {len(shown):,} commonest are drawn."
-    canvas.footnote(
-        ax,
-        f"If the probabilities are calibrated and the items independent, {level} or more of the "
-        f"intervals are expected to hold the true count.{caveat if n < len(checked) else ''}",
-        *lines,
-    )
     canvas.explain_if_empty(ax, checked)
     return ax
