@@ -131,6 +131,27 @@ def test_saved_rules_predict(run):
     assert "holds itemsets" in run("predict sets.parquet new.txt")[2]
 
 
+def test_a_new_file_may_lack_the_ids_and_the_column_to_predict(run):
+    Path("old.csv").write_text("id,job,left\n1,cook,no\n2,cook,no\n3,clerk,yes\n4,,yes\n")
+    reading = "--format categorical --missing unknown"
+    wanted = "--min-count 1 --min-confidence 0.6 --consequents left=no"
+    run(f"rules old.csv {reading} {wanted} -o rules.parquet")
+    Path("new.csv").write_text("note,job\nfirst,clerk\nsecond,cook\n")
+    table = pd.read_csv(io.StringIO(run("predict rules.parquet new.csv")[1]))
+    assert table[["position", "item"]].to_numpy().tolist() == [[1, "left=no"]]
+    Path("new.csv").write_text("id,job\n1,NA\n")
+    assert "the value is missing" in run("predict rules.parquet new.csv")[2]
+
+
+def test_a_new_file_gets_the_same_values_and_duplicates(run):
+    np.save("logits.npy", np.zeros((4, 1)))
+    Path("long.csv").write_text("image,label,confidence\n1,cat,0.5\n1,cat,0.2\n")
+    for name, how in (("logits.npy", "--values logits"), ("long.csv", "--duplicates max")):
+        run(f"mine {name} {how} --top-k 1 --measure expected -o sets.parquet")
+        table = pd.read_csv(io.StringIO(run(f"evaluate sets.parquet {name}")[1]))
+        assert table.support.tolist() == [0.5]
+
+
 def test_the_least_p_value_sorts_first(run):
     out = run(f"surprising {READING} --alpha 1 --sort-by p_value")[1]
     p_values = pd.read_csv(io.StringIO(out))["p_value"].tolist()

@@ -13,7 +13,7 @@ from typing import Any
 
 import ufim
 from ufim._base.tolerances import TIE
-from ufim._data.layout import SYNTAX_OPTIONS, Layout
+from ufim._data.layout import Layout
 from ufim._results.heading import Heading, counted, rounded_down
 from ufim._results.output.escaping import is_p_value
 from ufim._results.result import Result
@@ -97,8 +97,9 @@ def predict(options: CommandOptions) -> None:
     saved = ufim.load(options["result"])
     if not isinstance(saved, ufim.Rules):
         raise ValueError(f"{options['result']} holds itemsets; write rules with `ufim rules -o`")
-    remembered = _remembered(saved, options) | {"counts": None}  # one answer serves a row's copies
-    with _searching(options | {"remembered": remembered}, "lower -k") as (data, _):
+    layout = saved._detached.layout
+    layout = layout and layout._replace(counts=None)  # one answer serves a row's copies
+    with _searching(options | {"saved_layout": layout}, "lower -k") as (data, _):
         output.write_table(saved.predict(data, **given(options, PREDICT)), options)
 
 
@@ -120,23 +121,9 @@ def _evaluated(options: CommandOptions) -> Result[Any]:
         if saved.parameters.get("outcome") is None:
             raise UsageError("this contrast's outcome had no name; give its column as --outcome")
         before["outcome"] = str(saved.parameters["outcome"])
-    options = before | options | {"remembered": _remembered(saved, options)}
+    options = before | options | {"saved_layout": saved.source.layout}
     with _searching(options, "measure fewer rows at a time") as (data, _):
         return ufim.evaluate(data, saved, **_arguments(options, EVALUATE, data))
-
-
-def _remembered(saved: Result[Any], options: CommandOptions) -> CommandOptions:
-    """Return the options that read new rows as a result's own were read, unless --format is given.
-
-    They name as few columns as will do, since new rows may lack ids or an outcome.
-    """
-    layout = saved.source.layout  # type: ignore[attr-defined]
-    if layout is None or "format" in options or not layout.names_columns:
-        return {}
-    remembered = {k: v for k, v in layout.options.items() if k not in SYNTAX_OPTIONS}
-    if layout.format == "wide" and remembered.pop("ignore", None) and not layout.transpose:
-        remembered["item"] = list(layout.item)
-    return remembered
 
 
 def _truth(path: str, layout: Layout | None) -> ufim.Database:

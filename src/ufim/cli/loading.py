@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ufim._data.layout import ATTRIBUTE_FORMATS, UnclearLayout
+from ufim._data.layout import ATTRIBUTE_FORMATS, LackingColumn, UnclearLayout
 from ufim._results.heading import counted
 from ufim._results.output.escaping import printable
 from ufim._results.output.streams import is_stream
@@ -37,7 +37,16 @@ def loaded(options: CommandOptions) -> Iterator[tuple[Any, Any]]:
 def _load(options: CommandOptions, client: Any) -> Any:
     if cluster.is_partitioned(options):
         return cluster.partitions(options, client)
-    return read(options)
+    try:
+        return read(options)
+    except LackingColumn as error:  # new rows need not have all the columns of a result's data
+        if not (options.get("saved_layout") and _can_read_again(options)):
+            raise
+        return read(options | {"column_names": error.names})
+
+
+def _can_read_again(options: CommandOptions) -> bool:
+    return options["file"] != "-" and not is_stream(Path(options["file"]))
 
 
 def _load_with_outcome(options: CommandOptions, client: Any) -> Any:
@@ -45,8 +54,7 @@ def _load_with_outcome(options: CommandOptions, client: Any) -> Any:
 
     A raw table of numbers and categories is read as conditions, as `ufim.contrast` reads a frame.
     """
-    outcome = options["outcome"]
-    can_read_again = options["file"] != "-" and not is_stream(Path(options["file"]))
+    outcome, can_read_again = options["outcome"], _can_read_again(options)
     try:
         data = _load(options, client)
     except UnclearLayout as doubt:

@@ -17,6 +17,7 @@ from ufim._data.labels import clean_text, shown, typed_labels
 from ufim._data.layout import errors_in, requested
 from ufim._readers.header import names_rows
 from ufim._readers.sample import SEPARATORS
+from ufim._results.new_rows import file_options
 from ufim.cli.grammar import (
     CommandOptions,
     UsageError,
@@ -114,7 +115,9 @@ def keywords(options: CommandOptions) -> CommandOptions:
         arguments["exclusive"] = _groups(options)
     elif "no_exclusive" in options:
         arguments["exclusive"] = False
-    return {**options.get("remembered", {}), **arguments}  # the former, of a saved result's data
+    if options.get("saved_layout") and "format" not in options:
+        return file_options(options["saved_layout"], options.get("column_names")) | arguments
+    return arguments
 
 
 def _groups(options: CommandOptions) -> Any:
