@@ -234,6 +234,16 @@ def test_one_new_row_gets_the_groups_and_the_hierarchy(wrap):
         found.transform(wrap([["cat", "dog"]]))
 
 
+def test_a_parent_needs_the_columns_of_all_its_children():
+    frame = pd.DataFrame({"cat": [0.5], "dog": 0.5, "oak": 0.5})
+    parents = {"cat": "pet", "dog": "pet", "pet": "animal", "oak": "tree"}
+    found = reloaded(ufim.evaluate(ufim.Database(frame).with_hierarchy(parents), [["animal"]]))
+    assert found.transform(frame[["cat", "dog"]]).tolist() == [[0.75]]
+    for use in (found.transform, lambda new: ufim.evaluate(new, found)):
+        with pytest.raises(ValueError, match="unknown item 'dog'"):
+            use(frame[["cat", "oak"]])
+
+
 def test_a_group_gives_way_to_the_caller_s_word_and_to_rows_that_disprove_it():
     rows = [{"cat": 0.5, "dog": 0.5}]
     pair = ufim.evaluate(ufim.Database(rows, exclusive=True), [["cat", "dog"]])

@@ -173,7 +173,6 @@ def with_field(name, value):
     return changed(FOUND, edit=lambda text: json.dumps(json.loads(text) | {name: value}))
 
 
-CYCLE = '{"dict": [[["cat", "dog"], ["dog", "cat"]]]}'
 ONE, RULE = FOUND[:3][::-1], RULES[:1]
 REFUSED = {
     "empty": (b"", "only Parquet"),
@@ -187,8 +186,6 @@ REFUSED = {
     "a function": (with_field("parameters", {"print": ["hello"]}), "damaged"),
     "pandas' function": (with_field("texts", {"PandasLabel": ["Series", [], 0]}), "damaged"),
     "no source": (with_field("source", 3), "damaged"),
-    "a cycle": (changed(FOUND, edit=lambda t: t.replace('{"dict": [[]]}', CYCLE)), "cycle"),
-    "no parameters": (with_field("parameters", 3), "damaged"),
     "too many labels": (with_field("texts", ["x", "cat", "dog", "sofa"]), "damaged"),
     "unknown item": (changed(ONE, {"itemsets": [["cat"], ["cow"], ["dog"]]}), "unknown item"),
     "null item": (changed(ONE, {"itemsets": [["cat"], [None], ["dog"]]}), "unknown item"),

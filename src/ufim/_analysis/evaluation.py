@@ -25,9 +25,8 @@ from ufim._results.itemsets import Itemsets
 from ufim._results.new_rows import check_items, new_database
 from ufim._results.rules import Rules, Splits
 from ufim._results.sets import Sets
-from ufim._results.source import items_are_columns
 from ufim._search.constraints import Constraints
-from ufim._search.levels import FREQUENTNESS, MEAN, SUPPORT, VARIANCE
+from ufim._search.levels import FREQUENTNESS, MEAN, SUPPORT, VARIANCE, used_items
 from ufim._search.options import MeasureName
 from ufim._search.query import make_criterion, resolve_min_count
 from ufim._stats.criterion import Criterion
@@ -108,9 +107,10 @@ def evaluate(
     tau, n_threads = check_tau(tau), thread_count(n_jobs)
     if isinstance(itemsets, Itemsets | Rules):
         database = new_database(data, itemsets._detached, n_threads, row_by_row=False)
-        if unknown == "auto" and not items_are_columns(database.layout):
-            labels = itemsets.itemsets.distinct()[0].compacted().items
-            check_items(database, itemsets._detached, labels)
+        if unknown == "auto":
+            sets = itemsets.itemsets.distinct()[0]
+            used = used_items(len(sets.items), sets.codes[np.newaxis]).tolist()
+            check_items(database, itemsets._detached, [sets.items[code] for code in used])
             unknown = "absent"
     else:
         database = as_database(data, n_threads)

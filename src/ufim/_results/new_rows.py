@@ -6,6 +6,7 @@ its options, and anything else as `Database` would read it.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -226,10 +227,17 @@ def check_items(database: Database, source: DetachedSource, needed: Sequence[Any
     """
     known = database._code_of
     if items_are_columns(database.layout):
-        for label in needed:
+        # A parent that was worked out here needs the columns of all its children.
+        wanted, children, links = list(needed), defaultdict(list), database.hierarchy
+        if links and links.items() <= source.hierarchy.items():
+            for child, parent in source.hierarchy.items():
+                children[parent].append(child)
+        for label in wanted:
+            wanted += children.pop(label, ())
             if label not in known:
                 raise ValueError(
-                    f"the new rows lack an item: {unknown_item(label, database.items)}"
+                    f"the new rows lack an item: {unknown_item(label, database.items)} "
+                    '(evaluate, with unknown="absent", gives such an item the support 0)'
                 )
     elif known and needed and known.keys().isdisjoint(source.items):
         refuse_lookalikes(needed, database.items)

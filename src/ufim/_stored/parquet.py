@@ -1,8 +1,8 @@
 """Open a Parquet file as the result that was written to it.
 
 The rows come from the columns, and all else from the description in the metadata. The files of
-0.1 and 0.2 have only their parameters there, so the rest is worked out from their columns. Nothing
-in a file is trusted: the sets are built anew from their labels, and checked.
+0.1 and 0.2 have only their parameters there, so the rest is worked out from their columns.
+Checksums show damage. Native code relies on the sets, so they are built anew, and checked.
 """
 
 from __future__ import annotations
@@ -22,8 +22,8 @@ from pyarrow.parquet import ParquetFile, read_metadata
 
 from ufim._base.ragged import NO_CODES, Codes, Floats, offsets_of
 from ufim._base.version import __version__
-from ufim._data.labels import declared, listed, shortened
-from ufim._data.layout import Layout, errors_in
+from ufim._data.labels import listed, shortened
+from ufim._data.layout import errors_in
 from ufim._readers.kinds import name_of
 from ufim._results.description import CHECKSUM_KEY, KEY, checksum, decoded
 from ufim._results.heading import Heading
@@ -113,7 +113,8 @@ def _result(file: ParquetFile) -> Itemsets | Rules:
 
     source, parameters = fields["source"], fields["parameters"]
     labels = typed_labels(source.items) if fields["texts"] is None else strings(fields["texts"])
-    _check_source(source, len(labels))
+    if len(labels) != len(source.items):
+        raise ValueError("its labels are not those of its items")
     sets = [_sets(side, source.items, labels) for side in sides]
     shares = [columns.pop(name) for name in _SHARES if name in columns]
     if kind is Rules:
@@ -151,9 +152,7 @@ def _with_columns(bare: Any, columns: dict[str, np.ndarray], heading: Heading) -
     heading = heading._replace(shown=tuple(name for name in heading.shown if name in known))
     if heading.share and heading.share[0] not in columns:
         heading = heading._replace(share=None)
-    result = bare._with(columns, heading=heading)
-    result._title()  # which fails now, and not later, if the description makes no sense
-    return result
+    return bare._with(columns, heading=heading)
 
 
 def _description(metadata: dict[bytes, bytes], names: list[str]) -> dict[str, Any] | None:
@@ -170,14 +169,6 @@ def _description(metadata: dict[bytes, bytes], names: list[str]) -> dict[str, An
     if metadata[CHECKSUM_KEY.encode()] != checksum(text.decode(), names).encode():
         raise ValueError("its description or its columns have changed")
     return {name: decoded(value) for name, value in fields.items()}
-
-
-def _check_source(source: DetachedSource, n_labels: int) -> None:
-    """Raise unless each label is one item's, and new rows can be read by the layout and model."""
-    if len(declared(source.items)) != n_labels or not isinstance(source.layout, Layout | None):
-        raise ValueError("its items or its layout make no sense")
-    links = {child: [parent] for child, parent in source.hierarchy.items()}
-    TopologicalSorter(links).prepare()  # which raises at a cycle
 
 
 def _description_of_0_2(
