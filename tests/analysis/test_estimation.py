@@ -300,6 +300,18 @@ def test_a_sample_without_its_empty_rows_is_refused(frames):
         ufim.estimate(ufim.evaluate(scores, [["a"]]), labelled)
 
 
+def test_one_class_in_each_row_is_no_sign_of_bias(frames):
+    scores, truth = frames
+    classes = pd.get_dummies(truth.idxmax(axis=1))
+    (row,) = ufim.estimate(ufim.evaluate(scores, [["a"]]), classes[:200])
+    assert row.true_count_low < classes.a.sum() < row.true_count_high
+
+
+def test_a_matrix_needs_even_the_columns_that_no_row_uses(world):
+    with pytest.raises(ValueError, match="columns, but the scores have"):
+        ufim.estimate(ufim.evaluate(world[0], [[0]]), world[1][:, 1:])
+
+
 def test_a_default_index_is_not_taken_for_ids(world):
     scores, truth = map(pd.DataFrame, world[:2])
     for given, labelled in ((scores, truth[:300]), (scores[::-1], truth)):

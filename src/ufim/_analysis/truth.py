@@ -39,7 +39,7 @@ def read_truth(
 ) -> tuple[Database, list[Any]]:
     """Return the truth with the items of `found` and any more, and those of them that it lacked.
 
-    They are added as items that never occur. A parent is lacking in those of its leaves that are.
+    Those are added as items that never occur. For a parent, the leaves under it are listed.
     """
     source: Any = found.source
     known = _as_database(truth, source, n_threads)
@@ -62,7 +62,7 @@ def read_truth(
     labels = set(known.items)
     lacks_parents = not parents.intersection(needed) <= labels
     missing = [item for item in (leaves if lacks_parents else needed) if item not in labels]
-    if missing and is_bare_matrix:  # which of its columns is the missing one cannot be told
+    if is_bare_matrix and (missing or len(labels) < len(leaves)):  # nothing tells which it lacks
         raise ValueError(f"truth has {len(labels):,} columns, but the scores have {len(leaves):,}")
     if missing:
         known = Database._of(known._transactions.among((*known.items, *missing)))
@@ -186,7 +186,9 @@ def _matched(ids: NDArray[Any], labelled: NDArray[Any]) -> NDArray[np.intp]:
 
 def _check_empty_ones(scores: Database, known: Database) -> None:
     """Raise if the labelled transactions that hold no item seem to have been left out."""
-    if not np.diff(known.indptr).all():
+    lengths, is_long = np.diff(known.indptr), known.layout and known.layout.format == "long"
+    is_one_hot = not is_long and known.n_items > 1 and lengths.max() == 1  # each has one class
+    if is_one_hot or not lengths.all():
         return
     owners = np.arange(len(scores)).repeat(np.diff(scores.indptr))
     is_empty = np.ones(len(scores))  # the probability of that, by the scores
@@ -195,7 +197,6 @@ def _check_empty_ones(scores: Database, known: Database) -> None:
     else:
         np.multiply.at(is_empty, owners, 1 - scores.data)
     expected = is_empty.clip(0).mean() * len(known)
-    is_long = known.layout is not None and known.layout.format == "long"
     if expected > (_FEW_EMPTY_IF_LONG if is_long else _FEW_EMPTY):
         raise ValueError(
             f"every transaction in truth holds an item, but the scores expect {expected:,.0f} that "

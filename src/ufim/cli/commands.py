@@ -133,6 +133,8 @@ def _truth(path: str, layout: Layout | None) -> ufim.Database:
     except ufim.UnclearLayout as error:  # whose advice would go to the data, and not to this file
         if layout is None or layout.format != "wide":
             raise ValueError(f"{error.doubt}; keep only its ids and its items") from None
+    except ValueError as error:
+        raise ValueError(f"{error} (but input options do not apply to --truth)") from None
     return ufim.read(path, format="wide", transaction=layout.transaction, item=layout.item)
 
 
