@@ -90,6 +90,11 @@ CALLS = {
     "surprising": lambda: ufim.surprising(SCORES),
     "significance": lambda: ufim.significance(ufim.pfim(SCORES, 0.4)),
     "contrast": lambda: ufim.contrast(SCORES, SCORES[:, 0] > 0.8),
+    "strata and clusters": lambda: ufim.significance(
+        ufim.association_rules(ufim.pfim(SCORES, 0.4), 0.5),
+        np.arange(len(SCORES)) % 2,
+        clusters=np.arange(len(SCORES)) % 9,
+    ),
     "validate": lambda: ufim.validate(ufim.pfim(SCORES, 0.4), SCORES > 0.5),
     "too many rules": lambda: ufim.association_rules(ufim.pfim(SCORES, 0.3), 0, max_rules=5),
     "too many comparisons": lambda: ufim.association_rules(

@@ -85,7 +85,8 @@ def test_partitions_match_a_series_as_a_database_does(ids, tmp_path):
     dd = pytest.importorskip("dask.dataframe")
     frame = FRAME.set_axis([f"plot {row}" for row in range(200)]).rename_axis("id")
     outcome = pd.Series(SITE == "north", frame.index).iloc[::-1]
-    expected = ufim.contrast(frame, outcome)
+    # Dask puts the rows in another order, whose blocks would differ.
+    expected = ufim.contrast(frame, outcome, clusters=False)
     key = None
     if ids in ("index", "file"):
         table = frame.rename_axis(None)
@@ -100,7 +101,7 @@ def test_partitions_match_a_series_as_a_database_does(ids, tmp_path):
     if ids == "file":
         data = tmp_path / "plots.parquet"
         table.to_parquet(data)
-    found = ufim.contrast(ufim.dask.Partitions(data, transaction=key), outcome)
+    found = ufim.contrast(ufim.dask.Partitions(data, transaction=key), outcome, clusters=False)
     assert len(found) == len(expected) > 0
     assert found.p_value == pytest.approx(expected.p_value, rel=1e-6, abs=0)
 

@@ -20,10 +20,7 @@ from ufim._analysis.question import Question, Settings, lift_columns
 from ufim._analysis.rank_by import RANKING_MEASURES, SupersetLimits
 from ufim._analysis.row_sums import RowSums
 from ufim._analysis.supports import SupportTable
-from ufim._analysis.variables import (
-    Outcome,
-    Strata,
-)
+from ufim._analysis.variables import Outcome, Strata
 from ufim._backends.backend import Backend
 from ufim._backends.plan import backend_of
 from ufim._base.ragged import Codes, Floats
@@ -43,7 +40,11 @@ def known_rows(
 
 
 class Contrast(Question):
-    """Sets an itemset's hits against its support times the outcome's rate, stratum by stratum."""
+    """Sets an itemset's hits against its support times the outcome's rate, stratum by stratum.
+
+    `outcomes` has NaN in the rows that `known_rows` has left out. With `is_item`, the outcome comes
+    from the same scorer as the items, and may share their errors.
+    """
 
     shortest = 1
 
@@ -64,14 +65,14 @@ class Contrast(Question):
         elif self._has_lift and not by_leverage:
             low = 0  # which keeps the lifts
         self._offset, self._scale = (low, high - low) if settings.sign > 0 else (high, low - high)
-        y = np.nan_to_num((outcomes - self._offset) / self._scale).clip(0, 1) + 0.0
+        y = np.abs(np.nan_to_num((outcomes - self._offset) / self._scale)).clip(0, 1)
 
         def weighted(weights: Floats) -> SupportTable:
             source = supports.backend.source._weighted(weights)
             return SupportTable(backend_of(source, supports.threads), supports.strata)
 
-        self.supports, self.hits, self._by_stratum = supports, weighted(y), supports.by_stratum
-        hits = self.hits
+        self.hits = hits = weighted(y)
+        self.supports, self._by_stratum = supports, supports.by_stratum
         self._sizes = supports.values[EMPTY_SET, self._by_stratum].copy()
         self._inverse_sizes = 1 / np.where(self._sizes > 0, self._sizes, 1)
         self._all_hits = hits.values[EMPTY_SET, self._by_stratum].copy()
@@ -81,8 +82,8 @@ class Contrast(Question):
         # The least chance that the threshold allows. It is 0 if a stratum has no hits.
         self._least_chance = settings.min_count * float(self._rates.min())
 
-        table = hits
-        if by_leverage and not self._is_rate:
+        table, self._uses_gains = hits, by_leverage and not self._is_rate
+        if self._uses_gains:
             rates = self._rates[0 if supports.strata is None else supports.strata.codes]
             table = weighted(np.maximum(y - rates, 0))
         is_binary = not (y * (1 - y)).any()
@@ -90,7 +91,7 @@ class Contrast(Question):
         super().__init__(table, tester, settings)
 
     def least_count_to_score(self, score: float) -> float:
-        if self.table is not self.hits:
+        if self._uses_gains:
             return score
         # Each hit brings its stratum's rate as chance, so it adds at most 1 less that rate.
         excess = self.settings.measure.least_excess(score, self._least_chance)
@@ -98,7 +99,7 @@ class Contrast(Question):
         return max(by_rate, excess + self._least_chance)
 
     def least_count_to_pass(self, length: int) -> int:
-        if self.table is not self.hits or self.settings.alpha == 1:
+        if self._uses_gains or self.settings.alpha == 1:
             return 0
         return max(super().least_count_to_pass(length), self.tester.is_binary)  # one case at least
 
@@ -109,7 +110,7 @@ class Contrast(Question):
         length, hits = rows.shape[1], self.table.of(rows)
         # At best an itemset, or a superset, has all of these hits and no other transaction.
         counts, most_excess = hits[:, MEAN], hits[:, self._by_stratum] @ (1 - self._rates)
-        if self.table is not self.hits:
+        if self._uses_gains:
             most_excess = counts * (1 + SCREENING_SLACK)
         most_lift = (counts > 0) / self._least_rate
         limits = SupersetLimits(counts, most_excess, most_lift, self._least_chance)
@@ -119,13 +120,12 @@ class Contrast(Question):
 
         # Only those that the hits leave a hope are measured in the whole data.
         supports, counts = self.supports.of(rows.take(chosen, axis=0)), counts[chosen]
-        if self.table is not self.hits:
+        if self._uses_gains:
             counts = self.hits.of(rows.take(chosen, axis=0))[:, MEAN]
         is_common = supports[:, MEAN] >= self.least_support * (1 - TIE)
         result = np.zeros((2, len(rows)))
-        result[0, chosen] = (
-            self.scores(counts, supports[:, self._by_stratum] @ self._rates) * is_common
-        )
+        chances = supports[:, self._by_stratum] @ self._rates
+        result[0, chosen] = self.scores(counts, chances) * is_common
         result[1, chosen] = reach[chosen] * is_common
         level = self.log_level(length + 1)
         if level < math.inf and bars[1] < math.inf:

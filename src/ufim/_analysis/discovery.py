@@ -270,7 +270,7 @@ class Discovery:
     # The limit, and progress
 
     def _limit(self, n_itemsets: int, length: int) -> int:
-        """Return how many itemsets of one length may be examined, or at least `n_itemsets`."""
+        """Return how many itemsets of one length may be examined, if that is under `n_itemsets`."""
         question, limit, rows = self._question, self._query.max_itemsets, self._question.tester.rows
         is_cut = question.settings.is_length_auto and question.settings.is_one_of_many
         if question.settings.is_limit_auto and (is_cut or not self._bar(length)):
@@ -286,10 +286,7 @@ class Discovery:
         length = len(self._required) + level.shape[1] + 1
         if not self._question.settings.is_length_auto or length <= self._query.min_len:
             return True
-        _, sizes = np.unique(
-            np.cumsum(np.diff(level[:, :-1], axis=0).any(axis=1)), return_counts=True
-        )
-        n_joins = int(sizes @ (sizes + 1)) // 2  # which is no less than there are
+        n_joins = len(level) * len(np.unique(level[:, -1]))  # which is more than there are
         limit = self._limit(n_joins, length)
         if n_joins > limit:
             candidates = Candidates(level)

@@ -43,6 +43,7 @@ def distinct_answers(plain: Contrast, run: Run) -> list[Answer]:
         answers.append(answer._replace(columns=plain.described(answer.sets)) if answers else answer)
         if not len(answer.sets):
             return answers
+        # The new itemset joins the fit. Its number is its row in `vectors`.
         items = [rows.backend.source._probabilities(item) for item in answer.sets[0]]
         vectors = np.vstack([vectors, centred(np.prod(items, axis=0))])
         products = (vectors * weights) @ vectors.T

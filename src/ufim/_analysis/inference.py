@@ -37,7 +37,7 @@ _MOST_CORRELATION = 1 - 1e-6  # since at 1 no row has any influence
 _NO_SPAN = 1e-12  # values that differ by this share differ only by rounding
 _Z_OF_INTERVAL = 1.959963984540054  # for 95%
 _MOST_MEAN_OF_NONE = 3.6888794541139363  # the Poisson mean that gives a count of 0 once in 40
-_SINES = np.sin((np.arange(96) + 0.5) * np.pi / 192)
+_SINES = np.sin((np.arange(96) + 0.5) * np.pi / 192)  # of the angles in `log_student_tail`
 
 
 @dataclass
@@ -60,21 +60,9 @@ class Tester:
 
     def screen(self, parts: Codes, tests: Codes, level: float | None) -> Floats:
         """Take the first step as `largest_log_p` does, with the rows shared among the threads."""
-        threads, supports, hits = self.supports.threads, self.supports.values, self.hits.values
-
-        def test(chunk: Codes) -> Floats:
-            return largest_log_p(
-                supports,
-                hits,
-                chunk,
-                tests,
-                threads.flags,
-                level,
-                self.sign,
-                self.shared_error,
-                self.is_binary,
-            )
-
+        threads, values = self.supports.threads, (self.supports.values, self.hits.values)
+        test = partial(largest_log_p, *values, tests=tests, flags=threads.flags, level=level)
+        test = partial(test, sign=self.sign, allowance=self.shared_error, is_binary=self.is_binary)
         n_tables = len(parts) * len(tests) * self.rows.n_strata
         return threads.map_rows(test, parts, n_tables / tuning.TABLES_WORTH_A_THREAD)
 
@@ -99,7 +87,7 @@ class Tester:
 
     def chances(self, splits: Codes) -> Floats:
         """Return what each split's sides would share if they were independent within strata."""
-        sizes, firsts, seconds = self._by_stratum(splits)[:3]
+        sizes, firsts, seconds = self._by_stratum(splits)[:BOTH]
         chances: Floats = (firsts * seconds / np.where(sizes > 0, sizes, 1)).sum(axis=-1)
         return chances
 
@@ -113,6 +101,7 @@ class Tester:
         return self._in_batches(partial(self._against_chance, offset, scale), splits)
 
     def _in_batches(self, job: Callable[[Codes], Floats], splits: Codes) -> Floats:
+        """Run a job on as many splits at a time as its sums have room for."""
         n_numbers = 2 * N_NODES * self.rows.n_strata + self.rows.n_clusters
         step = max(tuning.SUPPORTS_AT_ONCE // n_numbers, 1)
         return np.concatenate([job(splits[i : i + step]) for i in range(0, len(splits), step)])
@@ -141,14 +130,14 @@ class Tester:
         return [self._known[key] for key in keys]
 
     def _log_p_from_rows(self, splits: Codes) -> Floats:
+        """Return the two columns of `log_p`, with -inf where the first step has the answer."""
         is_soft, variances = self._are_soft(splits), self._of(splits, VARIANCE)
         covariances = self._of(splits, MEAN)[BOTH] - self.chances(splits)
         allowances = self.shared_error * np.sqrt(variances[FIRST] * variances[SECOND])
         histograms, steps, norms, sides = self._histograms(splits, bool(is_soft.any()))
+        excesses, (step_a, step_b) = self.sign * covariances - allowances, steps[sides].T
         with np.errstate(over="ignore"):
-            excesses = (
-                (self.sign * covariances - allowances) / steps[sides[:, 0]] / steps[sides[:, 1]]
-            )
+            excesses = excesses / step_a / step_b
         # A side that holds rival items is never there, whatever the product of their scores.
         excesses[~np.all(self._of(splits, MEAN)[FIRST:BOTH], axis=0)] = -np.inf
         threads = self.supports.threads
@@ -164,6 +153,7 @@ class Tester:
             r = covariances[chosen, np.newaxis] / of_a / of_b
             r = r.clip(-_MOST_CORRELATION, _MOST_CORRELATION)
             a, b = self._means(splits[chosen])
+            # A row's influence on the correlation: a b − r (a² + b²) / 2, for sides of length 1.
             terms = a, b, 0, 0, 0, 1 / of_a / of_b, -r / 2 / of_a**2, -r / 2 / of_b**2
             of_rows, of_clusters, freedom = self._spreads(splits[chosen], terms)
             t = z[chosen] * np.sqrt(of_rows / np.maximum(of_clusters, 1e-30 * of_rows))
@@ -255,9 +245,11 @@ class Tester:
         with np.errstate(all="ignore"):  # a count or a chance may be 0
             a, b = self._means(splits)
             b, of_count, of_chance = offset + scale * b, 1 / counts[:, None], 1 / chances[:, None]
+            # A row's influence is one + of_a * a + of_b * b + of_ab * a * b.
             one, of_a, of_b, of_ab = a * b * of_chance, -b * of_chance, -a * of_chance, of_count
             z = np.full(len(splits), _Z_OF_INTERVAL)
             if self.rows.n_clusters == 1 and not self._are_soft(splits).any():
+                # Each stratum has only four kinds of row, and the tables have counted them.
                 cells = {(1, 1): boths, (1, 0): firsts - boths, (0, 1): seconds - boths}
                 cells[0, 0], variances = sizes - firsts - seconds + boths, 0
                 for (x, y), size in cells.items():

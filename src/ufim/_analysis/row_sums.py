@@ -50,6 +50,7 @@ class Part:
 
     @cached_property
     def columns(self) -> ItemColumns:
+        """The items' probabilities, without the weights."""
         codes = np.arange(self.database.n_items, dtype=np.int32)
         return columns_of(self.database._transactions.entries, codes, len(codes))
 
@@ -137,6 +138,7 @@ class RowSums:
         return answer
 
     def _once(self, job: Callable[[Database, np.ndarray], int]) -> Any:
+        """Add up a count over the parts, the first time that it is asked for."""
         if job.__name__ not in self._shared:
             nothing = np.zeros(self.n_rows, bool)
             self._shared[job.__name__] = self.backend.sum_over_parts(job, self._all_items, nothing)
@@ -193,6 +195,7 @@ def _reduce(
 
 
 def _on_part(job: Any, merge: Any, database: Database, vector: Any) -> _Merged:
+    """Run a job on one partition, whose variables came as the fields of one vector."""
     variables = {name: vector[name] for name in vector.dtype.names}
     return _Merged(job(Part(database, variables), Threads(1)), merge)
 

@@ -28,7 +28,7 @@ def largest_log_p(
     flags: ThreadFlags,
     level: float | None = None,
     sign: float = 1,
-    shared_error: float = 0,
+    allowance: float = 0,
     is_binary: bool = False,
 ) -> NDArray[np.float64]: ...
 def least_log_p_within(

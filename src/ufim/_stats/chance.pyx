@@ -295,7 +295,7 @@ cdef class SplitScorer:
 def largest_log_p(
     const double[:, ::1] supports not None, const double[:, ::1] hits not None,
     const int32_t[:, ::1] parts not None, const int32_t[:, ::1] tests not None,
-    ThreadFlags flags not None, level=None, double sign=1, double shared_error=0,
+    ThreadFlags flags not None, level=None, double sign=1, double allowance=0,
     bint is_binary=False,
 ):
     """Return for each row of `parts` the largest log p-value of its tests.
@@ -304,6 +304,7 @@ def largest_log_p(
     margin; the others are rows of `hits`, for the other margin and the count. Given the logarithm
     of a `level`, a result is only sure to be on the same side of it as the true value.
 
+    `allowance` is the correlation of two sides' errors that is put down to the scorer.
     The `sign` -1 tests for too low a count. Fisher's test is for the tables that are certain. The
     others get the least that their p-value can be: the normal tail of `most_deviate` and, if the
     second side `is_binary`, the share of one of its arrangements.
@@ -331,7 +332,7 @@ def largest_log_p(
                 for t in range(tests.shape[0]):
                     test = read_test(supports, hits, &parts[i, 0], &tests[t, 0])
                     if test.total[VARIANCE] or test.first[VARIANCE] or test.second[VARIANCE]:
-                        z = most_deviate(test, supports.shape[1], sign, shared_error, is_binary)
+                        z = most_deviate(test, supports.shape[1], sign, allowance, is_binary)
                         bracket = Bracket(log_normal_tail(z if is_rough else max(z, 0)), -INFINITY)
                         if is_binary and z > 0:
                             floor = -log_arrangements(test.total[MEAN], test.second[MEAN])
@@ -382,7 +383,7 @@ cdef inline double write_margins(
 
 
 cdef double most_deviate(
-    Test test, Py_ssize_t width, double sign, double shared_error, bint is_binary
+    Test test, Py_ssize_t width, double sign, double allowance, bint is_binary
 ) noexcept nogil:
     """Bound from above a test's excess over its standard deviation among shuffles."""
     cdef Py_ssize_t s, v, n_strata = (width - 1) // 2
@@ -396,7 +397,7 @@ cdef double most_deviate(
             if is_binary:
                 of_second = test.second[s] * max(1 - test.second[s] / size - SCREENING_SLACK, 0.0)
             variance += of_first * of_second * shuffle_factor(size) / size
-    excess = sign * excess - shared_error * sqrt(test.first[VARIANCE] * test.second[VARIANCE])
+    excess = sign * excess - allowance * sqrt(test.first[VARIANCE] * test.second[VARIANCE])
     if variance > 0:
         return excess / sqrt(variance)
     return INFINITY if excess > 0 else 0
