@@ -377,3 +377,5 @@ def test_what_would_be_misread_is_refused(tmp_path):
     found = ufim.mine(ufim.read(tmp_path / "old.csv", format="baskets"), min_count=1)
     with pytest.raises(ValueError, match="strip the labels"):
         found.transform([["cream cheese ", "milk"], ["cream cheese"]])
+    with pytest.raises(ValueError, match="split at blanks, which parts 'cream cheese'"):
+        found.transform(ufim.read(io.StringIO("cream cheese\nmilk\n")))

@@ -248,6 +248,15 @@ def check_items(database: Database, source: DetachedSource, needed: Sequence[Any
             )
     if any(layout and layout.separator for layout in (database.layout, source.layout)):
         _refuse_padding(needed, database.items)
+    # A file with one item on each line does not show its separator, so it is split at blanks.
+    if database.layout and database.layout.separator == " ":
+        for label in needed:
+            words = label.split() if isinstance(label, str) and label not in known else ()
+            if len(words) > 1 and all(word in known for word in words):
+                raise ValueError(
+                    f"the new rows were split at blanks, which parts {shown(label)}; read them "
+                    'with their separator, such as separator=","'
+                )
 
 
 def _refuse_padding(needed: Sequence[Any], items: Sequence[Any]) -> None:
