@@ -1,6 +1,9 @@
+from typing import final
+
 import numpy as np
 from numpy.typing import NDArray
 
+@final
 class ItemsetTree:
     def __init__(
         self, offsets: NDArray[np.int64], codes: NDArray[np.int32], supports: NDArray[np.float64]

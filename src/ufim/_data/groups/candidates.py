@@ -71,7 +71,8 @@ def _refined(sample: Floats, group: Members, is_free: NDArray[np.bool_]) -> Memb
         sums, meets = block.sum(axis=0), (block > 0).sum(axis=0) > 1
         if _is_exact(block) or not meets.any():
             break
-        met, lack = sample.compress(meets, axis=1), sums[meets].mean() - sums[meets]
+        met = sample if meets.all() else sample.compress(meets, axis=1)
+        lack = sums[meets].mean() - sums[meets]
         scatter = np.abs(np.einsum("ij,ij->i", met, met) - met.sum(axis=1) ** 2 / len(lack))
         pull = met @ lack + is_member * scatter  # against the sum of the set's other items
         of_others = np.abs(lack @ lack + is_member * (2 * pull - scatter))

@@ -75,7 +75,8 @@ def adds_up_to_one(block: Floats) -> bool:
 
 def where_items_meet(block: Floats) -> Floats:
     """Return the transactions that hold two items or more. No other says anything of a group."""
-    return block.compress((block > 0).sum(axis=0) > 1, axis=1)
+    meets = (block > 0).sum(axis=0) > 1
+    return block if meets.all() else block.compress(meets, axis=1)
 
 
 def variation(block: Floats) -> float:
