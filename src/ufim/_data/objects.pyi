@@ -1,8 +1,6 @@
 from collections.abc import Iterable
 from typing import Any, final
 
-from typing_extensions import disjoint_base
-
 from ufim._base.ragged import Codes
 from ufim._data.builder import Builder
 from ufim._data.validation import CsrArrays
@@ -18,7 +16,7 @@ class Collector(Builder):
     def has_probabilities(self) -> bool: ...
     def collect(self, transactions: Iterable[Any]) -> CsrArrays: ...
 
-@disjoint_base
+@final
 class StatedCells:
     @property
     def cells(self) -> list[Any]: ...
