@@ -378,4 +378,4 @@ def test_what_would_be_misread_is_refused(tmp_path):
     with pytest.raises(ValueError, match="strip the labels"):
         found.transform([["cream cheese ", "milk"], ["cream cheese"]])
     with pytest.raises(ValueError, match="split at blanks, which parts 'cream cheese'"):
-        found.transform(ufim.read(io.StringIO("cream cheese\nmilk\n")))
+        ufim.association_rules(found, 0.1).predict(ufim.read(io.StringIO("cream cheese\nmilk\n")))

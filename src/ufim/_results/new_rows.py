@@ -7,7 +7,7 @@ its options, and anything else as `Database` would read it.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -25,11 +25,15 @@ _READ_THEM_YOURSELF = "ufim.Database(rows, **result.source.layout.options"
 
 
 def rows_to_apply(
-    data: Any, source: DetachedSource, needed: Sequence[Any], n_threads: int
+    data: Any,
+    source: DetachedSource,
+    used: Sequence[Any],
+    n_threads: int,
+    predicted: Collection[Any] = (),
 ) -> Database:
-    """Return the new rows for `transform` or `predict`, which need these items."""
+    """Return the new rows for `transform` or `predict`, which use these items."""
     database = new_database(data, source, n_threads, row_by_row=True)
-    check_items(database, source, needed)
+    check_items(database, source, used, predicted)
     if items_are_columns(database.layout) and database.n_items != len(source.items):
         old, new = _leaves(source), _leaves(database)
         are_matrices = _are_positions(source.layout, old) and _are_positions(database.layout, new)
@@ -220,15 +224,18 @@ def with_model(database: Database, source: DetachedSource) -> Database:
     return database.with_hierarchy(source.hierarchy) if needs_parents else database
 
 
-def check_items(database: Database, source: DetachedSource, needed: Sequence[Any]) -> None:
+def check_items(
+    database: Database, source: DetachedSource, used: Sequence[Any], predicted: Collection[Any] = ()
+) -> None:
     """Refuse rows that lack a needed column, or that have other labels than the source's.
 
-    An item that no basket lists is simply absent.
+    An item that no basket lists is simply absent, and so is a `predicted` one without a column.
     """
     known = database._code_of
     if items_are_columns(database.layout):
         # A parent that was worked out here needs the columns of all its children.
-        wanted, children, links = list(needed), defaultdict(list), database.hierarchy
+        wanted = [label for label in used if label not in predicted]
+        children, links = defaultdict(list), database.hierarchy
         if links and links.items() <= source.hierarchy.items():
             for child, parent in source.hierarchy.items():
                 children[parent].append(child)
@@ -239,18 +246,18 @@ def check_items(database: Database, source: DetachedSource, needed: Sequence[Any
                     f"the new rows lack an item: {unknown_item(label, database.items)} "
                     '(evaluate, with unknown="absent", gives such an item the support 0)'
                 )
-    elif known and needed and known.keys().isdisjoint(source.items):
-        refuse_lookalikes(needed, database.items)
+    elif known and used and known.keys().isdisjoint(source.items):
+        refuse_lookalikes(used, database.items)
         if items_are_columns(source.layout):
             raise ValueError(
                 f"the new rows have {listed(database.items)}, and none of the result's items, "
                 f"{listed(source.items)}; give them in the form of the data that it came from"
             )
     if any(layout and layout.separator for layout in (database.layout, source.layout)):
-        _refuse_padding(needed, database.items)
+        _refuse_padding(used, database.items)
     # A file with one item on each line does not show its separator, so it is split at blanks.
     if database.layout and database.layout.separator == " ":
-        for label in needed:
+        for label in used:
             words = label.split() if isinstance(label, str) and label not in known else ()
             if len(words) > 1 and all(word in known for word in words):
                 raise ValueError(

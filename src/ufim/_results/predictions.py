@@ -35,9 +35,8 @@ class Predictor:
             self._antecedents, Sets.of_rows(antecedents.items, predicted[:, None])
         )
         self._tree = PrefixTree(visited, stages=np.append(2 * self._items, 2 * predicted + 1))
-        # New rows may well lack the column of an item that is to be predicted.
-        needed = np.setdiff1d(self._antecedents.codes, predicted)
-        self.needed = [antecedents.items[code] for code in needed.tolist()]
+        self.used = self._tree.labels
+        self.predicted = {antecedents.items[code] for code in predicted.tolist()}
 
     def predict(self, database: Database, k: int | None, threads: Threads) -> pa.Table:
         """Return the table that `Rules.predict` describes."""

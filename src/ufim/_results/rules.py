@@ -198,8 +198,11 @@ class Rules(Result[Rule]):
 
         k = None if k is None else check_whole("k", k)
         with Threads(thread_count(n_jobs)) as threads:
-            database = rows_to_apply(data, self._detached, self._predictor.needed, threads.count)
-            return self._predictor.predict(database, k, threads)
+            predictor = self._predictor
+            database = rows_to_apply(
+                data, self._detached, predictor.used, threads.count, predictor.predicted
+            )
+            return predictor.predict(database, k, threads)
 
     @cached_property
     def _predictor(self) -> Predictor:
