@@ -93,6 +93,19 @@ def test_with_clusters_and_amounts_the_best_are_those_of_ranking_everything(seed
     assert n_found >= 4
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_certain_data_with_clusters_agrees_with_the_twin(form):
+    matrix, cause = linked(np.random.default_rng(0))
+    held, clusters = np.ceil(matrix), np.argsort(np.argsort(cause, kind="stable")) // 20
+    options = {"top_k": 50, "alpha": 1, "max_len": 3}
+    found = ufim.surprising(
+        ufim.Database(form(held), exclusive=False), clusters=clusters, **options
+    )
+    assert_rows(found, Everything.of_matrix(held, None, clusters).best(**options))
+    for row in found[found.itemsets.lengths == 2]:
+        assert_interval(row, Split(*held[:, row.items].T, clusters=clusters))
+
+
 def test_the_saddlepoint_is_no_bolder_than_shuffles():
     random = np.random.default_rng(1)
     a, b = random.beta(0.1, 1.5, (2, 150))

@@ -55,9 +55,8 @@ def distinct_answers(plain: Contrast, run: Run) -> list[Answer]:
                 columns = plain.described(nothing)
                 answers[number - 1] = answers[number - 1]._replace(sets=nothing, columns=columns)
         kept.append(len(answers))
-        residuals = (
-            vectors[0] - np.linalg.lstsq(products[1:, 1:], products[0, 1:], None)[0] @ vectors[1:]
-        )
+        slopes = np.linalg.lstsq(products[1:, 1:], products[0, 1:], None)[0]
+        residuals = vectors[0] - slopes @ vectors[1:]
         if len(kept) == top_k or np.ptp(residuals) < SCREENING_SLACK:
             return answers
         question, query = Remainder(plain, residuals), query._replace(max_len=answer.max_len)

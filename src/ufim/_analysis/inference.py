@@ -102,7 +102,7 @@ class Tester:
 
     def _in_batches(self, job: Callable[[Codes], Floats], splits: Codes) -> Floats:
         """Run a job on as many splits at a time as its sums have room for."""
-        n_numbers = 2 * N_NODES * self.rows.n_strata + self.rows.n_clusters
+        n_numbers = 2 * N_NODES * self.rows.n_strata + 8 * self.rows.n_clusters
         step = max(tuning.SUPPORTS_AT_ONCE // n_numbers, 1)
         return np.concatenate([job(splits[i : i + step]) for i in range(0, len(splits), step)])
 
@@ -121,6 +121,8 @@ class Tester:
 
     def _remembered(self, splits: Codes) -> list[Floats]:
         """Return the splits' log p-values, and read the rows only for those that are new."""
+        if len(self._known) > tuning.MOST_TESTS_KEPT:
+            self._known.clear()
         restarts = self.supports.n_restarts, self.hits.n_restarts  # which renumber the sets
         keys = [(*restarts, *split) for split in splits.tolist()]
         new = [place for place, key in enumerate(keys) if key not in self._known]
@@ -209,12 +211,39 @@ class Tester:
         """
         given = np.stack(np.broadcast_arrays(*terms), axis=-1)
         n_clusters = self.rows.n_clusters
-        found = self._reducing(splits)(Influences, shape=(1, n_clusters + 1), given=given)[:, 0]
-        squares = found[:, :-1] ** 2
+        is_plain = self.rows.n_strata == 1 and self.hits is self.supports
+        if (is_plain or n_clusters == 1) and not self._are_soft(splits).any():
+            of_rows, sums = self._certain_influences(splits, given)
+        else:
+            found = self._reducing(splits)(Influences, shape=(1, n_clusters + 1), given=given)
+            of_rows, sums = found[:, 0, -1], found[:, 0, :-1]
+        squares = sums**2
         of_clusters = squares.sum(axis=1)
         shares = squares / np.where(of_clusters > 0, of_clusters, 1)[:, np.newaxis]
         freedom = 3 / np.maximum((shares**2).sum(axis=1), 3 / max(n_clusters - 1, 1))
-        return np.stack([found[:, -1], of_clusters, freedom])
+        return np.stack([of_rows, of_clusters, freedom])
+
+    def _certain_influences(self, splits: Codes, given: Floats) -> tuple[Floats, Floats]:
+        """Return what `Influences` would, from how many rows there are of each of the four kinds.
+
+        With clusters, the rows are read once for each set, and not for each split.
+        """
+        centre_a, centre_b, *c = np.moveaxis(given, -1, 0)
+        x, y = (np.reshape(kinds, (4, 1, 1)) for kinds in ([0, 1, 0, 1], [0, 0, 1, 1]))
+        x, y = x - centre_a, y - centre_b
+        influences = c[0] + x * (c[1] + c[3] * y + c[4] * x) + y * (c[2] + c[5] * y)
+        of_rows = (_four_kinds(*self._by_stratum(splits)) * influences**2).sum(axis=(0, 2))
+        if self.rows.n_clusters == 1:
+            return of_rows, np.zeros((len(splits), 1))
+        numbers, places = np.unique(splits[:, FIRST:], return_inverse=True)
+        # The influence a counts a set's rows. The influence 1, in the last place, counts them all.
+        counting = np.eye(8)[[3] * len(numbers) + [2], np.newaxis]
+        paths = self._paths(np.append(numbers, numbers[0])[:, np.newaxis])
+        counts = self.rows.reduce(Influences, paths, (1, self.rows.n_clusters + 1), counting)[
+            :, 0, :-1
+        ]
+        kinds = _four_kinds(counts[-1], *counts[places.reshape(-1, 3).T])
+        return of_rows, (kinds * influences).sum(axis=0)
 
     def _reducing(self, splits: Codes) -> Callable[..., Floats]:
         """Return `RowSums.reduce`, given the itemsets from which these splits' sides follow."""
@@ -237,7 +266,6 @@ class Tester:
 
     def _against_chance(self, offset: float, scale: float, splits: Codes) -> Floats:
         """Apply the delta method to the logarithm of the lift."""
-        sizes, firsts, seconds, boths = self._by_stratum(splits)
         supports, counts = self._of(splits, MEAN)[FIRST::2]
         chances = self.chances(splits)
         excesses = scale * (counts - chances)
@@ -248,25 +276,22 @@ class Tester:
             # A row's influence is one + of_a * a + of_b * b + of_ab * a * b.
             one, of_a, of_b, of_ab = a * b * of_chance, -b * of_chance, -a * of_chance, of_count
             z = np.full(len(splits), _Z_OF_INTERVAL)
-            if self.rows.n_clusters == 1 and not self._are_soft(splits).any():
-                # Each stratum has only four kinds of row, and the tables have counted them.
-                cells = {(1, 1): boths, (1, 0): firsts - boths, (0, 1): seconds - boths}
-                cells[0, 0], variances = sizes - firsts - seconds + boths, 0
-                for (x, y), size in cells.items():
-                    influence = one + of_a * x + (of_b + of_ab * x) * (offset + scale * y)
-                    variances += (size * influence**2).sum(axis=1)
-            else:
-                terms = 0, -offset / scale, one, of_a, of_b * scale, of_ab * scale, 0, 0
-                variances, of_clusters, freedom = self._spreads(splits, terms)
-                if self.rows.n_clusters > 1:
-                    by_clusters = student_quantile(z, freedom) ** 2 * of_clusters
-                    variances = np.maximum(variances, by_clusters / z**2)
+            terms = 0, -offset / scale, one, of_a, of_b * scale, of_ab * scale, 0, 0
+            variances, of_clusters, freedom = self._spreads(splits, terms)
+            if self.rows.n_clusters > 1:
+                by_clusters = student_quantile(z, freedom) ** 2 * of_clusters
+                variances = np.maximum(variances, by_clusters / z**2)
             lifts = np.where(chances > 0, counts / chances, np.nan)
             factors = np.exp(z * np.sqrt(variances))
             if_none = _MOST_MEAN_OF_NONE * max(offset, offset + scale) / chances
             lows = np.where(lifts == 0, 0, lifts / factors)
             highs = np.where(lifts == 0, if_none, lifts * factors)
         return np.column_stack([excesses, lifts, lows, highs])
+
+
+def _four_kinds(sizes: Floats, firsts: Floats, seconds: Floats, boths: Floats) -> Floats:
+    """Count the rows with neither side, only the first, only the second, and both."""
+    return np.stack([sizes - firsts - seconds + boths, firsts - boths, seconds - boths, boths])
 
 
 def log_student_tail(t: Floats, freedom: Floats) -> Floats:

@@ -21,6 +21,9 @@ GROWTH_OF_TESTS = 8
 MOST_SUPPORTS_KEPT = 1 << 25
 SUPPORTS_AT_ONCE = 1 << 23
 
+# So many splits' p-values are remembered. More take more memory, and save reading the rows again.
+MOST_TESTS_KEPT = 1 << 16
+
 # The least work that repays handing it to a thread: itemsets times transactions, and tables.
 PRODUCTS_WORTH_A_THREAD = 1_000_000
 TABLES_WORTH_A_THREAD = 2500

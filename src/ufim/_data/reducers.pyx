@@ -83,8 +83,8 @@ cdef class SparseFeatures(Reducer):
 
 
 cdef class StratumSums(Reducer):
-    """Adds to row i of `out` the sum of itemset i's values p, that of p(1 - p), the sum of p in each
-    stratum, and then that of p(1 - p) in each.
+    """Adds to row i of `out` the sum of itemset i's values p, that of p(1 - p), the sum of p in
+    each stratum, and then that of p(1 - p) in each.
 
     The rows must be sorted by stratum: row r is in ``strata[r]``, and stratum s ends before the
     row ``ends[s]``. So each stratum is one range of a vector.

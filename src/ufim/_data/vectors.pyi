@@ -1,3 +1,5 @@
+from typing import final
+
 import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
@@ -19,6 +21,20 @@ class Reducer: ...
 
 @disjoint_base
 class ItemColumns:
+    def __init__(self, n_rows: int, weights: Floats | None) -> None: ...
     @property
     def lengths(self) -> NDArray[np.int64]: ...
     def walk(self, steps: Codes, reducer: Reducer, flags: ThreadFlags | None = None) -> None: ...
+
+@final
+class DenseColumns(ItemColumns):
+    def __init__(
+        self, matrix: object, codes: Codes, rows: range, weights: Floats | None
+    ) -> None: ...
+
+@final
+class SparseColumns(ItemColumns):
+    def __init__(
+        self, entries: object, codes: Codes, n_items: int, rows: object, weights: Floats | None
+    ) -> None: ...
+    def in_quicker_form(self) -> ItemColumns: ...

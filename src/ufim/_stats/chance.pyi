@@ -27,8 +27,8 @@ def largest_log_p(
     tests: NDArray[np.int32],
     flags: ThreadFlags,
     level: float | None = None,
-    sign: float = 1,
-    allowance: float = 0,
+    sign: float = 1.0,
+    allowance: float = 0.0,
     is_binary: bool = False,
 ) -> NDArray[np.float64]: ...
 def least_log_p_within(
