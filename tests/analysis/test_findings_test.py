@@ -106,6 +106,15 @@ def test_certain_data_with_clusters_agrees_with_the_twin(form):
         assert_interval(row, Split(*held[:, row.items].T, clusters=clusters))
 
 
+def test_a_pair_that_the_clusters_set_aside_leaves_its_place_to_the_next():
+    random, clusters = np.random.default_rng(0), np.arange(2000) // 100
+    held = random.random((2000, 4)) < 0.3
+    held[:, 0], held[:, 1] = clusters < 10, (clusters >= 3) & (clusters < 13)
+    held[:, 3] |= held[:, 2] & (random.random(2000) < 0.4)
+    assert list(ufim.surprising(held, 1, clusters=False).itemsets) == [(0, 1)]
+    assert list(ufim.surprising(held, 1, clusters=clusters).itemsets) == [(2, 3)]
+
+
 def test_the_saddlepoint_is_no_bolder_than_shuffles():
     random = np.random.default_rng(1)
     a, b = random.beta(0.1, 1.5, (2, 150))
