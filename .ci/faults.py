@@ -165,6 +165,12 @@ FAULTS = {
     ("_stats/corrections.py", "findings_ranking"): {
         "findings: half the correction": ("(k - shortest + 1)", "(k - shortest)"),
     },
+    ("_analysis/inference.py", "findings_test"): {
+        "findings: no shared error": ("SHARED_ERROR = 0.02", "SHARED_ERROR = 0.0"),
+    },
+    ("_analysis/clusters.py", "findings_test"): {
+        "findings: order never shows": ("if len(series) < 2 or", "if len(series) < 99 or"),
+    },
     ("_analysis/sample.py", "estimation"): {
         "estimate: no unseen hit": ("lacking = abs(z) * step", "lacking = 0 * step"),
     },

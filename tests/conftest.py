@@ -29,8 +29,8 @@ def tune(monkeypatch):
     """
     package = Path(ufim.__file__).parent
     modules = [
-        importlib.import_module(f"ufim.{path.parent.name}.{path.stem}")
-        for path in package.glob("*/*tuning*.py")
+        importlib.import_module(f"ufim.{path.parent.name}.tuning")
+        for path in package.glob("*/tuning.py")
     ]
 
     def set_constants(**values):

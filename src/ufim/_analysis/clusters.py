@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ufim._analysis import tuning_findings as tuning
+from ufim._analysis import tuning
 from ufim._analysis.row_sums import RowSums
 from ufim._analysis.variables import Outcome, Strata, groups_of
 from ufim._backends.plan import backend_of

@@ -22,7 +22,7 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._analysis import tuning_findings as tuning
+from ufim._analysis import tuning
 from ufim._analysis.call import Run
 from ufim._analysis.question import Question, check_length
 from ufim._analysis.ranking import BestItemsets, ranking

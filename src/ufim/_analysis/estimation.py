@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ufim._analysis import tuning_estimates as tuning
+from ufim._analysis import tuning
 from ufim._analysis.known_sets import EMPTY_SET
 from ufim._analysis.sample import Counts, Sample
 from ufim._analysis.supports import SupportTable

@@ -17,7 +17,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._analysis import tuning_mining as tuning
+from ufim._analysis import tuning
 from ufim._backends import plan
 from ufim._backends.backend import Backend
 from ufim._base.ragged import Codes

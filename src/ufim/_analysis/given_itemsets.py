@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._analysis import tuning_findings as tuning
+from ufim._analysis import tuning
 from ufim._base.ragged import Codes
 from ufim._data.database import Database
 from ufim._data.labels import listed, native, shown, unknown_item

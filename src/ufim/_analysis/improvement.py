@@ -15,7 +15,7 @@ from itertools import count, pairwise
 
 import numpy as np
 
-from ufim._analysis import tuning_rules as tuning
+from ufim._analysis import tuning
 from ufim._analysis.known_sets import EMPTY_SET, KnownSets, TooManySetsError
 from ufim._base.ragged import offsets_of
 from ufim._base.tolerances import TIE

@@ -19,7 +19,7 @@ from functools import partial
 
 import numpy as np
 
-from ufim._analysis import tuning_findings as tuning
+from ufim._analysis import tuning
 from ufim._analysis.known_sets import EMPTY_SET
 from ufim._analysis.row_sums import RowSums
 from ufim._analysis.supports import SupportTable

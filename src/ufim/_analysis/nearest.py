@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 
-from ufim._analysis import tuning_mining as tuning
+from ufim._analysis import tuning
 from ufim._analysis.top_k import best_itemsets
 from ufim._backends import plan
 from ufim._backends.backend import Backend

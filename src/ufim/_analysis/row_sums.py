@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ufim._analysis import tuning_findings as tuning
+from ufim._analysis import tuning
 from ufim._analysis.variables import Strata
 from ufim._backends.backend import Backend
 from ufim._base.ragged import Codes, Floats, renumber

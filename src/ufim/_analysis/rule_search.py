@@ -15,8 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ufim._analysis import improvement
-from ufim._analysis import tuning_rules as tuning
+from ufim._analysis import improvement, tuning
 from ufim._analysis.known_sets import EMPTY_SET, KnownSets, TooManySetsError
 from ufim._analysis.probable_rules import ProbableRules
 from ufim._base.ragged import expand, offsets_of, runs_of

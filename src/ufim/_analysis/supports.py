@@ -11,7 +11,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ufim._analysis import tuning_findings as tuning
+from ufim._analysis import tuning
 from ufim._analysis.known_sets import EMPTY_SET, KnownSets
 from ufim._analysis.variables import Strata
 from ufim._backends.backend import Backend

@@ -12,7 +12,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._analysis import tuning_mining as tuning
+from ufim._analysis import tuning
 from ufim._analysis.forecast import within_budget
 from ufim._analysis.ranking import BestItemsets
 from ufim._backends import plan

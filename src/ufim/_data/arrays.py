@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ufim._data import tuning_input as tuning
+from ufim._data import tuning
 from ufim._data.builder import Builder
 from ufim._data.csr import group_by_row
 from ufim._data.dense import are_probabilities, checked_dense, from_scores, suits_dense

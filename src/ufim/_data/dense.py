@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ufim._base.runtime import ThreadFlags
 from ufim._base.threads import Threads
-from ufim._data import tuning_input as tuning
+from ufim._data import tuning
 from ufim._data.csr import ROUNDING
 from ufim._data.entries import BLOCK_CELLS, LEAST_DENSITY, DenseEntries
 from ufim._data.limits import check_size

@@ -14,7 +14,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._data import tuning_input as tuning
+from ufim._data import tuning
 from ufim._data.arrays import from_array
 from ufim._data.foreign import as_array
 from ufim._data.labels import native, shown

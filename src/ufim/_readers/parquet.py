@@ -12,7 +12,7 @@ from ufim._data.limits import check_size
 from ufim._data.tables.arrow import may_use_arrows_threads
 from ufim._data.tables.columns import Table
 from ufim._data.tables.frames import as_table
-from ufim._readers import tuning_input as tuning
+from ufim._readers import tuning
 from ufim._readers.content import Content, arrow_buffer, damage_reported
 
 

@@ -19,7 +19,7 @@ from ufim._data.layout import ATTRIBUTE_FORMATS, Layout, UnclearLayout
 from ufim._data.tables.columns import Table, TableColumn, TextKind
 from ufim._data.tables.documents import rows_of_document
 from ufim._data.tables.records import records_as_table, rows_as_table
-from ufim._readers import tuning_input as tuning
+from ufim._readers import tuning
 
 MAX_DEPTH = 64  # of lists and objects within each other. Arrow and repr recurse through them
 _NOT_BLANK = re.compile(r"\S")

@@ -14,7 +14,7 @@ from ufim._base.threads import Threads
 from ufim._data.database import Database
 from ufim._data.reducers import DenseFeatures, SparseFeatures
 from ufim._data.vectors import ItemColumns, columns_of, prefix_steps
-from ufim._results import tuning_batches as tuning
+from ufim._results import tuning
 from ufim._results.sets import Sets
 from ufim._search.constraints import Constraints
 

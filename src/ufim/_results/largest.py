@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ufim._results import tuning_batches as tuning
+from ufim._results import tuning
 
 
 def largest(values: np.ndarray, n: int, among: np.ndarray | None = None) -> np.ndarray:

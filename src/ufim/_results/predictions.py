@@ -14,7 +14,7 @@ from ufim._base.ragged import Codes, Floats, expand
 from ufim._base.threads import Threads
 from ufim._data.database import Database
 from ufim._data.vectors import ItemColumns
-from ufim._results import tuning_batches as tuning
+from ufim._results import tuning
 from ufim._results.best_rules import BestRules
 from ufim._results.features import PrefixTree
 from ufim._results.output.arrow import lists, numbers, typed_labels

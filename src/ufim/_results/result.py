@@ -19,7 +19,7 @@ import numpy as np
 from ufim._base.checks import check_whole
 from ufim._base.threads import Threads, thread_count
 from ufim._data.source import Summary
-from ufim._results import tuning_batches as tuning
+from ufim._results import tuning
 from ufim._results.heading import Heading, counted, settings_in_force
 from ufim._results.output.escaping import printable, short_repr
 from ufim._results.row import AddedColumns, labels_of

@@ -13,7 +13,7 @@ from typing import Any, overload
 import numpy as np
 
 from ufim._base.ragged import expand, offsets_of, renumber
-from ufim._results import tuning_batches as tuning
+from ufim._results import tuning
 from ufim._results.frozensets import frozensets
 from ufim._results.output.escaping import short_repr
 

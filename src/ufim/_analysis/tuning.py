@@ -1,0 +1,84 @@
+"""Constants of the questions. They change speed and memory, never an answer."""
+
+# Holding an answer, and the forecast
+# -----------------------------------
+# All are estimates, which trade the time that an answer which fits loses to the forecast against
+# the time that a hopeless one takes to be refused.
+HELD_BATCH = 1 << 21  # itemsets
+BYTES_BEFORE_COUNTING = 600 << 20  # past this, the answer is counted before more is held
+SECONDS_BEFORE_FORECAST = 0.4
+FORECAST_SHARE = 0.02  # of the search's time, spent or foreseen
+FORECAST_SHARE_IF_TOO_MANY = 4.0  # while the dives put the answer above the limit
+SECONDS_PER_ITEMSET = 3e-7  # by which the search's time is foreseen
+ITEMS_WORTH_AN_EARLY_DIVE = 1600  # whose level of pairs would keep the forecast waiting
+FOUND_PER_ITEM_WORTH_PASSES = 12  # on partitions, where each step of a dive reads the data
+
+# Top-k
+# -----
+# The threshold is raised after each batch, at a cost of about k. These two are estimates.
+BATCHES_PER_K = 4
+SMALLEST_BATCH = 32
+# For a large k, a pilot search that is so many times smaller makes the guess. On ten data sets at
+# k = 10,000 or 20,000, searches took up to 5 times as long without it; at k = 100 it is not used.
+PILOT_RATIO = 13
+LEAST_K_FOR_A_PILOT = 400
+# A guess aims at so many times k itemsets, since too few cost a second search. An estimate.
+AIM = 1.5
+RANKS_TO_FIT_OVER = 6  # the ratio of the two ranks whose supports give the power law; an estimate
+
+# An empty result's search for what came nearest may take this long, and twice the failed search's
+# time. It is an estimate of what nobody minds.
+SECONDS_TO_EXPLAIN = 0.5
+
+# Rules. All are estimates
+# ------------------------
+# Items in the antecedents that are tried in one step. More spread Python's overhead, and fewer
+# stay in the cache.
+RULE_CODES_AT_ONCE = 1 << 19
+
+# Rules whose generalisations are listed together. More share more of them, and take more memory.
+RULES_COMPARED_AT_ONCE = 1 << 14
+
+# The dives that foresee too many rules. More of them refuse answers that are nearer the limit.
+RULE_DIVES = 1024
+
+# A dive ends once its estimate is this many times the limit, when going on would add little proof.
+RULE_DIVE_ENDS_AT = 30
+
+# Findings and given itemsets. All are estimates
+# ----------------------------------------------
+# The search first examines the commonest items, and then all pairs of the most promising of them,
+# to get a bar. More of either give a higher bar, but are examined without one.
+FIRST_ITEMS = 200
+PILOT_ITEMS = 48
+
+# The miner finds this many pairs between two rises of its threshold. Fewer mean more calls.
+PAIRS_BETWEEN_BARS = 2048
+
+# Itemsets are tested best first, in batches that start at this size and grow by this factor. A
+# larger batch needs fewer calls, but tests more itemsets that the risen bar would have spared.
+FIRST_TESTS = 64
+GROWTH_OF_TESTS = 8
+
+# A table of supports holds this many numbers (256 MB) before it starts afresh, and one call may
+# add this many. More take more memory, and save measuring a set again.
+MOST_SUPPORTS_KEPT = 1 << 25
+SUPPORTS_AT_ONCE = 1 << 23
+
+# So many splits' p-values are remembered. More take more memory, and save reading the rows again.
+MOST_TESTS_KEPT = 1 << 16
+
+# The least work that repays handing it to a thread: itemsets times transactions, and tables.
+PRODUCTS_WORTH_A_THREAD = 1_000_000
+TABLES_WORTH_A_THREAD = 2500
+
+# `evaluate` takes its itemsets in runs of this many codes, or of this many Python lists. Longer
+# runs share more prefixes, and take more memory.
+CODES_PER_RUN = 1 << 19
+LISTS_PER_RUN = 1 << 14
+
+# `estimate`
+# ----------
+# A result's rows times the labelled transactions, in one batch. Larger batches fit fewer sets twice
+# and take more memory. For 8,932 rules and 500 labels, 2^17 took 37 ms, 2^19 27 ms and 2^21 21 ms.
+RESIDUALS_AT_ONCE = 1 << 21
