@@ -74,7 +74,8 @@ def _refined(sample: Floats, group: Members, is_free: NDArray[np.bool_]) -> Memb
         met = sample if meets.all() else sample.compress(meets, axis=1)
         lack = sums[meets].mean() - sums[meets]
         scatter = np.abs(np.einsum("ij,ij->i", met, met) - met.sum(axis=1) ** 2 / len(lack))
-        pull = met @ lack + is_member * scatter  # against the sum of the set's other items
+        # Each item is set against the sum of the set's other items.
+        pull = np.einsum("ij,j", met, lack) + is_member * scatter
         of_others = np.abs(lack @ lack + is_member * (2 * pull - scatter))
         opposition = pull / (np.sqrt(scatter * of_others / len(lack)) + TINY)  # standard errors
         if adds_up_to_one(block):
@@ -121,7 +122,7 @@ def _odds(sample: Floats, group: Members) -> Floats:
     variance = math.pi / 2 * np.minimum(np.abs(lack), NEAR / 2).mean() ** 2 + TINY
     squares = np.einsum("ij,ij->i", sample, sample)
     squares[group] *= -1
-    return np.asarray((sample @ lack - squares / 2) / variance)
+    return np.asarray((np.einsum("ij,j", sample, lack) - squares / 2) / variance)
 
 
 def _is_exact(block: Floats) -> bool:

@@ -82,7 +82,7 @@ def where_items_meet(block: Floats) -> Floats:
 def variation(block: Floats) -> float:
     """Return the variance of the items' sum, as a share of what shuffled items would give."""
     means = block.sum(axis=1) / block.shape[1]
-    apart = np.vdot(block, block) / block.shape[1] - means @ means
+    apart = np.einsum("ij,ij", block, block) / block.shape[1] - means @ means
     return float((block.sum(axis=0).var() + TINY) / (abs(apart) + TINY))
 
 

@@ -1,4 +1,8 @@
-"""The loops of the search for groups. A sample has the shape (items, transactions)."""
+"""The loops of the search for groups. A sample has the shape (items, transactions).
+
+The search takes its large products here or with `einsum`, and never with `@`. That would wake
+BLAS's threads, which then spin for a while on the cores that mining is about to need.
+"""
 
 import numpy as np
 
@@ -82,6 +86,28 @@ def standardized(const double[:, ::1] sample, among, Py_ssize_t fewest, bint ski
                 deviations[at, row] = (value - mean) * scale * (value > floor)
             items.append(item)
     return items, deviations.base[: len(items)]
+
+
+def gram_matrix(vectors):
+    """Return ``vectors @ vectors.T``, in single precision."""
+    cdef Py_ssize_t item, other, row, n_items = len(vectors), n_rows = vectors.shape[1]
+    padded = np.zeros((n_rows + 3, n_items), np.float32)
+    padded[:n_rows] = vectors.T
+    cdef const float[:, ::1] by_row = padded
+    cdef float[:, ::1] gram = np.zeros((n_items, n_items), np.float32)
+    cdef float a, b, c, d
+    for item in range(n_items):
+        for row in range(0, n_rows, 4):  # four rows at a time spare loading and storing the sums
+            a, b = by_row[row, item], by_row[row + 1, item]
+            c, d = by_row[row + 2, item], by_row[row + 3, item]
+            for other in range(item + 1):
+                gram[item, other] += (
+                    a * by_row[row, other] + b * by_row[row + 1, other]
+                    + c * by_row[row + 2, other] + d * by_row[row + 3, other]
+                )
+        for other in range(item):
+            gram[other, item] = gram[item, other]
+    return gram.base
 
 
 def cancelled(const float[:, ::1] gram, float most_weight, float noise):

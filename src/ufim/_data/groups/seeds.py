@@ -61,7 +61,7 @@ def _opposed_sets(sample: Floats, among: Members, skips_zeros: bool) -> Iterator
     common, deviations = loops.standardized(sample, among, min(_FEW, n_rows // 4), skips_zeros)
     if len(common) < 2:
         return
-    gram, noise = deviations @ deviations.T, min(_NOISE / n_rows**0.5, _STRONG)
+    gram, noise = loops.gram_matrix(deviations), min(_NOISE / n_rows**0.5, _STRONG)
     # Only the items that others cancel are worth inverting. The more items, the larger the weights
     # and the correlations that some of them have anyway.
     most_weight = 2 + 4 * len(common) / n_rows if len(among) <= _MOST_CORRELATED else -1
@@ -74,8 +74,8 @@ def _opposed_sets(sample: Floats, among: Members, skips_zeros: bool) -> Iterator
         links /= np.sqrt(np.abs(np.outer(links.diagonal(), links.diagonal())))
         noise = min(_NOISE / (n_rows - len(pool)) ** 0.5, _STRONG)
     # Items that never meet need no group, and items that are high together cannot have one.
-    is_held, is_high = ((sample[items] > p).astype(np.float32) for p in (0, (1 + NEAR) / 2))
-    links *= (is_held @ is_held.T > 0) & (is_high @ is_high.T == 0)
+    n_held, n_high = (loops.gram_matrix(sample[items] > p) for p in (0, (1 + NEAR) / 2))
+    links *= (n_held > 0) & (n_high == 0)
     np.fill_diagonal(links, 0)
     strongest = links.max(axis=1)
     for first in np.argsort(-strongest):
