@@ -144,7 +144,10 @@ FAULTS = {
     ("_search/root.pyx", MODEL_PARTS): {
         "model: existence ignored": (".entries, transactions.existence", ".entries, None"),
     },
-    ("_data/merging.pyx", MODEL_PARTS): {
+    (
+        "_data/merging.pyx",
+        "model::test_a_parent_is_present_if_any_of_its_independent_children_is",
+    ): {
         "model: independent children add": ("low * (1 - high) if", "low if"),
     },
     ("_data/hierarchy.py", MODEL_PARTS): {

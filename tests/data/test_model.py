@@ -46,6 +46,14 @@ def test_the_parts_in_combination(seed):
     check_questions(random, random_model(random))
 
 
+@pytest.mark.parametrize("density", [0.1, 1], ids=["sparse", "dense"])
+def test_a_parent_is_present_if_any_of_its_independent_children_is(density):
+    random = np.random.default_rng(0)
+    matrix = random.random((300, 30)) * (random.random((300, 30)) < density)
+    db = ufim.Database(matrix, exclusive=False).with_hierarchy(dict.fromkeys(range(10), "parent"))
+    assert db.probabilities(["parent"]) == pytest.approx(1 - (1 - matrix[:, :10]).prod(axis=1))
+
+
 @pytest.mark.parametrize("seed", sampled(6, 1))
 def test_an_executor_keeps_the_model(seed):
     random = np.random.default_rng([seed, 2])
