@@ -35,7 +35,7 @@ class Call:
     ) -> None:
         self._options = options = {**DEFAULTS, **given}
         self._n_threads = thread_count(options["n_jobs"])
-        if hasattr(type(data), "_passes"):
+        if hasattr(type(data), "_backend"):
             check_suits_partitions(given)
             self.source = data
         else:

@@ -1,6 +1,6 @@
 """What the questions need of the data, wherever it is.
 
-There are three backends: local.py, executor.py and partitioned.py. plan.py chooses among them.
+There are three backends: local.py, executor.py and dask/backend.py. plan.py chooses among them.
 """
 
 from __future__ import annotations

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._backends.backend import VectorJob
-from ufim._backends.partition_jobs import only_items
-from ufim._base.ragged import NO_CODES, Codes
+from ufim._base.ragged import NO_CODES, Codes, offsets_of
 from ufim._base.threads import Threads
 from ufim._data.database import Database
+from ufim._data.entries import DenseEntries, SparseEntries
 from ufim._data.source import Source
+from ufim._data.transactions import Transactions
 from ufim._search.certainty import count_doubts
 from ufim._search.constraints import Constraints
 from ufim._search.depth_first import DepthFirst
@@ -25,6 +26,23 @@ from ufim._search.roots import ItemTotals
 from ufim._stats.criterion import Criterion
 
 _PAIRS_PER_BATCH = 1 << 20
+
+
+def only_items(transactions: Transactions, labels: Sequence[Any]) -> Transactions:
+    """Keep just these items, numbered from 0. One that the transactions lack never occurs."""
+    position = dict(zip(labels, range(len(labels)), strict=True))
+    new_codes = np.array([position.get(label, -1) for label in transactions.items], np.int32)
+    entries, is_kept = transactions.entries, new_codes >= 0
+    if is_kept.all():
+        entries = entries.recoded(new_codes, len(labels))
+    elif isinstance(entries, DenseEntries):
+        entries = DenseEntries.of(entries.matrix[:, is_kept])
+        entries = entries.recoded(new_codes[is_kept], len(labels))
+    else:
+        indptr, indices, data = entries
+        kept = is_kept[indices]
+        entries = SparseEntries(offsets_of(kept)[indptr], new_codes[indices[kept]], data[kept])
+    return Transactions(entries, tuple(range(len(labels))), existence=transactions.existence)
 
 
 def universal_items(source: Source, are_always_certain: NDArray[np.bool_]) -> Codes:
@@ -53,10 +71,16 @@ class Local:
     def means(self) -> NDArray[np.float64]:
         return self.totals.means
 
+    @property
+    def are_always_certain(self) -> NDArray[np.bool_]:
+        """Whether each item is certain in every transaction."""
+        return np.equal(self.totals.n_certain, len(self.database)) & (
+            self.database.existence is None
+        )
+
     @cached_property
     def universal(self) -> Codes:
-        is_certain = self.totals.are_perfect(np.arange(self.database.n_items, dtype=np.int32))
-        return universal_items(self.database, is_certain & (self.database.existence is None))
+        return universal_items(self.database, self.are_always_certain)
 
     def search(self, query: Query, output: str) -> Search:
         return DepthFirst(self.totals_with(query.include), query, output, self.threads)

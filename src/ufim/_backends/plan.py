@@ -17,7 +17,6 @@ from typing import TYPE_CHECKING, Any
 from ufim._backends import tuning
 from ufim._backends.backend import Backend
 from ufim._backends.local import Local
-from ufim._backends.partitioned import Gathered, Partitioned, Passes
 from ufim._base.progress import Callback
 from ufim._base.threads import Threads
 from ufim._data.database import Database
@@ -43,13 +42,10 @@ def open_backend(
 
 
 def backend_of(source: Any, threads: Threads, algorithm: str = "auto") -> Backend:
-    """Return the backend for a database or for partitions, which are gathered if they are small."""
+    """Return the backend for a database, or for partitions, which make their own."""
     if isinstance(source, Database):
         return Local(source, threads)
-    passes: Passes = source._passes()
-    if passes.size <= tuning.USUAL_PARTITION_SIZE and algorithm != "apriori":
-        return Gathered(source, passes, passes.gather(threads.count), threads)
-    return Partitioned(source, passes, threads)
+    return source._backend(threads, algorithm)
 
 
 def is_level_wise(backend: Backend, query: Query) -> bool:

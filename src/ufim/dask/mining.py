@@ -4,12 +4,9 @@ They take the options of `Partitions` beside those of `ufim.mine`, open the data
 the call, and then run as the other miners do.
 """
 
-from __future__ import annotations
-
-import inspect
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, Unpack
+from typing import Annotated, Any, Unpack
 
 from ufim._analysis.call import Call, check_suits_partitions
 from ufim._analysis.mining import all_itemsets, batches_of_itemsets, checked_call, count_itemsets
@@ -17,44 +14,19 @@ from ufim._base.checks import check_whole
 from ufim._data.database import Database
 from ufim._results.itemsets import Itemsets
 from ufim._search.options import DEFAULTS, Options, shows_options
-from ufim.dask.partitions import Partitions
-
-_READING = {
-    name: parameter.replace(kind=parameter.KEYWORD_ONLY)
-    for name, parameter in inspect.signature(Partitions).parameters.items()
-    if name != "data" and name not in DEFAULTS
-}
+from ufim.dask.partitions import Partitions, ReadingOptions
 
 
-class DaskOptions(Options, total=False):
-    """The miners' options and those of `Partitions`, for an editor to show."""
+class DaskOptions(Options, ReadingOptions, total=False):
+    """The miners' options, and those of `Partitions`."""
 
-    items: Iterable[Hashable] | None
-    format: str | None
-    transaction: Any
-    item: Any
-    probability: Any
-    transpose: bool
-    values: str
-    bins: Any
-    sd: Any
-    categories: Any
-    missing: str
-    duplicates: str
-    item_separator: str | None
-    ignore: Any
-    transactions: Any
-    exclusive: Any
-    existence: Any
-    counts: Any
-    hierarchy: Any
-    client: Any
+    items: Annotated[Iterable[Hashable] | None, None]
 
 
 def _prepared(data: Any, min_support: float | None, options: Any) -> AbstractContextManager[Call]:
     """Check the options as far as they can be before the data is read, which takes a pass."""
     check_suits_partitions(options)
-    reading = {name: options.pop(name) for name in _READING.keys() & options.keys()}
+    reading = {name: options.pop(name) for name in options.keys() - DEFAULTS.keys()}
     checked_call(Database([]), min_support, **options | {"include": (), "exclude": ()})
     if not isinstance(data, Partitions):
         return _opened(data, reading, min_support, options)
@@ -70,10 +42,10 @@ def _opened(data: Any, reading: Any, min_support: float | None, options: Any) ->
     try:
         yield Call(partitions, min_support, **options)
     finally:
-        partitions._release()  # a result must not pin a shuffled copy of the data
+        partitions._surveyed.placement.release()  # a result must not pin a shuffled copy
 
 
-@shows_options(Options, *_READING.values())
+@shows_options(DaskOptions)
 def mine(data: Any, min_support: float | None = None, **options: Unpack[DaskOptions]) -> Itemsets:
     """Find the itemsets that `ufim.mine` would, from data in partitions.
 
@@ -96,14 +68,14 @@ def mine(data: Any, min_support: float | None = None, **options: Unpack[DaskOpti
         return all_itemsets(call)
 
 
-@shows_options(Options, *_READING.values())
+@shows_options(DaskOptions)
 def count(data: Any, min_support: float | None = None, **options: Unpack[DaskOptions]) -> int:
     """Count the itemsets that `mine` would return with these options."""
     with _prepared(data, min_support, options) as call:
         return count_itemsets(call)
 
 
-@shows_options(Options, *_READING.values())
+@shows_options(DaskOptions)
 def stream(
     data: Any,
     min_support: float | None = None,

@@ -1,33 +1,64 @@
-"""A handle on partitioned data."""
-
-from __future__ import annotations
+"""A handle on partitioned data: what opens it, what it tells of itself, and how it is pickled."""
 
 import os
+import sys
 from collections.abc import Hashable, Iterable
 from functools import cached_property
-from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self, TypedDict, Unpack
 
 import cloudpickle
 import numpy as np
-from numpy.typing import NDArray
 
+from ufim._backends import tuning
+from ufim._backends.backend import Backend
 from ufim._base.checks import check_choice
-from ufim._base.ragged import NO_CODES
-from ufim._base.threads import thread_count
+from ufim._base.ragged import NO_CODES, Codes, Floats, offsets_of
+from ufim._base.threads import Threads, thread_count
 from ufim._data.aligned import RowMatcher
 from ufim._data.database import Database, Duplicates, Missing, ValueKind
-from ufim._data.hierarchy import links_of
+from ufim._data.hierarchy import Forest, links_of
+from ufim._data.labels import arrange
 from ufim._data.layout import TABLE_FORMATS, Layout, requested_in
 from ufim._data.model import Model, describe_model
 from ufim._data.relations import Relations
 from ufim._data.roster import Roster
 from ufim._data.validation import Policy
-from ufim.dask.model import with_vectors_as_columns, with_vectors_beside
-from ufim.dask.passes import RawPartitions, Scheduler
+from ufim._search.options import shows_options
+from ufim.dask.backend import Gathered, Partitioned
+from ufim.dask.groups import check_groups_in, groups_in
+from ufim.dask.model import PartitionModel, with_vectors_as_columns, with_vectors_beside
+from ufim.dask.parquet import absolute
+from ufim.dask.passes import Parts, Scheduler
+from ufim.dask.placement import Placement
 from ufim.dask.readers import open_partitions
+from ufim.dask.spanning import Regrouping, ids_of
+from ufim.dask.survey import survey
 from ufim.dask.surveyed import Surveyed
 from ufim.dask.version_0_1 import fields_of_0_1
+
+
+class ReadingOptions(TypedDict, total=False):
+    """The options of `Partitions` that a miner does not have, with their defaults."""
+
+    format: Annotated[str | None, None]
+    transaction: Annotated[Any, None]
+    item: Annotated[Any, None]
+    probability: Annotated[Any, None]
+    item_separator: Annotated[str | None, None]
+    ignore: Annotated[Any, None]
+    transpose: Annotated[bool, False]
+    values: Annotated[ValueKind, "probabilities"]
+    bins: Annotated[Any, None]
+    sd: Annotated[Any, None]
+    categories: Annotated[Any, None]
+    transactions: Annotated[Any, None]
+    missing: Annotated[Missing, "error"]
+    duplicates: Annotated[Duplicates, "error"]
+    exclusive: Annotated[Any, "auto"]
+    existence: Annotated[Any, None]
+    counts: Annotated[Any, None]
+    hierarchy: Annotated[Any, None]
+    client: Annotated[Any, None]
 
 
 class Partitions:
@@ -71,70 +102,85 @@ class Partitions:
         How the data was read. A pickle of 0.2.0 or earlier does not say, and gives None.
     """
 
+    @shows_options(ReadingOptions)
     def __init__(
         self,
         data: Any,
         items: Iterable[Hashable] | None = None,
         *,
-        format: str | None = None,
-        transaction: Any = None,
-        item: Any = None,
-        probability: Any = None,
-        item_separator: str | None = None,
-        ignore: Any = None,
-        transpose: bool = False,
-        values: ValueKind = "probabilities",
-        bins: Any = None,
-        sd: Any = None,
-        categories: Any = None,
-        transactions: Any = None,
-        missing: Missing = "error",
-        duplicates: Duplicates = "error",
-        exclusive: Any = "auto",
-        existence: Any = None,
-        counts: Any = None,
-        hierarchy: Any = None,
-        client: Any = None,
         n_jobs: int | None = -1,
+        **options: Unpack[ReadingOptions],
     ) -> None:
-        if format is not None:
-            check_choice("format", format, (*TABLE_FORMATS, "parquet"))
-        scheduler = Scheduler(client, thread_count(n_jobs))
-        links = [] if hierarchy is None else list(links_of(hierarchy))
-        data, per_row = with_vectors_as_columns(data, {"existence": existence, "counts": counts})
-        asked = requested_in(locals() | per_row)
-        items = (
-            tuple(items) if isinstance(items, Iterable) and not isinstance(items, str) else items
-        )
-        policy = Policy(missing, duplicates)
-        raws, reader = open_partitions(data, items, asked, policy, scheduler.compute)
-        raw, model = RawPartitions(raws, reader), Model(exclusive, asked.existence, asked.counts)
+        if options.get("format") is not None:
+            check_choice("format", options["format"], (*TABLE_FORMATS, "parquet"))
+        if isinstance(items, Iterable) and not isinstance(items, str):
+            items = tuple(items)
+        scheduler = Scheduler(options.get("client"), thread_count(n_jobs))
+        links = [] if options.get("hierarchy") is None else list(links_of(options["hierarchy"]))
+        per_row = {"existence": options.get("existence"), "counts": options.get("counts")}
+        data, per_row = with_vectors_as_columns(data, per_row)
+        asked = requested_in({**options, **per_row})
+        policy = Policy(options.get("missing", "error"), options.get("duplicates", "error"))
+        parts, layout = open_partitions(data, items, asked, policy, scheduler)
+        model = Model(existence=asked.existence, counts=asked.counts)
         vectors = {k: v for k, v in per_row.items() if v is not None and k not in model.columns}
         if vectors:
-            raw = with_vectors_beside(data, raw, vectors)
+            parts = with_vectors_beside(data, parts, vectors)
             model = model._replace(**{option: option for option in vectors})
-        roster = (
-            None if transactions is None else Roster(transactions, reader.layout.transaction or ())
-        )
-        surveyed = Surveyed(raw, reader, model, roster, scheduler)
+        roster = None
+        if options.get("transactions") is not None:
+            roster = Roster(options["transactions"], layout.transaction or ())
+            layout = layout._replace(transactions=roster.size)
 
-        self._data: Any = (
-            _absolute(data) if isinstance(data, str | os.PathLike) else (data, vectors)
-        )
-        self._options: dict[str, Any] = asked.keywords | {
-            "items": items,
-            "transactions": None if roster is None else roster.size,
-            "exclusive": "auto" if model.is_auto else surveyed.relations.exclusive(surveyed.items),
-        }
-        self.n_partitions = len(raws)
-        self._adopt(surveyed.with_hierarchy(links) if links else surveyed)
+        # These say how to open the data again.
+        self._data: Any = absolute(data) if isinstance(data, str | os.PathLike) else (data, vectors)
+        self._options = asked.keywords | {"items": items, "transactions": layout.transactions}
+        self.layout: Layout | None = layout
+        self.n_partitions = len(parts.raws)
+        self._survey(parts, layout, policy, model, options.get("exclusive", "auto"), roster)
+        if links:
+            vars(self).update(vars(self.with_hierarchy(links)))
+
+    def _survey(
+        self,
+        parts: Parts,
+        layout: Layout,
+        policy: Policy,
+        by_columns: Model,
+        exclusive: Any,
+        roster: Roster | None,
+    ) -> None:
+        """Make the first pass, and more where transactions span partitions or groups show."""
+        model, seeks_groups = PartitionModel(by_columns), Model(exclusive).is_auto
+        found = survey(parts, model, seeks_groups, layout.format == "long", roster)
+        is_binned = any(cuts is not False for _, cuts in layout.bins)
+        follows_columns = is_binned or layout.format in ("wide", "conditions")
+        items = found.items if follows_columns else arrange(found.items)[0]
+
+        columns, starts = list(map(str, by_columns.columns.values())), offsets_of(found.n_read)
+        has_integer_ids = all(ids_of(ends.part).dtype == np.int64 for ends in found.ends)
+        regrouping = Regrouping(items, columns, policy, starts, has_integer_ids)
+        placement = Placement(parts, by_columns.counts, regrouping, found.ends)
+        if placement.is_regrouped:
+            found = survey(placement.whole(), model, seeks_groups)
+        n_empty = 0 if roster is None else roster.n_missing(sum(found.n_read))
+        self._adopt(Surveyed(placement, model._replace(leaves=items), found, n_empty), Relations())
+        if not seeks_groups:
+            self._declare_groups(exclusive)
+        elif any(found.may_have_groups):
+            self._relations = Relations(groups_in(self._alike_parts(), found.n_read, len(items)))
 
     def with_hierarchy(self, parents: Any) -> Self:
         """Return a handle in which the items' ancestors are items too. It takes one pass.
 
         See `ufim.Database.with_hierarchy`.
         """
-        return self._derived(self._surveyed.with_hierarchy(parents))
+        model, relations = self._surveyed.model, self._relations
+        groups = tuple(tuple(c for c in g if c < len(model.leaves)) for g in relations.groups)
+        among_leaves = Relations(groups, are_declared=relations.are_declared)
+        links = [*self.hierarchy.items(), *links_of(parents)]
+        forest = Forest(model.leaves, among_leaves, links)
+        return self._with_model(model._replace(forest=forest), forest.relations)
 
     @property
     def n_items(self) -> int:
@@ -150,7 +196,7 @@ class Partitions:
         """The parent of each item that has one."""
         return self._relations.hierarchy(self.items)
 
-    def codes(self, labels: Iterable[Hashable]) -> NDArray[np.int32]:
+    def codes(self, labels: Iterable[Hashable]) -> Codes:
         """Return the position of each label in `items`."""
         return self._catalogue.codes(labels)
 
@@ -166,44 +212,70 @@ class Partitions:
         return f"<Partitions: {', '.join(facts + describe_model(self))}>"
 
     def _row_matcher(self) -> RowMatcher:
-        self._surveyed.refuse_added_rows()
+        placement = self._without_added_rows().placement
         data = self._data[0] if isinstance(self._data, tuple) else None
-        return self._surveyed.placement.row_matcher(len(self), self._surveyed.layout, data)
+        assert self.layout is not None  # which opening the data has set
+        return placement.row_matcher(len(self), self.layout, data)
 
-    def _probabilities(self, label: Hashable) -> NDArray[np.float64]:
-        return self._surveyed.probabilities(label)
+    def _probabilities(self, label: Hashable) -> Floats:
+        column = self._surveyed.gather(self.codes([label]), sys.maxsize).entries
+        found = column.product(np.zeros(1, np.int32), 1)[: len(self) - self._surveyed.n_empty]
+        return self._surveyed.placement.as_in_a_database(found)
 
-    def _weighted(self, weights: NDArray[np.float64]) -> Self:
-        return self._derived(self._surveyed.weighted(weights))
+    def _weighted(self, weights: Floats) -> Self:
+        surveyed = self._without_added_rows()
+        model = surveyed.model._replace(weights=surveyed.by_partition(weights))
+        return self._with_model(model, self._relations)
 
-    def _passes(self) -> Surveyed:
-        """Return the means to read the partitions, from which a backend is made."""
-        return self._surveyed
+    def _backend(self, threads: Threads, algorithm: str) -> Backend:
+        """Return the backend for one call. Small data is gathered, and searched in memory."""
+        if self._surveyed.size <= tuning.USUAL_PARTITION_SIZE and algorithm != "apriori":
+            return Gathered(self, self._surveyed, threads)
+        return Partitioned(self, self._surveyed, threads)
 
     def _with_groups(self, exclusive: Any) -> Self:
-        grouped = self._derived(self._surveyed.with_groups(exclusive))
-        grouped._options = self._options | {"exclusive": grouped.exclusive}
+        grouped = self._twin()
+        grouped._declare_groups(exclusive)
         return grouped
 
-    def _derived(self, surveyed: Surveyed) -> Self:
-        derived = object.__new__(type(self))
-        derived._data, derived._options = self._data, self._options
-        derived.n_partitions = self.n_partitions
-        derived._adopt(surveyed)
+    def _declare_groups(self, exclusive: Any) -> None:
+        """Take the caller's groups, after checking them in the data."""
+        self._relations = Database([], self.items, exclusive=exclusive)._relations
+        self._options = self._options | {"exclusive": self.exclusive}
+        if self._relations.groups:
+            check_groups_in(self._alike_parts(), self._relations.groups, self.items)
+
+    def _alike_parts(self) -> Parts:
+        """Return partitions of whole transactions that each have all the items, but no model."""
+        items = self.items
+        return self._surveyed.placement.whole().then(lambda part, _: part.among(items))
+
+    def _without_added_rows(self) -> Surveyed:
+        """Return the passes, unless some transactions are in no partition and can have no value."""
+        if self._surveyed.n_empty:
+            raise ValueError(
+                "strata and outcomes cannot be matched with the empty transactions that "
+                "transactions= adds to partitions; give them a row each, with the probability 0"
+            )
+        return self._surveyed
+
+    def _with_model(self, model: PartitionModel, relations: Relations) -> Self:
+        """Return a handle on the same data under another model, which takes a pass."""
+        placement, derived = self._surveyed.placement, self._twin()
+        found = survey(placement.whole(), model)
+        derived._adopt(Surveyed(placement, model, found, self._surveyed.n_empty), relations)
         return derived
 
-    def _release(self) -> None:
-        self._surveyed.placement.release()
+    def _twin(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
-    def _adopt(self, surveyed: Surveyed) -> None:
-        self._surveyed, self.items, self._relations = surveyed, surveyed.items, surveyed.relations
-        self.layout: Layout | None = surveyed.layout
+    def _adopt(self, surveyed: Surveyed, relations: Relations) -> None:
+        self._surveyed, self.items, self._relations = surveyed, surveyed.items, relations
         self.n_transactions = surveyed.n_transactions
         self.expected_n_transactions = surveyed.expected_n_transactions
-
-    @cached_property
-    def _catalogue(self) -> Database:
-        return Database([], self.items)
+        self._catalogue = Database([], self.items)
 
     def __deepcopy__(self, memo: object = None) -> Self:
         """Return the handle itself, which never changes. A pickled copy would lose its client."""
@@ -237,6 +309,7 @@ class Partitions:
         self.n_transactions, self.n_partitions = state["n_transactions"], state["n_partitions"]
         self.expected_n_transactions = state.get("expected_n_transactions", self.n_transactions)
         self._relations = Relations(state.get("groups", ()), state.get("parents", NO_CODES))
+        self._catalogue = Database([], self.items)
 
     @cached_property
     def _surveyed(self) -> Surveyed:
@@ -252,10 +325,6 @@ class Partitions:
         if (fresh.items, len(fresh), fresh.exclusive) != (self.items, len(self), self.exclusive):
             what = data if is_path else "the data"
             raise ValueError(f"{what} has changed since it was first read; mine it again")
-        fresh._release()
+        fresh._surveyed.placement.release()
+        self.layout = fresh.layout
         return fresh._surveyed
-
-
-def _absolute(path: str | os.PathLike[str]) -> str:
-    location = os.fspath(path)
-    return location if "://" in location else str(Path(location).expanduser().resolve())

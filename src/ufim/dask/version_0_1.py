@@ -4,8 +4,6 @@ Its state was a second pickle, of all its insides. That is loaded with inert sta
 classes, from which the path and the options of reading are picked.
 """
 
-from __future__ import annotations
-
 import io
 import pickle
 import posixpath
@@ -62,7 +60,7 @@ class _Inert:
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None: ...
 
-    def __call__(self, *arguments: Any, **keywords: Any) -> _Inert:
+    def __call__(self, *arguments: Any, **keywords: Any) -> "_Inert":
         return _Inert()
 
     def __setitem__(self, key: Any, value: Any) -> None: ...

@@ -17,7 +17,7 @@ def source_of(data: Any) -> Any:
     """Return a result's data, a handle on partitions, or else a database."""
     if isinstance(data, Result):
         return data.source
-    return data if hasattr(data, "_passes") else as_database(data)
+    return data if hasattr(data, "_backend") else as_database(data)
 
 
 def check_kind(result: Any, wanted: str, kind: Any, column: str | None = None) -> None:

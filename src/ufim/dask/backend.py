@@ -2,7 +2,7 @@
 
 To judge itemsets, each partition returns a sketch of every one, and the sketches are added up. That
 settles nearly all. The rest get a finer sketch, and at last their whole distributions, or *bands*.
-What a partition computes is in partition_jobs.py. Nothing here depends on Dask.
+What a partition computes is in jobs.py.
 """
 
 from __future__ import annotations
@@ -10,12 +10,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._backends import partition_jobs as jobs
 from ufim._backends import tuning
 from ufim._backends.backend import VectorJob
 from ufim._backends.local import Local, universal_items
@@ -23,22 +22,15 @@ from ufim._base.ragged import Codes, Floats, runs_of
 from ufim._base.threads import Threads
 from ufim._data.database import Database
 from ufim._data.source import Source
+from ufim._search import levels
 from ufim._search.apriori import Apriori
-from ufim._search.levels import (
-    N_STATS,
-    VARIANCE,
-    Batch,
-    Level,
-    Search,
-    StatsRows,
-    batch_of,
-    used_items,
-)
+from ufim._search.levels import N_STATS, VARIANCE, Batch, Level, Search, StatsRows
 from ufim._search.query import Query
 from ufim._stats.criterion import Criterion
 from ufim._stats.pooled import PooledJudge
+from ufim.dask import jobs
+from ufim.dask.surveyed import Surveyed
 
-Answer = TypeVar("Answer")
 RowsJob = Callable[[Codes, Database], Any]  # takes itemsets, and a partition
 
 _BYTES_PER_SURPLUS = 16
@@ -50,42 +42,13 @@ _QUOTA = 0.75
 _LEAST_SURPLUS = 0.25 - 1e-5
 
 
-class Passes(Protocol):
-    """Partitions that have been surveyed."""
-
-    item_sketches: Floats
-    are_always_certain: NDArray[np.bool_]  # for each item
-    size: int  # entries plus transactions, in all
-    most_rows: int  # that a job is given, unless it asks for `least_size`
-
-    def gather(self, n_threads: int) -> Database: ...
-
-    def run(
-        self,
-        name: str,
-        job: Callable[..., Answer],
-        merge: Callable[[Answer, Answer], Answer],
-        items: Codes,
-        n_threads: int,
-        *vectors: NDArray[Any],
-        least_size: int = 0,
-    ) -> Answer:
-        """Merge the job's answers for all partitions, which have only `items`, numbered from 0.
-
-        The job is given a partition, and its share of each vector. Neighbours are joined until they
-        have `least_size` entries, as far as memory allows.
-        """
-
-    def by_partition(self, vector: NDArray[Any]) -> list[NDArray[Any]]: ...
-
-
 class Gathered(Local):
     """Partitions that are small enough to have been brought here, and the handle on them."""
 
-    def __init__(
-        self, source: Source, passes: Passes, database: Database, threads: Threads
-    ) -> None:
-        super().__init__(database, threads)
+    def __init__(self, source: Source, passes: Surveyed, threads: Threads) -> None:
+        found = passes.gather(np.arange(len(source.items), dtype=np.int32), threads.count)
+        found = found._replace(items=source.items, relations=source._relations)
+        super().__init__(Database._of(found), threads)
         self.source, self._passes = source, passes
 
     def sum_over_parts(self, job: VectorJob, items: Codes, vector: NDArray[Any]) -> Any:
@@ -98,7 +61,7 @@ class Partitioned:
 
     is_in_memory = False
 
-    def __init__(self, source: Source, passes: Passes, threads: Threads) -> None:
+    def __init__(self, source: Source, passes: Surveyed, threads: Threads) -> None:
         self.source, self._passes, self.threads = source, passes, threads
         self.means = passes.item_sketches[:, 0]
         self.universal = universal_items(source, passes.are_always_certain)
@@ -185,7 +148,7 @@ class Partitioned:
             )
             if found is None:  # the answers overflowed, so try again with a quarter of the pairs
                 n_pairs = (stop**2 - first**2) // 2 // 4
-                yield batch_of([])
+                yield levels.batch_of([])
                 continue
             keys, surpluses = found
             hopeful = keys[surpluses >= _LEAST_SURPLUS * floor]
@@ -194,12 +157,12 @@ class Partitioned:
             for start in range(0, len(pairs), tuning.CANDIDATES_PER_PASS):
                 part = pairs[start : start + tuning.CANDIDATES_PER_PASS]
                 rows = np.hstack([np.tile(required, (len(part), 1)), part])
-                yield batch_of([Level(rows, self.judge(rows, query.criterion))])
+                yield levels.batch_of([Level(rows, self.judge(rows, query.criterion))])
             first, n_pairs = stop, n_pairs * (2 if 2 * len(keys) < most else 1)
 
     def _ask(self, name: str, job: RowsJob, merge: Callable[..., Any], rows: Codes) -> Any:
         """Run a job on the rows in one pass, for which the partitions keep only their items."""
-        used = used_items(len(self.means), rows)
+        used = levels.used_items(len(self.means), rows)
         positions = np.full(len(self.means) + 1, -1, np.int32)  # the last is for padding
         positions[used] = np.arange(len(used))
         name, bound_job = f"{name}{rows.shape[1]}", partial(job, positions[rows])

@@ -1,23 +1,18 @@
 """The jobs that one partition does in a pass, and the functions that merge two of their answers.
 
 A job runs where the partition is, on one thread. Its last argument is the partition, as a database
-with only the items that the pass needs, numbered from 0. See partitioned.py for the passes.
+with only the items that the pass needs, numbered from 0. See backend.py for the passes.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._base.ragged import NO_CODES, Codes, Floats, offsets_of
+from ufim._base.ragged import NO_CODES, Codes, Floats
 from ufim._base.threads import Threads
 from ufim._base.tolerances import LEAST_THRESHOLD
 from ufim._data.database import Database
-from ufim._data.entries import DenseEntries, SparseEntries
-from ufim._data.transactions import Transactions
 from ufim._search.certainty import count_doubts
 from ufim._search.depth_first import DepthFirst, Task
 from ufim._search.evaluator import Bands, evaluator_for
@@ -28,23 +23,6 @@ from ufim._stats.criterion import Criterion
 from ufim._stats.pooled import PooledJudge
 
 Surpluses = tuple[NDArray[np.int64], Floats] | None  # keys and values; None if they are too many
-
-
-def only_items(transactions: Transactions, labels: Sequence[Any]) -> Transactions:
-    """Keep just these items, numbered from 0. One that the transactions lack never occurs."""
-    position = dict(zip(labels, range(len(labels)), strict=True))
-    new_codes = np.array([position.get(label, -1) for label in transactions.items], np.int32)
-    entries, is_kept = transactions.entries, new_codes >= 0
-    if is_kept.all():
-        entries = entries.recoded(new_codes, len(labels))
-    elif isinstance(entries, DenseEntries):
-        entries = DenseEntries.of(entries.matrix[:, is_kept])
-        entries = entries.recoded(new_codes[is_kept], len(labels))
-    else:
-        indptr, indices, data = entries
-        kept = is_kept[indices]
-        entries = SparseEntries(offsets_of(kept)[indptr], new_codes[indices[kept]], data[kept])
-    return Transactions(entries, tuple(range(len(labels))), existence=transactions.existence)
 
 
 def sketches(criterion: Criterion, order: int, rows: Codes, database: Database) -> Floats:
