@@ -115,8 +115,8 @@ FAULTS = {
     ("_search/tail.pxd", "tail"): {
         "length: Hoelder overstated": ("    needed *= n_added\n", "    needed *= n_added * 1.01\n"),
     },
-    ("_search/lattice.pxd", "certain"): {
-        "lattice: a tie does not beat": ("- 1))] < to_beat", "- 1))] <= to_beat"),
+    ("_kernels/lattice.pxi", "certain"): {
+        "lattice: a tie does not reach": ("cells[i] >= levels[i]", "cells[i] > levels[i]"),
     },
     ("_search/normal.py", SEARCH): {
         "normal: subsets unchecked": ("if doubtful.size:", "if False:"),

@@ -1,7 +1,5 @@
 # Loops over columns of bits, for nodes in which everything is certain. A column is a set of rows:
 # n_words words, with row j in bit j % 64 of word j // 64.
-#
-# The first half counts and packs such sets. The second, `tabulate`, serves _search/lattice.pxd.
 
 # extract_bits packs the bits of a word that a mask selects into its low end.
 cdef extern from * nogil:
@@ -19,10 +17,6 @@ cdef extern from * nogil:
     #endif
     """
     uint64_t extract_bits "ufim_extract_bits"(uint64_t word, uint64_t mask)
-
-cdef enum:
-    PATTERN_BITS = 16  # the most columns in a pattern, which says which of them a row holds
-    TRANSPOSED_WORDS = 8  # of each column at a time: one vector's worth
 
 
 cdef inline Py_ssize_t intersect(
@@ -148,106 +142,3 @@ cdef void compact_bits(
         word = (bits >> 1) >> (63 - filled) if end >= 64 else word
         filled = end & 63
     packed[0] = word
-
-
-cdef inline void swap_quadrants(uint64_t* words, int distance, uint64_t low) noexcept nogil:
-    """Do one step of transposing the 16 x 16 bit matrices that lie side by side in the words."""
-    cdef uint64_t difference
-    cdef int pair, i, a, b
-    for pair in range(PATTERN_BITS // 2):
-        a = (pair // distance * 2 * distance + pair % distance) * TRANSPOSED_WORDS
-        b = a + distance * TRANSPOSED_WORDS
-        for i in range(TRANSPOSED_WORDS):
-            difference = ((words[a + i] >> distance) ^ words[b + i]) & low
-            words[a + i] ^= difference << distance
-            words[b + i] ^= difference
-
-
-cdef inline void count_patterns(
-    const uint64_t* rows, const Column* columns, int width, Py_ssize_t start, Py_ssize_t n_words,
-    uint32_t* counts,
-) noexcept nogil:
-    """Add 1 to counts[pattern] for each row in up to TRANSPOSED_WORDS words from `start` on.
-
-    Transposing turns 16 columns of rows into rows of 16 bits. An absent row has the empty pattern.
-    """
-    cdef uint64_t[PATTERN_BITS * TRANSPOSED_WORDS] words
-    cdef const uint64_t* column
-    cdef uint64_t four_patterns
-    cdef int c, i
-    memset(words, 0, sizeof(words))
-    for c in range(width):
-        column = <const uint64_t*>columns[c].data + start
-        for i in range(n_words):
-            words[c * TRANSPOSED_WORDS + i] = column[i] & rows[start + i]
-    swap_quadrants(words, 8, 0x00FF00FF00FF00FFULL)
-    swap_quadrants(words, 4, 0x0F0F0F0F0F0F0F0FULL)
-    swap_quadrants(words, 2, 0x3333333333333333ULL)
-    swap_quadrants(words, 1, 0x5555555555555555ULL)
-    for c in range(PATTERN_BITS):
-        for i in range(n_words):
-            four_patterns = words[c * TRANSPOSED_WORDS + i]
-            counts[four_patterns & 0xFFFF] += 1
-            counts[four_patterns >> 16 & 0xFFFF] += 1
-            counts[four_patterns >> 32 & 0xFFFF] += 1
-            counts[four_patterns >> 48] += 1
-
-
-cdef inline void add_upper_half(uint32_t* counts, Py_ssize_t half) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(half):
-        counts[i] += counts[half + i]
-
-
-cdef Py_ssize_t sum_supersets(
-    uint32_t* counts, Py_ssize_t first, int width, uint32_t least, uint32_t* frequent
-) noexcept nogil:
-    """Add to each of the 2^width cells from `first` on the cells of its supersets.
-
-    That turns counts of patterns into supports. It lists the frequent patterns and returns how many
-    they are. A half in which no pattern can be frequent is left unfinished, with cells under
-    `least`.
-    """
-    cdef uint32_t* cells = counts + first
-    cdef uint32_t n_rows = 0
-    cdef Py_ssize_t i, half = 1 << (width - 1), n_frequent = 0
-    if width == 4:  # the last four columns at once, in loops of fixed length
-        add_upper_half(cells, 8)
-        for i in range(2):
-            add_upper_half(cells + 8 * i, 4)
-        for i in range(4):
-            add_upper_half(cells + 4 * i, 2)
-        for i in range(8):
-            add_upper_half(cells + 2 * i, 1)
-        for i in range(16):
-            frequent[n_frequent] = <uint32_t>(first + i)
-            n_frequent += cells[i] >= least
-        return n_frequent
-    # Split on the last column: the upper half has the patterns that hold it.
-    for i in range(half & -16):  # half is a multiple of 16, and this tells the compiler so
-        n_rows += cells[half + i]
-        cells[i] += cells[half + i]
-    n_frequent = sum_supersets(counts, first, width - 1, least, frequent)
-    if n_rows >= least:
-        n_frequent += sum_supersets(counts, first + half, width - 1, least, frequent + n_frequent)
-    return n_frequent
-
-
-cdef Py_ssize_t tabulate(
-    const uint64_t* rows, Py_ssize_t n_words, const Column* columns, int width, uint32_t least,
-    uint32_t* supports, uint32_t* frequent,
-) noexcept nogil:
-    """Find the support of every subset of the first `width` columns, where width is 4 to 16.
-
-    A subset is a bit pattern. It writes supports[2^width], lists the frequent patterns in ascending
-    order in frequent[2^width], and returns how many those are. The first is the empty pattern,
-    whose support is not given. That of an infrequent pattern is only known to be under `least`. It
-    costs one step for each row, and up to width * 2^width for the table.
-    """
-    cdef Py_ssize_t n, start = 0
-    memset(supports, 0, sizeof(uint32_t) << width)
-    while start < n_words:
-        n = min(n_words - start, <Py_ssize_t>TRANSPOSED_WORDS)
-        count_patterns(rows, columns, width, start, n, supports)
-        start += TRANSPOSED_WORDS
-    return sum_supersets(supports, 0, width, least, frequent)

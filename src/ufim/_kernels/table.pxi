@@ -14,14 +14,16 @@ from ufim._base.tolerances cimport SCREENING_SLACK
 from ufim._kernels cimport native_tuning as tuning
 from ufim._kernels.native_tuning cimport MOST_SAMPLED_ROWS
 from ufim._kernels.types cimport (
-    COLUMNS_AT_ONCE, MAX_MIXED_ORDER, MAX_ORDER, MAX_TERMS, MOST_FIRST_CELLS, PAD, PIVOTS_AT_ONCE,
-    SCALE, SHORTS_PAD, STRIP, Column, ColumnSums, EntryList, Grid, Kernels, MomentSketch,
-    Occurrence, Screen, Tails, Values, Vector, from_row, pad, padded,
+    CLOSED, COLUMNS_AT_ONCE, FREQUENT, MAX_MIXED_ORDER, MAX_ORDER, MAX_TERMS,
+    MOST_FIRST_CELLS, NARROWEST_LATTICE, PAD, PATTERN_BITS, PIVOTS_AT_ONCE, SCALE, SHORTS_PAD,
+    STRIP, Column, ColumnSums, EntryList, Grid, Kernels, Lattice, MomentSketch, Occurrence, Screen,
+    Tails, Values, Vector, from_row, pad, padded,
 )
 
 include "vectors.pxi"
 include "dense.pxi"
 include "bits.pxi"
+include "lattice.pxi"
 include "screening.pxi"
 include "pairs.pxi"
 include "sparse.pxi"
@@ -46,7 +48,7 @@ cdef Kernels table = Kernels(
     count_columns=count_columns,
     any_witness_holds=any_witness_holds,
     compact_bits=compact_bits,
-    tabulate=tabulate,
+    search_lattice=search_lattice,
     power_sum=power_sum,
     gather_rows=gather_rows,
     sort_row=sort_row,

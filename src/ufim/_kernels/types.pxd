@@ -17,6 +17,14 @@ cdef enum:
     SHORTS_PAD = 32  # vectors of short integers end in zeros up to a multiple of this
     PIVOTS_AT_ONCE = 2
     COLUMNS_AT_ONCE = 4
+    # The fewest and the most columns of a lattice.
+    NARROWEST_LATTICE = 4
+    PATTERN_BITS = 16
+
+cdef enum Target:
+    FREQUENT
+    CLOSED
+    MAXIMAL
 
 # One item's probabilities in a dense layout, padded.
 cdef struct Values:
@@ -65,6 +73,18 @@ cdef struct Screen:
     Column* columns
     int32_t* live  # indices of columns; left with those that were not given up
     Py_ssize_t n_live
+
+# A search of all subsets of `width` columns of bits, each subset as the bit pattern of its columns.
+# The empty pattern is among the results, which must start at 0.
+cdef struct Lattice:
+    Target target
+    int width
+    uint32_t least  # the fewest rows that are frequent
+    uint32_t* cells  # 2^width; out: the support of each listed pattern
+    uint32_t* listed  # 2^width; out: the patterns that are closed, or maximal, in these columns
+    Py_ssize_t n_listed
+    # Out, for frequent sets: the families, by their numbers of folded items and of others.
+    uint32_t n_families[PATTERN_BITS - NARROWEST_LATTICE + 1][PATTERN_BITS + 1]
 
 # Where an item stands in a sparse layout: its row's header, and its own entry.
 cdef struct Occurrence:
@@ -133,8 +153,9 @@ cdef struct Kernels:
         uint64_t*,
     ) noexcept nogil
     void (*compact_bits)(const uint64_t*, const uint64_t*, Py_ssize_t, uint64_t*) noexcept nogil
-    Py_ssize_t (*tabulate)(
-        const uint64_t*, Py_ssize_t, const Column*, int, uint32_t, uint32_t*, uint32_t*
+    # lattice.pxi
+    void (*search_lattice)(
+        Lattice*, const uint64_t*, Py_ssize_t, uint32_t, const Column*
     ) noexcept nogil
     # sparse.pxi
     Py_ssize_t (*list_heavy)(const double*, Py_ssize_t, double, double*) noexcept nogil

@@ -1,8 +1,8 @@
 # Find the supports of all subsets of a certain node's commonest columns at once, from one table.
 #
-# A subset is a bit pattern, and has a cell in the table, the lattice. Each row adds 1 to the cell
-# of the columns that it holds, and each cell then takes in its supersets' cells. Where many of the
-# subsets are frequent, that is far quicker than a node for each.
+# The table, or lattice, has a cell for each subset, and _kernels/lattice.pxi searches it. Where
+# many of the subsets are frequent, that is far quicker than a node for each. This file decides
+# when to use it, and reports what it finds.
 #
 # It serves counts and maximal sets. Where frequent or closed sets must be written out, that takes
 # most of the time, and the walk was measured to be as quick or quicker.
@@ -10,25 +10,16 @@
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from ufim._base.runtime cimport Buffer, WorkMeter, count_work, reserve
+from ufim._base.runtime cimport WorkMeter, count_work, reserve
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport Stats
+from ufim._kernels.types cimport (
+    CLOSED, FREQUENT, MAXIMAL, NARROWEST_LATTICE, PATTERN_BITS, Lattice, Stats, Target,
+)
 from ufim._search cimport native_tuning as tuning
 from ufim._search.bits cimport is_beaten
-from ufim._search.native_tuning cimport WIDEST_LATTICE
 from ufim._search.node cimport Node, has_rival
 from ufim._search.reporter cimport Reporter, insert_item
-from ufim._search.workspace cimport CLOSED, FREQUENT, MAXIMAL, Target, Workspace
-
-cdef enum:
-    NARROWEST_LATTICE = 4  # columns: the least that the kernel takes
-
-# All subsets of the first `width` columns of a node, each as the bit pattern of its columns.
-cdef struct Lattice:
-    int width
-    uint32_t* supports  # by pattern; that of an infrequent one is only known to be too small
-    uint32_t* frequent  # ascending: the frequent patterns that are not empty
-    Py_ssize_t n_frequent
+from ufim._search.workspace cimport Workspace
 
 
 cdef inline int columns_of(uint32_t pattern, int* columns) noexcept nogil:
@@ -39,14 +30,6 @@ cdef inline int columns_of(uint32_t pattern, int* columns) noexcept nogil:
         n += pattern >> c & 1
         c += 1
     return n
-
-
-cdef inline int size_of(uint32_t pattern) noexcept nogil:
-    """Count a pattern's columns, by adding its bits in pairs, then in fours, and so on."""
-    pattern -= pattern >> 1 & 0x5555
-    pattern = (pattern & 0x3333) + (pattern >> 2 & 0x3333)
-    pattern = (pattern + (pattern >> 4)) & 0x0F0F
-    return (pattern + (pattern >> 8)) & 0x1F
 
 
 cdef inline double likely_frequent(
@@ -79,7 +62,7 @@ cdef inline int best_width(
     No two of them may be rivals.
     """
     cdef double gain, best_gain = 0
-    cdef int best = 0, widest = <int>min(node.n_tail, WIDEST_LATTICE)
+    cdef int best = 0, widest = <int>min(node.n_tail, tuning.WIDEST_LATTICE)
     cdef int width = widest if node.spans == NULL else 0
     while width < widest and not has_rival(node, node.columns[width].item, 0, width, meter):
         width += 1
@@ -95,53 +78,46 @@ cdef inline int best_width(
     return best
 
 
-cdef inline int fill_lattice(
-    Lattice* lattice, const Node* node, int width, Py_ssize_t least, Buffer* memory,
+cdef inline int count_families(
+    const Node* node, const Lattice* lattice, Reporter reporter
+) except -1 nogil:
+    """Count the lattice's frequent sets, but for the node's own family, which has been counted."""
+    cdef int n_folded, size
+    for n_folded in range(lattice.width - NARROWEST_LATTICE + 1):
+        for size in range(lattice.width - n_folded + 1):
+            if lattice.n_families[n_folded][size]:
+                reporter.count(
+                    node.n_items + size, node.n_folded + n_folded,
+                    lattice.n_families[n_folded][size],
+                )
+    return reporter.count(node.n_items, node.n_folded, -1)
+
+
+cdef inline int report_unbeaten(
+    const Node* node, const Lattice* lattice, Reporter reporter, Workspace* workspace,
     WorkMeter* meter,
 ) except -1 nogil:
-    """Find the supports, and list the frequent patterns. The lattice's arrays lie in `memory`."""
-    cdef Py_ssize_t n_cells = 1 << width
-    lattice.width = width
-    lattice.supports = <uint32_t*>reserve(memory, (2 * n_cells + 1) * sizeof(uint32_t))
-    lattice.frequent = lattice.supports + n_cells + 1  # the empty pattern is listed before this
-    lattice.n_frequent = kernels.tabulate(
-        <const uint64_t*>node.weights, node.n, node.columns, width, <uint32_t>least,
-        lattice.supports, lattice.frequent - 1,
+    """Report the lattice's listed patterns that none of the node's other columns beats."""
+    cdef int[PATTERN_BITS + 1] chosen
+    cdef int32_t* items = <int32_t*>reserve(
+        &workspace.entries, (node.n_items + PATTERN_BITS) * sizeof(int32_t)
     )
-    lattice.n_frequent = max(lattice.n_frequent - 1, 0)
-    count_work(meter, cycles_to_tabulate(node, width))
-    return count_work(meter, tuning.CYCLES_TO_READ_A_CELL * lattice.n_frequent)
-
-
-cdef inline void keep_unbeaten(Lattice* lattice, Py_ssize_t least, bint closed) noexcept nogil:
-    """Drop the patterns that are not closed, or not maximal, among the lattice's own columns."""
-    cdef const uint32_t* supports = lattice.supports
-    cdef Py_ssize_t i, n_kept = 0
-    cdef uint32_t pattern, missing, to_beat, all_columns = (1 << lattice.width) - 1
-    for i in range(lattice.n_frequent):
-        pattern = lattice.frequent[i]
-        to_beat = supports[pattern] if closed else <uint32_t>least
-        missing = all_columns & ~pattern
-        # Try adding each missing column, the lowest first.
-        while missing and supports[pattern | (missing & ~(missing - 1))] < to_beat:
-            missing &= missing - 1
-        lattice.frequent[n_kept] = pattern
-        n_kept += missing == 0
-    lattice.n_frequent = n_kept
-
-
-cdef inline int store(
-    const Node* node, const int* chosen, int n_chosen, double count, Reporter reporter,
-    Buffer* scratch,
-) except -1 nogil:
-    """Report the node's itemset with the chosen columns, which has `count` rows."""
-    cdef int32_t* items = <int32_t*>reserve(scratch, (node.n_items + n_chosen) * sizeof(int32_t))
-    cdef Stats stats = Stats(mean=count, variance=0, support=count, frequentness=1)
-    cdef int k
-    memcpy(items, node.items, node.n_items * sizeof(int32_t))
-    for k in range(n_chosen):
-        insert_item(items, node.n_items + k, node.columns[chosen[k]].item, items)
-    return reporter.report(items, node.n_items + n_chosen, NULL, 0, &stats)
+    cdef Py_ssize_t i, k, count, size, to_beat
+    cdef Stats stats
+    for i in range(lattice.n_listed):
+        count, size = lattice.cells[lattice.listed[i]], columns_of(lattice.listed[i], chosen)
+        to_beat = count if lattice.target == CLOSED else lattice.least
+        if size == 0 or is_beaten(
+            node, chosen, size, count, lattice.width, to_beat, workspace, meter
+        ):
+            continue
+        if reporter.stores:
+            memcpy(items, node.items, node.n_items * sizeof(int32_t))
+            for k in range(size):
+                insert_item(items, node.n_items + k, node.columns[chosen[k]].item, items)
+        stats = Stats(mean=count, variance=0, support=count, frequentness=1)
+        reporter.report(items, node.n_items + size, NULL, 0, &stats)
+    return count_work(meter, tuning.CYCLES_TO_READ_A_CELL * lattice.n_listed)
 
 
 cdef inline int report_lattice(
@@ -154,31 +130,20 @@ cdef inline int report_lattice(
     """
     if reporter.stores and target != MAXIMAL:
         return 0
-    cdef int size, width = best_width(node, least, reporter.max_len - node.n_items, meter)
+    cdef int width = best_width(node, least, reporter.max_len - node.n_items, meter)
     if width == 0:
         return 0
     cdef Lattice lattice
-    fill_lattice(&lattice, node, width, least, &workspace.lattice, meter)
-    if target != FREQUENT:
-        keep_unbeaten(&lattice, least, target == CLOSED)
-
-    cdef int[WIDEST_LATTICE + 1] chosen
-    cdef Py_ssize_t[WIDEST_LATTICE + 1] n_of_size
-    cdef Py_ssize_t i, count, to_beat
-    memset(n_of_size, 0, sizeof(n_of_size))
-    for i in range(lattice.n_frequent):
-        if target == FREQUENT:
-            n_of_size[size_of(lattice.frequent[i])] += 1
-            continue
-        count, size = lattice.supports[lattice.frequent[i]], columns_of(lattice.frequent[i], chosen)
-        to_beat = count if target == CLOSED else least
-        if is_beaten(node, chosen, size, count, width, to_beat, workspace, meter):
-            continue
-        if reporter.stores:
-            store(node, chosen, size, count, reporter, &workspace.entries)
-        else:
-            n_of_size[size] += 1
-    for size in range(width + 1):
-        if n_of_size[size]:
-            reporter.count(node.n_items + size, node.n_folded, n_of_size[size])
+    memset(&lattice, 0, sizeof(lattice))
+    lattice.target, lattice.width, lattice.least = target, width, <uint32_t>least
+    lattice.cells = <uint32_t*>reserve(&workspace.lattice, 2 * sizeof(uint32_t) << width)
+    lattice.listed = lattice.cells + (1 << width)
+    kernels.search_lattice(
+        &lattice, <const uint64_t*>node.weights, node.n, <uint32_t>node.mass, node.columns
+    )
+    count_work(meter, cycles_to_tabulate(node, width))
+    if target == FREQUENT:
+        count_families(node, &lattice, reporter)
+    else:
+        report_unbeaten(node, &lattice, reporter, workspace, meter)
     return width

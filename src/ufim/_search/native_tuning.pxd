@@ -64,7 +64,7 @@ cdef enum:
     LONGEST_RECORDED_TAIL = 64
 
 # The lattice, and the cycles by which it is compared with a walk. Counting was 4.5 times as quick
-# with it on `chess` and `accidents`, but half as quick on `connect`, where a walk folds much.
+# with it on `chess` and `accidents`.
 cdef enum:
     WIDEST_LATTICE = 14  # columns, at most 16. The table of 64 KiB nearly fits the first cache
     CYCLES_TO_OPEN_A_LATTICE = 400

@@ -25,7 +25,9 @@ from ufim._base.runtime cimport (
 )
 from ufim._base.tolerances cimport SCREENING_SLACK, with_margin
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport Column, Stats, Vector, plain_vector
+from ufim._kernels.types cimport (
+    CLOSED, FREQUENT, MAXIMAL, Column, Stats, Target, Vector, plain_vector,
+)
 from ufim._search cimport native_tuning as tuning
 from ufim._search.bits cimport drop_absent_rows, is_beaten, project_bits
 from ufim._search.columns cimport project_columns, read_whole_tail, shortlist_witnesses
@@ -40,9 +42,7 @@ from ufim._search.tail cimport (
     HIGHEST, LOWEST, absorb_tail, cut_tail, first_items, keep_for_length, read_extreme, sort_tail,
     sort_tail_by_item, tail_holds_rivals,
 )
-from ufim._search.workspace cimport (
-    CLOSED, FREQUENT, MAXIMAL, Request, Target, Workspace, release_workspace,
-)
+from ufim._search.workspace cimport Request, Workspace, release_workspace
 from ufim._stats.criterion cimport (
     DECISION, FREQUENTNESS, SUPPORT, Criterion, Want, counts_certain_rows, is_antimonotone,
     least_tying_support, may_flush_denormals,

@@ -4,11 +4,6 @@ from libc.stdint cimport int32_t, int64_t
 
 from ufim._base.runtime cimport Buffer, release
 
-cdef enum Target:
-    FREQUENT
-    CLOSED
-    MAXIMAL
-
 # Which of a node's columns its child keeps.
 cdef struct Request:
     bint extends  # the columns before the pivot may extend the child; else they are witnesses
