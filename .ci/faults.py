@@ -178,7 +178,7 @@ FAULTS = {
         "estimate: no unseen hit": ("lacking = abs(z) * step", "lacking = 0 * step"),
     },
     ("_analysis/improvement.py", "rule_options"): {
-        "rules: no ancestor is more general": ("rises = parents >= 0", "rises = parents < -1"),
+        "rules: no ancestor is more general": ("parents[item] >= 0 if", "parents[item] < -1 if"),
     },
 }
 

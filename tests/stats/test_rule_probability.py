@@ -26,7 +26,9 @@ SHAPES = [
 
 
 def screen(judge, *columns):
-    return judge.screen(*np.array(np.broadcast_arrays(*columns), float))
+    """The columns are the whole's mean and variance, the antecedent's, and the frequentness."""
+    table = np.column_stack(np.broadcast_arrays(*columns)).astype(float)
+    return judge.screen(table[:, :2], table[:, 2:4], table[:, 4])
 
 
 def probability(antecedent, whole, min_count, confidence):
@@ -84,7 +86,7 @@ def test_against_possible_worlds(seed):
         got = probability(*vectors, count, confidence)
         assert got == pytest.approx(float(wanted), rel=1e-13, abs=0)
         if wanted:
-            assert RuleJudge(count, 0, float(wanted)).reaches(got)
+            assert got >= RuleJudge(count, 0, float(wanted)).least_probability
 
 
 @pytest.mark.parametrize("seed", sampled_seeds(80, 7))
@@ -145,8 +147,9 @@ def test_millions_of_equal_rows_which_all_round_the_same_way(either, share, conf
 
 def test_only_a_rule_that_holds_in_every_world_reaches_a_tau_of_one():
     judge, sure, likely = RuleJudge(50, 0.5, 1), np.ones(200), np.full(200, 0.99)
-    assert judge.reaches(judge.probability(sure, np.append(sure[:100], likely[:100])))
-    assert not judge.reaches(judge.probability(sure, np.append(sure[:99], likely[:101])))
+    assert judge.least_probability == 1
+    assert judge.probability(sure, np.append(sure[:100], likely[:100])) == 1
+    assert judge.probability(sure, np.append(sure[:99], likely[:101])) < 1
     assert np.isnan(screen(judge, [1e6], 1, 1e6 + 1, 1, 1)).all()
 
 

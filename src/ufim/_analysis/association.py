@@ -4,27 +4,24 @@ Plain questions about a result that has all its subsets go to `complete_rules`, 
 All others go to `rule_search`.
 """
 
-from __future__ import annotations
-
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import numpy as np
 
-from ufim._analysis.complete_rules import ItemsetTree
+from ufim._analysis.complete_rules import complete_rules
 from ufim._analysis.known_sets import KnownSets
 from ufim._analysis.rule_search import USUAL_MAX_RULES, RuleQuery, RuleSearch, rule_budget
 from ufim._base.checks import check_number, check_tau, check_whole
 from ufim._base.threads import Threads, thread_count
+from ufim._base.tolerances import TIE
 from ufim._data.source import Summary
 from ufim._results.heading import Heading, counted, rounded_down
 from ufim._results.itemsets import Itemsets
 from ufim._results.output.escaping import shown_set
-from ufim._results.result import frozen
 from ufim._results.row import labels_of
 from ufim._results.rules import Rules, Splits
-from ufim._results.sets import Sets
 from ufim._search.query import item_codes
 
 
@@ -86,87 +83,60 @@ def association_rules(
         )
     query, parameters = rule_query(itemsets.source, options)
     parameters, n_threads = itemsets.parameters | parameters, thread_count(n_jobs)
-    if splits := _rules_of_complete(itemsets, query):
-        supports = itemsets.expected_support
-        return Rules(itemsets.source, itemsets.itemsets, supports, splits, {}, parameters)
+    is_plain = tau is None and min_improvement is None and query.in_antecedent.all()
+    if is_plain and len(itemsets):
+        supports, least = itemsets.expected_support, query.min_confidence * (1 - TIE)
+        arrays = map(np.ascontiguousarray, (itemsets.offsets, itemsets.codes, supports))
+        limits = query.in_consequent.view(np.uint8), query.max_consequent_len, query.max_rules
+        if len(rules := complete_rules(*arrays, least, *limits)):  # the other search explains none
+            rule_budget(query.max_rules).check(len(rules))
+            splits = Splits(*rules.T)
+            return Rules(itemsets.source, itemsets.itemsets, supports, splits, {}, parameters)
     with Threads(n_threads) as threads:
         known = KnownSets(itemsets.source, threads)
         search = RuleSearch(known, itemsets, query)
         splits, columns = search.run()
     heading = None if len(splits.whole) else Heading(notes=(_nearest(itemsets, known, search),))
-    sets = Sets(known.sets.items, frozen(known.sets.offsets), frozen(known.sets.codes))
-    return Rules(itemsets.source, sets, known.supports.copy(), splits, columns, parameters, heading)
-
-
-def _rules_of_complete(found: Itemsets, query: RuleQuery) -> Splits | None:
-    """Return the rules as rows of `found`, or None to leave the question to the general search.
-
-    That search also explains an empty answer.
-    """
-    if query.tau is not None or query.min_improvement is not None or not query.in_antecedent.all():
-        return None
-    tree = ItemsetTree(
-        *map(np.ascontiguousarray, (found.offsets, found.codes, found.expected_support))
-    )
-    may_move = query.in_consequent.view(np.uint8)
-    rules = tree.rules(query.least_confidence, may_move, query.max_consequent_len, query.max_rules)
-    if rules is None or not len(rules):
-        return None
-    rule_budget(query.max_rules).check(len(rules))
-    return Splits(*rules.T)
+    supports = known.supports.copy()
+    return Rules(itemsets.source, known.sets, supports, splits, columns, parameters, heading)
 
 
 def rule_query(data: Summary, options: dict[str, Any]) -> tuple[RuleQuery, dict[str, Any]]:
     """Check options of `association_rules`. Return the query, and what its result will show."""
+
+    def checked(name: str, check: Callable[[str, Any], Any]) -> Any:
+        return None if options.get(name) is None else check(name, options[name])
+
     confidence = check_number("min_confidence", options.get("min_confidence", 1))
     if not 0 <= confidence <= 1:
         raise ValueError(f"min_confidence must be from 0 to 1 (0.8 for 80%), not {confidence!r}")
-    gain = options.get("min_improvement")
-    if gain is not None:
-        gain = check_number("min_improvement", gain)
-        if not 0 <= gain < 1:
-            raise ValueError(
-                "min_improvement is a gain in confidence, at least 0 and under 1 (0.05 for five "
-                f"points), not {gain!r}"
-            )
-    tau = None if options.get("tau") is None else check_tau(options["tau"])
-    longest, most = _limit(options, "max_consequent_len"), _limit(options, "max_rules")
-    in_antecedent, antecedents = _side(data, "antecedents", options.get("antecedents"))
-    in_consequent, consequents = _side(data, "consequents", options.get("consequents"))
-    limits = longest or math.inf, most or math.inf
-    return RuleQuery(confidence, tau, gain, *limits, in_antecedent, in_consequent), {
-        "min_confidence": confidence,
-        "rule_tau": tau,
-        "antecedents": antecedents,
-        "consequents": consequents,
-        "min_improvement": gain,
-        "max_consequent_len": longest,
-    }
-
-
-def _limit(options: dict[str, Any], name: str) -> int | None:
-    return None if options.get(name) is None else check_whole(name, options[name])
-
-
-def _side(data: Summary, name: str, labels: Any) -> tuple[np.ndarray, tuple[Any, ...] | None]:
-    """Return a mask of the items that may stand on one side, and their labels unless all may."""
-    is_allowed = np.full(len(data.items), labels is None)
-    if labels is None:
-        return is_allowed, None
-    codes = item_codes(data, name, labels_of(labels))
-    is_allowed[codes] = True
-    return is_allowed, tuple(data.items[code] for code in codes.tolist())
+    gain = checked("min_improvement", check_number)
+    if gain is not None and not 0 <= gain < 1:
+        raise ValueError(
+            "min_improvement is a gain in confidence, at least 0 and under 1 (0.05 for five "
+            f"points), not {gain!r}"
+        )
+    tau = checked("tau", lambda _, value: check_tau(value))
+    longest, most = checked("max_consequent_len", check_whole), checked("max_rules", check_whole)
+    shown, sides = {"min_confidence": confidence, "rule_tau": tau}, []
+    for name in ("antecedents", "consequents"):
+        is_allowed, shown[name] = np.full(len(data.items), options.get(name) is None), None
+        if options.get(name) is not None:
+            codes = item_codes(data, name, labels_of(options[name])).tolist()
+            is_allowed[codes], shown[name] = True, tuple(data.items[code] for code in codes)
+        sides.append(is_allowed)
+    query = RuleQuery(confidence, tau, gain, longest or math.inf, most or math.inf, *sides)
+    return query, shown | {"min_improvement": gain, "max_consequent_len": longest}
 
 
 def _nearest(itemsets: Itemsets, known: KnownSets, search: RuleSearch) -> str:
     """Say why there is no rule."""
     if search.n_passed:
         return f"min_improvement left none of {counted(search.n_passed, 'rule')}."
-    if search.best_failed is not None:
-        confidence, *numbers = search.best_failed
-        whole, antecedent = (known.sets[number] for number in numbers)
-        consequent = [item for item in whole if item not in antecedent]
-        rule = f"{shown_set(antecedent)} -> {shown_set(consequent)}"
+    confidence, whole, antecedent = search.best_failed
+    if confidence:
+        consequent = [item for item in known.sets[whole] if item not in known.sets[antecedent]]
+        rule = f"{shown_set(known.sets[antecedent])} -> {shown_set(consequent)}"
         return f"The best confidence is {rounded_down(confidence):.6g}, for {rule}."
     if ((itemsets.itemsets.lengths > 1) & (itemsets.expected_support > 0)).any():
         return "No itemset can be split between these antecedents and consequents."

@@ -8,164 +8,117 @@ There are two tests. `may_improve` is quick, and runs during the search so that 
 `improve` then compares those that remain with all their generalisations.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import count, pairwise
 
 import numpy as np
 
 from ufim._analysis import tuning
-from ufim._analysis.known_sets import EMPTY_SET, KnownSets, TooManySetsError
-from ufim._base.ragged import offsets_of
+from ufim._analysis.known_sets import EMPTY_SET, KnownSets
+from ufim._base.itemset_table import ItemsetTable
+from ufim._base.ragged import Codes, Floats
 from ufim._base.tolerances import TIE
+from ufim._results.itemsets import first_arrivals
 from ufim._results.rules import Splits
-from ufim._search.constraints import Constraints
-
-
-def imply(
-    known: KnownSets, smaller: np.ndarray, sets: np.ndarray, wholes: np.ndarray
-) -> np.ndarray:
-    """Return whether each of `smaller` implies the one more item that its set has.
-
-    It does if their supports are so close that no rule of the whole itemset can tell them apart.
-    """
-    supports = known.supports
-    return supports[smaller] - supports[sets] <= TIE / 2 * supports[wholes]
+from ufim._search.limits import Budget
 
 
 def have_no_implied_item(known: KnownSets, sets: np.ndarray, wholes: np.ndarray) -> np.ndarray:
-    """Return whether no item of each set is implied by the others."""
+    """Return whether each set needs all its items, as an antecedent that improves must.
+
+    An item is implied by the others if it changes their support so little that no rule of the
+    whole itemset can tell.
+    """
     has_none = np.ones(len(sets), bool)
-    for position, rows in _positions(known.lengths(sets), has_none):
-        smaller = known.toggle(sets[rows], known.items_at(sets[rows], position))
-        has_none[rows] = ~imply(known, smaller, sets[rows], wholes[rows])
+    for rows, items in _items_in_turn(known, sets, has_none):
+        smaller = known.toggle(sets[rows], items)
+        loss = known.supports[smaller] - known.supports[sets[rows]]
+        has_none[rows] = loss > TIE / 2 * known.supports[wholes[rows]]
     return has_none
 
 
 def may_improve(known: KnownSets, rules: Splits, margin: float) -> np.ndarray:
-    """Return the positions of the rules that beat B → C where B is empty, or lacks one item."""
-    confidence = known.confidences(rules.whole, rules.antecedent)
-    is_better = _exceeds(confidence, known.confidences(rules.consequent, EMPTY_SET), margin)
-    for position, rows in _positions(known.lengths(rules.antecedent), is_better):
-        general = _without_item(known, rules.whole[rows], rules.antecedent[rows], position)
-        is_better[rows] = _exceeds(confidence[rows], known.confidences(*general), margin)
-    return np.flatnonzero(is_better)
+    """Return whether each rule beats B → C where B is empty, or lacks just one item of A."""
+    bar = _bar(known, rules, margin)
+    is_better = known.confidences(rules.consequent, EMPTY_SET) < bar
+    for rows, items in _items_in_turn(known, rules.antecedent, is_better):
+        general = (known.toggle(sets[rows], items) for sets in (rules.whole, rules.antecedent))
+        is_better[rows] = known.confidences(*general) < bar[rows]
+    return is_better
 
 
-def _positions(lengths: np.ndarray, is_open: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Yield each position, with the sets that have an item there and are true in `is_open`.
+def improve(known: KnownSets, rules: Splits, margin: float, budget: Budget) -> np.ndarray:
+    """Return whether each rule beats all its generalisations. The budget limits those."""
+    budget.check(2 ** int(known.lengths(rules.antecedent).max(initial=0)))
+    # Only rules with one consequent can share a generalisation, so a batch holds all of those.
+    order = np.argsort(rules.consequent, kind="stable")
+    consequents, best = rules.consequent[order], np.empty(len(order))
+    cuts = np.unique(np.searchsorted(consequents, consequents[:: tuning.RULES_COMPARED_AT_ONCE]))
+    for start, stop in pairwise([*cuts.tolist(), len(order)]):
+        best[order[start:stop]] = _best_general(known, rules.take(order[start:stop]), budget)
+    return best < _bar(known, rules, margin)
 
-    The caller closes sets as it goes, and those are not yielded again.
+
+def _bar(known: KnownSets, rules: Splits, margin: float) -> Floats:
+    """Return the confidence that each rule's generalisations must stay under."""
+    return known.confidences(rules.whole, rules.antecedent) * (1 - TIE) - margin
+
+
+def _items_in_turn(
+    known: KnownSets, sets: np.ndarray, is_open: np.ndarray
+) -> Iterator[tuple[np.ndarray, Codes]]:
+    """Yield the first item of each set, then the second, and so on, after those sets' positions.
+
+    Only the sets that are true in `is_open` count. The caller closes them as it goes.
     """
-    rows = np.arange(len(lengths))
+    rows, lengths = np.arange(len(sets)), known.lengths(sets)
     for position in count():
         rows = rows[is_open[rows] & (lengths[rows] > position)]
         if not len(rows):
             return
-        yield position, rows
+        yield rows, known.sets.codes[known.sets.offsets[sets[rows]] + position]
 
 
-def improve(known: KnownSets, rules: Splits, margin: float, most_rules: float) -> np.ndarray:
-    """Return whether each rule beats all its generalisations. Raise past `most_rules` of those."""
-    lengths = known.lengths(rules.antecedent)
-    if lengths.max(initial=0) > np.log2(most_rules):
-        raise TooManySetsError
-    confidence = known.confidences(rules.whole, rules.antecedent)
-    best, generalisations = np.empty(len(confidence)), _Generalisations(known)
-    # Only rules with one consequent can share a generalisation, so a batch holds all of those.
-    order = np.argsort(rules.consequent, kind="stable")
-    consequents = rules.consequent[order]
-    cuts = np.unique(np.searchsorted(consequents, consequents[:: tuning.RULES_COMPARED_AT_ONCE]))
-    for start, stop in pairwise([*cuts.tolist(), len(order)]):
-        rows = order[start:stop]
-        best[rows] = generalisations.best(rules.whole[rows], rules.antecedent[rows], most_rules)
-    return _exceeds(confidence, best, margin)
+def _best_general(known: KnownSets, rules: Splits, budget: Budget) -> Floats:
+    """Return the highest confidence among the generalisations of each of these distinct rules.
 
-
-class _Generalisations:
-    """Lists the more general rules, a step at a time.
-
-    A step replaces one item of the antecedent by its parent. If it has none, or if no itemset may
-    hold the parent with the rule's other items, the step drops it. Such steps reach every
-    generalisation. Each lowers the antecedent's *height*: its items and their ancestors, counted.
+    A *step* replaces one item of the antecedent by its parent. If it has none, or if that is a
+    rival of another item there, the step drops the item. Such steps reach every generalisation.
+    They are taken in waves, and a table numbers the rules so that each is met only once.
     """
+    table, parents, n_given = ItemsetTable(), known.relations.parents, len(rules.whole)
+    _numbers(table, rules.antecedent, rules.consequent)
+    confidences, steps = [], []
+    while len(rules.whole):
+        budget.check(len(table))
+        confidences.append(known.confidences(rules.whole, rules.antecedent))
+        sets, n_met = known.sets.take(rules.antecedent), len(table)
+        rule, item = np.arange(len(sets)).repeat(sets.lengths), sets.codes
+        antecedent = known.toggle(rules.antecedent[rule], item)
+        rises = parents[item] >= 0 if len(parents) else np.zeros(len(item), bool)
+        raised = known.toggle(antecedent[rises], parents[item[rises]])
+        rises[rises] = is_possible = known.supports[raised] > 0
+        antecedent[rises] = raised[is_possible]
+        reached = _numbers(table, antecedent, rules.consequent[rule])
+        steps.append((n_met - len(sets) + rule, reached))
 
-    def __init__(self, known: KnownSets) -> None:
-        self._known = known
-        relations = known.source._relations  # type: ignore[attr-defined]
-        self._parents = relations.parents
-        self._constraints = Constraints(relations, len(known.source.items))
-        self._item_heights, ancestors = np.ones(len(self._parents), np.int64), self._parents
-        while (ancestors >= 0).any():
-            self._item_heights += ancestors >= 0
-            ancestors = np.where(ancestors >= 0, self._parents[ancestors], -1)
+        # A parent that is a rival of the consequent gives the confidence 0, and so does no harm.
+        new = first_arrivals(reached, n_met)
+        rule, item, rises = rule[new], item[new], rises[new]
+        whole = known.toggle(rules.whole[rule], item)
+        whole[rises] = known.toggle(whole[rises], parents[item[rises]])
+        rules = Splits(whole, antecedent[new], rules.consequent[rule])
 
-    def best(self, whole: np.ndarray, antecedent: np.ndarray, most_rules: float) -> np.ndarray:
-        """Return the highest confidence among each rule's generalisations.
-
-        The rules with the highest antecedents are replaced by those one step on, and the rest is
-        done by recursion. So each generalisation is listed once, however many rules share it.
-        """
-        known, heights = self._known, self._heights(antecedent)
-        if heights.max() == 0:
-            return np.zeros(len(whole))
-        is_highest = heights == heights.max()
-        most_rules -= np.count_nonzero(is_highest)
-        if most_rules < 0:
-            raise TooManySetsError
-        others = np.flatnonzero(~is_highest)
-        stepped = [rows for _, rows in _positions(known.lengths(antecedent), is_highest)]
-        keys = [_keys(whole[others], antecedent[others])]
-        for position, rows in enumerate(stepped):
-            keys.append(_keys(*self._step(whole[rows], antecedent[rows], position)))
-        distinct_keys, places = np.unique(np.concatenate(keys), return_inverse=True)
-        places_by_part = np.split(places.astype(np.int32), np.cumsum(list(map(len, keys))))
-        distinct = (distinct_keys >> 32).astype(np.int32), distinct_keys.astype(np.int32)
-        del keys, places, distinct_keys  # or every level of the recursion would hold its own
-
-        best_under = self.best(*distinct, most_rules)
-        best_at_or_under = np.maximum(known.confidences(*distinct), best_under)
-        best = np.zeros(len(whole))
-        best[others] = best_under[places_by_part[0]]
-        for rows, reached in zip(stepped, places_by_part[1:], strict=False):
-            best[rows] = np.maximum(best[rows], best_at_or_under[reached])
-        return best
-
-    def _heights(self, sets: np.ndarray) -> np.ndarray:
-        if not len(self._parents):
-            return self._known.lengths(sets)
-        chosen = self._known.sets.take(sets)
-        return np.diff(offsets_of(self._item_heights[chosen.codes])[chosen.offsets])
-
-    def _step(
-        self, whole: np.ndarray, antecedent: np.ndarray, position: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the rules one step on, at their antecedents' items at a position."""
-        known = self._known
-        shorter = _without_item(known, whole, antecedent, position)
-        if len(self._parents):
-            parents = self._parents[known.items_at(antecedent, position)]
-            rises = parents >= 0
-            for places, rest in known.sets.take(shorter[0]).by_length():
-                rises[places] &= self._constraints.allow(np.column_stack([rest, parents[places]]))
-            for sets in shorter:
-                sets[rises] = known.toggle(sets[rises], parents[rises])
-        return shorter
+    # Pass the best confidences back along the steps, until none rises any more.
+    confidence, best, before = np.concatenate(confidences), np.zeros(len(table)), None
+    while not np.array_equal(best, before):
+        before = best.copy()
+        for rule, reached in reversed(steps):
+            np.maximum.at(best, rule, np.maximum(confidence[reached], best[reached]))
+    return best[:n_given]
 
 
-def _keys(whole: np.ndarray, antecedent: np.ndarray) -> np.ndarray:
-    """Return one integer for each rule, so that sorting finds the equal ones."""
-    return whole.astype(np.int64) << 32 | antecedent
-
-
-def _without_item(
-    known: KnownSets, whole: np.ndarray, antecedent: np.ndarray, position: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rules without their antecedents' items at a position."""
-    items = known.items_at(antecedent, position)
-    return known.toggle(whole, items), known.toggle(antecedent, items)
-
-
-def _exceeds(confidence: np.ndarray, general: np.ndarray, margin: float) -> np.ndarray:
-    return confidence * (1 - TIE) > general + margin
+def _numbers(table: ItemsetTable, antecedent: np.ndarray, consequent: np.ndarray) -> np.ndarray:
+    """Number the rules, each as a set of two codes. The consequent's is made negative."""
+    pairs = np.column_stack([~consequent, antecedent])
+    return table.add(np.arange(0, pairs.size + 1, 2, dtype=np.int64), pairs.ravel())

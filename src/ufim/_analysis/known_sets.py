@@ -4,9 +4,6 @@ Both searches need the supports of the same subsets again and again. So each set
 a hash table when it is first met, and is measured then, together with all the others that are new.
 """
 
-from __future__ import annotations
-
-import math
 from functools import cached_property
 
 import numpy as np
@@ -17,15 +14,14 @@ from ufim._base.itemset_table import ItemsetTable
 from ufim._base.ragged import NO_CODES, Codes, Floats
 from ufim._base.threads import Threads
 from ufim._data.source import Summary
+from ufim._results.result import frozen
 from ufim._results.sets import Sets
+from ufim._search.constraints import Constraints
 from ufim._search.evaluator import ANY_SUPPORT
 from ufim._search.levels import MEAN, VARIANCE
+from ufim._search.limits import Budget
 
 EMPTY_SET = 0
-
-
-class TooManySetsError(Exception):
-    """A search would have to look at more sets than it may."""
 
 
 class KnownSets:
@@ -37,16 +33,18 @@ class KnownSets:
 
     def __init__(self, source: Summary, threads: Threads) -> None:
         self.source, self.threads = source, threads
+        self.relations = source._relations  # type: ignore[attr-defined]
+        self._constraints = Constraints(self.relations, len(source.items))
         n = source.expected_n_transactions
         self.values = np.array([[n, 0, n]], np.float64)
-        self.most_codes = math.inf  # in all its sets together
+        self.budget: Budget | None = None  # of the codes in all its sets together
         self.clear()
 
     def clear(self) -> None:
         """Forget all but the empty set."""
         self._table = ItemsetTable()
         self._table.add(np.zeros(2, np.int64), NO_CODES)
-        self.n_sets = 1
+        self.values[1:], self.n_sets = 0, 1
 
     @cached_property
     def backend(self) -> Backend:
@@ -60,16 +58,11 @@ class KnownSets:
     @property
     def sets(self) -> Sets:
         """A view of all the sets, by number."""
-        return Sets(self.source.items, *self._table.arrays())
+        return Sets(self.source.items, *map(frozen, self._table.arrays()))
 
     def lengths(self, numbers: np.ndarray) -> np.ndarray:
         """Return the number of items in each of these sets."""
         return self.sets.at(numbers).lengths
-
-    def items_at(self, numbers: np.ndarray, position: int) -> Codes:
-        """Return each set's code at a position."""
-        offsets, codes = self._table.arrays()
-        return codes[offsets[numbers] + position]
 
     def confidences(self, whole: np.ndarray, antecedent: np.ndarray | int) -> Floats:
         """Return the confidence of each rule, given the numbers of its two sets."""
@@ -102,11 +95,12 @@ class KnownSets:
             return
         self._make_room()
         sets = self.sets
-        if len(sets.codes) > self.most_codes:
-            raise TooManySetsError
+        if self.budget is not None:
+            self.budget.check(len(sets.codes))
         # The longest come first: they have all the items, whose columns are then laid out once.
         for places, rows in reversed([*sets.take(slice(first, None)).by_length()]):
-            self.values[first + places] = self._measure(rows)
+            if (are_possible := self._constraints.allow(rows)).any():
+                self.values[first + places[are_possible]] = self._measure(rows[are_possible])
 
     def _measure(self, rows: Codes) -> Floats:
         """Ask the data for the rows of `values` of some itemsets of one length."""
@@ -116,5 +110,5 @@ class KnownSets:
         """Give `values` a row for each set in the table."""
         self.n_sets = len(self._table)
         if self.n_sets > len(self.values):
-            known, self.values = self.values, np.empty((2 * self.n_sets, self.values.shape[1]))
+            known, self.values = self.values, np.zeros((2 * self.n_sets, self.values.shape[1]))
             self.values[: len(known)] = known

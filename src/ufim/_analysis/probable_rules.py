@@ -4,105 +4,84 @@ Bounds from the means and variances of a rule's two itemsets settle most rules. 
 two itemsets' row vectors are read from the data.
 """
 
-from __future__ import annotations
-
 import math
 from functools import cached_property, partial
 
 import numpy as np
 
 from ufim._analysis.known_sets import KnownSets
+from ufim._base.ragged import Floats
 from ufim._base.tolerances import TIE
 from ufim._data.reducers import RuleProbabilities
 from ufim._data.vectors import ItemColumns, columns_of, prefix_steps
 from ufim._results.features import ranked_paths
 from ufim._results.itemsets import Itemsets
 from ufim._results.source import in_memory
-from ufim._search.levels import FREQUENTNESS, MEAN, VARIANCE
+from ufim._search.levels import FREQUENTNESS
 from ufim._search.query import make_criterion
 from ufim._stats.rule_probability import RuleJudge
 
 
 class ProbableRules:
-    """Judges the rules of one result, whose itemsets are the first that `known` admits."""
+    """Judges the rules of one result, whose itemsets have these `numbers` in `known`."""
 
     def __init__(
-        self, known: KnownSets, found: Itemsets, min_confidence: float, tau: float
+        self, known: KnownSets, found: Itemsets, numbers: np.ndarray, confidence: float, tau: float
     ) -> None:
         self._database = in_memory(found.source, "tau in rules")
         self._known, self._codes = known, found.codes
         min_count = found.parameters.get("min_count") or 1
         if not isinstance(min_count, int):
             min_count = math.ceil(min_count * (1 - TIE))
-        self._new_judge = partial(RuleJudge, min_count, min_confidence, tau, known.threads.flags)
-        # Frequentness does not depend on the criterion's tau.
-        self._criterion = make_criterion(len(self._database), "probabilistic", min_count, 0.5)
-        self._frequentness = np.full(len(found) + 1, np.nan)  # by number; NaN until it is known
-
-    def admit(self, found: Itemsets, numbers: np.ndarray) -> None:
-        """Take a result's word for its itemsets' frequentness, where that is exact."""
+        self._new_judge = partial(RuleJudge, min_count, confidence, tau, known.threads.flags)
+        self._frequentness = np.zeros(known.n_sets)  # the probability of reaching min_count
         if found.exact and found.frequentness is not None:
             self._frequentness[numbers] = found.frequentness
+            return
+        criterion = make_criterion(len(self._database), "probabilistic", min_count, 0.5)
+        for places, rows in found.itemsets.by_length():
+            stats = known.backend.judge(rows, criterion, True)
+            self._frequentness[numbers[places]] = stats[:, FREQUENTNESS]
 
-    def passing(self, whole: np.ndarray, antecedent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the positions of the rules that reach tau, and their probabilities.
-
-        A rule is given by the numbers that its whole itemset and its antecedent have in `known`.
-        """
-        values, judge = self._known.values, self._new_judge()
-        probabilities = judge.screen(
-            values[whole, MEAN],
-            values[whole, VARIANCE],
-            values[antecedent, MEAN],
-            values[antecedent, VARIANCE],
-            self._frequentness_of(whole),
+    def test(self, whole: np.ndarray, antecedent: np.ndarray) -> tuple[np.ndarray, Floats]:
+        """Return whether each rule reaches tau, and the probabilities of those that do."""
+        known, judge = self._known, self._new_judge()
+        chances = judge.screen(
+            known.values[whole], known.values[antecedent], self._frequentness[whole]
         )
-        in_doubt = np.flatnonzero(np.isnan(probabilities))
+        in_doubt = np.flatnonzero(np.isnan(chances))
         if len(in_doubt):
             in_doubt = in_doubt[np.argsort(antecedent[in_doubt], kind="stable")]
-            rules = np.column_stack([whole[in_doubt], antecedent[in_doubt]])
+            rules = np.column_stack([antecedent[in_doubt], whole[in_doubt]])
             from_data = partial(self._from_data, self._columns)
-            probabilities[in_doubt] = self._known.threads.map_rows(from_data, rules, len(rules))
-        passed = np.flatnonzero(judge.reaches(probabilities))
-        return passed, probabilities[passed]
+            chances[in_doubt] = known.threads.map_rows(from_data, rules, len(rules))
+        passes = chances >= judge.least_probability
+        return passes, chances[passes]
 
-    def _frequentness_of(self, whole: np.ndarray) -> np.ndarray:
-        """Return each itemset's probability of reaching the count, computing it only once."""
-        unknown = np.unique(whole[np.isnan(self._frequentness[whole])])
-        for places, rows in self._known.sets.at(unknown).by_length():
-            stats = self._known.backend.judge(rows, self._criterion, True)
-            self._frequentness[unknown[places]] = stats[:, FREQUENTNESS]
-        return self._frequentness[whole]
-
-    def _from_data(self, columns: ItemColumns, rules: np.ndarray) -> np.ndarray:
+    def _from_data(self, columns: ItemColumns, rules: np.ndarray) -> Floats:
         """Return the probability of each rule. Those with the same antecedent stand together."""
-        sets, (whole, antecedent) = self._known.sets, rules.T
         # The rarest item comes first, so that only the rows in which it is possible are read.
         by_rank = np.argsort(columns.lengths, kind="stable").astype(np.int32)
-        wholes = ranked_paths(sets.at(whole), by_rank)
-        antecedents = ranked_paths(sets.at(antecedent), by_rank)
+        paths = ranked_paths(self._known.sets.at(rules.T.ravel()), by_rank)
+        antecedents, wholes = np.split(np.where(paths < 0, paths, by_rank[paths]), 2)
         # A rule's path has its antecedent's items and then the others, so it extends that vector.
-        is_first = (wholes[:, :, np.newaxis] == antecedents[:, np.newaxis]).any(axis=2)
-        is_first &= wholes >= 0
-        wholes = np.take_along_axis(wholes, np.argsort(~is_first, axis=1, kind="stable"), axis=1)
-        # Each antecedent gets a path too, which is visited just before its first rule.
-        firsts = np.flatnonzero(np.diff(antecedent, prepend=-1))
-        prefixes = np.where(np.sort(~is_first[firsts], axis=1), -1, wholes[firsts])
-        order = np.arange(len(rules) + len(firsts), dtype=np.int64)
-        order = np.insert(order[: len(rules)], firsts, order[len(rules) :])
-        paths = np.vstack([wholes, prefixes])
-        steps = prefix_steps(np.where(paths < 0, paths, by_rank[paths]), order)
-
-        probabilities = np.empty(len(rules))
-        reducer = RuleProbabilities(probabilities, self._new_judge(), len(self._database))
+        is_later = (wholes < 0) | (wholes[:, :, np.newaxis] != antecedents[:, np.newaxis]).all(2)
+        wholes = np.take_along_axis(wholes, np.argsort(is_later, axis=1, kind="stable"), axis=1)
+        # Each antecedent's own path is visited just before its first rule.
+        firsts = np.flatnonzero(np.diff(rules[:, 0], prepend=-1))
+        order = np.insert(np.arange(len(rules), dtype=np.int64), firsts, len(rules) + firsts)
+        chances = np.empty(len(rules))
+        reducer = RuleProbabilities(chances, self._new_judge(), len(self._database))
+        steps = prefix_steps(np.vstack([wholes, antecedents]), order)
         columns.walk(steps, reducer, self._known.threads.flags)
-        return probabilities
+        return chances
 
     @cached_property
     def _columns(self) -> ItemColumns:
         """A column for each item of the database, which is empty unless the result has the item."""
-        database = self._database
-        codes = np.full(database.n_items, -1, np.int32)
+        entries, codes = (
+            self._database._transactions.entries,
+            np.full(self._database.n_items, -1, np.int32),
+        )
         codes[self._codes] = self._codes
-        entries = database._transactions.entries
-        return columns_of(entries, codes, database.n_items, weights=database.existence)
+        return columns_of(entries, codes, len(codes), weights=self._database.existence)

@@ -21,7 +21,6 @@ from ufim._data.database import Database
 from ufim._data.reducers import StratumSums
 from ufim._data.vectors import columns_of, prefix_steps
 from ufim._results.sets import Sets
-from ufim._search.constraints import Constraints
 from ufim._search.levels import VARIANCE, in_rank_order
 
 
@@ -36,7 +35,6 @@ class SupportTable(KnownSets):
         source = backend.source
         super().__init__(source, backend.threads)
         self.backend, self.strata, self.n_restarts = backend, strata, 0
-        self._constraints = Constraints(source._relations, len(source.items))
         self._all_items = np.arange(len(source.items), dtype=np.int32)
         n, n_strata = source.expected_n_transactions, 1 if strata is None else strata.n_strata
         self.by_stratum = slice(2, 2 + n_strata)  # the columns of `values` that are supports
@@ -95,12 +93,8 @@ class SupportTable(KnownSets):
 
     def _measure(self, rows: Codes) -> Floats:
         if self.strata is None:
-            values = super()._measure(rows)
-        else:
-            values = self.sum_over_rows(RowsByStratum.sums, rows)
-        if self._constraints.spans is not None:
-            values[~self._constraints.allow(rows)] = 0
-        return values
+            return super()._measure(rows)
+        return self.sum_over_rows(RowsByStratum.sums, rows)
 
     @cached_property
     def _sorted_rows(self) -> RowsByStratum:

@@ -7,7 +7,7 @@ from ufim._stats.trinomial cimport RuleThreshold, TrinomialScratch
 @cython.final
 cdef class RuleJudge:
     cdef RuleThreshold threshold
-    cdef double least_probability  # tau, less the allowance for ties
+    cdef readonly double least_probability  # tau, less the allowance for ties
     cdef ThreadFlags flags
     cdef WorkMeter meter
     cdef TrinomialScratch scratch

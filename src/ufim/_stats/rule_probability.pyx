@@ -162,28 +162,21 @@ cdef class RuleJudge:
     def __dealloc__(self):
         release_trinomial(&self.scratch)
 
-    def reaches(self, probabilities):
-        """Return whether each probability reaches tau."""
-        return np.greater_equal(probabilities, self.least_probability)
-
     def screen(
-        self, const double[:] whole_mean, const double[:] whole_variance,
-        const double[:] antecedent_mean, const double[:] antecedent_variance,
-        const double[:] frequentness,
+        self, const double[:, :] whole, const double[:, :] antecedent, const double[:] frequentness
     ):
-        """Return each rule's probability, 0 if it cannot reach tau, or NaN if the moments cannot
-        tell.
+        """Return each rule's probability, 0 if it is under tau, or NaN if the moments cannot tell.
 
-        Upper bounds will do for the variances. `frequentness` is that of the whole itemset at
-        min_count, or NaN where its exact value is not known.
+        A row of `whole` or `antecedent` begins with that itemset's mean and a bound on its
+        variance. `frequentness` is the whole itemset's at min_count, or NaN if it is not known.
         """
-        cdef double[::1] probabilities = np.empty(len(whole_mean))
+        cdef double[::1] probabilities = np.empty(len(whole))
         cdef Py_ssize_t i
         with nogil:
             for i in range(probabilities.shape[0]):
                 probabilities[i] = settle_by_moments(
-                    self.threshold, self.least_probability, whole_mean[i], whole_variance[i],
-                    antecedent_mean[i], antecedent_variance[i], frequentness[i],
+                    self.threshold, self.least_probability, whole[i, 0], whole[i, 1],
+                    antecedent[i, 0], antecedent[i, 1], frequentness[i],
                 )
                 count_work(&self.meter, tuning.CYCLES_PER_RULE)
         return probabilities.base
