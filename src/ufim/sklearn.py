@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from ufim._analysis.evaluation import evaluate
 from ufim._analysis.mining import checked_call, mine
-from ufim._base.threads import Threads, thread_count
+from ufim._base.threads import thread_count
 from ufim._data.convert import as_transactions
 from ufim._data.database import Database
 from ufim._data.foreign import is_instance
@@ -253,16 +253,12 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         """Return each row's probability of each itemset, scaled by its existence."""
         if "existence" in Model(existence=self.existence).columns:
             rows = Model(existence=self.existence).amend(rows)
-        database, tree = (
-            with_model(Database._of(rows), self.itemsets_._detached),
-            self.itemsets_._tree,
-        )
+        database = with_model(Database._of(rows), self.itemsets_._detached)
         is_vast = len(self.itemsets_) > _MOST_DENSE_FEATURES and not self._has_threshold
         suits_sparse = sparse_input or (is_vast and not items_are_columns(database.layout))
-        with Threads(thread_count(self.n_jobs)) as threads:
-            if not (suits_sparse if self.sparse_output is None else self.sparse_output):
-                return tree.dense(database, threads)
-            values, positions, indptr = tree.sparse(database, threads)
+        if not (suits_sparse if self.sparse_output is None else self.sparse_output):
+            return self.itemsets_._tree.dense(database, thread_count(self.n_jobs))
+        values, positions, indptr = self.itemsets_._tree.sparse(database, thread_count(self.n_jobs))
         # SciPy would widen the rows to match indptr, and many estimators refuse 64-bit indices.
         bounds = indptr.astype(np.int32) if len(positions) < 2**31 else indptr
         return csc_array((values, positions, bounds), shape=(len(database), len(self.itemsets_)))

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import ufim
-from ufim.cli import main, options
+from ufim.cli import build_parser, main, options
 from ufim.cli.messages import with_flags
 
 
@@ -230,5 +230,5 @@ def test_the_advice_of_an_empty_result_works(run):
 )
 def test_advice_parses_as_it_was_meant(advice, parsed):
     words = shlex.split(with_flags(advice))
-    given = vars(options.build_parser().parse_args(["mine", "data", *words]))
+    given = vars(build_parser().parse_args(["mine", "data", *words]))
     assert given == {"command": "mine", "file": "data", **parsed}

@@ -11,7 +11,7 @@ from agreement import alike_matrix, assert_same, mixed_matrix, n_databases
 from dask.callbacks import Callback
 
 import ufim
-from ufim.cli import cluster, main
+from ufim.cli import loading, main
 
 
 @pytest.mark.usefixtures("kept_apart")
@@ -113,7 +113,7 @@ def test_the_command_line_gives_partitions_the_model(tmp_path, capsys, monkeypat
     assert "P" in expected
     assert not used_dask
     assert output(folder / "*.parquet", "--scheduler", "local") == (expected, True)
-    monkeypatch.setattr(cluster, "_MOST_CELLS_READ_HERE", 100)
+    monkeypatch.setattr(loading, "_MOST_CELLS_READ_HERE", 100)
     assert output(folder) == (expected, True)
     assert main(["mine", str(folder), "--scheduler", "local", "--min-count", "2", "--sd", "1"]) != 0
     assert "--sd does not apply to partitions" in capsys.readouterr().err

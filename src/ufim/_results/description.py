@@ -5,8 +5,6 @@ Any other value that JSON lacks is ``{type's name: [arguments]}``, and only the 
 listed here are ever made. So a file cannot run code.
 """
 
-from __future__ import annotations
-
 import json
 import zlib
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """How a result presents itself: its title, and the columns that people see."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple

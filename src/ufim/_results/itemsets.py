@@ -1,20 +1,17 @@
 """`Itemsets`, the result of mining: a column of sets, and a column for each of their supports."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable
 from functools import cached_property
-from typing import Any, Self, overload
+from typing import Any
 
 import numpy as np
 
 from ufim._base.itemset_table import ItemsetTable
-from ufim._data.source import Summary
 from ufim._results.heading import Heading
 from ufim._results.output.escaping import short_repr
-from ufim._results.result import Result, Selection, frozen
+from ufim._results.result import Result, frozen
 from ufim._results.row import Itemset, labels_of
-from ufim._results.sets import NamedColumns, Sets
+from ufim._results.sets import Sets
 
 _THRESHOLDS = "top_k", "min_support", "min_count", "tau", "measure"
 _SETTINGS = *_THRESHOLDS, "min_len", "max_len", "include", "exclude"  # that a title may show
@@ -51,6 +48,7 @@ class Itemsets(Result[Itemset]):
 
     _row_type = Itemset
     _tuple_names = _usually_shown = ("itemsets", *Itemset._fields[1:])
+    _set_names = ("itemsets",)
     _usual_names = ("itemsets", "support", *Itemset._fields[1:])
 
     expected_support: np.ndarray
@@ -63,45 +61,22 @@ class Itemsets(Result[Itemset]):
     lift: np.ndarray
 
     def __init__(
-        self,
-        source: Summary,
-        offsets: np.ndarray,
-        codes: np.ndarray,
-        columns: dict[str, np.ndarray],
-        parameters: dict[str, Any],
-        heading: Heading | None = None,
-        variables: dict[str, Any] | None = None,
+        self, source: Any, offsets: np.ndarray, codes: np.ndarray, *args: Any, **kwargs: Any
     ) -> None:
-        super().__init__(source, columns, parameters, heading, variables)
-        self.offsets = frozen(offsets)
-        self.codes = frozen(codes)
-
-    def __len__(self) -> int:
-        return len(self.offsets) - 1
-
-    @property
-    def itemsets(self) -> Sets:
-        """The items of each row."""
-        return Sets(self.source.items, self.offsets, self.codes)
+        """Hold the sets. The other arguments are those of `Result`."""
+        super().__init__(source, *args, **kwargs)
+        self.offsets, self.codes = frozen(offsets), frozen(codes)
+        self.itemsets = Sets(source.items, self.offsets, self.codes)
 
     @property
     def support(self) -> np.ndarray:
         """The expected support as a fraction of the transactions, as mlxtend means it."""
         return self.expected_support / (self.source.expected_n_transactions or 1)
 
-    @overload
-    def __getitem__(
-        self, key: int | np.integer | set[Any] | frozenset[Any] | tuple[Any, ...]
-    ) -> Itemset: ...
-    @overload
-    def __getitem__(self, key: Selection) -> Self: ...
-    @overload
-    def __getitem__(self, key: str) -> Any: ...
-    def __getitem__(self, key: Any) -> Any:
+    def _select(self, key: Any) -> Any:
         if not isinstance(key, set | frozenset | tuple):
-            return super().__getitem__(key)
-        found = self.get(key)
-        if found is None:
+            return super()._select(key)
+        if (found := self.get(key)) is None:
             raise KeyError(key)
         return found
 
@@ -127,14 +102,13 @@ class Itemsets(Result[Itemset]):
         row_of = first_arrivals(table.add(self.offsets, self.codes))
         return {label: code for code, label in enumerate(self.source.items)}, table, row_of
 
-    def _take(self, selection: slice | np.ndarray) -> Itemsets:
+    def _sets_at(self, selection: slice | np.ndarray) -> tuple[Any, ...]:
         sets = self.itemsets.take(selection)
-        columns = {name: column[selection] for name, column in self.columns.items()}
-        rows = sets.offsets, sets.codes, columns
-        return Itemsets(self.source, *rows, self.parameters, self._heading, self._variables)
+        return sets.offsets, sets.codes
 
-    def _spmf_fields(self) -> NamedColumns:
-        return {"itemsets": self.itemsets, "SUP": self.columns[self._ranking]}
+    @property
+    def _spmf_names(self) -> dict[str, str]:  # type: ignore[override]
+        return {"SUP": self._ranking}
 
     @property
     def _ranking(self) -> str:

@@ -1,7 +1,5 @@
 """The few largest of many values, without sorting or copying them all."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ufim._results import tuning

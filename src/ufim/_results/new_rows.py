@@ -4,8 +4,6 @@ New rows need not come in the form of the old. A table that has the layout's col
 its options, and anything else as `Database` would read it.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain

@@ -1,7 +1,5 @@
 """Stand-ins for pandas' scalars among labels, so that what is stored opens without pandas."""
 
-from __future__ import annotations
-
 import datetime
 from typing import Any
 

@@ -4,67 +4,65 @@ A rule with several consequents counts as one rule for each. Those that can neve
 score are dropped, and best_rules.pyx ranks what the others give, a block of rows at a time.
 """
 
-from __future__ import annotations
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from ufim._base.checks import check_whole
 from ufim._base.itemset_table import ItemsetTable
 from ufim._base.ragged import Codes, Floats, expand
 from ufim._base.threads import Threads
 from ufim._data.database import Database
-from ufim._data.vectors import ItemColumns
 from ufim._results import tuning
 from ufim._results.best_rules import BestRules
 from ufim._results.features import PrefixTree
-from ufim._results.output.arrow import lists, numbers, typed_labels
+from ufim._results.new_rows import rows_to_apply
+from ufim._results.output.arrow import array_of, lists, typed_labels
 from ufim._results.sets import Sets
-from ufim._results.supporters import ids_of
+from ufim._results.source import DetachedSource
+from ufim._results.supporters import row_columns
 
 
 class Predictor:
     """Rules that are prepared once, to be applied to any database that shares their labels."""
 
     def __init__(self, antecedents: Sets, consequents: Sets, confidences: Floats) -> None:
-        self._antecedents, self._items, self._confidences = _useful_rules(
-            antecedents, consequents, confidences
-        )
-        predicted = np.unique(self._items)
-        self._n_predicted, self._labels = len(predicted), typed_labels(antecedents.items)
-        visited = Sets.joined(
-            self._antecedents, Sets.of_rows(antecedents.items, predicted[:, None])
-        )
+        rules = _useful_rules(antecedents, consequents, confidences)
+        self._antecedents, self._items, self._confidences = rules
+        labels, predicted = antecedents.items, np.unique(self._items)
+        self._labels = typed_labels(labels)
+        self._predicted = {labels[code] for code in predicted.tolist()}
+        visited = Sets.joined(self._antecedents, Sets.of_rows(labels, predicted[:, np.newaxis]))
         self._tree = PrefixTree(visited, stages=np.append(2 * self._items, 2 * predicted + 1))
-        self.used = self._tree.labels
-        self.predicted = {antecedents.items[code] for code in predicted.tolist()}
 
-    def predict(self, database: Database, k: int | None, threads: Threads) -> pa.Table:
+    def predict(self, data: Any, source: DetachedSource, k: int | None, n_threads: int) -> pa.Table:
         """Return the table that `Rules.predict` describes."""
-        width = max(min(k or self._n_predicted, self._n_predicted), 1)
-        confidences = self._confidences * self._tree.are_possible(database)[: len(self._items)]
+        width = len(self._predicted) or 1
+        width = width if k is None else min(width, check_whole("k", k))
+        database = rows_to_apply(data, source, self._tree.labels, n_threads, self._predicted)
+        if (existence := database.existence) is not None:  # it scales only the final scores
+            database = Database._of(database._transactions._replace(existence=None))
 
-        def best_of(start: int, stop: int, columns: ItemColumns) -> tuple[np.ndarray, ...]:
-            best = BestRules(confidences, stop - start, width)
-            columns.walk(self._tree.steps, best, threads.flags)
-            rows, counts = np.arange(stop - start), np.asarray(best.counts)
+        def best_of(share: range, walk: Any) -> tuple[np.ndarray, ...]:
+            walk(best := BestRules(self._confidences, len(share), width))
+            rows, counts = np.arange(len(share)), np.asarray(best.counts)
             _, places = expand(rows * width, counts)
-            return (start + rows).repeat(counts), *(
-                np.asarray(slots).take(places) for slots in (best.rules, best.scores)
-            )
+            rules, scores = np.take(best.rules, places), np.take(best.scores, places)
+            return (share.start + rows).repeat(counts), rules, scores
 
-        parts = self._tree.map(best_of, database, threads, tuning.PREDICTIONS_AT_ONCE // width)
+        with Threads(n_threads) as threads:
+            parts = self._tree.map(best_of, database, threads, tuning.PREDICTIONS_AT_ONCE // width)
         rows, rules, scores = map(np.concatenate, zip(*parts, strict=True))
-        if database.existence is not None:
-            scores *= database.existence[rows]
+        if existence is not None:
+            scores *= existence[rows]
             rows, rules, scores = (column[scores > 0] for column in (rows, rules, scores))
-        table = {
-            "position": numbers(rows),
-            "id": ids_of(database, np.arange(len(database))).take(numbers(rows)),
-            "item": self._labels.take(numbers(self._items[rules])),
-            "score": numbers(scores),
+        columns = row_columns(database, rows) | {
+            "item": self._labels.take(array_of(self._items[rules])),
+            "score": array_of(scores),
             "antecedents": lists(self._antecedents.at(rules), self._labels),
         }
-        return pa.table(table)
+        return pa.table(columns)
 
 
 def _useful_rules(
@@ -75,7 +73,7 @@ def _useful_rules(
     A → c never is, if A or A less one item predicts c with as much confidence.
     """
     table, (distinct, places) = ItemsetTable(), antecedents.distinct()
-    consequents = consequents.take(slice(None))
+    consequents = consequents[:]
     rule = np.arange(len(consequents)).repeat(consequents.lengths)
     sides = table.add(distinct.offsets, distinct.codes)[places][rule]
     items, confidences = consequents.codes, confidences[rule]

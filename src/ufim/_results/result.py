@@ -7,24 +7,22 @@ columns and says how to take some of its rows; an analysis can add more columns.
 
 from __future__ import annotations
 
-import operator
-from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Set, Sized
 from functools import cached_property, partial
-from itertools import chain, compress, repeat
-from typing import TYPE_CHECKING, Any, Generic, NoReturn, Protocol, Self, TypeVar, overload
+from itertools import repeat
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar, overload
 
 import numpy as np
 
-from ufim._base.checks import check_whole
-from ufim._base.threads import Threads, thread_count
+from ufim._base.threads import thread_count
 from ufim._data.source import Summary
 from ufim._results import tuning
 from ufim._results.heading import Heading, counted, settings_in_force
+from ufim._results.output import tables
 from ufim._results.output.escaping import printable, short_repr
 from ufim._results.row import AddedColumns, labels_of
 from ufim._results.sets import NamedColumns, Sets
-from ufim._results.source import DetachedSource, in_memory, items_are_columns, model_of
+from ufim._results.source import DetachedSource, in_memory, model_of
 from ufim._stats.measures import MEASURES
 
 if TYPE_CHECKING:
@@ -34,39 +32,33 @@ if TYPE_CHECKING:
 
     from ufim._results.features import PrefixTree
     from ufim._results.output.files import Destination
-    from ufim._results.output.tables import PrintedColumn
 
 RowType = TypeVar("RowType", bound=tuple[Any, ...])
 _ROWS_AT_EACH_END = 10  # of a preview
+_UNKNOWN_NUMBER = "transactions of unknown number"  # as rules from an old file have
 
 
-class _Array(Protocol):
-    """A mask or positions, as NumPy, pandas or polars holds them."""
-
-    def __len__(self) -> int: ...
-    def __array__(self) -> np.ndarray: ...
-
-
-Selection = slice | range | list[int] | list[bool] | _Array  # of rows
-
-
-class Result(AddedColumns[np.ndarray], ABC, Generic[RowType]):
+class Result(AddedColumns[np.ndarray], Generic[RowType]):
     """An immutable table of sets and values, with the `parameters` that produced it.
 
     Beside the usual columns of its class it has any that an analysis adds, by `_with`.
     """
 
+    # A subclass gives all of these.
+    itemsets: Sets  # all the items of each row
     _row_type: type[RowType]
     _tuple_names: tuple[str, ...]  # the attributes that make up a row's tuple
-    _usual_names: tuple[str, ...]  # of the columns; a space stands for an attribute's underscore
+    _set_names: tuple[str, ...]  # of the columns of sets, which come first
+    _usual_names: tuple[str, ...]  # of all columns; a space stands for an attribute's underscore
     _usually_shown: tuple[str, ...]  # in a table for people
+    _spmf_names: dict[str, str]  # the attribute of each value that always follows the sets there
 
     def __init__(
         self,
         source: Summary,
         columns: dict[str, np.ndarray],
         parameters: dict[str, Any],
-        heading: Heading | None,
+        heading: Heading | None = None,
         variables: dict[str, Any] | None = None,
     ) -> None:
         self.source = source
@@ -96,25 +88,22 @@ class Result(AddedColumns[np.ndarray], ABC, Generic[RowType]):
         Result.__init__(same, self.source, columns, parameters, heading, variables)
         return same
 
-    @abstractmethod
-    def __len__(self) -> int: ...
-
-    @property
-    @abstractmethod
-    def itemsets(self) -> Sets:
-        """All the items of each row."""
-
-    @abstractmethod
     def _take(self, selection: slice | np.ndarray) -> Self:
         """Return the rows in a slice or at non-negative positions."""
+        columns = {name: column[selection] for name, column in self.columns.items()}
+        rest = columns, self.parameters, self._heading, self._variables
+        return type(self)(self.source, *self._sets_at(selection), *rest)
 
-    @abstractmethod
+    def _sets_at(self, selection: slice | np.ndarray) -> tuple[Any, ...]:
+        """Return what the constructor takes between the source and the columns, for some rows."""
+        raise NotImplementedError
+
     def _usual_heading(self) -> Heading:
         """Return the noun, settings and notes that an analysis need not give."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def _spmf_fields(self) -> NamedColumns:
-        """Return the sets, and the values that always follow them in SPMF's form."""
+    def __len__(self) -> int:
+        return len(self.itemsets)
 
     @property
     def exact(self) -> bool:
@@ -122,21 +111,8 @@ class Result(AddedColumns[np.ndarray], ABC, Generic[RowType]):
         return MEASURES[self.parameters.get("measure") or "probabilistic"].is_exact
 
     @property
-    def _metadata(self) -> dict[str, Any]:
-        """What Arrow tables and Parquet files keep beside the rows."""
-        return {**self.parameters, "exact": self.exact}
-
-    @property
-    def _added_names(self) -> tuple[str, ...]:
-        return tuple(name for name in self.columns if name not in self._usual_names)
-
-    @property
     def _names(self) -> tuple[str, ...]:
-        return self._usual_names + self._added_names
-
-    @property
-    def _shown_names(self) -> tuple[str, ...]:
-        return self._heading.shown or self._usually_shown + self._added_names
+        return tuple(dict.fromkeys([*self._usual_names, *self.columns]))
 
     def __iter__(self) -> Iterator[RowType]:
         # The usual fields make the tuple, and the other columns become its attributes.
@@ -158,22 +134,23 @@ class Result(AddedColumns[np.ndarray], ABC, Generic[RowType]):
         )
 
     @overload
-    def __getitem__(self, key: int | np.integer) -> RowType: ...
-    @overload
-    def __getitem__(self, key: Selection) -> Self: ...
+    def __getitem__(self, key: int | np.integer | Set[Any] | tuple) -> RowType: ...
     @overload
     def __getitem__(self, key: str) -> Any: ...
+    @overload
+    def __getitem__(self, key: slice | Sized) -> Self: ...
     def __getitem__(self, key: Any) -> Any:
         """Select a row by position, a column by name, or rows by slice, mask or positions."""
+        return self._column(key) if isinstance(key, str) else self._select(key)
+
+    def _select(self, key: Any) -> Any:
+        """Return the row or the rows that a key chooses."""
         if isinstance(key, slice):
             return self._take(key)
-        if isinstance(key, str):
-            return self._column(key)
         if isinstance(key, int | np.integer):
             if not -len(self) <= key < len(self):
                 raise IndexError(f"there is no row {key} among {len(self):,}")
-            position = operator.index(key) % len(self)
-            return next(iter(self._take(slice(position, position + 1))))
+            return next(iter(self._take(slice(key, int(key) + 1 or None))))
         selection = np.asarray(key)
         if selection.ndim != 1 or (selection.size and selection.dtype.kind not in "biu"):
             raise TypeError(
@@ -222,9 +199,7 @@ class Result(AddedColumns[np.ndarray], ABC, Generic[RowType]):
         """
         from ufim._results.supporters import supporters
 
-        database = in_memory(self.source, "supporters")
-        k = len(database) if k is None else check_whole("k", k)
-        return supporters(database, labels_of(itemset), k)
+        return supporters(in_memory(self.source, "supporters"), labels_of(itemset), k)
 
     def transform(self, data: Any, *, n_jobs: int | None = -1) -> np.ndarray:
         """Return the probability that each new transaction holds each row's items.
@@ -245,9 +220,8 @@ class Result(AddedColumns[np.ndarray], ABC, Generic[RowType]):
         """
         from ufim._results.new_rows import rows_to_apply
 
-        with Threads(thread_count(n_jobs)) as threads:
-            database = rows_to_apply(data, self._detached, self._tree.labels, threads.count)
-            return self._tree.dense(database, threads)
+        database = rows_to_apply(data, self._detached, self._tree.labels, thread_count(n_jobs))
+        return self._tree.dense(database, thread_count(n_jobs))
 
     @cached_property
     def _tree(self) -> PrefixTree:
@@ -276,7 +250,7 @@ class Result(AddedColumns[np.ndarray], ABC, Generic[RowType]):
         from ufim._results.output.arrow import record_batches
 
         batches = (batch._columns() for batch in self._batches())
-        return pyarrow.Table.from_batches(record_batches(batches, self._metadata))
+        return pyarrow.Table.from_batches(record_batches(batches, self))
 
     def to_polars(self) -> polars.DataFrame:
         """Return a polars frame, with sets as lists."""
@@ -305,30 +279,26 @@ class Result(AddedColumns[np.ndarray], ABC, Generic[RowType]):
         columns : list of str, optional
             Write only these, in this order. A rule's other measures are then not computed.
         """
-        write_parts([self], destination, format, columns)
+        from ufim._results.output.files import write_parts
+
+        write_parts([self], columns, destination, format)
 
     def __repr__(self) -> str:
-        from ufim._results.output.tables import aligned
-
         title = printable(self._title())
-        return f"{title}\n{aligned(self._preview())}" if len(self) else title
+        return f"{title}\n{tables.aligned(self._preview())}" if len(self) else title
 
     def _repr_html_(self) -> str:
-        from ufim._results.output.tables import as_html
+        return tables.as_html(printable(self._title()), self._preview())
 
-        return as_html(printable(self._title()), self._preview())
-
-    def _preview(self) -> list[PrintedColumn]:
+    def _preview(self) -> tables.Table:
         """Return the first and the last rows as text, with a row of dots for any between."""
-        from ufim._results.output.tables import printed
-
         n, end = len(self), _ROWS_AT_EACH_END
         rows = self if n <= 2 * end else self._take(np.r_[:end, n - end : n])
-        columns = printed(rows._columns(self._shown_names), shorten=True)
+        table = tables.printed(rows._written("table", None), shorten=True)
         if len(rows) < n:
-            for column in columns:
-                column.cells.insert(1 + end, "...")
-        return columns
+            for cells, _ in table:
+                cells.insert(1 + end, "...")
+        return table
 
     def _batches(self) -> Iterator[Self]:
         """Yield the rows a slice at a time. An empty result gives one empty slice."""
@@ -342,98 +312,48 @@ class Result(AddedColumns[np.ndarray], ABC, Generic[RowType]):
 
     def _column(self, name: str) -> Sets | np.ndarray:
         """Return the column that a user names, with spaces or with underscores."""
-        for known in self._names:
-            if name in (known, known.replace(" ", "_")):
-                column = getattr(self, known.replace(" ", "_"))
-                if column is not None:
-                    return column
-        names = ", ".join(map(repr, self[:0]._columns()))
-        raise UnknownColumnError(f"there is no column {short_repr(name)}; choose from {names}")
+        attribute = str(name).replace(" ", "_")
+        is_known = attribute in (known.replace(" ", "_") for known in self._names)
+        if not is_known or getattr(self, attribute) is None:
+            names = ", ".join(map(repr, self[:0]._columns()))
+            raise UnknownColumnError(f"there is no column {short_repr(name)}; choose from {names}")
+        return getattr(self, attribute)
 
     def _written(self, format: str, names: list[str] | None) -> NamedColumns:
         """Return the columns that a user has named, or else those that a format usually has."""
-        if names is not None:
-            return {name: self._column(name) for name in names}
-        if format == "spmf":
-            return self._spmf_fields() | {name: self.columns[name] for name in self._added_names}
-        return self._columns(self._shown_names if format == "table" else None)
+        sets, added = list(self._set_names), self._names[len(self._usual_names) :]
+        if names is None and format == "spmf":
+            values = {field: getattr(self, name) for field, name in self._spmf_names.items()}
+            return self._columns(sets) | values | {name: self.columns[name] for name in added}
+        if names is None:
+            shown = self._heading.shown or self._usually_shown + added
+            return self._columns(shown if format == "table" else None)
+        columns = {name: self._column(name) for name in names}
+        if not names or len(columns) < len(names):
+            raise ValueError(f"columns must name at least one column, and none twice, not {names}")
+        if format == "spmf" and names[: len(sets)] != sets:
+            raise ValueError(f"columns must start with {' and '.join(sets)} in SPMF's form")
+        return columns
 
     def _describe(self, *names: str) -> str:
         """List the named parameters that are in force, and whether the result is exact."""
         settings = settings_in_force(self.parameters, names)
         return ", ".join([*settings, "exact" if self.exact else "approximate"])
 
-    def _title(self) -> str:
-        title, notes = self._title_and_notes()
-        return f"{title}. {' '.join(notes)}" if notes else title
-
-    def _title_and_notes(self) -> tuple[str, list[str]]:
-        heading, usual = self._heading, self._usual_heading()
-        sentences = [*heading.notes, *usual.notes]
+    def _title(self, respell: Callable[[str], str] = str) -> str:
+        """Return the title, and then its notes as `respell` gives them."""
+        heading, usual, n_rows = self._heading, self._usual_heading(), self.source.n_transactions
+        notes = [*heading.notes, *usual.notes]
         if heading.share is not None and len(self):
             name, start = heading.share
             n_true = np.count_nonzero(self.columns[name])
-            sentences.insert(0, f"{start} {n_true:,} of {len(self):,} ({n_true / len(self):.0%}).")
-        n_rows = self.source.n_transactions
-        data = (
-            "transactions of unknown number" if n_rows is None else counted(n_rows, "transaction")
-        )
+            notes.insert(0, f"{start} {n_true:,} of {len(self):,} ({n_true / len(self):.0%}).")
+        data = _UNKNOWN_NUMBER if n_rows is None else counted(n_rows, "transaction")
         if model := model_of(self.source):
             data += f" with {' and '.join(model)}"
-        title = (
-            f"{counted(len(self), heading.noun or usual.noun)} in {data} "
-            f"({self._describe(*heading.settings, *usual.settings)})"
-        )
-        return title, sentences
-
-
-def write_parts(
-    parts: Iterable[Result[Any]],
-    destination: Destination,
-    format: str | None,
-    columns: Iterable[str] | None = None,
-) -> None:
-    """Write one or more parts of a result, such as a stream's, as one file."""
-    from ufim._results.output import files
-
-    format, rest = files.format_for(destination, format), iter(parts)
-    first, names = next(rest), None
-    if columns is not None:
-        names = [columns] if isinstance(columns, str) else list(columns)
-        _check_choice_of_columns(first[:0], names, format)
-    # The labels that the data's rows list are data, so a file keeps only those that it uses.
-    names_items = items_are_columns(first._detached.layout) or bool(first._detached.hierarchy)
-    is_kept = np.full(len(first.source.items), names_items)
-
-    def batches() -> Iterator[NamedColumns]:
-        for part in chain([first], rest):
-            if format == "parquet" and not names_items:
-                is_kept[part.itemsets.distinct()[0].codes] = True
-            yield from (batch._written(format, names) for batch in part._batches())
-
-    files.write(batches(), destination, format, first._metadata, lambda: _fields(first, is_kept))
-
-
-def _fields(result: Result[Any], is_kept: np.ndarray) -> dict[str, Any]:
-    """Return what `load` needs beside the columns, with the items that are true in a mask."""
-    from ufim._results.output.arrow import texts_of_labels
-
-    source = result._detached
-    return {
-        "source": source._replace(items=tuple(compress(source.items, is_kept.tolist()))),
-        "texts": texts_of_labels(source.items, is_kept),
-        "parameters": result.parameters,
-        "heading": result._heading,
-    }
-
-
-def _check_choice_of_columns(result: Result[Any], names: list[str], format: str) -> None:
-    result._written(format, names)  # which refuses an unknown name
-    if not names or len(set(names)) < len(names):
-        raise ValueError(f"columns must name at least one column, and none twice, not {names!r}")
-    sets = [name for name, column in result._columns().items() if isinstance(column, Sets)]
-    if format == "spmf" and names[: len(sets)] != sets:
-        raise ValueError(f"columns must start with {' and '.join(sets)} in SPMF's form")
+        settings = self._describe(*heading.settings, *usual.settings)
+        title = f"{counted(len(self), heading.noun or usual.noun)} in {data} ({settings})"
+        return f"{title}. {' '.join(map(respell, notes))}" if notes else title
 
 
 class UnknownColumnError(KeyError, ValueError):

@@ -1,7 +1,5 @@
 """The rows that iterating over a result gives."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any, Generic, NamedTuple, TypeVar
 

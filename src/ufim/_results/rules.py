@@ -7,20 +7,18 @@ computed when it is first asked for.
 
 from __future__ import annotations
 
-import math
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ufim._base.checks import check_whole
-from ufim._base.threads import Threads, thread_count
+from ufim._base.ragged import Floats
+from ufim._base.threads import thread_count
 from ufim._base.tolerances import TIE
-from ufim._data.source import Summary
 from ufim._results.heading import Heading
 from ufim._results.result import Result, frozen
 from ufim._results.row import Rule
-from ufim._results.sets import NamedColumns, Sets
+from ufim._results.sets import Sets
 
 if TYPE_CHECKING:
     import pyarrow
@@ -48,6 +46,8 @@ class Rules(Result[Rule]):
 
     Attributes
     ----------
+    antecedents, consequents, itemsets : Sets
+        The items of each A, C and A ∪ C. Frames and files leave the last out.
     probability : ndarray of float64
         The probability that each rule holds; only where `tau` was given.
     columns : dict of ndarray
@@ -60,55 +60,29 @@ class Rules(Result[Rule]):
 
     _row_type = Rule
     _tuple_names = Rule._fields
+    _set_names = ("antecedents", "consequents")
     _usual_names = tuple(name.replace("_support", " support") for name in Rule._fields)
-    _usually_shown = ("antecedents", "consequents", "support", "confidence", "lift", "conviction")
+    _usually_shown = (*_set_names, "support", "confidence", "lift", "conviction")
+    _spmf_names = {"SUP": "expected_support", "CONF": "confidence", "LIFT": "lift"}  # noqa: RUF012
 
     def __init__(
-        self,
-        source: Summary,
-        sets: Sets,
-        supports: np.ndarray,
-        splits: Splits,
-        columns: dict[str, np.ndarray],
-        parameters: dict[str, Any],
-        heading: Heading | None = None,
-        variables: dict[str, Any] | None = None,
+        self, source: Any, sets: Sets, supports: Floats, splits: Splits, *args: Any, **kwargs: Any
     ) -> None:
-        super().__init__(source, columns, parameters, heading, variables)
-        self._sets = sets
-        self._supports = supports  # the expected support of each of the sets
-        self._splits = splits
+        """Hold the sets, their expected supports and the rules. The rest is as for `Result`."""
+        super().__init__(source, *args, **kwargs)
+        self._sets, self._supports, self._splits = sets, supports, splits
+        self.itemsets, self.antecedents, self.consequents = (sets.at(frozen(at)) for at in splits)
 
     @property
     def n_transactions(self) -> int:
         """The number of transactions that were mined."""
         return self.source.n_transactions
 
-    def __len__(self) -> int:
-        return len(self._splits.whole)
-
-    @property
-    def antecedents(self) -> Sets:
-        """The items of each A."""
-        return self._sets.at(frozen(self._splits.antecedent))
-
-    @property
-    def consequents(self) -> Sets:
-        """The items of each C."""
-        return self._sets.at(frozen(self._splits.consequent))
-
-    @property
-    def itemsets(self) -> Sets:
-        """The items of each A ∪ C. Frames and files leave them out."""
-        return self._sets.at(frozen(self._splits.whole))
-
     @property
     def expected_support(self) -> np.ndarray:
         """The expected support of each A ∪ C, in transactions. Frames and files leave it out."""
         if (self.source.n_transactions, self.source.expected_n_transactions) == (None, 1):
-            raise ValueError(
-                "this file of ufim 0.1 or 0.2 has supports only as shares: see support"
-            )
+            raise ValueError("a file of ufim 0.1 or 0.2 has supports only as shares: see support")
         return frozen(self._supports[self._splits.whole])
 
     @cached_property
@@ -129,12 +103,12 @@ class Rules(Result[Rule]):
     @cached_property
     def confidence(self) -> np.ndarray:
         """s(A ∪ C) / s(A), and NaN where new rows never have A."""
-        return _ratio(self.support, self.antecedent_support, math.nan)
+        return _ratio(self.support, self.antecedent_support)
 
     @cached_property
     def lift(self) -> np.ndarray:
         """confidence / s(C)."""
-        return _ratio(self.confidence, self.consequent_support, math.nan)
+        return _ratio(self.confidence, self.consequent_support)
 
     @cached_property
     def representativity(self) -> np.ndarray:
@@ -149,7 +123,7 @@ class Rules(Result[Rule]):
     @cached_property
     def conviction(self) -> np.ndarray:
         """(1 − s(C)) / (1 − confidence), and infinity where confidence is 1."""
-        return _ratio(1 - self.consequent_support, 1 - self.confidence, math.inf)
+        return _ratio(1 - self.consequent_support, 1 - self.confidence, np.inf)
 
     @cached_property
     def zhangs_metric(self) -> np.ndarray:
@@ -161,7 +135,7 @@ class Rules(Result[Rule]):
     def jaccard(self) -> np.ndarray:
         """s(A ∪ C) / (s(A) + s(C) − s(A ∪ C))."""
         either = self.antecedent_support + self.consequent_support - self.support
-        return _ratio(self.support, either, math.nan)
+        return _ratio(self.support, either)
 
     @cached_property
     def certainty(self) -> np.ndarray:
@@ -171,9 +145,7 @@ class Rules(Result[Rule]):
     @cached_property
     def kulczynski(self) -> np.ndarray:
         """The mean of the confidences of A → C and C → A."""
-        return frozen(
-            (self.confidence + _ratio(self.support, self.consequent_support, math.nan)) / 2
-        )
+        return frozen((self.confidence + _ratio(self.support, self.consequent_support)) / 2)
 
     def predict(self, data: Any, k: int | None = 5, *, n_jobs: int | None = -1) -> pyarrow.Table:
         """Return the `k` items that the rules most suggest for each new transaction, best first.
@@ -194,15 +166,7 @@ class Rules(Result[Rule]):
             `position` in the data, `id` (the position again, where the data has no ids), `item`,
             `score`, and the `antecedents` of a rule that gives this score.
         """
-        from ufim._results.new_rows import rows_to_apply
-
-        k = None if k is None else check_whole("k", k)
-        with Threads(thread_count(n_jobs)) as threads:
-            predictor = self._predictor
-            database = rows_to_apply(
-                data, self._detached, predictor.used, threads.count, predictor.predicted
-            )
-            return predictor.predict(database, k, threads)
+        return self._predictor.predict(data, self._detached, k, thread_count(n_jobs))
 
     @cached_property
     def _predictor(self) -> Predictor:
@@ -219,14 +183,8 @@ class Rules(Result[Rule]):
         np.copyto(support, self.support, where=support * (1 - TIE) <= self.support)
         return frozen(support)
 
-    def _take(self, selection: slice | np.ndarray) -> Rules:
-        columns = {name: column[selection] for name, column in self.columns.items()}
-        rows = self._sets, self._supports, self._splits.take(selection), columns
-        return Rules(self.source, *rows, self.parameters, self._heading, self._variables)
-
-    def _spmf_fields(self) -> NamedColumns:
-        sides = self._columns(["antecedents", "consequents"])
-        return sides | {"SUP": self.expected_support, "CONF": self.confidence, "LIFT": self.lift}
+    def _sets_at(self, selection: slice | np.ndarray) -> tuple[Any, ...]:
+        return self._sets, self._supports, self._splits.take(selection)
 
     def _usual_heading(self) -> Heading:
         sides = "antecedents", "consequents", "max_consequent_len"
@@ -234,7 +192,7 @@ class Rules(Result[Rule]):
         return Heading("rule", (*tests, *sides, "min_count", "max_len"))
 
 
-def _ratio(numerator: np.ndarray, denominator: np.ndarray, over_zero: float) -> np.ndarray:
+def _ratio(numerator: np.ndarray, denominator: np.ndarray, over_zero: float = np.nan) -> np.ndarray:
     with np.errstate(all="ignore"):
         ratio = numerator / denominator
     np.copyto(ratio, over_zero, where=denominator == 0)

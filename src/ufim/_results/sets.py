@@ -27,18 +27,12 @@ class Sets:
     """
 
     def __init__(
-        self,
-        items: tuple[Any, ...],
-        offsets: np.ndarray,
-        codes: np.ndarray,
-        rows: np.ndarray | None = None,
+        self, items: tuple[Any, ...], offsets: np.ndarray, codes: np.ndarray, rows: Any = None
     ) -> None:
         # Stored set i is codes[offsets[i]:offsets[i + 1]]. With `rows`, the column is those stored
         # sets, which lets many rules share one antecedent.
-        self.items = items
-        self.offsets = offsets
-        self.codes = codes
-        self.rows = rows
+        self.items, self.offsets, self.codes = items, offsets, codes
+        self.rows: np.ndarray | None = rows
 
     @classmethod
     def of_rows(cls, items: tuple[Any, ...], rows: np.ndarray) -> Sets:
@@ -48,9 +42,7 @@ class Sets:
     @classmethod
     def joined(cls, *parts: Sets) -> Sets:
         """Return the sets of all the parts, which have the same `items` and no `rows`."""
-        starts = np.cumsum([0, *(len(part.codes) for part in parts)])
-        shifted = (part.offsets[:-1] + start for part, start in zip(parts, starts, strict=False))
-        offsets = np.concatenate([*shifted, starts[-1:]])
+        offsets = offsets_of(np.concatenate([part.lengths for part in parts]))
         return cls(parts[0].items, offsets, np.concatenate([part.codes for part in parts]))
 
     def __len__(self) -> int:
@@ -73,7 +65,7 @@ class Sets:
         return tuple(self.items[code] for code in codes.tolist())
 
     def __repr__(self) -> str:
-        shown = ", ".join(map(short_repr, self.take(slice(_SETS_IN_REPR))))
+        shown = ", ".join(map(short_repr, self[:_SETS_IN_REPR]))
         return f"Sets([{shown}{', ...' if len(self) > _SETS_IN_REPR else ''}])"
 
     @property
@@ -88,9 +80,8 @@ class Sets:
         wanted = np.zeros(len(self.items), bool)
         for label in labels:
             if label not in self.items:
-                raise ValueError(
-                    f"the data has no item {short_repr(label)}; give each item as one argument"
-                )
+                advice = "give each item as one argument"
+                raise ValueError(f"the data has no item {short_repr(label)}; {advice}")
             wanted[self.items.index(label)] = True
         return self.restricted(wanted).lengths == wanted.sum()
 
@@ -138,7 +129,7 @@ class Sets:
         if self.rows is None:
             return self, slice(None)
         used, places = renumber(self.rows, len(self.offsets) - 1)
-        return self.at(used).take(slice(None)), places
+        return self.at(used)[:], places
 
     def frozensets(self) -> np.ndarray:
         """Return an object array of frozensets, each stored set made once."""
@@ -148,17 +139,7 @@ class Sets:
 
     def _parts(self) -> Iterator[Sets]:
         for start in range(0, len(self), tuning.RESULT_ROWS_AT_ONCE):
-            yield self.take(slice(start, start + tuning.RESULT_ROWS_AT_ONCE))
+            yield self[start : start + tuning.RESULT_ROWS_AT_ONCE]
 
 
 NamedColumns = dict[str, Sets | np.ndarray]
-
-
-def n_rows(columns: NamedColumns) -> int:
-    """Return the length that all the columns have."""
-    return len(next(iter(columns.values())))
-
-
-def is_text(column: np.ndarray) -> bool:
-    """Return whether a column holds text, which is kept as an object array of `str`."""
-    return column.dtype.kind == "O"

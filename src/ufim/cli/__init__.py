@@ -1,56 +1,77 @@
 """The ``ufim`` command.
 
-`options` parses the arguments, `commands` runs them, and `main` turns what happens into a message
+`options` declares the arguments, `commands` runs them, and `main` turns what happens into a message
 and an exit status.
 """
 
-from __future__ import annotations
-
+import argparse
 import os
 import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import Any, NoReturn
 
-from ufim.cli import commands, output
-from ufim.cli.grammar import UsageError
+from ufim._base.version import __version__
+from ufim.cli import commands, loading, output
 from ufim.cli.messages import explain
-from ufim.cli.options import build_parser
+from ufim.cli.options import COMMANDS, READ, UsageError, flag
+
+_SHORT_FLAGS = {"output": ["-o"], "quiet": ["-q"], "k": ["-k"]}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit status."""
     arguments = list(sys.argv[1:] if argv is None else argv)
+
+    def complain(problem: BaseException, kind: str) -> None:
+        print(f"ufim: {kind}: {explain(problem, arguments)}", file=sys.stderr)
+
     try:
         options = vars(build_parser().parse_args(arguments or ["--help"]))
-        output.check(options)
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda w, *_: _complain("warning", explain(w, arguments))
-            getattr(commands, options["command"])(options)
+        options["destination"] = output.destination(options)
+        with warnings.catch_warnings(), loading.connected(options) as client:
+            warnings.showwarning = lambda warning, *_: complain(warning, "warning")
+            getattr(commands, options["command"])(options | {"client": client})
     except BrokenPipeError:  # the reader has what it wanted
         pass
     except KeyboardInterrupt:
         return 128 + signal.SIGINT  # as shells report it
-    except MemoryError as error:
-        is_from_search = isinstance(error, commands.SearchMemoryError)
-        _complain("error", str(error) if is_from_search else "out of memory while reading the data")
-        return 1
     except Exception as error:
-        _complain("error", explain(error, arguments))
+        complain(error, "error")
         return 2 if isinstance(error, UsageError) else 1
     finally:
-        _drop_unwritten_output()
+        try:
+            print(end="", flush=True)
+        except OSError:  # what a failed write left in the buffer would fail again, noisily, at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0
 
 
-def _drop_unwritten_output() -> None:
-    """Discard what a failed write left in the buffer, or it would fail again, noisily, at exit."""
-    try:
-        if sys.stdout is not None:
-            sys.stdout.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def build_parser() -> argparse.ArgumentParser:
+    """Return the parser of all commands. Each is described by its function's docstring."""
+    # An abbreviation that works today would break a script when an option is added.
+    strict: dict[str, Any] = {"allow_abbrev": False, "argument_default": argparse.SUPPRESS}
+    parser = _Parser("ufim", description="Mine frequent itemsets from uncertain data.", **strict)
+    parser.add_argument("--version", action="version", version=f"ufim {__version__}")
+    parsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (needs, own, for_output) in COMMANDS.items():
+        purpose, usage = getattr(commands, name).__doc__, f"%(prog)s {needs} [options]"
+        command = parsers.add_parser(name, help=purpose, description=purpose, usage=usage, **strict)
+        if needs.startswith("RESULT"):
+            command.add_argument("result", metavar="RESULT", help="a .parquet file that ufim wrote")
+        command.add_argument("file", metavar="FILE", help="the data; - is standard input")
+        for title, table in ((name, own), ("input", READ), ("output", for_output)):
+            group = command.add_argument_group(title)
+            for keyword, settings in table.items():
+                group.add_argument(*_SHORT_FLAGS.get(keyword, []), flag(keyword), **settings)
+    return parser
 
 
-def _complain(kind: str, message: str) -> None:
-    print(f"ufim: {kind}: {message}", file=sys.stderr)
+class _Parser(argparse.ArgumentParser):
+    def _print_message(self, message: str, file: Any = None) -> None:
+        """Print help or the version. argparse's own ignores a failure to write them."""
+        output.standard_output().write(message)
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see {self.prog} --help)")

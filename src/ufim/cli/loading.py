@@ -1,42 +1,62 @@
-"""A command's data, with the columns that its analysis names kept as metadata."""
+"""Open a command's data: here or on Dask, with the columns that it names kept as metadata.
 
-from __future__ import annotations
+Dask is used when ``--scheduler`` is given, or when a folder of Parquet files is too large to read.
+"""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from ufim._data.layout import ATTRIBUTE_FORMATS, LackingColumn, UnclearLayout
+import ufim
+from ufim._data.layout import ATTRIBUTE_FORMATS, SYNTAX_OPTIONS, LackingColumn, UnclearLayout
+from ufim._readers.folders import files_of
 from ufim._results.heading import counted
 from ufim._results.output.escaping import printable
 from ufim._results.output.streams import is_stream
-from ufim.cli import cluster
-from ufim.cli.grammar import CommandOptions
+from ufim.cli.options import Options, UsageError, flag
 from ufim.cli.reading import all_transactions, read
 
+_IN_MEMORY = {*SYNTAX_OPTIONS, "records", "transpose", "sd"}
+# A larger folder may not fit in memory: reading takes several times its half a gigabyte of values.
+_MOST_CELLS_READ_HERE = 1 << 26
 
-@contextmanager
-def loaded(options: CommandOptions) -> Iterator[tuple[Any, Any]]:
-    """Yield a database or a handle on partitions, and the Dask client if there is one."""
+
+def connected(options: Options) -> AbstractContextManager[Any]:
+    """Return a Dask client for the length of a command, or None."""
+    address = options.get("scheduler", "local")
+    if address == "local":
+        return nullcontext()
+    if ":" not in address:
+        raise UsageError(f"--scheduler takes an address such as tcp://HOST:8786, not {address!r}")
+    if find_spec("distributed") is None:
+        raise UsageError('--scheduler needs Dask: pip install "dask[array,dataframe,distributed]"')
+    from distributed import Client
+
+    return Client(address)
+
+
+def load(options: Options) -> Any:
+    """Return a database or a handle on partitions, and say how it was read."""
     if "transactions" in options:
         options = options | {"transactions": all_transactions(options)}
     clusters = [name for name in options.get("clusters", []) if name not in ("auto", "none")]
     options = _set_aside(options, [*options.get("strata", []), *clusters])
-    with cluster.connected(options) as client:
-        data = (_load_with_outcome if "outcome" in options else _load)(options, client)
-        if "quiet" not in options and data.layout is not None and sys.stderr is not None:
-            caveat = data.layout.caveat and f" ({data.layout.caveat})"
-            rows, items = counted(len(data), "transaction"), counted(data.n_items, "item")
-            sizes = f"{rows}{caveat} and {items}"
-            print(printable(f"The data was {data.layout.summary()}: {sizes}."), file=sys.stderr)
-        yield data, client
+    data = _open_with_outcome(options) if "outcome" in options else _open(options)
+    if "quiet" not in options and data.layout is not None and sys.stderr is not None:
+        caveat = data.layout.caveat and f" ({data.layout.caveat})"
+        sizes = f"{counted(len(data), 'transaction')}{caveat} and {counted(data.n_items, 'item')}"
+        print(printable(f"The data was {data.layout.summary()}: {sizes}."), file=sys.stderr)
+    return data
 
 
-def _load(options: CommandOptions, client: Any) -> Any:
-    if cluster.is_partitioned(options):
-        return cluster.partitions(options, client)
+def _open(options: Options) -> Any:
+    if _is_partitioned(options):
+        for name in options.keys() & {*_IN_MEMORY, "rule_tau"}:
+            raise UsageError(f"{flag(name)} does not apply to partitions; it needs data in memory")
+        return read(options, partial(ufim.dask.Partitions, client=options["client"]))
     try:
         return read(options)
     except LackingColumn as error:  # new rows need not have all the columns of a result's data
@@ -45,18 +65,18 @@ def _load(options: CommandOptions, client: Any) -> Any:
         return read(options | {"column_names": error.names})
 
 
-def _can_read_again(options: CommandOptions) -> bool:
+def _can_read_again(options: Options) -> bool:
     return options["file"] != "-" and not is_stream(Path(options["file"]))
 
 
-def _load_with_outcome(options: CommandOptions, client: Any) -> Any:
+def _open_with_outcome(options: Options) -> Any:
     """Only reading shows whether the outcome is an item, or a column that has to be set aside.
 
     A raw table of numbers and categories is read as conditions, as `ufim.contrast` reads a frame.
     """
     outcome, can_read_again = options["outcome"], _can_read_again(options)
     try:
-        data = _load(options, client)
+        data = _open(options)
     except UnclearLayout as doubt:
         is_in_the_way = any(outcome in how.options.get("ignore", ()) for how in doubt.readings)
         is_raw = any(how.options.get("format") == "conditions" for how in doubt.readings)
@@ -69,13 +89,47 @@ def _load_with_outcome(options: CommandOptions, client: Any) -> Any:
         is_spread = layout is not None and layout.format in ATTRIBUTE_FORMATS  # over several items
         if not (is_spread and outcome in layout.item and can_read_again):
             return data
-    return _load(_set_aside(options, [outcome]), client)
+    return _open(_set_aside(options, [outcome]))
 
 
-def _set_aside(options: CommandOptions, columns: list[str]) -> CommandOptions:
+def _set_aside(options: Options, columns: list[str]) -> Options:
     """Return the options that read these columns as metadata, and not as items."""
     ignored = options.get("ignore", [])
     listed = [column.name for column in getattr(options.get("transactions"), "columns", ())]
     known = [*ignored, *options.get("transaction", []), *listed]
     more = [name for name in columns if name not in known]
     return options | {"ignore": ignored + more} if more else options
+
+
+def _is_partitioned(options: Options) -> bool:
+    """Return whether Dask reads the data. Otherwise it is read here, and sent to any workers."""
+    name, scheduler = options["file"], options.get("scheduler")
+    if scheduler == "local" or (scheduler is not None and "://" in name):
+        return True
+    files = files_of(name)
+    if scheduler is not None:
+        paths = [Path(name).expanduser()] if files is None else [Path(f.path) for f in files]
+        return _n_cells(paths) is not None
+    needs_all_rows = options.get("format") == "conditions" or options.get("missing") == "unknown"
+    needs_memory = needs_all_rows or options.keys() & {*_IN_MEMORY, "bins", "rule_tau"}
+    if files is None or needs_memory or find_spec("dask") is None:
+        return False
+    return (_n_cells([Path(file.path) for file in files]) or 0) > _MOST_CELLS_READ_HERE
+
+
+def _n_cells(paths: list[Path]) -> int | None:
+    """Return how many values these files hold, or None unless all are Parquet."""
+    import pyarrow as pa
+    from pyarrow.parquet import read_metadata
+
+    if not all(path.is_file() for path in paths):  # a pipe can be read only once
+        return None
+    try:
+        return sum(
+            metadata.row_group(group).column(column).num_values
+            for metadata in map(read_metadata, paths)
+            for group in range(metadata.num_row_groups)
+            for column in range(metadata.num_columns)
+        )
+    except (pa.ArrowException, OSError):  # the reader says what is wrong, if anything is
+        return None

@@ -1,18 +1,40 @@
 """The command line's grammar. Options that are not given keep the library's defaults."""
 
-from __future__ import annotations
-
-import argparse
-from typing import Any, NoReturn
+from argparse import ArgumentTypeError, BooleanOptionalAction
+from collections.abc import Iterable
+from typing import Any
 
 from ufim._base.checks import check_tau
-from ufim._base.version import __version__
 from ufim._results.output.files import FORMATS
 from ufim._search.query import ALGORITHMS, TARGETS
 from ufim._stats.measures import MEASURES
-from ufim.cli.grammar import UsageError, flag, limit, number, option, several, switch, yes_or_no
-from ufim.cli.output import print_all
-from ufim.cli.reading import READ
+
+Options = dict[str, Any]  # those that were given, by the library's names
+
+
+class UsageError(ValueError):
+    """The command line does not parse."""
+
+
+def flag(name: str) -> str:
+    """Return the command line's spelling of a keyword argument."""
+    return "--" + name.replace("_", "-")
+
+
+def given(options: Options, names: Iterable[str]) -> Options:
+    """Return those of the named keyword arguments that the user gave."""
+    return {name: options[name] for name in names if name in options}
+
+
+def number(text: str) -> int | float:
+    """Parse a count, which may be fractional for expected support."""
+    value = float(text)
+    return int(value) if value.is_integer() else value
+
+
+def limit(text: str) -> int | float | None:
+    """Parse a count, or "none" for no limit."""
+    return None if text.lower() == "none" else number(text)
 
 
 def probability(text: str) -> float:
@@ -20,7 +42,7 @@ def probability(text: str) -> float:
     try:
         return check_tau(float(text))
     except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
+        raise ArgumentTypeError(str(error)) from None
 
 
 def length(text: str) -> int | float | str | None:
@@ -28,7 +50,55 @@ def length(text: str) -> int | float | str | None:
     return text if text == "auto" else limit(text)
 
 
+def option(help: str, metavar: str | None = None, type: Any = str, **more: Any) -> dict[str, Any]:
+    """An option that takes one word, as the keywords of argparse's `add_argument`."""
+    return {"help": help, "metavar": metavar, "type": type, **more}
+
+
+def several(help: str, metavar: str) -> dict[str, Any]:
+    """An option that takes one word or more, and may be repeated."""
+    return option(help, metavar, nargs="+", action="extend")
+
+
+def switch(help: str) -> dict[str, Any]:
+    return {"help": help, "action": "store_true"}
+
+
+def yes_or_no(help: str) -> dict[str, Any]:
+    """A switch that ``--no-`` before its name turns off."""
+    return {"help": help, "action": BooleanOptionalAction}
+
+
 # Each of these tables holds the keyword arguments of one function of the library.
+READ = {
+    "format": option("pairs, spmf, pami, baskets, wide, long, categorical or conditions", "NAME"),
+    "encoding": option("the text encoding, such as cp1252", "NAME"),
+    "separator": option("what separates columns or items; 'tab' or 'space' for those", "CHAR"),
+    "sheet": option("a workbook's sheet", "NAME"),
+    "skip_rows": option("pass over the first N lines", "N", int),
+    "header": yes_or_no("whether the first line names the columns"),
+    "timestamps": switch("each line starts with a timestamp or an id"),
+    "comments": yes_or_no("whether a table's lines that start with '# ' or '##' are comments"),
+    "records": option("the key of a JSON document's list of transactions", "KEY"),
+    "transpose": switch("the items are the rows, and the transactions the columns"),
+    "values": option("'presence': any number above 0 is a certain item; or 'logits'", "KIND"),
+    "transaction": several("the columns that name each row's transaction", "COLUMN"),
+    "item": several("the columns that hold the items, or a pattern such as 'DX*'", "COLUMN"),
+    "probability": several("the column of probabilities for each of --item, or 'none'", "COLUMN"),
+    "item_separator": option("what separates the items within one cell", "TEXT"),
+    "ignore": several("columns that are no items", "COLUMN"),
+    "transactions": option("all, with empty ones: their number, or a file of their ids", "N|FILE"),
+    "missing": option("empty cells and NaN: 'absent' is 0, and 'unknown' the item's mean", "HOW"),
+    "duplicates": option("merge an item's repeats in a transaction: max or noisy_or", "HOW"),
+    "exclusive": option("one exclusive group; alone: all", "ITEM", nargs="*", action="append"),
+    "no_exclusive": switch("take all items to be independent, even if they add up to 1"),
+    "existence": option("the column with the probability that a transaction is real", "COLUMN"),
+    "counts": option("the column with how many transactions a row stands for", "COLUMN"),
+    "hierarchy": option("a file of child,parent lines, or more levels", "FILE"),
+    "bins": several("how many bins, cuts as 10,20 or --bins=-5,0, 'none', or COLUMN=those", "BINS"),
+    "sd": several("the readings' error: a number or a column; or COLUMN=those", "SD"),
+    "categories": several("the only values that are items, as a,b; or COLUMN=those", "VALUES"),
+}
 MEASURE = {
     "tau": option("how probable it must be that the threshold is met (default: 0.9)", "P", float),
     "measure": option("how support is judged (default: probabilistic)", choices=MEASURES),
@@ -54,7 +124,7 @@ RULES = {
     "antecedents": several("the items allowed before the arrow", "ITEM"),
     "consequents": several("the items allowed after the arrow", "ITEM"),
     "min_improvement": option(
-        "the gain in confidence over every more general rule; 0 drops the redundant", "GAIN", float
+        "the least gain in confidence over more general rules", "GAIN", float
     ),
     "max_consequent_len": option("the most items in a consequent", "N", int),
     "max_rules": option("refuse to find more rules (default: 20,000,000)", "N", limit),
@@ -97,111 +167,31 @@ PREDICT = {
     "n_jobs": MEASURE["n_jobs"],
 }
 # The rest are the command line's own.
-CLUSTER = {
-    "scheduler": option(
-        "mine on the Dask cluster at this address; 'local' mines Parquet here, in partitions",
-        "ADDRESS",
-    ),
-}
+CLUSTER = {"scheduler": option("a Dask cluster; 'local' mines Parquet here, in parts", "ADDRESS")}
 OUTPUT = {
     "output": option("a .csv, .tsv, .jsonl, .parquet or .spmf file", "FILE"),
-    "output_format": option(
-        "default: by extension; a table on a terminal; CSV in a pipe", choices=FORMATS
-    ),
-    "columns": several("write only these columns, in this order", "COLUMN"),
-    "sort_by": option(
-        "order the rows by a column: largest first, or least p-value first", "COLUMN"
-    ),
+    "output_format": option("default: by extension; a table on a terminal; CSV", choices=FORMATS),
     "quiet": switch("no progress bar and no summary"),
+}
+RESULT = OUTPUT | {
+    "columns": several("write only these columns, in this order", "COLUMN"),
+    "sort_by": option("order the rows: largest first, or least p-value first", "COLUMN"),
 }
 _UNSTORED = {
     "count": switch("print only how many itemsets there are"),
     "stream": switch("write itemsets as they are found, in bounded memory"),
 }
 _LIFT = {"min_lift": option("leave out rules with less lift", "LIFT", float)}
-_SHORT_FLAGS = {"output": ["-o"], "quiet": ["-q"], "k": ["-k"]}
-_PLAIN_OUTPUT = {name: OUTPUT[name] for name in ("output", "output_format", "quiet")}
 
-_THRESHOLD = "FILE (--min-support FRACTION | --min-count COUNT | --top-k K)"
-_SAVED = "RESULT", "RULES"  # what a command's usage calls a file that -o wrote
-# What each command does, the arguments that it needs, and all its options under their titles.
-_COMMANDS: dict[str, tuple[str, str, dict[str, dict[str, Any]]]] = {
-    "mine": (
-        "find itemsets",
-        _THRESHOLD,
-        {"mining": MINE | CLUSTER, "input": READ, "output": OUTPUT | _UNSTORED},
-    ),
-    "rules": (
-        "find association rules",
-        _THRESHOLD,
-        {"mining": MINE | CLUSTER, "rules": RULES, "input": READ, "output": OUTPUT | _LIFT},
-    ),
-    "surprising": (
-        "find the itemsets that most exceed chance",
-        "FILE",
-        {"search": SURPRISING | CLUSTER, "input": READ, "output": OUTPUT},
-    ),
-    "contrast": (
-        "find the itemsets that most raise an outcome",
-        "FILE --outcome NAME",
-        {"search": CONTRAST | CLUSTER, "input": READ, "output": OUTPUT},
-    ),
-    "evaluate": (
-        "measure or test a saved result on new rows",
-        "RESULT FILE",
-        {"measuring": EVALUATE, "input": READ, "output": OUTPUT},
-    ),
-    "estimate": (
-        "estimate a saved result's true values from a labelled sample",
-        "RESULT FILE --truth FILE",
-        {"estimating": ESTIMATE | RETEST, "input": READ, "output": OUTPUT},
-    ),
-    "predict": (
-        "apply saved rules to new rows",
-        "RULES FILE",
-        {"predicting": PREDICT, "input": READ, "output": _PLAIN_OUTPUT},
-    ),
-    "info": (
-        "describe the data and suggest thresholds",
-        "FILE",
-        {"mining": MEASURE, "input": READ},
-    ),
+_MINING = "FILE (--min-support FRACTION | --min-count COUNT | --top-k K)"
+# Each command's arguments, its own options and those of its output. All take those of READ too.
+COMMANDS = {
+    "mine": (_MINING, MINE | CLUSTER, RESULT | _UNSTORED),
+    "rules": (_MINING, MINE | CLUSTER | RULES, RESULT | _LIFT),
+    "surprising": ("FILE", SURPRISING | CLUSTER, RESULT),
+    "contrast": ("FILE --outcome NAME", CONTRAST | CLUSTER, RESULT),
+    "evaluate": ("RESULT FILE", EVALUATE, RESULT),
+    "estimate": ("RESULT FILE --truth FILE", ESTIMATE | RETEST, RESULT),
+    "predict": ("RESULT FILE", PREDICT, OUTPUT),
+    "info": ("FILE", MEASURE, {}),
 }
-
-
-def build_parser() -> argparse.ArgumentParser:
-    """Return the parser of all commands."""
-    parser = _Parser(prog="ufim", description="Mine frequent itemsets from uncertain data.")
-    parser.add_argument("--version", action="version", version=f"ufim {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, (purpose, needs, tables) in _COMMANDS.items():
-        command = commands.add_parser(
-            name,
-            prog=f"ufim {name}",
-            help=purpose,
-            description=f"{purpose.capitalize()}.",
-            usage=f"%(prog)s {needs} [options]",
-            argument_default=argparse.SUPPRESS,
-        )
-        if needs.startswith(_SAVED):
-            saved = "a .parquet file that -o or write() made"
-            command.add_argument("result", metavar=needs.split()[0], help=saved)
-        command.add_argument("file", metavar="FILE", help="the data; - is standard input")
-        for title, table in tables.items():
-            group = command.add_argument_group(title)
-            for keyword, settings in table.items():
-                group.add_argument(*_SHORT_FLAGS.get(keyword, []), flag(keyword), **settings)
-    return parser
-
-
-class _Parser(argparse.ArgumentParser):
-    def __init__(self, **settings: Any) -> None:
-        # An abbreviation that works today would break a script when an option is added.
-        super().__init__(allow_abbrev=False, **settings)
-
-    def _print_message(self, message: str, file: Any = None) -> None:
-        """Print help or the version. argparse's own ignores a failure to write them."""
-        print_all(message)
-
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message} (see {self.prog} --help)")

@@ -1,7 +1,5 @@
 """What ``ufim info`` says about a database."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,7 +12,7 @@ from ufim._base.tolerances import TIE
 from ufim._data.labels import listed
 from ufim._results.heading import rounded_down
 from ufim._results.output.escaping import printable
-from ufim._results.output.tables import PrintedColumn, aligned, printed
+from ufim._results.output.tables import aligned, printed
 
 _STRONGEST_ITEMS = 10
 _RESULT_SIZES = (10, 100, 1_000, 10_000)
@@ -22,18 +20,12 @@ _GROUPS_SHOWN = 5
 _SECONDS_FOR_THRESHOLDS = 3.0
 
 
-class _OutOfTime(Exception):
-    """Ends a search that would keep the user waiting."""
-
-
 def overview(db: ufim.Database, options: dict[str, Any]) -> Iterator[str]:
     """Yield paragraphs, the quickest first. `options` go to the miner."""
-    layout = db.layout
-    if layout is not None and layout.facts():
-        yield _table(layout.facts()) + "\n"
-    if model := list(_model(db)):
-        yield _table(model) + "\n"
-    yield _table(_shape(db, layout.caveat if layout is not None else ""))
+    for facts in (db.layout.facts() if db.layout else [], list(_model(db))):
+        if facts:
+            yield _table(facts) + "\n"
+    yield _table(list(_shape(db)))
     if not db._transactions.entries.n_entries:
         return
     items = ufim.mine(db, top_k=_STRONGEST_ITEMS, max_len=1, **options)
@@ -41,19 +33,15 @@ def overview(db: ufim.Database, options: dict[str, Any]) -> Iterator[str]:
         yield f"\n{items!r}\nLower --tau, or use --measure expected."
         return
     yield f"\nThe strongest items ({items._describe('measure', 'tau')}):"
-    yield aligned(
-        printed(
-            items._columns(("itemsets", "support", "expected_support", "probabilistic_support")),
-            shorten=True,
-        )
-    )
+    names = "itemsets", "support", "expected_support", "probabilistic_support"
+    yield aligned(printed(items._columns(names), shorten=True))
     yield "\nThresholds, and the frequent itemsets that they give:"
     yield _thresholds(db, options)
 
 
 def _table(facts: list[tuple[str, str]]) -> str:
     headings, texts = [heading for heading, _ in facts], [printable(text) for _, text in facts]
-    return aligned([PrintedColumn(headings, True), PrintedColumn(texts, True)])
+    return aligned([(headings, "left"), (texts, "left")])
 
 
 def _model(db: ufim.Database) -> Iterator[tuple[str, str]]:
@@ -70,34 +58,23 @@ def _model(db: ufim.Database) -> Iterator[tuple[str, str]]:
         yield "hierarchy", f"{len(hierarchy):,} items under the parents {listed(parents)}"
 
 
-def _shape(db: ufim.Database, caveat: str) -> list[tuple[str, str]]:
-    n, entries = db.n_transactions, db._transactions.entries
-    facts = {
-        "transactions": f"{n:,} ({caveat})" if caveat else f"{n:,}",
-        "items": f"{db.n_items:,}",
-        "entries": f"{entries.n_entries:,}",
-    }
-    if entries.n_entries:
-        lengths = entries.row_lengths()
-        lowest, highest, sums, n_certain = zip(
-            *(
-                (p.min(), p.max(), p.sum(dtype=float), np.count_nonzero(p == 1))
-                for p in entries.values()
-            ),
-            strict=True,
-        )
-        facts |= {
-            "density": f"{100 * entries.n_entries / (n * db.n_items):.3g}%",
-            "transaction length": (
-                f"{lengths.min():,} to {lengths.max():,}, mean {lengths.mean():,.2f}, "
-                f"expected {sum(sums) / n:,.2f}"
-            ),
-            "probabilities": (
-                f"{min(lowest):.4g} to {max(highest):.4g}, mean {sum(sums) / entries.n_entries:.4g}"
-            ),
-            "certain entries": f"{sum(n_certain):,}",
-        }
-    return list(facts.items())
+def _shape(db: ufim.Database) -> Iterator[tuple[str, str]]:
+    """How large the data is, and what its probabilities are like."""
+    n, entries, caveat = len(db), db._transactions.entries, db.layout and db.layout.caveat
+    yield "transactions", f"{n:,} ({caveat})" if caveat else f"{n:,}"
+    yield "items", f"{db.n_items:,}"
+    yield "entries", f"{entries.n_entries:,}"
+    if not entries.n_entries:
+        return
+    lengths, least, most, total, n_certain = entries.row_lengths(), 1.0, 0.0, 0.0, 0
+    for block in entries.values():
+        least, most = min(least, block.min()), max(most, block.max())
+        total, n_certain = total + block.sum(dtype=float), n_certain + np.count_nonzero(block == 1)
+    yield "density", f"{100 * entries.n_entries / (n * db.n_items):.3g}%"
+    means = f"mean {lengths.mean():,.2f}, expected {total / n:,.2f}"
+    yield "transaction length", f"{lengths.min():,} to {lengths.max():,}, {means}"
+    yield "probabilities", f"{least:.4g} to {most:.4g}, mean {total / entries.n_entries:.4g}"
+    yield "certain entries", f"{n_certain:,}"
 
 
 def _thresholds(db: ufim.Database, options: dict[str, Any]) -> str:
@@ -106,10 +83,10 @@ def _thresholds(db: ufim.Database, options: dict[str, Any]) -> str:
 
     def watch(_: ufim.Progress) -> None:
         if time.monotonic() > deadline:
-            raise _OutOfTime
+            raise TimeoutError
 
     best, sizes = None, []
-    with suppress(_OutOfTime):
+    with suppress(TimeoutError):
         for size in _RESULT_SIZES:
             best = ufim.mine(db, top_k=size, progress=watch, **options)
             sizes.append(size)
@@ -130,10 +107,6 @@ def _threshold_table(best: ufim.Itemsets, sizes: list[int]) -> str:
         # More may tie with the last of those that were mined.
         rows[threshold] = f"at least {n_found:,}" if n_found == sizes[-1] else f"{n_found:,}"
     n = best.source.expected_n_transactions
-    return aligned(
-        [
-            PrintedColumn(["--min-count", *(f"{count:.12g}" for count in rows)]),
-            PrintedColumn(["share of transactions", *(f"{count / n:.4g}" for count in rows)]),
-            PrintedColumn(["itemsets", *rows.values()]),
-        ]
-    )
+    counts = ["--min-count", *(f"{count:.12g}" for count in rows)]
+    shares = ["share of transactions", *(f"{count / n:.4g}" for count in rows)]
+    return aligned([(cells, "right") for cells in (counts, shares, ["itemsets", *rows.values()])])

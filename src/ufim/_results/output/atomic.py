@@ -5,18 +5,16 @@ would change more than the contents: the file's owner, say, or what its other na
 Then the draft is copied into the file.
 """
 
-from __future__ import annotations
-
 import errno
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from ufim._results.output.streams import is_stream, open_stream, own_descriptor, write_all
+from ufim._results.output.streams import own_descriptor, write_all
 
 _BYTES_AT_ONCE = 1 << 20
 _WRITE_ONLY = os.O_WRONLY | getattr(os, "O_BINARY", 0)  # neither truncates nor needs to read
@@ -24,70 +22,61 @@ _WRITE_ONLY = os.O_WRONLY | getattr(os, "O_BINARY", 0)  # neither truncates nor 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Open a file whose contents go to `path` if the block succeeds; or a stream as it is."""
-    check_writable(path)
-    if is_stream(path):
-        with open_stream(path) as file:
-            yield file
-        return
+    """Open a file whose contents go to `path` if the block succeeds."""
     target = path.resolve()  # a link keeps pointing at the file
-    draft = _folder_for_draft(target) / f".ufim-{os.urandom(8).hex()}.tmp"
-    is_only_copy = False  # while the target is half overwritten, when the draft must be kept
-    try:
-        # The draft of a private file is private from the start.
-        draft.touch(0o600 if target.exists() else 0o666, exist_ok=False)
+    folder = target.parent if os.access(target.parent, os.W_OK) else tempfile.gettempdir()
+    draft = Path(folder, f".ufim-{os.urandom(8).hex()}.tmp")
+    with ExitStack() as cleanup:
+        cleanup.callback(draft.unlink, missing_ok=True)
+        with _errors_naming(path):
+            # The draft of a private file is private from the start.
+            draft.touch(0o600 if target.exists() else 0o666, exist_ok=False)
         with draft.open("wb") as file:
             yield file
-        if not target.exists():
-            draft.replace(target)
-        elif not _rename_over(draft, target):
-            with draft.open("rb") as new, os.fdopen(os.open(target, _WRITE_ONLY), "wb", 0) as old:
-                _lengthen(old, new)
-                is_only_copy = True
+        if _renamed(draft, target):
+            return
+        with draft.open("rb") as new, os.fdopen(os.open(target, _WRITE_ONLY), "wb", 0) as old:
+            _lengthen(old, new)
+            # While the file is half overwritten, the draft is the only copy, and must be kept.
+            removal = cleanup.pop_all()
+            with _errors_naming(path, f"; the file is damaged, but the whole output is in {draft}"):
                 try:
-                    _overwrite(old, new)
+                    _copy(new, old, 0)
                 except KeyboardInterrupt:  # too late to keep the old contents, so finish first
-                    _overwrite(old, new)
-                    is_only_copy = False
+                    _copy(new, old, 0)
+                    cleanup.push(removal)
                     raise
-            is_only_copy = False
-    except OSError as error:
-        if is_only_copy:
-            problem = f"{error.strerror}; the file is damaged, but the whole output is in {draft}"
-            raise OSError(error.errno, problem, str(path)) from None
-        if error.filename == str(draft):
-            raise OSError(error.errno, error.strerror, str(path)) from None
-        raise
-    finally:
-        if not is_only_copy:
-            draft.unlink(missing_ok=True)
+            cleanup.push(removal)
 
 
 def check_writable(path: Path) -> None:
     """Raise what opening `path` for writing would raise, without touching it."""
+    folder = Path(os.path.realpath(path)).parent if path.is_symlink() else path.parent
     if path.is_dir():
         raise IsADirectoryError(errno.EISDIR, "This is a folder; name a file in it", str(path))
     if (descriptor := own_descriptor(path)) is not None:
-        try:
+        with _errors_naming(path):
             os.write(descriptor, b"")
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, str(path)) from None
-        return
-    folder = Path(os.path.realpath(path)).parent if path.is_symlink() else path.parent
-    if not path.exists() and not folder.is_dir():
+    elif not path.exists() and not folder.is_dir():
         raise FileNotFoundError(errno.ENOENT, "No such folder; create it first", str(folder))
-    if not os.access(path if path.exists() else folder, os.W_OK):
+    elif not os.access(path if path.exists() else folder, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
 
 
-def _folder_for_draft(target: Path) -> Path:
-    if os.access(target.parent, os.W_OK):
-        return target.parent
-    return Path(tempfile.gettempdir())
+@contextmanager
+def _errors_naming(path: Path, remark: str = "") -> Iterator[None]:
+    """Let an error name the path that the user gave, and not a draft or a descriptor."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, f"{error.strerror}{remark}", str(path)) from None
 
 
-def _rename_over(draft: Path, target: Path) -> bool:
+def _renamed(draft: Path, target: Path) -> bool:
     """Put the draft in the target's place, unless more than the contents would change."""
+    if not target.exists():
+        draft.replace(target)
+        return True
     old = target.stat()
     if old.st_nlink > 1 or _is_standard_output(old):
         return False
@@ -114,9 +103,8 @@ def _is_standard_output(file: os.stat_result) -> bool:
 def _permissions(path: Path) -> tuple[object, ...]:
     """Return the owner, group and mode, and on Linux the extended attributes, which hold ACLs."""
     status, names = path.stat(), []
-    if hasattr(os, "listxattr"):
-        with suppress(OSError):  # not every file system has them
-            names = os.listxattr(path)
+    with suppress(OSError, AttributeError):  # not every system has them
+        names = os.listxattr(path)
     return status.st_uid, status.st_gid, status.st_mode, {n: os.getxattr(path, n) for n in names}
 
 
@@ -130,13 +118,9 @@ def _lengthen(old: BinaryIO, new: BinaryIO) -> None:
         raise
 
 
-def _overwrite(old: BinaryIO, new: BinaryIO) -> None:
-    old.truncate(new.seek(0, os.SEEK_END))
-    _copy(new, old, 0)
-
-
 def _copy(source: BinaryIO, target: BinaryIO, start: int) -> None:
-    source.seek(start)
-    target.seek(start)
+    """Copy all that follows `start` to the same place in the target, and end the target there."""
+    source.seek(target.seek(start))
     while block := source.read(_BYTES_AT_ONCE):
         write_all(target, block)
+    target.truncate()

@@ -1,7 +1,5 @@
 """Labels and numbers as text that people can read, and that no terminal takes for a command."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import Any

@@ -1,129 +1,89 @@
-"""Write batches of columns to a path or an open file.
+"""Write results to a path or an open file.
 
-This module chooses the format and opens the destination. `lines`, `tables` and `arrow` turn the
-batches into bytes, and `atomic` and `streams` see that none of the bytes is lost.
+This module chooses the format and opens the destination. `lines`, `tables` and `parquet` turn
+batches of columns into bytes, and `atomic` and `streams` see that none of the bytes is lost.
 """
-
-from __future__ import annotations
 
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from gzip import GzipFile
-from itertools import islice
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
 from ufim._base.checks import check_choice
-from ufim._results.output.atomic import replacing
-from ufim._results.output.streams import WholeWriter, is_stream, write_all
+from ufim._results.output.atomic import check_writable, replacing
+from ufim._results.output.streams import WholeWriter, is_stream, open_stream, write_all, write_text
 from ufim._results.output.tables import aligned, printed
-from ufim._results.sets import NamedColumns, n_rows
+from ufim._results.sets import NamedColumns
 
 Destination = str | os.PathLike[str] | IO[Any]
 
 FORMATS = ("csv", "tsv", "jsonl", "parquet", "spmf", "table")
-_EXTENSIONS = {
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    ".spmf": "spmf",
-    ".txt": "spmf",
-}
-_BATCHES_IN_A_ROW_GROUP = 4
+_EXTENSIONS = {f".{format}": format for format in FORMATS if format != "table"}
+_EXTENSIONS |= {".ndjson": "jsonl", ".pq": "parquet", ".txt": "spmf"}
 _GZIP_LEVEL = 1  # the quickest
 
 
 def format_for(destination: Destination, format: str | None = None) -> str:
     """Return the format that was asked for, or else the extension's. Streams default to CSV."""
-    if not isinstance(destination, str | os.PathLike) and not hasattr(destination, "write"):
-        raise TypeError(f"write to a path or an open file, not to {destination!r}")
     if format is not None:
         check_choice("format", format, FORMATS)
-        return format
-    if not isinstance(destination, str | os.PathLike):
-        return "csv"
+    if format is not None or not isinstance(destination, str | os.PathLike):
+        return format or "csv"
     path = Path(destination).expanduser()
     extension = Path(path.name.lower().removesuffix(".gz")).suffix
-    if not extension and is_stream(path):
-        return "csv"
-    if extension not in _EXTENSIONS:
+    if extension not in _EXTENSIONS and (extension or not is_stream(path)):
         raise ValueError(
             f"cannot tell which format to write from the name {path.name!r}: end it in one of "
             f'{", ".join(_EXTENSIONS)}, or name one, as in format="csv"'
         )
-    return _EXTENSIONS[extension]
+    return _EXTENSIONS.get(extension, "csv")
 
 
-def write(
-    batches: Iterable[NamedColumns],
-    destination: Destination,
-    format: str,
-    metadata: dict[str, Any],
-    describe: Callable[[], dict[str, Any]],
-) -> None:
-    """Write one or more batches as one file.
+def write_parts(parts: Iterable[Any], columns: Any, file: Destination, format: str | None) -> None:
+    """Write the chosen columns of the parts of a result, such as a stream's, as one file."""
+    format, rest = format_for(file, format), iter(parts)
+    first = next(rest)
+    if columns is not None:
+        columns = [columns] if isinstance(columns, str) else list(columns)
+    batches = (batch for part in chain([first], rest) for batch in part._batches())
+    write((batch._written(format, columns) for batch in batches), file, format, first)
 
-    Only Parquet has a place for the `metadata`, and for what `describe` says after the last batch.
-    """
-    with _opened(destination) as file:
+
+def write(batches: Iterable[NamedColumns], file: Any, format: str, result: Any = None) -> None:
+    """Write batches to a path or an open file. Parquet also describes their `result`, if any."""
+    with ExitStack() as stack:
+        if isinstance(file, str | os.PathLike):
+            path = Path(file).expanduser()
+            check_writable(path)
+            file = stack.enter_context(open_stream(path) if is_stream(path) else replacing(path))
+            if path.suffix.lower() == ".gz":
+                file = stack.enter_context(GzipFile("", "wb", _GZIP_LEVEL, WholeWriter(file), 0))
+        elif not hasattr(file, "write"):
+            raise TypeError(f"write to a path or an open file, not to {file!r}")
         takes_text = isinstance(file, io.TextIOBase) or hasattr(file, "encoding")
-        if format != "parquet":
-            for chunk in _encode(batches, format):
-                write_all(file, str(chunk, "utf-8") if takes_text else chunk)
-        elif takes_text:
-            raise TypeError('Parquet is binary: open the file with mode "wb"')
-        else:
-            _write_parquet(batches, WholeWriter(file), metadata, describe)
+        if format == "parquet":
+            from ufim._results.output.parquet import write_parquet
+
+            if takes_text:
+                raise TypeError('Parquet is binary: open the file with mode "wb"')
+            write_parquet(batches, WholeWriter(file), result)
+            return
+        for chunk in _encoded(batches, format):
+            if takes_text:
+                write_text(file, str(chunk, "utf-8"))
+            else:
+                write_all(file, chunk)
 
 
-@contextmanager
-def _opened(destination: Destination) -> Iterator[Any]:
-    if not isinstance(destination, str | os.PathLike):
-        yield destination
-        return
-    path = Path(destination).expanduser()
-    with replacing(path) as file:
-        if path.suffix.lower() == ".gz":
-            with GzipFile("", "wb", _GZIP_LEVEL, WholeWriter(file), mtime=0) as compressed:
-                yield compressed
-        else:
-            yield file
-
-
-def _encode(batches: Iterable[NamedColumns], format: str) -> Iterator[Any]:
+def _encoded(batches: Iterable[NamedColumns], format: str) -> Iterator[Any]:
+    """Return the bytes of a text format. A table for people has no need of Arrow."""
     if format == "table":
-        tables = (printed(batch, shorten=False) for batch in batches if n_rows(batch))
-        return (f"{aligned(table)}\n".encode() for table in tables)
+        filled = (batch for batch in batches if any(map(len, batch.values())))
+        return (f"{aligned(printed(batch, shorten=False))}\n".encode() for batch in filled)
     from ufim._results.output.lines import encode
 
     return encode(batches, format)
-
-
-def _write_parquet(
-    columns: Iterable[NamedColumns],
-    file: WholeWriter,
-    metadata: dict[str, Any],
-    describe: Callable[[], dict[str, Any]],
-) -> None:
-    import pyarrow as pa
-    from pyarrow.parquet import ParquetWriter
-
-    from ufim._results.description import as_metadata
-    from ufim._results.output.arrow import record_batches
-
-    batches = record_batches(columns, metadata)
-    group = list(islice(batches, _BATCHES_IN_A_ROW_GROUP))
-    schema = group[0].schema
-    # Trying a dictionary on floats takes longer than writing them.
-    labels = [f"{field.name}.list.element" for field in schema if pa.types.is_nested(field.type)]
-    repeating = [*labels, "probabilistic_support"]
-    with ParquetWriter(file, schema, use_dictionary=repeating, write_page_checksum=True) as writer:
-        while group:
-            writer.write_table(pa.Table.from_batches(group))
-            group = list(islice(batches, _BATCHES_IN_A_ROW_GROUP))
-        writer.add_key_value_metadata(as_metadata(describe(), schema.names))

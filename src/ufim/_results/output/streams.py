@@ -5,9 +5,6 @@ all is taken. Paths such as /dev/stdout name a stream that is open already, whic
 what it holds, and never replaced.
 """
 
-from __future__ import annotations
-
-import codecs
 import errno
 import io
 import os
@@ -15,8 +12,7 @@ import re
 import selectors
 import stat
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, BinaryIO
 
@@ -24,77 +20,55 @@ _DESCRIPTOR = re.compile(r"(?:/dev|/proc/(?P<process>\d+)(?:/task/\d+)?)/fd/(?P<
 _MOST_LINKS = 40  # as many as Linux follows
 
 
-def write_all(file: Any, data: Any) -> None:
-    """Write all of some text or bytes, though a raw file may take only a part at a time."""
-    with _noticing_a_closed_pipe(file):
-        if isinstance(data, str):
-            _write_text(file, data)
-        else:
-            _write_bytes(file, data)
+def write_text(file: Any, text: str) -> None:
+    """Write all of a text, though a text layer ignores the short writes of a raw file below it.
 
-
-def flush(file: IO[Any]) -> None:
-    """Flush a file, and wait for room if it does not block."""
-    with _noticing_a_closed_pipe(file):
-        while True:
-            try:
-                return file.flush()
-            except BlockingIOError:
-                _wait_for_room(file)
-
-
-@contextmanager
-def _noticing_a_closed_pipe(file: Any) -> Iterator[None]:
-    """Raise BrokenPipeError for the EINVAL by which Windows says that a pipe's reader has gone."""
-    try:
-        yield
-    except OSError as error:
-        is_pipe = False
-        with suppress(OSError, AttributeError):  # not every file has a descriptor
-            is_pipe = error.errno == errno.EINVAL and stat.S_ISFIFO(os.fstat(file.fileno()).st_mode)
-        if is_pipe:
-            raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from error
-        raise
-
-
-def _write_bytes(file: Any, data: Any) -> None:
-    rest = memoryview(data).cast("B")
-    while rest:
-        try:
-            n_written = file.write(rest)
-        except BlockingIOError as error:
-            n_written = getattr(error, "characters_written", 0)
-            _wait_for_room(file)
-        else:
-            if n_written is None and isinstance(file, io.RawIOBase):
-                n_written = 0
-                _wait_for_room(file)
-            elif n_written is None:  # an object that does not count
-                return
-            elif n_written == 0:
-                raise OSError(f"{file!r} takes no more bytes")
-        rest = rest[n_written:]
-    if isinstance(file, io.BufferedWriter):
-        flush(file)
-
-
-def _write_text(file: IO[str], text: str) -> None:
-    if not (isinstance(file, io.TextIOWrapper) and isinstance(file.buffer, io.RawIOBase)):
+    ``python -u`` makes standard output such a file.
+    """
+    if isinstance(file, io.TextIOWrapper) and isinstance(file.buffer, io.RawIOBase):
+        print(end="", file=file, flush=True)  # any byte-order mark is the text layer's to write
+        encoded = text.encode(file.encoding, file.errors or "strict")
+        write_all(file.buffer, encoded.removeprefix("".encode(file.encoding)))
+    else:
         file.write(text)
-        return
-    # A text layer ignores a raw file's short writes. `python -u` makes standard output so.
-    encoder = codecs.getincrementalencoder(file.encoding)(file.errors or "strict")
-    encoder.encode("")  # any byte-order mark is the text layer's to write, once
-    file.write("")
-    file.flush()
-    write_all(file.buffer, encoder.encode(text, final=True))
 
 
-def _wait_for_room(file: Any) -> None:
-    """Wait until a non-blocking file can take more."""
-    with selectors.DefaultSelector() as selector:
-        selector.register(file, selectors.EVENT_WRITE)
-        selector.select()
+def write_all(file: Any, data: Any) -> None:
+    """Write all of some bytes and flush them, waiting for room where the file does not block."""
+    rest = memoryview(data).cast("B")
+    while True:
+        try:
+            while rest:
+                rest = rest[_write_some(file, rest) :]
+            if isinstance(file, io.BufferedWriter):
+                file.flush()
+            return
+        except BlockingIOError as error:
+            rest = rest[getattr(error, "characters_written", 0) :]
+            with selectors.DefaultSelector() as selector:
+                selector.register(file, selectors.EVENT_WRITE)
+                selector.select()
+        except OSError as error:
+            # With EINVAL, Windows says that a pipe's reader has gone.
+            if error.errno == errno.EINVAL and _is_pipe(file):
+                raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from error
+            raise
+
+
+def _write_some(file: Any, data: memoryview) -> int:
+    """Return how many bytes the file took. One that is not raw need not count them."""
+    n_written = file.write(data)
+    if n_written is None and isinstance(file, io.RawIOBase):
+        raise BlockingIOError
+    if n_written == 0:
+        raise OSError(f"{file!r} takes no more bytes")
+    return n_written or len(data)
+
+
+def _is_pipe(file: Any) -> bool:
+    with suppress(OSError, AttributeError):  # not every file has a descriptor
+        return stat.S_ISFIFO(os.fstat(file.fileno()).st_mode)
+    return False
 
 
 class WholeWriter(io.RawIOBase):
@@ -113,9 +87,8 @@ class WholeWriter(io.RawIOBase):
 
 def is_stream(path: Path) -> bool:
     """Return whether `path` names a device, a pipe or an open descriptor, and not a file."""
-    return _descriptor_name(path) is not None or (
-        path.exists() and not path.is_file() and not path.is_dir()
-    )
+    is_special = path.exists() and not path.is_file() and not path.is_dir()
+    return is_special or _descriptor_name(path) is not None
 
 
 def own_descriptor(path: Path) -> int | None:
