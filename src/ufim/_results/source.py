@@ -52,7 +52,7 @@ class DetachedSource(NamedTuple):
         parents = [code_of.get(self.hierarchy.get(x), -1) for x in self.items if self.hierarchy]
         return Relations(tuple(g for g in groups if len(g) > 1), np.array(parents, np.int32))
 
-    def _passes(self) -> NoReturn:
+    def _backend(self, *settings: Any) -> NoReturn:
         raise ValueError(f"this needs the transactions, {_NOT_KEPT}")
 
 

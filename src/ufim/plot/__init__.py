@@ -3,15 +3,11 @@
 Each function draws on `ax`, or on a new figure, and returns the axes.
 """
 
-from ufim.plot._contrast import contrast
-from ufim.plot._counts import itemset_counts
-from ufim.plot._distribution import support_distribution
-from ufim.plot._lifts import lifts
 from ufim.plot._network import network
 from ufim.plot._pairs import pair_lifts
-from ufim.plot._rules import rules
-from ufim.plot._top import top_itemsets
-from ufim.plot._validation import validation
+from ufim.plot._points import rules, validation
+from ufim.plot._rows import contrast, lifts, top_itemsets
+from ufim.plot._supports import itemset_counts, support_distribution
 
 __all__ = [
     "contrast",

@@ -1,26 +1,23 @@
-"""What the plots share: axes, colours, and users' labels as plain text."""
+"""What the plots share: their input, axes, colours, and users' labels as plain text."""
 
-from __future__ import annotations
-
-import cmath
 import textwrap
 from collections.abc import Iterable, Sequence
 from importlib import import_module
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ufim._base.checks import check_whole
+from ufim._data.database import as_database
 from ufim._data.labels import shortened
 from ufim._data.source import Summary
+from ufim._results.largest import largest
 from ufim._results.output.escaping import printable, shown_set
 from ufim._results.result import Result
-from ufim._results.rules import Rules
 from ufim._results.source import model_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.cm import ScalarMappable
 else:
     Axes = Any  # matplotlib is imported by the first plot
 
@@ -30,7 +27,25 @@ RANGE_FOR_LOG_AXES = 30  # the largest value over the least
 _LONGEST_LABEL = 80
 
 
-def optional(module: str) -> ModuleType:
+def source_of(data: Any) -> Any:
+    """Return a result's data, a handle on partitions, or else a database."""
+    if isinstance(data, Result):
+        return data.source
+    return data if hasattr(data, "_backend") else as_database(data)
+
+
+def check_kind(result: Any, wanted: str, kind: Any, column: str | None = None) -> None:
+    """Raise unless a result is of this kind, and has the column by which `wanted` is known."""
+    if not isinstance(result, kind) or (column and column not in result.columns):
+        raise TypeError(f"this plot takes {wanted}, and this {type(result).__name__} is not that")
+
+
+def best_rows(found: Any, values: np.ndarray, n: int, among: np.ndarray | None = None) -> Any:
+    """Return the `n` rows with the largest values, of those that are true in the mask `among`."""
+    return found._take(largest(values, check_whole("n", n), among))
+
+
+def optional(module: str) -> Any:
     """Import a library of the ``plot`` extra."""
     try:
         return import_module(module)
@@ -45,47 +60,6 @@ def axes_for(ax: Axes | None, height: float, width: float = 7.5) -> Axes:
         pyplot = optional("matplotlib.pyplot")
         _, ax = pyplot.subplots(figsize=(width, height), layout="constrained")
         ax.spines[["top", "right"]].set_visible(False)
-    return ax
-
-
-def axes_with_rows(ax: Axes | None, shown: Result[Any]) -> Axes:
-    """Return axes with a result's captioned rows at y = 0, 1, ..., from the top down."""
-    texts = captions(shown)
-    n_breaks = max((text.count("\n") for text in texts), default=0)
-    height = 1.6 + (0.3 + 0.2 * n_breaks) * max(len(texts), 3)
-    ax = axes_for(ax, height, 10 if max(map(len, texts), default=0) > 35 else 7.5)
-    ax.set_yticks(np.arange(len(texts)), texts, **AS_TEXT)
-    ax.set_ylim(max(len(texts), 1) - 0.4, -0.6)
-    ax.grid(axis="x", alpha=0.3)
-    ax.set_axisbelow(True)
-    return ax
-
-
-def mark_rows(ax: Axes, values: Any, ends: Any, colour: str, label: str, shift: float = 0) -> None:
-    """Draw a dot on each row, and a band between the low and high `ends`, unless those are None."""
-    y = np.arange(len(values)) + shift
-    if ends is not None:
-        ax.hlines(y, *ends, color=colour, alpha=0.3, linewidth=6)
-    # A dot may lie on the frame. With no dot, an unclipped line would upset the layout.
-    ax.plot(values, y, "o", color=colour, ms=5, label=label, zorder=3, clip_on=not len(y))
-
-
-def finish_rows(ax: Axes, shown: Result[Any], note: str) -> Axes:
-    """Add the legend and the footnote to axes with rows, and return them."""
-    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, fontsize="small", frameon=False)
-    footnote(ax, note)
-    explain_if_empty(ax, shown)
-    return ax
-
-
-def axes_naming(
-    ax: Axes | None, named: Any, facts: list[str], size: tuple[float, float], *notes: str
-) -> Axes:
-    """Return axes with a footnote that numbers some rows, each with a fact about it."""
-    lines = [f"{i + 1}. {text}{facts[i]}" for i, text in enumerate(captions(named))]
-    width, height = size
-    ax = axes_for(ax, height + 0.14 * sum(1 + len(line) // 90 for line in lines), width)
-    footnote(ax, *notes, *lines)
     return ax
 
 
@@ -106,18 +80,13 @@ def assumptions(source: Summary) -> str:
     return f"{text}. ufim.validate checks that against true labels."
 
 
-def explain_if_empty(ax: Axes, result: Result[Any]) -> None:
-    """Write an empty result's title, which says what came nearest, in place of its marks."""
-    if not len(result):
-        say(ax, result._title())
-
-
-def say(ax: Axes, text: str) -> None:
-    """Write a message in the middle of axes that have nothing to show."""
+def say(ax: Axes, text: str) -> Axes:
+    """Write a message in axes that have nothing to show, such as an empty result's title."""
     style = {"ha": "center", "va": "center", "color": GREY, "fontsize": "small", **AS_TEXT}
     lines = textwrap.fill(printable(text), 60, max_lines=6)
     ax.text(0.5, 0.5, lines, transform=ax.transAxes, **style)
     ax.set(xticks=[], yticks=[])
+    return ax
 
 
 def caption(items: Sequence[Any], width: int, prefix: str = "") -> str:
@@ -127,16 +96,13 @@ def caption(items: Sequence[Any], width: int, prefix: str = "") -> str:
 
 def captions(found: Any, width: int = 50) -> list[str]:
     """Return a caption for each row of a result: its rule, or its itemset after any group."""
-    if isinstance(found, Rules):
-        sides = zip(found.antecedents, found.consequents, strict=True)
-        return [
-            caption(right, width, f"{shortened(shown_set(left), 2 * width)} → ")
-            for left, right in sides
-        ]
-    if "group" not in found.columns:
-        return [caption(items, width) for items in found.itemsets]
-    groups = zip(short_labels(found.group, 30), found.itemsets, strict=True)
-    return [caption(items, width, f"{group}: ") for group, items in groups]
+    starts = [""] * len(found)
+    if hasattr(found, "antecedents"):
+        starts = [f"{shortened(shown_set(left), 2 * width)} → " for left in found.antecedents]
+    elif "group" in found.columns:
+        starts = [f"{group}: " for group in short_labels(found.group, 30)]
+    sets = getattr(found, "consequents", found.itemsets)
+    return [caption(items, width, start) for items, start in zip(sets, starts, strict=True)]
 
 
 def round_log_ticks(axis: Any, low: float, high: float) -> None:
@@ -160,22 +126,7 @@ def short_labels(values: Iterable[Any], width: int) -> list[str]:
         width += 4
 
 
-def number_points(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
-    """Number some points from 1. They may share a place, so each number has its own direction."""
-    pointer = {"arrowstyle": "-", "color": GREY, "linewidth": 0.7, "shrinkA": 0}
-    style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": "small"}
-    if not len(x):
-        return
-    # The directions go round in the order in which the points surround their centre.
-    angles = np.arctan2(*((axis - axis.mean()) / (axis.std() or 1) for axis in (y, x)))
-    directions = angles.min() + cmath.tau * angles.argsort().argsort() / len(x)
-    for number, point in enumerate(zip(x, y, strict=True), 1):
-        offset = cmath.rect(20, directions[number - 1])
-        place = point, (offset.real, offset.imag)
-        ax.annotate(str(number), *place, textcoords="offset points", arrowprops=pointer, **style)
-
-
-def colours_for(values: np.ndarray) -> ScalarMappable:
+def colours_for(values: np.ndarray) -> Any:
     """Return a scale from light to dark, whose lightest still shows on white."""
     from matplotlib import cm, colormaps, colors
 

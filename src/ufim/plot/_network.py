@@ -1,23 +1,25 @@
-"""Items, joined by the itemsets or rules that hold them."""
+"""Items, joined by the itemsets or rules that hold them.
 
-from __future__ import annotations
+A node is an item's code, or -1 - i for the dot where the lines of row i meet. A spring layout
+orders the nodes along each axis. They are spread evenly in that order, and then boxes that still
+overlap are nudged apart, so that no label covers another. Lengths are in inches.
+"""
 
 import textwrap
+from typing import Any
 
 import numpy as np
 
-from ufim._base.checks import check_whole
 from ufim._results.itemsets import Itemsets
-from ufim._results.largest import largest
 from ufim._results.rules import Rules
-from ufim._results.sets import Sets
 from ufim.plot import _canvas as canvas
 from ufim.plot._canvas import Axes
-from ufim.plot._inputs import check_kind
-from ufim.plot._placement import layout
 
-# A node is an item's code, or -1 - i for the dot where the lines of row i meet.
-Link = tuple[int, int, int]  # from a node, to a node, for a row
+_CHARACTER = np.array([0.075, 0.15])  # at the labels' font size
+_ROOM_AROUND = 0.35
+_LEAST_FRAME = np.array([6.5, 5.0])
+_FRAME_PER_BOXES = 3  # in area
+_MOST_NUDGES, _LEAST_NUDGE = 300, 0.005
 
 
 def network(
@@ -37,19 +39,24 @@ def network(
         where there is one, and otherwise `expected_support`.
     ax : matplotlib.axes.Axes, optional
     """
-    check_kind(found, "Itemsets or Rules", Itemsets | Rules)
+    canvas.check_kind(found, "Itemsets or Rules", Itemsets | Rules)
     by = by or ("lift" if "lift" in found._names else "expected_support")
-    best = _strongest(found, by, check_whole("n", n))
+    values = found[by]
+    if not isinstance(values, np.ndarray) or values.dtype.kind not in "if":
+        raise ValueError(f"by must name a column of numbers, and {by!r} is not one")
+    is_drawable = np.isfinite(values)
+    if isinstance(found, Itemsets):
+        is_drawable &= found.itemsets.lengths > 1
+    best = canvas.best_rows(found, values, n, is_drawable)
     links = _links(best)
     codes = sorted({node for link in links for node in link[:2] if node >= 0})
     texts = canvas.short_labels((found.source.items[code] for code in codes), 44)
     labels = {code: textwrap.fill(text, 20) for code, text in zip(codes, texts, strict=True)}
-    places, (width, height) = layout([link[:2] for link in links], labels)
+    places, (width, height) = _layout([link[:2] for link in links], labels)
     ax = canvas.axes_for(ax, height + 0.4, width + 1.2)
     ax.set_axis_off()
     if not links:
-        canvas.say(ax, "No itemset has two items." if len(found) else found._title())
-        return ax
+        return canvas.say(ax, "No itemset has two items." if len(found) else found._title())
 
     colours = canvas.colours_for(best[by])
     row_colours = colours.to_rgba(best[by].astype(float))
@@ -74,29 +81,50 @@ def network(
     return ax
 
 
-def _strongest(found: Itemsets | Rules, by: str, n: int) -> Itemsets | Rules:
-    """Return the `n` rows that are highest in a column, of those that join two items or more."""
-    values = found[by]
-    if isinstance(values, Sets) or values.dtype.kind not in "if":
-        raise ValueError(f"by must name a column of numbers, and {by!r} is not one")
-    is_drawable = np.isfinite(values)
-    if isinstance(found, Itemsets):
-        is_drawable &= found.itemsets.lengths > 1
-    return found._take(largest(values, n, is_drawable))
-
-
-def _links(best: Itemsets | Rules) -> list[Link]:
-    """Join each row's two items directly, or its more items through a dot of its own."""
-    code_of = {item: code for code, item in enumerate(best.source.items)}
-    if isinstance(best, Rules):
-        sides = list(zip(best.antecedents, best.consequents, strict=True))
-    else:
-        sides = [(items[:1], items[1:]) for items in best.itemsets]
-    links = []
-    for row, (starts, ends) in enumerate(sides):
-        if len(starts) + len(ends) == 2:
+def _links(best: Any) -> list[tuple[int, int, int]]:
+    """Return the start, the end and the row of each line. Two items need no dot between them."""
+    code_of, links = {item: code for code, item in enumerate(best.source.items)}, []
+    for row, items in enumerate(best.itemsets):
+        starts = best.antecedents[row] if isinstance(best, Rules) else items[:1]
+        ends = [item for item in items if item not in starts]
+        if len(items) == 2:
             links.append((code_of[starts[0]], code_of[ends[0]], row))
         else:
             links += [(code_of[item], -1 - row, row) for item in starts]
             links += [(-1 - row, code_of[item], row) for item in ends]
     return links
+
+
+def _layout(edges: list[tuple[int, int]], labels: dict[int, str]) -> tuple[dict[int, Any], Any]:
+    """Return each node's place, and the width and height of the frame around them."""
+    if not edges:
+        return {}, _LEAST_FRAME
+    networkx = canvas.optional("networkx")
+    graph = networkx.Graph(edges)
+    nodes = list(graph)
+    # Weak ties to one more node keep unconnected parts from drifting apart.
+    graph.add_edges_from([("centre", node) for node in nodes], weight=0.1)
+    springs = networkx.spring_layout(graph, iterations=200, seed=0)
+    places = np.array([springs[node] for node in nodes], float)
+
+    lines = [labels.get(node, "").split("\n") for node in nodes]
+    sizes = np.array([(max(map(len, text)), len(text)) for text in lines]) * _CHARACTER
+    sizes += _ROOM_AROUND
+    needed = _FRAME_PER_BOXES * sizes.prod(axis=1).sum() / _LEAST_FRAME.prod()
+    frame = _LEAST_FRAME * max(np.sqrt(needed), 1)
+    # Ranks along each axis close the gaps that springs leave, and open up the crowds.
+    shares = places.argsort(axis=0).argsort(axis=0) / (len(nodes) - 1)
+    places = sizes / 2 + shares * (frame - sizes)
+    for _ in range(_MOST_NUDGES):
+        if np.abs(nudges := _nudges(places, sizes)).max() < _LEAST_NUDGE:
+            break
+        places = np.clip(places + nudges, sizes / 2, frame - sizes / 2)
+    return dict(zip(nodes, places, strict=True)), frame
+
+
+def _nudges(places: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Return a step for each box, straight away from those that it overlaps."""
+    apart = places[:, np.newaxis] - places
+    overlaps = ((sizes[:, np.newaxis] + sizes) / 2 - np.abs(apart)).min(axis=2).clip(0)
+    distances = np.maximum(np.linalg.norm(apart, axis=2), 1e-6)
+    return np.einsum("ij,ijk->ik", overlaps / distances / 2, apart)

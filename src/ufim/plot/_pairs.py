@@ -1,18 +1,13 @@
 """A heat map of the lift of pairs of items."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ufim._analysis.significance import significance
-from ufim._backends.backend import Backend
 from ufim._backends.plan import backend_of
 from ufim._base.checks import check_whole
-from ufim._base.ragged import Codes
 from ufim._base.threads import Threads, thread_count
 from ufim._results.itemsets import Itemsets
 from ufim._results.largest import largest
@@ -20,10 +15,9 @@ from ufim._results.row import labels_of
 from ufim._results.sets import Sets
 from ufim._search.constraints import Constraints
 from ufim._search.evaluator import ANY_SUPPORT
-from ufim._search.levels import MEAN, VARIANCE, used_items
+from ufim._search.levels import MEAN, VARIANCE
 from ufim.plot import _canvas as canvas
 from ufim.plot._canvas import Axes
-from ufim.plot._inputs import source_of
 
 _MOST_ITEMS_WITH_NUMBERS = 20
 _LEAST_COLOUR_RANGE = 1.5  # so that lifts near 1 look as weak as they are
@@ -59,38 +53,31 @@ def pair_lifts(
         Threads, as for `ufim.mine`.
     ax : matplotlib.axes.Axes, optional
     """
-    source, n = source_of(data), check_whole("n", n)
+    source, n = canvas.source_of(data), check_whole("n", n)
     options = {"strata": strata, "clusters": clusters, "correction": "bonferroni", "n_jobs": n_jobs}
     with Threads(thread_count(n_jobs)) as threads:
         backend = backend_of(source, threads)
         if items is None:
-            codes = _commonest(backend, data, n)
+            means = backend.means
+            if isinstance(data, Itemsets):
+                means = means * (np.bincount(data.codes, minlength=len(means)) > 0)
+            codes = largest(means, n, means > 0).astype(np.int32)
         else:
             codes = source.codes(dict.fromkeys(labels_of(items)))
-        lifts, p_values = _tested(backend, codes, partial(significance, **options))
+        lifts, p_values = _tested(backend, codes, **options)
     labels = canvas.short_labels((source.items[code] for code in codes.tolist()), 36)
     side = max(3.5, min(0.36 * len(codes), 14)) + 0.07 * max(map(len, labels), default=0)
     ax = canvas.axes_for(ax, side + 0.4, side + 1.4)
     if len(codes) < 2:
         is_empty = isinstance(data, Itemsets) and not len(data)
-        canvas.say(ax, data._title() if is_empty else "There is no pair of items to show.")
-        return ax
+        return canvas.say(ax, data._title() if is_empty else "There is no pair of items to show.")
     order = _chained(lifts) if items is None else np.arange(len(codes))
     cells = np.ix_(order, order)
     _draw(ax, lifts[cells], p_values[cells] > _ALPHA, [labels[i] for i in order])
     return ax
 
 
-def _commonest(backend: Backend, data: Any, n: int) -> Codes:
-    """Return the `n` commonest items of the data, or of those that a result's itemsets hold."""
-    means = backend.means
-    if isinstance(data, Itemsets):
-        used = used_items(len(means), data.codes[np.newaxis])
-        return used[largest(means[used], n, means[used] > 0)]
-    return largest(means, n, means > 0).astype(np.int32)
-
-
-def _tested(backend: Backend, codes: Codes, test: Any) -> tuple[np.ndarray, np.ndarray]:
+def _tested(backend: Any, codes: np.ndarray, **options: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return symmetric matrices of the lifts, and of their p-values on either side of chance.
 
     Both have NaN on the diagonal, and where no pair can occur.
@@ -103,7 +90,7 @@ def _tested(backend: Backend, codes: Codes, test: Any) -> tuple[np.ndarray, np.n
         sets, stats = Sets.of_rows(source.items, rows), backend.judge(rows, ANY_SUPPORT, True)
         columns = {"expected_support": stats[:, MEAN], "variance": stats[:, VARIANCE]}
         found = Itemsets(source, sets.offsets, sets.codes, columns, {})
-        above, below = (test(found, alternative=side) for side in ("greater", "less"))
+        above, below = (significance(found, alternative=x, **options) for x in ("greater", "less"))
         for a, b in (pairs.T, pairs.T[::-1]):
             lifts[a, b] = above.lift
             p_values[a, b] = 2 * np.minimum(above.adjusted_p_value, below.adjusted_p_value)
