@@ -15,8 +15,8 @@ from ufim._data.vectors import Reducer, columns_of, prefix_steps
 from ufim._results import tuning
 from ufim._results.sets import Sets
 
-# A task takes a range of rows, and a function that gives a reducer each itemset's values in them.
-Task = Callable[[range, Callable[[Reducer], None]], Any]
+# What is done with a range of rows, given a function that takes a reducer on a walk through them.
+Use = Callable[[range, Callable[[Reducer], None]], Any]
 _ROW_ALIGNMENT = 16  # at which `columns_of` lets a range of rows start
 
 
@@ -78,8 +78,8 @@ class PrefixTree:
             walk_all(indptr[:-1] + counts.cumsum(axis=0) - counts, rows, values)
         return values, rows, indptr
 
-    def map(self, task: Task, database: Database, threads: Threads, most_rows: int = 0) -> list:
-        """Share the rows among the threads, and give each share to `task`.
+    def map(self, use: Use, database: Database, threads: Threads, most_rows: int = 0) -> list:
+        """Share the rows among the threads, and give each share to `use`.
 
         The probabilities of a transaction are weighted by its existence.
         """
@@ -93,7 +93,7 @@ class PrefixTree:
             share = range(start, min(start + height, n_rows))
             weights = None if rows.existence is None else rows.existence[start : share.stop]
             columns = columns_of(rows.entries, codes, database.n_items, share, weights)
-            return task(share, partial(columns.walk, steps, flags=threads.flags))
+            return use(share, partial(columns.walk, steps, flags=threads.flags))
 
         return threads.map(run_from, range(0, n_rows or 1, height))
 

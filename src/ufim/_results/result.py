@@ -290,7 +290,7 @@ class Result(AddedColumns[np.ndarray], Generic[RowType]):
     def _repr_html_(self) -> str:
         return tables.as_html(printable(self._title()), self._preview())
 
-    def _preview(self) -> tables.Table:
+    def _preview(self) -> tables.Printed:
         """Return the first and the last rows as text, with a row of dots for any between."""
         n, end = len(self), _ROWS_AT_EACH_END
         rows = self if n <= 2 * end else self._take(np.r_[:end, n - end : n])

@@ -16,7 +16,7 @@ from ufim._results.output.escaping import is_p_value, printable
 from ufim.cli import options as tables
 from ufim.cli.loading import load
 from ufim.cli.messages import with_flags
-from ufim.cli.options import Options, UsageError, flag, given
+from ufim.cli.options import Given, UsageError, flag, given
 from ufim.cli.output import is_terminal, standard_output
 from ufim.cli.overview import overview
 from ufim.cli.reading import as_typed, read
@@ -28,7 +28,7 @@ _NOT_TOGETHER = {
 }
 
 
-def mine(options: Options) -> None:
+def mine(options: Given) -> None:
     """Find itemsets."""
     for name, others in given(_NOT_TOGETHER, options).items():
         for other in given(options, others):
@@ -49,7 +49,7 @@ def mine(options: Options) -> None:
     _report(miners.mine(data, **arguments), options)
 
 
-def rules(options: Options) -> None:
+def rules(options: Given) -> None:
     """Find association rules."""
     from ufim._analysis.association import rule_query
 
@@ -70,24 +70,24 @@ def rules(options: Options) -> None:
     _report(found, options)
 
 
-def surprising(options: Options) -> None:
+def surprising(options: Given) -> None:
     """Find the itemsets that most exceed chance."""
     data = load(options)
     _report(ufim.surprising(data, **_arguments(options, data, tables.SURPRISING)), options)
 
 
-def contrast(options: Options) -> None:
+def contrast(options: Given) -> None:
     """Find the itemsets that most raise an outcome."""
     data = load(options)
     _report(ufim.contrast(data, **_arguments(options, data, tables.CONTRAST)), options)
 
 
-def evaluate(options: Options) -> None:
+def evaluate(options: Given) -> None:
     """Measure or test a saved result on new rows."""
     _report(_evaluated(options), options)
 
 
-def estimate(options: Options) -> None:
+def estimate(options: Given) -> None:
     """Estimate a saved result's true values from a labelled sample."""
     found, path = _evaluated(options), options["truth"]
     try:
@@ -103,7 +103,7 @@ def estimate(options: Options) -> None:
     _report(ufim.estimate(found, truth, **given(options, ["rows", "level", "n_jobs"])), options)
 
 
-def predict(options: Options) -> None:
+def predict(options: Given) -> None:
     """Apply saved rules to new rows."""
     from ufim._results.output.arrow import as_columns
 
@@ -120,13 +120,13 @@ def predict(options: Options) -> None:
     files.write([as_columns(table)], file, format)
 
 
-def info(options: Options) -> None:
+def info(options: Given) -> None:
     """Describe the data, and suggest thresholds."""
     for paragraph in overview(read(options), given(options, tables.MEASURE)):
         print(paragraph, file=standard_output())
 
 
-def _evaluated(options: Options) -> Any:
+def _evaluated(options: Given) -> Any:
     """Load the saved result, and measure it in the data. Its own columns are used again."""
     saved = ufim.load(options["result"])
     named = given(saved.parameters, ["strata", "clusters"])
@@ -140,7 +140,7 @@ def _evaluated(options: Options) -> Any:
     return ufim.evaluate(data, saved, **_arguments(options, data, tables.EVALUATE))
 
 
-def _mining(options: Options) -> tuple[Any, Any, Options]:
+def _mining(options: Given) -> tuple[Any, Any, Given]:
     """Load the data. Return the module whose miners to call, the data and the arguments."""
     if len(given(options, ["min_support", "min_count", "top_k"])) != 1:
         advice = "'ufim info FILE' suggests thresholds"
@@ -152,7 +152,7 @@ def _mining(options: Options) -> tuple[Any, Any, Options]:
     return ufim.dask, data, arguments
 
 
-def _arguments(options: Options, data: Any, names: Collection[str]) -> Options:
+def _arguments(options: Given, data: Any, names: Collection[str]) -> Given:
     """Return the named options that were given, with the data's own labels for the items."""
     arguments = given(options, names)
     if "top_k" in names:  # so it is a search
@@ -166,7 +166,7 @@ def _arguments(options: Options, data: Any, names: Collection[str]) -> Options:
     return arguments
 
 
-def _report(result: Any, options: Options) -> None:
+def _report(result: Any, options: Given) -> None:
     if "sort_by" in options:
         # A small p-value is the strong one.
         result = result.sort_by(options["sort_by"], descending=not is_p_value(options["sort_by"]))
@@ -174,7 +174,7 @@ def _report(result: Any, options: Options) -> None:
     _summarize(result, options)
 
 
-def _summarize(result: Any, options: Options) -> None:
+def _summarize(result: Any, options: Given) -> None:
     """Tell a person what was found; tell a log only if nothing was, or if there is a caveat."""
     if "quiet" not in options and (sys.stderr.isatty() or not len(result) or result._heading.notes):
         print(printable(result._title(with_flags)), file=sys.stderr)

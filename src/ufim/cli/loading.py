@@ -16,7 +16,7 @@ from ufim._readers.folders import files_of
 from ufim._results.heading import counted
 from ufim._results.output.escaping import printable
 from ufim._results.output.streams import is_stream
-from ufim.cli.options import Options, UsageError, flag
+from ufim.cli.options import Given, UsageError, flag
 from ufim.cli.reading import all_transactions, read
 
 _IN_MEMORY = {*SYNTAX_OPTIONS, "records", "transpose", "sd"}
@@ -24,7 +24,7 @@ _IN_MEMORY = {*SYNTAX_OPTIONS, "records", "transpose", "sd"}
 _MOST_CELLS_READ_HERE = 1 << 26
 
 
-def connected(options: Options) -> AbstractContextManager[Any]:
+def connected(options: Given) -> AbstractContextManager[Any]:
     """Return a Dask client for the length of a command, or None."""
     address = options.get("scheduler", "local")
     if address == "local":
@@ -38,7 +38,7 @@ def connected(options: Options) -> AbstractContextManager[Any]:
     return Client(address)
 
 
-def load(options: Options) -> Any:
+def load(options: Given) -> Any:
     """Return a database or a handle on partitions, and say how it was read."""
     if "transactions" in options:
         options = options | {"transactions": all_transactions(options)}
@@ -52,7 +52,7 @@ def load(options: Options) -> Any:
     return data
 
 
-def _open(options: Options) -> Any:
+def _open(options: Given) -> Any:
     if _is_partitioned(options):
         for name in options.keys() & {*_IN_MEMORY, "rule_tau"}:
             raise UsageError(f"{flag(name)} does not apply to partitions; it needs data in memory")
@@ -65,11 +65,11 @@ def _open(options: Options) -> Any:
         return read(options | {"column_names": error.names})
 
 
-def _can_read_again(options: Options) -> bool:
+def _can_read_again(options: Given) -> bool:
     return options["file"] != "-" and not is_stream(Path(options["file"]))
 
 
-def _open_with_outcome(options: Options) -> Any:
+def _open_with_outcome(options: Given) -> Any:
     """Only reading shows whether the outcome is an item, or a column that has to be set aside.
 
     A raw table of numbers and categories is read as conditions, as `ufim.contrast` reads a frame.
@@ -92,7 +92,7 @@ def _open_with_outcome(options: Options) -> Any:
     return _open(_set_aside(options, [outcome]))
 
 
-def _set_aside(options: Options, columns: list[str]) -> Options:
+def _set_aside(options: Given, columns: list[str]) -> Given:
     """Return the options that read these columns as metadata, and not as items."""
     ignored = options.get("ignore", [])
     listed = [column.name for column in getattr(options.get("transactions"), "columns", ())]
@@ -101,7 +101,7 @@ def _set_aside(options: Options, columns: list[str]) -> Options:
     return options | {"ignore": ignored + more} if more else options
 
 
-def _is_partitioned(options: Options) -> bool:
+def _is_partitioned(options: Given) -> bool:
     """Return whether Dask reads the data. Otherwise it is read here, and sent to any workers."""
     name, scheduler = options["file"], options.get("scheduler")
     if scheduler == "local" or (scheduler is not None and "://" in name):

@@ -9,7 +9,7 @@ from ufim._results.output.files import FORMATS
 from ufim._search.query import ALGORITHMS, TARGETS
 from ufim._stats.measures import MEASURES
 
-Options = dict[str, Any]  # those that were given, by the library's names
+Given = dict[str, Any]  # the options that were given, by the library's names
 
 
 class UsageError(ValueError):
@@ -21,7 +21,7 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def given(options: Options, names: Iterable[str]) -> Options:
+def given(options: Given, names: Iterable[str]) -> Given:
     """Return those of the named keyword arguments that the user gave."""
     return {name: options[name] for name in names if name in options}
 

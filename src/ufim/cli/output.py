@@ -9,10 +9,10 @@ from typing import Any
 from ufim._results.output.atomic import check_writable
 from ufim._results.output.files import format_for
 from ufim._results.output.streams import WholeWriter
-from ufim.cli.options import Options, UsageError, given
+from ufim.cli.options import Given, UsageError, given
 
 
-def destination(options: Options) -> tuple[Any, str]:
+def destination(options: Given) -> tuple[Any, str]:
     """Return where to write, and in which format. Raise before the work if that would fail."""
     format = options.get("output_format")
     if is_terminal(options):
@@ -33,7 +33,7 @@ def destination(options: Options) -> tuple[Any, str]:
         raise UsageError(str(error).replace('format="csv"', "--output-format csv")) from None
 
 
-def is_terminal(options: Options) -> bool:
+def is_terminal(options: Given) -> bool:
     """Return whether the rows go to a terminal. Raise if they go to an output that is closed."""
     return options.get("output", "-") == "-" and standard_output() and sys.stdout.isatty()
 

@@ -12,10 +12,10 @@ from ufim._data.layout import errors_in
 from ufim._readers.header import names_rows
 from ufim._readers.sample import SEPARATORS
 from ufim._results.new_rows import file_options
-from ufim.cli.options import READ, Options, UsageError, flag, given
+from ufim.cli.options import READ, Given, UsageError, flag, given
 
 
-def read(options: Options, load: Callable[..., Any] | None = None) -> Any:
+def read(options: Given, load: Callable[..., Any] | None = None) -> Any:
     """Open the data, by default with `ufim.read`, and give it the model that was asked for."""
     source = sys.stdin.buffer if options["file"] == "-" else options["file"]
     arguments = _keywords(options)
@@ -34,7 +34,7 @@ def read(options: Options, load: Callable[..., Any] | None = None) -> Any:
     return data
 
 
-def _keywords(options: Options) -> Options:
+def _keywords(options: Given) -> Given:
     """Return the options that were given, as `ufim.read` takes them."""
     arguments = given(options, {*READ, "n_jobs"} - {"no_exclusive", "hierarchy"})
     if isinstance(arguments.get("transactions"), str):
@@ -58,7 +58,7 @@ def _keywords(options: Options) -> Options:
     return arguments
 
 
-def all_transactions(options: Options) -> Any:
+def all_transactions(options: Given) -> Any:
     """Return their number, or a table whose first line may name the ids and the metadata."""
     from ufim._data.tables.arrow import ArrowColumn, texts_as_arrow
     from ufim._data.tables.columns import Table, TextKind
@@ -117,7 +117,7 @@ def _rows(path: str, least_width: int = 1) -> list[list[str]]:
         return rows
 
 
-def _by_column(options: Options, name: str, parse: Callable[[str], Any]) -> Any:
+def _by_column(options: Given, name: str, parse: Callable[[str], Any]) -> Any:
     """Parse one value, or COLUMN=value for each of several columns."""
     words = options[name]
     if len(words) == 1 and "=" not in words[0]:

@@ -16,10 +16,10 @@ from ufim._results.sets import NamedColumns, Sets
 _USUAL_PADDING = 70  # one very long set should not push every row's numbers off the screen
 
 # For each column: its heading followed by its cells, and "left" or "right" for their alignment.
-Table = list[tuple[list[str], str]]
+Printed = list[tuple[list[str], str]]
 
 
-def printed(columns: NamedColumns, *, shorten: bool) -> Table:
+def printed(columns: NamedColumns, *, shorten: bool) -> Printed:
     """Turn values into text. With `shorten`, long labels and large sets are shown in part."""
     table = []
     for name, values in columns.items():
@@ -28,7 +28,7 @@ def printed(columns: NamedColumns, *, shorten: bool) -> Table:
     return table
 
 
-def aligned(table: Table) -> str:
+def aligned(table: Printed) -> str:
     """Return the table as lines of text."""
     padded = []
     for cells, side in table:
@@ -41,7 +41,7 @@ def aligned(table: Table) -> str:
     return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
 
 
-def as_html(title: str, table: Table) -> str:
+def as_html(title: str, table: Printed) -> str:
     """Return a paragraph with the title, and the table."""
 
     def row(tag: str, at: int) -> str:
