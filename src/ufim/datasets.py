@@ -1,7 +1,5 @@
 """Seeded synthetic baskets, and the papers' two ways of making certain data uncertain."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

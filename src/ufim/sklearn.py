@@ -4,8 +4,6 @@
 `transform` reads new rows in the same way, and multiplies out each itemset's probabilities.
 """
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Hashable, Iterable
 from itertools import compress

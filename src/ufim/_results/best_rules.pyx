@@ -6,23 +6,27 @@ itself. So only one vector of scores is open at a time, however many rules and i
 
 import numpy as np
 
+from ufim._base.ragged import expand
+
 cimport cython
 from libc.stdint cimport int32_t, int64_t
 
-from ufim._data.vectors cimport Reducer, RowVector
+from ufim._data.vectors cimport Reducer, RowVector, row_at
+from ufim._kernels.types cimport Vector
 
 
 @cython.final
 cdef class BestRules(Reducer):
     """Keeps the k highest scores above 0 of each row, best first, with the rules that gave them.
 
-    Row r has ``counts[r]`` of them, in ``scores[r]`` and ``rules[r]``. The walk's itemsets below
-    ``len(confidences)`` are the rules' antecedents, and the others are the predicted items.
+    The walk's itemsets below ``len(confidences)`` are the rules' antecedents, and the others are
+    the predicted items.
     """
 
-    cdef readonly double[:, ::1] scores
-    cdef readonly int32_t[:, ::1] rules
-    cdef readonly int64_t[::1] counts
+    # Row r has counts[r] predictions, in scores[r] and rules[r].
+    cdef double[:, ::1] scores
+    cdef int32_t[:, ::1] rules
+    cdef int64_t[::1] counts
     cdef const double[::1] confidences
     # For the current item: each row's highest score so far, and its rule. That is a double too,
     # which lets the compiler take several rows at once.
@@ -34,7 +38,13 @@ cdef class BestRules(Reducer):
         self.confidences, self.counts = confidences, np.zeros(n_rows, np.int64)
         self.scores, self.rules = np.empty((n_rows, k)), np.empty((n_rows, k), np.int32)
         self.best, self.best_rule = np.zeros((2, n_rows))
-        self.met = np.empty(n_rows + 1, np.int32)
+        self.met, self.takes_factors = np.empty(n_rows + 1, np.int32), True
+
+    def predictions(self):
+        """Return the row, the rule and the score of each prediction."""
+        rows, counts = np.arange(len(self.counts)), self.counts.base
+        _, places = expand(rows * self.scores.shape[1], counts)
+        return rows.repeat(counts), self.rules.base.take(places), self.scores.base.take(places)
 
     cdef int take(self, Py_ssize_t itemset, const RowVector* vector) except -1 nogil:
         if itemset >= self.confidences.shape[0]:
@@ -47,39 +57,35 @@ cdef class BestRules(Reducer):
 
     cdef void raise_dense(self, Py_ssize_t rule, const RowVector* vector) noexcept nogil:
         """Raise the scores of a tile of rows to those of this rule."""
-        cdef const double* p = vector.p.x
+        cdef Vector p = vector.p
         cdef double* best = &self.best[vector.first]
         cdef double* best_rule = &self.best_rule[vector.first]
         cdef double score, so_far, its_rule, confidence = self.confidences[rule], this_rule = rule
         cdef Py_ssize_t i
-        for i in range(vector.p.n):
-            score, so_far, its_rule = p[i] * confidence, best[i], best_rule[i]
+        for i in range(p.n):
+            score, so_far, its_rule = value_at(p, i) * confidence, best[i], best_rule[i]
             best[i] = score if score > so_far else so_far
             # With the very same test twice, GCC would branch, and not vectorise the loop.
             best_rule[i] = this_rule if so_far - score < 0 else its_rule
 
     cdef void raise_sparse(self, Py_ssize_t rule, const RowVector* vector) noexcept nogil:
         """Do the same in the rows that a sparse vector lists."""
-        cdef Py_ssize_t i
-        cdef int32_t row
+        cdef Py_ssize_t i, row
         cdef double score
         for i in range(vector.p.n):
             row, score = vector.rows[i], vector.p.x[i] * self.confidences[rule]
             if score > self.best[row]:
-                self.met[self.n_met] = row
+                self.met[self.n_met] = <int32_t>row
                 self.n_met += self.best[row] == 0
                 self.best[row], self.best_rule[row] = score, rule
 
     cdef void finish_item(self, const RowVector* item) noexcept nogil:
         """Scale the scores by the probability that the item is absent, and rank them."""
         cdef Py_ssize_t i
-        if item.rows == NULL:
-            for i in range(item.p.n):
-                self.best[item.first + i] *= 1 - item.p.x[i]
-                self.rank(item.first + i)
-            return
         for i in range(item.p.n):
-            self.best[item.rows[i]] *= 1 - item.p.x[i]
+            self.best[row_at(item, i)] *= 1 - value_at(item.p, i)
+            if item.rows == NULL:
+                self.rank(item.first + i)
         for i in range(self.n_met):
             self.rank(self.met[i])
         self.n_met = 0
@@ -99,3 +105,10 @@ cdef class BestRules(Reducer):
             scores[at], rules[at] = scores[at - 1], rules[at - 1]
             at -= 1
         scores[at], rules[at] = score, <int32_t>self.best_rule[row]
+
+
+cdef inline double value_at(Vector p, Py_ssize_t i) noexcept nogil:
+    """Return a value of a vector that may still be two factors, which spares storing it."""
+    if p.y.single_precision:
+        return p.x[i] * (<const float*>p.y.data)[i]
+    return p.x[i] if p.y.data == NULL else p.x[i] * (<const double*>p.y.data)[i]

@@ -5,7 +5,7 @@ its options, and anything else as `Database` would read it.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -13,7 +13,7 @@ from ufim._data.convert import as_transactions
 from ufim._data.database import Database
 from ufim._data.foreign import loaded
 from ufim._data.labels import clean_text, listed, shown, unknown_item
-from ufim._data.layout import ATTRIBUTE_FORMATS, BY_ROW, SYNTAX_OPTIONS, Layout, requested
+from ufim._data.layout import BY_ROW, SYNTAX_OPTIONS, Layout, requested
 from ufim._data.model import Model
 from ufim._data.tables.names import folded
 from ufim._data.validation import BadEntry, Policy
@@ -27,15 +27,14 @@ def rows_to_apply(
     source: DetachedSource,
     used: Sequence[Any],
     n_threads: int,
-    predicted: Collection[Any] = (),
+    predicted: Container = (),
 ) -> Database:
     """Return the new rows for `transform` or `predict`, which use these items."""
     database = new_database(data, source, n_threads, row_by_row=True)
     check_items(database, source, used, predicted)
     if items_are_columns(database.layout) and database.n_items != len(source.items):
         old, new = _leaves(source), _leaves(database)
-        are_matrices = _are_positions(source.layout, old) and _are_positions(database.layout, new)
-        if are_matrices and len(old) != len(new):
+        if _are_positions(source, old) and _are_positions(database, new) and len(old) != len(new):
             raise ValueError(f"the new rows have {len(new)} columns, and the old had {len(old)}")
     return database
 
@@ -52,20 +51,16 @@ def new_database(data: Any, source: DetachedSource, n_threads: int, row_by_row: 
     data = loaded(data)
     asked = requested(**_options(layout, data))
     items = None if column_names(data) else _matrix_labels(source, data)
+    policy = Policy(asked.missing, asked.duplicates)
     try:
-        rows = as_transactions(
-            data, items, asked, Policy(asked.missing, asked.duplicates), n_threads
-        )
+        rows = as_transactions(data, items, asked, policy, n_threads)
     except BadEntry as error:
         advice = f"Options for reading go to {_READ_THEM_YOURSELF}, ...)"
         if layout.missing == "unknown":
             advice += ', where missing="unknown" takes the means of the new rows, not of the old'
         raise BadEntry(f"{error}. {advice}") from None
-    if row_by_row:
-        rows = Model(existence=asked.existence).amend(rows)
-    else:
-        rows = Model(existence=asked.existence, counts=asked.counts).apply(rows)
-    return with_model(Database._of(rows), source)
+    model = Model(existence=asked.existence, counts=None if row_by_row else asked.counts)
+    return with_model(Database._of(model.amend(rows) if row_by_row else model.apply(rows)), source)
 
 
 def column_names(data: Any) -> list[Any]:
@@ -81,71 +76,40 @@ def column_names(data: Any) -> list[Any]:
 
 def _options(layout: Layout, data: Any) -> dict[str, Any]:
     """Return those of the layout's options that apply to data in memory."""
-    names = column_names(data)
-    shape: tuple[int, ...] = getattr(data, "shape", ())
+    names, shape = column_names(data), getattr(data, "shape", ())
     is_frame = bool(names) and not isinstance(data, Mapping)
     if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
         names = list(data[0])
     elif not names and len(shape) == 2:
         names = list(range(shape[1]))
-    if layout.records in names or (layout.transpose and len(shape) == 2):
-        return _whole_options(layout)
-    return _options_for_columns(layout, names, is_frame)
+    layout = layout if len(shape) == 2 else layout._replace(transpose=False)
+    return reading_options(layout, names, is_frame)
 
 
-def file_options(layout: Layout, names: Sequence[Any] | None) -> dict[str, Any]:
-    """Return the options for a file with these columns. None stands for all of the old ones."""
-    if layout.transpose:
-        return _whole_options(layout)
-    if names is None:
-        names = [*(layout.transaction or ()), *(layout.item or ()), *layout.score_columns]
-        names += [*layout.ignore, *layout.model_columns]
-    return _options_for_columns(layout, names, is_frame=True)
-
-
-def _whole_options(layout: Layout) -> dict[str, Any]:
-    """Return the options that read a table with the very columns of the old one."""
-    if any(sd == BY_ROW for _, sd in layout.sd):
-        raise ValueError(
-            "the result's data had an sd for each row, so new rows need their own; give "
-            f'{_READ_THEM_YOURSELF} | {{"sd": ...}})'
-        )
-    options = {name: value for name, value in layout.options.items() if name not in SYNTAX_OPTIONS}
-    return options | _options_for_any_form(layout)
-
-
-def _options_for_any_form(layout: Layout) -> dict[str, Any]:
-    """The old means are not kept, and a few new rows have none, so an unknown cell is refused."""
-    missing = "error" if layout.missing == "unknown" else layout.missing
-    values = layout.values or "probabilities"
-    return {"values": values, "missing": missing, "duplicates": layout.duplicates}
-
-
-def _options_for_columns(layout: Layout, columns: Sequence[Any], is_frame: bool) -> dict[str, Any]:
-    """Return those of the layout's options that apply to data with these columns."""
+def reading_options(layout: Layout, columns: Any, is_frame: bool = True) -> dict[str, Any]:
+    """Return the options for data with these columns. None stands for all of the old ones."""
+    keys, items, scores = layout.transaction or (), layout.item or (), layout.score_columns
+    others = [*keys, *layout.ignore, *layout.model_columns]
+    columns = [*items, *scores, *others] if columns is None else columns
     names = {*map(str, columns)}
 
     def present(wanted: Iterable[Any]) -> list[Any]:
         return [column for column in wanted if str(column) in names]
 
-    keys, items = layout.transaction or (), layout.item or ()
-    if layout.format in ATTRIBUTE_FORMATS:
-        is_alike = bool(present(items))
-    elif layout.format == "wide":  # a dict of items and probabilities is a basket, and no record
-        has_others = present([*keys, *layout.ignore, *layout.model_columns])
-        is_alike = bool(present(items) and (is_frame or has_others))
+    if layout.transpose or layout.records in columns:
+        return _whole_options(layout)
+    if items_are_columns(layout):  # a dict of items and probabilities is a basket, and no record
+        is_alike = present(items) and (layout.format != "wide" or is_frame or present(others))
     else:
         needed = [*items, *(keys if layout.format == "long" else ())]
-        is_alike = bool(items) and present(needed) == needed
+        is_alike = items and present(needed) == needed
     if is_frame or is_alike:
         _refuse_renamed_columns(layout, columns)
     if not is_alike:
         return _options_for_any_form(layout)
-    if len(present(layout.score_columns)) < len(layout.score_columns):
-        raise ValueError(
-            f"the new rows lack the probabilities, {listed(layout.score_columns)}; if their items "
-            "are certain, read them with ufim.Database first"
-        )
+    if len(present(scores)) < len(scores):
+        advice = "if their items are certain, read them with ufim.Database first"
+        raise ValueError(f"the new rows lack the probabilities, {listed(scores)}; {advice}")
 
     # New rows may lack ids, an outcome, or the column that is to be predicted.
     options = _whole_options(layout)
@@ -161,16 +125,36 @@ def _options_for_columns(layout: Layout, columns: Sequence[Any], is_frame: bool)
     return options
 
 
+def _whole_options(layout: Layout) -> dict[str, Any]:
+    """Return the options that read a table with the very columns of the old one."""
+    if any(sd == BY_ROW for _, sd in layout.sd):
+        advice = f'give the new rows their own: {_READ_THEM_YOURSELF} | {{"sd": ...}})'
+        raise ValueError(f"the result's data had an sd for each row, so {advice}")
+    options = {name: value for name, value in layout.options.items() if name not in SYNTAX_OPTIONS}
+    return options | _options_for_any_form(layout)
+
+
+def _options_for_any_form(layout: Layout) -> dict[str, Any]:
+    """The old means are not kept, and a few new rows have none, so an unknown cell is refused."""
+    missing = "error" if layout.missing == "unknown" else layout.missing
+    values = layout.values or "probabilities"
+    return {"values": values, "missing": missing, "duplicates": layout.duplicates}
+
+
 def _refuse_renamed_columns(layout: Layout, names: Sequence[Any]) -> None:
     """Raise if a column differs only in spelling. It would pass for one that is to be predicted."""
-    old, new = {*map(str, layout.item or ())}, {*map(str, names)}
-    lacking = {folded(name): name for name in old - new if items_are_columns(layout)}
-    for name in sorted(new - old):
-        if folded(name) in lacking:
-            raise ValueError(
-                f"the new rows have the column {shown(name)} where the old had "
-                f"{shown(lacking[folded(name)])}; rename it"
-            )
+    if items_are_columns(layout):
+        old, new = {*map(str, layout.item or ())}, {*map(str, names)}
+        _refuse_respelled(old - new, new - old, folded, "rename the column")
+
+
+def _refuse_respelled(old: Iterable, new: Iterable, plainly: Any, advice: str) -> None:
+    """Raise if a new label is no old one, but the same as one when both are spelled `plainly`."""
+    by_text = {plainly(label): label for label in old if isinstance(label, str)}
+    for label in {*new}.difference(old):
+        if isinstance(label, str) and plainly(label) in by_text:
+            both = f"{shown(label)} where the old had {shown(by_text[plainly(label)])}"
+            raise ValueError(f"the new rows have {both}; {advice}")
 
 
 def _leaves(source: DetachedSource | Database) -> list[Any]:
@@ -179,9 +163,9 @@ def _leaves(source: DetachedSource | Database) -> list[Any]:
     return [item for item in source.items if item not in parents]
 
 
-def _are_positions(layout: Layout | None, labels: list[Any]) -> bool:
+def _are_positions(source: DetachedSource | Database, labels: list[Any]) -> bool:
     """Return whether the labels are those of a bare matrix's columns."""
-    return items_are_columns(layout) and set(labels) == set(range(len(labels)))
+    return items_are_columns(source.layout) and set(labels) == set(range(len(labels)))
 
 
 def _matrix_labels(source: DetachedSource, data: Any) -> list[Any] | None:
@@ -190,7 +174,7 @@ def _matrix_labels(source: DetachedSource, data: Any) -> list[Any] | None:
     if layout is None or layout.format != "wide" or len(shape) != 2:
         return None
     leaves = _leaves(source)
-    if _are_positions(layout, leaves):
+    if _are_positions(source, leaves):
         return None
     if set(layout.item or ()) == set(leaves):  # the columns' order, which `items` may have changed
         leaves = list(layout.item or ())
@@ -223,7 +207,7 @@ def with_model(database: Database, source: DetachedSource) -> Database:
 
 
 def check_items(
-    database: Database, source: DetachedSource, used: Sequence[Any], predicted: Collection[Any] = ()
+    database: Database, source: DetachedSource, used: Sequence[Any], predicted: Container = ()
 ) -> None:
     """Refuse rows that lack a needed column, or that have other labels than the source's.
 
@@ -240,39 +224,23 @@ def check_items(
         for label in wanted:
             wanted += children.pop(label, ())
             if label not in known:
-                raise ValueError(
-                    f"the new rows lack an item: {unknown_item(label, database.items)} "
-                    '(evaluate, with unknown="absent", gives such an item the support 0)'
-                )
+                problem = f"the new rows lack an item: {unknown_item(label, database.items)}"
+                raise ValueError(f'{problem} (evaluate, with unknown="absent", takes it as 0)')
     elif known and used and known.keys().isdisjoint(source.items):
         refuse_lookalikes(used, database.items)
         if items_are_columns(source.layout):
-            raise ValueError(
-                f"the new rows have {listed(database.items)}, and none of the result's items, "
-                f"{listed(source.items)}; give them in the form of the data that it came from"
-            )
+            both = f"{listed(database.items)}, and none of the result's items, {listed(used)}"
+            raise ValueError(f"the new rows have {both}; give them in the form of the old")
     if any(layout and layout.separator for layout in (database.layout, source.layout)):
-        _refuse_padding(used, database.items)
+        # A text file's labels lose their padding, and those in memory do not.
+        _refuse_respelled(used, database.items, clean_text, "strip the labels, as ufim.read does")
     # A file with one item on each line does not show its separator, so it is split at blanks.
     if database.layout and database.layout.separator == " ":
         for label in used:
             words = label.split() if isinstance(label, str) and label not in known else ()
             if len(words) > 1 and all(word in known for word in words):
-                raise ValueError(
-                    f"the new rows were split at blanks, which parts {shown(label)}; read them "
-                    'with their separator, such as separator=","'
-                )
-
-
-def _refuse_padding(needed: Sequence[Any], items: Sequence[Any]) -> None:
-    """Raise if only padding parts two labels. A text file's lose it, and those in memory do not."""
-    by_text = {clean_text(label): label for label in needed if isinstance(label, str)}
-    for item in {*items}.difference(needed):
-        if isinstance(item, str) and clean_text(item) in by_text:
-            raise ValueError(
-                f"the new rows have {shown(item)} where the result has "
-                f"{shown(by_text[clean_text(item)])}; strip the labels, as ufim.read does"
-            )
+                problem = f"the new rows were split at blanks, which parts {shown(label)}"
+                raise ValueError(f'{problem}; give their separator, such as separator=","')
 
 
 def refuse_lookalikes(unknown: Iterable[Any], items: Sequence[Any]) -> None:
@@ -284,7 +252,5 @@ def refuse_lookalikes(unknown: Iterable[Any], items: Sequence[Any]) -> None:
     for label in unknown:
         item = by_text.get(str(label))
         if item is not None and isinstance(label, str) != isinstance(item, str):
-            raise ValueError(
-                f"the itemsets have {shown(label)} where the data has {shown(item)}; "
-                "give the labels the data's own types"
-            )
+            problem = f"the itemsets have {shown(label)} where the data has {shown(item)}"
+            raise ValueError(f"{problem}; give the labels the data's own types")

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ufim._base.checks import check_whole
 from ufim._base.itemset_table import ItemsetTable
-from ufim._base.ragged import Codes, Floats, expand
+from ufim._base.ragged import Codes, Floats
 from ufim._base.threads import Threads
 from ufim._data.database import Database
 from ufim._results import tuning
@@ -27,12 +27,11 @@ from ufim._results.supporters import row_columns
 class Predictor:
     """Rules that are prepared once, to be applied to any database that shares their labels."""
 
-    def __init__(self, antecedents: Sets, consequents: Sets, confidences: Floats) -> None:
-        rules = _useful_rules(antecedents, consequents, confidences)
-        self._antecedents, self._items, self._confidences = rules
-        labels, predicted = antecedents.items, np.unique(self._items)
-        self._labels = typed_labels(labels)
-        self._predicted = {labels[code] for code in predicted.tolist()}
+    def __init__(self, sides: Sets, confidences: Floats) -> None:
+        """Take the antecedents of all the rules, followed by their consequents."""
+        self._antecedents, self._items, self._confidences = _useful_rules(sides, confidences)
+        labels, predicted = self._antecedents.items, np.flatnonzero(np.bincount(self._items))
+        self._labels, self._predicted = typed_labels(labels), {labels[code] for code in predicted}
         visited = Sets.joined(self._antecedents, Sets.of_rows(labels, predicted[:, np.newaxis]))
         self._tree = PrefixTree(visited, stages=np.append(2 * self._items, 2 * predicted + 1))
 
@@ -46,10 +45,8 @@ class Predictor:
 
         def best_of(share: range, walk: Any) -> tuple[np.ndarray, ...]:
             walk(best := BestRules(self._confidences, len(share), width))
-            rows, counts = np.arange(len(share)), np.asarray(best.counts)
-            _, places = expand(rows * width, counts)
-            rules, scores = np.take(best.rules, places), np.take(best.scores, places)
-            return (share.start + rows).repeat(counts), rules, scores
+            rows, rules, scores = best.predictions()
+            return share.start + rows, rules, scores
 
         with Threads(n_threads) as threads:
             parts = self._tree.map(best_of, database, threads, tuning.PREDICTIONS_AT_ONCE // width)
@@ -65,15 +62,14 @@ class Predictor:
         return pa.table(columns)
 
 
-def _useful_rules(
-    antecedents: Sets, consequents: Sets, confidences: Floats
-) -> tuple[Sets, Codes, Floats]:
+def _useful_rules(both_sides: Sets, confidences: Floats) -> tuple[Sets, Codes, Floats]:
     """Return the antecedent, the one consequent and the confidence of each rule that may be best.
 
     A → c never is, if A or A less one item predicts c with as much confidence.
     """
-    table, (distinct, places) = ItemsetTable(), antecedents.distinct()
-    consequents = consequents[:]
+    table, (distinct, places) = ItemsetTable(), both_sides.distinct()
+    distinct = distinct.compacted()
+    consequents = distinct.take(places[len(confidences) :])
     rule = np.arange(len(consequents)).repeat(consequents.lengths)
     sides = table.add(distinct.offsets, distinct.codes)[places][rule]
     items, confidences = consequents.codes, confidences[rule]
@@ -85,7 +81,7 @@ def _useful_rules(
     sides, items, confidences = sides[kept], items[kept], confidences[kept]
 
     # Look each of them up again, with each item of its antecedent left out.
-    sets = Sets(antecedents.items, *table.arrays()).take(sides)
+    sets = Sets(distinct.items, *table.arrays()).take(sides)
     rule = np.arange(len(sets)).repeat(sets.lengths)
     shorter = table.toggle(sides[rule], sets.codes).astype(np.int64) << 32 | items[rule]
     found = keys.searchsorted(shorter).clip(max=len(keys) - 1)

@@ -306,8 +306,8 @@ class Result(AddedColumns[np.ndarray], Generic[RowType]):
             yield self._take(slice(start, start + tuning.RESULT_ROWS_AT_ONCE))
 
     def _columns(self, names: Iterable[str] | None = None) -> NamedColumns:
-        """Return the named columns, or all. Those that are None are left out."""
-        columns = {name: getattr(self, name.replace(" ", "_")) for name in names or self._names}
+        """Return the named columns, or all. Those that the result lacks are left out."""
+        columns = {n: getattr(self, n.replace(" ", "_"), None) for n in names or self._names}
         return {name: column for name, column in columns.items() if column is not None}
 
     def _column(self, name: str) -> Sets | np.ndarray:
@@ -344,7 +344,7 @@ class Result(AddedColumns[np.ndarray], Generic[RowType]):
         """Return the title, and then its notes as `respell` gives them."""
         heading, usual, n_rows = self._heading, self._usual_heading(), self.source.n_transactions
         notes = [*heading.notes, *usual.notes]
-        if heading.share is not None and len(self):
+        if heading.share and heading.share[0] in self.columns and len(self):
             name, start = heading.share
             n_true = np.count_nonzero(self.columns[name])
             notes.insert(0, f"{start} {n_true:,} of {len(self):,} ({n_true / len(self):.0%}).")

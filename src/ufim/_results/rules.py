@@ -172,7 +172,7 @@ class Rules(Result[Rule]):
     def _predictor(self) -> Predictor:
         from ufim._results.predictions import Predictor
 
-        return Predictor(self.antecedents, self.consequents, self.confidence)
+        return Predictor(self._sets.at(np.concatenate(self._splits[1:])), self.confidence)
 
     def _shares(self, sets: np.ndarray) -> np.ndarray:
         return self._supports[sets] / (self.source.expected_n_transactions or 1)

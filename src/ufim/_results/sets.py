@@ -61,8 +61,7 @@ class Sets:
         if isinstance(position, slice):
             return self.take(position)
         row = range(len(self))[position] if self.rows is None else self.rows[position]
-        codes = self.codes[self.offsets[row] : self.offsets[row + 1]]
-        return tuple(self.items[code] for code in codes.tolist())
+        return tuple(self.items[c] for c in self.codes[self.offsets[row] : self.offsets[row + 1]])
 
     def __repr__(self) -> str:
         shown = ", ".join(map(short_repr, self[:_SETS_IN_REPR]))
@@ -121,11 +120,12 @@ class Sets:
     def compacted(self) -> Sets:
         """Return the same sets, with no `items` but those that are in use."""
         used, codes = renumber(self.codes, len(self.items))
-        items = tuple(self.items[code] for code in used.tolist())
-        return Sets(items, self.offsets, codes, self.rows)
+        return Sets(
+            tuple(map(self.items.__getitem__, used.tolist())), self.offsets, codes, self.rows
+        )
 
-    def distinct(self) -> tuple[Sets, np.ndarray | slice]:
-        """Return the stored sets that this column uses, and each row's place among them."""
+    def distinct(self) -> tuple[Sets, Any]:
+        """Return the stored sets that this column uses, and what selects each row's among them."""
         if self.rows is None:
             return self, slice(None)
         used, places = renumber(self.rows, len(self.offsets) - 1)

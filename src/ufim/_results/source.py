@@ -3,13 +3,12 @@
 That is a `Database`, a handle on partitions, or only a summary where the data was not kept.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from ufim._base.version import __version__
 from ufim._data.database import Database
 from ufim._data.layout import ATTRIBUTE_FORMATS, Layout
 from ufim._data.model import describe_model
@@ -36,7 +35,7 @@ class DetachedSource(NamedTuple):
     hierarchy: Mapping[Any, Any] = {}
 
     @classmethod
-    def of(cls, source: Any) -> DetachedSource:
+    def of(cls, source: Any) -> "DetachedSource":
         """Return what is kept of a database or of partitions."""
         if isinstance(source, DetachedSource):
             return source
@@ -54,6 +53,13 @@ class DetachedSource(NamedTuple):
 
     def _backend(self, *settings: Any) -> NoReturn:
         raise ValueError(f"this needs the transactions, {_NOT_KEPT}")
+
+
+def check_format(format: int, error: type[Exception]) -> None:
+    """Raise this kind of error for a pickle or a file that a later version of ufim stored."""
+    if format > FORMAT:
+        known = f"ufim {__version__} reads formats up to {FORMAT}"
+        raise error(f"this is from a newer ufim, in format {format}, and {known}; upgrade ufim")
 
 
 def items_are_columns(layout: Layout | None) -> bool:

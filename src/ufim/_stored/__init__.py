@@ -11,8 +11,6 @@ For any other change to a released format, let `restore` upgrade the old fields.
 result's source, layout and heading by the same names and number: see parquet.py.
 """
 
-from __future__ import annotations
-
 import pickle
 import sys
 from collections.abc import Callable
@@ -22,7 +20,6 @@ from typing import Any
 import numpy as np
 
 from ufim._base.ragged import renumber
-from ufim._base.version import __version__
 from ufim._data.database import Database
 from ufim._data.entries import DenseEntries, SparseEntries
 from ufim._data.foreign import is_instance
@@ -35,14 +32,14 @@ from ufim._results.pandas_labels import PandasLabel, pandas_label, without_panda
 from ufim._results.row import Itemset, Rule
 from ufim._results.rules import Rules, Splits
 from ufim._results.sets import Sets
-from ufim._results.source import FORMAT, DetachedSource
+from ufim._results.source import FORMAT, DetachedSource, check_format
 from ufim._stored import values, version_0_1
 
 # The pickles of 0.1 name modules that are gone. This lets Python find their stand-ins.
 sys.modules["ufim"].__path__.extend(version_0_1.__path__)
 
 Fields = dict[str, Any]
-
+_OF_RESULTS = "columns", "parameters", "_heading"
 
 # For each kind: its class, and the function that makes an object from a class and the fields.
 _kinds: dict[str, tuple[type, Callable[..., Any]]] = {}
@@ -50,11 +47,7 @@ _kinds: dict[str, tuple[type, Callable[..., Any]]] = {}
 
 def restore(format: int, kind: str, fields: Fields, subclass: type | None = None) -> Any:
     """Make an object from its pickle. Pickles name this function, so it must stay as it is."""
-    if format > FORMAT:
-        raise pickle.UnpicklingError(
-            f"this was pickled by a newer ufim, in format {format}, and ufim {__version__} reads "
-            f"formats up to {FORMAT}; upgrade ufim to open it"
-        )
+    check_format(format, pickle.UnpicklingError)
     if kind == "Partitions":
         return _load_partitions(fields, subclass)
     # Format 1 also stored the transformer in this way, with a tree that is now built on loading.
@@ -68,11 +61,11 @@ def restore(format: int, kind: str, fields: Fields, subclass: type | None = None
     return load(subclass or cls, **fields)
 
 
-def _store(
-    cls: Any,
-    save: Callable[[Any], Fields],
-    load: Callable[..., Any] = lambda cls, **fields: cls(**fields),
-) -> None:
+def _from_fields(cls: Any, **fields: Any) -> Any:
+    return cls(**fields)
+
+
+def _store(cls: Any, save: Callable[[Any], Fields], load: Any = _from_fields) -> None:
     """Say how an immutable class is pickled. Its copies are not pickled: they share its arrays."""
 
     def reduce(obj: Any) -> tuple[Any, ...]:
@@ -89,8 +82,7 @@ def _copy(obj: Any, memo: object = None) -> Any:
     if isinstance(obj, tuple):
         return obj
     copy = object.__new__(type(obj))
-    for name, value in vars(obj).items():
-        vars(copy)[name] = dict(value) if type(value) is dict else value
+    vars(copy).update({k: dict(v) if type(v) is dict else v for k, v in vars(obj).items()})
     return copy
 
 
@@ -108,11 +100,8 @@ def _save_transactions(transactions: Transactions) -> Fields:
 
 
 def _load_transactions(cls: Any, ids: Any, metadata: Any, **fields: Any) -> Any:
-    return cls(
-        make_ids=None if ids is None else partial(values.unpacked_ids, ids),
-        metadata=None if metadata is None else values.unpacked_table(metadata),
-        **fields,
-    )
+    fields["make_ids"] = None if ids is None else partial(values.unpacked_ids, ids)
+    return cls(metadata=None if metadata is None else values.unpacked_table(metadata), **fields)
 
 
 class _PartitionsOfResult:
@@ -138,23 +127,22 @@ def _load_partitions(fields: Fields, subclass: Any) -> Any:
 
 
 def _save_itemsets(itemsets: Itemsets) -> Fields:
-    source: Any = itemsets.source
-    if is_instance(source, "ufim.dask", "Partitions"):
-        source = _PartitionsOfResult(source)
-    return _attributes("offsets", "codes", "columns", "parameters", "_heading")(itemsets) | {
-        "source": source
-    }
+    fields = _attributes(*_OF_RESULTS, "source", "offsets", "codes")(itemsets)
+    if is_instance(itemsets.source, "ufim.dask", "Partitions"):
+        fields["source"] = _PartitionsOfResult(itemsets.source)
+    return fields
 
 
 def _save_rules(rules: Rules) -> Fields:
     """Leave out the data, and the sets that only rules outside a selection use."""
     used, splits = renumber(np.stack(rules._splits), len(rules._sets))
-    return _attributes("columns", "parameters", "_heading")(rules) | {
-        "source": DetachedSource.of(rules.source),
-        "sets": rules._sets.take(used),
-        "supports": rules._supports[used],
-        "splits": Splits(*splits),
-    }
+    sets, supports = rules._sets.take(used), rules._supports[used]
+    own = {"source": rules._detached, "sets": sets, "supports": supports, "splits": Splits(*splits)}
+    return _attributes(*_OF_RESULTS)(rules) | own
+
+
+def _load_dense(cls: Any, columns: np.ndarray, n_rows: int) -> Any:
+    return cls.of(columns[:, :n_rows].T)
 
 
 def _load_row(cls: Any, _values: tuple[Any, ...], **added_columns: Any) -> Any:
@@ -167,11 +155,8 @@ for _record in (SparseEntries, Relations, Layout, Heading, Splits, DetachedSourc
     _store(_record, _record._asdict)
 for _row in (Itemset, Rule):
     _store(_row, lambda row: {"_values": tuple(row), **vars(row)}, _load_row)
-_store(
-    DenseEntries,
-    _attributes("columns", "n_rows"),  # with the padding, which spares a copy
-    lambda cls, columns, n_rows: cls.of(columns[:, :n_rows].T),
-)
+# Dense columns keep their padding, which spares a copy.
+_store(DenseEntries, _attributes("columns", "n_rows"), _load_dense)
 _store(Transactions, _save_transactions, _load_transactions)
 _store(Database, _attributes("_transactions"), lambda cls, transactions: cls._of(transactions))
 _store(Sets, _attributes("items", "offsets", "codes", "rows"))

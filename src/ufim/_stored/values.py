@@ -3,20 +3,16 @@
 A pickle then depends on no library's private classes, and opens where pandas is not installed.
 """
 
-from __future__ import annotations
-
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ufim._data.transactions import SharedIds
+from ufim._data.transactions import MakeVector, SharedIds
 
 
-def packed_ids(make_ids: Callable[[], NDArray[Any]]) -> dict[str, Any]:
+def packed_ids(make_ids: MakeVector) -> dict[str, Any]:
     """Return the ids in a form that is quicker to pickle and load than many Python objects."""
     if isinstance(make_ids, SharedIds) and isinstance(make_ids.rows, slice):
         make_ids = make_ids.make_all
@@ -33,14 +29,13 @@ def packed_ids(make_ids: Callable[[], NDArray[Any]]) -> dict[str, Any]:
                     return {"zoned_times": packed_table(pa.table([times], ["ids"]))}
     ids = make_ids()
     labels = ids.tolist() if ids.dtype == object else []
-    if set(map(type, labels)) == {str}:
-        joined = "\0".join(labels)
-        if joined.count("\0") == len(ids) - 1:
-            return {"texts": joined}
+    joined = "\0".join(labels) if set(map(type, labels)) == {str} else None
+    if joined is not None and joined.count("\0") == len(ids) - 1:
+        return {"texts": joined}
     return {"array": ids}
 
 
-def unpacked_ids(packed: dict[str, Any]) -> NDArray[Any]:
+def unpacked_ids(packed: dict[str, Any]) -> np.ndarray:
     """Return the ids that `packed_ids` was given."""
     if "texts" in packed:
         return np.array(packed["texts"].split("\0"), object)
@@ -51,7 +46,7 @@ def unpacked_ids(packed: dict[str, Any]) -> NDArray[Any]:
     return packed["array"]
 
 
-def packed_table(table: Any) -> NDArray[np.uint8]:
+def packed_table(table: Any) -> np.ndarray:
     """Return an Arrow table in Arrow's stream format, which is stable."""
     import pyarrow as pa
 
@@ -61,7 +56,7 @@ def packed_table(table: Any) -> NDArray[np.uint8]:
     return np.frombuffer(sink.getvalue(), np.uint8)
 
 
-def unpacked_table(stream: NDArray[np.uint8]) -> Any:
+def unpacked_table(stream: np.ndarray) -> Any:
     import pyarrow as pa
 
     return pa.ipc.open_stream(pa.py_buffer(stream)).read_all()

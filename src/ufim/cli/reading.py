@@ -11,7 +11,7 @@ from ufim._data.labels import clean_text, shown, typed_labels
 from ufim._data.layout import errors_in
 from ufim._readers.header import names_rows
 from ufim._readers.sample import SEPARATORS
-from ufim._results.new_rows import file_options
+from ufim._results.new_rows import reading_options
 from ufim.cli.options import READ, Given, UsageError, flag, given
 
 
@@ -54,7 +54,7 @@ def _keywords(options: Given) -> Given:
     elif groups in ([[]], [["auto"]]):
         arguments["exclusive"] = "auto" if groups[0] else True
     if options.get("saved_layout") and "format" not in options:
-        return file_options(options["saved_layout"], options.get("column_names")) | arguments
+        return reading_options(options["saved_layout"], options.get("column_names")) | arguments
     return arguments
 
 
