@@ -41,13 +41,16 @@ def random_strata(random, n_rows):
     return pick(random, [None, None, *(random.integers(k, size=n_rows) for k in (1, 2, 7))])
 
 
-@pytest.fixture(params=["as it is", "in small steps"])
+@pytest.fixture(params=["as it is", "in small steps", "by sweeps"])
 def steps(request, tune):
     """Small steps take small data down the paths of large data."""
     if request.param == "in small steps":
         tune(FIRST_ITEMS=4, PILOT_ITEMS=2, PAIRS_BETWEEN_BARS=2, FIRST_TESTS=2)
         tune(SUPPORTS_AT_ONCE=100, MOST_SUPPORTS_KEPT=60)
-    return request.param_index
+    if request.param == "by sweeps":
+        tune(FEWEST_SWEPT=1, ROUGH_ITEMSET=-1e9, HEADS_AT_ONCE=3, TAILS_AT_ONCE=5)
+        tune(BLOCKS_BETWEEN_BARS=1)
+    return request.param_index % 2
 
 
 @pytest.mark.parametrize("n_cases", [20, pytest.param(300, marks=pytest.mark.sweep)])

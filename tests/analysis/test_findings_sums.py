@@ -67,6 +67,21 @@ def test_features_are_the_products_in_each_row(data, is_sparse, tune):
     np.testing.assert_allclose(features, products, rtol=1e-15)
 
 
+def test_a_sweep_finds_what_examining_every_candidate_does(data, tune):
+    (db, matrix), random = data, np.random.default_rng(3)
+    strata = random.integers(2, size=N_ROWS)
+    y = matrix[:, :3].prod(axis=1) > 0.01
+    options = {"top_k": 9, "min_len": 3, "strata": strata, "n_jobs": 2}
+
+    def findings():
+        by_leverage = ufim.surprising(db, alpha=1, **options)
+        return [list(x.itemsets) for x in (by_leverage, ufim.contrast(db, y, **options))]
+
+    examined = findings()
+    tune(FEWEST_SWEPT=1, ROUGH_ITEMSET=-1e9, HEADS_AT_ONCE=4)
+    assert findings() == examined and all(examined)
+
+
 def test_row_weights_may_be_negative(data):
     (db, matrix), weights = data, np.random.default_rng(2).normal(size=N_ROWS)
     paths = np.int32([(*itemset, -1)[:3] for itemset in sorted(ITEMSETS)])

@@ -20,6 +20,7 @@ from ufim._analysis.question import Question, Settings, lift_columns
 from ufim._analysis.rank_by import RANKING_MEASURES, SupersetLimits
 from ufim._analysis.row_sums import RowSums
 from ufim._analysis.supports import SupportTable
+from ufim._analysis.sweep import ContrastForecaster, Forecaster
 from ufim._analysis.variables import Outcome, Strata
 from ufim._backends.backend import Backend
 from ufim._backends.plan import backend_of
@@ -133,6 +134,9 @@ class Contrast(Question):
             least = least_log_p_within(supports[:, MEAN], counts, self.tester.is_binary)
             result[1, chosen] *= least <= level
         return result
+
+    def forecaster(self, heads: Codes, tails: Codes) -> Forecaster:
+        return ContrastForecaster(self.tester.rows, self._rates, heads, tails)
 
     def raises_outcome(self, rows: Codes) -> np.ndarray:
         """Say of each itemset whether its hits exceed chance."""

@@ -7,7 +7,8 @@ the most that a superset can score, and it is extended only while that clears th
 2. Examine the other items that are common enough to clear it.
 3. Get the other pairs from the miners' search, whose threshold rises with the bar. Single items
    rule out few pairs, and that search screens them far sooner than they could be examined.
-4. For each greater length, examine the candidates all of whose subsets are worth extending.
+4. For each greater length, examine the candidates all of whose subsets are worth extending. If that
+   would rule out few of the last one or two lengths, sweep those instead: see sweep.py.
 
 With `include`, the levels hold only the *free* items: those that are not in every itemset anyway.
 Scores, bounds and tests all belong to the `Question`. Pairs that avoid each other may have a count
@@ -26,6 +27,7 @@ from ufim._analysis import tuning
 from ufim._analysis.call import Run
 from ufim._analysis.question import Question, check_length
 from ufim._analysis.ranking import BestItemsets, ranking
+from ufim._analysis.sweep import Sweep
 from ufim._base.progress import Progress
 from ufim._base.ragged import Codes, Floats
 from ufim._base.tolerances import LEAST_THRESHOLD, SCREENING_SLACK, TIE, with_margin
@@ -85,6 +87,10 @@ class Discovery:
 
         level = self._worth_extending(pairs)
         while len(level) > 1 and self._may_go_on(level):
+            if sweeps := self._sweeps_that_pay(level):
+                for sweep in sweeps:
+                    self._examine_sweep(sweep)
+                break
             level = self._worth_extending(self._examine_extensions(level))
 
         threads = self._backend.threads
@@ -189,19 +195,68 @@ class Discovery:
                 self._report(n_done / n_chunks, length)
         return found
 
+    def _sweeps_that_pay(self, level: Codes) -> list[Sweep]:
+        """Return a sweep for each length that is left, or none if candidates would cost less."""
+        question, rows = self._question, self._question.tester.rows
+        lengths = range(len(self._required) + level.shape[1] + 1, self._query.max_len + 1)
+        if not (self._backend.is_in_memory and 1 <= len(lengths) <= 2):
+            return []
+        sweeps = [Sweep(level, n_more + 1, self._n_items) for n_more in range(len(lengths))]
+        if sweeps[-1].size < tuning.FEWEST_SWEPT:
+            return []
+        rough = rows.n_rows * tuning.ROUGH_PRODUCT + rows.n_strata * tuning.ROUGH_ITEMSET
+        saved = 0.0
+        for length, sweep in zip(lengths, sweeps, strict=True):
+            if sweep.size > self._limit(sweep.size, length):
+                return []
+            exact = rows.n_rows * rows.density ** (length - 1) + tuning.EXACT_ITEMSET
+            sample = sweep.sample(tuning.SWEEP_SAMPLE if exact > rough else 0)
+            for place in range(sample.shape[1]):  # keep those that would be candidates
+                subsets = self._with_required(np.delete(sample, place, axis=1))
+                bars = math.inf, self._bar(length)
+                sample = sample[question.appraise(subsets, bars)[1] > bars[1]]
+            saved += sweep.size * (len(sample) / tuning.SWEEP_SAMPLE * exact - rough)
+        return sweeps if saved > 0 else []
+
+    def _examine_sweep(self, sweep: Sweep) -> None:
+        """Examine the itemsets that a sweep leaves a hope and, until one passes, the nearest."""
+        question, threads = self._question, self._backend.threads
+        measure = question.settings.measure
+        length = len(self._required) + sweep.heads.shape[1] + 2
+        if length < self._query.min_len:
+            return
+        required = np.tile(self._required, (len(sweep.heads), 1))
+        outlook_of = question.forecaster(np.hstack([required, sweep.heads]), sweep.tails)
+
+        def hopeful(block: tuple[slice, slice]) -> Codes:
+            outlook, heads, tails = outlook_of(*block), sweep.heads[block[0]], sweep.tails[block[1]]
+            deviates, is_kept = outlook.deviates(question.log_level(length), question.n)
+            is_wanted = np.less.outer(heads[:, -1], tails[:, 0]) & (outlook.count >= least_count)
+            is_wanted &= outlook.excess > measure.least_excess(bar, outlook.chance)
+            if not len(self._best):
+                is_kept.flat[np.where(is_wanted, deviates, -np.inf).argmax()] = True
+            chosen = np.divmod(np.flatnonzero(is_kept & is_wanted), len(tails))
+            return np.hstack([heads[chosen[0]], tails[chosen[1]]])
+
+        blocks, step = sweep.blocks(), tuning.BLOCKS_BETWEEN_BARS * threads.count
+        for start in range(0, len(blocks), step):
+            bar, least_count = self._bar(length) * (1 - SCREENING_SLACK), self._least_count(length)
+            free = np.concatenate(threads.map(hopeful, blocks[start : start + step]))
+            self._examine(free[self._query.constraints.allow(free)])
+            self._report(min((start + step) / len(blocks), 1), length)
+
     # What every step does with its itemsets
 
     def _examine(self, free: Codes) -> Extensible:
         """Score the itemsets, and keep the best that pass. Return those worth extending."""
-        required, length = self._required, len(self._required) + free.shape[1]
+        length = len(self._required) + free.shape[1]
         if length > self._query.max_len or not len(free):
             return []
         check_length(length)
         found, step = [], self._question.rows_at_once(length)
         for start in range(0, len(free), step):
-            rows = part = free[start : start + step]
-            if len(required):
-                rows = np.sort(np.hstack([np.tile(required, (len(part), 1)), part]), axis=1)
+            part = free[start : start + step]
+            rows = self._with_required(part)
             bar = self._bar(length) if length >= self._query.min_len else math.inf
             next_bar = self._bar(length + 1) if length < self._query.max_len else math.inf
             self._question.limit_memory()
@@ -210,6 +265,12 @@ class Discovery:
             kept = (reach > next_bar).nonzero()[0]
             found.append((part.take(kept, axis=0), reach[kept]))
         return found
+
+    def _with_required(self, free: Codes) -> Codes:
+        """Return the whole itemsets."""
+        if not len(self._required):
+            return free
+        return np.sort(np.hstack([np.tile(self._required, (len(free), 1)), free]), axis=1)
 
     def _test_and_keep(self, rows: Codes, scores: Floats, waiting: NDArray[np.intp]) -> None:
         """Test the waiting rows, best first, for as long as they clear the bar that they raise."""

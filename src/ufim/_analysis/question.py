@@ -21,6 +21,7 @@ import numpy as np
 from ufim._analysis.inference import Tester
 from ufim._analysis.rank_by import RANKING_MEASURES, RankingMeasure
 from ufim._analysis.supports import SupportTable
+from ufim._analysis.sweep import Forecaster
 from ufim._base.ragged import Codes, Floats
 from ufim._base.tolerances import TIE
 from ufim._results.sets import Sets
@@ -112,6 +113,10 @@ class Question(ABC):
         `bars` has the score to beat for these itemsets, and that for their supersets. A score or a
         reach may be given as 0 if it misses its bar, or if no such itemset can pass the test.
         """
+
+    @abstractmethod
+    def forecaster(self, heads: Codes, tails: Codes) -> Forecaster:
+        """Prepare to give the outlook of a sweep's blocks, on any thread. The data is in memory."""
 
     @abstractmethod
     def splits(self, rows: Codes) -> tuple[Codes, Codes]:

@@ -6,11 +6,13 @@ were no association. A measure turns those two into a score, and tells the searc
 
 from __future__ import annotations
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from ufim._base.ragged import Floats
+
+Chance = TypeVar("Chance", float, Floats)
 
 
 class SupersetLimits(NamedTuple):
@@ -33,7 +35,7 @@ class RankingMeasure(Protocol):
     def bound(self, limits: SupersetLimits) -> Floats:
         """Return the most that a superset of each itemset can score."""
 
-    def least_excess(self, score: float, least_chance: float) -> float:
+    def least_excess(self, score: float, least_chance: Chance) -> Chance | float:
         """Return the least excess over chance with which an itemset can reach a score."""
 
 
@@ -48,7 +50,7 @@ class Leverage:
     def bound(self, limits: SupersetLimits) -> Floats:
         return limits.most_excess
 
-    def least_excess(self, score: float, least_chance: float) -> float:
+    def least_excess(self, score: float, least_chance: Chance) -> float:
         return score
 
 
@@ -65,7 +67,7 @@ class Lift:
             return limits.most_lift
         return np.minimum(limits.most_lift, limits.most_count / limits.least_chance)
 
-    def least_excess(self, score: float, least_chance: float) -> float:
+    def least_excess(self, score: float, least_chance: Chance) -> Chance:
         return max(score - 1, 0) * least_chance
 
 

@@ -127,7 +127,7 @@ class RowSums:
             given = np.zeros((len(paths), 1, 1))
         job = partial(_reduce, kind, shape, given, is_conditional, takes_maxima)
         if self.backend.is_in_memory:
-            return job(paths, self._in_memory(), self.backend.threads)
+            return job(paths, self.in_memory(), self.backend.threads)
         used, positions = renumber(np.where(paths < 0, paths.max(), paths), len(self._all_items))
         job = partial(job, np.where(paths < 0, -1, positions).astype(np.int32))
         on_part = partial(_on_part, job, np.maximum if takes_maxima else np.add)
@@ -144,7 +144,7 @@ class RowSums:
             self._shared[job.__name__] = self.backend.sum_over_parts(job, self._all_items, nothing)
         return self._shared[job.__name__]
 
-    def _in_memory(self) -> Part:
+    def in_memory(self) -> Part:
         """Return the one part. Its columns are laid out once for all the copies."""
         if self._part is None:
             positions = self.variables["position"]

@@ -20,6 +20,7 @@ from ufim._analysis.question import Question, Settings, lift_columns
 from ufim._analysis.rank_by import SupersetLimits
 from ufim._analysis.row_sums import RowSums
 from ufim._analysis.supports import SupportTable
+from ufim._analysis.sweep import Forecaster, SurpriseForecaster
 from ufim._analysis.variables import columns_of_conditions, strata_of
 from ufim._base.progress import Callback
 from ufim._base.ragged import Codes, Floats
@@ -181,6 +182,9 @@ class Surprise(Question):
             chances[is_common], np.maximum(counts[is_common], LEAST_THRESHOLD)
         )
         return result
+
+    def forecaster(self, heads: Codes, tails: Codes) -> Forecaster:
+        return SurpriseForecaster(self.tester, heads, tails)
 
     def splits(self, rows: Codes) -> tuple[Codes, Codes]:
         return self.table.subsets(rows, np.arange(2 ** rows.shape[1])), _split_tests(rows.shape[1])

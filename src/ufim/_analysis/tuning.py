@@ -60,6 +60,21 @@ PAIRS_BETWEEN_BARS = 2048
 FIRST_TESTS = 64
 GROWTH_OF_TESTS = 8
 
+# A sweep. The costs are in products of two doubles: of a rough one, of the rest of a sweep's work
+# on an itemset in one stratum, and of the rest of the work of examining it.
+ROUGH_PRODUCT = 1 / 12
+ROUGH_ITEMSET = 100
+EXACT_ITEMSET = 4000
+# So many of its itemsets show what share would be examined without it. Small sweeps are not tried.
+SWEEP_SAMPLE = 64
+FEWEST_SWEPT = 10_000
+# A block's heads stay in the second-level cache.
+HEADS_AT_ONCE = 191
+TAILS_AT_ONCE = 400
+BLOCKS_BETWEEN_BARS = 8  # for each thread
+# A contrast's variance is bounded from the hits or the misses: the fewer, if they have this share.
+LEAST_SHARE_FOR_VARIANCE = 1 / 16
+
 # A table of supports holds this many numbers (256 MB) before it starts afresh, and one call may
 # add this many. More take more memory, and save measuring a set again.
 MOST_SUPPORTS_KEPT = 1 << 25

@@ -1,19 +1,23 @@
-"""What can be made of itemsets' row vectors: features, sums by stratum and rules' probabilities.
+"""What can be made of itemsets' row vectors: features, sums, products and rules' probabilities.
 
 Each class is a `Reducer` for the walk in vectors.pyx, and writes to arrays that it is given.
 """
 
 import numpy as np
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int16_t, int32_t, int64_t
 from libc.string cimport memcpy, memset
 
 from ufim._base.runtime cimport count_work
 from ufim._data.vectors cimport Reducer, RowVector, row_at, seek
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport PAD, Column, Vector, from_row
+from ufim._kernels.types cimport (
+    COLUMNS_AT_ONCE, PAD, PAIR_TILE, PIVOTS_AT_ONCE, SCALE, SHORTS_PAD, Column, Values, Vector,
+    from_row,
+)
 from ufim._stats.rule_probability cimport RuleJudge
 
+from ufim._base.runtime import empty_block
 from ufim._data.vectors import columns_of
 
 cdef enum:
@@ -144,6 +148,47 @@ cdef inline void measure_range(
     sums.stats.mean, sums.stats.variance = mean, variance
 
 
+cdef class RoughProducts(Reducer):
+    """Multiplies some dense vectors, the heads, with the later ones, the tails, in short integers.
+
+    Tail k meets the first ``n_heads[k]`` heads, and the first tail meets them all. Each value is
+    rounded up, as _kernels/pairs.pxi says.
+    """
+
+    cdef const int64_t[::1] n_heads
+    cdef int16_t[::1] rounded  # a tile of each tail in the current group, and then of each head
+    cdef double[:, :, ::1] dots  # by group of tails, by head, and by tail within the group
+
+    def __init__(self, n_heads):
+        self.n_heads, self.tile, self.takes_factors = n_heads, PAIR_TILE, True
+        room = n_heads[0] + PIVOTS_AT_ONCE
+        self.rounded = np.frombuffer(empty_block(2 * (room + COLUMNS_AT_ONCE) * PAIR_TILE), "h")
+        self.dots = np.zeros((len(n_heads) // COLUMNS_AT_ONCE + 1, room, COLUMNS_AT_ONCE))
+
+    def sums(self):
+        """Return the products, with a row for each head and a column for each tail."""
+        by_head = np.divide(np.swapaxes(self.dots, 0, 1), SCALE * SCALE, order="C")
+        return by_head.reshape(len(by_head), -1)[:self.n_heads[0], :len(self.n_heads)]
+
+    cdef int take(self, Py_ssize_t itemset, const RowVector* vector) except -1 nogil:
+        cdef Py_ssize_t k, n_met = 0, tail = itemset - self.n_heads[0], n = vector.p.n
+        cdef Py_ssize_t length = (n + SHORTS_PAD - 1) & -SHORTS_PAD
+        cdef Py_ssize_t place = COLUMNS_AT_ONCE + itemset if tail < 0 else tail % COLUMNS_AT_ONCE
+        cdef int16_t* tails = &self.rounded[0]
+        if vector.p.y.data == NULL:
+            kernels.round_up(NULL, Values(vector.p.x, False), n, tails, tails + place * length)
+        else:
+            kernels.round_up(vector.p.x, vector.p.y, n, vector.p.y.data, tails + place * length)
+        if place == COLUMNS_AT_ONCE - 1 or tail == self.n_heads.shape[0] - 1:
+            for k in range(tail - place, tail + 1):
+                n_met = max(n_met, self.n_heads[k])
+            kernels.add_dot_products(
+                tails + COLUMNS_AT_ONCE * length, n_met, tails, length,
+                &self.dots[tail // COLUMNS_AT_ONCE, 0, 0],
+            )
+        return count_work(&self.meter, n_met * length // 8)
+
+
 cdef class RuleProbabilities(Reducer):
     """Writes the probability that each rule holds to `out`, which has a place for each rule.
 
@@ -161,7 +206,7 @@ cdef class RuleProbabilities(Reducer):
     def __init__(self, out, RuleJudge judge not None, Py_ssize_t n_rows):
         self.out, self.judge, self.rows = out, judge, np.empty(n_rows + 1, np.int32)
         self.antecedent, self.whole = np.empty((2, n_rows + 1))
-        self.needs_whole_vectors = True
+        self.tile = n_rows
 
     cdef int take(self, Py_ssize_t itemset, const RowVector* vector) except -1 nogil:
         cdef const double* p = vector.p.x

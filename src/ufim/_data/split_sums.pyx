@@ -220,7 +220,7 @@ cdef class Neighbours(SplitReducer):
 
     def __init__(self, part, *arguments):
         SplitReducer.__init__(self, part, *arguments)
-        self.previous, self.needs_whole_vectors = part.previous, True
+        self.previous, self.tile = part.previous, self.n_rows
         self.inverse_sizes = 1 / np.bincount(part.cells)
         self.in_cells = np.zeros(len(self.inverse_sizes))
         self.run_rows = np.empty(self.n_rows, np.int32)

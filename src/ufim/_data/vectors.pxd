@@ -14,8 +14,8 @@ cdef struct RowVector:
 cdef class Reducer:
     # The walk sets this, for reducers that do much work and must count it.
     cdef WorkMeter meter
-    # A reducer sets this if it needs all of a vector in one call, and not a tile at a time.
-    cdef bint needs_whole_vectors
+    # A reducer may set this to the most rows of a dense vector that it wants in one call.
+    cdef Py_ssize_t tile
     # A reducer sets this if it can take a dense vector as the two factors p.x and p.y.
     cdef bint takes_factors
 

@@ -14,6 +14,7 @@ def columns_of(
     n_items: int,
     rows: range | NDArray[np.intp] | None = None,
     weights: Floats | None = None,
+    dense: bool = False,
 ) -> ItemColumns: ...
 
 @disjoint_base
@@ -37,4 +38,4 @@ class SparseColumns(ItemColumns):
     def __init__(
         self, entries: object, codes: Codes, n_items: int, rows: object, weights: Floats | None
     ) -> None: ...
-    def in_quicker_form(self) -> ItemColumns: ...
+    def filled_in(self) -> DenseColumns: ...

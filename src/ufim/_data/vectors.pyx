@@ -74,16 +74,20 @@ cdef class Reducer:
         return 0
 
 
-def columns_of(entries, codes, Py_ssize_t n_items, rows=None, weights=None):
+def columns_of(entries, codes, Py_ssize_t n_items, rows=None, weights=None, bint dense=False):
     """Lay out a column for each of the distinct `codes`. The code -1 gives a column of zeros.
 
     `rows` chooses and orders the rows: an array of positions, or a range that starts at a multiple
     of 16. `weights` has a number for each chosen row. By default all rows count, with the weight 1.
+    Sparse entries are filled in if their columns are full enough, and always with `dense`.
     """
     if rows is None:
         rows = range(entries.n_rows)
     if hasattr(entries, "indptr"):
-        return SparseColumns(entries, codes, n_items, rows, weights).in_quicker_form()
+        columns = SparseColumns(entries, codes, n_items, rows, weights)
+        n_cells = np.count_nonzero(columns.lengths) * len(rows)
+        is_full = columns.lengths.sum() * ROWS_PER_ENTRY_TO_FILL_IN > n_cells
+        return columns.filled_in() if dense or is_full else columns
     if isinstance(rows, range):
         return DenseColumns(entries.columns, codes, rows, weights)
     return DenseColumns(entries.take(rows).columns, codes, range(len(rows)), weights)
@@ -133,9 +137,7 @@ cdef class DenseColumns(ItemColumns):
     cdef int walk_levels(
         self, const int32_t[:, ::1] steps, Py_ssize_t n_levels, Reducer reducer
     ) except -1:
-        cdef Py_ssize_t tile = self.n_rows
-        if not reducer.needs_whole_vectors:
-            tile = min(tile, <Py_ssize_t>TILE)
+        cdef Py_ssize_t tile = min(self.n_rows, reducer.tile or <Py_ssize_t>TILE)
         # Row d has the product of the current prefix's first d + 1 items. The last row stays 0.
         cdef double[:, ::1] products = np.zeros((n_levels + 1, padded(tile) + PAD))
         cdef Py_ssize_t step, depth, n, first = 0, last_step = steps.shape[0] - 1
@@ -229,14 +231,11 @@ cdef class SparseColumns(ItemColumns):
                 count_work(&meter, CYCLES_PER_VALUE * (indptr[source + 1] - indptr[source] + 1))
         self.lengths = np.subtract(self.stops, self.starts)
 
-    def in_quicker_form(self):
-        """Return these columns, or a dense copy if those that have entries are full enough."""
+    def filled_in(self):
+        """Return a dense copy."""
         is_used = self.lengths > 0
-        n_used = np.count_nonzero(is_used)
-        if self.lengths.sum() * ROWS_PER_ENTRY_TO_FILL_IN <= n_used * self.n_rows:
-            return self
         cdef int32_t[::1] codes = np.where(is_used, np.cumsum(is_used) - 1, -1).astype(np.int32)
-        cdef double[:, ::1] matrix = np.zeros((n_used, padded(self.n_rows) + PAD))
+        cdef double[:, ::1] matrix = np.zeros((is_used.sum(), padded(self.n_rows) + PAD))
         cdef Py_ssize_t c, e
         with nogil:
             for c in range(codes.shape[0]):
