@@ -175,7 +175,7 @@ FAULTS = {
         "findings: order never shows": ("if len(series) < 2 or", "if len(series) < 99 or"),
     },
     ("_analysis/sample.py", "estimation"): {
-        "estimate: no unseen hit": ("lacking = abs(z) * step", "lacking = 0 * step"),
+        "estimate: no unseen hit": ("lacking = z * step", "lacking = 0 * step"),
     },
     ("_analysis/improvement.py", "rule_options"): {
         "rules: no ancestor is more general": ("parents[item] >= 0 if", "parents[item] < -1 if"),

@@ -4,22 +4,23 @@ truth.py reads the labels, and sample.py has the estimator. This module says whi
 each kind of result's columns, and fetches the scores' own supports for them.
 """
 
-from __future__ import annotations
-
 import math
+from collections.abc import Callable
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from ufim._analysis import tuning
 from ufim._analysis.known_sets import EMPTY_SET
-from ufim._analysis.sample import Counts, Sample
+from ufim._analysis.sample import Fit, Sample
 from ufim._analysis.supports import SupportTable
 from ufim._analysis.truth import check_random, labelled_rows, notes_on, read_truth
 from ufim._analysis.validation import Found, check_level, check_result
 from ufim._analysis.variables import Outcome, Strata
 from ufim._backends.plan import backend_of
-from ufim._base.ragged import Codes, Floats, renumber
+from ufim._base.ragged import Codes, Floats, renumber, runs_of
 from ufim._base.threads import Threads, thread_count
 from ufim._data.labels import listed
 from ufim._results.heading import Heading
@@ -28,10 +29,10 @@ from ufim._results.rules import Rules
 from ufim._results.sets import Sets
 from ufim._results.source import in_memory
 
-_Estimates = dict[str, Floats]  # by a measure's name: its values, low ends and high ends
 _RATIOS = "lift", "confidence", "rate", "mean"  # each is estimated for a result that has it
 _ENDS = "", "_low", "_high"
-_OF_SHARES, _OF_LIFTS = (0, 1), (0, math.inf)  # limits
+_SET_COLUMNS = "group", "itemsets", "antecedents", "consequents"
+_AS_CONFIDENCE = [0, 1, 3, 3]  # the rows of some splits, with the empty set as their right side
 
 
 def estimate(
@@ -78,19 +79,17 @@ def estimate(
             "sample never has; leave those that were not labelled out of the search, with exclude="
         )
     positions = labelled_rows(scores, known, rows)
+    check_random(scores, positions, outcome)
     codes = np.zeros(len(scores), np.int32) if strata is None else strata.codes
+    sample = Sample(scores, known, positions, codes, level)
     with Threads(thread_count(n_jobs)) as threads:
-        check_random(scores, positions, _outcome_columns(outcome), threads)
         table = SupportTable(backend_of(scores, threads), strata)
-        sample = Sample(scores, known, positions, codes, level)
-        estimates = _Estimator(found, sample, table).estimate(outcome)
-    columns = {
-        f"true_{name}{end}": column
-        for name, values in estimates.items()
-        for end, column in zip(_ENDS, values, strict=True)
-    }
+        estimates = _Estimator(sample, table).estimate(found, outcome)
+    names = ["count", *(name for name in _RATIOS if name in found._names)]
+    labels = [f"true_{name}{end}" for name in names for end in _ENDS]
+    columns = dict(zip(labels, chain(*estimates), strict=True))
     settings = ("n_labelled", "level", *found._heading.settings)
-    heading = Heading(found._heading.noun, settings, notes_on(lacking), _shown(found, estimates))
+    heading = Heading(found._heading.noun, settings, notes_on(lacking), _shown(found, names))
     return found._with(columns, {"n_labelled": len(known), "level": level}, heading)
 
 
@@ -106,118 +105,97 @@ def _variables_of(found: Itemsets | Rules) -> tuple[Strata | None, Outcome | Non
     return found._variables.get("strata"), found._variables.get("outcome")
 
 
-def _outcome_columns(outcome: Outcome | None) -> dict[str, np.ndarray]:
-    """Return whether each row's outcome is above its mean, to show a sample chosen by outcome."""
-    return {
-        f"a high outcome{f' ({group})' if group else ''}": values > np.nanmean(values)
-        for group, values in (outcome.each() if outcome else ())
-    }
-
-
-def _shown(found: Itemsets | Rules, names: _Estimates) -> tuple[str, ...]:
+def _shown(found: Itemsets | Rules, names: list[str]) -> tuple[str, ...]:
     """Return the columns to print: the sets, and the measure that the result is about."""
-    is_rules = isinstance(found, Rules)
-    sets = ["antecedents", "consequents"] if is_rules else ["group", "itemsets"]
-    sets, name = [column for column in sets if column in found._names], list(names)[-1]
-    of_scores = "expected_support" if name == "count" else name
-    others = [f"true_{other}" for other in names if other != name]
-    return (*sets, of_scores, *(f"true_{name}{end}" for end in _ENDS), *others)
+    sets = [name for name in _SET_COLUMNS if name in found._names]
+    *others, name = names
+    estimates = [name + end for end in _ENDS] + others
+    return (*sets, name if others else "expected_support", *(f"true_{x}" for x in estimates))
 
 
 class _Estimator:
     """Estimates the rows of a result, a batch at a time. Sets are numbers in the table."""
 
-    def __init__(self, found: Any, sample: Sample, table: SupportTable) -> None:
-        self._found, self._sample, self._table = found, sample, table
+    def __init__(self, sample: Sample, table: SupportTable) -> None:
+        self._sample, self._table = sample, table
         width = len(sample.rows) + table.values.shape[1]
-        self._step = max(tuning.RESIDUALS_AT_ONCE // width, 1)
-        names = ["count", *(name for name in _RATIOS if name in found._names)]
-        self._estimates = {name: np.full((3, len(found)), np.nan) for name in names}
+        self._most_sets = max(tuning.RESIDUALS_AT_ONCE // width, 1)
 
-    def estimate(self, outcome: Outcome | None) -> _Estimates:
-        """Return the estimates for all the rows."""
-        found, table = self._found, self._table
+    def estimate(self, found: Itemsets | Rules, outcome: Outcome | None) -> list[Floats]:
+        """Return the counts, and then the lifts and the confidences, rates or means, if any."""
         if isinstance(found, Rules):
             used, places = renumber(np.stack(found._splits), len(found._sets))
-            splits = table.admit(found._sets.take(used), found._supports[used], np.nan)[places]
-            for run in self._runs(len(found)):
-                self._keep(run, *self._of_rules(*splits[:, run]))
-        elif outcome is not None:
-            self._estimate_contrasts(outcome)
-        else:
-            numbers = table.admit(found.itemsets, found.expected_support, found.variance)
-            for run in self._runs(len(found)):
-                self._keep(run, self._sample.count(*self._counts(numbers[run])))
-            if "lift" in self._estimates:
-                self._estimate_lifts()
-        return self._estimates
+            numbers = self._table.admit(found._sets.take(used), found._supports[used], np.nan)
+            return list(self._in_batches(self._of_rules, numbers[places]))
+        if outcome is not None:
+            return list(self._of_contrasts(found, outcome))
+        numbers = self._table.admit(found.itemsets, found.expected_support, found.variance)
+        counts = self._in_batches(self._counts, numbers)
+        return [counts, self._of_itemsets(found.itemsets)] if "lift" in found.columns else [counts]
 
-    def _keep(self, places: slice | np.ndarray, *estimates: Floats) -> None:
-        """Store some rows' counts, and then as many of their ratios as are given."""
-        for stored, values in zip(self._estimates.values(), estimates, strict=False):
-            stored[:, places] = values
+    def _in_batches(self, estimate: Callable[[Codes], Floats], numbers: Codes) -> Floats:
+        """Call a function on runs of the numbers' last axis, and join its answers on theirs."""
+        step = tuning.RESIDUALS_AT_ONCE if self._table.n_sets < self._most_sets else self._most_sets
+        starts = range(0, numbers.shape[-1] or 1, step)
+        return np.concatenate([estimate(numbers[..., i : i + step]) for i in starts], axis=-1)
 
-    def _runs(self, n_rows: int, splits_in_each: int = 1) -> list[slice]:
-        """Cut rows into batches."""
-        step = max(self._step // splits_in_each, 1)
-        return [slice(start, start + step) for start in range(0, n_rows, step)]
-
-    def _counts(self, *numbers: np.ndarray) -> list[Counts]:
-        """Estimate the counts of each list of sets. A set that recurs is fitted once."""
-        used, places = np.unique(np.concatenate(numbers), return_inverse=True)
+    def _fit(self, numbers: Codes) -> tuple[Fit, Codes]:
+        """Fit each of the sets once. Return that, and their places in it."""
         table = self._table
+        used, places = renumber(numbers, table.n_sets)
         supports = table.values[np.newaxis, used, table.by_stratum]
-        counts = self._sample.counts(table.sets.take(used), supports)
-        return list(map(counts.take, np.split(places, len(numbers))))
+        return self._sample.fit(table.sets.take(used), supports), places
 
-    def _of_rules(self, *sides: np.ndarray) -> tuple[Floats, Floats, Floats]:
-        """Return counts, lifts and confidences, given whole sets, antecedents and consequents."""
+    def _counts(self, numbers: Codes) -> Floats:
+        fit, places = self._fit(numbers)
+        return self._sample.counts(fit)[:, places]
+
+    def _of_rules(self, sides: Codes, counted: int = 0) -> Floats:
+        """Return counts, lifts and confidences, given whole sets, antecedents and consequents.
+
+        The counts are of the `counted` one of those three rows.
+        """
         sample = self._sample
-        whole, left, right, everything = self._counts(*sides, np.full_like(sides[0], EMPTY_SET))
-        lifts = sample.ratio(whole, sample.chance(left, right, everything), _OF_LIFTS)
-        return sample.count(whole), lifts, sample.ratio(whole, left, _OF_SHARES)
+        fit, splits = self._fit(np.vstack([sides, np.full_like(sides[0], EMPTY_SET)]))
+        counts = sample.counts(fit).take(splits[counted], axis=1)
+        confidences = sample.ratios(fit, splits[_AS_CONFIDENCE], (0, 1))
+        return np.array([counts, sample.ratios(fit, splits), confidences])
 
-    def _estimate_lifts(self) -> None:
-        """Estimate each itemset's lift: the least over the ways to split it in two."""
-        for places, rows in self._found.itemsets.by_length():
+    def _of_itemsets(self, itemsets: Sets) -> Floats:
+        """Return each itemset's lift: the least over the ways to split it in two."""
+        least = np.full((3, len(itemsets)), np.nan)
+        for places, rows in itemsets.by_length():
             full = 2 ** rows.shape[1] - 1  # the mask of all the items
             sides = np.arange(1, full // 2 + 1)
             masks = np.stack([np.full_like(sides, full), sides, full - sides, 0 * sides])
-            for run in self._runs(len(rows), len(sides)) if len(sides) else ():
+            for run in runs_of(np.full(len(rows), len(sides)), self._most_sets) if full > 1 else ():
                 self._table.limit_memory()
                 subsets = self._table.subsets(rows[run], np.arange(full + 1))
                 splits = subsets.T[masks].reshape(4, -1)  # every itemset's first, and so on
-                parts = self._runs(splits.shape[1])  # several, only for a very long itemset
-                lifts = np.hstack([self._lifts(splits[:, part], len(sides)) for part in parts])
-                self._estimates["lift"][:, places[run]] = lifts.reshape(3, len(sides), -1).min(1)
+                lifts = self._in_batches(partial(self._lifts, len(sides)), splits)
+                least[:, places[run]] = lifts.reshape(3, len(sides), -1).min(axis=1)
+        return least
 
-    def _lifts(self, splits: np.ndarray, n_rivals: int) -> Floats:
-        """Estimate lifts, given rows of whole sets, of their two sides, and of the empty set."""
-        whole, *parts = self._counts(*splits)
-        return self._sample.ratio(whole, self._sample.chance(*parts), _OF_LIFTS, n_rivals=n_rivals)
+    def _lifts(self, n_rivals: int, splits: Codes) -> Floats:
+        return self._sample.ratios(*self._fit(splits), rivals=n_rivals)
 
-    def _estimate_contrasts(self, outcome: Outcome) -> None:
-        """Estimate each itemset's count and lift, and the outcome's rate or mean where it is."""
-        found = self._found
+    def _of_contrasts(self, found: Any, outcome: Outcome) -> Floats:
+        """Return each itemset's count and lift, and the outcome's rate or mean where it is."""
+        table, estimates = self._table, np.empty((3, 3, len(found)))
+        numbers = table.add(found.itemsets)
+        if len(outcome.item):  # the truth has that item too, so these are rules
+            items = outcome.item.repeat(len(numbers))
+            alone = table.toggle(np.full_like(numbers, EMPTY_SET), items)
+            sides = np.array([table.toggle(numbers, items), numbers, alone])
+            return self._in_batches(partial(self._of_rules, counted=1), sides)
         for group, values in outcome.each():
-            own = np.arange(len(found)) if group is None else np.flatnonzero(found.group == group)
-            for run in self._runs(len(own)):
-                numbers = self._table.add(found.itemsets.take(own[run]))
-                if len(outcome.item):
-                    self._keep(own[run], *self._against_item(outcome.item, numbers))
-                else:
-                    self._keep(own[run], *self._against_values(values, numbers))
+            own = slice(None) if group is None else found.group == group
+            estimates[..., own] = self._in_batches(partial(self._against, values), numbers[own])
+        return estimates
 
-    def _against_item(self, item: Codes, numbers: np.ndarray) -> tuple[Floats, ...]:
-        """Estimate contrasts whose outcome is an item. The truth has it too, so they are rules."""
-        items = item.repeat(len(numbers))
-        alone = self._table.toggle(np.full_like(numbers, EMPTY_SET), items)
-        _, lifts, rates = self._of_rules(self._table.toggle(numbers, items), numbers, alone)
-        return self._sample.count(*self._counts(numbers)), lifts, rates
-
-    def _against_values(self, values: Floats, numbers: np.ndarray) -> tuple[Floats, ...]:
+    def _against(self, values: Floats, numbers: Codes) -> Floats:
         """Estimate contrasts whose outcome is given. Rows where it is NaN are left out."""
-        sample, table = self._sample, self._table
+        sample, table, n = self._sample, self._table, len(numbers)
         sets, is_known = table.sets.take(np.append(numbers, EMPTY_SET)), ~np.isnan(values)
         least, most = np.nanmin(values), np.nanmax(values)
         # A transaction's weight must be from 0 to 1, so the outcome is scaled to that and back.
@@ -225,16 +203,17 @@ class _Estimator:
         supports = _weighted_supports(table, sets, is_known.astype(np.float64))
         sums = least * supports + (most - least) * _weighted_supports(table, sets, scaled)
         weights = np.stack([is_known, np.nan_to_num(values)])
-        both = sample.counts(sets, np.stack([supports, sums]), weights)
+        fit = sample.fit(sets, np.stack([supports, sums]), weights)
 
-        own, empty = np.arange(len(numbers)), np.full(len(numbers), len(numbers))
-        counts, everything = both.take(own), both.take(empty)
-        hits, all_hits = both.take(len(sets) + own), both.take(len(sets) + empty)
+        # The fit has the sets and the empty one, and then the outcome's sum in each of those.
+        own, empty = np.arange(n), np.full(n, n)
+        splits = np.array([own + len(sets), own, empty + len(sets), empty], np.int32)
         step = _step_of(values[is_known])
-        lifts = sample.ratio(hits, sample.chance(counts, all_hits, everything), _OF_LIFTS, step)
+        lifts = sample.ratios(fit, splits, step=step)
         if least < 0:  # such a mean may be near 0, and a ratio to it says nothing
             lifts[:] = np.nan
-        return sample.count(counts), lifts, sample.ratio(hits, counts, (least, most), step)
+        means = sample.ratios(fit, splits[_AS_CONFIDENCE], (least, most), step)
+        return np.array([sample.counts(fit)[:, :n], lifts, means])
 
 
 def _weighted_supports(table: SupportTable, sets: Sets, weights: Floats) -> Floats:

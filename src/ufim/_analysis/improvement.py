@@ -23,17 +23,19 @@ from ufim._results.rules import Splits
 from ufim._search.limits import Budget
 
 
-def have_no_implied_item(known: KnownSets, sets: np.ndarray, wholes: np.ndarray) -> np.ndarray:
-    """Return whether each set needs all its items, as an antecedent that improves must.
+def imply(known: KnownSets, smaller: Codes, sets: Codes, wholes: Codes) -> np.ndarray:
+    """Return whether each of `smaller` implies the one more item that its set has.
 
-    An item is implied by the others if it changes their support so little that no rule of the
-    whole itemset can tell.
+    It does if their supports are so close that no rule of the whole itemset can tell them apart.
     """
+    return known.supports[smaller] - known.supports[sets] <= TIE / 2 * known.supports[wholes]
+
+
+def have_no_implied_item(known: KnownSets, sets: Codes, wholes: Codes) -> np.ndarray:
+    """Return whether each set needs all its items, as an antecedent that improves must."""
     has_none = np.ones(len(sets), bool)
     for rows, items in _items_in_turn(known, sets, has_none):
-        smaller = known.toggle(sets[rows], items)
-        loss = known.supports[smaller] - known.supports[sets[rows]]
-        has_none[rows] = loss > TIE / 2 * known.supports[wholes[rows]]
+        has_none[rows] = ~imply(known, known.toggle(sets[rows], items), sets[rows], wholes[rows])
     return has_none
 
 

@@ -44,7 +44,7 @@ class ProbableRules:
             self._frequentness[numbers[places]] = stats[:, FREQUENTNESS]
 
     def test(self, whole: np.ndarray, antecedent: np.ndarray) -> tuple[np.ndarray, Floats]:
-        """Return whether each rule reaches tau, and the probabilities of those that do."""
+        """Return whether each rule reaches tau, and its probability if it does."""
         known, judge = self._known, self._new_judge()
         chances = judge.screen(
             known.values[whole], known.values[antecedent], self._frequentness[whole]
@@ -55,8 +55,7 @@ class ProbableRules:
             rules = np.column_stack([antecedent[in_doubt], whole[in_doubt]])
             from_data = partial(self._from_data, self._columns)
             chances[in_doubt] = known.threads.map_rows(from_data, rules, len(rules))
-        passes = chances >= judge.least_probability
-        return passes, chances[passes]
+        return chances >= judge.least_probability, chances
 
     def _from_data(self, columns: ItemColumns, rules: np.ndarray) -> Floats:
         """Return the probability of each rule. Those with the same antecedent stand together."""

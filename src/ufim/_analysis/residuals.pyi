@@ -1,8 +1,14 @@
-import numpy as np
-from numpy.typing import NDArray
+from numpy import ndarray
 
 from ufim._base.ragged import Floats
 
-def centred_squares(
-    residuals: Floats, terms: NDArray[np.int64], factors: Floats, ends: NDArray[np.int64]
+def fit_lines(scores: Floats, truth: Floats, n: int) -> Floats: ...
+def split_ratios(
+    counts: Floats,
+    residuals: Floats,
+    bounds: ndarray,
+    splits: ndarray,
+    inflation: float,
+    least: float,
+    most: float,
 ) -> Floats: ...

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ufim._analysis import tuning
-from ufim._analysis.improvement import have_no_implied_item, improve, may_improve
+from ufim._analysis.improvement import have_no_implied_item, imply, improve, may_improve
 from ufim._analysis.known_sets import EMPTY_SET, KnownSets
 from ufim._analysis.probable_rules import ProbableRules
 from ufim._base.ragged import Codes, Floats, expand, offsets_of, runs_of
@@ -96,8 +96,10 @@ class RuleSearch:
             # itemset each brings long sets, which cost more than their number says.
             self._budget = rule_budget(max(query.max_rules, USUAL_MAX_RULES))
             most_codes = len(found.codes) + _NEW_CODES_PER_RULE * self._budget.limit
-            known.budget = Budget(most_codes, partial(_too_many_compared, self._budget.limit))
-        self._kept: list[tuple[np.ndarray, ...]] = []  # rules' sets, and then their scores
+            refusal = partial(_too_many_compared, self._budget.limit)
+            known.budget = Budget(most_codes, refusal)
+            self._comparisons = Budget(self._budget.limit, refusal)
+        self._kept: list[tuple[np.ndarray, ...]] = []  # rules' sets, and then any probabilities
         self.n_passed = 0  # before min_improvement
         self.best_failed = 0.0, EMPTY_SET, EMPTY_SET  # a confidence, whole itemset and antecedent
 
@@ -109,15 +111,15 @@ class RuleSearch:
             self._refuse_if_hopeless(roots.rules, level)
         while level:
             level = [children for batch in level for children in self._extend(batch)]
-        *sets, scores = map(np.concatenate, zip(*self._kept, strict=True))
-        rules, rows = Splits(*sets), np.arange(len(scores))
+        kept = [np.concatenate(column) for column in zip(*self._kept, strict=True)]
         if query.min_improvement is not None:
-            budget = Budget(self._budget.limit, partial(_too_many_compared, self._budget.limit))
-            rows = rows[improve(known, rules, query.min_improvement, budget)]
-            rule_budget(query.max_rules).check(len(rows))
+            improves = improve(known, Splits(*kept[:3]), query.min_improvement, self._comparisons)
+            kept = [column[improves] for column in kept]
+            rule_budget(query.max_rules).check(len(kept[0]))
         if not query.in_antecedent.all():  # then the roots' consequents differ in length
-            rows = rows[np.lexsort((rules.whole[rows], known.lengths(rules.consequent[rows])))]
-        return rules.take(rows), {} if query.tau is None else {"probability": scores[rows]}
+            order = np.lexsort((kept[0], known.lengths(kept[2])))
+            kept = [column[order] for column in kept]
+        return Splits(*kept[:3]), {} if query.tau is None else {"probability": kept[3]}
 
     def _roots(self) -> _RuleBatch:
         """Split each itemset with the smallest consequent that the sides allow, even none."""
@@ -131,7 +133,7 @@ class RuleSearch:
         roots.antecedent[rows] = known.add(left.take(rows))
         roots.consequent[rows] = known.add(right.take(rows))
         fits[rows], scores = self._test(roots.whole[rows], roots.antecedent[rows])
-        self._keep(roots.take(rows[fits[rows]]), scores)
+        self._keep(roots.take(rows[fits[rows]]), scores[fits[rows]])
         movable = left.restricted(query.in_consequent)
         start = movable.offsets[movable.rows]
         return _RuleBatch(roots.take(fits), movable.codes, start[fits], movable.lengths[fits])
@@ -143,21 +145,25 @@ class RuleSearch:
         for run in runs_of(n_choices * lengths, tuning.RULE_CODES_AT_ONCE):
             offsets, cells = expand(batch.start[run], n_choices[run])
             rules, items = batch.rules.take(run), batch.items[cells]
-            n_moves = self._n_useful_moves(rules, Sets((), offsets, items))
             parent, moves = (
-                np.arange(len(n_moves)).repeat(n_moves),
-                expand(offsets[:-1], n_moves)[1],
+                np.arange(len(offsets) - 1).repeat(n_choices[run]),
+                np.arange(len(items)),
             )
+            if self._query.min_improvement is not None:
+                ends = offsets[:-1] + self._n_useful_moves(rules, Sets((), offsets, items))
+                moves = np.flatnonzero(moves < ends[parent])
+                parent = parent[moves]
+            whole = rules.whole[parent]
             antecedent = known.toggle(rules.antecedent[parent], items[moves])
-            remains = np.ones(len(items), bool)  # a choice for the children
-            passes, scores = self._test(rules.whole[parent], antecedent)
-            remains[moves], parent, moves = passes, parent[passes], moves[passes]
+            passes, scores = self._test(whole, antecedent)
+            remains, passed = np.ones(len(items), bool), np.flatnonzero(passes)
+            remains[moves], parent, moves = passes, parent[passed], moves[passed]
             consequent = known.toggle(rules.consequent[parent], items[moves])
-            children = Splits(rules.whole[parent], antecedent[passes], consequent)
-            if len(moves):
-                self._keep(children, scores)
+            children = Splits(whole[passed], antecedent[passed], consequent)
+            if len(passed):
+                self._keep(children, scores[passed])
                 n_before = offsets_of(remains).astype(np.int32)
-                start, stop = n_before[moves + 1], n_before[offsets[parent + 1]]
+                start, stop = n_before[1:][moves], n_before[offsets[1:]][parent]
                 yield _RuleBatch(children, items[remains], start, stop - start)
 
     def _can_move(self, whole: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -166,14 +172,13 @@ class RuleSearch:
         return np.logical_and(has_room, lengths > 1)
 
     def _test(self, whole: np.ndarray, antecedent: np.ndarray) -> tuple[np.ndarray, Floats]:
-        """Return whether each rule passes, and the confidence or probability of those that do."""
+        """Return whether each rule passes, and its confidence or, under tau, its probability."""
         scores = self._known.confidences(whole, antecedent)
         if not self.n_passed and len(whole) and scores.max() > self.best_failed[0]:
             self.best_failed = scores.max(), whole[scores.argmax()], antecedent[scores.argmax()]
         if self._probable is not None:
             return self._probable.test(whole, antecedent)
-        passes = scores >= self._query.min_confidence * (1 - TIE)
-        return passes, scores[passes]
+        return scores >= self._query.min_confidence * (1 - TIE), scores
 
     def _keep(self, rules: Splits, scores: Floats) -> None:
         """Count rules that have passed, and hold those that may be in the answer."""
@@ -182,7 +187,7 @@ class RuleSearch:
         if self._query.min_improvement is not None:
             is_held = may_improve(self._known, rules, self._query.min_improvement)
             rules, scores = rules.take(is_held), scores[is_held]
-        self._kept.append((*rules, scores))
+        self._kept.append(rules if self._probable is None else (*rules, scores))
 
     def _n_useful_moves(self, rules: Splits, choices: Sets) -> np.ndarray:
         """Return how many of each rule's first choices may lead to a rule that improves.
@@ -192,19 +197,18 @@ class RuleSearch:
         added one by one, until an item is implied.
         """
         known, n_choices, n_useful = self._known, choices.lengths, choices.lengths
-        if self._query.min_improvement is None:
-            return n_useful
         # A look costs more than it can save on rules with only a few choices.
         rows = np.flatnonzero(n_choices > np.log2(known.lengths(rules.antecedent)) + 1)
         antecedents = known.sets.take(rules.antecedent[rows])
         is_choice = np.isin(_keys(antecedents), _keys(choices.take(rows)), assume_unique=True)
         staying, n_useful[rows] = known.add(antecedents.filtered(~is_choice)), 0
-        while len(rows):
-            goes_on = have_no_implied_item(known, staying, rules.whole[rows])
-            goes_on &= n_useful[rows] < n_choices[rows]
-            rows, staying = rows[goes_on], staying[goes_on]
-            staying = known.toggle(staying, choices.codes[choices.offsets[rows] + n_useful[rows]])
+        goes_on = have_no_implied_item(known, staying, rules.whole[rows])
+        while goes_on.any():
+            rows, fewer = rows[goes_on], staying[goes_on]
+            staying = known.toggle(fewer, choices.codes[choices.offsets[rows] + n_useful[rows]])
             n_useful[rows] += 1
+            goes_on = ~imply(known, fewer, staying, rules.whole[rows])
+            goes_on &= n_useful[rows] < n_choices[rows]
         return n_useful
 
     def _refuse_if_hopeless(self, roots: Splits, level: list[_RuleBatch]) -> None:

@@ -9,173 +9,127 @@ the formulas.
 Each estimate is returned as three rows: the values, and the low and high ends of their intervals.
 """
 
-from __future__ import annotations
-
 import math
 from itertools import repeat
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ufim._analysis.residuals import centred_squares
-from ufim._base.ragged import Codes, Floats
+from ufim._analysis.residuals import fit_lines, split_ratios
+from ufim._base.ragged import Codes, Floats, offsets_of
 from ufim._data.database import Database
 from ufim._data.reducers import DenseFeatures
 from ufim._data.vectors import columns_of, prefix_steps
 from ufim._results.features import ranked_paths
 from ufim._results.sets import Sets
 
-# The slope is drawn towards 1 as if by one more labelled row, because a rare itemset's few rows
-# would otherwise be fitted too well. It is capped, which bounds the residual of an unseen row.
-_PRIOR_ROWS = 1.0
-_STEEPEST = 2.0
+_PADDING = 8  # zeros after a row of residuals, since the kernels read whole vectors
 
 
-class Counts(NamedTuple):
-    """Estimates of K true counts in S strata, and their errors in the labelled transactions.
+class Fit(NamedTuple):
+    """Estimates of K sets' true counts in S strata, and their errors in the sample."""
 
-    Estimate k's error is the sum over t of ``residuals[terms[t, k]]``, times ``factors[t, k]`` in
-    each stratum. Counts that are combined must share their `residuals`.
-    """
-
-    by_stratum: Floats  # (K, S)
+    counts: Floats  # (K, S)
     n_seen: Floats  # (K,), in the sample
-    terms: NDArray[np.int64]  # (T, K)
-    factors: Floats  # (T, K, S)
-    residuals: Floats  # a column for each labelled transaction
-
-    def take(self, rows: np.ndarray) -> Counts:
-        own = self.by_stratum[rows], self.n_seen[rows], self.terms[:, rows], self.factors[:, rows]
-        return Counts(*own, self.residuals)
-
-    def with_errors(self, *parts: tuple[Counts, Floats | float]) -> Counts:
-        """Return these estimates, with an error that is a sum of multiples of others' errors."""
-        terms = np.concatenate([part.terms for part, _ in parts])
-        factors = np.concatenate([part.factors * multiple for part, multiple in parts])
-        return self._replace(terms=terms, factors=factors)
+    residuals: Floats  # a row for each set, as residuals.pyx describes
 
 
 class Sample:
     """The labelled transactions, sorted by stratum, with their scores and their true items."""
 
     def __init__(
-        self, scores: Database, known: Database, rows: NDArray[np.intp], strata: Codes, level: float
+        self, scores: Database, known: Database, rows: np.ndarray, strata: Codes, level: float
     ) -> None:
         order = np.argsort(strata[rows], kind="stable")
-        self.rows, self._level = rows[order], level
+        self.rows, self._tail = rows[order], (1 - level) / 2
         self._strata, self._sizes = strata, np.bincount(strata)
-        self._ends = np.bincount(strata[rows], minlength=len(self._sizes)).cumsum(dtype=np.int64)
+        self._bounds = offsets_of(np.bincount(strata[rows], minlength=len(self._sizes)))
         self._unseen = len(scores) / len(rows) - 1  # the other rows that a labelled one stands for
+        self._inflation = (self._unseen + 1) * self._unseen  # from squared residuals to a variance
         codes = np.fromiter(map(known._code_of.get, scores.items, repeat(-1)), np.int32)
         self._scores = _Vectors(scores, np.arange(scores.n_items, dtype=np.int32), self.rows)
         self._truth = _Vectors(known, codes, order)
 
-    def counts(self, sets: Sets, supports: Floats, weights: Floats | None = None) -> Counts:
+    def fit(self, sets: Sets, supports: Floats, weights: Floats | None = None) -> Fit:
         """Estimate how many transactions truly hold each of K sets, given their expected supports.
 
         With W rows of `weights`, estimate instead each of their sums over those transactions: all
         the sets for the first row, and so on. That row marks the transactions that count.
         `supports` is (W, K, S), and W is otherwise 1.
         """
-        paths = ranked_paths(sets, np.arange(len(sets.items)))
-        p, y = self._scores.of(paths), self._truth.of(paths)
-        p[~supports[0].any(axis=1)] = 0  # a plain product takes no notice of rival items
-        n, sum_p, sum_y = len(self.rows), p.sum(axis=1), y.sum(axis=1)
-        n_seen = sum_y if weights is None else np.tile(y @ weights[0, self.rows], len(weights))
-        covariances = _dots(p, y) - sum_p * sum_y / n + _PRIOR_ROWS
-        slopes = np.clip(covariances / (_dots(p, p) - sum_p**2 / n + _PRIOR_ROWS), 0, _STEEPEST)
-        slopes, intercepts = slopes[:, np.newaxis], ((sum_y - slopes * sum_p) / n)[:, np.newaxis]
-        p *= slopes
-        p += intercepts
-        residuals, sizes = np.subtract(y, p, out=y), self._sizes
-        if weights is not None:
-            residuals = (weights[:, np.newaxis, self.rows] * residuals).reshape(-1, n)
-            sizes = np.array([[np.bincount(self._strata, row)] for row in weights])
-        fitted = (intercepts * sizes + slopes * supports).reshape(-1, len(self._sizes))
-        counts = fitted + (self._unseen + 1) * self._by_stratum(residuals)
-        terms = np.arange(len(counts), dtype=np.int64)[np.newaxis]
-        return Counts(counts, n_seen, terms, np.ones((1, *counts.shape)), residuals)
-
-    def count(self, counts: Counts) -> Floats:
-        """Return the counts, within what the labelled transactions leave possible."""
-        most = counts.n_seen + (len(self._strata) - len(self.rows))
-        totals = np.clip(counts.by_stratum.sum(axis=1), counts.n_seen, most)
-        return np.clip(totals + self._margins(counts), counts.n_seen, most)
-
-    def ratio(
-        self,
-        above: Counts,
-        below: Counts,
-        limits: tuple[float, float],
-        step: float = 1.0,
-        n_rivals: int = 1,
-    ) -> Floats:
-        """Return the ratios, within `limits`. One whose denominator was never seen is NaN."""
-        totals = below.by_stratum.sum(axis=1)
-        is_known = (totals > 0) & (below.n_seen > 0)
-        totals[~is_known] = 1
-        ratios = np.clip(above.by_stratum.sum(axis=1) / totals, *limits)
-        excess = above.with_errors((above, 1), (below, -ratios[:, np.newaxis]))
-        ends = np.clip(ratios + self._margins(excess, step, n_rivals) / totals, *limits)
-        return np.where(is_known, ends, np.array([[math.nan, *limits]]).T)
-
-    def chance(self, left: Counts, right: Counts, everything: Counts) -> Counts:
-        """Estimate the sum over the strata of left × right / everything."""
-        sizes = np.where(everything.by_stratum > 0, everything.by_stratum, math.inf)
-        left_share, right_share = left.by_stratum / sizes, right.by_stratum / sizes
-        chances = left.by_stratum * right_share
-        if len(self._sizes) > 1:
-            # Both factors rest on the same labels. In small strata that would inflate the product.
-            shared = self._by_stratum(
-                left.residuals[left.terms[0]] * right.residuals[right.terms[0]]
-            )
-            chances -= (self._unseen + 1) * self._unseen * shared / sizes
-        product = left._replace(by_stratum=chances, n_seen=np.minimum(left.n_seen, right.n_seen))
-        return product.with_errors(
-            (left, right_share), (right, left_share), (everything, -left_share * right_share)
+        paths, n, sizes = (
+            ranked_paths(sets, np.arange(len(sets.items))),
+            len(self.rows),
+            self._sizes,
         )
+        is_empty = paths[:, 0] < 0
+        steps = prefix_steps(paths, np.flatnonzero(~is_empty).astype(np.int64))
+        p, y = self._scores.of(steps, is_empty), self._truth.of(steps, is_empty)
+        p[~supports[0].any(axis=1)] = 0  # a plain product takes no notice of rival items
+        if weights is not None:
+            sizes = np.array([[np.bincount(self._strata, row)] for row in weights])
+            weights = np.pad(weights[:, self.rows], [(0, 0), (0, _PADDING)])
+            n_counted = np.tile(y @ weights[0], len(weights))
+        lines = fit_lines(p, y, n)
+        n_seen, residuals, (intercepts, slopes) = lines[0], y, lines[1:, :, np.newaxis]
+        if weights is not None:
+            n_seen, residuals = n_counted, np.vstack(weights[:, np.newaxis] * residuals)
+        counts = (intercepts * sizes + slopes * supports).reshape(-1, len(self._sizes))
+        # The line is corrected by its residuals in each stratum that has any.
+        is_seen = np.diff(self._bounds) > 0
+        errors = np.add.reduceat(residuals, self._bounds[:-1][is_seen], axis=1)
+        counts[:, is_seen] += (self._unseen + 1) * errors
+        return Fit(counts, n_seen, residuals)
 
-    def _margins(self, counts: Counts, step: float = 1.0, n_rivals: int = 1) -> Floats:
-        """Return what to add to each estimate: 0, a negative margin and a positive one.
+    def counts(self, fit: Fit) -> Floats:
+        """Return the counts, within what the labelled transactions leave possible."""
+        n, residuals = len(self.rows), fit.residuals
+        least, most = fit.n_seen, fit.n_seen + (len(self._strata) - n)
+        totals = np.clip(fit.counts.sum(axis=1), least, most)
+        squares = np.einsum("ij,ij->i", residuals, residuals) - residuals.sum(axis=1) ** 2 / n
+        margin = self._margin(np.maximum(squares, 0), self._tail)
+        return np.clip([totals, totals - margin, totals + margin], least, most)
 
-        As in Wilson's interval, they allow for a kind of row that the sample happens to lack,
-        whose residual would be `step`. The high end is for the least of `n_rivals` estimates.
+    def ratios(
+        self, fit: Fit, splits: Codes, limits: Any = (0, math.inf), step: float = 1, rivals: int = 1
+    ) -> Floats:
+        """Return the splits' ratios, as `split_ratios` defines them, within two `limits`.
+
+        One whose denominator was never seen is NaN. The high end is for the least of so many
+        `rivals`, and `step` is as for `_margin`.
         """
-        tail, deviate = (1 - self._level) / 2, NormalDist().inv_cdf
-        z = np.array([[0], [deviate(tail)], [-deviate(tail / n_rivals)]])
-        terms, factors = np.ascontiguousarray(counts.terms), np.ascontiguousarray(counts.factors)
-        squares = centred_squares(counts.residuals, terms, factors, self._ends)
-        variances = (self._unseen + 1) * self._unseen * squares
-        lacking = abs(z) * step * self._unseen / 2
-        return np.asarray(z * (lacking + np.sqrt(variances + lacking**2)))
+        ratios, below, squares = split_ratios(
+            fit.counts, fit.residuals, self._bounds, splits, self._inflation, *limits
+        )
+        is_unknown = (below <= 0) | (fit.n_seen[splits[1]] <= 0) | (fit.n_seen[splits[2]] <= 0)
+        ratios[is_unknown] = below[is_unknown] = np.nan
+        low = ratios - self._margin(squares, self._tail, step) / below
+        high = ratios + self._margin(squares, self._tail / rivals, step) / below
+        return np.array([ratios, np.fmax(low, limits[0]), np.fmin(high, limits[1])])
 
-    def _by_stratum(self, values: Floats) -> Floats:
-        """Add up each row's values within each stratum."""
-        starts, sums = np.r_[0, self._ends[:-1]], np.zeros((len(values), len(self._ends)))
-        has_rows = starts < self._ends
-        sums[:, has_rows] = np.add.reduceat(values, starts[has_rows], axis=1)
-        return sums
+    def _margin(self, squares: Floats, tail: float, step: float = 1) -> Floats:
+        """Return the error that a count, whose residuals have these squares, seldom passes.
+
+        As in Wilson's interval, it allows for a kind of row that the sample happens to lack, whose
+        residual would be `step`.
+        """
+        z = -NormalDist().inv_cdf(tail)
+        lacking = z * step * self._unseen / 2
+        return np.asarray(z * (lacking + np.sqrt(self._inflation * squares + lacking**2)))
 
 
 class _Vectors:
     """Some rows of a database, with a column for each of `codes`."""
 
-    def __init__(self, database: Database, codes: Codes, rows: NDArray[np.intp]) -> None:
+    def __init__(self, database: Database, codes: Codes, rows: np.ndarray) -> None:
         existence, entries = database.existence, database._transactions.entries
         self._existence = np.ones(len(rows)) if existence is None else existence[rows]
         self._columns = columns_of(entries, codes, database.n_items, rows, self._existence)
 
-    def of(self, paths: Codes) -> Floats:
-        """Return each itemset's probability in each row. A path of -1s is the empty set."""
-        vectors, is_empty = np.zeros((len(paths), len(self._existence))), paths[:, 0] < 0
-        steps = prefix_steps(paths, np.flatnonzero(~is_empty).astype(np.int64))
+    def of(self, steps: Codes, is_empty: np.ndarray) -> Floats:
+        """Return each set's probability in each row. The steps lead to all but the empty ones."""
+        vectors = np.zeros((len(is_empty), len(self._existence) + _PADDING))
         self._columns.walk(steps, DenseFeatures(vectors))
-        vectors[is_empty] = self._existence
+        vectors[is_empty, :-_PADDING] = self._existence
         return vectors
-
-
-def _dots(a: Floats, b: Floats) -> Floats:
-    """Return the dot product of each row of one matrix with the same row of the other."""
-    return np.asarray(np.matmul(a[:, np.newaxis], b[:, :, np.newaxis]).ravel())

@@ -4,8 +4,6 @@
 which of the scores' transactions they are, and `check_random` refuses a biased choice of them.
 """
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterable
@@ -15,17 +13,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._backends.local import Local
-from ufim._base.threads import Threads
+from ufim._analysis.variables import Outcome
+from ufim._base.ragged import Floats
 from ufim._base.tolerances import TIE
 from ufim._data.database import Database, as_database
+from ufim._data.entries import DenseEntries, Entries
 from ufim._data.labels import ids_as_objects, listed, shown
 from ufim._data.selection import positions_of
 from ufim._results.itemsets import Itemsets
 from ufim._results.new_rows import column_names
 from ufim._results.rules import Rules
-from ufim._search.evaluator import ANY_SUPPORT
-from ufim._search.levels import MEAN, VARIANCE
 
 _FALSE_REFUSALS = 1e-6  # the most probability that a random sample is taken for a biased one
 _COMPARED = "the score of", "4p(1 - p), the doubt about"
@@ -205,20 +202,21 @@ def _check_empty_ones(scores: Database, known: Database) -> None:
         )
 
 
-def check_random(
-    scores: Database, positions: NDArray[np.intp], columns: dict[str, np.ndarray], threads: Threads
-) -> None:
+def check_random(scores: Database, positions: NDArray[np.intp], outcome: Outcome | None) -> None:
     """Raise if the labelled rows differ from all rows by far more than chance allows.
 
-    It compares each item's mean score, how unsure its scores are, and the means of some other
-    `columns`, whose values are from 0 to 1.
+    It compares the means of values from 0 to 1: each item's score, how unsure that score is, the
+    existence, and whether the outcome is above its mean.
     """
-    items = np.arange(scores.n_items, dtype=np.int32)[:, np.newaxis]
-    (p, unsure), (sample_p, sample_unsure) = (
-        Local(part, threads).judge(items, ANY_SUPPORT, True)[:, [MEAN, VARIANCE]].T / len(part)
-        for part in (scores, scores[positions])
+    columns = {} if scores.existence is None else {"the existence": scores.existence}
+    for group, values in outcome.each() if outcome else ():
+        columns[f"a high outcome{f' ({group})' if group else ''}"] = values > np.nanmean(values)
+    entries, others = (
+        scores._transactions.entries,
+        np.reshape([*columns.values()], (-1, len(scores))),
     )
-    others = np.reshape(list(columns.values()), (len(columns), len(scores)))
+    p, unsure = _item_means(entries, scores.n_items)
+    sample_p, sample_unsure = _item_means(entries.take(positions), scores.n_items)
     overall = np.concatenate([p, 4 * unsure, others.mean(axis=1)])
     sampled = np.concatenate([sample_p, 4 * sample_unsure, others[:, positions].mean(axis=1)])
     variances = overall * (1 - overall)  # at most
@@ -234,3 +232,13 @@ def check_random(
             f"{sampled[worst]:.3g} in its rows, and {overall[worst]:.3g} in all. Label rows that "
             "are drawn at random, whatever their scores, and keep those that hold no item"
         )
+
+
+def _item_means(entries: Entries, n_items: int) -> Floats:
+    """Return two rows: each item's mean of p, and of p(1 - p)."""
+    if isinstance(entries, DenseEntries):
+        p = entries.columns
+        sums = [p.sum(axis=1, dtype=np.float64), np.einsum("ij,ij->i", p, p, dtype=np.float64)]
+    else:
+        sums = [np.bincount(entries.indices, p, n_items) for p in (entries.data, entries.data**2)]
+    return np.array([sums[0], np.maximum(sums[0] - sums[1], 0)]) / entries.n_rows
