@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.random import RandomState  # whose stream is frozen, unlike that of a Generator
 
 from ufim._base.ragged import expand
 from ufim._data.arrays import from_blocks
@@ -48,12 +48,10 @@ def make_baskets(
         The same seed gives the same database.
     """
     if n_transactions < 0 or mean_length < 0 or min(n_items, n_patterns, pattern_length) < 1:
-        raise ValueError(
-            "n_items, n_patterns and pattern_length must be at least 1, and n_transactions and "
-            "mean_length at least 0"
-        )
+        sizes = "n_items, n_patterns and pattern_length must be at least 1"
+        raise ValueError(f"{sizes}, and n_transactions and mean_length at least 0")
     check_size(n_transactions, n_items, int(n_transactions * mean_length))
-    random = _generator(seed)
+    random = RandomState(seed)
     lengths = 1 + random.poisson(pattern_length - 1, n_patterns)
     members = random.randint(0, n_items, lengths.sum(), np.int32)
     starts = lengths.cumsum() - lengths
@@ -64,10 +62,9 @@ def make_baskets(
         n_rows = min(_BASKETS_AT_ONCE, n_transactions - start)
         owners = np.repeat(np.arange(n_rows), random.poisson(patterns_per_basket, n_rows))
         chosen = random.choice(n_patterns, len(owners), p=popularity)
-        spans = lengths[chosen]
-        _, at = expand(starts[chosen], spans)
+        _, at = expand(starts[chosen], lengths[chosen])
         kept = random.random_sample(len(at)) < _KEPT_SHARE
-        sizes.append(np.bincount(np.repeat(owners, spans)[kept], minlength=n_rows))
+        sizes.append(np.bincount(owners.repeat(lengths[chosen])[kept], minlength=n_rows))
         contents.append(members[at[kept]])
     indices = np.concatenate(contents)
     certain = np.broadcast_to(1.0, len(indices))
@@ -94,7 +91,7 @@ def with_gaussian(
     seed : int
         The same seed and data give the same database.
     """
-    certain, random = _certain(data), _generator(seed)
+    certain, random = _certain(data), RandomState(seed)
     drawn = np.empty(len(certain.data))
     for start in range(0, len(drawn), BLOCK_CELLS):
         part = drawn[start : start + BLOCK_CELLS]
@@ -119,13 +116,13 @@ def with_beta(data: Any, *, a: float = 5, b: float = 1, seed: int = 0) -> Databa
     seed : int
         The same seed and data give the same database.
     """
-    certain, random = _certain(data), _generator(seed)
+    certain, random = _certain(data), RandomState(seed)
     n_rows, n_items = len(certain), certain.n_items
     occurs = np.zeros(n_items, bool)
     occurs[certain.indices] = True
     check_size(n_rows, n_items, n_rows * int(occurs.sum()))
 
-    def blocks() -> Iterator[NDArray[np.float64]]:
+    def blocks() -> Iterator[np.ndarray]:
         height = BLOCK_CELLS // max(n_items, 1) + 1
         for start in range(0, n_rows, height):
             bounds = certain.indptr[start : start + height + 1]
@@ -145,8 +142,3 @@ def _certain(data: Any) -> Database:
     if database.data.min(initial=1) < 1:
         raise ValueError("the data has probabilities already; pass certain transactions")
     return database
-
-
-def _generator(seed: int) -> np.random.RandomState:
-    # Unlike Generator's, this stream is frozen: a seed means the same under every NumPy.
-    return np.random.RandomState(seed)

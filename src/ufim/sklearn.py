@@ -6,13 +6,11 @@
 
 import warnings
 from collections.abc import Hashable, Iterable
-from itertools import compress
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from ufim._analysis.evaluation import evaluate
 from ufim._analysis.mining import checked_call, mine
@@ -36,9 +34,7 @@ try:
     from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
-    raise ImportError(
-        "ufim.sklearn needs scikit-learn 1.6 or later: pip install -U scikit-learn"
-    ) from error
+    raise ImportError("ufim.sklearn needs scikit-learn 1.6: pip install -U scikit-learn") from error
 
 __all__ = ["ItemsetTransformer"]
 
@@ -146,13 +142,11 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         if hasattr(self, "n_features_in_") and not isinstance(X, Database):
             return self._features(self._read_table(X, reset=False), issparse(X))
         if _is_table(X) and not isinstance(X, list | tuple):
-            raise ValueError(
-                "X is a table, but fit was given transactions; name its columns with "
-                "ufim.Database(X, items=...)"
-            )
+            advice = "name its columns with ufim.Database(X, items=...)"
+            raise ValueError(f"X is a table, but fit was given transactions; {advice}")
         return self._features(self._read_transactions(X), False)
 
-    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return each itemset's items joined by " & "; unnamed columns are x0, x1 and so on."""
         check_is_fitted(self, "itemsets_")
         items = names = self.itemsets_.source.items
@@ -186,9 +180,8 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         return any(value is not None for value in (self.min_support, self.min_count, self.top_k))
 
     def _keep(self, found: Itemsets, source: DetachedSource) -> None:
-        self.itemsets_ = Itemsets(
-            source, found.offsets, found.codes, found.columns, found.parameters
-        )
+        rows = found.offsets, found.codes, found.columns
+        self.itemsets_ = Itemsets(source, *rows, found.parameters)
 
     def _fit(self, X: Any) -> Transactions:
         """Mine `X`, and return its rows as they came, which counts have not repeated."""
@@ -205,11 +198,8 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         database = Database._of(model.amend(rows) if isinstance(X, Database) else model.apply(rows))
         found = mine(database, **options) if self._has_threshold else _usual(database, options)
         if not len(found):
-            warnings.warn(
-                "no itemset meets these options, so there are no features; lower the threshold "
-                "or tau, or use top_k",
-                stacklevel=3,
-            )
+            advice = "lower the threshold or tau, or use top_k"
+            warnings.warn(f"no itemset is found, so there are no features; {advice}", stacklevel=3)
         self._keep(found, DetachedSource.of(database))
         return rows
 
@@ -217,9 +207,8 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         """Read input that names its own items."""
         if isinstance(X, Database):
             return X._transactions
-        return as_transactions(
-            X, None, Layout("baskets" if isinstance(X, list | tuple) else None), Policy()
-        )
+        layout = Layout("baskets" if isinstance(X, list | tuple) else None)
+        return as_transactions(X, None, layout, Policy())
 
     def _read_table(self, X: Any, reset: bool) -> Transactions:
         """Read a table of probabilities. With `reset` its columns are noted, or else checked."""
@@ -231,26 +220,21 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         if reset:
             self._columns = names or declared(getattr(self, "feature_names_in_", positions))
         elif names and self._columns not in (names, positions, ()):
-            raise ValueError(
-                f"X has the columns {listed(names)}, but fit had {listed(self._columns)}"
-            )
+            raise ValueError(f"X has columns {listed(names)}, but fit had {listed(self._columns)}")
         columns = self._columns or self.itemsets_.source.items
-        named = Model(existence=self.existence, counts=self.counts).columns
+        named = Model(existence=self.existence, counts=self.counts).columns.values()
         if not named:
             return as_transactions(table, columns, Layout(), Policy(), thread_count(self.n_jobs))
         matrix = table.toarray() if issparse(table) else table
-        is_item = [name not in named.values() for name in columns]
-        items = list(compress(columns, is_item))
-        beside = {
-            str(name): matrix[:, at].copy() for at, name in enumerate(columns) if not is_item[at]
-        }
-        rows = as_transactions(matrix[:, is_item], items, Layout(), Policy())
+        beside = {str(x): matrix[:, at].copy() for at, x in enumerate(columns) if x in named}
+        items = {at: name for at, name in enumerate(columns) if name not in named}
+        rows = as_transactions(matrix[:, list(items)], items.values(), Layout(), Policy())
         return rows._replace(metadata=pa.table(beside))
 
     def _features(self, rows: Transactions, sparse_input: bool) -> Any:
         """Return each row's probability of each itemset, scaled by its existence."""
-        if "existence" in Model(existence=self.existence).columns:
-            rows = Model(existence=self.existence).amend(rows)
+        if (model := Model(existence=self.existence)).columns:
+            rows = model.amend(rows)
         database = with_model(Database._of(rows), self.itemsets_._detached)
         is_vast = len(self.itemsets_) > _MOST_DENSE_FEATURES and not self._has_threshold
         suits_sparse = sparse_input or (is_vast and not items_are_columns(database.layout))
@@ -272,8 +256,7 @@ def _usual(database: Database, options: dict[str, Any]) -> Itemsets:
     sets = [(item,) for item in database.items if item not in excluded]
     shared = {name: options[name] for name in ("tau", "measure", "n_jobs")}
     if parameters["max_len"] != 1:
-        options["min_len"] = 2
-        longer = mine(database, **options)
+        longer = mine(database, **options | {"min_len": 2})
         sets += longer.itemsets
         shared["min_count"] = longer.parameters["min_count"]
     return evaluate(database, sets, **shared)
@@ -281,8 +264,6 @@ def _usual(database: Database, options: dict[str, Any]) -> Itemsets:
 
 def _is_table(X: Any) -> bool:
     """Tell rows of probabilities from transactions, which name their items."""
-    if isinstance(X, Database):
-        return False
     if isinstance(X, list | tuple):
         first = X[0] if X and isinstance(X[0], list | tuple | np.ndarray) else ()
         starts_with_numbers = len(first) and all(isinstance(x, Real | np.bool_) for x in first)
@@ -290,7 +271,7 @@ def _is_table(X: Any) -> bool:
             return False
         matrix = np.array(X)
         return matrix.dtype.kind in "bf" or (matrix.dtype.kind in "iu" and matrix.max() <= 1)
-    if not hasattr(X, "shape"):
+    if isinstance(X, Database) or not hasattr(X, "shape"):
         return hasattr(X, "__array__")
     kind = getattr(getattr(X, "dtype", None), "kind", "O")
     is_series_of_baskets = len(X.shape) == 1 and kind == "O"

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 from handmade import everything
 
-from ufim._results.output import atomic
+from ufim._results.output import destinations
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's files")
@@ -164,7 +164,7 @@ def fail_once(monkeypatch, error, at_start):
             raise errors.pop()
         file.write(data)
 
-    monkeypatch.setattr(atomic, "write_all", write_all)
+    monkeypatch.setattr(destinations, "write_all", write_all)
 
 
 def test_a_full_disk_leaves_a_linked_file_as_it_was(linked, monkeypatch):

@@ -7,10 +7,10 @@ listed here are ever made. So a file cannot run code.
 
 import json
 import zlib
-from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -19,28 +19,26 @@ import numpy as np
 from ufim._data.labels import native
 from ufim._data.layout import Layout
 from ufim._results.heading import Heading
-from ufim._results.pandas_labels import PandasLabel, pandas_label, without_pandas
+from ufim._results.pandas_labels import PLAIN_TYPES, PandasLabel, pandas_label, without_pandas
 from ufim._results.source import FORMAT, DetachedSource
 
 KEY, CHECKSUM_KEY = "ufim.result", "ufim.checksum"
-_PLAIN = {str, int, float, bool, type(None)}
 _RECORDS = DetachedSource, Layout, Heading
-# What gives a value's arguments, and what makes the value from them again.
-_Conversions = tuple[Callable[..., Any], Callable[..., Any]]
 
 
-def _record(cls: Any) -> _Conversions:
-    return lambda value: [value._asdict()], lambda fields: cls(**fields)
+def _record(cls: Any, fields: dict[str, Any]) -> Any:
+    return cls(**fields)
 
 
-def _numpy_time(cls: Any) -> _Conversions:
-    return lambda value: [int(value.astype(np.int64)), np.datetime_data(value.dtype)], cls
+def _count_and_unit(time: Any) -> list[Any]:
+    return [int(time.astype(np.int64)), np.datetime_data(time.dtype)]
 
 
-# A subclass comes before its base.
-_TYPES: dict[type, _Conversions] = {
-    **{cls: _record(cls) for cls in _RECORDS},
-    **{cls: _numpy_time(cls) for cls in (np.datetime64, np.timedelta64)},
+# For each type: what gives a value's arguments, and what makes the value from them again. A
+# subclass comes before its base.
+_TYPES: dict[type, tuple[Any, Any]] = {
+    **{cls: (lambda value: [value._asdict()], partial(_record, cls)) for cls in _RECORDS},
+    **{cls: (_count_and_unit, cls) for cls in (np.datetime64, np.timedelta64)},
     **{cls: (lambda value: [str(value)], cls.fromisoformat) for cls in (datetime, date, time)},
     **{cls: (lambda value: [str(value)], cls) for cls in (Decimal, UUID, complex)},
     PandasLabel: (lambda value: vars(value).values(), pandas_label),
@@ -66,10 +64,10 @@ def checksum(text: str, names: list[str]) -> str:
 
 def _encoded(value: Any) -> Any:
     """Return a value as JSON can hold it. One of a class that is not listed becomes its text."""
-    if type(value) in _PLAIN:
+    if type(value) in PLAIN_TYPES:
         return value
     if isinstance(value, tuple | list) and not isinstance(value, _RECORDS):
-        return value if set(map(type, value)) <= _PLAIN else list(map(_encoded, value))
+        return value if set(map(type, value)) <= PLAIN_TYPES else list(map(_encoded, value))
     if not isinstance(value, dict):
         value = without_pandas(native(value))
     for cls, (arguments_of, _) in _TYPES.items():
@@ -81,7 +79,7 @@ def _encoded(value: Any) -> Any:
 def decoded(value: Any) -> Any:
     """Return the value that this JSON stands for."""
     if type(value) is list:
-        return tuple(value if set(map(type, value)) <= _PLAIN else map(decoded, value))
+        return tuple(value if set(map(type, value)) <= PLAIN_TYPES else map(decoded, value))
     if type(value) is dict:
         ((name, arguments),) = value.items()
         return _MAKERS[name](*decoded(arguments))

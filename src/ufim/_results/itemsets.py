@@ -1,6 +1,5 @@
 """`Itemsets`, the result of mining: a column of sets, and a column for each of their supports."""
 
-from collections.abc import Hashable, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +9,7 @@ from ufim._base.itemset_table import ItemsetTable
 from ufim._results.heading import Heading
 from ufim._results.output.escaping import short_repr
 from ufim._results.result import Result, frozen
-from ufim._results.row import Itemset, labels_of
+from ufim._results.row import Itemset, Labels, labels_of
 from ufim._results.sets import Sets
 
 _THRESHOLDS = "top_k", "min_support", "min_count", "tau", "measure"
@@ -80,10 +79,10 @@ class Itemsets(Result[Itemset]):
             raise KeyError(key)
         return found
 
-    def __contains__(self, itemset: Iterable[Hashable] | Hashable) -> bool:
+    def __contains__(self, itemset: Labels) -> bool:
         return self.get(itemset) is not None
 
-    def get(self, itemset: Iterable[Hashable] | Hashable) -> Itemset | None:
+    def get(self, itemset: Labels) -> Itemset | None:
         """Return the row that has these items, in any order, or None.
 
         Parameters
@@ -96,7 +95,7 @@ class Itemsets(Result[Itemset]):
         return None if number < 0 else self[row_of[number]]
 
     @cached_property
-    def _index(self) -> tuple[dict[Hashable, int], ItemsetTable, np.ndarray]:
+    def _index(self) -> tuple[dict[Any, int], ItemsetTable, np.ndarray]:
         """Each label's code, a table that numbers the sets, and each number's first row."""
         table = ItemsetTable()
         row_of = first_arrivals(table.add(self.offsets, self.codes))
@@ -107,7 +106,7 @@ class Itemsets(Result[Itemset]):
         return sets.offsets, sets.codes
 
     @property
-    def _spmf_names(self) -> dict[str, str]:  # type: ignore[override]
+    def _spmf_names(self) -> dict[str, str]:
         return {"SUP": self._ranking}
 
     @property
@@ -125,17 +124,14 @@ class Itemsets(Result[Itemset]):
         }
         settings = tuple(name for name in _SETTINGS if not goes_without_saying.get(name))
         noun = f"{parameters.get('target') or ''} itemset".strip()
-        notes: tuple[str, ...] = ()
+        notes = []
         if "strongest" in parameters:
-            label, support = parameters["strongest"]
-            measure = self._ranking.replace("_", " ")
-            notes = (f"The strongest item, {short_repr(label)}, has {measure} {support:.10g}.",)
+            (label, support), measure = parameters["strongest"], self._ranking.replace("_", " ")
+            notes.append(f"The strongest item, {short_repr(label)}, has {measure} {support:.10g}.")
         if parameters.get("emptied_by_exclusive"):
-            notes += (
-                "Only items that exclude each other would reach the threshold together; "
-                "exclusive=False takes them to be independent.",
-            )
-        return Heading(noun, settings, notes)
+            cause = "Only items that exclude each other would reach the threshold together"
+            notes.append(f"{cause}; exclusive=False takes them to be independent.")
+        return Heading(noun, settings, tuple(notes))
 
 
 def first_arrivals(numbers: np.ndarray, n_known: int = 0) -> np.ndarray:

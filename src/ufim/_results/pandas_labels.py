@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-_SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
+from ufim._data.labels import as_objects
+
+PLAIN_TYPES = {str, int, float, bool, type(None)}
 
 
 class PandasLabel:
@@ -30,22 +32,18 @@ def pandas_label(name: str, arguments: tuple[Any, ...] | None, stand_in: Any) ->
 
 def without_pandas(value: Any) -> Any:
     """Replace pandas' scalars, in containers too. What holds none is returned as it is."""
-    if type(value) is dict:
-        if _are_plain([*value, *value.values()]):
-            return value
+    if type(value) is dict and not _are_plain([*value, *value.values()]):
         return {without_pandas(key): without_pandas(part) for key, part in value.items()}
-    is_array = isinstance(value, np.ndarray) and value.dtype == object and value.ndim == 1
-    if is_array or type(value) in (tuple, list):
-        if _are_plain(value):
-            return value
-        parts = map(without_pandas, value)
-        return np.fromiter(parts, object, len(value)) if is_array else type(value)(parts)
+    if isinstance(value, np.ndarray) and value.dtype == object and value.ndim == 1:
+        return value if _are_plain(value) else as_objects(without_pandas(list(value)))
+    if type(value) in (tuple, list) and not _are_plain(value):
+        return type(value)(map(without_pandas, value))
     return _described(value) if type(value).__module__.partition(".")[0] == "pandas" else value
 
 
 def _are_plain(values: Any) -> bool:
     """Return whether all are the usual labels: numbers, text and tuples of them."""
-    others = set(map(type, values)) - _SCALARS
+    others = set(map(type, values)) - PLAIN_TYPES
     if others != {tuple}:
         return not others
     return _are_plain([part for each in values if type(each) is tuple for part in each])
@@ -53,8 +51,7 @@ def _are_plain(values: Any) -> bool:
 
 def _described(label: Any) -> Any:
     """Return a stand-in for one of pandas' scalars, or a list for one of its arrays."""
-    name = type(label).__name__
-    match name:
+    match name := type(label).__name__:
         case "Timestamp":
             moment = label.to_pydatetime(warn=False)
             if type(moment.tzinfo).__module__.partition(".")[0] in ("pytz", "dateutil"):

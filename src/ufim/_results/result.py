@@ -7,7 +7,7 @@ columns and says how to take some of its rows; an analysis can add more columns.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Set, Sized
+from collections.abc import Callable, Iterable, Iterator, Set, Sized
 from functools import cached_property, partial
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar, overload
@@ -20,7 +20,7 @@ from ufim._results import tuning
 from ufim._results.heading import Heading, counted, settings_in_force
 from ufim._results.output import tables
 from ufim._results.output.escaping import printable, short_repr
-from ufim._results.row import AddedColumns, labels_of
+from ufim._results.row import AddedColumns, Labels, labels_of
 from ufim._results.sets import NamedColumns, Sets
 from ufim._results.source import DetachedSource, in_memory, model_of
 from ufim._stats.measures import MEASURES
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from ufim._results.output.files import Destination
 
 RowType = TypeVar("RowType", bound=tuple[Any, ...])
+Names = Iterable[str]
 _ROWS_AT_EACH_END = 10  # of a preview
 _UNKNOWN_NUMBER = "transactions of unknown number"  # as rules from an old file have
 
@@ -51,7 +52,9 @@ class Result(AddedColumns[np.ndarray], Generic[RowType]):
     _set_names: tuple[str, ...]  # of the columns of sets, which come first
     _usual_names: tuple[str, ...]  # of all columns; a space stands for an attribute's underscore
     _usually_shown: tuple[str, ...]  # in a table for people
-    _spmf_names: dict[str, str]  # the attribute of each value that always follows the sets there
+    _spmf_names: Any  # the attribute of each value that always follows the sets in SPMF's form
+    _sets_at: Callable[..., tuple]  # for some rows, what the constructor takes after the source
+    _usual_heading: Callable[..., Heading]  # what an analysis need not give
 
     def __init__(
         self,
@@ -62,10 +65,7 @@ class Result(AddedColumns[np.ndarray], Generic[RowType]):
         variables: dict[str, Any] | None = None,
     ) -> None:
         self.source = source
-        self.columns: dict[str, np.ndarray] = {
-            name: frozen(column.astype(object) if column.dtype.kind == "U" else column)
-            for name, column in columns.items()
-        }
+        self.columns: dict[str, np.ndarray] = {name: frozen(columns[name]) for name in columns}
         self.parameters = parameters
         self._heading = heading or Heading()
         # A finding's strata and outcome in each transaction. They are data, so are never stored.
@@ -94,14 +94,6 @@ class Result(AddedColumns[np.ndarray], Generic[RowType]):
         rest = columns, self.parameters, self._heading, self._variables
         return type(self)(self.source, *self._sets_at(selection), *rest)
 
-    def _sets_at(self, selection: slice | np.ndarray) -> tuple[Any, ...]:
-        """Return what the constructor takes between the source and the columns, for some rows."""
-        raise NotImplementedError
-
-    def _usual_heading(self) -> Heading:
-        """Return the noun, settings and notes that an analysis need not give."""
-        raise NotImplementedError
-
     def __len__(self) -> int:
         return len(self.itemsets)
 
@@ -128,10 +120,8 @@ class Result(AddedColumns[np.ndarray], Generic[RowType]):
 
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
         """Refuse. pandas.DataFrame would otherwise iterate, and lose what the tuples leave out."""
-        raise TypeError(
-            f"{type(self).__name__} is no array: for a frame with all its columns, call its "
-            "to_pandas(), to_polars() or to_arrow()"
-        )
+        advice = "for a frame with all its columns, call its to_pandas(), to_polars() or to_arrow()"
+        raise TypeError(f"{type(self).__name__} is no array: {advice}")
 
     @overload
     def __getitem__(self, key: int | np.integer | Set[Any] | tuple) -> RowType: ...
@@ -153,10 +143,8 @@ class Result(AddedColumns[np.ndarray], Generic[RowType]):
             return next(iter(self._take(slice(key, int(key) + 1 or None))))
         selection = np.asarray(key)
         if selection.ndim != 1 or (selection.size and selection.dtype.kind not in "biu"):
-            raise TypeError(
-                "select rows with a position, a slice, a mask or a list of positions, "
-                f"not with this {type(key).__name__}"
-            )
+            wanted = "a position, a slice, a mask or a list of positions"
+            raise TypeError(f"select rows with {wanted}, not with this {type(key).__name__}")
         return self._take(np.arange(len(self))[selection if selection.size else []])
 
     def head(self, n: int = 10) -> Self:
@@ -179,9 +167,7 @@ class Result(AddedColumns[np.ndarray], Generic[RowType]):
             key = np.unique(key, return_inverse=True)[1]
         return self._take(np.argsort(-key if descending else key, kind="stable"))
 
-    def supporters(
-        self, itemset: Iterable[Hashable] | Hashable, k: int | None = 10
-    ) -> pyarrow.Table:
+    def supporters(self, itemset: Labels, k: int | None = 10) -> pyarrow.Table:
         """Return the `k` transactions that most probably hold an itemset, likeliest first.
 
         Parameters
@@ -237,10 +223,9 @@ class Result(AddedColumns[np.ndarray], Generic[RowType]):
         """Return a pandas frame in mlxtend's layout, with frozensets of the original labels."""
         import pandas
 
-        columns = {
-            name: column.frozensets() if isinstance(column, Sets) else column.copy()
-            for name, column in self._columns().items()
-        }
+        # The frame's numbers must be writable, so they are copied.
+        named = self._columns().items()
+        columns = {name: x.frozensets() if isinstance(x, Sets) else x.copy() for name, x in named}
         return pandas.DataFrame(columns, copy=False)
 
     def to_arrow(self) -> pyarrow.Table:
@@ -262,11 +247,7 @@ class Result(AddedColumns[np.ndarray], Generic[RowType]):
         return self.to_arrow().__arrow_c_stream__(requested_schema)
 
     def write(
-        self,
-        destination: Destination,
-        format: str | None = None,
-        *,
-        columns: Iterable[str] | None = None,
+        self, destination: Destination, format: str | None = None, *, columns: Names | None = None
     ) -> None:
         """Write every row to a file. A failure or Ctrl-C leaves an existing file as it was.
 
@@ -305,7 +286,7 @@ class Result(AddedColumns[np.ndarray], Generic[RowType]):
         for start in range(0, max(len(self), 1), tuning.RESULT_ROWS_AT_ONCE):
             yield self._take(slice(start, start + tuning.RESULT_ROWS_AT_ONCE))
 
-    def _columns(self, names: Iterable[str] | None = None) -> NamedColumns:
+    def _columns(self, names: Names | None = None) -> NamedColumns:
         """Return the named columns, or all. Those that the result lacks are left out."""
         columns = {n: getattr(self, n.replace(" ", "_"), None) for n in names or self._names}
         return {name: column for name, column in columns.items() if column is not None}
@@ -363,8 +344,8 @@ class UnknownColumnError(KeyError, ValueError):
 
 
 def frozen(array: np.ndarray) -> np.ndarray:
-    """Return a read-only view."""
-    view = array.view()
+    """Return a read-only view. Text is held as objects, so that it may have any length."""
+    view = array.astype(object) if array.dtype.kind == "U" else array.view()
     view.setflags(write=False)
     return view
 

@@ -1,11 +1,12 @@
 """The rows that iterating over a result gives."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from ufim._results.output.escaping import is_p_value, short_repr, shown_p_value
 
 Column = TypeVar("Column")
+Labels = Iterable[Hashable] | Hashable  # an itemset as a user gives it: see `labels_of`
 
 
 class AddedColumns(Generic[Column]):

@@ -4,7 +4,7 @@ Dask is used when ``--scheduler`` is given, or when a folder of Parquet files is
 """
 
 import sys
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,8 +14,8 @@ import ufim
 from ufim._data.layout import ATTRIBUTE_FORMATS, SYNTAX_OPTIONS, LackingColumn, UnclearLayout
 from ufim._readers.folders import files_of
 from ufim._results.heading import counted
+from ufim._results.output.destinations import is_stream
 from ufim._results.output.escaping import printable
-from ufim._results.output.streams import is_stream
 from ufim.cli.options import Given, UsageError, flag
 from ufim.cli.reading import all_transactions, read
 
@@ -85,9 +85,8 @@ def _open_with_outcome(options: Given) -> Any:
         if not is_in_the_way:
             options = options | {"format": "conditions"}
     else:
-        layout = data.layout
-        is_spread = layout is not None and layout.format in ATTRIBUTE_FORMATS  # over several items
-        if not (is_spread and outcome in layout.item and can_read_again):
+        is_spread = data.layout and data.layout.format in ATTRIBUTE_FORMATS  # over several items
+        if not (is_spread and outcome in data.layout.item and can_read_again):
             return data
     return _open(_set_aside(options, [outcome]))
 
@@ -107,29 +106,21 @@ def _is_partitioned(options: Given) -> bool:
     if scheduler == "local" or (scheduler is not None and "://" in name):
         return True
     files = files_of(name)
-    if scheduler is not None:
-        paths = [Path(name).expanduser()] if files is None else [Path(f.path) for f in files]
-        return _n_cells(paths) is not None
+    paths = [Path(name).expanduser()] if files is None else [Path(file.path) for file in files]
     needs_all_rows = options.get("format") == "conditions" or options.get("missing") == "unknown"
     needs_memory = needs_all_rows or options.keys() & {*_IN_MEMORY, "bins", "rule_tau"}
-    if files is None or needs_memory or find_spec("dask") is None:
+    if scheduler is None and (files is None or needs_memory or find_spec("dask") is None):
         return False
-    return (_n_cells([Path(file.path) for file in files]) or 0) > _MOST_CELLS_READ_HERE
+    n_cells = _n_cells(paths)
+    return n_cells is not None and (scheduler is not None or n_cells > _MOST_CELLS_READ_HERE)
 
 
 def _n_cells(paths: list[Path]) -> int | None:
     """Return how many values these files hold, or None unless all are Parquet."""
-    import pyarrow as pa
     from pyarrow.parquet import read_metadata
 
-    if not all(path.is_file() for path in paths):  # a pipe can be read only once
-        return None
-    try:
-        return sum(
-            metadata.row_group(group).column(column).num_values
-            for metadata in map(read_metadata, paths)
-            for group in range(metadata.num_row_groups)
-            for column in range(metadata.num_columns)
-        )
-    except (pa.ArrowException, OSError):  # the reader says what is wrong, if anything is
-        return None
+    parts = (f.row_group(at) for f in map(read_metadata, paths) for at in range(f.num_row_groups))
+    with suppress(ValueError, OSError):  # the reader says what is wrong, if anything is
+        if all(path.is_file() for path in paths):  # a pipe can be read only once
+            return sum(p.column(at).num_values for p in parts for at in range(p.num_columns))
+    return None

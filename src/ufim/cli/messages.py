@@ -19,13 +19,6 @@ _VALUE = rf"""{_TEXT}|[\[(](?:{_TEXT}|[^][()'"])*[])]|\.\.\.|-?\d[\d.]*e[-+]?\d+
 # Names such as "item" and "missing" are also plain words, so those count only before "=",
 # or as the subject that a message opens with.
 _UNMISTAKABLE = [name for name in _NAMES if "_" in name] + ["tau", "alpha"]
-_FOR_LESS_MEMORY = {
-    "mine": "raise the threshold, or use --max-len, --top-k or --stream",
-    "rules": "raise the threshold, or use --max-len or --top-k",
-    "surprising": "lower --max-len or --top-k",
-    "contrast": "lower --max-len or --top-k",
-    "predict": "lower -k",
-}
 
 
 def explain(error: BaseException, arguments: list[str]) -> str:
@@ -36,7 +29,7 @@ def explain(error: BaseException, arguments: list[str]) -> str:
         return "\n".join(map(printable, unclear.explain(partial(_command, arguments)).splitlines()))
     message = " ".join(line.strip() for line in str(error).splitlines())
     if isinstance(error, MemoryError):
-        message = f"out of memory: {_FOR_LESS_MEMORY.get(arguments[0], 'take fewer rows')}"
+        message = "out of memory: raise the threshold, or lower --max-len, --top-k or -k"
     elif isinstance(error, OSError) and error.filename is not None:
         message = f"{error.filename}: {error.strerror}"
     elif not isinstance(error, ValueError | TypeError | OSError | Warning):
@@ -106,12 +99,9 @@ def _command(arguments: Sequence[str], reading: Mapping[str, Any]) -> str:
     starts = [at for at, word in enumerate(arguments) if at == 0 or re.match("--?[a-z]", word)]
     kept: list[str] = []
     for start, stop in pairwise([*starts, len(arguments)]):
-        first, *values = arguments[start:stop]
-        name, _, attached = first.partition("=")
-        if name != "--exclude":
-            kept += [] if name in replaced else [first, *values]
-        elif attached:
-            kept += values if attached in columns else [first, *values]
-        elif items := [value for value in values if value not in columns]:
-            kept += [first, *items]
+        words, name = arguments[start:stop], arguments[start].partition("=")[0]
+        if name == "--exclude":
+            words = [word for word in words if word.removeprefix("--exclude=") not in columns]
+        if name not in replaced and words != ["--exclude"]:
+            kept += words
     return " ".join(["ufim", shlex.join(kept), *(_spelled(*pair) for pair in reading.items())])

@@ -6,9 +6,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ufim._results.output.atomic import check_writable
+from ufim._results.output.destinations import WholeWriter, check_writable
 from ufim._results.output.files import format_for
-from ufim._results.output.streams import WholeWriter
 from ufim.cli.options import Given, UsageError, given
 
 

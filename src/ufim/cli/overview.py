@@ -22,10 +22,8 @@ _SECONDS_FOR_THRESHOLDS = 3.0
 
 def overview(db: ufim.Database, options: dict[str, Any]) -> Iterator[str]:
     """Yield paragraphs, the quickest first. `options` go to the miner."""
-    for facts in (db.layout.facts() if db.layout else [], list(_model(db))):
-        if facts:
-            yield _table(facts) + "\n"
-    yield _table(list(_shape(db)))
+    paragraphs = db.layout.facts() if db.layout else [], list(_model(db)), list(_shape(db))
+    yield "\n\n".join(map(_table, filter(None, paragraphs)))
     if not db._transactions.entries.n_entries:
         return
     items = ufim.mine(db, top_k=_STRONGEST_ITEMS, max_len=1, **options)
@@ -36,7 +34,7 @@ def overview(db: ufim.Database, options: dict[str, Any]) -> Iterator[str]:
     names = "itemsets", "support", "expected_support", "probabilistic_support"
     yield aligned(printed(items._columns(names), shorten=True))
     yield "\nThresholds, and the frequent itemsets that they give:"
-    yield _thresholds(db, options)
+    yield from _thresholds(db, options)
 
 
 def _table(facts: list[tuple[str, str]]) -> str:
@@ -77,7 +75,7 @@ def _shape(db: ufim.Database) -> Iterator[tuple[str, str]]:
     yield "certain entries", f"{n_certain:,}"
 
 
-def _thresholds(db: ufim.Database, options: dict[str, Any]) -> str:
+def _thresholds(db: ufim.Database, options: dict[str, Any]) -> Iterator[str]:
     """The thresholds for as many of the result sizes as can be found in a few seconds."""
     deadline = time.monotonic() + _SECONDS_FOR_THRESHOLDS
 
@@ -85,28 +83,25 @@ def _thresholds(db: ufim.Database, options: dict[str, Any]) -> str:
         if time.monotonic() > deadline:
             raise TimeoutError
 
-    best, sizes = None, []
+    sizes = []
     with suppress(TimeoutError):
         for size in _RESULT_SIZES:
             best = ufim.mine(db, top_k=size, progress=watch, **options)
             sizes.append(size)
-    lines = [] if best is None else [_threshold_table(best, sizes)]
-    if len(sizes) < len(_RESULT_SIZES):
-        size = _RESULT_SIZES[len(sizes)]
-        lines.append(f"The threshold for {size:,} takes longer to find: ufim mine --top-k {size}")
-    return "\n".join(lines)
+    if sizes:
+        yield _threshold_table(best, sizes)
+    if size not in sizes:
+        yield f"The threshold for {size:,} takes longer to find: ufim mine --top-k {size}"
 
 
 def _threshold_table(best: ufim.Itemsets, sizes: list[int]) -> str:
-    supports = best[best._ranking]
-    rows = {}
+    supports, n, rows = best[best._ranking], best.source.expected_n_transactions, {}
     for size in sizes:
         support = supports[min(size, len(best)) - 1].item()
         threshold = support if isinstance(support, int) else rounded_down(support)
         n_found = np.count_nonzero(supports >= threshold * (1 - TIE))
         # More may tie with the last of those that were mined.
         rows[threshold] = f"at least {n_found:,}" if n_found == sizes[-1] else f"{n_found:,}"
-    n = best.source.expected_n_transactions
     counts = ["--min-count", *(f"{count:.12g}" for count in rows)]
     shares = ["share of transactions", *(f"{count / n:.4g}" for count in rows)]
     return aligned([(cells, "right") for cells in (counts, shares, ["itemsets", *rows.values()])])

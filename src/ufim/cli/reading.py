@@ -3,6 +3,7 @@
 import csv
 import sys
 from collections.abc import Callable, Sequence
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -63,24 +64,16 @@ def all_transactions(options: Given) -> Any:
     from ufim._data.tables.arrow import ArrowColumn, texts_as_arrow
     from ufim._data.tables.columns import Table, TextKind
 
-    path = options["transactions"]
-    if path.isdecimal():
-        return int(path)
-    key = [name.casefold() for name in options.get("transaction", ())]
-    rows = _rows(path)
-    if not rows:
+    if options["transactions"].isdecimal():
+        return int(options["transactions"])
+    if not (rows := _rows(options["transactions"])):
         return []
+    key = [name.casefold() for name in options.get("transaction", ())]
     first = [cell.casefold() for cell in rows[0]]
     has_header = names_rows(first[0]) or (key and set(key) <= set(first))
-    if has_header or len(first) > max(len(key), 1):
-        names, *rows = rows
-    else:
-        names = key or [""]
-    columns = [
-        ArrowColumn(name, texts_as_arrow([row[at] for row in rows]), TextKind.UNTYPED)
-        for at, name in enumerate(names[: len(first)])
-    ]
-    return Table(list(columns), len(rows))
+    names = rows.pop(0) if has_header or len(first) > max(len(key), 1) else key or [""]
+    texts = (texts_as_arrow([row[at] for row in rows]) for at in range(len(first)))
+    return Table(list(map(ArrowColumn, names, texts, repeat(TextKind.UNTYPED))), len(rows))
 
 
 def _hierarchy(path: str, items: Sequence[Any]) -> list[tuple[Any, ...]]:

@@ -1,7 +1,7 @@
 """Plots that help to choose a threshold: one support's distribution, and numbers of itemsets."""
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from ufim._analysis.evaluation import evaluate
 from ufim._analysis.mining import count, mine
 from ufim._results.itemsets import Itemsets
-from ufim._results.row import labels_of
+from ufim._results.row import Labels, labels_of
 from ufim._results.source import in_memory
 from ufim._search.options import DEFAULTS, TargetName
 from ufim._stats import distribution
@@ -24,7 +24,7 @@ _N_THRESHOLDS = 12
 
 def support_distribution(
     data: Any,
-    itemset: Iterable[Hashable] | Hashable,
+    itemset: Labels,
     min_support: float | None = None,
     *,
     min_count: int | None = None,

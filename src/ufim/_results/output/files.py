@@ -1,7 +1,7 @@
 """Write results to a path or an open file.
 
 This module chooses the format and opens the destination. `lines`, `tables` and `parquet` turn
-batches of columns into bytes, and `atomic` and `streams` see that none of the bytes is lost.
+batches of columns into bytes, and `destinations` sees that none of the bytes is lost.
 """
 
 import io
@@ -14,8 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ufim._base.checks import check_choice
-from ufim._results.output.atomic import check_writable, replacing
-from ufim._results.output.streams import WholeWriter, is_stream, open_stream, write_all, write_text
+from ufim._results.output.destinations import WholeWriter, is_stream, opened, write_all, write_text
 from ufim._results.output.tables import aligned, printed
 from ufim._results.sets import NamedColumns
 
@@ -36,10 +35,8 @@ def format_for(destination: Destination, format: str | None = None) -> str:
     path = Path(destination).expanduser()
     extension = Path(path.name.lower().removesuffix(".gz")).suffix
     if extension not in _EXTENSIONS and (extension or not is_stream(path)):
-        raise ValueError(
-            f"cannot tell which format to write from the name {path.name!r}: end it in one of "
-            f'{", ".join(_EXTENSIONS)}, or name one, as in format="csv"'
-        )
+        advice = f'end it in one of {", ".join(_EXTENSIONS)}, or name one, as in format="csv"'
+        raise ValueError(f"cannot tell which format to write from the name {path.name!r}: {advice}")
     return _EXTENSIONS.get(extension, "csv")
 
 
@@ -57,9 +54,7 @@ def write(batches: Iterable[NamedColumns], file: Any, format: str, result: Any =
     """Write batches to a path or an open file. Parquet also describes their `result`, if any."""
     with ExitStack() as stack:
         if isinstance(file, str | os.PathLike):
-            path = Path(file).expanduser()
-            check_writable(path)
-            file = stack.enter_context(open_stream(path) if is_stream(path) else replacing(path))
+            file = stack.enter_context(opened(path := Path(file).expanduser()))
             if path.suffix.lower() == ".gz":
                 file = stack.enter_context(GzipFile("", "wb", _GZIP_LEVEL, WholeWriter(file), 0))
         elif not hasattr(file, "write"):
