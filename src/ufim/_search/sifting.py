@@ -7,8 +7,6 @@ are, sifting could go on for ever. So it counts the survivors now and then, and 
 it gives way to the direct search.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 
@@ -30,7 +28,7 @@ def sifted(totals: ItemTotals, query: Query, threads: Threads, size: int) -> Ite
     held: list[Level] = []
     n_held = n_bytes = n_survivors = 0
     next_look = tuning.FIRST_LOOK
-    while n_held <= query.max_itemsets and n_bytes <= tuning.MOST_SIFTED_BYTES:
+    while n_bytes <= tuning.MOST_SIFTED_BYTES:
         room = (tuning.MOST_SIFTED_BYTES - n_bytes) * (n_held + 1) // (n_bytes + 1) + 1
         batch = search.next_batch(min(next_look - n_held, room, size))
         held += batch.levels
@@ -40,7 +38,9 @@ def sifted(totals: ItemTotals, query: Query, threads: Threads, size: int) -> Ite
             return
         if n_held >= next_look:
             n_survivors = batch_of(_unbeaten(held, query)).n_itemsets
-            if not _are_enough(n_survivors, held, query):
+            share_done = max(batch.fraction or 0, tuning.SHARE_SIFTED_ON_TRIAL)
+            may_fit = n_bytes <= share_done * tuning.MOST_SIFTED_BYTES
+            if not _are_enough(n_survivors, held, query, may_fit):
                 break
             next_look = tuning.GROWTH_BETWEEN_LOOKS * n_held
         # Under a high min_len the search may wander among short itemsets, and report none.
@@ -52,16 +52,20 @@ def sifted(totals: ItemTotals, query: Query, threads: Threads, size: int) -> Ite
     yield from DepthFirst(totals, query, "all", threads).batches(size)
 
 
-def _are_enough(n_survivors: int, held: list[Level], query: Query) -> bool:
-    """Say whether so many survivors among the held itemsets make it worth going on."""
-    n_held = sum(len(level.rows) for level in held)
-    n_too_long = sum(len(level.rows) for level in held if level.length > query.max_len)
+def _are_enough(n_survivors: int, held: list[Level], query: Query, may_fit: bool) -> bool:
+    """Say whether so many survivors among the held itemsets make it worth going on.
+
+    `may_fit` says that all the frequent sets would fit in memory, at the rate so far.
+    """
+    n_wanted = sum(len(level.rows) for level in held if level.length <= query.max_len)
     if query.target == "closed":
-        return n_survivors >= tuning.LEAST_CLOSED_SHARE * (n_held - n_too_long)
+        return n_survivors >= tuning.LEAST_CLOSED_SHARE * n_wanted
     # The search starts among the commonest items, where few sets are maximal, so it is given time.
-    # Under max_len there may be none at all, but the direct search is no quicker to show that.
-    share = min(n_held / tuning.HELD_WHEN_ALL_MUST_BE_MAXIMAL, tuning.MAXIMAL_SHARE_TO_GO_ON)
-    return n_survivors + n_too_long >= share * n_held
+    # Under max_len there may be none at all among those, and yet many among the rarer ones.
+    if may_fit and held[-1].length > query.max_len:
+        return True
+    share = min(n_wanted / tuning.HELD_WHEN_ALL_MUST_BE_MAXIMAL, tuning.MAXIMAL_SHARE_TO_GO_ON)
+    return n_survivors >= share * n_wanted
 
 
 def _unbeaten(held: list[Level], query: Query) -> list[Level]:

@@ -12,6 +12,7 @@ LEAST_CLOSED_SHARE = 1 / 4
 HELD_WHEN_ALL_MUST_BE_MAXIMAL = 1 << 23
 MAXIMAL_SHARE_TO_GO_ON = 1 / 16
 MOST_SIFTED_BYTES = 256 << 20  # an estimate of what a user can spare
+SHARE_SIFTED_ON_TRIAL = 1 / 64  # of those bytes, before the rate so far is believed; an estimate
 SECONDS_PER_SIFTED_ITEMSET = 1e-3  # a slower search has stalled on its min_len; an estimate
 
 # The level-wise search. All are estimates, which trade calls into Python against memory.

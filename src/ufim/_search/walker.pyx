@@ -31,6 +31,7 @@ from ufim._kernels.types cimport (
 from ufim._search cimport native_tuning as tuning
 from ufim._search.bits cimport drop_absent_rows, is_beaten, project_bits
 from ufim._search.columns cimport project_columns, read_whole_tail, shortlist_witnesses
+from ufim._search.harmless cimport first_to_visit
 from ufim._search.lattice cimport report_lattice
 from ufim._search.node cimport (
     BITS, SPARSE, Node, SharedNode, free_node, has_rival, is_perfect, new_node, read_column,
@@ -55,7 +56,6 @@ cdef enum Standing:
     FAILED = -1  # an exception was raised
     UNBEATEN
     BEATEN
-    BEATEN_BY_PERFECT  # and so is all below it, unless its tail holds a rival of that witness
     SUBTREE_BEATEN  # and so is all below it
 
 # A node whose columns from `next` to `stop` are still to be visited.
@@ -329,8 +329,6 @@ cdef class Walker:
         if node.n_tail and self.n_lacking(node) > 1:
             keep_for_length(node, self.n_lacking(node), &self.judge, &self.workspace)
         cdef bint tail_beats = node.n_tail and self.judge_tail(node, stats)
-        if by_witnesses == BEATEN_BY_PERFECT and self.has_unrivalled_perfect_witness(node):
-            return SUBTREE_BEATEN
         return BEATEN if tail_beats else by_witnesses
 
     cdef int judge_tail(self, Node* node, const Stats* stats) except -1 nogil:
@@ -408,21 +406,26 @@ cdef class Walker:
         """
         cdef Py_ssize_t stop = parent.n_columns
         cdef Standing standing = UNBEATEN
-        if self.target == MAXIMAL and floor == self.floor:  # one is enough, so try a few first
+        cdef bint one_is_enough = self.target == MAXIMAL or first == 0  # which leaves it no tail
+        if self.target == MAXIMAL and floor == self.floor:  # try a few first
             stop = min(stop, first + tuning.LIKELIEST_WITNESSES)
         while first < stop and standing == UNBEATEN:
             shortlist_witnesses(
                 parent, a, stats.mean, first, stop, floor, &self.workspace, &self.judge.meter,
                 self.shortlist,
             )
-            standing = self.try_witnesses(self.shortlist, 0, stats, floor)
+            standing = self.try_witnesses(self.shortlist, 0, stats, floor, one_is_enough)
             first, stop = stop, parent.n_columns
         return standing
 
     cdef Standing try_witnesses(
-        self, const Node* node, Py_ssize_t first, const Stats* stats, double floor
+        self, const Node* node, Py_ssize_t first, const Stats* stats, double floor,
+        bint one_is_enough=False,
     ) except FAILED nogil:
-        """Try the node's own columns, from `first` on, as witnesses against its itemset."""
+        """Try the node's own columns, from `first` on, as witnesses against its itemset.
+
+        Unless `one_is_enough`, it goes on after one has beaten it, in search of a perfect one.
+        """
         cdef Standing standing = UNBEATEN
         cdef Py_ssize_t c
         cdef Column column
@@ -440,25 +443,9 @@ cdef class Walker:
                 standing = BEATEN
                 # Only a perfect witness could show more, so look for no others.
                 floor = max(floor, node.mass * (1 - SCREENING_SLACK))
-                if self.target == MAXIMAL and node == self.shortlist:
+                if one_is_enough:
                     break
         return standing
-
-    cdef int has_unrivalled_perfect_witness(self, const Node* node) except -1 nogil:
-        """Return whether some witness can be added, at no loss, to every itemset below the node."""
-        cdef Py_ssize_t c
-        cdef Column column
-        cdef Vector vector
-        if node.n_tail == 0:
-            return False
-        for c in range(node.n_tail, node.n_columns):
-            column = node.columns[c]
-            if column.stats.mean >= node.mass * (1 - SCREENING_SLACK):
-                read_column(node, &column, &self.workspace.vector, &vector)
-                if is_perfect(node, &column, vector):
-                    if not has_rival(node, column.item, 0, node.n_tail, &self.judge.meter):
-                        return True
-        return False
 
     # ---- Step 4: reporting and descending
 
@@ -479,8 +466,10 @@ cdef class Walker:
         cdef double highest = self.highest_support_below(node, stats)
         if highest < self.reporter.least_support:
             return 0
-        if self.target != FREQUENT and self.settle_by_whole_tail(node, stats):
-            return 0
+        if self.target != FREQUENT:
+            first = self.skip_beaten(node, stats, self.reporter.length_limit(highest))
+            if first:
+                return self.push(first, node.n_tail) if first < node.n_tail else 0
         if self.cuts_ties():
             if self.has_only_ties_below(node, highest):
                 if self.all_are_past_cut(node, node.columns, node.n_tail):
@@ -515,31 +504,36 @@ cdef class Walker:
             return column.stats.support if self.passes(&vector, &column, SUPPORT) else 0
         return stats.support
 
-    cdef int settle_by_whole_tail(self, Node* node, const Stats* stats) except -1 nogil:
-        """Settle all below the node, and return True, if its itemset with its whole tail beats it.
+    cdef Py_ssize_t skip_beaten(
+        self, Node* node, const Stats* stats, Py_ssize_t max_len
+    ) except -1 nogil:
+        """Return how many of the tail's first columns need no visit, as harmless.pxd explains.
 
-        That longest itemset then beats all those between, so it alone can be closed or maximal.
-        The node becomes that itemset, and is reported unless a witness beats it.
+        If the node with its whole tail beats it, that longest itemset beats all those between. The
+        node then becomes that itemset, and is reported unless a witness beats it.
         """
         cdef double support = self.support_to_beat(stats)
         cdef Column column
         cdef Vector vector
-        if not (
+        cdef bint tail_is_harmless = (
             node.layout != SPARSE
             and node.n_tail >= tuning.SHORTEST_TAIL_TO_LOOK_AHEAD
             and is_antimonotone(&self.judge.threshold)  # or it says nothing of the sets between
             and self.reaches(node.columns[node.n_tail - 1].stats.support, support)
-            and not tail_holds_rivals(node, &self.judge.meter)
             and read_whole_tail(node, self.floor_to_beat(stats), &self.workspace, &column, &vector)
             and is_frequent(&self.judge, &vector, &column, support, DECISION)
-        ):
-            return False
+        )
+        if not tail_is_harmless or tail_holds_rivals(node, &self.judge.meter):
+            return first_to_visit(
+                node, stats, max_len - node.n_items, support, tail_is_harmless, &self.judge,
+                &self.workspace,
+            )
         self.passes(&vector, &column, max(self.want, self.reported_want))
         absorb_tail(node, vector.x, column.stats.mean, &self.judge.meter)
         cdef double floor = self.floor_to_beat(&column.stats)
-        if self.try_witnesses(node, 0, &column.stats, floor) == UNBEATEN:
+        if self.try_witnesses(node, 0, &column.stats, floor, True) == UNBEATEN:
             self.report(node, &column.stats)
-        return True
+        return 1  # of a tail that is now empty
 
     # ---- Top-k's ties. Billions of itemsets may have the support of the k-th best, the cut.
     # Only those that come before it, by length and then by items, are wanted.
@@ -635,4 +629,4 @@ cdef class Walker:
 
 cdef inline Standing beaten_by_perfect(const Node* node) noexcept nogil:
     """Return the standing that a perfect witness gives. Without rivals, it beats all below too."""
-    return SUBTREE_BEATEN if node.spans == NULL else BEATEN_BY_PERFECT
+    return SUBTREE_BEATEN if node.spans == NULL else BEATEN
