@@ -47,7 +47,7 @@ class Contrast(Question):
     from the same scorer as the items, and may share their errors.
     """
 
-    shortest = 1
+    shortest, n_rough_products = 1, 2
 
     def __init__(
         self,

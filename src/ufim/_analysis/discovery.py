@@ -28,6 +28,7 @@ from ufim._analysis.call import Run
 from ufim._analysis.question import Question, check_length
 from ufim._analysis.ranking import BestItemsets, ranking
 from ufim._analysis.sweep import Sweep
+from ufim._base.itemset_table import ItemsetTable
 from ufim._base.progress import Progress
 from ufim._base.ragged import Codes, Floats
 from ufim._base.tolerances import LEAST_THRESHOLD, SCREENING_SLACK, TIE, with_margin
@@ -196,25 +197,33 @@ class Discovery:
         return found
 
     def _sweeps_that_pay(self, level: Codes) -> list[Sweep]:
-        """Return a sweep for each length that is left, or none if candidates would cost less."""
+        """Return a sweep for each length that is left, or none if candidates would cost less.
+
+        A bar is likely to rise and rule out more, so with one only the last length is swept.
+        """
         question, rows = self._question, self._question.tester.rows
         lengths = range(len(self._required) + level.shape[1] + 1, self._query.max_len + 1)
-        if not (self._backend.is_in_memory and 1 <= len(lengths) <= 2):
+        has_bar = self._bar(lengths.start) > 0
+        if not (self._backend.is_in_memory and 1 <= len(lengths) <= 2 - has_bar):
             return []
         sweeps = [Sweep(level, n_more + 1, self._n_items) for n_more in range(len(lengths))]
         if sweeps[-1].size < tuning.FEWEST_SWEPT:
             return []
         rough = rows.n_rows * tuning.ROUGH_PRODUCT + rows.n_strata * tuning.ROUGH_ITEMSET
-        saved = 0.0
+        rough *= question.n_rough_products * (1 + has_bar)
+        saved, table = 0.0, ItemsetTable(level)
         for length, sweep in zip(lengths, sweeps, strict=True):
             if sweep.size > self._limit(sweep.size, length):
                 return []
-            exact = rows.n_rows * rows.density ** (length - 1) + tuning.EXACT_ITEMSET
-            sample = sweep.sample(tuning.SWEEP_SAMPLE if exact > rough else 0)
+            per_row = tuning.CERTAIN_PRODUCT if rows.is_certain else rows.density ** (length - 1)
+            sample = sweep.sample(tuning.SWEEP_SAMPLE)
             for place in range(sample.shape[1]):  # keep those that would be candidates
-                subsets = self._with_required(np.delete(sample, place, axis=1))
-                bars = math.inf, self._bar(length)
-                sample = sample[question.appraise(subsets, bars)[1] > bars[1]]
+                if length == lengths.start:
+                    sample = sample[table.find_rows(sample, without=place) >= 0]
+                else:
+                    subsets = self._with_required(np.delete(sample, place, axis=1))
+                    sample = sample[question.appraise(subsets, (math.inf, 0))[1] > 0]
+            exact = rows.n_rows * per_row + tuning.EXACT_ITEMSET
             saved += sweep.size * (len(sample) / tuning.SWEEP_SAMPLE * exact - rough)
         return sweeps if saved > 0 else []
 

@@ -50,6 +50,7 @@ class Question(ABC):
     """Scores, bounds and tests itemsets of one length, given as rows of ascending codes."""
 
     shortest: int  # the fewest items that can be tested
+    n_rough_products: int  # about so many for each itemset and row of a sweep
 
     def __init__(self, table: SupportTable, tester: Tester, settings: Settings) -> None:
         self.table = table  # of the counts, or of what bounds their excess

@@ -106,7 +106,7 @@ def surprising(
 class Surprise(Question):
     """Sets an itemset's expected support against the split in two that best explains it."""
 
-    shortest = 2
+    shortest, n_rough_products = 2, 1
 
     def __init__(self, table: SupportTable, rows: RowSums, settings: Settings) -> None:
         super().__init__(table, Tester(rows, table, table, settings.sign), settings)

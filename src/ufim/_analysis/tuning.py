@@ -60,10 +60,12 @@ PAIRS_BETWEEN_BARS = 2048
 FIRST_TESTS = 64
 GROWTH_OF_TESTS = 8
 
-# A sweep. The costs are in products of two doubles: of a rough one, of the rest of a sweep's work
-# on an itemset in one stratum, and of the rest of the work of examining it.
-ROUGH_PRODUCT = 1 / 12
-ROUGH_ITEMSET = 100
+# A sweep. Costs are in products of two doubles, which took 0.2 ns with AVX2: those of a product in
+# short integers and in bits, and of the other work on an itemset, in each stratum of a sweep and in
+# examining it. They were measured on noise of 4,000 and 20,000 rows.
+ROUGH_PRODUCT = 1 / 10
+CERTAIN_PRODUCT = 1 / 32
+ROUGH_ITEMSET = 150
 EXACT_ITEMSET = 4000
 # So many of its itemsets show what share would be examined without it. Small sweeps are not tried.
 SWEEP_SAMPLE = 64
