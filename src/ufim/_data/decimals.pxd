@@ -1,7 +1,8 @@
 # Text to numbers: the one way in which files and cells spell a probability.
 
 from libc.math cimport fma
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport UINT64_MAX, int64_t, uint64_t
+from libc.stdio cimport snprintf
 from libc.stdlib cimport strtod
 
 from ufim._data.text_table cimport TextSpan, text
@@ -16,90 +17,70 @@ cdef extern from *:
     const double* POWERS_OF_TEN "ufim_powers_of_ten"
 
 cdef enum:
-    MAX_DIGITS = 19  # as many as always fit in 64 bits
     MAX_EXACT_POWER = 22  # of ten, in a double
-
-cdef enum Spelling:
-    DECIMAL  # and converted
-    LONG_DECIMAL  # with too many digits, or too large: left to Python
-    NO_DECIMAL
+    MAX_DIGITS = 1100  # which are enough to write out any double exactly
+    MAX_EXPONENT = 99999  # any higher one gives the same: zero or infinity
 
 
-cdef inline Spelling parse_decimal(TextSpan span, double* result) noexcept nogil:
-    """Convert an unsigned decimal with a point or a comma, correctly rounded."""
-    cdef text at = span.start, first
-    cdef uint64_t digits = 0
-    cdef int64_t n_digits, places = 0, exponent = 0
-    cdef bint negative = False
-    at = read_digits(at, span.stop, &digits)
-    n_digits = at - span.start
-    if at < span.stop and (at[0] == c"." or at[0] == c","):
-        first = at + 1
-        at = read_digits(first, span.stop, &digits)
-        places = at - first
-        n_digits += places
-    if n_digits == 0:
-        return NO_DECIMAL
-    if n_digits > MAX_DIGITS:
-        first = span.start
-        while first < at and first[0] <= c"0":  # leading zeros, and the point among them
-            n_digits -= first[0] == c"0"
-            first += 1
-    if at < span.stop:
-        if at[0] != c"e" and at[0] != c"E":
-            return NO_DECIMAL
-        at += 1
-        if at < span.stop and (at[0] == c"-" or at[0] == c"+"):
-            negative = at[0] == c"-"
-            at += 1
-        first = at
-        at = read_digits(first, span.stop, <uint64_t*>&exponent)
-        if at == first or at < span.stop:
-            return NO_DECIMAL
-        if at - first > 4:
-            return LONG_DECIMAL
-        places += exponent if negative else -exponent
-    if n_digits > MAX_DIGITS or places < 0:
-        return LONG_DECIMAL
-    if digits <= 1ULL << 53 and places <= MAX_EXACT_POWER:
-        # Both operands are exact, so the one division rounds correctly (Clinger 1990).
-        result[0] = <double><int64_t>digits / POWERS_OF_TEN[places]
-    else:
-        result[0] = scaled_down(digits, places)
-    return DECIMAL
+cdef inline bint parse_decimal(TextSpan span, double* result) noexcept nogil:
+    """Convert a decimal with a point or a comma, correctly rounded. Return whether it is one."""
+    cdef uint64_t digits = 0, exponent = 0
+    cdef text first = after_sign(span.start, span.stop)
+    cdef text point = read_digits(first, span.stop, &digits)
+    cdef text last = point
+    if point < span.stop and (point[0] == c"." or point[0] == c","):
+        last = read_digits(point + 1, span.stop, &digits)
+    cdef int64_t places = max(last - point - 1, 0)  # the number is digits / 10**places
+    if not 0 < point - first + places <= MAX_DIGITS:
+        return False
+    if last < span.stop:
+        power = after_sign(last + 1, span.stop)
+        if last[0] not in b"eE" or power == span.stop:
+            return False
+        if read_digits(power, span.stop, &exponent) < span.stop:
+            return False
+        places += <int64_t>min(exponent, <uint64_t>MAX_EXPONENT) * (1 if last[1] == c"-" else -1)
+    if not divide_exactly(digits, places, result):
+        result[0] = by_strtod(TextSpan(first, last), places)
+    if span.start[0] == c"-":
+        result[0] = -result[0]
+    return True
+
+
+cdef inline text after_sign(text at, text stop) noexcept nogil:
+    return at + (at < stop and (at[0] == c"-" or at[0] == c"+"))
 
 
 cdef inline text read_digits(text at, text stop, uint64_t* value) noexcept nogil:
+    """Append the digits that follow to `value`, which becomes UINT64_MAX if it has over 19."""
     cdef uint64_t digits = value[0]
     while at < stop and <unsigned char>(at[0] - c"0") < 10:
-        digits = digits * 10 + (at[0] - c"0")
+        digits = digits * 10 + (at[0] - c"0") if digits < 1000000000000000000ULL else UINT64_MAX
         at += 1
     value[0] = digits
     return at
 
 
-cdef inline double scaled_down(uint64_t digits, uint64_t places) noexcept nogil:
-    """Return digits / 10**places, where either may be more than a double holds exactly."""
-    cdef double high, power, quotient, rest
-    if places <= MAX_EXACT_POWER:
-        # The remainder of a division is exact, so quotient + rest has some 100 correct bits.
-        high, power = <double>digits, POWERS_OF_TEN[places]
-        quotient = high / power
+cdef inline bint divide_exactly(uint64_t digits, int64_t places, double* result) noexcept nogil:
+    """Compute digits / 10**places, and return whether it is sure to be correctly rounded."""
+    if digits == UINT64_MAX or not 0 <= places <= MAX_EXACT_POWER:
+        return False
+    cdef double high = <double>digits, power = POWERS_OF_TEN[places]
+    cdef double quotient = high / power, rest = 0
+    # Up to 2**53 both operands are exact, and so one division is enough (Clinger 1990). Beyond it,
+    # the exact remainder gives quotient + rest some 100 correct bits, which settle all but ties.
+    if digits > 1ULL << 53:
         rest = (fma(-quotient, power, high) + <int64_t>(digits - <uint64_t>high)) / power
-        if quotient + rest * 0.999999 == quotient + rest * 1.000001:  # and is not near a tie
-            return quotient + rest
-    # Spelled without a decimal point, which strtod would read by the locale.
-    cdef char[48] spelled
-    spelled[47] = 0
-    cdef char* at = spell_backwards(&spelled[47], places) - 2
-    at[0], at[1] = c"e", c"-"
-    return strtod(spell_backwards(at, digits), NULL)
+    result[0] = quotient + rest
+    return rest == 0 or quotient + rest * 0.999999 == quotient + rest * 1.000001
 
 
-cdef inline char* spell_backwards(char* at, uint64_t value) noexcept nogil:
-    while True:
-        at -= 1
-        at[0] = c"0" + <char>(value % 10)
-        value //= 10
-        if value == 0:
-            return at
+cdef inline double by_strtod(TextSpan digits, int64_t places) noexcept nogil:
+    """Convert slowly. The point is left out, since strtod would read it by the locale."""
+    cdef char[MAX_DIGITS + 16] spelled
+    cdef int i, size = 0
+    for i in range(digits.stop - digits.start):
+        spelled[size] = digits.start[i]
+        size += digits.start[i] >= c"0"
+    snprintf(&spelled[size], 16, "e%d", <int>-places)
+    return strtod(spelled, NULL)

@@ -26,7 +26,6 @@ class Encoded:
     # Deferred, because few callers look at the ids of transactions.
     make_distinct: Callable[[], NDArray[Any]]
     missing_code: int = -1
-    are_digits: bool = False  # known to be texts of nothing else
 
     def labels(self) -> list[Any]:
         """Return the distinct values, in order of their codes."""

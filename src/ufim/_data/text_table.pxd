@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.stdlib cimport free
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memchr, memcmp, memcpy
 
 from ufim._base.runtime cimport Buffer, append, release
 from ufim._data.key_table cimport KeyTable, Slot, fill_slot, find_slot
@@ -76,6 +76,15 @@ cdef inline int32_t add_text(
 cdef inline void free_table(TextTable* table) noexcept nogil:
     free(table.keys.slots)
     release(&table.texts)
+
+
+cdef inline TextSpan span_of(bytes content) noexcept:
+    return TextSpan(<text>content, <text>content + len(content))
+
+
+cdef inline text end_of_line(text at, text end) noexcept nogil:
+    cdef text stop = <text>memchr(at, c"\n", end - at)
+    return end if stop == NULL else stop
 
 
 cdef inline bint is_blank(unsigned char byte) noexcept nogil:

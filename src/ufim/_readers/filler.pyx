@@ -4,26 +4,12 @@ cimport cython
 from libc.stdint cimport int64_t
 from libc.string cimport memchr, memset
 
-from ufim._base.runtime cimport Buffer, append, release
-from ufim._data.text_table cimport TextSpan, is_blank, text, trimmed
-
-import numpy as np
+from ufim._data.text_table cimport TextSpan, end_of_line, is_blank, span_of, text, trimmed
 
 
-def next_content(bytes block, Py_ssize_t start, bytes separators, bint keeps_marked):
-    """Return where the first line from `start` on that holds data begins, or the block's end."""
-    cdef text at = <text>block + start
-    cdef text end = <text>block + len(block)
-    cdef text stop
-    cdef TextSpan line
-    while at < end:
-        stop = end_of_line(at, end)
-        line = trimmed(at, stop)
-        if not is_bare(line, separators, len(separators)):
-            if keeps_marked or not is_comment(line, False):
-                return at - <text>block
-        at = stop + 1
-    return len(block)
+def starts_as_comment(bytes line):
+    """Return whether a line, which is trimmed and not empty, starts as a comment does."""
+    return is_comment(span_of(line), False)
 
 
 @cython.final
@@ -34,90 +20,62 @@ cdef class RowScanner:
     """
 
     cdef bytes header
+    cdef object comments
     cdef unsigned char separator
+    cdef int64_t width, n_lines
+    cdef dict next_lines  # for each row that follows a line without a row, its own line
     cdef readonly int64_t n_rows
     cdef readonly int64_t open_quote_line  # of a row whose quoted cell goes on; otherwise 0
     cdef readonly int64_t marked_line  # the first such line, if `comments` is None; otherwise 0
-    cdef int64_t width, n_lines
-    cdef bint has_header, drops_marked, keeps_marked
-    cdef Buffer gaps  # a (row, line) for each row that is not on the line after the one before
-    cdef Buffer bare  # for each row of bare separators, the number of rows above it
-    cdef int64_t expected_line
+    cdef readonly list bare_rows  # for each row of bare separators, the number of rows above it
 
     def __cinit__(self, bytes separator, bytes header, int64_t width, comments):
         self.separator, self.header, self.width = separator[0], header, width
-        self.has_header = len(header) > 0
-        self.drops_marked, self.keeps_marked = comments is True, comments is False
-
-    def __dealloc__(self):
-        release(&self.gaps)
-        release(&self.bare)
+        self.comments, self.next_lines, self.bare_rows = comments, {0: 1}, []
 
     def scan(self, unsigned char[::1] block):
         """Take the next whole lines, and overwrite those that hold no data with line feeds."""
         cdef text at = &block[0]
         cdef text end = at + block.shape[0]
-        cdef text stop
-        cdef TextSpan header = TextSpan(<text>self.header, <text>self.header + len(self.header))
-        cdef TextSpan line
-        cdef bint has_quotes
-        with nogil:
-            has_quotes = memchr(at, c'"', end - at) != NULL
-            while at < end:
-                stop = end_of_line(at, end)
-                self.n_lines += 1
-                line = trimmed(at, stop)
-                if self.open_quote_line:
-                    self.follow_quotes(at, stop)
-                elif is_bare(line, <const char*>&self.separator, 1):
-                    if memchr(at, self.separator, stop - at) or line.start < line.stop:
-                        append(&self.bare, &self.n_rows, sizeof(int64_t))
+        cdef bint has_quotes = memchr(at, c'"', end - at) != NULL
+        while at < end:
+            stop = end_of_line(at, end)
+            self.n_lines += 1
+            if self.open_quote_line or self.is_filler(at, stop):
+                self.next_lines[self.n_rows] = self.n_lines + 1
+                if not self.open_quote_line:
                     memset(<void*>at, c"\n", stop - at)
-                elif self.is_remark(line) or repeats_header(line, header):
-                    memset(<void*>at, c"\n", stop - at)
-                else:
-                    self.start_row()
-                    if has_quotes:
-                        self.follow_quotes(at, stop)
-                at = stop + 1
+            else:
+                self.n_rows += 1
+            if has_quotes:
+                self.follow_quotes(at, stop)
+            at = stop + 1
 
-    def line_of(self, int64_t row):
+    def line_of(self, row):
         """Return the number of the line on which a row starts."""
-        rows, lines = integers(&self.gaps).reshape(-1, 2).T
-        gap = rows.searchsorted(row, "right") - 1
-        return int(lines[gap] + row - rows[gap])
+        known = max([start for start in self.next_lines if start <= row])
+        return self.next_lines[known] + row - known
 
-    def bare_rows(self):
-        """Return, for each row of bare separators, how many other rows are above it."""
-        return integers(&self.bare)
-
-    cdef inline bint is_remark(self, TextSpan line) noexcept nogil:
-        """A row may start with "% fat" or "@ home", so only # marks a line that has cells."""
-        cdef int64_t n_cells = 1
-        cdef text at = line.start
-        if not is_comment(line, False):
-            return False
-        while at < line.stop:
-            n_cells += at[0] == self.separator
-            at += 1
-        if line.start[0] != c"#":
-            return n_cells == 1
-        if self.drops_marked or n_cells < self.width:
+    cdef inline bint is_filler(self, text start, text stop) except -1:
+        cdef TextSpan line = trimmed(start, stop)
+        if is_bare(line, self.separator):
+            if line.start < line.stop or memchr(start, self.separator, stop - start):
+                self.bare_rows.append(self.n_rows)
             return True
-        cdef bint is_in_table = self.n_rows or self.has_header
-        if n_cells == self.width > 1 and is_in_table and not self.keeps_marked:
+        if is_comment(line, False):
+            return self.is_remark(line.start[: line.stop - line.start])
+        return repeats_header(line, span_of(self.header))
+
+    cdef bint is_remark(self, bytes line) except -1:
+        """A row may start with "% fat" or "@ home", so only # marks a line that has cells."""
+        n_cells = line.count(self.separator) + 1
+        if not line.startswith(b"#"):
+            return n_cells == 1
+        if self.comments is None and n_cells == self.width > 1 and (self.n_rows or self.header):
             self.marked_line = self.marked_line or self.n_lines
-        return not self.keeps_marked
+        return self.comments is not False or n_cells < self.width or line == self.header
 
-    cdef inline int start_row(self) except -1 nogil:
-        if self.n_lines != self.expected_line:
-            append(&self.gaps, &self.n_rows, sizeof(int64_t))
-            append(&self.gaps, &self.n_lines, sizeof(int64_t))
-        self.expected_line = self.n_lines + 1
-        self.n_rows += 1
-        return 0
-
-    cdef void follow_quotes(self, text start, text stop) noexcept nogil:
+    cdef void follow_quotes(self, text start, text stop) noexcept:
         """A quote opens a cell only at its start, and a doubled one does not close it.
 
         One that follows spaces is moved in front of them, where the parser expects it.
@@ -140,27 +98,13 @@ cdef class RowScanner:
             at += 1
 
 
-cdef inline text end_of_line(text at, text end) noexcept nogil:
-    cdef text stop = <text>memchr(at, c"\n", end - at)
-    return end if stop == NULL else stop
-
-
-cdef inline bint is_bare(TextSpan line, const char* separators, int n_separators) noexcept nogil:
-    """Whether a line has nothing but separators, blanks and empty quotes."""
+cdef inline bint is_bare(TextSpan line, unsigned char separator) noexcept:
+    """Return whether a line has nothing but separators, blanks and empty quotes."""
     cdef text at = line.start
-    cdef int i
     while at < line.stop:
         if at[0] == c'"' and at + 1 < line.stop and at[1] == c'"':
             at += 1
-        elif not is_blank(at[0]):
-            for i in range(n_separators):
-                if at[0] == separators[i]:
-                    break
-            else:
-                return False
+        elif at[0] != separator and not is_blank(at[0]):
+            return False
         at += 1
     return True
-
-
-cdef object integers(const Buffer* buffer):
-    return np.frombuffer(buffer.data[:buffer.size] if buffer.size else b"", np.int64)

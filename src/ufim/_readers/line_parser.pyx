@@ -6,16 +6,16 @@ from libc.string cimport memchr
 
 from ufim._base.runtime cimport Buffer, append, release
 from ufim._data.builder cimport Builder
-from ufim._data.decimals cimport DECIMAL, parse_decimal
+from ufim._data.decimals cimport parse_decimal
 from ufim._data.key_table cimport FIRST_SLOTS, resize_table
 from ufim._data.text_table cimport (
-    TextSpan, TextTable, append_text, code_of_text, free_table, is_blank, last_before, stored, text,
-    trimmed,
+    TextSpan, TextTable, append_text, code_of_text, end_of_line, free_table, is_blank, last_before,
+    span_of, stored, text, trimmed,
 )
 from ufim._readers.filler cimport is_comment, repeats_header
 
 from ufim._data.labels import unquoted
-from ufim._data.tables.cells import NotANumber, number
+from ufim._data.tables.cell_parser import number_in
 
 cdef enum Style:
     BASKETS  # a b
@@ -64,8 +64,7 @@ cdef class LineParser(Builder):
         self.style = <Style><int>("baskets", "pairs", "spmf", "pami").index(style)
         self.id_place = <IdPlace><int>("nowhere", "first", "last").index(id_place)
         self.any_comment, self.blank_separated = any_comment, separator == b" "
-        self.header_text, self.line = header, 0
-        self.header = TextSpan(<text>header, <text>header + len(header))
+        self.header_text, self.header, self.line = header, span_of(header), 0
         for byte in range(256):
             self.ends_field[byte] = byte in (b" \t" if self.blank_separated else separator)
 
@@ -79,8 +78,7 @@ cdef class LineParser(Builder):
             self.reserve(len(block) // 2, len(block))
         with nogil:
             while at < end:
-                stop = <text>memchr(at, c"\n", end - at)
-                stop = end if stop == NULL else stop
+                stop = end_of_line(at, end)
                 most = (stop - at) // 2 + 1  # an entry takes a byte and a separator
                 if self.n_rows >= self.row_capacity or self.n_entries + most > self.entry_capacity:
                     with gil:
@@ -209,13 +207,12 @@ cdef class LineParser(Builder):
 
     cdef inline double probability(self, TextSpan value, TextSpan label) except? -1 nogil:
         cdef double p
-        if parse_decimal(value, &p) == DECIMAL:
+        if parse_decimal(value, &p):
             return p
         with gil:
-            try:
-                return number(unquoted(decoded(value)))
-            except NotANumber:
-                raise BadLine(self.line, "number", decoded(label), decoded(value)) from None
+            if (number := number_in(unquoted(decoded(value)))) is None:
+                raise BadLine(self.line, "number", decoded(label), decoded(value))
+            return number
 
     cdef inline int add(self, TextSpan label, double p) except -1 nogil:
         self.indices[self.n_entries] = code_of_text(&self.table, label)

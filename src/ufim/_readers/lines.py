@@ -14,7 +14,7 @@ import numpy as np
 from ufim._data.labels import ids_from_file, labels_from_file, shown
 from ufim._data.layout import Layout, Reading, UnclearLayout
 from ufim._data.limits import check_size
-from ufim._data.tables.cells import NotANumber
+from ufim._data.tables.columns import not_a_number
 from ufim._data.transactions import Transactions
 from ufim._data.validation import BadEntry, CsrArrays, Policy, checked_and_sorted
 from ufim._data.values import as_probabilities
@@ -119,7 +119,7 @@ class LineReader:
 
 def _explained(layout: Layout, line: int, kind: str, *texts: str) -> ValueError:
     if kind == "number":
-        return BadEntry(NotANumber(texts[1]).explain(f"line {line}", texts[0]))
+        return BadEntry(not_a_number(f"line {line}", *texts))
     culprit = f"line {line}: {shown(texts[0])}"
     if kind == "quote":
         return BadEntry(f"{culprit} opens a quote that the line does not close; close or remove it")

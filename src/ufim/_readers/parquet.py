@@ -9,7 +9,6 @@ from pyarrow.parquet import ParquetFile
 
 from ufim._base.threads import Threads
 from ufim._data.limits import check_size
-from ufim._data.tables.arrow import may_use_arrows_threads
 from ufim._data.tables.columns import Table
 from ufim._data.tables.frames import as_table
 from ufim._readers import tuning
@@ -25,14 +24,14 @@ def read_parquet(content: Content, threads: Threads) -> Table:
         check_size(metadata.num_rows)
         with damage_reported(damaged):
             file = ParquetFile(opened, metadata=metadata, read_dictionary=_coded_texts(metadata))
-            table = file.read(use_threads=may_use_arrows_threads(threads))
+            table = file.read(use_threads=threads.count >= pa.cpu_count() > 1)
     return as_table(table)
 
 
 def read_arrow(content: Content, threads: Threads) -> Table:
     """Read Arrow's IPC format, as a file or as a stream."""
     open_reader = pa.ipc.open_file if content.head.startswith(b"ARROW1") else pa.ipc.open_stream
-    options = pa.ipc.IpcReadOptions(use_threads=may_use_arrows_threads(threads))
+    options = pa.ipc.IpcReadOptions(use_threads=threads.count >= pa.cpu_count() > 1)
     with _opened(content) as opened, damage_reported("the Arrow data is damaged or cut short"):
         table = open_reader(opened, options=options).read_all()
         table.validate(full=True)  # the reader takes the file's offsets on trust

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ufim._data import limits
 from ufim._data.labels import clean_text, shown
-from ufim._readers.filler import next_content
+from ufim._readers.filler import starts_as_comment
 from ufim._readers.text import BLOCK_BYTES, ENCODING_ADVICE
 
 BLANKS = " "  # the separator that stands for runs of spaces and tabs
@@ -25,9 +25,10 @@ FEWEST_NUMBERED_LINES = 10  # and integers fall into one by chance more easily t
 _ENOUGH_LINES = 6
 _ENOUGH_CHARACTERS = 8192
 
-# A table's row, whose quoted cells may hold line ends.
+# A line without quotes; or a table's row, whose quoted cells may hold line ends; or any line.
 _CELL = rb'(?:"(?:[^"]|""){0,4096}+"|[^"\n\t;,|]*+)'
-_ROW = re.compile(rb"(?:%b[\t;,|])*+%b\n" % (_CELL, _CELL))
+_ROW = re.compile(rb'(?:[^"\n]*+|(?!#)(?:%b[\t;,|])*+%b|.*)\n' % (_CELL, _CELL))
+_BARE = re.compile(r'(?:[\s;,|]|"")*+')
 
 
 class Line(NamedTuple):
@@ -81,18 +82,14 @@ def _first_lines(block: bytes, keeps_marked: bool) -> list[Line]:
         )
     lines: list[Line] = []
     start = number = size = 0
-    while len(lines) < _MOST_LINES and (size < _ENOUGH_CHARACTERS or len(lines) < _ENOUGH_LINES):
-        first = next_content(block, start, "".join(SEPARATORS).encode(), keeps_marked)
-        stop = block.find(b"\n", first)
-        if stop < 0:
-            break
-        if block.find(b'"', first, stop) >= 0 and (row := _ROW.match(block, first)):
-            stop = row.end() - 1
-        text = block[first:stop].decode()
-        start, number = stop + 1, number + block.count(b"\n", start, stop + 1)
-        if text.strip():
+    while row := _ROW.match(block, start):
+        start, number, text = row.end(), number + row[0].count(b"\n"), row[0][:-1].decode()
+        is_comment = text.strip() and not keeps_marked and starts_as_comment(row[0].strip())
+        if not (is_comment or _BARE.fullmatch(text)):
             lines.append(Line(number, text))
             size += len(text)
+        if len(lines) == _MOST_LINES or (size > _ENOUGH_CHARACTERS and len(lines) >= _ENOUGH_LINES):
+            break
     return lines
 
 

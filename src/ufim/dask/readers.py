@@ -15,14 +15,14 @@ from ufim._data.convert import as_transactions
 from ufim._data.foreign import is_instance
 from ufim._data.labels import declared, ids_as_objects, shown
 from ufim._data.layout import ATTRIBUTE_FORMATS, Layout, errors_in, is_plain
-from ufim._data.tables.attributes import SCORES, attributes_of, settings
+from ufim._data.tables.attributes import SCORES, attributes_of
 from ufim._data.tables.checks import check_ignored
 from ufim._data.tables.columns import Table, TableColumn
 from ufim._data.tables.conversion import asking_about, columns_named, convert, layout_of
 from ufim._data.tables.frames import as_table, ids_of_index
 from ufim._data.tables.joining import joined_tables
 from ufim._data.tables.names import Hint
-from ufim._data.tables.roles import Roles
+from ufim._data.tables.roles import Roles, settings
 from ufim._data.transactions import Transactions
 from ufim._data.validation import Policy
 from ufim.dask.parquet import Piece, pieces_of
@@ -46,7 +46,7 @@ class _TableReader:
         self._key_kinds = [_kind(key) for key in keys]
         # A column that has shown a value beyond 1 holds no probabilities, whatever comes later.
         others = columns_named(opening, layout.ignore)
-        self._no_scores = {column.name for column in others if not column.numbers.are_in_range}
+        self._no_scores = {column.name for column in others if not column.is_in_range}
 
     def __call__(self, raw: Any, number: int, labels: NeededLabels) -> Transactions:
         layout, wanted, is_long = self.layout, set(labels or ()), self.layout.format == "long"

@@ -8,11 +8,13 @@ from __future__ import annotations
 
 from itertools import product
 
+import numpy as np
+
 from ufim._data.encoding import encode_together
 from ufim._data.labels import shown
 from ufim._data.layout import JOINERS, NONE, Reading, UnclearLayout
 from ufim._data.tables import proposals
-from ufim._data.tables.columns import Columns, TableColumn, n_runs, n_together
+from ufim._data.tables.columns import Columns, TableColumn, n_runs, together
 from ufim._data.tables.names import ITEMS, KEYS, SCORES, Hint, folded
 from ufim._data.tables.proposals import AS_WIDE, as_ignored, as_key, as_role
 from ufim._data.tables.roles import Roles, listed_names, without
@@ -50,9 +52,11 @@ def _describes_rows(roles: Roles, column: TableColumn) -> bool:
     if column.hint is Hint.TIME:
         # "daytime" may be a tag. Times never fall, or come as a start and an end.
         is_paired = column.has_fractions and sum(c.hint is Hint.TIME for c in items) > 1
-        return is_paired or (len(column) > 2 and column.steps().min() >= 0)
+        return is_paired or (
+            len(column) > 2 and np.diff(column.numbers.values.astype(float)).min() >= 0
+        )
     if roles.asked.values and not roles.keys and column is items[0] and len(column) > 3:
-        return bool((column.steps() == 1).all())
+        return bool((np.diff(column.numbers.values.astype(float)) == 1).all())
     return column.hint is Hint.UNNAMED
 
 
@@ -62,7 +66,7 @@ def check_long(roles: Roles, key: TableColumn, item: TableColumn) -> None:
     _check_cells(roles, is_one_row_each=key.is_distinct)
     # Were it a table of categories with an id, nearly every id would have just one item.
     is_guess = not (asked.format or asked.item or roles.scores or item.hint is Hint.ITEM)
-    if is_guess and len(roles.free) > 1 and n_together(key, item) < 1.1 * key.n_values:
+    if is_guess and len(roles.free) > 1 and together(key, item).n_distinct < 1.1 * key.n_values:
         doubt = f"nearly every {shown(key.name)} has just one {shown(item.name)}"
         rows = next(proposals.as_rows(roles.table, roles.free))
         raise UnclearLayout(doubt, [as_key(key).joined(rows), _AS_LONG])
@@ -136,7 +140,15 @@ def check_baskets(roles: Roles) -> None:
     ]
     # The best score of a row says nothing new beside the scores in its records.
     is_open = roles.scores is None and not roles.existence
-    if scores and is_open and not any(column.holds_scored_items for column in items):
+    if (
+        scores
+        and is_open
+        and not any(
+            isinstance(c.first_list, dict)
+            or any(isinstance(x, (list, tuple, dict)) for x in c.first_list)
+            for c in items
+        )
+    ):
         readings = [*proposals.as_pairs(roles.table, items, scores)]
         readings += as_role("existence", scores[:1]) + as_role("probability", scores[:1])
         doubt = f"it is not clear what {listed_names(scores)} says of a basket"
@@ -153,7 +165,7 @@ def check_counts(roles: Roles, columns: Columns) -> None:
     """Ask about a column that may say how often each row occurs."""
     for column in [] if roles.counts else columns:
         is_named = column.hint is Hint.WEIGHT and not column.is_nested
-        if is_named and not (column.numbers.has_words or column.has_fractions):
+        if is_named and not (column.has_words or column.has_fractions):
             readings = [*as_role("counts", [column]), as_ignored(roles, [column])]
             if not roles.items:
                 as_item = Reading("it is like the others", {"item": [c.name for c in roles.free]})
@@ -166,7 +178,13 @@ def _check_cells(roles: Roles, is_one_row_each: bool) -> None:
     """Ask if the items are fractions, or if a cell may hold several."""
     as_it_stands = _AS_BASKETS if is_one_row_each or len(roles.items) > 1 else _AS_LONG
     for column in roles.items:
-        if column.holds_vectors:
+        if column.holds_lists and (
+            column.resembles_scores
+            or (
+                len(column.first_list) > 2
+                and all(str(x) in ("0", "1", "True", "False") for x in column.first_list)
+            )
+        ):
             raise ValueError(
                 f"column {shown(column.name)} holds lists of probabilities, and not of items; to "
                 "read them as the rows of a matrix, pass numpy.stack of the column to ufim.Database"

@@ -16,10 +16,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ufim._data.foreign import as_array, column_names, is_instance, loaded
-from ufim._data.labels import as_objects, shown
+from ufim._data.labels import shown
 from ufim._data.tables.arrow import UNCONVERTIBLE, ArrowColumn
-from ufim._data.tables.columns import Columns, SparseColumn, Table, TableColumn, row_ids
-from ufim._data.tables.records import column_of_cells, records_as_table, rows_as_table
+from ufim._data.tables.columns import Columns, Table, TableColumn, row_ids
+from ufim._data.tables.records import (
+    PartialColumn,
+    column_of_cells,
+    records_as_table,
+    rows_as_table,
+)
 
 
 def as_table(data: Any) -> Table:
@@ -82,17 +87,15 @@ def _from_dict(vectors: Mapping[Any, Any]) -> Table:
 def _from_vector(name: Any, values: Any) -> TableColumn:
     if isinstance(values, str | bytes | Mapping) or not hasattr(values, "__iter__"):
         raise ValueError(f"column {shown(name)} must be a list of values, not {shown(values)}")
-    if type(values) is np.ndarray and values.ndim == 1:
-        if values.dtype.kind in "biuf":
-            return TableColumn(name, np.require(values, values.dtype.newbyteorder("="), "A"))
-        if values.dtype == object:
-            return column_of_cells(name, values.tolist())
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "biuf":
+        return TableColumn(name, np.require(values, values.dtype.newbyteorder("="), "A"))
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return ArrowColumn(name, values)
     with suppress(*UNCONVERTIBLE):
-        if not is_instance(values, "polars", "Series"):
-            is_arrow = isinstance(values, pa.Array | pa.ChunkedArray)
-            return ArrowColumn(name, values if is_arrow else pa.array(values))
-        if not is_instance(values.dtype, "polars", "Object"):  # Arrow would get their addresses
-            return ArrowColumn(name, values.to_arrow())
+        # Of polars' objects, Arrow would get the addresses.
+        if str(getattr(values, "dtype", "")).lower() != "object":
+            is_polars = is_instance(values, "polars", "Series")
+            return ArrowColumn(name, values.to_arrow() if is_polars else pa.array(values))
     return column_of_cells(name, list(values))
 
 
@@ -128,16 +131,15 @@ def _from_pandas(name: Any, series: Any) -> TableColumn:
     dtype = series.dtype
     is_sparse, are_numbers = hasattr(dtype, "fill_value"), dtype.kind in "biuf"
     if is_sparse and are_numbers and dtype.fill_value == 0:
-        return SparseColumn(name, series.array)
-    if is_sparse or (are_numbers and isinstance(dtype, np.dtype)):
+        stated, rows = series.array.sp_values, series.array.sp_index.to_int_index().indices
+        return PartialColumn(TableColumn(name, stated), rows, len(series), dtype.fill_value)
+    if are_numbers and (is_sparse or isinstance(dtype, np.dtype)):
         return TableColumn(name, series.to_numpy())
     with suppress(*UNCONVERTIBLE):
         values = pa.array(series, pa.large_string() if dtype == "object" else None)
         kind = values.type.value_type if pa.types.is_dictionary(values.type) else values.type
         if not isinstance(kind, pa.ExtensionType):  # as which Arrow has periods and intervals
             return ArrowColumn(name, values)
-    cells: Any = np.where(series.isna(), None, series.to_numpy(object))
+    cells = np.where(series.isna(), np.array(None), series.to_numpy(object))
     # A cell may be one of pandas' own arrays, as after groupby().unique().
-    if any(hasattr(kind, "isna") for kind in set(map(type, cells))):
-        cells = as_objects([cell.tolist() if hasattr(cell, "isna") else cell for cell in cells])
-    return TableColumn(name, cells)
+    return column_of_cells(name, [c.tolist() if hasattr(c, "isna") else c for c in cells])

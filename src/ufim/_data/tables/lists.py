@@ -8,6 +8,9 @@ import re
 import warnings
 from typing import Any
 
+import numpy as np
+
+CONTAINERS = (list, tuple, set, frozenset, dict, np.ndarray)  # what a cell holds a basket in
 # A lone word in brackets, such as [CLS], is a name.
 _LIST = re.compile(r"(?:(?:frozen)?set\()?(?:\[.*\]|\{.*\})\)?|(?:frozen)?set\(\)", re.DOTALL)
 _WORD_IN_BRACKETS = re.compile(r"""[\[{][^\W\d][^,'":]*[\]}]""")
@@ -31,7 +34,7 @@ def are_written_lists(texts: list[Any]) -> bool:
 
 def parsed_list(text: str) -> list[Any] | dict[Any, Any] | None:
     """Return a list in JSON's, Python's or NumPy's notation, or None if the text is not one."""
-    if not _LIST.fullmatch(text):
+    if not _LIST.fullmatch(text := text.strip()):
         return None
     try:
         # Without these characters, Python's quotes can stand for JSON's, which is parsed sooner.

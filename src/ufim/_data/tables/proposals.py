@@ -16,7 +16,7 @@ import numpy as np
 from ufim._data.labels import shown
 from ufim._data.layout import JOINERS, Layout, Reading
 from ufim._data.tables.attributes import USUAL_BINS, has_more_numbers_than
-from ufim._data.tables.columns import Columns, Table, TableColumn, n_together
+from ufim._data.tables.columns import Columns, Table, TableColumn, together
 from ufim._data.tables.names import ITEMS, KEYS, SCORES, Hint, hint_of
 from ufim._data.tables.roles import Roles, are_padded, listed_names, names_of, unlike, without
 
@@ -52,7 +52,7 @@ def as_role(option: str, columns: Columns) -> list[Reading]:
     """Return a reading for each column that can have the role of this option."""
     # The trials do not apply the model, which would check these two.
     if option == "existence":
-        columns = [column for column in columns if column.needs_no_check]
+        columns = [column for column in columns if column.holds_probabilities]
     if option == "counts":
         columns = [c for c in columns if c.holds_labels and (c.numbers.values >= 0).all()]
     return [Reading(f"{shown(c.name)} {_MEANINGS[option]}", {option: c.name}) for c in columns]
@@ -101,7 +101,7 @@ def _as_matrix(roles: Roles, columns: Columns) -> Iterator[Reading]:
     """Yield the readings as a matrix: without the columns that do not fit, or on another scale."""
     fitting = [column for column in columns if column.holds_probabilities]
     misfits = without(columns, fitting)
-    numbers = [c for c in misfits if not c.numbers.has_words or c.holds_marks]
+    numbers = [c for c in misfits if not c.has_words or c.holds_marks]
     # A matrix's other text names its rows, or describes them.
     texts = [c for c in without(misfits, numbers) if c.hint is Hint.OTHER and not c.is_distinct]
     left_out = numbers + texts or misfits
@@ -141,8 +141,10 @@ def _as_long(roles: Roles, labels: Columns) -> Iterator[Reading]:
     for key in roles.keys or by_likelihood(keys)[:1]:
         items = [c for c in labels if c.hint not in (Hint.TIME, Hint.WEIGHT, Hint.AMOUNT)]
         # A transaction seldom has an item twice.
-        items = [c for c in unlike(without(items, [key])) if 2 * n_together(key, c) > n_rows]
-        items.sort(key=lambda c: (c.hint not in ITEMS, c.is_distinct, not c.holds_names))
+        items = [
+            c for c in unlike(without(items, [key])) if 2 * together(key, c).n_distinct > n_rows
+        ]
+        items.sort(key=lambda c: (c.hint not in ITEMS, c.is_distinct, not c.has_words))
         for reading in as_role("item", items[:2]):
             # The rules find a named key for themselves, and then check it.
             yield reading if roles.keys or key.hint in KEYS else as_key(key).joined(reading)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ufim._data.labels import listed, shown
-from ufim._data.layout import NONE, LackingColumn, Layout, as_names
+from ufim._data.layout import EVERY, NONE, LackingColumn, Layout, as_names
 from ufim._data.tables.columns import Columns, Table, TableColumn
 from ufim._data.tables.names import KEYS, Hint, folded, is_item_slot, matches
 
@@ -137,6 +137,18 @@ def find_columns(table: Table, name: Any, option: str) -> Columns:
             f"{option}={shown(name)} must name exactly one of the columns {columns}",
             (column.name for column in table.all_columns),
         )
+    return found
+
+
+def settings(table: Table, layout: Layout, option: str) -> dict[TableColumn | None, Any]:
+    """Return an option's value for each column that it names, and under None for all others."""
+    by_name = {str(column.name): column for column in table.all_columns}
+    found: dict[TableColumn | None, Any] = {}
+    for name, value in getattr(layout, option):
+        if name == EVERY or name in by_name:
+            found[by_name.get(name)] = value
+        else:  # a pattern gives way to a name
+            found = dict.fromkeys(find_columns(table, name, option), value) | found
     return found
 
 

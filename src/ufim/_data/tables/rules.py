@@ -13,10 +13,17 @@ import numpy as np
 from ufim._data.labels import shown
 from ufim._data.layout import NONE, TABLE_FORMATS, Layout, Reading, UnclearLayout
 from ufim._data.tables import checks, proposals
-from ufim._data.tables.attributes import settings
-from ufim._data.tables.columns import Columns, Table, TableColumn, TextKind, n_together
+from ufim._data.tables.columns import Columns, Table, TableColumn, TextKind, together
 from ufim._data.tables.names import ITEMS, KEYS, SCORES, Hint, ends_in_id, is_slot
-from ufim._data.tables.roles import Roles, are_padded, find_columns, listed_names, unlike, without
+from ufim._data.tables.roles import (
+    Roles,
+    are_padded,
+    find_columns,
+    listed_names,
+    settings,
+    unlike,
+    without,
+)
 from ufim._data.validation import explain_entry
 
 _FEWEST_DISTINCT_TEXTS = 13  # with fewer rows, categories may all differ by chance
@@ -53,7 +60,7 @@ def _format(roles: Roles) -> str:
     if asked.item_separator or any(column.holds_lists for column in items):
         return "baskets"
     if len(items) > 1:
-        are_names = all(column.holds_names or column.is_empty for column in items)
+        are_names = all(column.has_words or column.is_empty for column in items)
         return "baskets" if roles.scores or (are_names and not asked.values) else "wide"
     return _plain_shape(roles)
 
@@ -154,7 +161,7 @@ def _fits(column: TableColumn, asked: Layout) -> bool:
     if asked.values is None:
         return column.holds_probabilities
     is_marked = asked.values == "presence" and column.holds_marks
-    return is_marked or column.has_number_type or not column.numbers.has_words
+    return is_marked or column.has_number_type or not column.has_words
 
 
 def _check_fit(roles: Roles, columns: Columns) -> None:
@@ -168,10 +175,10 @@ def _check_fit(roles: Roles, columns: Columns) -> None:
         if column.is_text:
             word = column.cell(column.numbers.first_word)
             doubt = f"column {shown(column.name)} holds text, such as {shown(word)}"
-        elif column.numbers.has_words:
+        elif column.has_words:
             doubt = table.explain_word(column)
         else:
-            row = int(column.numbers.are_out_of_range.argmax())
+            row = column.numbers.first_out_of_range
             value = float(column.numbers.values[row])
             doubt = explain_entry(table.place(row), column.name, value, advises=False)
     if len(misfits) > 1 and all(10 <= np.nanmax(c.numbers[0], initial=0) <= 100 for c in columns):
@@ -189,7 +196,7 @@ def _names_rows(roles: Roles, column: TableColumn) -> bool:
         return True
     if not column.holds_probabilities:
         return is_surely_id
-    if column.has_fractions or column.pieces[0].dtype == bool or roles.keys == []:
+    if column.has_fractions or column.numbers.values.dtype == bool or roles.keys == []:
         return False
     # It holds only 0 and 1, as a certain item does.
     if is_surely_id and (column.is_distinct or any(c.has_fractions for c in roles.free)):
@@ -228,7 +235,7 @@ def _long(roles: Roles) -> None:
     if roles.scores is None:
         named = roles.hinted(Hint.PROBABILITY) or roles.hinted(Hint.SCORE)
         if asked.values and not named:  # any column of numbers will do
-            numbers = [c for c in roles.free if not (c.is_nested or c.numbers.has_words)]
+            numbers = [c for c in roles.free if not (c.is_nested or c.has_words)]
             named = roles.hinted(Hint.AMOUNT, Hint.WEIGHT) or without(numbers, times)
         if len(named) > 1:
             doubt = f"it is not clear whether {listed_names(named)} holds the probabilities"
@@ -242,7 +249,7 @@ def _unclear_key(roles: Roles, keys: Columns) -> UnclearLayout:
     keys = proposals.by_likelihood(keys)
     readings = [proposals.as_key(key) for key in keys[:2]]
     for other in without([*roles.hinted(Hint.TIME), *keys], keys[:1])[:1] if keys else ():
-        if n_together(keys[0], other) > max(keys[0].n_values, other.n_values):
+        if together(keys[0], other).n_distinct > max(keys[0].n_values, other.n_values):
             readings.insert(1, proposals.as_key(keys[0], other))
     readings.insert(2, next(proposals.as_rows(roles.table, roles.free)))
     readings.append(Reading("each row is a transaction", {"format": "baskets"}))
@@ -272,7 +279,7 @@ def _baskets(roles: Roles) -> None:
     elif not roles.items:
         roles.set_aside(roles.hinted(Hint.TIME))
         roles.items = roles.take(roles.item_slots() or without(rest, roles.ignored))
-        if len(roles.items) > 2 and not roles.items[0].holds_names:
+        if len(roles.items) > 2 and not roles.items[0].has_words:
             lengths = sum(~column.are_missing() for column in roles.items[1:])
             if np.array_equal(roles.items[0].numbers.values, lengths):  # it only counts the others
                 roles.ignored.append(roles.items.pop(0))
@@ -312,7 +319,7 @@ def _holds_readings(column: TableColumn) -> bool:
     """A file's column counts even if one cell is wrong. A frame's must have a type of numbers."""
     if column.text_kind is TextKind.UNTYPED:
         return not column.is_text
-    if column.is_nested or column.numbers.has_words or column.pieces[0].dtype == bool:
+    if column.is_nested or column.has_words or column.numbers.values.dtype == bool:
         return False
     return not (len(column) and isinstance(column.cell(0), str))
 
