@@ -25,7 +25,7 @@ from ufim._data.values import as_probabilities
 _PAIR = re.compile(r"(.+?) *: *([01]?\.[0-9]+(?:e-[0-9]+)?|[01]\.?)", re.DOTALL)
 
 
-class _Entries(NamedTuple):
+class _Mentions(NamedTuple):
     """Entries that are yet to be checked."""
 
     rows: Codes | slice  # each one's row of the table; a slice if there is one in every row
@@ -66,10 +66,10 @@ def _as_csr(owners: Codes, codes: Codes, values: Floats, n_owners: int) -> CsrAr
     return np.maximum.accumulate(indptr), codes.copy(), values.copy()  # some may have no items
 
 
-def _end_to_end(parts: list[_Entries], n_rows: int) -> _Entries:
+def _end_to_end(parts: list[_Mentions], n_rows: int) -> _Mentions:
     every_row = np.arange(n_rows, dtype=np.int32)
     starts = np.cumsum([0, *(len(part.labels) for part in parts)], dtype=np.int32)
-    return _Entries(
+    return _Mentions(
         np.concatenate([NO_CODES, *(every_row[part.rows] for part in parts)]),
         np.concatenate([NO_CODES, *(part.codes + starts[at] for at, part in enumerate(parts))]),
         [label for part in parts for label in part.labels],
@@ -99,7 +99,7 @@ def _with_lists(table: Table, column: TableColumn) -> TableColumn:
 
 def _of_column(
     table: Table, layout: Layout, column: TableColumn, scores: TableColumn | None, policy: Policy
-) -> _Entries:
+) -> _Mentions:
     # Where cells are the places of a basket, an empty one is padding, and no missing item.
     has_places = layout.format == "baskets" or len(layout.item or ()) > 1
     is_padded = layout.item_separator or (has_places and not column.is_nested)
@@ -123,19 +123,19 @@ def _of_column(
         values = as_probabilities(values, layout.values).astype(np.float64)
     if is_padded and None in labels:
         values = np.where(np.array([label is None for label in labels])[codes], 0.0, values)
-    return _Entries(rows, codes, labels, values)
+    return _Mentions(rows, codes, labels, values)
 
 
 def _of_labels(
     table: Table, rows: Codes | slice, items: TableColumn, scores: TableColumn | None
-) -> _Entries:
+) -> _Mentions:
     """Take one item from each cell. `rows` says where in the table the cells are from."""
     if scores is not None and scores.has_words:
         at = scores.numbers.first_word
         place = table.place(np.arange(table.n_rows)[rows][at])
         raise BadEntry(not_a_number(place, items.cell(at), scores.cell(at)))
     values = np.broadcast_to(1.0, len(items)) if scores is None else scores.numbers.values
-    return _Entries(rows, items.encoded.codes, items.encoded.labels(), np.asarray(values, float))
+    return _Mentions(rows, items.encoded.codes, items.encoded.labels(), np.asarray(values, float))
 
 
 def _split(column: TableColumn, separator: str) -> ArrowColumn:
@@ -152,7 +152,7 @@ def _split(column: TableColumn, separator: str) -> ArrowColumn:
 
 def _of_lists(
     table: Table, lists: TableColumn, scores: TableColumn | None, may_be_null: bool
-) -> _Entries:
+) -> _Mentions:
     """Take the items of each cell. Arrow takes apart lists of plain items, and of records."""
     kind = lists.values.type if isinstance(lists, ArrowColumn) else pa.null()
     if pa.types.is_large_list(kind) and (may_be_null or not lists.values.null_count):
@@ -171,7 +171,7 @@ def _of_lists(
     rows = np.arange(table.n_rows, dtype=np.int32).repeat(np.diff(indptr))
     if scores is not None:
         values = values * _spread(table, scores, rows).values
-    return _Entries(rows, codes, lists.text_kind.labels(labels), values)
+    return _Mentions(rows, codes, lists.text_kind.labels(labels), values)
 
 
 def _spread(table: Table, scores: TableColumn, rows: Codes) -> TableColumn:
