@@ -152,8 +152,8 @@ FAULTS = {
     },
     ("_data/hierarchy.py", MODEL_PARTS): {
         "model: exclusive children as independent": (
-            "len(groups), are_independent=False)",
-            "len(groups), are_independent=True)",
+            "len(self._unions), adds=True)",
+            "len(self._unions), adds=False)",
         ),
     },
     ("_stats/fisher.pyx", "fisher"): {

@@ -23,7 +23,6 @@ from ufim._data.layout import Layout
 from ufim._data.model import Model
 from ufim._data.tables.frames import ids_of_index
 from ufim._data.transactions import Transactions
-from ufim._data.validation import Policy
 from ufim._results.itemsets import Itemsets
 from ufim._results.new_rows import with_model
 from ufim._results.source import DetachedSource, items_are_columns
@@ -208,7 +207,7 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         if isinstance(X, Database):
             return X._transactions
         layout = Layout("baskets" if isinstance(X, list | tuple) else None)
-        return as_transactions(X, None, layout, Policy())
+        return as_transactions(X, None, layout)
 
     def _read_table(self, X: Any, reset: bool) -> Transactions:
         """Read a table of probabilities. With `reset` its columns are noted, or else checked."""
@@ -224,11 +223,11 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         columns = self._columns or self.itemsets_.source.items
         named = Model(existence=self.existence, counts=self.counts).columns.values()
         if not named:
-            return as_transactions(table, columns, Layout(), Policy(), thread_count(self.n_jobs))
+            return as_transactions(table, columns, Layout(), n_threads=thread_count(self.n_jobs))
         matrix = table.toarray() if issparse(table) else table
         beside = {str(x): matrix[:, at].copy() for at, x in enumerate(columns) if x in named}
         items = {at: name for at, name in enumerate(columns) if name not in named}
-        rows = as_transactions(matrix[:, list(items)], items.values(), Layout(), Policy())
+        rows = as_transactions(matrix[:, list(items)], items.values(), Layout())
         return rows._replace(metadata=pa.table(beside))
 
     def _features(self, rows: Transactions, sparse_input: bool) -> Any:

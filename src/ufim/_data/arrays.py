@@ -19,7 +19,7 @@ from ufim._data.csr import group_by_row
 from ufim._data.dense import are_probabilities, checked_dense, from_scores, suits_dense
 from ufim._data.encoding import encode_integers
 from ufim._data.entries import BLOCK_CELLS, DenseEntries, SparseEntries
-from ufim._data.labels import declared
+from ufim._data.labels import Items, declared
 from ufim._data.layout import Layout
 from ufim._data.limits import check_size
 from ufim._data.transactions import Transactions
@@ -29,17 +29,14 @@ from ufim._data.values import as_probabilities, prepared
 _MOST_UNUSED_ITEMS = 1 << 20  # in a wider sparse matrix, only the columns in use become items
 
 
-def from_array(
-    array: Any, items: Iterable[Any] | None, asked: Layout, policy: Policy, n_threads: int = 1
-) -> Transactions:
+def from_array(array: Any, items: Items, asked: Layout, *, n_threads: int = 1) -> Transactions:
     """Take a dense matrix, as the options `transpose`, `values` and `missing` say."""
+    policy = Policy(asked.missing, asked.duplicates)
     found = from_matrix(prepared(array, asked), items, policy, n_threads)
     return found._replace(layout=asked._replace(format="wide"))
 
 
-def from_matrix(
-    matrix: NDArray[Any], items: Iterable[Any] | None, policy: Policy, n_threads: int = 1
-) -> Transactions:
+def from_matrix(matrix: Any, items: Items, policy: Policy, n_threads: int = 1) -> Transactions:
     """Take a dense matrix with a row for each transaction; masked cells are missing."""
     _check_matrix(matrix)
     n_rows, n_columns = matrix.shape
@@ -58,18 +55,13 @@ def from_matrix(
 
 def _from_flags(matrix: NDArray[np.bool_], labels: tuple[Any, ...]) -> Transactions:
     """Take a one-hot matrix, in which NumPy skips the false cells many at a time."""
+    check_size(len(matrix), len(labels), int(np.count_nonzero(matrix)))
     by_columns = matrix.flags.f_contiguous
     lines = matrix.T if by_columns else matrix
-    step = max(tuning.FLAGS_AT_ONCE // lines.shape[1], 1)
-    outer, inner = [], []
-    for start in range(0, len(lines), step):
-        cells = np.flatnonzero(lines[start : start + step])
-        line = cells // lines.shape[1]
-        outer.append((line + start).astype(np.int32))
-        inner.append((cells - line * lines.shape[1]).astype(np.int32))
-    rows, codes = map(np.concatenate, (inner, outer) if by_columns else (outer, inner))
-    del outer, inner
-    check_size(len(matrix), len(labels), len(rows))
+    cells = np.flatnonzero(lines)
+    line = (cells // lines.shape[1]).astype(np.int32)
+    place = (cells - line * np.intp(lines.shape[1])).astype(np.int32)
+    rows, codes = (place, line) if by_columns else (line, place)
     csr = group_by_row(rows, codes, np.broadcast_to(1.0, len(rows)), len(matrix))
     return Transactions(SparseEntries(*csr), labels)
 
@@ -101,9 +93,7 @@ def from_blocks(
     return Transactions(SparseEntries(*csr), labels)
 
 
-def from_sparse(
-    matrix: Any, items: Iterable[Any] | None, asked: Layout, policy: Policy
-) -> Transactions:
+def from_sparse(matrix: Any, items: Items, asked: Layout) -> Transactions:
     """Take a SciPy sparse matrix or array, as the options `transpose` and `values` say."""
     _check_matrix(matrix)
     if asked.values == "logits":
@@ -120,50 +110,37 @@ def from_sparse(
         items = range(n_columns)
     if matrix.format in ("coo", "dok"):  # tocsr() would add their repeated entries up
         matrix = matrix.tocoo()
-        rows = np.ascontiguousarray(matrix.row, np.int32)
-        values = np.require(as_probabilities(matrix.data, asked.values), float, "A")
-        codes, labels = _encoded(matrix.col, items)
-        check = checked_and_sorted if items is None else checked
-        found = check(group_by_row(rows, codes, values, n_rows), labels, policy)
+        rows, positions = matrix.row.astype(np.int32), np.arange(matrix.nnz, dtype=np.int32)
+        values = np.require(matrix.data, float, "A")
+        indptr, order, values = group_by_row(rows, positions, values, n_rows)
+        columns = matrix.col.take(order)
     else:
         matrix = matrix.tocsr()
-        values = as_probabilities(matrix.data, asked.values)
-        found = from_csr(matrix.indptr, matrix.indices, values, items, policy)
+        indptr, columns, values = matrix.indptr, matrix.indices, matrix.data
+    found = from_csr(indptr, columns, as_probabilities(values, asked.values), items, asked)
     return found._replace(layout=asked._replace(format="wide"))
 
 
-def from_csr(
-    indptr: ArrayLike,
-    indices: ArrayLike,
-    probabilities: ArrayLike,
-    items: Iterable[Any] | None,
-    policy: Policy,
-) -> Transactions:
-    """Take CSR arrays, which are copied."""
+def from_csr(indptr: Any, indices: Any, data: Any, items: Items, asked: Layout) -> Transactions:
+    """Take CSR arrays, which are copied. Without `items`, the indices are the labels."""
+    policy = Policy(asked.missing, asked.duplicates)
     bounds = _vector(indptr, "indptr", "iu").astype(np.int64)
     columns = _vector(indices, "indices", "iu")
-    values = _vector(probabilities, "probabilities", "biuf").astype(np.float64)
+    values = _vector(data, "probabilities", "biuf").astype(np.float64)
     check_size(len(bounds) - 1, 0, len(columns))
     if len(columns) != len(values):
         raise ValueError(f"there are {len(columns)} indices and {len(values)} probabilities")
     if bounds[:1].tolist() != [0] or bounds[-1] != len(columns) or (bounds[1:] < bounds[:-1]).any():
         raise ValueError(f"indptr must run from 0 to the {len(columns)} entries, and never fall")
-    codes, labels = _encoded(columns, items)
-    check = checked_and_sorted if items is None else checked
-    return check((bounds, codes, values), labels, policy)
-
-
-def _encoded(columns: NDArray[Any], items: Iterable[Any] | None) -> tuple[NDArray[np.int32], Any]:
-    """Return codes in a new array, and their labels: `items`, or else the columns that occur."""
     if items is None:
         encoded = encode_integers([columns])
         check_size(n_items=encoded.n_distinct)
-        return encoded.codes, encoded.labels()
-    labels = tuple(items) if isinstance(items, range) else declared(items)
+        return checked_and_sorted((bounds, encoded.codes, values), encoded.labels(), policy)
+    labels = items if isinstance(items, range) else declared(items)
     if len(columns) and not 0 <= columns.min() <= columns.max() < len(labels):
         at = ((columns < 0) | (columns >= len(labels))).argmax()
         raise ValueError(f"indices[{at}] is {columns[at]}, but there are {len(labels)} items")
-    return columns.astype(np.int32), labels
+    return checked((bounds, columns.astype(np.int32), values), labels, policy)
 
 
 def _vector(values: ArrayLike, name: str, kinds: str) -> NDArray[Any]:

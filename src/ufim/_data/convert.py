@@ -18,7 +18,7 @@ from ufim._base.threads import Threads
 from ufim._data.arrays import from_array, from_sparse
 from ufim._data.foreign import as_array, column_names, is_instance, loaded
 from ufim._data.iterables import from_iterable
-from ufim._data.labels import as_ids, listed, shown
+from ufim._data.labels import Items, as_ids, listed, shown
 from ufim._data.layout import ATTRIBUTE_FORMATS, TABLE_FORMATS, Layout
 from ufim._data.transactions import Transactions
 from ufim._data.validation import Policy
@@ -26,9 +26,7 @@ from ufim._data.validation import Policy
 _MOST_COLUMN_NAMES = 8  # that are sought among a dict's keys
 
 
-def as_transactions(
-    data: Any, items: Iterable[Any] | None, asked: Layout, policy: Policy, n_threads: int = 1
-) -> Transactions:
+def as_transactions(data: Any, items: Items, asked: Layout, *, n_threads: int = 1) -> Transactions:
     """Convert an array, a sparse matrix, a frame, one column or an iterable of transactions."""
     _refuse_unread(data, asked)
     is_xarray = is_instance(data, "xarray", "DataArray")
@@ -39,30 +37,27 @@ def as_transactions(
         from ufim._data.tables.documents import rows_of_document
 
         data = rows_of_document(data, asked)
-    is_frame = hasattr(data, "__arrow_c_stream__") or is_instance(data, "pandas", "DataFrame")
-    if needs_columns(asked) or (is_frame and not _is_column(data)):
-        return from_frame(data, asked, policy, n_threads).with_items(items)
+    if needs_columns(asked) or (_has_columns(data) and not _is_column(data)):
+        return from_frame(data, asked, n_threads).with_items(items)
     if _is_column(data):
-        return _from_column(data, items, asked, policy)
+        return _from_column(data, items, asked)
     if hasattr(data, "tocsr"):
-        return from_sparse(data, items, asked, policy)
+        return from_sparse(data, items, asked)
     if hasattr(data, "__array__"):
         array = as_array(data)
-        if array.dtype.names:
-            return from_frame(array, asked, policy, n_threads).with_items(items)
         if not array.ndim or (array.dtype.kind not in "OUST" and asked.format != "baskets"):
-            return from_array(array, items, asked, policy, n_threads)
+            return from_array(array, items, asked, n_threads=n_threads)
         data = array.tolist()
         if array.ndim == 2 and array.dtype.kind in "UT":  # whose shorter rows are padded
             data = [[cell for cell in row if cell != ""] for row in data]
     if isinstance(data, Mapping):
-        return _from_dict(data, items, asked, policy)
+        return _from_dict(data, items, asked)
     if not np.iterable(data):
         raise TypeError(
             f"cannot make a database from {type(data).__name__}; pass a 2-D array, a sparse "
             "matrix, a data frame or an iterable of transactions"
         )
-    return _from_rows(data, items, asked, policy)
+    return _from_rows(data, items, asked)
 
 
 def needs_columns(asked: Layout) -> bool:
@@ -71,11 +66,12 @@ def needs_columns(asked: Layout) -> bool:
     return names_columns or asked.format in ("long", *ATTRIBUTE_FORMATS)
 
 
-def from_frame(frame: Any, asked: Layout, policy: Policy, n_threads: int = 1) -> Transactions:
+def from_frame(frame: Any, asked: Layout, n_threads: int = 1) -> Transactions:
     """Convert anything that has columns."""
     from ufim._data.tables.conversion import from_table
     from ufim._data.tables.frames import as_table
 
+    policy = Policy(asked.missing, asked.duplicates)
     table = as_table(frame)._replace(syntax=Layout(records=asked.records))
     with Threads(n_threads) as threads:
         found = from_table(table._replace(threads=threads), asked, policy)
@@ -93,18 +89,23 @@ def _refuse_unread(data: Any, asked: Layout) -> None:
         )
 
 
+def _has_columns(data: Any) -> bool:
+    """Return whether the data is a frame, an Arrow stream or a structured array."""
+    if isinstance(data, np.ndarray):
+        return bool(data.dtype.names)
+    return hasattr(data, "__arrow_c_stream__") or is_instance(data, "pandas", "DataFrame")
+
+
 def _is_column(data: Any) -> bool:
     """Return whether the data is a Series or an Arrow array."""
     kind = type(data)  # since a frame's own attributes include its columns
     return (hasattr(kind, "to_list") or hasattr(kind, "to_pylist")) and not hasattr(kind, "schema")
 
 
-def _from_column(
-    column: Any, items: Iterable[Any] | None, asked: Layout, policy: Policy
-) -> Transactions:
+def _from_column(column: Any, items: Items, asked: Layout) -> Transactions:
     """Take a column with a transaction in each cell. A pandas index gives their ids."""
     cells = column.to_list() if hasattr(column, "to_list") else column.to_pylist()
-    found = _from_rows(cells, items, asked, policy)
+    found = _from_rows(cells, items, asked)
     if found.make_ids or not is_instance(column, "pandas", "Series"):
         return found
     from ufim._data.tables.frames import ids_of_index
@@ -112,9 +113,7 @@ def _from_column(
     return found._replace(make_ids=ids_of_index(column.index))
 
 
-def _from_dict(
-    data: Mapping[Any, Any], items: Iterable[Any] | None, asked: Layout, policy: Policy
-) -> Transactions:
+def _from_dict(data: Mapping[Any, Any], items: Items, asked: Layout) -> Transactions:
     """Take a dict from ids to transactions, unless it looks like columns or like a document."""
     from ufim._data.tables.names import ITEMS, KEYS, SCORES, hint_of
 
@@ -128,7 +127,7 @@ def _from_dict(
     if asked.transpose or asked.format == "wide":
         raise ValueError("a dict's keys could name rows or columns; make a data frame of it")
     try:
-        found = _from_rows(data.values(), items, asked, policy)
+        found = _from_rows(data.values(), items, asked)
     except (TypeError, ValueError):
         from ufim._data.tables.documents import ask_for_records
 
@@ -137,9 +136,7 @@ def _from_dict(
     return found._replace(make_ids=partial(np.asarray, as_ids(list(data))))
 
 
-def _from_rows(
-    rows: Iterable[Any], items: Iterable[Any] | None, asked: Layout, policy: Policy
-) -> Transactions:
+def _from_rows(rows: Iterable[Any], items: Items, asked: Layout) -> Transactions:
     """Take an iterable, whose first row tells records of a table from transactions."""
     remaining = iter(rows)
     head = list(islice(remaining, 1))
@@ -149,8 +146,8 @@ def _from_rows(
         rows = chain(head, remaining)
     # A dict is a transaction {item: p}, unless it has text or lists, as a pipeline's output does.
     if isinstance(first, Mapping) and any(map(_is_no_number, first.values())):
-        return from_frame(rows, asked, policy).with_items(items)
-    return from_iterable(rows, first, names, items, asked, policy)
+        return from_frame(rows, asked).with_items(items)
+    return from_iterable(rows, first, names, items, asked)
 
 
 def _is_no_number(value: Any) -> bool:

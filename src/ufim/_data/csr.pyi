@@ -1,17 +1,11 @@
 import numpy as np
-from numpy.typing import NDArray
+
+from ufim._base.ragged import Codes, Floats
 
 ROUNDING: float
+_Arrays = tuple[np.ndarray, Codes, Floats]
 
-def group_by_row(
-    rows: NDArray[np.int32], codes: NDArray[np.int32], values: NDArray[np.float64], n_rows: int
-) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]: ...
+def group_by_row(rows: Codes, codes: Codes, values: Floats, n_rows: int) -> _Arrays: ...
 def tidy(
-    indptr: NDArray[np.int64],
-    indices: NDArray[np.int32],
-    data: NDArray[np.float64],
-    recode: NDArray[np.int32],
-    n_items: int,
-    skip_missing: bool,
-    duplicates: str,
+    csr: _Arrays, recode: Codes, n_items: int, skip_missing: bool, duplicates: str
 ) -> tuple[int, int, int, float] | None: ...

@@ -34,8 +34,7 @@ def group_by_row(
     with nogil:
         for i in range(n_entries):
             if not 0 <= rows[i] < n_rows:
-                with gil:
-                    raise ValueError(f"entry {i} is in row {rows[i]}, of {n_rows} rows")
+                raise ValueError("an entry's row is out of range")
             cursor[<int64_t>rows[i] + 2] += 1
             count_work(&meter, CYCLES_PER_ENTRY)
         for i in range(n_rows):
@@ -50,22 +49,16 @@ def group_by_row(
     return arrays[0][:n_rows + 1], arrays[1], arrays[2]
 
 
-def tidy(
-    int64_t[::1] indptr,
-    int32_t[::1] indices,
-    double[::1] data,
-    const int32_t[::1] recode,
-    Py_ssize_t n_items,
-    bint skip_missing,
-    str duplicates,
-):
+def tidy(csr, const int32_t[::1] recode, Py_ssize_t n_items, bint skip_missing, str duplicates):
     """Recode items, drop zeros and merge repeats, in place; indptr[-1] is the new length.
 
     `indptr` must ascend from 0 to the number of entries, and `recode` map into range(n_items),
     or to -1 for a missing label. Returns None, or the first fault as (row, position in the
     row, code before recoding, value).
     """
-    cdef int64_t[::1] written_at = np.full(n_items, -1, np.int64)
+    cdef int64_t[::1] indptr = csr[0], written_at = np.full(n_items, -1, np.int64)
+    cdef int32_t[::1] indices = csr[1]
+    cdef double[::1] data = csr[2]
     cdef bint take_max = duplicates == "max", noisy_or = duplicates == "noisy_or"
     cdef int64_t row, at = 0, start, stop, row_start, end = 0
     cdef WorkMeter meter = new_meter()
@@ -78,8 +71,7 @@ def tidy(
                 given, p = indices[at], data[at]
                 at += 1
                 if not 0 <= given < recode.shape[0]:
-                    with gil:
-                        raise ValueError(f"row {row} has item {given}, of {recode.shape[0]} items")
+                    raise ValueError("an entry's item is out of range")
                 code = recode[given]
                 if code < 0 or not 0 < p <= 1:
                     if -rounding <= p <= 0 or (skip_missing and (code < 0 or p != p)):

@@ -19,7 +19,6 @@ from ufim._data.layout import SYNTAX_OPTIONS, Layout, requested, requested_in
 from ufim._data.model import Model, describe_model
 from ufim._data.relations import Relations
 from ufim._data.transactions import Transactions
-from ufim._data.validation import Policy
 
 if TYPE_CHECKING:
     import pyarrow
@@ -28,6 +27,8 @@ Missing = Literal["error", "absent", "unknown"]
 ValueKind = Literal["probabilities", "presence", "logits"]
 Duplicates = Literal["error", "max", "noisy_or"]
 ColumnNames = Hashable | Sequence[Hashable] | None
+
+_AMENDABLE = {"missing", "duplicates", "existence", "counts"}  # may be given with a Database
 
 
 class Database:
@@ -133,15 +134,11 @@ class Database:
     ) -> None:
         for name in file_options.keys() - SYNTAX_OPTIONS:
             raise TypeError(f"Database() got an unexpected keyword argument {name!r}")
-        policy, model = Policy(missing, duplicates), Model(exclusive, existence, counts)
-        asked = requested_in(locals())
+        asked, model = requested_in(locals()), Model(exclusive, existence, counts)
         if not isinstance(data, Database):
-            found = as_transactions(data, items, asked, policy)
-            self._hold(self._finished(found, transactions, model)._transactions)
-        elif (
-            asked.keywords.keys() - {"missing", "duplicates", "existence", "counts"}
-            or transactions is not None
-        ):
+            found = as_transactions(data, items, asked)
+            self._transactions = self._finished(found, transactions, model)._transactions
+        elif asked.keywords.keys() - _AMENDABLE or transactions is not None:
             raise ValueError("a Database has been read already; give those options where it is")
         else:
             self._hold(model.amend(data._transactions.with_items(items)))
@@ -172,10 +169,9 @@ class Database:
         missing, duplicates, exclusive, existence, counts
             As for `Database`.
         """
-        policy = Policy(missing, duplicates)
-        transactions = arrays.from_csr(indptr, indices, probabilities, items, policy)
-        transactions = transactions._replace(layout=Layout("baskets"))
-        return cls._of(Model(exclusive, existence, counts).apply(transactions))
+        asked = Layout("baskets", missing=missing, duplicates=duplicates)
+        found = arrays.from_csr(indptr, indices, probabilities, items, asked)
+        return cls._of(Model(exclusive, existence, counts).apply(found._replace(layout=asked)))
 
     @classmethod
     def from_long(
@@ -197,7 +193,7 @@ class Database:
         """
         item = [item] if isinstance(item, tuple) else item  # which is one name, of several levels
         options |= {"transaction": transaction, "item": item, "probability": probability}
-        return cls._from_columns(frame, format="long", **options)
+        return cls(frame, format="long", **options)
 
     @classmethod
     def from_wide(cls, frame: Any, transaction: ColumnNames = None, **options: Any) -> Self:
@@ -210,7 +206,10 @@ class Database:
         transaction, **options
             As for `Database`.
         """
-        return cls._from_columns(frame, format="wide", transaction=transaction, **options)
+        transactions = options.pop("transactions", None)
+        model = Model(**{name: options.pop(name) for name in Model._fields if name in options})
+        asked = requested(format="wide", transaction=transaction, **model.columns, **options)
+        return cls._finished(from_frame(frame, asked), transactions, model)
 
     @classmethod
     def from_measurements(
@@ -231,17 +230,8 @@ class Database:
         missing : {"error", "absent", "unknown"}
             Whether a missing reading is an error, is in no bin, or is spread as the known ones are.
         """
-        options: dict[str, Any] = {"bins": bins, "sd": sd, "missing": missing}
-        return cls._from_columns(frame, format="measurements", transaction=(), **options)
-
-    @classmethod
-    def _from_columns(
-        cls, frame: Any, transactions: Any = None, exclusive: Any = "auto", **options: Any
-    ) -> Self:
-        model = Model(exclusive, options.get("existence"), options.get("counts"))
-        asked = requested(**options)
-        found = from_frame(frame, asked, Policy(asked.missing, asked.duplicates))
-        return cls._finished(found, transactions, model)
+        asked = requested(format="measurements", transaction=(), bins=bins, sd=sd, missing=missing)
+        return cls._of(Model().apply(from_frame(frame, asked)))
 
     @classmethod
     def _finished(cls, found: Transactions, transactions: Any, model: Model) -> Self:
@@ -398,12 +388,9 @@ class Database:
         return self.n_transactions
 
     def __repr__(self) -> str:
-        facts = [
-            f"{len(self):,} transactions",
-            f"{self.n_items:,} items",
-            f"{self._transactions.entries.n_entries:,} entries",
-        ]
-        return f"<Database: {', '.join(facts + describe_model(self))}>"
+        n_entries = self._transactions.entries.n_entries
+        size = f"{len(self):,} transactions, {self.n_items:,} items, {n_entries:,} entries"
+        return f"<Database: {', '.join([size, *describe_model(self)])}>"
 
     @cached_property
     def _code_of(self) -> dict[Any, int]:
@@ -453,4 +440,4 @@ def as_database(data: Any, n_threads: int = 1) -> Database:
     """Pass a Database through, and build one from anything else."""
     if isinstance(data, Database):
         return data
-    return Database._of(Model().apply(as_transactions(data, None, Layout(), Policy(), n_threads)))
+    return Database._of(Model().apply(as_transactions(data, None, Layout(), n_threads=n_threads)))

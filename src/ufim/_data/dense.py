@@ -12,14 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._base.runtime import ThreadFlags
 from ufim._base.threads import Threads
 from ufim._data import tuning
 from ufim._data.csr import ROUNDING
-from ufim._data.entries import BLOCK_CELLS, LEAST_DENSITY, DenseEntries
+from ufim._data.entries import LEAST_DENSITY, DenseEntries
 from ufim._data.limits import check_size
 from ufim._data.transactions import Transactions
-from ufim._data.transpose import ROWS_AT_ONCE, transpose
+from ufim._data.transpose import SIDE, transpose
 from ufim._data.validation import ROW_NUMBER, BadEntry, PlaceOf, Policy, explain_entry
 
 # Read as unsigned integers, the numbers from 0 to 1 come before all others of their type.
@@ -47,51 +46,36 @@ def exact_dtype(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
     return np.float32 if np.can_cast(dtype, np.float32) else np.float64
 
 
-def _transpose(block: NDArray[Any], target: NDArray[Any], flags: ThreadFlags) -> bool:
-    """Write a block of the matrix into its columns, and return whether it is all probabilities."""
-    n_rows, n_items = block.shape
-    n_streamed, valid = 0, True
-    is_native = block.dtype == target.dtype and block.flags.aligned
-    if is_native and block.strides[1] == block.itemsize:
-        n_streamed = n_rows - n_rows % ROWS_AT_ONCE
-        one = _BITS_OF_ONE[block.dtype]
-        valid = transpose(block[:n_streamed].view(one.dtype), target.view(one.dtype), one, flags)
-    # NumPy copies all else. It is quickest along columns, and transposes best in small pieces.
-    is_by_columns = abs(block.strides[0]) < abs(block.strides[1])
-    height = min(n_rows, BLOCK_CELLS if is_by_columns else tuning.COPY_PIECE_ROWS)
-    width = BLOCK_CELLS // height
-    for row, item in product(range(n_streamed, n_rows, height), range(0, n_items, width)):
-        piece = target[item : item + width, row : row + height]
-        piece[...] = block[row : row + height, item : item + width].T
-        valid &= are_probabilities(piece)
-    return valid
-
-
 def from_scores(
     matrix: NDArray[Any], labels: tuple[Any, ...], policy: Policy, n_threads: int
 ) -> Transactions:
-    """Copy a matrix into dense entries, a block at a time.
+    """Copy a matrix into dense entries, a tile at a time.
 
-    Threads share out the columns first, so that each is alone in the pages that it fills.
+    A matrix that lies in columns is copied along them. Any other is cut across, so that each
+    thread has columns, and so pages of memory, of its own.
     """
     n_rows, n_items = matrix.shape
     entries = DenseEntries(n_rows, n_items, exact_dtype(matrix.dtype), pads=False)
-    n_parts = min(n_threads, 1 + matrix.size // tuning.COPY_CELLS_PER_THREAD)
-    n_across = max(min(n_parts, n_items // tuning.COPY_FEWEST_COLUMNS), 1)
-    width = min(-(-n_items // n_across), tuning.COPY_MOST_COLUMNS)
-    height = min(-(-n_rows * n_across // n_parts), tuning.COPY_CELLS_PER_JOB // width)
-    height += -height % ROWS_AT_ONCE
-
-    def copy(corner: tuple[int, int]) -> bool:
-        row, item = corner
-        rows, items = slice(row, row + height), slice(item, item + width)
-        return _transpose(matrix[rows, items], entries.matrix.T[items, rows], threads.flags)
-
-    with Threads(n_parts) as threads:
-        corners = product(range(0, n_rows, height), range(0, n_items, width))
-        valid = all(threads.map(copy, list(corners)))
+    share = 1 if matrix.strides[0] == matrix.itemsize else max(-(-n_items // n_threads), SIDE)
+    width = min(max(share, tuning.TILE_CELLS // n_rows), n_items, tuning.TILE_COLUMNS)
+    height = tuning.TILE_CELLS // width // SIDE * SIDE
+    corners = product(range(0, n_rows, height), range(0, n_items, width))
+    tiles = [np.s_[row : row + height, item : item + width] for row, item in corners]
+    with Threads(n_threads) as threads:
+        valid = all(threads.map(lambda tile: _copy(matrix[tile], entries.matrix[tile]), tiles))
     entries.pad()
     return checked_dense(entries, labels, policy, known_valid=valid)
+
+
+def _copy(tile: NDArray[Any], target: NDArray[Any]) -> bool:
+    """Write a tile into its columns, and return whether it is all probabilities."""
+    n_turned, valid = 0, True
+    if tile.strides[1] == tile.itemsize and len(tile) >= SIDE:
+        n_turned, one = len(tile) // SIDE * SIDE, _BITS_OF_ONE[target.dtype]
+        rows = np.require(tile[:n_turned], target.dtype, "A")
+        valid = transpose(rows.view(one.dtype), target.T.view(one.dtype), one)
+    target[n_turned:] = tile[n_turned:]  # the last few rows, or a tile that is in columns already
+    return valid and are_probabilities(target[n_turned:])
 
 
 def checked_dense(
@@ -102,21 +86,17 @@ def checked_dense(
     known_valid: bool = False,
 ) -> Transactions:
     """Check entries that were just filled, and clear the missing ones if allowed."""
-    faults = []
-    for items, block in () if known_valid else entries.blocks():
-        if are_probabilities(block):
-            continue
-        block[(block == 0) | (np.isnan(block) & policy.skip_missing)] = 0
-        is_bad = ~((block >= -ROUNDING) & (block <= 1 + ROUNDING))
-        np.clip(block, 0, 1, out=block, where=~is_bad)
-        if is_bad.any():
-            row = int(is_bad.any(axis=0).argmax())
-            code = items.start + int(is_bad[:, row].argmax())
-            faults.append((row, code))
-    if faults:
-        row, code = min(faults)
-        value = float(entries.columns[code, row])
-        raise BadEntry(explain_entry(place(row, code), labels[code], value))
+    valid = True
+    for _, block in () if known_valid else entries.blocks():
+        if not are_probabilities(block):
+            is_zero = (block <= 0) & (block >= -ROUNDING)
+            block[is_zero | (np.isnan(block) & policy.skip_missing)] = 0
+            block[(block > 1) & (block <= 1 + ROUNDING)] = 1
+            valid &= are_probabilities(block)
+    if not valid:
+        cells = entries.matrix
+        row, code = divmod(int(((cells >= 0) & (cells <= 1)).argmin()), len(labels))
+        raise BadEntry(explain_entry(place(row, code), labels[code], float(cells[row, code])))
     try:
         check_size(entries.n_rows, len(labels), entries.matrix.size)
     except ValueError:  # only cells above zero count, but counting them takes a pass

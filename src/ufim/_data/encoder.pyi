@@ -1,10 +1,7 @@
-from typing import Any, final
+from collections.abc import Iterable
 
 import numpy as np
-from numpy.typing import NDArray
 
-@final
-class IntegerEncoder:
-    def __new__(cls, n_labels: int) -> IntegerEncoder: ...
-    def add(self, labels: NDArray[Any], codes: NDArray[np.int32]) -> None: ...
-    def distinct(self) -> NDArray[np.int64]: ...
+def number_integers(
+    pieces: Iterable[np.ndarray], n_labels: int
+) -> tuple[np.ndarray, np.ndarray]: ...

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._data.encoder import IntegerEncoder
+from ufim._data.encoder import number_integers
 from ufim._data.labels import as_ids, as_objects, whole
 
-# Native code gets this many values at a time, so that Ctrl-C is heard in between.
-SLICE = 1 << 19
+# Native code gets this many values at a time: they stay in the cache, and Ctrl-C is heard.
+_SLICE = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -49,14 +49,11 @@ def _plain_ids(make_distinct: Callable[[], NDArray[Any]]) -> NDArray[Any]:
 
 def encode_integers(pieces: list[NDArray[Any]]) -> Encoded:
     """Encode integers of any size by hashing, so that 2**40 costs no more than 2."""
-    codes = np.empty(sum(map(len, pieces)), np.int32)
-    encoder, n_done = IntegerEncoder(len(codes)), 0
-    for part in (p[start : start + SLICE] for p in pieces for start in range(0, len(p), SLICE)):
-        width = np.int32 if part.dtype == np.int32 else np.int64
-        encoder.add(np.require(part, width, ["C", "A"]), codes[n_done:])
-        n_done += len(part)
-    is_unsigned = any(piece.dtype == np.uint64 for piece in pieces)
-    distinct = encoder.distinct().view(np.uint64 if is_unsigned else np.int64)
+    slices = (piece[at : at + _SLICE] for piece in pieces for at in range(0, len(piece), _SLICE))
+    widened = (np.require(part, np.int64, "CA") for part in slices)
+    codes, distinct = number_integers(widened, sum(map(len, pieces)))
+    if any(piece.dtype == np.uint64 for piece in pieces):
+        distinct = distinct.view(np.uint64)
     return Encoded(codes, len(distinct), partial(np.asarray, distinct))
 
 

@@ -7,22 +7,22 @@ probabilities from its children's.
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from ufim._base.ragged import offsets_of
+from ufim._base.ragged import NO_CODES, offsets_of
 from ufim._data.entries import DenseEntries, Entries, SparseEntries
 from ufim._data.labels import arrange, listed, shown, whole
 from ufim._data.merging import merge_items
 from ufim._data.objects import is_null
-from ufim._data.relations import Groups, Relations
+from ufim._data.relations import Relations
 from ufim._data.transactions import Transactions
 
-_NO_PARENT = -1
+Link = tuple[Any, Any]  # a child and its parent
 
 
 def with_hierarchy(transactions: Transactions, hierarchy: Any) -> Transactions:
@@ -37,43 +37,18 @@ def without_hierarchy(transactions: Transactions) -> tuple[Transactions, dict[An
     items, relations = transactions.items, transactions.relations
     if not len(relations.parents):
         return transactions, {}
-    is_leaf = ~np.isin(np.arange(len(items)), relations.parents)
-    new_codes = np.cumsum(is_leaf, dtype=np.int32) - 1
-    n_leaves = int(is_leaf.sum())
-    targets = [
-        [code] * leaf for code, leaf in zip(new_codes.tolist(), is_leaf.tolist(), strict=True)
-    ]
-    groups = (tuple(new_codes[[c for c in g if is_leaf[c]]].tolist()) for g in relations.groups)
-    leaves = transactions._replace(
-        entries=_merged(transactions.entries, targets, n_leaves, are_independent=False),
-        items=tuple(items[code] for code in np.flatnonzero(is_leaf).tolist()),
-        relations=Relations(tuple(groups), are_declared=relations.are_declared),
-    )
-    return leaves, relations.hierarchy(items)
+    leaves = np.setdiff1d(np.arange(len(items)), relations.parents).tolist()
+    new_code = {code: number for number, code in enumerate(leaves)}
+    targets = [[new_code[code]] if code in new_code else [] for code in range(len(items))]
+    groups = tuple(tuple(new_code[c] for c in group if c in new_code) for group in relations.groups)
+    return transactions._replace(
+        entries=_merged(transactions.entries, targets, len(leaves), adds=True),
+        items=tuple(items[code] for code in leaves),
+        relations=Relations(groups, are_declared=relations.are_declared),
+    ), relations.hierarchy(items)
 
 
-def joined_links(
-    leaves: Sequence[tuple[Any, ...]], hierarchies: Sequence[dict[Any, Any]]
-) -> list[tuple[Any, Any]]:
-    """Return the links of several databases, given each one's leaves and hierarchy.
-
-    A database keeps only the links above its own items, so it cannot place anyone else's.
-    """
-    links = [link for hierarchy in hierarchies for link in hierarchy.items()]
-    placed = {
-        label for own, known in zip(leaves, hierarchies, strict=True) if known for label in own
-    }
-    for number, own in enumerate(leaves if links else ()):
-        if unplaced := [label for label in own if label not in placed]:
-            raise ValueError(
-                f"database {number} has no hierarchy, and those that have one lack its items "
-                f"{listed(unplaced)}, whose parents are therefore unknown; join the databases "
-                "first, and then call with_hierarchy"
-            )
-    return links
-
-
-def links_of(hierarchy: Any) -> list[tuple[Any, Any]]:
+def links_of(hierarchy: Any) -> list[Link]:
     """Return the (child, parent) pairs of a mapping, a Series, a table or a list of rows.
 
     A parent that has the name of something on a lower level gets a star: ``sausage*``.
@@ -109,7 +84,7 @@ def _names_in(row: Any) -> tuple[Any, ...]:
     return whole(row[0]), *(whole(parent) for parent in row[1:] if not is_null(parent))
 
 
-def _links_of_levels(rows: list[tuple[Any, ...]]) -> list[tuple[Any, Any]]:
+def _links_of_levels(rows: list[tuple[Any, ...]]) -> list[Link]:
     """Return the links of rows that each go from an item up to its root.
 
     A node is known by its path to the root, so that one name can serve on several levels.
@@ -135,105 +110,72 @@ class Forest:
     It depends on no transaction, so one serves all the partitions of the same data.
     """
 
-    def __init__(
-        self, leaves: tuple[Any, ...], relations: Relations, links: Iterable[tuple[Any, Any]]
-    ) -> None:
+    def __init__(self, leaves: tuple[Any, ...], relations: Relations, links: Iterable[Link]):
         parent_of = _checked(links, leaves)
-        ancestors: dict[Any, None] = {}
-        for label in leaves:
-            while label in parent_of and parent_of[label] not in ancestors:
-                label = parent_of[label]
-                ancestors[label] = None
-        self.items = leaves + arrange(list(ancestors))[0]
+        above = [_ancestors(leaf, parent_of) for leaf in leaves]
+        self.items = leaves + arrange(list(chain.from_iterable(above)))[0]
         code_of = {label: code for code, label in enumerate(self.items)}
-        self._parents = [code_of.get(parent_of.get(label), _NO_PARENT) for label in self.items]
-        self._n_leaves = len(leaves)
-        groups = self._with_pure_parents(relations.groups)
-        parents = np.array(self._parents if ancestors else [], np.int32)
-        self.relations = relations._replace(groups=groups, parents=parents)
-        self._group_of = {code: number for number, group in enumerate(groups) for code in group}
-        self._parents_of_groups = list(map(self._parent_of_group, groups))
+        lineages = [[leaf, *map(code_of.__getitem__, labels)] for leaf, labels in enumerate(above)]
+        n_leaves_under = Counter(chain.from_iterable(lineages))
+        # The probabilities are merged twice. First exclusive items add up, to the parents that are
+        # made only of them, and to their group's sum, which is numbered after the items. Then that
+        # sum stands in for them among the independent children of the parents further up.
+        self._sums = [[leaf] for leaf in range(len(leaves))]
+        self._unions = lineages + [[parent] for parent in range(len(leaves), len(self.items))]
+        groups = []
+        for group in relations.groups:
+            n_under = Counter(code for leaf in group for code in lineages[leaf])
+            members = {code for code, n in n_under.items() if n == n_leaves_under[code]}
+            outside = [code for code in n_under if code not in members]
+            for leaf in group:
+                if lacking := set(outside).difference(lineages[leaf]):
+                    member = next(other for other in group if min(lacking) in lineages[other])
+                    raise _split_group(self.items[min(lacking)], leaves[member], leaves[leaf])
+                self._sums[leaf] = [*members.intersection(lineages[leaf]), len(self._unions)]
+                self._unions[leaf] = [leaf]
+            self._unions.append(outside)
+            groups.append((*group, *sorted(members.difference(group))))
+        parents = np.array([code_of.get(parent_of.get(item), -1) for item in self.items], np.int32)
+        parents = parents if any(above) else NO_CODES
+        self.relations = relations._replace(groups=tuple(groups), parents=parents)
 
     def grown(self, leaves: Transactions) -> Transactions:
         """Add the parents' probabilities to transactions that have this forest's leaves."""
-        entries, n_items, groups = leaves.entries, len(self.items), self.relations.groups
-        if n_items == self._n_leaves:
+        if len(self.items) == len(leaves.items):
             return leaves
-        # Exclusive items add. A group's own sum, numbered after the items, then stands in for its
-        # members among the independent children of the parents above it.
-        if groups:
-            sums = list(map(self._sums_with, range(self._n_leaves)))
-            entries = _merged(entries, sums, n_items + len(groups), are_independent=False)
-        unions = [
-            [code] if code in self._group_of or code >= self._n_leaves else self._lineage(code)
-            for code in range(n_items)
-        ]
-        unions += map(self._lineage, self._parents_of_groups)
-        entries = _merged(entries, unions, n_items, are_independent=True)
+        entries = leaves.entries
+        if self.relations.groups:
+            entries = _merged(entries, self._sums, len(self._unions), adds=True)
+        entries = _merged(entries, self._unions, len(self.items), adds=False)
         return leaves._replace(entries=entries, items=self.items, relations=self.relations)
 
-    def _lineage(self, code: int) -> list[int]:
-        """Return the item and its ancestors."""
-        lineage = []
-        while code != _NO_PARENT:
-            lineage.append(code)
-            code = self._parents[code]
-        return lineage
 
-    def _sums_with(self, leaf: int) -> list[int]:
-        """Return what a leaf adds to: itself, its ancestors in its group, and that group's sum."""
-        if leaf not in self._group_of:
-            return [leaf]
-        members = [code for code in self._lineage(leaf) if code in self._group_of]
-        return [*members, len(self.items) + self._group_of[leaf]]
-
-    def _with_pure_parents(self, groups: Groups) -> Groups:
-        """Return the groups, each with the parents that are made only of its members."""
-        group_of = {code: number for number, group in enumerate(groups) for code in group}
-        groups_below: dict[int, set[int | None]] = {}
-        for leaf in range(self._n_leaves if groups else 0):
-            for ancestor in self._lineage(leaf)[1:]:
-                groups_below.setdefault(ancestor, set()).add(group_of.get(leaf))
-        grown = list(map(list, groups))
-        for parent, (number, *others) in sorted(groups_below.items()):
-            if number is not None and not others:
-                grown[number].append(parent)
-        return tuple(map(tuple, grown))
-
-    def _parent_of_group(self, group: tuple[int, ...]) -> int:
-        """Return the lowest parent outside the group, which all its members must share."""
-        child_of = {self._parents[code]: code for code in group}
-        outside = sorted(child_of.keys() - set(group), reverse=True)
-        if len(outside) > 1:
-            parent, member, other = (
-                shown(self.items[code])
-                for code in (outside[0], child_of[outside[0]], child_of[outside[1]])
-            )
-            raise ValueError(
-                f"{parent} is the parent of {member} and of items outside its exclusive group, but "
-                f"not of {other}, which {member} excludes; so {parent} and {other} would be "
-                "neither independent nor exclusive. Give a parent only members of the group, or "
-                "all of them"
-            )
-        return outside[0]
+def _split_group(parent: Any, member: Any, other: Any) -> ValueError:
+    return ValueError(
+        f"{shown(parent)} is the parent of {shown(member)} and of items outside its exclusive "
+        f"group, but not of {shown(other)}, with which it would be neither independent nor "
+        "exclusive. Give a parent only members of the group, or all of them"
+    )
 
 
-def _checked(links: Iterable[tuple[Any, Any]], leaves: tuple[Any, ...]) -> dict[Any, Any]:
-    """Return each child's parent, if the links form trees that stand on some of the leaves."""
+def _ancestors(label: Any, parent_of: dict[Any, Any]) -> list[Any]:
+    """Return a label's parent, that one's parent, and so on."""
+    ancestors: dict[Any, None] = {}
+    while label in parent_of:
+        label = parent_of[label]
+        if label in ancestors:
+            raise ValueError(f"the hierarchy has a cycle: {shown(label)} is its own ancestor")
+        ancestors[label] = None
+    return list(ancestors)
+
+
+def _checked(links: Iterable[Link], leaves: tuple[Any, ...]) -> dict[Any, Any]:
+    """Return each child's parent, if it has only one, and the links stand on some of the leaves."""
     parent_of: dict[Any, Any] = {}
     for child, parent in links:
         if parent_of.setdefault(child, parent) != parent:
-            raise ValueError(
-                f"{shown(child)} has two parents, {shown(parent_of[child])} and {shown(parent)}; "
-                "keep one"
-            )
-    climbed_from: dict[Any, Any] = {}
-    for first in parent_of:
-        label = first
-        while label in parent_of and label not in climbed_from:
-            climbed_from[label], label = first, parent_of[label]
-        if label in parent_of and climbed_from[label] is first:
-            raise ValueError(f"the hierarchy has a cycle: {shown(label)} is its own ancestor")
+            both = f"{shown(parent_of[child])} and {shown(parent)}"
+            raise ValueError(f"{shown(child)} has two parents, {both}; keep one")
     parents = set(parent_of.values())
     for label in leaves:
         if label in parents:
@@ -250,20 +192,18 @@ def _checked(links: Iterable[tuple[Any, Any]], leaves: tuple[Any, ...]) -> dict[
     return parent_of
 
 
-def _merged(
-    entries: Entries, targets: list[list[int]], n_targets: int, are_independent: bool
-) -> Entries:
-    """Merge item i into each of ``targets[i]``. A rounded group's sum is capped at 1."""
+def _merged(entries: Entries, targets: list[list[int]], n_targets: int, adds: bool) -> Entries:
+    """Merge item i into each of ``targets[i]``. Exclusive items add, and their sum stops at 1."""
     if isinstance(entries, SparseEntries):
         flat = np.fromiter(chain.from_iterable(targets), np.int32)
         targets_of = offsets_of(np.array(list(map(len, targets)))), flat
-        indptr, indices, data = merge_items(entries, targets_of, n_targets, are_independent)[0]
+        indptr, indices, data = merge_items(entries, targets_of, n_targets, not adds)[0]
         return SparseEntries(indptr, indices, np.minimum(data, 1, out=data))
     merged = DenseEntries(entries.n_rows, n_targets, np.float64)
     merged.columns[:] = 0
     for column, its_targets in zip(entries.matrix.T, targets, strict=False):
         for target in its_targets:
             total = merged.matrix[:, target]
-            total += column * (1 - total) if are_independent else column
+            total += column if adds else column * (1 - total)
     np.minimum(merged.columns, 1, out=merged.columns)
     return merged

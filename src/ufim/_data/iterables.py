@@ -17,12 +17,14 @@ from numpy.typing import NDArray
 from ufim._data import tuning
 from ufim._data.arrays import from_array
 from ufim._data.foreign import as_array
-from ufim._data.labels import native, shown
+from ufim._data.labels import Items, arrange, native, shown
 from ufim._data.layout import Layout, Reading, UnclearLayout
 from ufim._data.objects import Collector, NotAnItem
 from ufim._data.transactions import Transactions
-from ufim._data.validation import CsrArrays, Policy, checked_and_sorted
+from ufim._data.validation import CsrArrays, Policy, checked
 from ufim._data.values import as_probabilities
+
+Header = list[Any] | None  # of the rows' columns, if they have any
 
 _PROBABILITY = re.compile(r"0?\.[0-9]+|[01](?:\.0*)?|[0-9.]+e-[0-9]+")
 _BINARY_CELLS = {0, 1, None}
@@ -35,37 +37,31 @@ _MATRIX_ADVICE = (
 
 
 def from_iterable(
-    rows: Iterable[Any],
-    first: Any,
-    names: list[Any] | None,
-    items: Iterable[Any] | None,
-    asked: Layout,
-    policy: Policy,
+    rows: Iterable[Any], first: Any, names: Header, items: Items, asked: Layout
 ) -> Transactions:
     """Take baskets, or a matrix that comes as nested lists.
 
-    `first` is the first of the rows, and `names` are their columns' names, if they have any.
+    `first` is the first of the rows.
     """
-    are_keyed = isinstance(rows, ValuesView)  # a dict's values, which are no matrix or long table
-    if asked.format is None and not are_keyed:
+    policy = Policy(asked.missing, asked.duplicates)
+    # A dict's values are neither a matrix nor a long table.
+    is_open = asked.format is None and not isinstance(rows, ValuesView)
+    if is_open:
         _refuse_matrices(first)
         _ask_about_triples(first, names)
-    has_matrix_options = (
-        asked.format is None and not are_keyed and (asked.values or asked.transpose)
-    )
+    has_matrix_options = is_open and (asked.values or asked.transpose)
     if asked.format == "wide" or (has_matrix_options and _starts_matrix(first, "biuf")):
-        return _from_lists(list(rows), items, asked, policy, _NO_MATRIX)
+        return from_array(_matrix_or_raise(list(rows), _NO_MATRIX), items, asked)
     if asked.transpose:
         raise ValueError("transpose=True is for a matrix or a table, and these rows are baskets")
     if not isinstance(rows, Sized) and _starts_matrix(first, "bf"):
         rows = list(rows)  # to be read a second time
-    n_rows = length_hint(rows)
-    collector = Collector(n_rows, tuning.ENTRIES_PER_BASKET * n_rows)
+    second_reading = rows if is_open and isinstance(rows, Sized) else []
+    collector = Collector(length_hint(rows), tuning.ENTRIES_PER_BASKET * length_hint(rows))
     try:
-        csr = collector.collect(rows)
+        csr, labels = collector.collect(rows), collector.labels
     except NotAnItem as error:
-        return _from_lists(None if asked.format else rows, items, asked, policy, str(error))
-    labels = collector.labels
+        return from_array(_matrix_or_raise(second_reading, str(error)), items, asked)
     if collector.has_probabilities:
         csr[2][:] = as_probabilities(csr[2], asked.values)
     elif asked.values == "logits":
@@ -73,10 +69,10 @@ def from_iterable(
     elif asked.format is None:
         has_null_row = None in labels and isinstance(rows, list) and any(r is None for r in rows)
         if not has_null_row and not _are_baskets(csr, labels):
-            return _from_lists(rows, items, asked, policy, _NO_MATRIX)
-        if not are_keyed:
+            return from_array(_matrix_or_raise(second_reading, _NO_MATRIX), items, asked)
+        if is_open:
             _ask_about_pairs(csr, labels, first, names)
-    baskets = checked_and_sorted(csr, labels, policy, items=items)
+    baskets = checked(csr, labels, policy, order=arrange(labels, items))
     return baskets._replace(layout=asked._replace(format="baskets"))
 
 
@@ -97,58 +93,47 @@ def _refuse_matrices(first: Any) -> None:
         )
 
 
-def _as_long(names: list[Any] | None, *roles: str) -> Reading:
+def _as_long(names: Header, *roles: str) -> Reading:
     """Return the reading in which the rows' cells have these roles in a long table."""
     columns = dict(zip(roles, names or range(len(roles)), strict=True))
     return Reading(f"each row is ({', '.join(roles)})", {"format": "long", **columns})
 
 
-def pair_readings(names: list[Any] | None = None) -> list[Reading]:
+def pair_readings(names: Header = None) -> list[Reading]:
     """Return the two ways to read rows of two labels."""
     as_baskets = Reading("each row is a basket of two items", {"format": "baskets"})
     return [_as_long(names, "transaction", "item"), as_baskets]
 
 
-def _ask_about_triples(first: Any, names: list[Any] | None) -> None:
+def _ask_about_triples(first: Any, names: Header) -> None:
     """Ask about rows such as (7, "tea", 0.9), which are neither baskets nor a matrix's."""
     if isinstance(first, Mapping | set | str) or not isinstance(first, Sized) or len(first) != 3:
         return
     *labels, score = cells = tuple(map(native, cast(Any, first)))
     are_labels = all(isinstance(label, str | int) for label in labels)
     if are_labels and isinstance(score, float) and 0 <= score <= 1 and set(labels) - {0, 1}:
-        raise UnclearLayout(
-            f"the rows, such as {shown(cells)}, are no baskets",
-            [_as_long(names, "transaction", "item", "probability")],
-        )
+        reading = _as_long(names, "transaction", "item", "probability")
+        raise UnclearLayout(f"the rows, such as {shown(cells)}, are no baskets", [reading])
 
 
-def _ask_about_pairs(
-    csr: CsrArrays, labels: list[Any], first: Any, names: list[Any] | None
-) -> None:
+def _ask_about_pairs(csr: CsrArrays, labels: list[Any], first: Any, names: Header) -> None:
     """Ask about baskets of two that may be (id, item) rows, as a database query gives them."""
     indptr, codes, _ = csr
     if len(indptr) < 3 or isinstance(first, set | frozenset) or (np.diff(indptr) != 2).any():
         return
     ids, items = codes[0::2], codes[1::2]
     id_codes, item_codes = set(np.unique(ids).tolist()), set(np.unique(items).tolist())
-    types = [
-        {type(labels[code]) for code in side} - {type(None)} for side in (id_codes, item_codes)
-    ]
-    may_be_long = all(types) and types[0].isdisjoint(types[1])
+    id_types = {type(labels[code]) for code in id_codes} - {type(None)}
+    item_types = {type(labels[code]) for code in item_codes} - {type(None)}
+    may_be_long = id_types and item_types and id_types.isdisjoint(item_types)
     # Lists are how people write baskets, so only other rows are looked at more closely.
-    if not isinstance(first, list) and len(id_codes) < len(ids):
-        is_grouped = np.count_nonzero(ids[1:] != ids[:-1]) + 1 == len(id_codes)
-        may_be_long |= bool(
-            names
-            or id_codes.isdisjoint(item_codes)
-            or (ids == items).any()
-            or (is_grouped and len(ids) >= _FEWEST_GROUPED_ROWS)
-        )
+    if not may_be_long and not isinstance(first, list) and len(id_codes) < len(ids):
+        n_runs = np.count_nonzero(ids[1:] != ids[:-1]) + 1
+        is_grouped = n_runs == len(id_codes) and len(ids) >= _FEWEST_GROUPED_ROWS
+        may_be_long = names or is_grouped or id_codes.isdisjoint(item_codes) or (ids == items).any()
     if may_be_long:
-        raise UnclearLayout(
-            f"every row is a pair, such as {shown((labels[ids[0]], labels[items[0]]))}",
-            pair_readings(names),
-        )
+        pair = shown((labels[ids[0]], labels[items[0]]))
+        raise UnclearLayout(f"every row is a pair, such as {pair}", pair_readings(names))
 
 
 def collected(baskets: Iterable[Any]) -> tuple[CsrArrays, list[Any]]:
@@ -160,16 +145,10 @@ def collected(baskets: Iterable[Any]) -> tuple[CsrArrays, list[Any]]:
         raise ValueError(f"{error}; {_MATRIX_ADVICE}") from None
 
 
-def _from_lists(
-    rows: Any, items: Iterable[Any] | None, asked: Layout, policy: Policy, doubt: str
-) -> Transactions:
-    """Take the rows as a matrix, or else raise the doubt."""
-    matrix = (
-        as_matrix(rows) if isinstance(rows, Sized) and not isinstance(rows, ValuesView) else None
-    )
-    if matrix is None:
+def _matrix_or_raise(rows: Iterable[Any], doubt: str) -> NDArray[Any]:
+    if (matrix := as_matrix(rows)) is None:
         raise ValueError(f"{doubt}; {_MATRIX_ADVICE}") from None
-    return from_array(matrix, items, asked, policy)
+    return matrix
 
 
 def _are_baskets(csr: CsrArrays, labels: list[Any]) -> bool:
@@ -192,13 +171,9 @@ def _are_baskets(csr: CsrArrays, labels: list[Any]) -> bool:
         return False
     if (rows == rows[0]).all():
         return True
-    raise UnclearLayout(
-        "the rows, of 0 and 1, may be a matrix or lists of items",
-        [
-            Reading("each column is an item", {"format": "wide"}),
-            Reading("0 and 1 are the items", {"format": "baskets"}),
-        ],
-    )
+    as_wide = Reading("each column is an item", {"format": "wide"})
+    as_baskets = Reading("0 and 1 are the items", {"format": "baskets"})
+    raise UnclearLayout("the rows, of 0 and 1, may be a matrix or baskets", [as_wide, as_baskets])
 
 
 def _starts_matrix(row: Any, kinds: str) -> bool:

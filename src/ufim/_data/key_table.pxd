@@ -57,3 +57,12 @@ cdef inline int fill_slot(KeyTable* table, Slot* slot, uint64_t key, int32_t cod
     if table.n_keys * (8 if table.mask < CACHED_SLOTS else 2) > table.mask:
         resize_table(table, 2 * (table.mask + 1))
     return 0
+
+
+cdef inline int32_t code_of_key(KeyTable* table, uint64_t key) except -1 nogil:
+    """Return the key's code. A new key is added, and its code is the number of earlier keys."""
+    cdef Slot* slot = find_slot(table, key)
+    if slot.number:
+        return slot.number - 1
+    fill_slot(table, slot, key, <int32_t>table.n_keys)
+    return <int32_t>table.n_keys - 1

@@ -15,7 +15,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ufim._base.ragged import Codes
 from ufim._data.limits import check_size
+
+Items = Iterable[Any] | None  # the option `items`
 
 MOST_LISTED = 12  # values in a message
 _MOST_SHOWN = 60  # characters of each
@@ -87,9 +90,7 @@ def declared(items: Iterable[Any], n_columns: int | None = None) -> tuple[Any, .
     return labels
 
 
-def arrange(
-    labels: Sequence[Any], items: Iterable[Any] | None = None
-) -> tuple[tuple[Any, ...], NDArray[np.int32]]:
+def arrange(labels: Sequence[Any], items: Items = None) -> tuple[tuple[Any, ...], Codes]:
     """Return the database's items, sorted unless given, and each label's position among them.
 
     Equal labels share a position, and None has -1.

@@ -11,9 +11,9 @@ from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from ufim._base.runtime cimport Buffer, WorkMeter, append, count_work_with_gil, new_meter, release
+from ufim._base.runtime cimport WorkMeter, count_work_with_gil, new_meter
 from ufim._data.builder cimport Builder
-from ufim._data.key_table cimport FIRST_SLOTS, Slot, fill_slot, find_slot, resize_table
+from ufim._data.key_table cimport FIRST_SLOTS, code_of_key, resize_table
 from ufim._data.text_table cimport TextSpan, TextTable, code_of_text, free_table, text
 
 from collections.abc import Mapping
@@ -164,7 +164,7 @@ cdef class Collector(Builder):
         if type(label) is int:
             key = <uint64_t>PyLong_AsLongLongAndOverflow(label, &overflow)
             if key < INTEGER_KEYS:  # which leaves out the negative, and those that overflow
-                code = self.code_of_key(INTEGER_KEYS + key)
+                code = code_of_key(&self.table.keys, INTEGER_KEYS + key)
         elif type(label) is str:
             start = <text>PyUnicode_AsUTF8AndSize(label, &size)
             if start != NULL:
@@ -181,7 +181,7 @@ cdef class Collector(Builder):
             if label not in self.numbers:
                 if label is not None and is_null(label):
                     return self.code_of_other(None)
-                self.numbers[label] = self.code_of_key(OTHER_KEYS + len(self.numbers))
+                self.numbers[label] = code_of_key(&self.table.keys, OTHER_KEYS + len(self.numbers))
                 self.labels.append(native(label))
         except TypeError:
             raise TypeError(
@@ -189,13 +189,6 @@ cdef class Collector(Builder):
                 "hashable; use strings, integers or tuples"
             ) from None
         return self.numbers[label]
-
-    cdef inline int32_t code_of_key(self, uint64_t key) except -1:
-        cdef Slot* slot = find_slot(&self.table.keys, key)
-        if slot.number:
-            return slot.number - 1
-        fill_slot(&self.table.keys, slot, key, self.table.keys.n_keys)
-        return self.table.keys.n_keys - 1
 
 
 cpdef bint is_null(value) except -1:
@@ -205,39 +198,20 @@ cpdef bint is_null(value) except -1:
     return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
 
 
-@cython.final
-cdef class StatedCells:
-    """The cells that records have under one key, and the rows of those records."""
-
-    cdef readonly list cells
-    cdef Buffer row_numbers
-
-    def __cinit__(self):
-        self.cells = []
-
-    def __dealloc__(self):
-        release(&self.row_numbers)
-
-    def rows(self):
-        return np.frombuffer(self.row_numbers.data[:self.row_numbers.size], np.int32)
-
-
 def cells_by_key(records):
-    """Return the number of records, and each key's StatedCells."""
+    """Return the number of records, and each key's cells with the rows of those after a gap."""
     cdef dict by_key = {}
-    cdef StatedCells stated
-    cdef int32_t row = 0
-    for record in records:
+    cdef tuple stated
+    cdef Py_ssize_t row = -1
+    for row, record in enumerate(records):
         if type(record) is not dict and not isinstance(record, Mapping):
             raise ValueError(f"{shown(record)} is among records; write it as they are written")
         for key, cell in (<dict>(record if type(record) is dict else dict(record))).items():
-            stated = by_key.get(key)
-            if stated is None:
-                stated = by_key[key] = StatedCells()
-            stated.cells.append(cell)
-            append(&stated.row_numbers, &row, sizeof(int32_t))
-        row += 1
-    return row, by_key
+            stated = by_key.get(key) or by_key.setdefault(key, ([], []))
+            if len(<list>stated[0]) < row:
+                (<list>stated[1]).append(row)
+            (<list>stated[0]).append(cell)
+    return row + 1, by_key
 
 
 cdef object scalar(value):

@@ -58,48 +58,37 @@ class Roster:
         """Add the empty transactions: after the others, or all in the order of the ids."""
         n_found = transactions.entries.n_rows
         check_size(self.size, 0, transactions.entries.n_entries)
+        layout = (transactions.layout or Layout())._replace(transactions=self.size)
         if self.ids is None:
             rows = np.pad(np.arange(n_found), (0, self.n_missing(n_found)), constant_values=-1)
-            completed = with_empty_rows(transactions, rows)
-        else:
-            ids = None if transactions.make_ids is None else transactions.make_ids()
-            positions, rows = self._find(ids), np.full(self.size, -1)
-            rows[positions] = np.arange(n_found)
-            if len(lost := np.flatnonzero(rows[positions] != np.arange(n_found))):
-                raise ValueError(
-                    f"several rows have the id {shown(self.ids[positions[lost[0]]])}; "
-                    "give transactions as a number"
-                )
-            completed = with_empty_rows(transactions._replace(make_ids=None), rows)
-            metadata = self._beside(completed.metadata)
-            completed = completed._replace(
-                make_ids=partial(np.asarray, self.ids), metadata=metadata
-            )
-        return completed._replace(
-            layout=(completed.layout or Layout())._replace(transactions=self.size)
-        )
-
-    def _beside(self, metadata: Any) -> Any:
-        """Add the table's columns, in place of those of the data that have the same names."""
-        if self.metadata is None or metadata is None:
-            return metadata if self.metadata is None else self.metadata
-        for name in self.metadata.column_names:
-            if name in metadata.column_names:
-                metadata = metadata.drop_columns(name)
-            metadata = metadata.append_column(name, self.metadata[name])
-        return metadata
+            return with_empty_rows(transactions._replace(layout=layout), rows)
+        positions = self._find(transactions.make_ids and transactions.make_ids())
+        rows = np.full(self.size, -1)
+        rows[positions] = np.arange(n_found)
+        for lost in positions[rows[positions] != np.arange(n_found)]:
+            label = shown(self.ids[lost])
+            raise ValueError(f"several rows have the id {label}; give transactions as a number")
+        completed = with_empty_rows(transactions._replace(make_ids=None, layout=layout), rows)
+        metadata = _side_by_side(completed.metadata, self.metadata)
+        return completed._replace(make_ids=partial(np.asarray, self.ids), metadata=metadata)
 
     def _find(self, ids: NDArray[Any] | None) -> NDArray[np.intp]:
         if ids is None:
             raise ValueError("the data has no ids to match with; give transactions as a number")
         labels = _labels(ids)
         positions = np.array([self._positions.get(_as_text(x), -1) for x in labels], np.intp)
-        if (positions < 0).any():
-            raise ValueError(
-                f"the data has the transaction {shown(labels[(positions < 0).argmax()])}, which "
-                "is not among transactions; add it there"
-            )
+        for row in np.flatnonzero(positions < 0):
+            label = shown(labels[row])
+            raise ValueError(f"the data has the transaction {label}; add it to transactions")
         return positions
+
+
+def _side_by_side(metadata: Any, more: Any) -> Any:
+    """Add columns to the metadata, in place of any that have the same names."""
+    if metadata is None or more is None:
+        return metadata if more is None else more
+    columns = {name: table[name] for table in (metadata, more) for name in table.column_names}
+    return metadata.from_pydict(columns)
 
 
 def _ids_and_metadata(frame: Any, key: tuple[Any, ...]) -> tuple[NDArray[Any], Any]:
@@ -122,9 +111,7 @@ def _ids_and_metadata(frame: Any, key: tuple[Any, ...]) -> tuple[NDArray[Any], A
 def _labels(ids: Any) -> list[Any]:
     """Take ids from a list, a vector or, for a key of several columns, a table."""
     if isinstance(ids, str | bytes | Mapping) or not isinstance(ids, Iterable):
-        raise TypeError(
-            f"transactions must be a number, a list of ids or a table, not {shown(ids)}"
-        )
+        raise TypeError(f"transactions must be a number, ids or a table, not {shown(ids)}")
     if len(getattr(ids, "shape", ())) == 2:
         rows = np.asarray(ids, object).tolist()
         ids = [row[0] if len(row) == 1 else row for row in rows]

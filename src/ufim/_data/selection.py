@@ -6,6 +6,7 @@ all the items, and exclusive groups that share an item are merged and checked ag
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from itertools import chain
@@ -14,15 +15,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._base.ragged import Codes
 from ufim._data import entries
 from ufim._data.aligned import RowMatcher, as_vector, is_name
 from ufim._data.groups.declared import groups_at_odds
-from ufim._data.hierarchy import joined_links, with_hierarchy, without_hierarchy
+from ufim._data.hierarchy import with_hierarchy, without_hierarchy
 from ufim._data.labels import arrange, joined_ids, listed
 from ufim._data.limits import check_size
 from ufim._data.model import Model
-from ufim._data.relations import Groups, Relations
+from ufim._data.relations import Relations
 from ufim._data.transactions import Transactions
 
 
@@ -61,65 +61,73 @@ def concat(parts: Sequence[Transactions]) -> Transactions:
     """Return the transactions of all parts, whose items are matched by label."""
     if not parts:
         raise ValueError("concat needs at least one database")
-    sizes = [part.entries.n_rows for part in parts]
-    check_size(sum(sizes), 0, sum(part.entries.n_entries for part in parts))
-    parts, hierarchies = zip(*map(without_hierarchy, parts), strict=True)
-    links = joined_links([part.items for part in parts], hierarchies)
-    items, codes = _joined_items(parts)
+    check_size(sum(p.entries.n_rows for p in parts), 0, sum(p.entries.n_entries for p in parts))
+    links = _joined_links(parts)
+    parts = [without_hierarchy(part)[0] for part in parts]
+    code_of = _joined_items(parts)
+    items = tuple(code_of)
+    recoded = [p.entries if p.items == items else _recoded(p, code_of) for p in parts]
+    groups = sorted(tuple(sorted(map(code_of.__getitem__, g))) for g in _joined_groups(parts))
     are_declared = any(part.relations.are_declared for part in parts)
-    recoded = [
-        part.entries if part.items == items else part.entries.recoded(own, len(items))
-        for part, own in zip(parts, codes, strict=True)
-    ]
-    groups = _joined_groups(parts, codes, recoded, items)
     joined = Transactions(
         entries=entries.concat(recoded),
         items=items,
         make_ids=_joined_ids(parts),
         metadata=_joined_metadata(parts),
         existence=_joined_existence(parts),
-        relations=Relations(groups, are_declared=are_declared),
+        relations=Relations(tuple(groups), are_declared=are_declared),
         layout=parts[0].layout if all(part.layout == parts[0].layout for part in parts) else None,
     )
-    if not (joined.relations.groups or are_declared):
+    if not (groups or are_declared):
         joined = Model().apply(joined)  # parts may each have been too small to show a group
     return with_hierarchy(joined, links) if links else joined
 
 
-def _joined_items(parts: Sequence[Transactions]) -> tuple[tuple[Any, ...], list[Codes]]:
-    """Return all the items, sorted if each part's are, and each part's codes among them."""
+def _joined_links(parts: Sequence[Transactions]) -> list[tuple[Any, Any]]:
+    """Return all the hierarchies' links. Each has only those above its own database's items."""
+    placed = {label for part in parts if len(part.relations.parents) for label in part.items}
+    for number, part in enumerate(parts if placed else ()):
+        if unplaced := [label for label in part.items if label not in placed]:
+            raise ValueError(
+                f"database {number} has no hierarchy, and the others lack its items "
+                f"{listed(unplaced)}; join the databases first, and then call with_hierarchy"
+            )
+    return [link for part in parts for link in part.relations.hierarchy(part.items).items()]
+
+
+def _joined_items(parts: Sequence[Transactions]) -> dict[Any, int]:
+    """Give all the items codes. They are sorted if each part's are."""
     orders = dict.fromkeys(part.items for part in parts)
     items = tuple(dict.fromkeys(chain.from_iterable(orders)))
     check_size(n_items=len(items))
     if all(order == arrange(order)[0] for order in orders):
         items = arrange(items)[0]
-    code_of = {label: code for code, label in enumerate(items)}
-    codes = {order: np.fromiter(map(code_of.__getitem__, order), np.int32) for order in orders}
-    return items, [codes[part.items] for part in parts]
+    return {label: code for code, label in enumerate(items)}
 
 
-def _joined_groups(
-    parts: Sequence[Transactions], codes: list[Codes], recoded: list[Any], items: tuple[Any, ...]
-) -> Groups:
-    """Merge the parts' groups that share an item, and raise if some part's entries break one."""
-    relations = [p.relations.recoded(own, len(items)) for p, own in zip(parts, codes, strict=True)]
-    group_of: dict[int, frozenset[int]] = {}
-    for group in chain.from_iterable(own.groups for own in relations):
-        merged = frozenset(group).union(*{group_of[code] for code in group if code in group_of})
+def _recoded(part: Transactions, code_of: dict[Any, int]) -> entries.Entries:
+    codes = np.fromiter(map(code_of.__getitem__, part.items), np.int32)
+    return part.entries.recoded(codes, len(code_of))
+
+
+def _joined_groups(parts: Sequence[Transactions]) -> set[frozenset[Any]]:
+    """Merge the parts' groups that share a label, and raise if some part's entries break one."""
+    group_of: dict[Any, frozenset[Any]] = {}
+    for group in chain.from_iterable(part.relations.exclusive(part.items) for part in parts):
+        merged = frozenset(group).union(*{group_of[item] for item in group if item in group_of})
         group_of.update(dict.fromkeys(merged, merged))
-    for place, own in enumerate(relations if group_of else ()):
-        touched = {group_of[code] for code in codes[place].tolist() if code in group_of}
-        new = _in_order(touched - set(map(frozenset, own.groups)))
-        for group in groups_at_odds(recoded[place], own, new, len(items)) if new else ():
+    for number, part in enumerate(parts if group_of else ()):
+        codes_in: dict[frozenset[Any], list[int]] = defaultdict(list)
+        for code, label in enumerate(part.items):
+            if label in group_of:
+                codes_in[group_of[label]].append(code)
+        new = tuple(sorted(set(map(tuple, codes_in.values())) - set(part.relations.groups)))
+        for group in groups_at_odds(part.entries, part.relations, new, len(part.items)):
             raise ValueError(
-                f"the items {listed([items[code] for code in group])} exclude each other in one "
-                f"database, but not in database {place}; give all the same exclusive="
+                f"the items {listed([part.items[code] for code in group])} exclude each other in "
+                f"one database, but not in database {number}; give all the same exclusive="
             )
-    return _in_order(set(group_of.values()))
-
-
-def _in_order(groups: set[frozenset[int]]) -> Groups:
-    return tuple(sorted(tuple(sorted(group)) for group in groups))
+    return set(group_of.values())
 
 
 def _joined_ids(parts: Sequence[Transactions]) -> partial[NDArray[Any]] | None:
@@ -134,9 +142,8 @@ def _joined_existence(parts: Sequence[Transactions]) -> NDArray[np.float64] | No
     """Join the existence, which is 1 in a part that has none."""
     if all(part.existence is None for part in parts):
         return None
-    return np.concatenate(
-        [np.ones(p.entries.n_rows) if p.existence is None else p.existence for p in parts]
-    )
+    vectors = [np.ones(p.entries.n_rows) if p.existence is None else p.existence for p in parts]
+    return np.concatenate(vectors)
 
 
 def _joined_metadata(parts: Sequence[Transactions]) -> Any:

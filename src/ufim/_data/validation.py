@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -77,14 +77,13 @@ def checked(
     items, recode = order or (tuple(labels), np.arange(len(labels), dtype=np.int32))
     if policy.fills_missing:
         _fill_with_means(csr, recode)
-    if fault := tidy(*csr, recode, len(items), policy.skip_missing, policy.duplicates):
+    if fault := tidy(csr, recode, len(items), policy.skip_missing, policy.duplicates):
         row, position, code, value = fault
         raise BadEntry(explain_entry(place(row, position), labels[code], value))
     n_entries = int(indptr[-1])
     check_size(len(indptr) - 1, len(items), n_entries)
-    is_mostly_unused = 2 * n_entries < len(indices)
     indices, data = indices[:n_entries], data[:n_entries]
-    if is_mostly_unused:
+    if 2 * n_entries < len(csr[1]):  # views would keep alive much that is unused
         indices, data = indices.copy(), data.copy()
     return Transactions(SparseEntries(indptr, indices, data), items)
 
@@ -101,11 +100,7 @@ def _fill_with_means(csr: CsrArrays, recode: NDArray[np.int32]) -> None:
 
 
 def checked_and_sorted(
-    csr: CsrArrays,
-    labels: Sequence[Any],
-    policy: Policy,
-    place: PlaceOf = ROW_NUMBER,
-    items: Iterable[Any] | None = None,
+    csr: CsrArrays, labels: Sequence[Any], policy: Policy, place: PlaceOf = ROW_NUMBER
 ) -> Transactions:
-    """As `checked`, for labels in order of appearance, which get sorted unless `items` is given."""
-    return checked(csr, labels, policy, place, arrange(labels, items))
+    """As `checked`, for labels in order of appearance, which get sorted."""
+    return checked(csr, labels, policy, place, arrange(labels))

@@ -170,7 +170,7 @@ def _read_array(
         from ufim._data.tables.frames import as_table
 
         return as_table(array)
-    return from_array(array, None, asked, policy, threads.count)
+    return from_array(array, None, asked, n_threads=threads.count)
 
 
 def _is_json(text: Text, asked: Layout) -> bool:

@@ -16,7 +16,7 @@ from ufim._data.labels import clean_text, listed, shown, unknown_item
 from ufim._data.layout import BY_ROW, SYNTAX_OPTIONS, Layout, requested
 from ufim._data.model import Model
 from ufim._data.tables.names import folded
-from ufim._data.validation import BadEntry, Policy
+from ufim._data.validation import BadEntry
 from ufim._results.source import DetachedSource, items_are_columns
 
 _READ_THEM_YOURSELF = "ufim.Database(rows, **result.source.layout.options"
@@ -51,9 +51,8 @@ def new_database(data: Any, source: DetachedSource, n_threads: int, row_by_row: 
     data = loaded(data)
     asked = requested(**_options(layout, data))
     items = None if column_names(data) else _matrix_labels(source, data)
-    policy = Policy(asked.missing, asked.duplicates)
     try:
-        rows = as_transactions(data, items, asked, policy, n_threads)
+        rows = as_transactions(data, items, asked, n_threads=n_threads)
     except BadEntry as error:
         advice = f"Options for reading go to {_READ_THEM_YOURSELF}, ...)"
         if layout.missing == "unknown":

@@ -165,10 +165,11 @@ def _open_array(
         )
     labels = tuple(range(array.shape[1])) if items is None else declared(items, array.shape[1])
     layout = Layout("wide", values=asked.values)
+    of_blocks = layout._replace(missing=asked.missing, duplicates=asked.duplicates)
 
     def read(block: Any, number: int, _: NeededLabels) -> Transactions:
         with errors_in(f"partition {number}"):
-            return as_transactions(block, labels, layout, policy)
+            return as_transactions(block, labels, of_blocks)
 
     return Parts(list(array.rechunk({1: -1}).to_delayed().ravel()), read, scheduler), layout
 

@@ -66,6 +66,8 @@ def check_groups(entries: Entries, groups: Groups, items: tuple[Any, ...], *more
 
 def groups_at_odds(entries: Entries, own: Relations, groups: Groups, n_items: int) -> Groups:
     """Return those of another database's groups that these entries neither have nor could have."""
+    if not groups:
+        return ()
     is_used = entries.item_counts(n_items) > 0
     own_group_of = group_numbers(own.groups, n_items)
     at_odds = []

@@ -69,7 +69,13 @@ def with_gaps(stated: TableColumn, rows: NDArray[Any], n_rows: int) -> TableColu
 def records_as_table(records: Iterable[Mapping[Any, Any]]) -> Table:
     """Make a column of each key, in order of first appearance."""
     n_rows, by_key = cells_by_key(records)
-    columns = [with_gaps(column_of_cells(k, x.cells), x.rows(), n_rows) for k, x in by_key.items()]
+    columns = []
+    for name, (cells, after_gap) in by_key.items():
+        column = column_of_cells(name, cells)
+        if len(cells) < n_rows:
+            rows = np.concatenate([np.arange(len(cells) - len(after_gap)), after_gap])
+            column = with_gaps(column, rows.astype(np.int32), n_rows)
+        columns.append(column)
     return Table(columns, n_rows)
 
 
