@@ -262,6 +262,8 @@ cdef class Walker:
         cdef WorkMeter* meter = &self.judge.meter
         cdef Standing standing = UNBEATEN
         if parent.layout == SPARSE:  # one scan finds the tail and the witnesses together
+            if parent.is_certain and self.least_count:  # a mean is then a count, and the support
+                request.floor = self.least_count - 0.5
             project_rows(parent, a, stats.mean, &request, &self.workspace, meter, child)
             standing = self.try_witnesses(child, child.n_tail, stats, request.witness_floor)
             return self.settle_tail(child, stats, standing)
