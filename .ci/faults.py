@@ -118,6 +118,9 @@ FAULTS = {
     ("_kernels/lattice.pxi", "certain"): {
         "lattice: a tie does not reach": ("cells[i] >= levels[i]", "cells[i] > levels[i]"),
     },
+    ("_search/weighted_lattice.pxd", "differential_medium"): {
+        "lattice: a superset's rows left out": ("(pattern + 1) | column", "(pattern + 2) | column"),
+    },
     ("_search/normal.py", SEARCH): {
         "normal: subsets unchecked": ("if doubtful.size:", "if False:"),
     },

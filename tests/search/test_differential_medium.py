@@ -1,9 +1,12 @@
 """Databases large enough for every layout, screen and shortcut, against the long-double twin."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
-from agreement import sampled_seeds
+from agreement import assert_same, sampled_seeds
 from cases import (
+    MEASURES,
     SHAPES,
     TARGETS,
     TAUS,
@@ -21,6 +24,20 @@ from ufim._base.threads import Threads
 from ufim._search.depth_first import DepthFirst
 from ufim._search.query import make_query
 from ufim._search.roots import ItemTotals
+
+
+class WeightedTwin(Twin):
+    """Certain items, in transactions that each exist with some probability."""
+
+    def __init__(self, present, existence):
+        super().__init__(present)
+        self.existence = existence.astype(np.longdouble)
+
+    def probabilities(self, itemset):
+        return self.existence[self.matrix[:, itemset].all(axis=1) & (self.existence > 0)]
+
+    def pairs(self, head, items, measure, tau, count):
+        return list(combinations(items, 2))
 
 
 @pytest.fixture
@@ -61,6 +78,31 @@ def test_answers_are_those_of_the_twin(seed):
         except Exception as error:
             error.add_note(f"{shape}, {values}, {model.matrix.shape}, {question}")
             raise
+
+
+@pytest.mark.usefixtures("eager_threads")
+@pytest.mark.parametrize("seed", sampled_seeds(3 * len(VALUES), 5))
+def test_certain_items_in_uncertain_transactions(seed):
+    random = np.random.default_rng(seed)
+    present = random.random((pick(random, [300, 1000, 2500]), 8)) < random.uniform(0.8, 0.97, 8)
+    present[:, 1] |= present[:, 6]
+    existence = [*VALUES.values()][seed % len(VALUES)](random, (len(present), 1))[:, 0]
+    existence[random.random(len(present)) < 0.05] = 0
+    model = WeightedTwin(present, existence)
+    db = ufim.Database(present.astype(pick(random, [bool, np.float32])), existence=existence)
+    for measure in ("probabilistic", pick(random, MEASURES)):
+        question = {"measure": measure, "tau": pick(random, TAUS)}
+        count = model.support((2, 3, 4, 5, 6, 7), measure, question["tau"])
+        question |= pick(random, [{"min_count": max(int(count), 1)}] * 3 + [{"top_k": 200}])
+        question |= pick(random, [{}, {}, {"min_len": 4}, {"max_len": 5}])
+        check_every_way(random, db, question, model.answer(**question))
+
+
+def test_a_hierarchy_of_certain_items_in_uncertain_transactions():
+    random = np.random.default_rng(0)
+    db = ufim.Database(random.random((3000, 12)) < 0.9, existence=random.uniform(0.5, 1, 3000))
+    db = db.with_hierarchy({0: 12, 1: 12, 2: 13, 3: 13})
+    assert_same(ufim.pfim(db, 0.5), ufim.pfim(db, 0.5, algorithm="apriori"))
 
 
 @pytest.mark.parametrize("options", [{"min_len": 3}, {"target": "closed", "top_k": 70}])

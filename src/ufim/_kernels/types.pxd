@@ -56,9 +56,9 @@ cdef struct Column:
     Stats stats  # while the variance is negative, the mean is only an upper bound
     double third  # the sum of p * p * (1 - p)
     void* data  # probabilities, bits or occurrences, by the node's layout
-    Py_ssize_t n_occurrences  # in a sparse layout
+    Py_ssize_t n_occurrences  # in a sparse layout or a lattice
     int32_t item
-    int32_t slot  # what sparse rows call it; in a dense node, its place in the parent
+    int32_t slot  # what sparse rows call it; in a dense node its place in the parent; or a pattern
 
 # A request to measure weights * pivot * column for each live column. One that cannot reach the
 # floor is given up early.

@@ -21,6 +21,10 @@ from ufim._search.node cimport Node, has_rival
 from ufim._search.reporter cimport Reporter, insert_item
 from ufim._search.workspace cimport Workspace
 
+# In rough cycles: what a lattice saves on each frequent subset, and what it costs.
+cdef struct Costs:
+    double per_subset, fixed, per_cell
+
 
 cdef inline int columns_of(uint32_t pattern, int* columns) noexcept nogil:
     """List a pattern's columns, and return how many there are. The list needs room for one more."""
@@ -33,7 +37,7 @@ cdef inline int columns_of(uint32_t pattern, int* columns) noexcept nogil:
 
 
 cdef inline double likely_frequent(
-    const Node* node, int width, Py_ssize_t least, Py_ssize_t most_added
+    const Node* node, int width, double least, Py_ssize_t most_added
 ) noexcept nogil:
     """Estimate how many subsets of the first `width` columns, of up to most_added, are frequent.
 
@@ -50,26 +54,15 @@ cdef inline double likely_frequent(
     return n_subsets
 
 
-cdef inline double cycles_to_tabulate(const Node* node, int width) noexcept nogil:
-    return tuning.CYCLES_TO_TABULATE_A_WORD * node.n + (tuning.CYCLES_TO_TABULATE_A_CELL << width)
-
-
 cdef inline int best_width(
-    const Node* node, Py_ssize_t least, Py_ssize_t most_added, WorkMeter* meter
-) except -1 nogil:
-    """Return how many of the tail's columns to put in a lattice, or 0 if walking is quicker.
-
-    No two of them may be rivals.
-    """
+    const Node* node, int width, double least, Py_ssize_t most_added, Costs costs
+) noexcept nogil:
+    """Return how many of the first `width` columns to put in a lattice, or 0 if none pays."""
     cdef double gain, best_gain = 0
-    cdef int best = 0, widest = <int>min(node.n_tail, tuning.WIDEST_LATTICE)
-    cdef int width = widest if node.spans == NULL else 0
-    while width < widest and not has_rival(node, node.columns[width].item, 0, width, meter):
-        width += 1
+    cdef int best = 0
     while width >= NARROWEST_LATTICE:
-        gain = likely_frequent(node, width, least, most_added)
-        gain *= tuning.CYCLES_TO_VISIT_A_NODE + tuning.CYCLES_TO_VISIT_A_WORD * node.n
-        gain -= tuning.CYCLES_TO_OPEN_A_LATTICE + cycles_to_tabulate(node, width)
+        gain = costs.per_subset * likely_frequent(node, width, least, most_added)
+        gain -= costs.fixed + costs.per_cell * (1 << width)
         if gain > best_gain:
             best, best_gain = width, gain
         elif best:
@@ -130,7 +123,16 @@ cdef inline int report_lattice(
     """
     if reporter.stores and target != MAXIMAL:
         return 0
-    cdef int width = best_width(node, least, reporter.max_len - node.n_items, meter)
+    cdef Costs costs = Costs(
+        per_subset=tuning.CYCLES_TO_VISIT_A_NODE + tuning.CYCLES_TO_VISIT_A_WORD * node.n,
+        fixed=tuning.CYCLES_TO_OPEN_A_LATTICE + tuning.CYCLES_TO_TABULATE_A_WORD * node.n,
+        per_cell=tuning.CYCLES_TO_TABULATE_A_CELL,
+    )
+    cdef int widest = <int>min(node.n_tail, tuning.WIDEST_LATTICE)
+    cdef int width = widest if node.spans == NULL else 0
+    while width < widest and not has_rival(node, node.columns[width].item, 0, width, meter):
+        width += 1  # no two of its columns may be rivals
+    width = best_width(node, width, least, reporter.max_len - node.n_items, costs)
     if width == 0:
         return 0
     cdef Lattice lattice
@@ -141,7 +143,7 @@ cdef inline int report_lattice(
     kernels.search_lattice(
         &lattice, <const uint64_t*>node.weights, node.n, <uint32_t>node.mass, node.columns
     )
-    count_work(meter, cycles_to_tabulate(node, width))
+    count_work(meter, costs.fixed + costs.per_cell * (1 << width))
     if target == FREQUENT:
         count_families(node, &lattice, reporter)
     else:

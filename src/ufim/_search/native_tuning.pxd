@@ -73,6 +73,11 @@ cdef enum:
     CYCLES_TO_READ_A_CELL = 20
     CYCLES_TO_VISIT_A_NODE = 120
     CYCLES_TO_VISIT_A_WORD = 3
+    # The weighted lattice, where a visit would take a cycle for each row.
+    WIDEST_WEIGHTED_LATTICE = 12
+    CYCLES_TO_SORT_A_ROW = 24
+    CYCLES_PER_WEIGHTED_CELL = 100
+    LEAST_VARIANCE_OF_A_CELL = 20  # for its sketch to be tried
 
 # Building a root, and other loops that work in runs that fit a cache.
 cdef enum:

@@ -17,6 +17,22 @@ cdef enum NodeLayout:
     SPARSE  # rows: a header (length, weight), then entries (slot, value) in order of slot
     DENSE  # a column of probabilities for each item, and one of weights
     BITS  # the same in bits, where everything is certain
+    LATTICE  # no rows, but the cells of an ancestor's weighted lattice
+
+cdef enum:
+    CELL_ORDER = 4  # of a cell's sketch. That proves most verdicts where the variance is over 50
+
+# What adds up over the rows that hold a pattern of columns: see weighted_lattice.pxd.
+cdef struct Sums:
+    double n_rows, mean, variance, third
+    double higher_W[CELL_ORDER - 1]
+    double higher_U[CELL_ORDER - 1]
+
+cdef struct WeightedLattice:
+    int width  # in columns; 0 if there is no lattice
+    Sums* cells  # by pattern
+    double* weights  # in the order of their rows' patterns, each pattern's padded
+    Py_ssize_t* stops  # by pattern: where its weights end
 
 # Items whose spans overlap are rivals: no itemset holds both. See constraints.py.
 cdef struct RivalSpan:
@@ -74,9 +90,11 @@ cdef struct Node:
     # One thread builds all the children of a parent in one Node, which keeps what they share.
     PairBounds sibling_bounds  # of a block of the parent's pivots
     PairMeans sibling_means  # see siblings.pxd
+    WeightedLattice lattice  # of the first columns
     # The memory that the node owns. A dense child's columns usually point into an ancestor's.
     Buffer bounds_memory
     Buffer means_memory
+    Buffer lattice_memory
     Buffer item_memory
     Buffer column_memory
     Buffer weight_memory
@@ -102,6 +120,7 @@ cdef void set_weights(
 cdef void place_entries(
     Node* node, EntryList entries, const double* weights, Py_ssize_t n_placed, Py_ssize_t* cursors
 ) noexcept nogil
+cdef int sort_rows(EntryList* entries, Buffer* scratch) except -1 nogil
 cdef void index_slots(Node* node) noexcept nogil
 cdef int read_column(
     const Node* node, Column* column, Buffer* scratch, Vector* vector
@@ -110,6 +129,11 @@ cdef int read_column(
 
 cdef inline Values values_of(const Node* node, Py_ssize_t c) noexcept nogil:
     return Values(node.columns[c].data, node.single_precision)
+
+
+cdef inline double value_at(const Node* node, Py_ssize_t c, Py_ssize_t row) noexcept nogil:
+    cdef const void* data = node.columns[c].data
+    return (<const float*>data)[row] if node.single_precision else (<const double*>data)[row]
 
 
 cdef inline bint are_rivals(const Node* node, int32_t a, int32_t b) noexcept nogil:
@@ -139,4 +163,6 @@ cdef inline bint is_perfect(const Node* node, const Column* column, Vector vecto
         return False
     if node.is_certain:
         return column.stats.mean == node.mass
+    if node.layout == LATTICE:
+        return column.n_occurrences == node.n
     return vector.n == node.n and kernels.is_certain_where_possible(vector)

@@ -1,17 +1,21 @@
-"""Choose a node's layout, fill it and read its columns. node.pxd describes the three layouts.
+"""Choose a node's layout, fill it and read its columns. node.pxd describes the layouts.
 
 To build a node from a list of entries, set its layout and columns, and call `allocate_layout`. Then
 call `clear_rows`, `set_weights` and `place_entries` for each range of rows.
 """
 
 from libc.stdint cimport uint32_t, uint64_t
-from libc.stdlib cimport calloc, free
+from libc.stdlib cimport calloc, free, qsort
 from libc.string cimport memcpy, memset
 
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport PAD, Occurrence, forget_moments, pad, padded, plain_vector
 from ufim._base.runtime cimport prefetch, release, reserve
 from ufim._search cimport native_tuning as tuning
+
+cdef struct Entry:
+    int32_t slot
+    double value
 
 
 cdef class SharedNode:
@@ -31,6 +35,7 @@ cdef void free_node(Node* node) noexcept nogil:
     if node != NULL:
         release(&node.bounds_memory)
         release(&node.means_memory)
+        release(&node.lattice_memory)
         release(&node.item_memory)
         release(&node.column_memory)
         release(&node.weight_memory)
@@ -135,6 +140,38 @@ cdef void set_weights(
             words[i] = ~<uint64_t>0 if 64 * (i + 1) <= stop else 0
         if stop % 64:
             words[stop // 64] = (<uint64_t>1 << stop % 64) - 1
+
+
+cdef int by_slot(const void* a, const void* b) noexcept nogil:
+    return (<const Entry*>a).slot - (<const Entry*>b).slot
+
+
+cdef int sort_rows(EntryList* entries, Buffer* scratch) except -1 nogil:
+    """Sort each row's entries by slot. The list's slots and values then lie in `scratch`.
+
+    It may read 16 slots past the list's end.
+    """
+    cdef Py_ssize_t i, n, start = 0
+    cdef Entry* long_row = <Entry*>reserve(scratch, 2 * entries.n * sizeof(Entry))
+    cdef double* values = <double*>(long_row + entries.n)
+    cdef int32_t* slots = <int32_t*>(values + entries.n)
+    while start < entries.n:
+        n = 1
+        while start + n < entries.n and entries.rows[start + n] == entries.rows[start]:
+            n += 1
+        if n <= tuning.LONGEST_SHORT_ROW:
+            kernels.sort_row(
+                entries.slots + start, entries.values + start, n, slots + start, values + start
+            )
+        else:
+            for i in range(n):
+                long_row[i] = Entry(entries.slots[start + i], entries.values[start + i])
+            qsort(long_row, n, sizeof(Entry), by_slot)
+            for i in range(n):
+                slots[start + i], values[start + i] = long_row[i].slot, long_row[i].value
+        start += n
+    entries.slots, entries.values = slots, values
+    return 0
 
 
 cdef void place_entries(

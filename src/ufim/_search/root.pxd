@@ -22,6 +22,7 @@ cdef class WeightedRows:
 cdef class Root(SharedNode):
     cdef WeightedRows rows
     cdef readonly Py_ssize_t n_rows, n_columns, n_tail
+    cdef bint has_certain_items  # whatever the rows' weights
     cdef const int32_t[:, ::1] spans
     cdef int32_t[::1] column_of_item
     cdef const double[::1] norms

@@ -10,7 +10,6 @@ import numpy as np
 from ufim._data.entries import DenseEntries
 
 from libc.float cimport DBL_MIN
-from libc.stdlib cimport qsort
 
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport (
@@ -23,22 +22,15 @@ from ufim._base.tolerances cimport with_margin
 from ufim._search cimport native_tuning as tuning
 from ufim._search.node cimport (
     DENSE, SPARSE, Node, PairBounds, RivalSpan, allocate_layout, cheapest_layout, clear_rows,
-    new_node, place_entries, set_weights,
+    new_node, place_entries, set_weights, sort_rows,
 )
 from ufim._search.pairs cimport bound_pairs, screen_pays
-
-cdef enum:
-    OVERREAD = 16  # entries that the kernel sort_row may read past a row
 
 # As ColumnSums, without the squares.
 cdef packed struct EntrySums:
     double mean
     int32_t count
     int32_t n_certain
-
-cdef struct Entry:
-    int32_t slot
-    double value
 
 PIVOTS_IN_A_BLOCK = tuning.MOST_PIVOTS
 ENTRY_SUMS = np.dtype([("mean", np.float64), ("count", np.int32), ("n_certain", np.int32)])
@@ -126,28 +118,6 @@ cdef class WeightedRows:
         return result
 
 
-cdef int by_slot(const void* a, const void* b) noexcept nogil:
-    return (<const Entry*>a).slot - (<const Entry*>b).slot
-
-
-cdef int sort_row(
-    int32_t* slots, double* values, Py_ssize_t n, int32_t* to_slots, double* to_values,
-    Buffer* scratch,
-) except -1 nogil:
-    """Write a row's n entries to to_slots and to_values, in the order of their slots."""
-    if n <= tuning.LONGEST_SHORT_ROW:
-        kernels.sort_row(slots, values, n, to_slots, to_values)
-        return 0
-    cdef Entry* entries = <Entry*>reserve(scratch, n * sizeof(Entry))
-    cdef Py_ssize_t i
-    for i in range(n):
-        entries[i] = Entry(slots[i], values[i])
-    qsort(entries, n, sizeof(Entry), by_slot)
-    for i in range(n):
-        to_slots[i], to_values[i] = entries[i].slot, entries[i].value
-    return 0
-
-
 cdef class Root(SharedNode):
     """A node with a column for each item of `order`, of which the first n_tail are its tail.
 
@@ -186,6 +156,7 @@ cdef class Root(SharedNode):
             node.columns[c].stats.mean = means[c]
             node.columns[c].n_occurrences = counts[c]
             n_entries += counts[c]
+        self.has_certain_items = certain
         if rows.is_dense:
             self.borrow_columns()
             return
@@ -284,35 +255,26 @@ cdef Py_ssize_t fill_rows(
 
     They are staged a chunk at a time, and for a sparse node each row is sorted by column.
     """
-    cdef Py_ssize_t capacity = tuning.ENTRIES_STAGED_AT_ONCE + node.n_columns + OVERREAD
-    cdef Py_ssize_t e, n, first, last, original, n_before = n_placed
-    cdef EntryList staged, ordered
+    cdef Py_ssize_t capacity = tuning.ENTRIES_STAGED_AT_ONCE + node.n_columns
+    cdef Py_ssize_t e, n, first, last, n_before = n_placed
+    cdef double* values = <double*>reserve(staging, capacity * 2 * sizeof(double))
+    cdef int32_t* slots = <int32_t*>(values + capacity)
+    cdef int32_t* row_of = slots + capacity
+    cdef EntryList staged
     cdef int32_t slot
-    staged.values = <double*>reserve(staging, capacity * (2 * sizeof(double) + 3 * sizeof(int32_t)))
-    ordered.values = staged.values + capacity
-    staged.slots = <int32_t*>(ordered.values + capacity)
-    ordered.slots = staged.slots + capacity
-    ordered.rows = staged.rows = ordered.slots + capacity
     while row < stop:
         n = 0
         while row < stop and n < tuning.ENTRIES_STAGED_AT_ONCE:
-            original, staged.n = rows.original(row), n
-            first, last = rows.indptr[original], rows.indptr[original + 1]
+            first, last = rows.indptr[rows.original(row)], rows.indptr[rows.original(row) + 1]
             for e in range(first, last):
                 slot = column_of_item[rows.indices[e]]
-                staged.slots[n], staged.rows[n], staged.values[n] = slot, <int32_t>row, rows.data[e]
+                slots[n], row_of[n], values[n] = slot, <int32_t>row, rows.data[e]
                 n += slot >= 0
-            if node.layout == SPARSE:
-                e = staged.n
-                sort_row(
-                    staged.slots + e, staged.values + e, n - e, ordered.slots + e,
-                    ordered.values + e, scratch,
-                )
             count_work(meter, tuning.CYCLES_TO_COPY_AN_ENTRY * (last - first))
             row += 1
-        ordered.n = staged.n = n
-        place_entries(
-            node, ordered if node.layout == SPARSE else staged, &rows.weights[0], n_placed, cursors
-        )
+        staged = EntryList(slots, row_of, values, n)
+        if node.layout == SPARSE:
+            sort_rows(&staged, scratch)
+        place_entries(node, staged, &rows.weights[0], n_placed, cursors)
         n_placed += n
     return n_placed - n_before

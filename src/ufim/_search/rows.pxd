@@ -19,8 +19,9 @@ from ufim._kernels.types cimport PAD, Column, EntryList, Occurrence
 from ufim._search cimport native_tuning as tuning
 from ufim._search.node cimport (
     BITS, SPARSE, Node, allocate_layout, are_rivals, cheapest_layout, clear_rows, place_entries,
-    set_weights,
+    set_weights, sort_rows,
 )
+from ufim._search.tail cimport sort_tail
 from ufim._search.workspace cimport Request, Workspace, is_wanted
 
 cdef enum:
@@ -255,6 +256,10 @@ cdef inline int project_rows(
         if suits_bits(child, pivot.n_occurrences):
             return write_bits(child, entries, pivot.n_occurrences, workspace)
 
+    # A sparse node's columns cannot be sorted later. Sorting them now costs a sort of each row,
+    # which pays only in a search for closed or maximal sets: far fewer beaten ones are then met.
+    if request.witnesses:
+        sort_tail(child)
     cdef Py_ssize_t n_rows = keep_chosen_entries(child, &entries, workspace)
     cdef const double* weights = <const double*>workspace.weights.data
     cdef Py_ssize_t* cursors = NULL
@@ -266,6 +271,8 @@ cdef inline int project_rows(
         n_rows, entries.n, child.n_columns, child.n_tail, child.is_certain
     )
     if child.layout == SPARSE:
+        if request.witnesses:
+            sort_rows(&entries, &workspace.vector)
         cursors = <Py_ssize_t*>reserve(&workspace.indices, child.n_columns * sizeof(Py_ssize_t))
         for i in range(child.n_columns):
             child.columns[i].n_occurrences = cursors[i] = 0

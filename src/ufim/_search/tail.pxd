@@ -14,7 +14,9 @@ from ufim._base.runtime cimport WorkMeter, count_work, reserve
 from ufim._base.tolerances cimport ROUNDOFF, SCREENING_SLACK, with_margin
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport PAD, Column, Vector, forget_moments, pad, plain_vector
-from ufim._search.node cimport DENSE, SPARSE, Node, are_rivals, has_rival, index_slots, read_column
+from ufim._search.node cimport (
+    DENSE, LATTICE, SPARSE, Node, are_rivals, has_rival, index_slots, read_column, value_at,
+)
 from ufim._search.reporter cimport compare_items
 from ufim._search.workspace cimport Workspace
 from ufim._stats.criterion cimport has_whole_supports, is_antimonotone
@@ -139,7 +141,7 @@ cdef inline int keep_for_length(
     cdef Py_ssize_t c, n_kept = 0, n = node.n_tail
     cdef Column column
     cdef Vector vector
-    if n_added > n or node.is_certain:
+    if n_added > n or node.is_certain or node.layout == LATTICE:
         return 0
     cdef double* logs = <double*>reserve(&workspace.weights, 2 * n * sizeof(double))
     for c in range(n):
@@ -161,11 +163,6 @@ cdef inline int keep_for_length(
             n_kept += logs[c] >= needed
     cut_tail(node, n_kept)
     return 0
-
-
-cdef inline double value_at(const Node* node, Py_ssize_t c, Py_ssize_t row) noexcept nogil:
-    cdef const void* data = node.columns[c].data
-    return (<const float*>data)[row] if node.single_precision else (<const double*>data)[row]
 
 
 cdef inline double more_extreme(double a, double b, Extreme extreme) noexcept nogil:

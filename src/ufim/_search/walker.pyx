@@ -34,7 +34,8 @@ from ufim._search.columns cimport project_columns, read_whole_tail, shortlist_wi
 from ufim._search.harmless cimport first_to_visit
 from ufim._search.lattice cimport report_lattice
 from ufim._search.node cimport (
-    BITS, SPARSE, Node, SharedNode, free_node, has_rival, is_perfect, new_node, read_column,
+    BITS, DENSE, LATTICE, SPARSE, Node, SharedNode, free_node, has_rival, is_perfect, new_node,
+    read_column,
 )
 from ufim._search.reporter cimport Reporter, insert_item
 from ufim._search.root cimport Root
@@ -43,6 +44,7 @@ from ufim._search.tail cimport (
     HIGHEST, LOWEST, absorb_tail, cut_tail, first_items, keep_for_length, read_extreme, sort_tail,
     sort_tail_by_item, tail_holds_rivals,
 )
+from ufim._search.weighted_lattice cimport is_frequent_in_lattice, project_lattice, tabulate
 from ufim._search.workspace cimport Request, Workspace, release_workspace
 from ufim._stats.criterion cimport (
     DECISION, FREQUENTNESS, SUPPORT, Criterion, Want, counts_certain_rows, is_antimonotone,
@@ -217,6 +219,9 @@ cdef class Walker:
         cdef Standing standing
         if self.counts_rows(parent):
             standing = self.build_from_bits(parent, a, &pivot.stats, extends, child)
+        elif a < parent.lattice.width:
+            project_lattice(parent, a, self.floor, child)
+            standing = self.settle_tail(child, &pivot.stats, UNBEATEN)
         else:
             standing = self.build(parent, a, &pivot.stats, extends, child)
         if self.n_lacking(child) > child.n_tail or standing == SUBTREE_BEATEN:
@@ -243,6 +248,7 @@ cdef class Walker:
         child.folded = child.items + room
         insert_item(parent.items, parent.n_items, item, child.items)
         child.n_items, child.n_folded, child.n_tail = parent.n_items + 1, parent.n_folded, 0
+        child.lattice.width = 0
         for i in range(parent.n_folded):
             child.folded[i] = parent.folded[i]
         return child
@@ -341,17 +347,18 @@ cdef class Walker:
         cdef Py_ssize_t c, n_kept = 0
         cdef Column* column
         cdef Vector vector = plain_vector(NULL, 0)
-        cdef bint beaten = False
+        cdef bint is_counted, beaten = False
         for c in range(node.n_tail):
             column = &node.columns[c]
-            if column.stats.variance != 0 or not node.is_certain:  # or else it has been counted
+            is_counted = node.is_certain and column.stats.variance == 0
+            if not is_counted and node.layout != LATTICE:
                 read_column(node, column, &self.workspace.vector, &vector)
             if is_perfect(node, column, vector) and not (
                 has_rival(node, column.item, 0, n_kept, &self.judge.meter)
                 or has_rival(node, column.item, c, node.n_columns, &self.judge.meter)
             ):
                 self.fold(node, column.item)
-            elif self.passes(&vector, column, self.want):
+            elif self.is_frequent_in(node, &vector, column):
                 if self.target != FREQUENT:
                     beaten |= self.reaches(column.stats.support, self.support_to_beat(stats))
                 if n_kept < c:
@@ -362,6 +369,16 @@ cdef class Walker:
         if node.layout != SPARSE and (self.cuts_ties() or not self.has_only_leaves(node)):
             sort_tail(node)
         return beaten
+
+    cdef inline int is_frequent_in(
+        self, const Node* node, const Vector* vector, Column* column
+    ) except -1 nogil:
+        """Do as `passes` for a column of the node's tail, which in a lattice has no vector."""
+        if node.layout != LATTICE:
+            return self.passes(vector, column, self.want)
+        return is_frequent_in_lattice(
+            &node.lattice, column, self.want, &self.judge, &self.workspace.vector
+        )
 
     cdef inline int passes(self, const Vector* vector, Column* column, Want want) except -1 nogil:
         """Return whether a measured column is frequent, and write what is wanted of its stats."""
@@ -480,6 +497,11 @@ cdef class Walker:
         elif self.counts_rows(node):
             first = report_lattice(
                 node, self.target, self.least_count, self.reporter, &self.workspace,
+                &self.judge.meter,
+            )
+        if self.root.has_certain_items and node.layout == DENSE and self.target == FREQUENT:
+            tabulate(
+                node, self.floor, self.reporter.max_len - node.n_items, &self.workspace.indices,
                 &self.judge.meter,
             )
         return self.push(first, node.n_tail)
