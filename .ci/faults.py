@@ -43,7 +43,7 @@ FAULTS = {
             "> threshold.upper_exponent * 0.8",
         ),
         "closed: Berry-Esseen left out": ("BERRY_ESSEEN = 0.56", "BERRY_ESSEEN = -1"),
-        "cells: nothing beyond a far tail": ("tail + beyond < level", "tail < level"),
+        "cells: rounding ignored": ("> level * (1 + rounding)", "> level * (1 - rounding)"),
         "closed: floor too high": ("least = m - 1  #", "least = m  #"),
     },
     ("_stats/band.pyx", VERDICT): {

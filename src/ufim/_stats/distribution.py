@@ -1,7 +1,5 @@
 """The Poisson-binomial distribution of one support, or of one for each row of a matrix."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ufim._base.checks import check_tau, check_whole
-from ufim._stats.single import Distributions
+from ufim._stats.single import frequentness_of_rows, masses_of_rows, supports_of_rows
 
 
 def _first_masked(p: Any) -> list[int] | None:
@@ -24,8 +22,8 @@ def _first_masked(p: Any) -> list[int] | None:
     return None
 
 
-def _distributions(p: ArrayLike) -> tuple[Distributions, bool]:
-    """Check `p`, and return its distributions and whether it was a single vector."""
+def _checked(p: ArrayLike) -> NDArray[np.float64]:
+    """Return a vector or a matrix of probabilities as contiguous doubles, or raise."""
     if (place := _first_masked(p)) is not None:  # NumPy's conversion would drop the mask
         raise ValueError(f"p{place} is masked, and so missing; if it means absent, fill it with 0")
     array = np.asarray(p)
@@ -37,7 +35,7 @@ def _distributions(p: ArrayLike) -> tuple[Distributions, bool]:
     if array.size and not (array.min() >= 0 and array.max() <= 1):
         place = np.argwhere(~((array >= 0) & (array <= 1)))[0].tolist()
         raise ValueError(f"p{place} is {array[tuple(place)]}, but probabilities are from 0 to 1")
-    return Distributions(np.atleast_2d(array)), array.ndim == 1
+    return array
 
 
 def frequentness(p: ArrayLike, min_count: int) -> Any:
@@ -54,10 +52,9 @@ def frequentness(p: ArrayLike, min_count: int) -> Any:
     -------
     float, or an array with one for each row
     """
-    count = check_whole("min_count", min_count, least=0)
-    distributions, single = _distributions(p)
-    tails = distributions.frequentness(min(count, 2**62))
-    return float(tails[0]) if single else tails
+    count, p = check_whole("min_count", min_count, least=0), _checked(p)
+    tails = frequentness_of_rows(np.atleast_2d(p), min(count, 2**62))
+    return float(tails[0]) if p.ndim == 1 else tails
 
 
 def probabilistic_support(p: ArrayLike, tau: float = 0.9) -> Any:
@@ -65,9 +62,9 @@ def probabilistic_support(p: ArrayLike, tau: float = 0.9) -> Any:
 
     Probabilities in float32 are taken as stored, so ``np.float32(0.9)`` is just under 0.9.
     """
-    distributions, single = _distributions(p)
-    supports = distributions.supports(check_tau(tau))
-    return int(supports[0]) if single else supports
+    p = _checked(p)
+    supports = supports_of_rows(np.atleast_2d(p), check_tau(tau)).astype(np.int64)
+    return int(supports[0]) if p.ndim == 1 else supports
 
 
 def support_distribution(p: ArrayLike) -> NDArray[np.float64]:
@@ -75,6 +72,7 @@ def support_distribution(p: ArrayLike) -> NDArray[np.float64]:
 
     No value is negative, and each is accurate relative to its own size.
     """
-    distributions, single = _distributions(p)
-    masses = distributions.masses()
-    return masses[0] if single else masses
+    p = _checked(p)
+    masses = masses_of_rows(np.atleast_2d(p))
+    masses /= masses.sum(axis=1, keepdims=True)  # cancels the rounding that the cells share
+    return masses[0] if p.ndim == 1 else masses

@@ -79,85 +79,37 @@ cdef bint settle_by_bounds(
     return False
 
 
-cdef Py_ssize_t cells_by_far_tail(
-    const double* mass, Py_ssize_t n_cells, double level, double rounding
+cdef inline bint settle_by_cells(
+    const Threshold* threshold, const double* mass, Py_ssize_t n_cells, bint failures,
+    Py_ssize_t n, Py_ssize_t n_certain, double min_count, Want want, Stats* stats,
 ) noexcept nogil:
-    """Return the last cell from which the mass adds up to over `level`, or -1 if that is unsure.
+    """Settle an itemset by mass[n_cells], from a recurrence over n transactions.
 
-    The mass function is log-concave, so what lies beyond the cells falls at least geometrically.
+    mass[k] is the probability that just k of them hold it or, with `failures`, lack it. n_certain
+    more transactions hold it for certain. The support is where the running sum of the cells passes
+    the level that tau sets, unless rounding could move that place.
     """
-    cdef double last = mass[n_cells - 1], ratio = last / mass[n_cells - 2] * (1 + 2 * rounding)
-    cdef double tail = 0, beyond = last * ratio / (1 - ratio) if last > 0 else 0
-    cdef Py_ssize_t k
-    if ratio < 1 or last == 0:
-        for k in range(n_cells - 1, -1, -1):
-            if tail + mass[k] > level * (1 + rounding):
-                return k if tail + beyond < level * (1 - rounding) else -1
-            tail += mass[k]
-    return -1
-
-
-cdef inline Py_ssize_t n_sums_within(
-    const double* mass, Py_ssize_t n_cells, double level, double complement, Py_ssize_t n_rows,
-    double* cumulative,
-) noexcept nogil:
-    """Return how many running sums of mass[n_cells] are at most `level`.
-
-    Return -1 if the rounding of a recurrence over n_rows could change that. `complement` is 1 -
-    level, with its own relative accuracy. The sums go to cumulative[n_cells + 1], which starts with
-    0.
-    """
-    cdef double total = 0, rounding = recurrence_error(n_rows)
-    cdef Py_ssize_t k, n_within = 0
-    cumulative[0] = 0
+    cdef double level = threshold.least_upper_tail if failures else threshold.most_lower_tail
+    # The cells before this one are those on the near side of min_count.
+    cdef double cut = n + n_certain - min_count + 1 if failures else min_count - n_certain
+    cdef double total = 0, rounding = recurrence_error(n)
+    cdef double[STRIP + 1] before  # the sum of the cells before each
+    cdef Py_ssize_t k, n_under = 0
+    before[0] = 0
     for k in range(n_cells):
-        total += mass[k]
-        cumulative[k + 1] = total
-        n_within += total < level * (1 - rounding)
-    if n_within >= n_cells or cumulative[n_within + 1] > level * (1 + rounding):
-        return n_within
-    # Sums near 1 cannot be told apart, but what they leave can.
-    return cells_by_far_tail(mass, n_cells, complement, rounding) if level > 0.5 else -1
-
-
-cdef inline bint settle_by_successes(
-    const Threshold* threshold, const double* mass, Py_ssize_t n_cells, Py_ssize_t n,
-    Py_ssize_t n_certain, double min_count, Stats* stats,
-) noexcept nogil:
-    """Settle an itemset by mass[k], the probability that just k of n transactions hold it.
-
-    n_certain more transactions hold it for certain.
-    """
-    cdef double[STRIP + 1] fewer_than
-    cdef Py_ssize_t found = n_sums_within(
-        mass, n_cells, threshold.most_lower_tail, threshold.least_upper_tail, n, fewer_than
-    )
-    if found < 0 or found == n_cells or min_count - n_certain > n_cells:
+        before[k + 1] = total = total + mass[k]
+        n_under += total < level * (1 - rounding)
+    if n_under == n_cells or not before[n_under + 1] > level * (1 + rounding):
         return False
-    stats.support = n_certain + found
+    cdef double before_cut = before[<Py_ssize_t>min(max(cut, 0.0), <double>n_cells)]
+    if failures:
+        stats.support = n + n_certain - n_under
+        stats.frequentness = min(before_cut, 1.0) if cut <= n_cells else 1
+        return cut <= n_cells or want < FREQUENTNESS or total > 1 - NEGLIGIBLE_TAIL
+    stats.support = n_certain + n_under
     cdef double least = threshold.least_upper_tail if stats.support >= min_count else 0.0
-    stats.frequentness = max(1 - fewer_than[max(<Py_ssize_t>min_count - n_certain, 0)], least)
-    return True
-
-
-cdef inline bint settle_by_failures(
-    const Threshold* threshold, const double* mass, Py_ssize_t n_cells, Py_ssize_t n,
-    Py_ssize_t n_certain, double min_count, Want want, Stats* stats,
-) noexcept nogil:
-    """Do as `settle_by_successes`, where mass[k] is for k transactions that lack the itemset."""
-    cdef double[STRIP + 1] fewer_than
-    cdef double fatal = n + n_certain - min_count + 1  # failures that leave too few
-    cdef Py_ssize_t found = n_sums_within(
-        mass, n_cells, threshold.least_upper_tail, threshold.most_lower_tail, n, fewer_than
-    )
-    if found < 0 or found == n_cells:
-        return False
-    stats.support = n + n_certain - found
-    if fatal <= n_cells:
-        stats.frequentness = min(fewer_than[<Py_ssize_t>max(fatal, 0.0)], 1.0)
-        return True
-    stats.frequentness = 1
-    return want < FREQUENTNESS or fewer_than[n_cells] > 1 - NEGLIGIBLE_TAIL
+    stats.frequentness = max(1 - before_cut, least)
+    return cut <= n_cells
 
 
 cdef inline Py_ssize_t keep_uncertain(
@@ -175,7 +127,6 @@ cdef int settle_by_strip(
 
     `guess` is the likely support.
     """
-    cdef const Threshold* threshold = &judge.threshold
     cdef double[STRIP] mass
     cdef Py_ssize_t n_certain, n = keep_uncertain(judge, vector, &n_certain)
     cdef const double* p = <double*>judge.uncertain.data
@@ -191,9 +142,9 @@ cdef int settle_by_strip(
         return False
     cdef int n_cells = kernels.strip_mass(p, n, failures < successes, <int>ceil(needed), mass)
     count_work(&judge.meter, n * n_cells / tuning.CELLS_PER_CYCLE)
-    if failures < successes:
-        return settle_by_failures(threshold, mass, n_cells, n, n_certain, min_count, want, stats)
-    return settle_by_successes(threshold, mass, n_cells, n, n_certain, min_count, stats)
+    return settle_by_cells(
+        &judge.threshold, mass, n_cells, failures < successes, n, n_certain, min_count, want, stats
+    )
 
 
 cdef int settle_by_full_sketch(
@@ -273,15 +224,13 @@ cdef int settle_exactly(
     # The rough sketch is too rough for a frequentness, so it is tried only where none is needed.
     sketch_from_moments(column, &sketch)
     cdef double guess = likely_support(threshold, &sketch)
+    cdef bint looks_infrequent = want == FREQUENTNESS and guess < min_count
     if (
         variance > tuning.LEAST_VARIANCE_TO_INVERT and vector.n > tuning.ROWS_WORTH_A_ROUGH_SKETCH
-        and (
-            (want == FREQUENTNESS and guess < min_count)
-            or not needs_tail(threshold, stats.mean, variance, min_count, want)
-        )
+        and (looks_infrequent or not needs_tail(threshold, stats.mean, variance, min_count, want))
+        and settle_by_sketch(&judge.grids, &sketch, rounding, threshold, min_count, want, stats)
     ):
-        if settle_by_sketch(&judge.grids, &sketch, rounding, threshold, min_count, want, stats):
-            return 0
+        return 0
 
     # The recurrence's rounding grows with the rows. The support is tested against it, but the
     # frequentness is not, so that is taken only from few enough rows.
@@ -290,7 +239,7 @@ cdef int settle_exactly(
     if may_recur and needed <= MOST_FIRST_CELLS:
         n_cells = kernels.first_cells(vector, <int>ceil(needed), mass)
         count_work(&judge.meter, vector.n * n_cells / tuning.CELLS_PER_CYCLE)
-        if settle_by_successes(threshold, mass, n_cells, vector.n, 0, min_count, stats):
+        if settle_by_cells(threshold, mass, n_cells, False, vector.n, 0, min_count, want, stats):
             return 0
     cdef bint may_sketch = variance >= max(
         <double>tuning.FULL_SKETCH_VARIANCE, tuning.TILTED_SKETCH_VARIANCE * threshold.z**2
@@ -298,9 +247,8 @@ cdef int settle_exactly(
     if may_recur and (not may_sketch or vector.n < tuning.ROWS_WORTH_A_FULL_SKETCH):
         if settle_by_strip(judge, vector, guess, min_count, want, stats):
             return 0
-    if may_sketch:
-        if settle_by_full_sketch(judge, vector, &sketch, min_count, want, stats):
-            return 0
+    if may_sketch and settle_by_full_sketch(judge, vector, &sketch, min_count, want, stats):
+        return 0
     full_band(judge, vector, cutoff_for(threshold), &band)
     settle_by_band(band, threshold, min_count, stats)
     return 0
@@ -359,6 +307,7 @@ cdef double least_mean_with_same_support(
         return least
     # Try a much smaller loss, and keep it if the Berry-Esseen bound proves it enough. The guess is
     # a whole count, plus the shift that moves the normal tail by that bound, plus some to spare.
+    # Without this, a stream of closed sets of nearly certain scores took three times as long.
     loss = 1.5 + 1.3 * BERRY_ESSEEN * sqrt(2 * M_PI) * exp(z * z / 2)
     if stats.mean - loss <= least or variance <= 2 * loss:
         return least

@@ -43,7 +43,7 @@ cdef extern from * nogil:
     const double CUT_SHARE "3e-4"
     const double ROUGH_CUT_SHARE "2e-3"
 
-    # `frequentness_of` guesses that a tail within this many standard deviations is large enough
+    # `find_frequentness` guesses that a tail within this many standard deviations is large enough
     # for the verdict, and that a tail is no smaller a share than this of Bernstein's bound on it.
     # A wrong guess costs a second attempt.
     const double SIGMAS_TO_A_LARGE_TAIL "1.22"

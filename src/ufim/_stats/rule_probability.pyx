@@ -183,14 +183,8 @@ cdef class RuleJudge:
 
     def probability(self, const double[::1] antecedent not None, const double[::1] whole not None):
         """Return the rule's probability, from p(A) and p(A and C) in each transaction."""
-        cdef Py_ssize_t n = whole.shape[0]
-        cdef double probability = 0
-        if antecedent.shape[0] != n:
-            raise ValueError(f"cannot pair {antecedent.shape[0]} probabilities with {n}")
-        if n:
-            with nogil:
-                probability = self.probability_of(&antecedent[0], &whole[0], n)
-        return probability
+        cdef Py_ssize_t n = min(len(antecedent), len(whole))
+        return self.probability_of(&antecedent[0], &whole[0], n) if n else 0
 
     cdef double probability_of(
         self, const double* antecedent, const double* whole, Py_ssize_t n

@@ -6,8 +6,7 @@
 import numpy as np
 
 from libc.math cimport exp, sqrt
-from libc.stdint cimport int64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from ufim._base.runtime cimport count_work, new_meter, reserve
 from ufim._base.tolerances cimport BAND_CUTOFF
@@ -36,91 +35,84 @@ cdef int measure(
     return count_work(&judge.meter, tuning.CYCLES_PER_VECTOR + n)
 
 
-cdef double frequentness_of(
-    Judge* judge, const double* p, Py_ssize_t n, double min_count
+cdef void use_tau(Judge* judge, double tau) noexcept nogil:
+    if judge.threshold.tau != tau:
+        judge.threshold = make_threshold(PROBABILISTIC, 1, tau)
+
+
+cdef int find_frequentness(
+    Judge* judge, const double* p, Py_ssize_t n, double min_count, double* tail
 ) except -1 nogil:
-    """Return P(S >= min_count), to a relative error of 1e-9. The judge's tau must be 1/2."""
+    """Write P(S >= min_count), to a relative error of 1e-9."""
     cdef Vector vector
     cdef Column column
     cdef Band band
-    if min_count <= 0 or min_count > n:
-        return min_count <= 0
     measure(judge, p, n, &vector, &column)
-    cdef double tail, shortfall = max(min_count - column.stats.mean, 0.0)
-    cdef double variance = column.stats.variance
-    if shortfall <= tuning.SIGMAS_TO_A_LARGE_TAIL * sqrt(variance):
+    cdef double shortfall = max(min_count - column.stats.mean, 0.0)
+    cdef double bound = exp(-bernstein_exponent(shortfall, column.stats.variance))  # on the tail
+    if min_count <= 0 or min_count > n or bound == 0:
+        tail[0] = min_count <= 0
+        return 0
+    if shortfall <= tuning.SIGMAS_TO_A_LARGE_TAIL * sqrt(column.stats.variance):
+        use_tau(judge, 0.5)
         is_frequent(judge, &vector, &column, min_count, EVERYTHING)
         if column.stats.frequentness >= LARGE_TAIL:
-            return column.stats.frequentness
-    # Cut the band far below Bernstein's bound on the tail; where that is loose, cut nothing.
-    cdef double bound = exp(-bernstein_exponent(shortfall, variance))
-    if bound == 0:
-        return 0
+            tail[0] = column.stats.frequentness
+            return 0
+    # Cut the band far below that bound; where the bound is loose, cut nothing.
     full_band(judge, &vector, bound * tuning.USUAL_LOOSENESS * BAND_CUTOFF, &band)
-    tail = band_tail(band, min_count)
-    if tail < bound * tuning.USUAL_LOOSENESS:
+    if band_tail(band, min_count) < bound * tuning.USUAL_LOOSENESS:
         full_band(judge, &vector, 0, &band)
-        tail = band_tail(band, min_count)
-    return tail
+    tail[0] = band_tail(band, min_count)
 
 
-cdef Py_ssize_t support_of(Judge* judge, const double* p, Py_ssize_t n) except -1 nogil:
-    """Return the probabilistic support of p[n] at the judge's tau."""
+cdef int find_support(
+    Judge* judge, const double* p, Py_ssize_t n, double tau, double* support
+) except -1 nogil:
+    """Write the probabilistic support."""
     cdef Vector vector
     cdef Column column
+    use_tau(judge, tau)
     measure(judge, p, n, &vector, &column)
     is_frequent(judge, &vector, &column, 1, SUPPORT)
-    return <Py_ssize_t>column.stats.support
+    support[0] = column.stats.support
 
 
-cdef class Distributions:
-    """The support's distribution for each row of a matrix of probabilities."""
+cdef int find_masses(
+    Judge* judge, const double* p, Py_ssize_t n, double cutoff, double* masses
+) except -1 nogil:
+    """Write P(S = k) to masses[n + 1], which are zeros, but for what is under the cutoff."""
+    cdef Vector vector
+    cdef Column column
+    cdef Band band
+    measure(judge, p, n, &vector, &column)
+    full_band(judge, &vector, cutoff, &band)
+    memcpy(masses + band.start, band.mass, band.n * sizeof(double))
 
+
+cdef for_each_row(Task task, const double[:, ::1] rows, double asked, Py_ssize_t width):
+    """Run a task on each row of probabilities, and return a row of so many answers for each."""
+    cdef double[:, ::1] answers = np.zeros((len(rows), width))
+    cdef Py_ssize_t i, n = rows.shape[1]
     cdef Judge judge
-    cdef const double[:, ::1] rows
-
-    def __init__(self, const double[:, ::1] rows not None):
-        self.rows = rows
-        self.judge.meter = new_meter()
-
-    def __dealloc__(self):
-        release_judge(&self.judge)
-
-    cdef inline const double* row(self, Py_ssize_t i) noexcept nogil:
-        return &self.rows[i, 0] if self.rows.shape[1] else NULL
-
-    def frequentness(self, double min_count):
-        """Return P(S >= min_count) for each row."""
-        cdef double[::1] tails = np.empty(self.rows.shape[0])
-        cdef Py_ssize_t i
+    memset(&judge, 0, sizeof(Judge))
+    judge.meter = new_meter()
+    try:
         with nogil:
-            self.judge.threshold = make_threshold(PROBABILISTIC, 1, 0.5)
-            for i in range(tails.shape[0]):
-                tails[i] = frequentness_of(&self.judge, self.row(i), self.rows.shape[1], min_count)
-        return tails.base
+            for i in range(rows.shape[0]):
+                task(&judge, &rows[i, 0] if n else NULL, n, asked, &answers[i, 0])
+    finally:
+        release_judge(&judge)
+    return answers.base
 
-    def supports(self, double tau):
-        """Return each row's probabilistic support."""
-        cdef int64_t[::1] supports = np.empty(self.rows.shape[0], np.int64)
-        cdef Py_ssize_t i
-        with nogil:
-            self.judge.threshold = make_threshold(PROBABILISTIC, 1, tau)
-            for i in range(supports.shape[0]):
-                supports[i] = support_of(&self.judge, self.row(i), self.rows.shape[1])
-        return supports.base
 
-    def masses(self):
-        """Return P(S = k) for each row, and each k from 0 to the row's length."""
-        cdef double[:, ::1] masses = np.zeros((self.rows.shape[0], self.rows.shape[1] + 1))
-        cdef Py_ssize_t i
-        cdef Vector vector
-        cdef Column column
-        cdef Band band
-        with nogil:
-            for i in range(masses.shape[0]):
-                measure(&self.judge, self.row(i), self.rows.shape[1], &vector, &column)
-                full_band(&self.judge, &vector, 0, &band)
-                memcpy(&masses[i, band.start], band.mass, band.n * sizeof(double))
-        result = masses.base
-        result /= result.sum(axis=1, keepdims=True)  # cancels the rounding that the cells share
-        return result
+def frequentness_of_rows(rows, double min_count):
+    return for_each_row(find_frequentness, rows, min_count, 1)[:, 0]
+
+
+def supports_of_rows(rows, double tau):
+    return for_each_row(find_support, rows, tau, 1)[:, 0]
+
+
+def masses_of_rows(rows):
+    return for_each_row(find_masses, rows, 0, rows.shape[1] + 1)

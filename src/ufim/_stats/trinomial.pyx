@@ -13,7 +13,7 @@ axes 0 and 1, with the angles s and t. The third follows from them, and has the 
 docs/method.md has the formulas and the error bounds.
 """
 
-from libc.math cimport M_PI, ceil, cos, exp, fabs, log, sin, sqrt
+from libc.math cimport M_PI, asin, ceil, cos, exp, fabs, log, sin, sqrt
 from libc.string cimport memset
 
 from ufim._base.runtime cimport count_work, release, reserve
@@ -117,6 +117,11 @@ cdef void choose_axes(const RuleRows* rows, Axis* axes) noexcept nogil:
     axes[1].period += axes[1].period % 2  # so that the values of t pair up as t and -t
 
 
+cdef inline double furthest_step(double weight, Py_ssize_t period, double decay) noexcept nogil:
+    """Return the step k, up to half the period, at which weight * sin(pi k / period)^2 is decay."""
+    return asin(sqrt(min(decay / weight, 1.0))) / M_PI * period
+
+
 cdef int choose_points(
     const RuleRows* rows, const Axis* axes, TrinomialScratch* scratch, Points* points
 ) except -1 nogil:
@@ -124,23 +129,16 @@ cdef int choose_points(
     cdef double[3] weights, sines, cosines  # of half the angle from axis u to the next
     cdef double decay = log(axes[0].period * (1 + log(axes[1].period) / 2) / RULE_CUTOFF)
     cdef double exponent, discount
-    cdef int u, k, m, k_max = 0, n_m = 0
+    cdef int u, k, m
+    memset(points, 0, sizeof(Points))
     for u in range(3):
         weights[u] = 2 * rows.coupling[axes[(u + 2) % 3].outcome]
-        points.longest[u] = 0
-    while 2 * k_max + 1 < axes[0].period and (
-        weights[2] * sin(M_PI * (k_max + 1) / axes[0].period) ** 2 < decay
-    ):
-        k_max += 1
-    while 2 * n_m < axes[1].period and (
-        weights[1] * sin(M_PI * (n_m + 0.5) / axes[1].period) ** 2 < decay
-    ):
-        n_m += 1
-    cdef Point* kept = <Point*>reserve(&scratch.points, (2 * k_max + 1) * n_m * sizeof(Point))
+    cdef int k_max = <int>furthest_step(weights[2], axes[0].period, decay)
+    cdef int n_m = <int>(furthest_step(weights[1], axes[1].period, decay) + 0.5)
+    points.kept = <Point*>reserve(&scratch.points, (2 * k_max + 1) * n_m * sizeof(Point))
     cdef double* half_t = <double*>reserve(&scratch.roots, 2 * n_m * sizeof(double))
     for m in range(n_m):
         put_turn(half_t + m, n_m, -(m + 0.5) / axes[1].period / 2)
-    points.n, points.kept = 0, kept
     for k in range(-k_max, k_max + 1):
         sines[2], cosines[2] = sin(M_PI * k / axes[0].period), cos(M_PI * k / axes[0].period)
         for m in range(n_m):
@@ -152,13 +150,13 @@ cdef int choose_points(
                 exponent += weights[u] * sines[u] * sines[u]
             if exponent < decay:
                 discount = 1 / (1 + exponent / 32 * (1 + exponent / 64))  # >= e^(-exponent / 32)
-                for u in range(3):
-                    kept.real[u] = -2 * sines[u] * sines[u]
-                    kept.imaginary[u] = 2 * sines[u] * cosines[u]
-                    points.longest[u] = max(points.longest[u], 2 * fabs(sines[u]) * discount)
-                kept.k, kept.m = k, m
-                kept += 1
+                point = &points.kept[points.n]
+                point.k, point.m = k, m
                 points.n += 1
+                for u in range(3):
+                    point.real[u] = -2 * sines[u] * sines[u]
+                    point.imaginary[u] = 2 * sines[u] * cosines[u]
+                    points.longest[u] = max(points.longest[u], 2 * fabs(sines[u]) * discount)
     return 0
 
 
