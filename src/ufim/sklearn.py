@@ -5,9 +5,10 @@
 """
 
 import warnings
+from collections import namedtuple
 from collections.abc import Hashable, Iterable
 from numbers import Real
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -41,11 +42,8 @@ _DEFAULT_TOP_K = 100
 _MOST_DENSE_FEATURES = 1000  # that the default makes of transactions, which may list any items
 
 
-class _Forgotten(NamedTuple):
-    """What the pickles of ufim 0.1 have in place of the training data."""
-
-    items: tuple[Any, ...]
-    n_transactions: int
+# What the pickles of ufim 0.1 have in place of the training data.
+_Forgotten = namedtuple("_Forgotten", ["items", "n_transactions"])
 
 
 class ItemsetTransformer(TransformerMixin, BaseEstimator):

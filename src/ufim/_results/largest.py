@@ -10,7 +10,7 @@ def largest(values: np.ndarray, n: int, among: np.ndarray | None = None) -> np.n
 
     `among` is a mask of those that may be chosen. NaN never is.
     """
-    best, step = np.empty(0, np.intp), max(n, tuning.VALUES_RANKED_AT_ONCE)
+    best, step = np.empty(0, np.intp), max(n, tuning.RESULT_ROWS_AT_ONCE)
     for start in range(0, len(values), step):
         # Only values that beat the n-th best so far are sorted.
         floor = values[best[-1]] if len(best) == n else -np.inf

@@ -42,7 +42,8 @@ class Sets:
     @classmethod
     def joined(cls, *parts: Sets) -> Sets:
         """Return the sets of all the parts, which have the same `items` and no `rows`."""
-        offsets = offsets_of(np.concatenate([part.lengths for part in parts]))
+        starts = np.cumsum([0, *(len(part.codes) for part in parts)])
+        offsets = np.concatenate([[0], *(x.offsets[1:] + starts[i] for i, x in enumerate(parts))])
         return cls(parts[0].items, offsets, np.concatenate([part.codes for part in parts]))
 
     def __len__(self) -> int:

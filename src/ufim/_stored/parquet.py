@@ -20,11 +20,12 @@ from pyarrow.parquet import ParquetFile, read_metadata
 from ufim._base.ragged import NO_CODES, Codes, Floats, offsets_of
 from ufim._data.labels import listed, shortened
 from ufim._data.layout import errors_in
+from ufim._data.tables.arrow import as_numpy
 from ufim._readers.kinds import name_of
 from ufim._results.description import CHECKSUM_KEY, KEY, checksum, decoded
 from ufim._results.heading import Heading
 from ufim._results.itemsets import Itemsets
-from ufim._results.output.arrow import strings, typed_labels
+from ufim._results.output.arrow import array_of, column_of, strings, typed_labels
 from ufim._results.output.escaping import printable
 from ufim._results.rules import Rules, Splits
 from ufim._results.sets import Sets
@@ -157,23 +158,21 @@ def _description_of_0_2(stored: dict[str, Any], lists: Any, columns: Any) -> dic
 def _items_in_order(lists: pa.Array) -> tuple[Any, ...]:
     """Return the labels in an order in which every set lists them."""
     encoded = lists.flatten().dictionary_encode()
-    labels, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy().astype(np.int64)
-    are_neighbours = np.diff(lists.value_parent_indices().to_numpy()) == 0
+    labels, codes = encoded.dictionary.to_pylist(), as_numpy(encoded.indices).astype(np.int64)
+    are_neighbours = np.diff(as_numpy(lists.value_parent_indices())) == 0
     order = TopologicalSorter[int](dict.fromkeys(range(len(labels)), ()))
     for pair in np.unique((codes[:-1] << 32 | codes[1:])[are_neighbours]).tolist():
         order.add(pair & 0xFFFFFFFF, pair >> 32)
     return tuple(labels[code] for code in order.static_order())
 
 
-def _array(name: str, column: pa.ChunkedArray) -> np.ndarray:
+def _array(name: str, column: pa.ChunkedArray) -> Any:
     """Return a column of numbers, bools or text."""
     if name in (*Itemsets._usual_names, *Rules._usual_names):
         column = column.cast(pa.int64() if name == "probabilistic_support" else pa.float64())
-    values = column.to_numpy()
-    is_text = column.type in (pa.string(), pa.large_string())
-    if column.null_count or not (is_text or values.dtype.kind in "bif"):
+    if column.null_count or pa.types.is_nested(column.type):
         raise ValueError(f"the column {name!r} has gaps, or is of the wrong type")
-    return values
+    return column_of(column.combine_chunks())
 
 
 def _sets(lists: pa.ChunkedArray, items: tuple[Any, ...], texts: Any) -> Sets:
@@ -181,29 +180,32 @@ def _sets(lists: pa.ChunkedArray, items: tuple[Any, ...], texts: Any) -> Sets:
     labels = typed_labels(items) if texts is None else strings(texts)
     if len(labels) != len(items):
         raise ValueError("its labels are not those of its items")
-    parts = (_codes(part.flatten(), labels) for part in lists.chunks if len(part))
-    codes, lengths = np.concatenate([NO_CODES, *parts]), pc.list_value_length(lists).to_numpy()
-    if lists.null_count or not lengths.all():
-        raise ValueError("a set is empty")
+    parts = [part for part in lists.chunks if len(part)]
+    lengths = np.concatenate([NO_CODES, *(np.diff(as_numpy(part.offsets)) for part in parts)])
+    codes, start = np.empty(lengths.sum(), np.int32), 0
+    for values in (part.flatten() for part in parts):
+        codes[start : start + len(values)] = -1 if values.null_count else _codes(values, labels)
+        start += len(values)
+    if not lengths.all() or codes.min(initial=0) < 0:
+        raise ValueError("a set is empty, or has an unknown item")
     return _checked(Sets(items, offsets_of(lengths), codes))
 
 
 def _codes(values: pa.Array, labels: pa.Array) -> Codes:
-    """Return the position of each value among the labels."""
-    if pa.types.is_dictionary(values.type):
-        codes = pc.index_in(values.dictionary, labels.cast(values.type.value_type))
-        codes = codes.take(values.indices)
-    else:
-        plain = getattr(values.type, "storage_type", values.type)  # a UUID's is bytes
-        codes = pc.index_in(values.cast(plain), labels.cast(plain))
-    if codes.null_count:
-        raise ValueError("a set has an unknown item")
-    return codes.to_numpy()
+    """Return the position of each value among the labels, or -1. Repeats are looked up once."""
+    places, plain = None, getattr(values.type, "storage_type", values.type)  # a UUID's is bytes
+    if pa.types.is_dictionary(plain):
+        values, places, plain = values.dictionary, as_numpy(values.indices), plain.value_type
+    elif plain == pa.int64() and (most := as_numpy(values).view(np.uint64).max()) < len(values):
+        values, places = array_of(np.arange(int(most) + 1)), as_numpy(values)
+    codes = pc.index_in(values.cast(plain), labels.cast(plain))
+    codes = np.where(as_numpy(codes.is_valid()), as_numpy(codes), -1)
+    return codes if places is None else codes.take(places)
 
 
 def _checked(sets: Sets) -> Sets:
     ascends = sets.codes[1:] > sets.codes[:-1]
-    ascends[sets.offsets[1:-1] - 1] = True
+    ascends.put(sets.offsets[1:-1] - 1, True)
     if not ascends.all():
         raise ValueError("a row has an item twice, or has its items out of order")
     return sets
@@ -211,11 +213,12 @@ def _checked(sets: Sets) -> Sets:
 
 def _rule_arrays(sides: Sets, shares: list[Floats], source: DetachedSource) -> tuple[Any, ...]:
     """Return the sets, supports and splits of rules, each of which has three sets of its own."""
-    n_rules, total, lengths = len(sides) // 2, source.expected_n_transactions, sides.lengths
+    n_rules, total, ends = len(sides) // 2, source.expected_n_transactions, sides.offsets
     # One sort merges the sides of every rule, when each code has its rule in the high bits.
-    keys = np.tile(np.arange(n_rules, dtype=np.int64) << 32, 2).repeat(lengths) | sides.codes
+    keys = np.tile(np.arange(0, n_rules << 32, 1 << 32), 2).repeat(sides.lengths)
+    keys |= sides.codes
     keys.sort(kind="stable")
-    offsets = offsets_of(lengths[:n_rules] + lengths[n_rules:])
+    offsets = ends[: n_rules + 1] + ends[n_rules:] - ends[n_rules]
     wholes = _checked(Sets(source.items, offsets, keys.astype(np.int32)))
     supports = np.concatenate(shares) * total
     # A whole count may have lost its last bit on the way to a share and back.

@@ -105,7 +105,7 @@ def estimate(options: Given) -> None:
 
 def predict(options: Given) -> None:
     """Apply saved rules to new rows."""
-    from ufim._results.output.arrow import as_columns
+    from ufim._results.output.arrow import column_of
 
     saved, (file, format) = ufim.load(options["result"]), options["destination"]
     if format == "spmf":
@@ -117,7 +117,8 @@ def predict(options: Given) -> None:
     table = saved.predict(
         load(options | {"saved_layout": layout}), **given(options, tables.PREDICT)
     )
-    files.write([as_columns(table)], file, format)
+    columns = {name: column_of(table[name].combine_chunks()) for name in table.column_names}
+    files.write([columns], file, format)
 
 
 def info(options: Given) -> None:

@@ -1,6 +1,6 @@
 """The command line's grammar. Options that are not given keep the library's defaults."""
 
-from argparse import ArgumentTypeError, BooleanOptionalAction
+from argparse import BooleanOptionalAction
 from collections.abc import Iterable
 from typing import Any
 
@@ -39,10 +39,7 @@ def limit(text: str) -> int | float | None:
 
 def probability(text: str) -> float:
     """Parse an argument that must be a valid `tau`."""
-    try:
-        return check_tau(float(text))
-    except ValueError as error:
-        raise ArgumentTypeError(str(error)) from None
+    return check_tau(float(text))
 
 
 def length(text: str) -> int | float | str | None:

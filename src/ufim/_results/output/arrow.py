@@ -1,6 +1,7 @@
 """Columns as Arrow data, with no Python object per row.
 
-Arrays are built from buffers because `pyarrow.array` imports pandas wherever it is installed.
+Arrays are built from buffers, and read from them, because `pyarrow.array` and `to_numpy` import
+pandas wherever it is installed.
 """
 
 import json
@@ -12,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from ufim._base.ragged import offsets_of
+from ufim._data.tables.arrow import as_numpy
 from ufim._results.sets import NamedColumns, Sets
 
 
@@ -28,20 +30,16 @@ def record_batches(batches: Iterable[NamedColumns], result: Any) -> Iterator[pa.
         yield pa.RecordBatch.from_pydict(arrays, metadata=metadata)
 
 
-def as_columns(table: pa.Table) -> NamedColumns:
-    """Convert a table back. Its lists become sets, its numbers stay, and all else becomes text."""
-    columns: NamedColumns = {}
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        if pa.types.is_nested(column.type):
-            sets = column.combine_chunks()
-            items = sets.values.dictionary_encode()
-            labels = tuple(items.dictionary.to_pylist())
-            columns[name] = Sets(labels, sets.offsets.to_numpy(), items.indices.to_numpy())
-        elif (values := column.to_numpy()).dtype.kind in "iuf":
-            columns[name] = values
-        else:
-            columns[name] = np.fromiter(map(str, values), object)
-    return columns
+def column_of(array: pa.Array) -> Sets | np.ndarray:
+    """Convert an array back. Lists become sets, numbers and bools stay, and all else is text."""
+    if pa.types.is_nested(array.type):
+        items = array.values.dictionary_encode()
+        labels = tuple(items.dictionary.to_pylist())
+        return Sets(labels, as_numpy(array.offsets), as_numpy(items.indices))
+    if pa.types.is_primitive(array.type) and not pa.types.is_temporal(array.type):
+        return as_numpy(array)
+    coded = array.dictionary_encode(null_encoding="encode")
+    return np.fromiter(map(str, coded.dictionary.to_pylist()), object)[as_numpy(coded.indices)]
 
 
 def lists(sets: Sets, labels: pa.Array) -> pa.LargeListArray:

@@ -1,7 +1,7 @@
 """Write Parquet, with a description from which `ufim.load` makes the result again."""
 
 from collections.abc import Iterable
-from itertools import islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,6 @@ from ufim._results.description import as_metadata
 from ufim._results.output.arrow import array_of, record_batches, typed_labels
 from ufim._results.sets import NamedColumns, Sets
 from ufim._results.source import items_are_columns
-
-_BATCHES_IN_A_ROW_GROUP = 4
 
 
 def write_parquet(batches: Iterable[NamedColumns], file: Any, result: Any) -> None:
@@ -28,15 +26,14 @@ def write_parquet(batches: Iterable[NamedColumns], file: Any, result: Any) -> No
         return batch
 
     tables = record_batches(map(noting_items, batches), result)
-    group = list(islice(tables, _BATCHES_IN_A_ROW_GROUP))
-    schema = group[0].schema
+    first = next(tables)
+    schema = first.schema
     # Trying a dictionary on floats takes longer than writing them.
     labels = [f"{field.name}.list.element" for field in schema if pa.types.is_nested(field.type)]
     repeating = [*labels, "probabilistic_support"]
     with ParquetWriter(file, schema, use_dictionary=repeating, write_page_checksum=True) as writer:
-        while group:
-            writer.write_table(pa.Table.from_batches(group))
-            group = list(islice(tables, _BATCHES_IN_A_ROW_GROUP))
+        for table in chain([first], tables):
+            writer.write_batch(table)
         if result is not None:
             writer.add_key_value_metadata(as_metadata(_fields(result, is_used), schema.names))
 
