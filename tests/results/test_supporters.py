@@ -50,7 +50,7 @@ def test_bad_arguments():
 
 @pytest.mark.parametrize("k", [1, 3, 40, 200])
 def test_the_likeliest_are_those_of_a_stable_sort(k, tune):
-    tune(VALUES_RANKED_AT_ONCE=7)
+    tune(RESULT_ROWS_AT_ONCE=7)
     p = np.random.default_rng(k).integers(0, 20, 100) / 20
     order = sorted(np.flatnonzero(p), key=lambda i: -p[i])
     likeliest = ufim.mine(p[:, np.newaxis], min_count=1).supporters(0, k)
