@@ -149,3 +149,30 @@ def test_ties_are_cut_as_the_oracle_cuts_them(seed, tune):
         how = pick(random, [{"n_jobs": 1}, {"n_jobs": 2}, {"algorithm": "apriori"}])
         found = ufim.mine(model.matrix, **question, **how)
         assert_rows(found, model.answer(**question))
+
+
+@pytest.mark.parametrize("seed", sampled_seeds(60))
+def test_closed_sets_are_sifted_from_the_best_frequent_ones_or_sought_directly(seed, tune):
+    """Few values make many ties, and certain columns make sets that are not closed."""
+    random = np.random.default_rng(seed)
+    tune(
+        SMALLEST_BATCH=1,
+        HELD_PER_K=pick(random, [1, 3]),
+        MOST_SIFTED_PER_K=pick(random, [2, 50]),
+        LEAST_K_FOR_A_PILOT=pick(random, [20, 400]),
+    )
+    shape = pick(random, [6, 25, 200]), 8
+    matrix = random.choice(pick(random, [[0, 0.9], [0.5, 0.99, 1], [0, 0.3, 0.7, 0.95]]), shape)
+    matrix[:, : pick(random, [0, 1, 3])] = random.random((shape[0], 1)) < 0.9
+    model = Twin(matrix)
+    for top_k in (1, 4, 15, 60, 300):
+        question = {
+            "top_k": top_k,
+            "target": "closed",
+            "min_len": pick(random, [1, 1, 2]),
+            "max_len": pick(random, [None, None, 2, 3]),
+            "measure": pick(random, ["probabilistic", "probabilistic", "expected", "poisson"]),
+            "include": pick(random, [(), (), (4,)]),
+        }
+        found = ufim.mine(matrix, **question, n_jobs=pick(random, [1, 2]))
+        assert_rows(found, model.answer(**question))

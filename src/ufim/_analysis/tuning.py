@@ -22,8 +22,12 @@ SMALLEST_BATCH = 32
 # k = 10,000 or 20,000, searches took up to 5 times as long without it; at k = 100 it is not used.
 PILOT_RATIO = 13
 LEAST_K_FOR_A_PILOT = 400
-# A guess aims at so many times k itemsets, since too few cost a second search. An estimate.
-AIM = 1.5
+# Too few itemsets cost a second search, so a guess aims beyond k. These three are estimates.
+AIM = 1.5  # times k, where the guess comes from a sample of the branches
+SPARE = 1.1  # times k, where it is extrapolated or the closed sets are sifted
+OVERSHOOT = 1.45  # the power to which an extrapolation's ratio of ranks is raised
+HELD_PER_K = 3  # itemsets that may wait before the best k are chosen; an estimate
+MOST_SIFTED_PER_K = 2  # frequent sets; the direct search took 1.1 to 3 times their search's time
 RANKS_TO_FIT_OVER = 6  # the ratio of the two ranks whose supports give the power law; an estimate
 
 # An empty result's search for what came nearest may take this long, and twice the failed search's

@@ -69,7 +69,8 @@ def batches(
     """
     if not query.criterion.measure.is_antimonotone:
         return subset_rule(backend, query).batches(query, output, size)
-    if may_hold and isinstance(backend, Local) and _suits_sifting(backend, query):
+    if may_hold and suits_sifting(backend, query):
+        assert isinstance(backend, Local)
         return sifted(backend.totals_with(query.include), query, backend.threads, size)
     return search(backend, query, output).batches(size)
 
@@ -91,15 +92,18 @@ def subset_rule(backend: Backend, query: Query) -> SubsetRule:
     return SubsetRule(backend, None if is_level_wise(backend, query) else backend.search)
 
 
-def _suits_sifting(local: Local, query: Query) -> bool:
+def suits_sifting(backend: Backend, query: Query) -> bool:
     """Say whether closed or maximal sets are likely to be found sooner among all frequent ones.
 
     They are not where many values are certain, since that makes the frequent sets far more
     numerous than the answer, and gives the direct search its shortcuts.
     """
-    if query.target == "frequent" or query.algorithm != "auto" or local.has_workers:
+    if query.target == "frequent" or query.algorithm != "auto":
         return False
-    totals = local.totals
-    items = totals.commonest(query.criterion.mean_floor, query.exclude)
+    if not isinstance(backend, Local) or backend.has_workers:
+        return False
+    totals = backend.totals
+    items = totals.means > query.criterion.mean_floor
+    items[query.exclude] = False
     most_certain = tuning.CERTAIN_SHARE_TO_SIFT[query.target] * totals.counts[items].sum()
     return bool(totals.n_certain[items].sum() < most_certain)

@@ -34,10 +34,10 @@ def sifted(totals: ItemTotals, query: Query, threads: Threads, size: int) -> Ite
         held += batch.levels
         n_held, n_bytes = n_held + batch.n_itemsets, n_bytes + batch.n_bytes
         if search.finished:
-            yield batch_of(_unbeaten(held, query), fraction=1.0)
+            yield batch_of(unbeaten(held, query), fraction=1.0)
             return
         if n_held >= next_look:
-            n_survivors = batch_of(_unbeaten(held, query)).n_itemsets
+            n_survivors = batch_of(unbeaten(held, query)).n_itemsets
             share_done = max(batch.fraction or 0, tuning.SHARE_SIFTED_ON_TRIAL)
             may_fit = n_bytes <= share_done * tuning.MOST_SIFTED_BYTES
             if not _are_enough(n_survivors, held, query, may_fit):
@@ -68,7 +68,7 @@ def _are_enough(n_survivors: int, held: list[Level], query: Query, may_fit: bool
     return n_survivors >= share * n_wanted
 
 
-def _unbeaten(held: list[Level], query: Query) -> list[Level]:
+def unbeaten(held: list[Level], query: Query) -> list[Level]:
     """Return the wanted itemsets that none of the held beats. It joins `held` in place."""
     held[:] = by_length(held)
     survivors = []
