@@ -1,19 +1,14 @@
 """Measure given itemsets, or a result, in some data.
 
 A result first has the data read as its own was. given_itemsets.py turns the itemsets into codes,
-and _search/evaluator.py judges them, a run at a time. Rules are then made of those supports, and
-findings are tested again.
+and judges them. Rules are then made of those supports, and findings are tested again.
 """
 
-from __future__ import annotations
-
-from collections.abc import Iterator
 from typing import Any, Literal, TypedDict, Unpack, overload
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ufim._analysis.given_itemsets import encode, runs_of_sets
+from ufim._analysis.given_itemsets import encode, judge_sets, used_labels
 from ufim._analysis.significance import significance, tested_again
 from ufim._backends.local import Local
 from ufim._base.checks import check_choice, check_tau
@@ -24,12 +19,9 @@ from ufim._results.heading import Heading
 from ufim._results.itemsets import Itemsets
 from ufim._results.new_rows import check_items, new_database
 from ufim._results.rules import Rules, Splits
-from ufim._results.sets import Sets
-from ufim._search.constraints import Constraints
-from ufim._search.levels import FREQUENTNESS, MEAN, SUPPORT, VARIANCE, used_items
+from ufim._search.levels import FREQUENTNESS, MEAN, SUPPORT, VARIANCE
 from ufim._search.options import MeasureName
 from ufim._search.query import make_criterion, resolve_min_count
-from ufim._stats.criterion import Criterion
 from ufim._stats.measures import MEASURES
 
 
@@ -105,33 +97,25 @@ def evaluate(
     check_choice("measure", measure, tuple(MEASURES))
     check_choice("unknown", unknown, ("auto", "error", "absent"))
     tau, n_threads = check_tau(tau), thread_count(n_jobs)
-    if isinstance(itemsets, Itemsets | Rules):
+    if is_result := isinstance(itemsets, Itemsets | Rules):
         database = new_database(data, itemsets._detached, n_threads, row_by_row=False)
-        if unknown == "auto":
-            sets = itemsets.itemsets.distinct()[0]
-            used = used_items(len(sets.items), sets.codes[np.newaxis]).tolist()
-            check_items(database, itemsets._detached, [sets.items[code] for code in used])
-            unknown = "absent"
     else:
         database = as_database(data, n_threads)
-    has_threshold = min_support is not None or min_count is not None
-    if has_threshold:
+    if is_result and unknown == "auto":
+        check_items(database, itemsets._detached, used_labels(itemsets.itemsets))
+        unknown = "absent"
+    if min_support is not None or min_count is not None:
         total = database.expected_n_transactions
         min_count = resolve_min_count(total, min_support, min_count, measure)
-    parameters = {
-        "min_support": min_support,
-        "min_count": min_count,
-        "tau": tau,
-        "measure": measure,
-    }
-    if isinstance(itemsets, Rules):
-        measured: Any = _measured_rules(database, itemsets, parameters, unknown, n_threads)
-    else:
-        measured = _measured(database, itemsets, parameters, unknown, n_threads)
-    given = {"outcome": outcome, "strata": strata}
-    given["clusters"] = None if isinstance(clusters, str) and clusters == "auto" else clusters
+    threshold = {"min_support": min_support, "min_count": min_count}
+    parameters = threshold | {"tau": tau, "measure": measure}
+    measured_in = _measured_rules if isinstance(itemsets, Rules) else _measured
+    measured = measured_in(database, itemsets, parameters, unknown, n_threads)
+
+    clusters = None if isinstance(clusters, str) and clusters == "auto" else clusters
+    given = {"outcome": outcome, "strata": strata, "clusters": clusters}
     given = {name: value for name, value in given.items() if value is not None}
-    if isinstance(itemsets, Itemsets | Rules) and "p_value" in itemsets.columns:
+    if is_result and "p_value" in itemsets.columns:
         return _retested(measured, itemsets, given, n_jobs)
     if given:
         raise ValueError(
@@ -186,14 +170,8 @@ def _measured(
         fields["probabilistic_support"] = SUPPORT
         if min_count is not None:
             fields["frequentness"] = FREQUENTNESS
-    columns = {
-        name: np.zeros(len(sets), np.int64 if field == SUPPORT else np.float64)
-        for name, field in fields.items()
-    }
     with Threads(n_threads) as threads:
-        for positions, stats in _judged(Local(database, threads), sets, criterion):
-            for name, field in fields.items():
-                columns[name][positions] = stats[:, field]
+        columns = judge_sets(Local(database, threads), sets, criterion, fields)
     return Itemsets(database, sets.offsets, sets.codes, columns, parameters)
 
 
@@ -212,20 +190,3 @@ def _measured_rules(
     columns = {name: measured.columns[name][splits.whole] for name in added}
     supports = measured.expected_support
     return Rules(measured.source, measured.itemsets, supports, splits, columns, asked)
-
-
-def _judged(
-    local: Local, sets: Sets, criterion: Criterion
-) -> Iterator[tuple[NDArray[np.intp], NDArray[np.float64]]]:
-    """Yield the positions and the stats of the itemsets, but for those that hold rival items."""
-    relations, items = local.source._relations, local.source.items
-    constraints = Constraints(relations, len(items))
-    evaluator = local.evaluator(sets.codes[np.newaxis])
-    for start, run in runs_of_sets(sets):
-        for positions, rows in run.by_length():
-            allowed = constraints.allow(rows)
-            if not allowed.all():
-                relations.refuse_lineages(rows[~allowed], items)
-                positions, rows = positions[allowed], rows[allowed]
-            if len(rows):
-                yield start + positions, evaluator.judge(rows, criterion, infrequent_too=True)

@@ -1,11 +1,9 @@
-"""Turn the caller's own itemsets into codes, a run at a time so as to need little memory.
+"""Turn given itemsets into codes and judge them, a run at a time so as to need little memory.
 
 They may be a result, a matrix, or lists of labels. They may also be a result that was written and
 read back: a table, one of its columns, or its rows as records. There a set is a list or, from CSV,
 the JSON text of one.
 """
-
-from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,23 +13,52 @@ from operator import add
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ufim._analysis import tuning
-from ufim._base.ragged import Codes
+from ufim._backends.backend import Backend
+from ufim._backends.local import Local
+from ufim._base.ragged import NO_CODES, Codes, offsets_of
 from ufim._data.database import Database
 from ufim._data.labels import listed, native, shown, unknown_item
 from ufim._results.itemsets import Itemsets
 from ufim._results.new_rows import column_names, refuse_lookalikes
 from ufim._results.row import labels_of
 from ufim._results.sets import Sets
-from ufim._search.levels import used_items
+from ufim._search.constraints import Constraints
+from ufim._search.levels import N_STATS, SUPPORT, used_items
+from ufim._stats.criterion import Criterion
 
-Offsets = NDArray[np.int64]
-Ragged = tuple[Offsets, Codes]  # each itemset's length or offset, and all their codes
+Ragged = tuple[np.ndarray, Codes]  # some itemsets' lengths, and all their codes
 
 # The columns in which a result has its sets: those of itemsets, or the two sides of rules.
 _SET_COLUMNS = ("itemsets",), ("antecedents", "consequents")
+
+
+def judge_sets(
+    backend: Backend, sets: Sets, criterion: Criterion, fields: dict[str, int]
+) -> dict[str, np.ndarray]:
+    """Return the named fields of each itemset's stats. They are 0 if it has rival items."""
+    kinds = {name: np.int64 if field == SUPPORT else np.float64 for name, field in fields.items()}
+    columns = {name: np.zeros(len(sets), kind) for name, kind in kinds.items()}
+    relations = backend.source._relations
+    constraints = Constraints(relations, len(sets.items))
+    # In memory, the columns of all the runs' items are laid out at once.
+    judge = backend.evaluator(sets.codes[np.newaxis]) if isinstance(backend, Local) else backend
+    for start, run in _runs_of(sets):
+        for places, rows in run.by_length():
+            if not (allowed := constraints.allow(rows)).all():
+                relations.refuse_lineages(rows[~allowed], sets.items)
+                places, rows = places[allowed], rows[allowed]
+            stats = judge.judge(rows, criterion, True) if len(rows) else np.empty((0, N_STATS))
+            for name, field in fields.items():
+                columns[name][start + places] = stats[:, field]
+    return columns
+
+
+def used_labels(sets: Sets) -> list[Any]:
+    """Return the items that any of the sets has, in the order of their codes."""
+    codes = used_items(len(sets.items), sets.distinct()[0].codes[np.newaxis])
+    return [sets.items[code] for code in codes.tolist()]
 
 
 def encode(given: Any, database: Database, allows_unknown: bool) -> Sets:
@@ -39,26 +66,23 @@ def encode(given: Any, database: Database, allows_unknown: bool) -> Sets:
 
     Their `items` are the database's, followed by any unknown ones.
     """
-    book = _Codebook(database, allows_unknown)
-    if isinstance(given, Itemsets):
-        offsets, codes = _recoded(book, given.itemsets)
-    else:
-        offsets, codes = _joined(_runs_of_any(book, given))
+    book, is_result = _Codebook(database, allows_unknown), isinstance(given, Itemsets)
+    sets = _recoded(book, given.itemsets) if is_result else _joined(_runs_of_any(book, given))
     if book.added:
         has_sets = any(isinstance(item, frozenset) for item in database.items)
         if not has_sets and any(isinstance(label, frozenset) for label in book.added):
             raise _not_itemsets()
         refuse_lookalikes(book.added, database.items)
     # A result may come from data with other items, but such a list has surely been misread.
-    if not isinstance(given, Itemsets) and len(codes) and codes.min() >= database.n_items:
+    if not is_result and len(sets.codes) and sets.codes.min() >= database.n_items:
         raise ValueError(
             f"none of the itemsets' items is in the data: they have {listed(list(book.added))}, "
             f"and the data has {listed(database.items) or 'no items'}"
         )
-    return Sets((*database.items, *book.added), offsets, codes)
+    return Sets((*database.items, *book.added), sets.offsets, sets.codes)
 
 
-def runs_of_sets(sets: Sets) -> Iterator[tuple[int, Sets]]:
+def _runs_of(sets: Sets) -> Iterator[tuple[int, Sets]]:
     """Yield runs of the sets, each with the position of its first."""
     cuts = np.searchsorted(sets.offsets, np.arange(0, len(sets.codes), tuning.CODES_PER_RUN))
     for start, stop in pairwise(sorted({*cuts.tolist(), len(sets)})):
@@ -97,14 +121,14 @@ def _not_itemsets() -> TypeError:
     )
 
 
-def _recoded(book: _Codebook, sets: Sets) -> Ragged:
-    """Return a result's own arrays, if its codes mean the same here, or else new ones."""
+def _recoded(book: _Codebook, sets: Sets) -> Sets:
+    """Return a result's own sets, if its codes mean the same here, or else new ones."""
     used = used_items(len(sets.items), sets.codes[np.newaxis])
     new_codes = np.zeros(len(sets.items), np.int32)
     new_codes[used] = book.codes([sets.items[code] for code in used.tolist()])
     if np.array_equal(new_codes[used], used):
-        return sets.offsets, sets.codes
-    return _joined((run.lengths, new_codes[run.codes]) for _, run in runs_of_sets(sets))
+        return sets
+    return _joined((run.lengths, new_codes[run.codes]) for _, run in _runs_of(sets))
 
 
 def _runs_of_any(book: _Codebook, given: Any) -> Iterator[Ragged]:
@@ -169,23 +193,15 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def _joined(runs: Iterable[Ragged]) -> Ragged:
-    """Join runs of lengths and codes into offsets and sorted codes, without repeats.
-
-    A bytearray grows in place, where NumPy would copy.
-    """
-    offsets, codes = bytearray(np.int64(0).tobytes()), bytearray()
-    n_itemsets = n_codes = 0
-    for lengths, unsorted in runs:
+def _joined(runs: Iterable[Ragged]) -> Sets:
+    """Join runs into sets whose codes ascend, without repeats."""
+    parts = [Sets((), offsets_of(NO_CODES), NO_CODES)]
+    for lengths, codes in runs:
         if not lengths.all():
-            empty = n_itemsets + lengths.argmin()
+            empty = sum(map(len, parts)) + lengths.argmin()
             raise ValueError(f"itemset {empty} is empty; give it at least one item")
         # One sort orders every itemset, when each code has its position in the high bits.
-        positions = np.arange(len(lengths), dtype=np.int64)
-        keys = np.sort(np.repeat(positions, lengths) << 32 | unsorted)
-        keys = keys[np.diff(keys, prepend=-1) > 0]
-        ends = np.searchsorted(keys, (positions + 1) << 32).astype(np.int64)
-        offsets += (n_codes + ends).tobytes()
-        codes += keys.astype(np.int32).tobytes()
-        n_itemsets, n_codes = n_itemsets + len(lengths), n_codes + len(keys)
-    return np.frombuffer(offsets, np.int64), np.frombuffer(codes, np.int32)
+        keys = np.sort(np.arange(len(lengths), dtype=np.int64).repeat(lengths) << 32 | codes)
+        ascending = Sets((), offsets_of(lengths), keys.astype(np.int32))
+        parts.append(ascending.filtered(np.diff(keys, prepend=-1) > 0))
+    return Sets.joined(*parts)

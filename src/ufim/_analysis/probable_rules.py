@@ -9,6 +9,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from ufim._analysis.given_itemsets import judge_sets
 from ufim._analysis.known_sets import KnownSets
 from ufim._base.ragged import Floats
 from ufim._base.tolerances import TIE
@@ -34,21 +35,18 @@ class ProbableRules:
         if not isinstance(min_count, int):
             min_count = math.ceil(min_count * (1 - TIE))
         self._new_judge = partial(RuleJudge, min_count, confidence, tau, known.threads.flags)
+        columns = found.columns
+        if not found.exact or "frequentness" not in columns:
+            criterion = make_criterion(len(self._database), "probabilistic", min_count, 0.5)
+            fields = {"frequentness": FREQUENTNESS}
+            columns = judge_sets(known.backend, found.itemsets, criterion, fields)
         self._frequentness = np.zeros(known.n_sets)  # the probability of reaching min_count
-        if found.exact and found.frequentness is not None:
-            self._frequentness[numbers] = found.frequentness
-            return
-        criterion = make_criterion(len(self._database), "probabilistic", min_count, 0.5)
-        for places, rows in found.itemsets.by_length():
-            stats = known.backend.judge(rows, criterion, True)
-            self._frequentness[numbers[places]] = stats[:, FREQUENTNESS]
+        self._frequentness[numbers] = columns["frequentness"]
 
     def test(self, whole: np.ndarray, antecedent: np.ndarray) -> tuple[np.ndarray, Floats]:
         """Return whether each rule reaches tau, and its probability if it does."""
-        known, judge = self._known, self._new_judge()
-        chances = judge.screen(
-            known.values[whole], known.values[antecedent], self._frequentness[whole]
-        )
+        known, judge, values = self._known, self._new_judge(), self._known.values
+        chances = judge.screen(values[whole], values[antecedent], self._frequentness[whole])
         in_doubt = np.flatnonzero(np.isnan(chances))
         if len(in_doubt):
             in_doubt = in_doubt[np.argsort(antecedent[in_doubt], kind="stable")]
@@ -78,9 +76,6 @@ class ProbableRules:
     @cached_property
     def _columns(self) -> ItemColumns:
         """A column for each item of the database, which is empty unless the result has the item."""
-        entries, codes = (
-            self._database._transactions.entries,
-            np.full(self._database.n_items, -1, np.int32),
-        )
+        rows, codes = self._database._transactions, np.full(self._database.n_items, -1, np.int32)
         codes[self._codes] = self._codes
-        return columns_of(entries, codes, len(codes), weights=self._database.existence)
+        return columns_of(rows.entries, codes, len(codes), weights=rows.existence)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ufim._analysis.given_itemsets import used_labels
 from ufim._analysis.variables import Outcome
 from ufim._base.ragged import Floats
 from ufim._base.tolerances import TIE
@@ -43,8 +44,7 @@ def read_truth(
     _check_certain(known)
     has_labels = isinstance(truth, Database) or hasattr(truth, "columns")
     is_bare_matrix = len(getattr(truth, "shape", ())) == 2 and not has_labels
-    needed = found.itemsets.distinct()[0].compacted().items
-    needed += tuple(source.items[code] for code in more_codes)
+    needed = used_labels(found.itemsets) + [source.items[code] for code in more_codes]
     hierarchy = source._relations.hierarchy(source.items)
     parents = set(hierarchy.values())
     leaves = tuple(item for item in source.items if item not in parents)
@@ -211,10 +211,8 @@ def check_random(scores: Database, positions: NDArray[np.intp], outcome: Outcome
     columns = {} if scores.existence is None else {"the existence": scores.existence}
     for group, values in outcome.each() if outcome else ():
         columns[f"a high outcome{f' ({group})' if group else ''}"] = values > np.nanmean(values)
-    entries, others = (
-        scores._transactions.entries,
-        np.reshape([*columns.values()], (-1, len(scores))),
-    )
+    entries = scores._transactions.entries
+    others = np.reshape([*columns.values()], (-1, len(scores)))
     p, unsure = _item_means(entries, scores.n_items)
     sample_p, sample_unsure = _item_means(entries.take(positions), scores.n_items)
     overall = np.concatenate([p, 4 * unsure, others.mean(axis=1)])

@@ -4,13 +4,13 @@ The scores give each itemset's support a distribution, and so an interval. The t
 count that the interval should hold.
 """
 
-from __future__ import annotations
-
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ufim._analysis.evaluation import evaluate
+from ufim._analysis.given_itemsets import judge_sets
 from ufim._analysis.truth import notes_on, read_truth
 from ufim._backends.plan import backend_of
 from ufim._base.checks import check_number
@@ -91,17 +91,12 @@ def check_level(level: Any) -> float:
 def support_intervals(found: Itemsets | Rules, level: float, n_jobs: int | None) -> np.ndarray:
     """Return the exact central interval of each row's support: low ends, and then high ends."""
     sets, places = found.itemsets.distinct()
-    ends, supports = np.zeros((2, len(sets)), np.int64), np.zeros(len(sets))
-    supports[places] = found.expected_support
-    possible = np.flatnonzero(supports)  # the backend knows nothing of items that exclude others
+    # The probabilistic support is the largest count that is reached with probability tau.
+    n, taus = found.source.n_transactions, ((1 + level) / 2, (1 - level) / 2)
     with Threads(thread_count(n_jobs)) as threads:
-        backend = backend_of(found.source, threads)
-        # The probabilistic support is the largest count that is reached with probability tau.
-        for end, tau in zip(ends, ((1 + level) / 2, (1 - level) / 2), strict=True):
-            criterion = make_criterion(found.source.n_transactions, "probabilistic", 1, tau)
-            for positions, rows in sets.at(possible).by_length():
-                end[possible[positions]] = backend.judge(rows, criterion, True)[:, SUPPORT]
-    return ends[:, places]
+        judge = partial(judge_sets, backend_of(found.source, threads), sets)
+        ends = [judge(make_criterion(n, "probabilistic", 1, tau), {"end": SUPPORT}) for tau in taus]
+    return np.array([columns["end"][places] for columns in ends])
 
 
 def _check_size(known: Database, source: Summary) -> None:

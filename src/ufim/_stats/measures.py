@@ -4,8 +4,6 @@ A new measure takes a row here, a member of the enum in criterion.pxd, its least
 criterion.pyx, and its verdict in judge.pyx. No other code compares measures by name.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from ufim._base.tolerances import LEAST_THRESHOLD

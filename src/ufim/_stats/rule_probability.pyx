@@ -11,7 +11,7 @@ through the inversion in trinomial.pyx.
 import numpy as np
 
 cimport cython
-from libc.math cimport NAN, ceil, exp, fabs
+from libc.math cimport NAN, ceil, exp
 from libc.string cimport memset
 
 from ufim._base.runtime cimport (
@@ -32,40 +32,14 @@ cdef enum:
     # error is relative, so that it decides ties with tau.
     FEW_ROWS = 72
 
-# Upper bounds on the probabilities that a rule meets both its conditions, and that it misses each.
-cdef struct Bounds:
-    double meets_both
-    double misses_count
-    double misses_confidence
-
 
 cdef inline double tail_bound(double distance, double variance) noexcept nogil:
-    """Bound the chance of straying this far from the mean on one side, by Cantelli and Bernstein.
-    """
+    """Bound the chance of straying this far to one side of the mean: Cantelli and Bernstein."""
     distance *= 1 - SCREENING_SLACK
     if not distance > 0:
         return 1
     cdef double by_cantelli = variance / (variance + distance * distance)
     return min(by_cantelli, exp(-bernstein_exponent(distance, variance)))
-
-
-cdef Bounds bounds_of(
-    RuleThreshold threshold, double y_mean, double y_variance, double antecedent_mean,
-    double lead_variance, double rounding,
-) noexcept nogil:
-    """Bound the rule's chances by the moments of Y and of the lead.
-
-    `rounding` is the relative error of the means.
-    """
-    cdef double lead = y_mean - threshold.min_confidence * antecedent_mean
-    cdef double slack = rounding * antecedent_mean, shortfall = threshold.min_count - y_mean
-    return Bounds(
-        meets_both=min(
-            tail_bound(shortfall - slack, y_variance), tail_bound(-lead - slack, lead_variance)
-        ),
-        misses_count=tail_bound(1 - shortfall - slack, y_variance),
-        misses_confidence=tail_bound(lead - slack, lead_variance),
-    )
 
 
 cdef double settle_by_moments(
@@ -74,25 +48,20 @@ cdef double settle_by_moments(
 ) noexcept nogil:
     """Return one rule's value for `RuleJudge.screen`. "Whole" is the itemset A and C."""
     cdef double c = threshold.min_confidence, z_mean = antecedent_mean - whole_mean
+    cdef double lead = whole_mean - c * antecedent_mean, slack = SCREENING_SLACK * antecedent_mean
     if whole_variance == 0 and antecedent_variance == 0:
         return holds(threshold, whole_mean, z_mean)
     # Y and Y + Z are positively correlated, and a variance is at most the second moment.
-    cdef double lead_variance = min(
+    cdef double variance = min(
         whole_variance + c * c * antecedent_variance,
-        (1 - c) ** 2 * whole_mean + c * c * (z_mean + SCREENING_SLACK * antecedent_mean),
+        (1 - c) ** 2 * whole_mean + c * c * (z_mean + slack),
     )
-    cdef Bounds bounds = bounds_of(
-        threshold, whole_mean, whole_variance, antecedent_mean, lead_variance, SCREENING_SLACK
-    )
-    if bounds.meets_both < least_probability:
+    cdef double at_most = tail_bound(-lead - slack, variance)
+    if at_most < least_probability or frequentness + PROBABILITY_ERROR < least_probability:
         return 0
-    if bounds.misses_count + bounds.misses_confidence < min(RULE_CUTOFF, 1 - least_probability):
-        return 1
-    if bounds.misses_confidence < RULE_CUTOFF and (  # only the count is in doubt
-        fabs(frequentness - least_probability) > PROBABILITY_ERROR
-    ):
-        return frequentness
-    return NAN
+    # Where the confidence is as good as sure, only the count is in doubt.
+    cdef bint is_sure = tail_bound(lead - slack, variance) < RULE_CUTOFF
+    return frequentness if is_sure and frequentness - PROBABILITY_ERROR > least_probability else NAN
 
 
 cdef RuleRows sum_outcomes(
@@ -168,7 +137,7 @@ cdef class RuleJudge:
         """Return each rule's probability, 0 if it is under tau, or NaN if the moments cannot tell.
 
         A row of `whole` or `antecedent` begins with that itemset's mean and a bound on its
-        variance. `frequentness` is the whole itemset's at min_count, or NaN if it is not known.
+        variance. `frequentness` is the whole itemset's at min_count.
         """
         cdef double[::1] probabilities = np.empty(len(whole))
         cdef Py_ssize_t i
@@ -204,16 +173,17 @@ cdef class RuleJudge:
             return min(by_recurrence(&rows, threshold), almost_one)
         # The exact variances are now known. Their bounds also keep the inversion's absolute error
         # out of a probability that is near 0 or 1.
-        cdef Bounds bounds = bounds_of(
-            threshold, rows.mean[BOTH],
-            rows.coupling[ONLY_ANTECEDENT] + rows.coupling[NO_ANTECEDENT],
-            rows.mean[BOTH] + rows.mean[ONLY_ANTECEDENT],
-            rows.coupling[NO_ANTECEDENT] + (1 - c) ** 2 * rows.coupling[ONLY_ANTECEDENT]
-            + c * c * rows.coupling[BOTH],
-            SCREENING_SLACK + 2 * n * ROUNDOFF,
-        )
-        cdef double at_most = min(bounds.meets_both, almost_one)
-        cdef double at_least = max(1 - bounds.misses_count - bounds.misses_confidence, 0.0)
+        cdef double antecedent_mean = rows.mean[BOTH] + rows.mean[ONLY_ANTECEDENT]
+        cdef double slack = (SCREENING_SLACK + 2 * n * ROUNDOFF) * antecedent_mean
+        cdef double shortfall = threshold.min_count - rows.mean[BOTH]
+        cdef double lead = rows.mean[BOTH] - c * antecedent_mean
+        cdef double y_variance = rows.coupling[ONLY_ANTECEDENT] + rows.coupling[NO_ANTECEDENT]
+        cdef double lead_variance = rows.coupling[NO_ANTECEDENT] + c * c * rows.coupling[BOTH]
+        lead_variance += (1 - c) ** 2 * rows.coupling[ONLY_ANTECEDENT]
+        cdef double at_most = min(tail_bound(shortfall - slack, y_variance), almost_one)
+        at_most = min(tail_bound(-lead - slack, lead_variance), at_most)
+        cdef double at_least = 1 - tail_bound(1 - shortfall - slack, y_variance)
+        at_least = max(at_least - tail_bound(lead - slack, lead_variance), 0.0)
         if at_most - at_least < RULE_CUTOFF:
             return min(at_least, at_most)
         cdef unsigned mode = float_mode()

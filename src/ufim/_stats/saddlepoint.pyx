@@ -58,11 +58,9 @@ cdef Law law_of(const double* weights, Py_ssize_t n_nodes) noexcept nogil:
 
 cdef inline double largest_product(const Law* a, const Law* b, double scale) noexcept nogil:
     """Return the largest value of scale · x y."""
-    if scale > 0:
-        return scale * max(
-            (a.high - a.mean) * (b.high - b.mean), (a.low - a.mean) * (b.low - b.mean)
-        )
-    return scale * min((a.high - a.mean) * (b.low - b.mean), (a.low - a.mean) * (b.high - b.mean))
+    cdef double x_low = scale * (a.low - a.mean), x_high = scale * (a.high - a.mean)
+    cdef double y_low = b.low - b.mean, y_high = b.high - b.mean
+    return max(x_low * y_low, x_low * y_high, x_high * y_low, x_high * y_high)
 
 
 cdef void add_cumulants(
@@ -94,19 +92,18 @@ cdef void add_cumulants(
 cdef double deviate(
     const Law* a, const Law* b, Py_ssize_t n_strata, double excess, double sign
 ) noexcept nogil:
-    """Return the lesser of the normal and the saddlepoint deviate, or -inf if nothing varies."""
+    """Return the lesser of the normal and the saddlepoint deviate, or -inf without a stratum."""
     cdef double variance = 0, most = 0, peak = 0, product
     cdef double squares_a = 0, squares_b = 0, fourths_a = 0, fourths_b = 0
     cdef Py_ssize_t s
     for s in range(n_strata):
-        if a[s].second and b[s].second:
-            variance += a[s].size * shuffle_factor(a[s].size) * a[s].second * b[s].second
-            product = largest_product(a + s, b + s, sign * sqrt(shuffle_factor(a[s].size)))
-            most, peak = most + a[s].size * product, max(peak, product)
-            squares_a += a[s].size * a[s].second
-            squares_b += b[s].size * b[s].second
-            fourths_a += a[s].size * (a[s].fourth + 3 * a[s].second ** 2)
-            fourths_b += b[s].size * (b[s].fourth + 3 * b[s].second ** 2)
+        variance += a[s].size * shuffle_factor(a[s].size) * a[s].second * b[s].second
+        product = largest_product(a + s, b + s, sign * sqrt(shuffle_factor(a[s].size)))
+        most, peak = most + a[s].size * product, max(peak, product)
+        squares_a += a[s].size * a[s].second
+        squares_b += b[s].size * b[s].second
+        fourths_a += a[s].size * (a[s].fourth + 3 * a[s].second ** 2)
+        fourths_b += b[s].size * (b[s].fourth + 3 * b[s].second ** 2)
     if not variance > 0:
         return -INFINITY
     # The continuity correction, which on certain data is half a transaction.
@@ -122,8 +119,7 @@ cdef double deviate(
     for _ in range(MOST_STEPS):
         k = Cumulants(0, 0, 0)
         for s in range(n_strata):
-            if a[s].second and b[s].second:
-                add_cumulants(a + s, b + s, sign, t, &k)
+            add_cumulants(a + s, b + s, sign, t, &k)
         if fabs(k.slope - excess) <= CLOSE_ENOUGH * excess:
             break
         if k.slope < excess:
@@ -147,18 +143,19 @@ def deviates(
     `histograms` has the shape (vectors, strata, nodes), and ``sides[i]`` names the two vectors of
     excess i. With the `sign` -1, one of them is negated.
     """
-    cdef Py_ssize_t i, s, n_strata = histograms.shape[1], n_nodes = histograms.shape[2]
-    result = np.empty((sides.shape[0], 2))
-    cdef double[:, ::1] out = result
+    cdef Py_ssize_t i, s, n, n_strata = histograms.shape[1], n_nodes = histograms.shape[2]
+    cdef double[:, ::1] out = np.empty((sides.shape[0], 2))
     cdef unsigned char[::1] memory = np.empty(2 * n_strata * sizeof(Law), np.uint8)
     cdef Law* laws = <Law*>&memory[0]
     cdef WorkMeter meter = meter_watching(flags)
     with nogil:
         for i in range(sides.shape[0]):
+            n = 0  # the strata in which both sides vary
             for s in range(n_strata):
-                laws[s] = law_of(&histograms[sides[i, 0], s, 0], n_nodes)
-                laws[n_strata + s] = law_of(&histograms[sides[i, 1], s, 0], n_nodes)
-            out[i, 0] = deviate(laws, laws + n_strata, n_strata, excesses[i], sign)
+                laws[n] = law_of(&histograms[sides[i, 0], s, 0], n_nodes)
+                laws[n_strata + n] = law_of(&histograms[sides[i, 1], s, 0], n_nodes)
+                n += laws[n].second != 0 and laws[n_strata + n].second != 0
+            out[i, 0] = deviate(laws, laws + n_strata, n, excesses[i], sign)
             out[i, 1] = log_normal_tail(out[i, 0])
             count_work(&meter, CYCLES_PER_STRATUM * n_strata)
-    return result
+    return out.base
