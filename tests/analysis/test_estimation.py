@@ -247,6 +247,9 @@ def test_a_biased_sample_is_refused(world):
     is_wrong = np.arange(N) % 10 == 0
     with pytest.raises(ValueError, match="a high outcome averages 1 in its rows"):
         ufim.estimate(ufim.contrast(scores, is_wrong), truth[is_wrong], is_wrong)
+    doubted = ufim.Database(scores, existence=np.where(is_wrong, 0.1, 1))
+    with pytest.raises(ValueError, match=r"existence averages 0\.1 in its rows"):
+        ufim.estimate(ufim.evaluate(doubted, [[0]]), truth[is_wrong], is_wrong)
 
 
 @pytest.mark.parametrize(

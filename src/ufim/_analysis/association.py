@@ -15,7 +15,6 @@ from ufim._analysis.known_sets import KnownSets
 from ufim._analysis.rule_search import USUAL_MAX_RULES, RuleQuery, RuleSearch, rule_budget
 from ufim._base.checks import check_number, check_tau, check_whole
 from ufim._base.threads import Threads, thread_count
-from ufim._base.tolerances import TIE
 from ufim._data.source import Summary
 from ufim._results.heading import Heading, counted, rounded_down
 from ufim._results.itemsets import Itemsets
@@ -84,14 +83,11 @@ def association_rules(
     query, parameters = rule_query(itemsets.source, options)
     parameters, n_threads = itemsets.parameters | parameters, thread_count(n_jobs)
     is_plain = tau is None and min_improvement is None and query.in_antecedent.all()
-    if is_plain and len(itemsets):
-        supports, least = itemsets.expected_support, query.min_confidence * (1 - TIE)
-        arrays = map(np.ascontiguousarray, (itemsets.offsets, itemsets.codes, supports))
-        limits = query.in_consequent.view(np.uint8), query.max_consequent_len, query.max_rules
-        if len(rules := complete_rules(*arrays, least, *limits)):  # the other search explains none
-            rule_budget(query.max_rules).check(len(rules))
-            splits = Splits(*rules.T)
-            return Rules(itemsets.source, itemsets.itemsets, supports, splits, {}, parameters)
+    # The general search also explains an empty answer.
+    if is_plain and len(itemsets) and len(rules := complete_rules(itemsets, query)):
+        rule_budget(query.max_rules).check(len(rules))
+        supports, splits = itemsets.expected_support, Splits(*rules.T)
+        return Rules(itemsets.source, itemsets.itemsets, supports, splits, {}, parameters)
     with Threads(n_threads) as threads:
         known = KnownSets(itemsets.source, threads)
         search = RuleSearch(known, itemsets, query)
@@ -118,15 +114,21 @@ def rule_query(data: Summary, options: dict[str, Any]) -> tuple[RuleQuery, dict[
         )
     tau = checked("tau", lambda _, value: check_tau(value))
     longest, most = checked("max_consequent_len", check_whole), checked("max_rules", check_whole)
-    shown, sides = {"min_confidence": confidence, "rule_tau": tau}, []
-    for name in ("antecedents", "consequents"):
-        is_allowed, shown[name] = np.full(len(data.items), options.get(name) is None), None
-        if options.get(name) is not None:
-            codes = item_codes(data, name, labels_of(options[name])).tolist()
-            is_allowed[codes], shown[name] = True, tuple(data.items[code] for code in codes)
-        sides.append(is_allowed)
-    query = RuleQuery(confidence, tau, gain, longest or math.inf, most or math.inf, *sides)
-    return query, shown | {"min_improvement": gain, "max_consequent_len": longest}
+    in_antecedent, antecedents = _side(data, "antecedents", options.get("antecedents"))
+    in_consequent, consequents = _side(data, "consequents", options.get("consequents"))
+    limits = longest or math.inf, most or math.inf
+    shown = {"min_confidence": confidence, "rule_tau": tau}
+    shown |= {"antecedents": antecedents, "consequents": consequents}
+    shown |= {"min_improvement": gain, "max_consequent_len": longest}
+    return RuleQuery(confidence, tau, gain, *limits, in_antecedent, in_consequent), shown
+
+
+def _side(data: Summary, name: str, labels: Any) -> tuple[np.ndarray, tuple[Any, ...] | None]:
+    """Return a mask of the items that may stand on one side, and their labels unless all may."""
+    if labels is None:
+        return np.ones(len(data.items), bool), None
+    codes = item_codes(data, name, labels_of(labels)).tolist()
+    return np.isin(np.arange(len(data.items)), codes), tuple(data.items[code] for code in codes)
 
 
 def _nearest(itemsets: Itemsets, known: KnownSets, search: RuleSearch) -> str:

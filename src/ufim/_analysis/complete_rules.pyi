@@ -1,11 +1,5 @@
-from numpy import ndarray
+from ufim._analysis.rule_search import RuleQuery
+from ufim._base.ragged import Codes
+from ufim._results.itemsets import Itemsets
 
-def complete_rules(
-    offsets: ndarray,
-    codes: ndarray,
-    supports: ndarray,
-    least_confidence: float,
-    may_move: ndarray,
-    longest: float,
-    most: float,
-) -> ndarray: ...
+def complete_rules(itemsets: Itemsets, query: RuleQuery) -> Codes: ...

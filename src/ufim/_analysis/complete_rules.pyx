@@ -6,13 +6,14 @@ known by its row, and the root, which is the empty set, comes after the last. Ta
 a set is then one look in a table, and putting one in is a short search among its children. Nothing
 is hashed or copied, and the data is never read.
 
-The rules are found as in `rule_search`, which takes any result but is five times as slow, and come
+The rules are found as in `rule_search`, which takes any result but is four times as slow, and come
 in the same order.
 """
 
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from ufim._base.runtime cimport Buffer, WorkMeter, count_work, extend, hand_over, new_meter, release
+from ufim._base.tolerances cimport least_tie
 
 import numpy as np
 
@@ -35,15 +36,19 @@ cdef struct Split:
     int32_t consequent
 
 
-def complete_rules(
-    const int64_t[::1] offsets, const int32_t[::1] codes, const double[::1] supports,
-    double least_confidence, const uint8_t[::1] may_move, double longest, double most,
-):
+def complete_rules(itemsets, query):
     """Return an int32 array of shape (n, 3) with the rows of each rule's A ∪ C, A and C.
 
-    C has at most `longest` items, which are true in `may_move`. The search stops soon after `most`
-    rules. It finds none if the sets are out of order, or a subset is missing. There must be a set.
+    The query may limit only the confidence and the consequents. The search stops soon after its
+    `max_rules`. It finds none if the sets are out of order, or a subset is missing. There must be
+    a set.
     """
+    cdef const int64_t[::1] offsets = np.ascontiguousarray(itemsets.offsets)
+    cdef const int32_t[::1] codes = np.ascontiguousarray(itemsets.codes)
+    cdef const double[::1] supports = np.ascontiguousarray(itemsets.expected_support)
+    cdef const uint8_t[::1] may_move = query.in_consequent.view(np.uint8)
+    cdef double least_confidence = least_tie(query.min_confidence)
+    cdef double longest = query.max_consequent_len, most = query.max_rules
     cdef int32_t[::1] without = np.empty(len(codes), np.int32)
     cdef int32_t[::1] singles = np.empty(len(may_move), np.int32)  # the row of each item
     cdef int32_t[:, ::1] links = np.zeros((3, len(offsets)), np.int32)

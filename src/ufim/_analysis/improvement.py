@@ -31,7 +31,7 @@ def imply(known: KnownSets, smaller: Codes, sets: Codes, wholes: Codes) -> np.nd
     return known.supports[smaller] - known.supports[sets] <= TIE / 2 * known.supports[wholes]
 
 
-def have_no_implied_item(known: KnownSets, sets: Codes, wholes: Codes) -> np.ndarray:
+def have_no_implied_item(known: KnownSets, sets: Codes, wholes: np.ndarray) -> np.ndarray:
     """Return whether each set needs all its items, as an antecedent that improves must."""
     has_none = np.ones(len(sets), bool)
     for rows, items in _items_in_turn(known, sets, has_none):
@@ -112,12 +112,13 @@ def _best_general(known: KnownSets, rules: Splits, budget: Budget) -> Floats:
         rules = Splits(whole, antecedent[new], rules.consequent[rule])
 
     # Pass the best confidences back along the steps, until none rises any more.
-    confidence, best, before = np.concatenate(confidences), np.zeros(len(table)), None
-    while not np.array_equal(best, before):
+    confidence, best = np.concatenate(confidences), np.zeros(len(table))
+    while True:
         before = best.copy()
         for rule, reached in reversed(steps):
             np.maximum.at(best, rule, np.maximum(confidence[reached], best[reached]))
-    return best[:n_given]
+        if np.array_equal(best, before):
+            return best[:n_given]
 
 
 def _numbers(table: ItemsetTable, antecedent: np.ndarray, consequent: np.ndarray) -> np.ndarray:

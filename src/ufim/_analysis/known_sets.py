@@ -58,7 +58,8 @@ class KnownSets:
     @property
     def sets(self) -> Sets:
         """A view of all the sets, by number."""
-        return Sets(self.source.items, *map(frozen, self._table.arrays()))
+        offsets, codes = self._table.arrays()
+        return Sets(self.source.items, frozen(offsets), frozen(codes))
 
     def lengths(self, numbers: np.ndarray) -> np.ndarray:
         """Return the number of items in each of these sets."""

@@ -145,10 +145,9 @@ class RuleSearch:
         for run in runs_of(n_choices * lengths, tuning.RULE_CODES_AT_ONCE):
             offsets, cells = expand(batch.start[run], n_choices[run])
             rules, items = batch.rules.take(run), batch.items[cells]
-            parent, moves = (
-                np.arange(len(offsets) - 1).repeat(n_choices[run]),
-                np.arange(len(items)),
-            )
+            # A move is a position in `items`, and its parent is one in `rules`.
+            moves = np.arange(len(items))
+            parent = np.arange(len(rules.whole)).repeat(n_choices[run])
             if self._query.min_improvement is not None:
                 ends = offsets[:-1] + self._n_useful_moves(rules, Sets((), offsets, items))
                 moves = np.flatnonzero(moves < ends[parent])
@@ -156,12 +155,14 @@ class RuleSearch:
             whole = rules.whole[parent]
             antecedent = known.toggle(rules.antecedent[parent], items[moves])
             passes, scores = self._test(whole, antecedent)
-            remains, passed = np.ones(len(items), bool), np.flatnonzero(passes)
-            remains[moves], parent, moves = passes, parent[passed], moves[passed]
-            consequent = known.toggle(rules.consequent[parent], items[moves])
-            children = Splits(whole[passed], antecedent[passed], consequent)
-            if len(passed):
+            remains = np.ones(len(items), bool)  # as a choice for the children
+            remains[moves] = passes
+            if len(passed := np.flatnonzero(passes)):
+                parent, moves = parent[passed], moves[passed]
+                consequent = known.toggle(rules.consequent[parent], items[moves])
+                children = Splits(whole[passed], antecedent[passed], consequent)
                 self._keep(children, scores[passed])
+                # A child's choices are those of its parent that remain after its own move.
                 n_before = offsets_of(remains).astype(np.int32)
                 start, stop = n_before[1:][moves], n_before[offsets[1:]][parent]
                 yield _RuleBatch(children, items[remains], start, stop - start)

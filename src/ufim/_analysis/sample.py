@@ -74,7 +74,7 @@ class Sample:
         lines = fit_lines(p, y, n)
         n_seen, residuals, (intercepts, slopes) = lines[0], y, lines[1:, :, np.newaxis]
         if weights is not None:
-            n_seen, residuals = n_counted, np.vstack(weights[:, np.newaxis] * residuals)
+            n_seen, residuals = n_counted, np.vstack([row * residuals for row in weights])
         counts = (intercepts * sizes + slopes * supports).reshape(-1, len(self._sizes))
         # The line is corrected by its residuals in each stratum that has any.
         is_seen = np.diff(self._bounds) > 0

@@ -208,7 +208,7 @@ def check_random(scores: Database, positions: NDArray[np.intp], outcome: Outcome
     It compares the means of values from 0 to 1: each item's score, how unsure that score is, the
     existence, and whether the outcome is above its mean.
     """
-    columns = {} if scores.existence is None else {"the existence": scores.existence}
+    columns: dict[str, Any] = {} if scores.existence is None else {"existence": scores.existence}
     for group, values in outcome.each() if outcome else ():
         columns[f"a high outcome{f' ({group})' if group else ''}"] = values > np.nanmean(values)
     entries = scores._transactions.entries
