@@ -48,8 +48,8 @@ def make_baskets(
         The same seed gives the same database.
     """
     if n_transactions < 0 or mean_length < 0 or min(n_items, n_patterns, pattern_length) < 1:
-        sizes = "n_items, n_patterns and pattern_length must be at least 1"
-        raise ValueError(f"{sizes}, and n_transactions and mean_length at least 0")
+        rule = "n_items, n_patterns and pattern_length must be at least 1"
+        raise ValueError(f"{rule}, and n_transactions and mean_length at least 0")
     check_size(n_transactions, n_items, int(n_transactions * mean_length))
     random = RandomState(seed)
     lengths = 1 + random.poisson(pattern_length - 1, n_patterns)

@@ -204,8 +204,7 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         """Read input that names its own items."""
         if isinstance(X, Database):
             return X._transactions
-        layout = Layout("baskets" if isinstance(X, list | tuple) else None)
-        return as_transactions(X, None, layout)
+        return as_transactions(X, None, Layout("baskets" if isinstance(X, list | tuple) else None))
 
     def _read_table(self, X: Any, reset: bool) -> Transactions:
         """Read a table of probabilities. With `reset` its columns are noted, or else checked."""
@@ -246,14 +245,14 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
 def _usual(database: Database, options: dict[str, Any]) -> Itemsets:
     """Return every single item, so that a model loses nothing, and then the best longer sets."""
     options = options | {"top_k": _DEFAULT_TOP_K}
-    parameters = checked_call(database, **options).parameters
-    if parameters["min_len"] > 1 or parameters["include"]:
+    asked = checked_call(database, **options).parameters
+    if asked["min_len"] > 1 or asked["include"]:
         return mine(database, **options)
-    excluded = set(parameters["exclude"])
+    excluded = set(asked["exclude"])
     sets = [(item,) for item in database.items if item not in excluded]
     shared = {name: options[name] for name in ("tau", "measure", "n_jobs")}
-    if parameters["max_len"] != 1:
-        longer = mine(database, **options | {"min_len": 2})
+    if asked["max_len"] != 1:
+        longer = mine(database, **dict(options, min_len=2))
         sets += longer.itemsets
         shared["min_count"] = longer.parameters["min_count"]
     return evaluate(database, sets, **shared)

@@ -1,9 +1,10 @@
-from typing import Any, final
+from typing import final
 
-from ufim._base.ragged import Floats
+from numpy import ndarray
+
 from ufim._data.vectors import Reducer
 
 @final
 class BestRules(Reducer):
-    def __init__(self, confidences: Floats, n_rows: int, k: int) -> None: ...
-    def predictions(self) -> tuple[Any, Any, Any]: ...
+    def __init__(self, confidences: ndarray, n_rows: int, k: int) -> None: ...
+    def predictions(self, start: int) -> tuple[ndarray, ndarray, ndarray]: ...

@@ -40,10 +40,10 @@ cdef class BestRules(Reducer):
         self.best, self.best_rule = np.zeros((2, n_rows))
         self.met, self.takes_factors = np.empty(n_rows + 1, np.int32), True
 
-    def predictions(self):
-        """Return the row, the rule and the score of each prediction."""
-        rows, counts = np.arange(len(self.counts)), self.counts.base
-        _, places = expand(rows * self.scores.shape[1], counts)
+    def predictions(self, Py_ssize_t start):
+        """Return the row, counted from `start`, the rule and the score of each prediction."""
+        rows, counts = start + np.arange(len(self.counts)), self.counts.base
+        _, places = expand((rows - start) * self.scores.shape[1], counts)
         return rows.repeat(counts), self.rules.base.take(places), self.scores.base.take(places)
 
     cdef int take(self, Py_ssize_t itemset, const RowVector* vector) except -1 nogil:

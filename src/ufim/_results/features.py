@@ -64,18 +64,16 @@ class PrefixTree:
         with Threads(n_threads) as threads:
             shares = self.map(lambda rows, walk: (rows.start, walk), database, threads)
 
-            def walk_all(cursors: np.ndarray, rows: Codes | None, values: Floats | None) -> None:
-                def walk_share(i: int) -> None:
-                    start, walk = shares[i]
-                    walk(SparseFeatures(cursors[i], rows, values, start))
-
-                threads.map(walk_share, range(len(shares)))
+            def walk_share(i: int, cursors: np.ndarray, rows: Any = None, out: Any = None) -> None:
+                start, walk = shares[i]
+                walk(SparseFeatures(cursors[i], rows, out, start))
 
             counts = np.zeros((len(shares), len(self._paths)), np.int64)
-            walk_all(counts, None, None)
+            threads.map(lambda i: walk_share(i, counts), range(len(shares)))
             indptr = offsets_of(counts.sum(axis=0))
             rows, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1])
-            walk_all(indptr[:-1] + counts.cumsum(axis=0) - counts, rows, values)
+            cursors = indptr[:-1] + counts.cumsum(axis=0) - counts
+            threads.map(lambda i: walk_share(i, cursors, rows, values), range(len(shares)))
         return values, rows, indptr
 
     def map(self, use: Use, database: Database, threads: Threads, most_rows: int = 0) -> list:

@@ -1,8 +1,3 @@
-from typing import Any
+from numpy import ndarray
 
-import numpy as np
-from numpy.typing import NDArray
-
-def frozensets(
-    items: tuple[Any, ...], offsets: NDArray[np.int64], codes: NDArray[np.int32]
-) -> list[frozenset[Any]]: ...
+def frozensets(items: tuple, offsets: ndarray, codes: ndarray) -> list[frozenset]: ...

@@ -1,7 +1,6 @@
 """How a result presents itself: its title, and the columns that people see."""
 
 import math
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ufim._base.tolerances import LEAST_THRESHOLD, TIE
@@ -28,19 +27,13 @@ def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
-def settings_in_force(parameters: dict[str, Any], names: Iterable[str]) -> list[str]:
-    """Return ``name=value`` for each of the named parameters that has a value."""
-    settings = []
-    for name in dict.fromkeys(names):
-        value = parameters.get(name)
-        if isinstance(value, float):
-            settings.append(f"{name}={value:.12g}")
-        elif isinstance(value, tuple) and len(value) > ITEMS_IN_PREVIEW:
-            settings.append(f"{name}={shown_set(value)}")
-        elif value:
-            text = short_repr(value) if isinstance(value, str | tuple) else shortened(str(value))
-            settings.append(f"{name}={text}")
-    return settings
+def shown_setting(value: Any) -> str:
+    """Return the value of a parameter as a title shows it."""
+    if isinstance(value, tuple) and len(value) > ITEMS_IN_PREVIEW:
+        return shown_set(value)
+    if isinstance(value, str | tuple):
+        return short_repr(value)
+    return f"{value:.12g}" if isinstance(value, float) else shortened(str(value))
 
 
 def rounded_down(value: float) -> float:

@@ -106,12 +106,7 @@ class Itemsets(Result[Itemset]):
         return sets.offsets, sets.codes
 
     @property
-    def _spmf_names(self) -> dict[str, str]:
-        return {"SUP": self._ranking}
-
-    @property
     def _ranking(self) -> str:
-        """The name of the column that thresholds apply to."""
         return "expected_support" if self.probabilistic_support is None else "probabilistic_support"
 
     def _usual_heading(self) -> Heading:

@@ -23,11 +23,7 @@ _READ_THEM_YOURSELF = "ufim.Database(rows, **result.source.layout.options"
 
 
 def rows_to_apply(
-    data: Any,
-    source: DetachedSource,
-    used: Sequence[Any],
-    n_threads: int,
-    predicted: Container = (),
+    data: Any, source: DetachedSource, used: Sequence, n_threads: int, predicted: Container = ()
 ) -> Database:
     """Return the new rows for `transform` or `predict`, which use these items."""
     database = new_database(data, source, n_threads, row_by_row=True)

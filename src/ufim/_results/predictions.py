@@ -37,7 +37,7 @@ class Predictor:
 
     def predict(self, data: Any, source: DetachedSource, k: int | None, n_threads: int) -> pa.Table:
         """Return the table that `Rules.predict` describes."""
-        width = len(self._predicted) or 1
+        width = len(self._predicted) or 1  # the most predictions that a row gets
         width = width if k is None else min(width, check_whole("k", k))
         database = rows_to_apply(data, source, self._tree.labels, n_threads, self._predicted)
         if (existence := database.existence) is not None:  # it scales only the final scores
@@ -45,8 +45,7 @@ class Predictor:
 
         def best_of(share: range, walk: Any) -> tuple[np.ndarray, ...]:
             walk(best := BestRules(self._confidences, len(share), width))
-            rows, rules, scores = best.predictions()
-            return share.start + rows, rules, scores
+            return best.predictions(share.start)
 
         with Threads(n_threads) as threads:
             parts = self._tree.map(best_of, database, threads, tuning.PREDICTIONS_AT_ONCE // width)
@@ -54,12 +53,10 @@ class Predictor:
         if existence is not None:
             scores *= existence[rows]
             rows, rules, scores = (column[scores > 0] for column in (rows, rules, scores))
-        columns = row_columns(database, rows) | {
-            "item": self._labels.take(array_of(self._items[rules])),
-            "score": array_of(scores),
-            "antecedents": lists(self._antecedents.at(rules), self._labels),
-        }
-        return pa.table(columns)
+        items = self._labels.take(array_of(self._items[rules]))
+        antecedents = lists(self._antecedents.at(rules), self._labels)
+        columns = {"item": items, "score": array_of(scores), "antecedents": antecedents}
+        return pa.table(row_columns(database, rows) | columns)
 
 
 def _useful_rules(both_sides: Sets, confidences: Floats) -> tuple[Sets, Codes, Floats]:

@@ -17,7 +17,7 @@ import numpy as np
 from ufim._base.threads import thread_count
 from ufim._data.source import Summary
 from ufim._results import tuning
-from ufim._results.heading import Heading, counted, settings_in_force
+from ufim._results.heading import Heading, counted, shown_setting
 from ufim._results.output import tables
 from ufim._results.output.escaping import printable, short_repr
 from ufim._results.row import AddedColumns, Labels, labels_of
@@ -52,7 +52,8 @@ class Result(AddedColumns[np.ndarray], Generic[RowType]):
     _set_names: tuple[str, ...]  # of the columns of sets, which come first
     _usual_names: tuple[str, ...]  # of all columns; a space stands for an attribute's underscore
     _usually_shown: tuple[str, ...]  # in a table for people
-    _spmf_names: Any  # the attribute of each value that always follows the sets in SPMF's form
+    _ranking: Any  # the name of the column of supports that thresholds apply to
+    _spmf_names: tuple[tuple[str, str], ...] = ()  # the fields that follow #SUP, and their columns
     _sets_at: Callable[..., tuple]  # for some rows, what the constructor takes after the source
     _usual_heading: Callable[..., Heading]  # what an analysis need not give
 
@@ -64,10 +65,8 @@ class Result(AddedColumns[np.ndarray], Generic[RowType]):
         heading: Heading | None = None,
         variables: dict[str, Any] | None = None,
     ) -> None:
-        self.source = source
+        self.source, self.parameters, self._heading = source, parameters, heading or Heading()
         self.columns: dict[str, np.ndarray] = {name: frozen(columns[name]) for name in columns}
-        self.parameters = parameters
-        self._heading = heading or Heading()
         # A finding's strata and outcome in each transaction. They are data, so are never stored.
         self._variables = variables or {}
         vars(self).update(self.columns)
@@ -92,7 +91,7 @@ class Result(AddedColumns[np.ndarray], Generic[RowType]):
         """Return the rows in a slice or at non-negative positions."""
         columns = {name: column[selection] for name, column in self.columns.items()}
         rest = columns, self.parameters, self._heading, self._variables
-        return type(self)(self.source, *self._sets_at(selection), *rest)
+        return type(self)(self.source, *self._sets_at(selection), *rest)  # type: ignore[call-arg]
 
     def __len__(self) -> int:
         return len(self.itemsets)
@@ -124,7 +123,7 @@ class Result(AddedColumns[np.ndarray], Generic[RowType]):
         raise TypeError(f"{type(self).__name__} is no array: {advice}")
 
     @overload
-    def __getitem__(self, key: int | np.integer | Set[Any] | tuple) -> RowType: ...
+    def __getitem__(self, key: int | np.integer | Set | tuple) -> RowType: ...  # type: ignore[overload-overlap]
     @overload
     def __getitem__(self, key: str) -> Any: ...
     @overload
@@ -304,8 +303,8 @@ class Result(AddedColumns[np.ndarray], Generic[RowType]):
         """Return the columns that a user has named, or else those that a format usually has."""
         sets, added = list(self._set_names), self._names[len(self._usual_names) :]
         if names is None and format == "spmf":
-            values = {field: getattr(self, name) for field, name in self._spmf_names.items()}
-            return self._columns(sets) | values | {name: self.columns[name] for name in added}
+            fields = {"SUP": self._ranking, **dict(self._spmf_names), **{x: x for x in added}}
+            return self._columns(sets) | {field: getattr(self, x) for field, x in fields.items()}
         if names is None:
             shown = self._heading.shown or self._usually_shown + added
             return self._columns(shown if format == "table" else None)
@@ -318,7 +317,8 @@ class Result(AddedColumns[np.ndarray], Generic[RowType]):
 
     def _describe(self, *names: str) -> str:
         """List the named parameters that are in force, and whether the result is exact."""
-        settings = settings_in_force(self.parameters, names)
+        given = {name: self.parameters.get(name) for name in names}.items()
+        settings = [f"{name}={shown_setting(x)}" for name, x in given if x or isinstance(x, float)]
         return ", ".join([*settings, "exact" if self.exact else "approximate"])
 
     def _title(self, respell: Callable[[str], str] = str) -> str:

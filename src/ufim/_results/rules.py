@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 
     from ufim._results.predictions import Predictor
 
+_TESTS = "min_confidence", "rule_tau", "min_improvement"
+_SETTINGS = *_TESTS, "antecedents", "consequents", "max_consequent_len", "min_count", "max_len"
+
 
 class Splits(NamedTuple):
     """Each rule's A ∪ C, A and C, as positions in a list of sets."""
@@ -63,7 +66,7 @@ class Rules(Result[Rule]):
     _set_names = ("antecedents", "consequents")
     _usual_names = tuple(name.replace("_support", " support") for name in Rule._fields)
     _usually_shown = (*_set_names, "support", "confidence", "lift", "conviction")
-    _spmf_names = {"SUP": "expected_support", "CONF": "confidence", "LIFT": "lift"}  # noqa: RUF012
+    _ranking, _spmf_names = "expected_support", (("CONF", "confidence"), ("LIFT", "lift"))
 
     def __init__(
         self, source: Any, sets: Sets, supports: Floats, splits: Splits, *args: Any, **kwargs: Any
@@ -187,9 +190,7 @@ class Rules(Result[Rule]):
         return self._sets, self._supports, self._splits.take(selection)
 
     def _usual_heading(self) -> Heading:
-        sides = "antecedents", "consequents", "max_consequent_len"
-        tests = "min_confidence", "rule_tau", "min_improvement"
-        return Heading("rule", (*tests, *sides, "min_count", "max_len"))
+        return Heading("rule", _SETTINGS)
 
 
 def _ratio(numerator: np.ndarray, denominator: np.ndarray, over_zero: float = np.nan) -> np.ndarray:

@@ -11,6 +11,7 @@ from itertools import chain, pairwise
 from typing import Any, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ufim._base.ragged import expand, offsets_of, renumber
 from ufim._results import tuning
@@ -26,16 +27,13 @@ class Sets:
     Iterating and indexing give tuples of labels. A slice gives `Sets` again.
     """
 
-    def __init__(
-        self, items: tuple[Any, ...], offsets: np.ndarray, codes: np.ndarray, rows: Any = None
-    ) -> None:
+    def __init__(self, items: tuple, offsets: NDArray, codes: NDArray, rows: Any = None) -> None:
         # Stored set i is codes[offsets[i]:offsets[i + 1]]. With `rows`, the column is those stored
         # sets, which lets many rules share one antecedent.
-        self.items, self.offsets, self.codes = items, offsets, codes
-        self.rows: np.ndarray | None = rows
+        self.items, self.offsets, self.codes, self.rows = items, offsets, codes, rows
 
     @classmethod
-    def of_rows(cls, items: tuple[Any, ...], rows: np.ndarray) -> Sets:
+    def of_rows(cls, items: tuple[Any, ...], rows: NDArray) -> Sets:
         """Return the sets of one length whose codes are the rows of a matrix."""
         return cls(items, np.arange(len(rows) + 1, dtype=np.int64) * rows.shape[1], rows.ravel())
 
@@ -69,23 +67,22 @@ class Sets:
         return f"Sets([{shown}{', ...' if len(self) > _SETS_IN_REPR else ''}])"
 
     @property
-    def lengths(self) -> np.ndarray:
+    def lengths(self) -> NDArray:
         """The number of items in each set."""
         if self.rows is None:
             return np.diff(self.offsets)
         return self.offsets[1:].take(self.rows) - self.offsets.take(self.rows)
 
-    def contains(self, *labels: Hashable) -> np.ndarray:
+    def contains(self, *labels: Hashable) -> NDArray:
         """Return a mask of the sets that hold all of `labels`."""
-        wanted = np.zeros(len(self.items), bool)
         for label in labels:
             if label not in self.items:
                 advice = "give each item as one argument"
                 raise ValueError(f"the data has no item {short_repr(label)}; {advice}")
-            wanted[self.items.index(label)] = True
+        wanted = np.isin(np.arange(len(self.items)), list(map(self.items.index, labels)))
         return self.restricted(wanted).lengths == wanted.sum()
 
-    def take(self, selection: slice | np.ndarray) -> Sets:
+    def take(self, selection: slice | NDArray) -> Sets:
         """Return the sets in a slice or at non-negative positions, in arrays of their own."""
         if self.rows is not None:
             selection = self.rows[selection]
@@ -98,19 +95,19 @@ class Sets:
         offsets, cells = expand(starts, self.offsets[1:][selection] - starts)
         return Sets(self.items, offsets, self.codes[cells])
 
-    def at(self, rows: np.ndarray) -> Sets:
+    def at(self, rows: NDArray) -> Sets:
         """Return the stored sets at these positions, without copying them."""
         return Sets(self.items, self.offsets, self.codes, rows)
 
-    def restricted(self, is_kept: np.ndarray) -> Sets:
+    def restricted(self, is_kept: NDArray) -> Sets:
         """Return each set with only the items whose codes are true in a mask."""
         return self if is_kept.all() else self.filtered(is_kept[self.codes])
 
-    def filtered(self, stays: np.ndarray) -> Sets:
+    def filtered(self, stays: NDArray) -> Sets:
         """Return each set with only the items that are true in a mask as long as `codes`."""
         return Sets(self.items, offsets_of(stays)[self.offsets], self.codes[stays], self.rows)
 
-    def by_length(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def by_length(self) -> Iterator[tuple[NDArray, NDArray]]:
         """For each length in turn, yield the positions of such sets and a matrix of their codes."""
         lengths = self.lengths
         starts = self.offsets if self.rows is None else self.offsets[self.rows]
@@ -121,9 +118,8 @@ class Sets:
     def compacted(self) -> Sets:
         """Return the same sets, with no `items` but those that are in use."""
         used, codes = renumber(self.codes, len(self.items))
-        return Sets(
-            tuple(map(self.items.__getitem__, used.tolist())), self.offsets, codes, self.rows
-        )
+        items = tuple(map(self.items.__getitem__, used.tolist()))
+        return Sets(items, self.offsets, codes, self.rows)
 
     def distinct(self) -> tuple[Sets, Any]:
         """Return the stored sets that this column uses, and what selects each row's among them."""
@@ -132,7 +128,7 @@ class Sets:
         used, places = renumber(self.rows, len(self.offsets) - 1)
         return self.at(used)[:], places
 
-    def frozensets(self) -> np.ndarray:
+    def frozensets(self) -> NDArray:
         """Return an object array of frozensets, each stored set made once."""
         distinct, places = self.distinct()
         lists = (frozensets(part.items, part.offsets, part.codes) for part in distinct._parts())

@@ -4,7 +4,7 @@ That is a `Database`, a handle on partitions, or only a summary where the data w
 """
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,11 +16,6 @@ from ufim._data.relations import Relations
 from ufim._data.source import Summary
 
 FORMAT = 2  # of pickles and Parquet files alike; _stored/__init__.py says when it must rise
-
-_NOT_KEPT = (
-    "which a loaded result, pickled rules and a transformer's itemsets_ do not keep; "
-    "start from ufim.evaluate(data, result), or mine the data again"
-)
 
 
 class DetachedSource(NamedTuple):
@@ -51,8 +46,8 @@ class DetachedSource(NamedTuple):
         parents = [code_of.get(self.hierarchy.get(x), -1) for x in self.items if self.hierarchy]
         return Relations(tuple(g for g in groups if len(g) > 1), np.array(parents, np.int32))
 
-    def _backend(self, *settings: Any) -> NoReturn:
-        raise ValueError(f"this needs the transactions, {_NOT_KEPT}")
+    def _backend(self, *settings: Any) -> None:
+        in_memory(self, "this")  # which refuses
 
 
 def check_format(format: int, error: type[Exception]) -> None:
@@ -77,5 +72,8 @@ def in_memory(source: Summary, purpose: str) -> Database:
     if isinstance(source, Database):
         return source
     if isinstance(source, DetachedSource):
-        raise ValueError(f"{purpose} needs the transactions, {_NOT_KEPT}")
+        raise ValueError(
+            f"{purpose} needs the transactions, which a loaded result, pickled rules and a "
+            "transformer's itemsets_ do not keep; start from ufim.evaluate(data, result)"
+        )
     raise TypeError(f"{purpose} needs the transactions in one Database, and these are partitioned")

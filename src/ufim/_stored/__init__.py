@@ -26,14 +26,14 @@ from ufim._data.foreign import is_instance
 from ufim._data.layout import Layout
 from ufim._data.relations import Relations
 from ufim._data.transactions import Transactions
+from ufim._results import plain_values as values
 from ufim._results.heading import Heading
 from ufim._results.itemsets import Itemsets
-from ufim._results.pandas_labels import PandasLabel, pandas_label, without_pandas
 from ufim._results.row import Itemset, Rule
 from ufim._results.rules import Rules, Splits
 from ufim._results.sets import Sets
 from ufim._results.source import FORMAT, DetachedSource, check_format
-from ufim._stored import values, version_0_1
+from ufim._stored import version_0_1
 
 # The pickles of 0.1 name modules that are gone. This lets Python find their stand-ins.
 sys.modules["ufim"].__path__.extend(version_0_1.__path__)
@@ -70,7 +70,7 @@ def _store(cls: Any, save: Callable[[Any], Fields], load: Any = _from_fields) ->
 
     def reduce(obj: Any) -> tuple[Any, ...]:
         subclass = () if type(obj) is cls else (type(obj),)  # a user's own
-        return restore, (FORMAT, cls.__name__, without_pandas(save(obj)), *subclass)
+        return restore, (FORMAT, cls.__name__, values.without_pandas(save(obj)), *subclass)
 
     _kinds[cls.__name__] = cls, load
     cls.__reduce__ = reduce
@@ -108,7 +108,7 @@ class _PartitionsOfResult:
     """Takes the place of a result's partitions in a pickle, which then opens without Dask."""
 
     def __init__(self, partitions: Any) -> None:
-        self.fields = without_pandas(partitions.__getstate__())
+        self.fields = values.without_pandas(partitions.__getstate__())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return restore, (FORMAT, "Partitions", self.fields)
@@ -162,4 +162,4 @@ _store(Database, _attributes("_transactions"), lambda cls, transactions: cls._of
 _store(Sets, _attributes("items", "offsets", "codes", "rows"))
 _store(Itemsets, _save_itemsets)
 _store(Rules, _save_rules)
-_store(PandasLabel, vars, lambda cls, **fields: pandas_label(**fields))
+_store(values.PandasLabel, vars, lambda cls, **fields: values.pandas_label(**fields))

@@ -22,11 +22,11 @@ from ufim._data.labels import listed, shortened
 from ufim._data.layout import errors_in
 from ufim._data.tables.arrow import as_numpy
 from ufim._readers.kinds import name_of
-from ufim._results.description import CHECKSUM_KEY, KEY, checksum, decoded
 from ufim._results.heading import Heading
 from ufim._results.itemsets import Itemsets
 from ufim._results.output.arrow import array_of, column_of, strings, typed_labels
 from ufim._results.output.escaping import printable
+from ufim._results.output.parquet import CHECKSUM_KEY, KEY, checksum, decoded
 from ufim._results.rules import Rules, Splits
 from ufim._results.sets import Sets
 from ufim._results.source import DetachedSource, check_format
@@ -140,10 +140,8 @@ def _description(metadata: dict[bytes, bytes], names: list[str]) -> dict[str, An
 def _description_of_0_2(stored: dict[str, Any], lists: Any, columns: Any) -> dict[str, Any]:
     """Return what the parameters and the columns of an older file tell of its result."""
     parameters = {name: decoded(value) for name, value in stored.items() if name != "exact"}
-    heading = Heading()
-    if "analysis" in parameters:
-        settings = "outcome", "top_k", "alpha", "rank_by", "strata", "n_strata"
-        heading = Heading(f"{parameters['analysis']} itemset", settings)
+    settings = "outcome", "top_k", "alpha", "rank_by", "strata", "n_strata"  # of findings
+    heading = Heading(f"{stored['analysis']} itemset", settings) if "analysis" in stored else None
     # Only itemsets have both a count and a share, which give the number of transactions.
     n_rows, total = None, 1.0
     if "expected_support" in columns and columns["support"].any():

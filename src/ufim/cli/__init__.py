@@ -6,7 +6,6 @@ and an exit status.
 
 import argparse
 import os
-import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -36,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader has what it wanted
         pass
     except KeyboardInterrupt:
-        return 128 + signal.SIGINT  # as shells report it
+        return 130  # as shells report Ctrl-C
     except Exception as error:
         complain(error, "error")
         return 2 if isinstance(error, UsageError) else 1

@@ -14,24 +14,21 @@ from ufim._results.heading import Heading, counted, rounded_down
 from ufim._results.output import files
 from ufim._results.output.escaping import is_p_value, printable
 from ufim.cli import options as tables
-from ufim.cli.loading import load
+from ufim.cli.loading import as_typed, load, read
 from ufim.cli.messages import with_flags
 from ufim.cli.options import Given, UsageError, flag, given
 from ufim.cli.output import is_terminal, standard_output
 from ufim.cli.overview import overview
-from ufim.cli.reading import as_typed, read
 
 _LISTS_OF_ITEMS = {"include", "exclude", "antecedents", "consequents"}
-_NOT_TOGETHER = {
-    "count": ("stream", "max_itemsets", *(name for name in tables.RESULT if name != "quiet")),
-    "stream": ("sort_by", "max_itemsets"),
-}
+_NOT_WITH_STREAM = "sort_by", "max_itemsets"
+_NOT_WITH_COUNT = "stream", "output", "output_format", "columns", *_NOT_WITH_STREAM
 
 
 def mine(options: Given) -> None:
     """Find itemsets."""
-    for name, others in given(_NOT_TOGETHER, options).items():
-        for other in given(options, others):
+    for name, others in (("count", _NOT_WITH_COUNT), ("stream", _NOT_WITH_STREAM)):
+        for other in given(options, others if name in options else ()):
             raise UsageError(f"{flag(name)} cannot be combined with {flag(other)}")
     miners, data, arguments = _mining(options)
     if "count" in options:
@@ -60,12 +57,10 @@ def rules(options: Given) -> None:
     itemsets = miners.mine(data, **arguments)
     found = ufim.association_rules(itemsets, **settings)
     if "min_lift" in options and len(found):
-        n_rules, best = counted(len(found), "rule"), rounded_down(found.lift.max())
+        best = f"{counted(len(found), 'rule')} is {rounded_down(found.lift.max()):g}"
         found = found[found.lift >= options["min_lift"] * (1 - TIE)]
         if not len(found):
-            found = found._with(
-                heading=Heading(notes=(f"The best lift of {n_rules} is {best:g}.",))
-            )
+            found = found._with(heading=Heading(notes=(f"The best lift of {best}.",)))
     _summarize(itemsets, options)
     _report(found, options)
 
@@ -112,11 +107,9 @@ def predict(options: Given) -> None:
         raise UsageError("SPMF's form holds only itemsets and rules; choose another")
     if not isinstance(saved, ufim.Rules):
         raise ValueError(f"{options['result']} holds itemsets; write rules with `ufim rules -o`")
-    layout = saved._detached.layout
-    layout = layout and layout._replace(counts=None)  # one answer serves a row's copies
-    table = saved.predict(
-        load(options | {"saved_layout": layout}), **given(options, tables.PREDICT)
-    )
+    layout = saved._detached.layout  # without its counts, as one answer serves a row's copies
+    data = load(options | {"saved_layout": layout and layout._replace(counts=None)})
+    table = saved.predict(data, **given(options, tables.PREDICT))
     columns = {name: column_of(table[name].combine_chunks()) for name in table.column_names}
     files.write([columns], file, format)
 

@@ -22,7 +22,7 @@ def flag(name: str) -> str:
 
 
 def given(options: Given, names: Iterable[str]) -> Given:
-    """Return those of the named keyword arguments that the user gave."""
+    """Return the entries with these names, as far as there are such."""
     return {name: options[name] for name in names if name in options}
 
 
@@ -134,9 +134,7 @@ SURPRISING = {
     "alternative": option("'less' finds what is under chance", choices=["greater", "less"]),
     "rank_by": option("lift needs a threshold (default: leverage)", choices=["leverage", "lift"]),
     "max_len": option("the most items in an itemset, or 'none' (default: auto)", "N", length),
-    "min_support": option("the least expected support, as a fraction", "FRACTION", float),
-    "min_count": option("the least expected support, in transactions", "COUNT", number),
-    **{name: MINE[name] for name in ("min_len", "include", "exclude", "n_jobs")},
+    **given(MINE, ["min_support", "min_count", "min_len", "include", "exclude", "n_jobs"]),
     "max_itemsets": option("refuse to look at more itemsets; 'none' for no limit", "N", limit),
 }
 CONTRAST = {
@@ -147,10 +145,10 @@ CONTRAST = {
 }
 RETEST = {
     "outcome": option("the item or column that a contrast explains (default: as before)", "NAME"),
-    **{name: SURPRISING[name] for name in ("strata", "clusters", "n_jobs")},
+    **given(SURPRISING, ["strata", "clusters", "n_jobs"]),
 }
 EVALUATE = {
-    **{name: MINE[name] for name in ("min_support", "min_count", "tau", "measure")},
+    **given(MINE, ["min_support", "min_count", "tau", "measure"]),
     **RETEST,
     "unknown": option("what to make of an item that the data lacks", choices=["error", "absent"]),
 }

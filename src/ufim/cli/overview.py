@@ -38,8 +38,8 @@ def overview(db: ufim.Database, options: dict[str, Any]) -> Iterator[str]:
 
 
 def _table(facts: list[tuple[str, str]]) -> str:
-    headings, texts = [heading for heading, _ in facts], [printable(text) for _, text in facts]
-    return aligned([(headings, "left"), (texts, "left")])
+    room = max(len(heading) for heading, _ in facts)
+    return "\n".join(f"{heading:{room}}  {printable(text)}" for heading, text in facts)
 
 
 def _model(db: ufim.Database) -> Iterator[tuple[str, str]]:
@@ -67,7 +67,7 @@ def _shape(db: ufim.Database) -> Iterator[tuple[str, str]]:
     lengths, least, most, total, n_certain = entries.row_lengths(), 1.0, 0.0, 0.0, 0
     for block in entries.values():
         least, most = min(least, block.min()), max(most, block.max())
-        total, n_certain = total + block.sum(dtype=float), n_certain + np.count_nonzero(block == 1)
+        total, n_certain = total + block.sum(dtype=float), n_certain + (block == 1).sum()
     yield "density", f"{100 * entries.n_entries / (n * db.n_items):.3g}%"
     means = f"mean {lengths.mean():,.2f}, expected {total / n:,.2f}"
     yield "transaction length", f"{lengths.min():,} to {lengths.max():,}, {means}"

@@ -40,9 +40,9 @@ def check_kind(result: Any, wanted: str, kind: Any, column: str | None = None) -
         raise TypeError(f"this plot takes {wanted}, and this {type(result).__name__} is not that")
 
 
-def best_rows(found: Any, values: np.ndarray, n: int, among: np.ndarray | None = None) -> Any:
-    """Return the `n` rows with the largest values, of those that are true in the mask `among`."""
-    return found._take(largest(values, check_whole("n", n), among))
+def best_rows(found: Any, values: np.ndarray, n: int) -> Any:
+    """Return the `n` rows with the largest values. A row with NaN is never chosen."""
+    return found._take(largest(values, check_whole("n", n)))
 
 
 def optional(module: str) -> Any:

@@ -1,11 +1,13 @@
 """Items, joined by the itemsets or rules that hold them.
 
-A node is an item's code, or -1 - i for the dot where the lines of row i meet. A spring layout
-orders the nodes along each axis. They are spread evenly in that order, and then boxes that still
-overlap are nudged apart, so that no label covers another. Lengths are in inches.
+A node is an item's place among those that are shown, or -1 - i for the dot where the lines of row
+i meet. A spring layout orders the nodes along each axis. They are spread evenly in that order, and
+then boxes that still overlap are nudged apart, so that no label covers another. Lengths are in
+inches.
 """
 
 import textwrap
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -44,14 +46,11 @@ def network(
     values = found[by]
     if not isinstance(values, np.ndarray) or values.dtype.kind not in "if":
         raise ValueError(f"by must name a column of numbers, and {by!r} is not one")
-    is_drawable = np.isfinite(values)
-    if isinstance(found, Itemsets):
-        is_drawable &= found.itemsets.lengths > 1
-    best = canvas.best_rows(found, values, n, is_drawable)
-    links = _links(best)
-    codes = sorted({node for link in links for node in link[:2] if node >= 0})
-    texts = canvas.short_labels((found.source.items[code] for code in codes), 44)
-    labels = {code: textwrap.fill(text, 20) for code, text in zip(codes, texts, strict=True)}
+    is_joining = isinstance(found, Rules) or found.itemsets.lengths > 1
+    best = canvas.best_rows(found, np.where(is_joining & np.isfinite(values), values, np.nan), n)
+    sets = best.itemsets[:].compacted()
+    labels = [textwrap.fill(text, 20) for text in canvas.short_labels(sets.items, 44)]
+    links = list(_links(best, {item: code for code, item in enumerate(sets.items)}))
     places, (width, height) = _layout([link[:2] for link in links], labels)
     ax = canvas.axes_for(ax, height + 0.4, width + 1.2)
     ax.set_axis_off()
@@ -81,21 +80,17 @@ def network(
     return ax
 
 
-def _links(best: Any) -> list[tuple[int, int, int]]:
-    """Return the start, the end and the row of each line. Two items need no dot between them."""
-    code_of, links = {item: code for code, item in enumerate(best.source.items)}, []
+def _links(best: Any, node_of: dict[Any, int]) -> Iterator[tuple[int, int, int]]:
+    """Yield the start, the end and the row of each line. Two items need no dot between them."""
     for row, items in enumerate(best.itemsets):
         starts = best.antecedents[row] if isinstance(best, Rules) else items[:1]
-        ends = [item for item in items if item not in starts]
-        if len(items) == 2:
-            links.append((code_of[starts[0]], code_of[ends[0]], row))
-        else:
-            links += [(code_of[item], -1 - row, row) for item in starts]
-            links += [(-1 - row, code_of[item], row) for item in ends]
-    return links
+        ends = [node_of[item] for item in items if item not in starts]
+        meeting = ends.pop() if len(items) == 2 else -1 - row
+        yield from ((node_of[item], meeting, row) for item in starts)
+        yield from ((meeting, end, row) for end in ends)
 
 
-def _layout(edges: list[tuple[int, int]], labels: dict[int, str]) -> tuple[dict[int, Any], Any]:
+def _layout(edges: list[tuple[int, int]], labels: list[str]) -> tuple[dict[int, Any], Any]:
     """Return each node's place, and the width and height of the frame around them."""
     if not edges:
         return {}, _LEAST_FRAME
@@ -107,9 +102,8 @@ def _layout(edges: list[tuple[int, int]], labels: dict[int, str]) -> tuple[dict[
     springs = networkx.spring_layout(graph, iterations=200, seed=0)
     places = np.array([springs[node] for node in nodes], float)
 
-    lines = [labels.get(node, "").split("\n") for node in nodes]
-    sizes = np.array([(max(map(len, text)), len(text)) for text in lines]) * _CHARACTER
-    sizes += _ROOM_AROUND
+    lines = [labels[node].split("\n") if node >= 0 else [""] for node in nodes]
+    sizes = np.array([(max(map(len, x)), len(x)) for x in lines]) * _CHARACTER + _ROOM_AROUND
     needed = _FRAME_PER_BOXES * sizes.prod(axis=1).sum() / _LEAST_FRAME.prod()
     frame = _LEAST_FRAME * max(np.sqrt(needed), 1)
     # Ranks along each axis close the gaps that springs leave, and open up the crowds.

@@ -58,10 +58,10 @@ def pair_lifts(
     with Threads(thread_count(n_jobs)) as threads:
         backend = backend_of(source, threads)
         if items is None:
-            means = backend.means
+            means = np.where(backend.means > 0, backend.means, np.nan)
             if isinstance(data, Itemsets):
-                means = means * (np.bincount(data.codes, minlength=len(means)) > 0)
-            codes = largest(means, n, means > 0).astype(np.int32)
+                means[np.bincount(data.codes, minlength=len(means)) == 0] = np.nan
+            codes = largest(means, n).astype(np.int32)
         else:
             codes = source.codes(dict.fromkeys(labels_of(items)))
         lifts, p_values = _tested(backend, codes, **options)

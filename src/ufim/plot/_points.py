@@ -1,6 +1,5 @@
 """Plots with a point for each itemset or rule. A few points are numbered, and named below."""
 
-import cmath
 from typing import Any
 
 import numpy as np
@@ -65,7 +64,8 @@ def validation(
     shown = best_rows(checked, checked.expected_support, n)
     # A miss is measured in widths of its interval.
     errors = abs(shown.true_count - shown.expected_support) / (shown.high - shown.low + 1)
-    named = best_rows(shown, errors, n, ~shown.held)[: check_whole("n_named", n_named, least=0)]
+    errors[shown.held] = np.nan
+    named = best_rows(shown, errors, n)[: check_whole("n_named", n_named, least=0)]
     level = f"{100 * checked.parameters['level']:g}%"
     note = f"If the probabilities are calibrated and the items independent, {level} or more of the "
     note += "intervals are expected to hold the true count."
@@ -106,13 +106,12 @@ def _axes_naming(ax: Axes | None, named: Any, facts: list[str], size: Any, *note
 def _number_points(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
     """Number some points from 1. They may share a place, so each number has its own direction."""
     pointer = {"arrowstyle": "-", "color": GREY, "linewidth": 0.7, "shrinkA": 0}
-    style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": "small"}
+    style: Any = {"ha": "center", "va": "center", "size": "small", "textcoords": "offset points"}
     if not len(x):
         return
     # The directions go round in the order in which the points surround their centre.
     angles = np.arctan2(*((axis - axis.mean()) / (axis.std() or 1) for axis in (y, x)))
-    directions = angles.min() + cmath.tau * angles.argsort().argsort() / len(x)
+    directions = angles.min() + 2 * np.pi * angles.argsort().argsort() / len(x)
     for number, point in enumerate(zip(x, y, strict=True), 1):
-        offset = cmath.rect(20, directions[number - 1])
-        place = point, (offset.real, offset.imag)
-        ax.annotate(str(number), *place, textcoords="offset points", arrowprops=pointer, **style)
+        offset = 20 * np.cos(directions[number - 1]), 20 * np.sin(directions[number - 1])
+        ax.annotate(str(number), point, offset, arrowprops=pointer, **style)

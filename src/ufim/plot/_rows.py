@@ -81,8 +81,7 @@ def contrast(found: Itemsets, n: int = 15, *, level: float = 0.9, ax: Axes | Non
 
     ax = _axes_with_rows(ax, shown)
     _mark(ax, own, own_ends, BLUE, "with the itemset")
-    label = "without it, in like strata" if has_strata else "without it"
-    _mark(ax, other, other_ends, GREY, label)
+    _mark(ax, other, other_ends, GREY, "without it, in like strata" if has_strata else "without it")
     outcome = "the group" if "group" in shown.columns else found.parameters.get("outcome")
     outcome = "the outcome" if outcome is None else outcome
     ax.set_xlabel(f"{name} of {canvas.short_labels([outcome], 50)[0]}", **canvas.AS_TEXT)

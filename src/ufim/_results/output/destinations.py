@@ -25,7 +25,6 @@ from typing import IO, Any, BinaryIO
 
 _DESCRIPTOR = re.compile(r"(?:/dev|/proc/(?P<process>\d+)(?:/task/\d+)?)/fd/(?P<number>\d+)")
 _MOST_LINKS = 40  # as many as Linux follows
-_BYTES_AT_ONCE = 1 << 20
 _WRITE_ONLY = os.O_WRONLY | getattr(os, "O_BINARY", 0)  # neither truncates nor needs to read
 
 
@@ -103,7 +102,12 @@ def write_all(file: Any, data: Any) -> None:
     while True:
         try:
             while rest:
-                rest = rest[_write_some(file, rest) :]
+                n_taken = file.write(rest)  # a file that is not raw need not count them
+                if n_taken is None and isinstance(file, io.RawIOBase):
+                    raise BlockingIOError
+                if n_taken == 0:
+                    raise OSError(f"{file!r} takes no more bytes")
+                rest = rest[n_taken or len(rest) :]
             if isinstance(file, io.BufferedWriter):
                 file.flush()
             return
@@ -118,16 +122,6 @@ def write_all(file: Any, data: Any) -> None:
                 if error.errno == errno.EINVAL and stat.S_ISFIFO(os.fstat(file.fileno()).st_mode):
                     raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from error
             raise
-
-
-def _write_some(file: Any, data: memoryview) -> int:
-    """Return how many bytes the file took. One that is not raw need not count them."""
-    n_written = file.write(data)
-    if n_written is None and isinstance(file, io.RawIOBase):
-        raise BlockingIOError
-    if n_written == 0:
-        raise OSError(f"{file!r} takes no more bytes")
-    return n_written or len(data)
 
 
 class WholeWriter(io.RawIOBase):
@@ -226,6 +220,5 @@ def _lengthen(old: BinaryIO, new: BinaryIO) -> None:
 def _copy(source: BinaryIO, target: BinaryIO, start: int) -> None:
     """Copy all that follows `start` to the same place in the target, and end the target there."""
     source.seek(target.seek(start))
-    while block := source.read(_BYTES_AT_ONCE):
-        write_all(target, block)
+    shutil.copyfileobj(source, WholeWriter(target))
     target.truncate()

@@ -4,7 +4,6 @@ This module chooses the format and opens the destination. `lines`, `tables` and 
 batches of columns into bytes, and `destinations` sees that none of the bytes is lost.
 """
 
-import io
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -59,7 +58,7 @@ def write(batches: Iterable[NamedColumns], file: Any, format: str, result: Any =
                 file = stack.enter_context(GzipFile("", "wb", _GZIP_LEVEL, WholeWriter(file), 0))
         elif not hasattr(file, "write"):
             raise TypeError(f"write to a path or an open file, not to {file!r}")
-        takes_text = isinstance(file, io.TextIOBase) or hasattr(file, "encoding")
+        takes_text = hasattr(file, "encoding")
         if format == "parquet":
             from ufim._results.output.parquet import write_parquet
 

@@ -6,7 +6,6 @@ only escapes the labels, once each.
 """
 
 import json
-import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
@@ -36,8 +35,8 @@ _READ_AS_VALUES = {"true", "false", "na", "n/a", "nan", "null", "none", "inf", "
 
 def encode(batches: Iterable[NamedColumns], format: str) -> Iterator[bytes | pa.Buffer]:
     """Yield a file's UTF-8 bytes, a whole number of lines at a time."""
-    escapes: dict[str, Callable[[Any], str]] = {"jsonl": _json_label, "spmf": _spmf_label}
-    in_set, alone = (cache(escapes.get(format, in_csv)) for in_csv in (_csv_label, _csv_text))
+    escape: Any = {"jsonl": _json_label, "spmf": _spmf_label}.get(format)
+    in_set, alone = cache(escape or _csv_label), cache(escape or _csv_text)
     opening, between, closing = _SET_MARKS.get(format, ('"[', ", ", ']"'))
     for position, batch in enumerate(batches):
         if position == 0 and format in ("csv", "tsv"):
@@ -97,7 +96,7 @@ def _digits(values: np.ndarray, format: str) -> Pieces:
 
 def _json_label(label: Any) -> str:
     """Return a label as a JSON number, boolean or string, free of control characters."""
-    if isinstance(label, int) or (isinstance(label, float) and math.isfinite(label)):
+    if isinstance(label, int) or (isinstance(label, float) and np.isfinite(label)):
         return json.dumps(label)
     text = json.encoder.encode_basestring(str(label))
     if not text.isprintable():

@@ -6,6 +6,7 @@
 import html
 import unicodedata
 from functools import cache
+from operator import add
 
 import numpy as np
 
@@ -21,11 +22,7 @@ Printed = list[tuple[list[str], str]]
 
 def printed(columns: NamedColumns, *, shorten: bool) -> Printed:
     """Turn values into text. With `shorten`, long labels and large sets are shown in part."""
-    table = []
-    for name, values in columns.items():
-        has_labels = isinstance(values, Sets) or values.dtype == object
-        table.append(([name, *_cells(name, values, shorten)], "left" if has_labels else "right"))
-    return table
+    return [_column(name, values, shorten) for name, values in columns.items()]
 
 
 def aligned(table: Printed) -> str:
@@ -34,10 +31,8 @@ def aligned(table: Printed) -> str:
     for cells, side in table:
         widths = list(map(_width if side == "left" else len, cells))
         room = min(max(widths), max(_USUAL_PADDING, 2 * sum(widths) // len(widths)))
-        if side == "left":
-            padded.append([cell + " " * (room - w) for cell, w in zip(cells, widths, strict=True)])
-        else:
-            padded.append([cell.rjust(room) for cell in cells])
+        gaps = [" " * (room - width) for width in widths]
+        padded.append(map(add, cells, gaps) if side == "left" else map(add, gaps, cells))
     return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
 
 
@@ -49,10 +44,8 @@ def as_html(title: str, table: Printed) -> str:
         return f"<tr>{''.join(tags)}</tr>"
 
     body = "".join(row("td", at) for at in range(1, len(table[0][0])))
-    return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><p>{_escaped(title)}</p>'
-        f"<table><thead>{row('th', 0)}</thead><tbody>{body}</tbody></table></div>"
-    )
+    tags = f"<p>{_escaped(title)}</p><table><thead>{row('th', 0)}</thead><tbody>{body}</tbody>"
+    return f'<div class="tex2jax_ignore mathjax_ignore">{tags}</table></div>'
 
 
 def _escaped(text: str) -> str:
@@ -60,18 +53,16 @@ def _escaped(text: str) -> str:
     return html.escape(text).replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")
 
 
-def _cells(name: str, values: Sets | np.ndarray, shorten: bool) -> list[str]:
-    if isinstance(values, Sets) and shorten:
-        return list(map(escaping.shown_set, values))
+def _column(name: str, values: Sets | np.ndarray, shorten: bool) -> tuple[list[str], str]:
     if isinstance(values, Sets):
         shown = cache(escaping.shown_label)
-        return ["{" + ", ".join(map(shown, labels)) + "}" for labels in values]
+        whole = ("{" + ", ".join(map(shown, labels)) + "}" for labels in values)
+        return [name, *(map(escaping.shown_set, values) if shorten else whole)], "left"
     if values.dtype == object:
         texts = map(escaping.printable, values)
-        return list(map(shortened, texts) if shorten else texts)
-    if escaping.is_p_value(name):
-        return list(map(escaping.shown_p_value, values.tolist()))
-    return list(map(escaping.shown_number if values.dtype.kind == "f" else str, values.tolist()))
+        return [name, *(map(shortened, texts) if shorten else texts)], "left"
+    show = escaping.shown_p_value if escaping.is_p_value(name) else escaping.shown_number
+    return [name, *map(show if values.dtype.kind == "f" else str, values.tolist())], "right"
 
 
 def _width(text: str) -> int:

@@ -3,17 +3,16 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ufim._data.labels import as_ids, ids_from_file, unpacked
 
 
-def _as_texts(packed: bytes) -> NDArray[Any]:
+def _as_texts(packed: bytes) -> np.ndarray:
     """Make ids of texts that each end with the byte 0xFF."""
     return as_ids([text or None for text in unpacked(packed)])
 
 
-def _as_ids(column: Any, is_from_file: bool) -> NDArray[Any]:
+def _as_ids(column: Any, is_from_file: bool) -> np.ndarray:
     """Make ids of an Arrow column."""
     import pyarrow as pa
 

@@ -3,22 +3,15 @@
 Their items stay independent, and their transactions certain to exist.
 """
 
-from typing import Any, NamedTuple
+from collections import namedtuple
 
 from ufim._data.database import Database
 from ufim._data.entries import SparseEntries
 from ufim._data.relations import Relations
 from ufim._data.transactions import Transactions
 
-
-class Rows(NamedTuple):
-    """Compressed sparse rows, with their labels."""
-
-    indptr: Any
-    indices: Any
-    data: Any
-    items: tuple[Any, ...]
-    make_ids: Any
+# Compressed sparse rows, with their labels.
+Rows = namedtuple("Rows", ["indptr", "indices", "data", "items", "make_ids"])
 
 
 def _set_state(database: Database, rows: Rows) -> None:
