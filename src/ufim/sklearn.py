@@ -252,7 +252,8 @@ def _usual(database: Database, options: dict[str, Any]) -> Itemsets:
     sets = [(item,) for item in database.items if item not in excluded]
     shared = {name: options[name] for name in ("tau", "measure", "n_jobs")}
     if asked["max_len"] != 1:
-        longer = mine(database, **dict(options, min_len=2))
+        options["min_len"] = 2
+        longer = mine(database, **options)
         sets += longer.itemsets
         shared["min_count"] = longer.parameters["min_count"]
     return evaluate(database, sets, **shared)

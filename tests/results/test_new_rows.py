@@ -57,6 +57,20 @@ def test_transform_and_predict_follow_their_formulas(n_rows, density, tune):
         )
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_predictions_from_dense_columns_are_those_from_baskets(dtype):
+    new = scores(4, 3000, 0.95)
+    baskets = [{item: p for item, p in enumerate(row) if p} for row in new.tolist()]
+    assert RULES.predict(new.astype(dtype)).equals(RULES.predict(baskets))
+
+
+def test_a_rule_whose_antecedents_exclude_each_other_predicts_nothing():
+    rules = ufim.association_rules(ufim.mine([["a", "b", "c"]], 1.0), consequents=["c"])
+    both, rows = rules[rules.antecedents.lengths == 2], [{"a": 0.5, "b": 0.5}]
+    assert both.predict(rows)["score"].to_pylist() == [0.25]
+    assert len(both.predict(ufim.Database(rows, exclusive=True))) == 0
+
+
 def test_certain_rows_get_the_consequents_that_they_lack():
     """That is what Spark's FPGrowthModel.transform gives, by its documentation."""
     rng = np.random.default_rng(2)

@@ -5,6 +5,8 @@ import enum
 import io
 import json
 import pickle
+import subprocess
+import sys
 import uuid
 import zipfile
 import zlib
@@ -121,6 +123,13 @@ def test_a_path_may_be_compressed(tmp_path):
         ufim.load(tmp_path / "b.parquet")
 
 
+def test_loading_and_predicting_do_not_import_pandas(tmp_path):
+    RULES.write(saved := tmp_path / "rules.parquet")
+    (new := tmp_path / "new.txt").write_text("cat sofa\ndog\n")
+    script = "import sys, ufim.cli; sys.exit(ufim.cli.main() or 'pandas' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script, "predict", saved, new], check=True)
+
+
 def test_whole_counts_stay_whole():
     rules = ufim.association_rules(ufim.mine([["a", "b"]] * 29 + [[]] * 71, 0.1))
     assert reloaded(rules).expected_support.tolist() == [29, 29]
@@ -174,6 +183,7 @@ def with_field(name, value):
 
 
 ONE, RULE = FOUND[:3][::-1], RULES[:1]
+NUMBERED = ufim.mine([[0, 2]], min_count=1)
 REFUSED = {
     "empty": (b"", "only Parquet"),
     "pickle": (pickle.dumps(FOUND), "only Parquet"),
@@ -189,6 +199,8 @@ REFUSED = {
     "too many labels": (with_field("texts", ["x", "cat", "dog", "sofa"]), "damaged"),
     "unknown item": (changed(ONE, {"itemsets": [["cat"], ["cow"], ["dog"]]}), "unknown item"),
     "null item": (changed(ONE, {"itemsets": [["cat"], [None], ["dog"]]}), "unknown item"),
+    "unknown number": (changed(NUMBERED, {"itemsets": [[0], [1], [0, 2]]}), "unknown item"),
+    "negative number": (changed(NUMBERED, {"itemsets": [[0], [-1], [0, 2]]}), "unknown item"),
     "empty set": (changed(ONE, {"itemsets": [["cat"], [], ["dog"]]}), "empty"),
     "null set": (changed(ONE, {"itemsets": [["cat"], None, ["dog"]]}), "empty"),
     "no lists": (changed(ONE, {"itemsets": [1, 2, 3]}), "damaged"),

@@ -71,7 +71,7 @@ def column_names(data: Any) -> list[Any]:
 
 def _options(layout: Layout, data: Any) -> dict[str, Any]:
     """Return those of the layout's options that apply to data in memory."""
-    names, shape = column_names(data), getattr(data, "shape", ())
+    names, shape = column_names(data), tuple(getattr(data, "shape", ()))
     is_frame = bool(names) and not isinstance(data, Mapping)
     if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
         names = list(data[0])
@@ -94,7 +94,7 @@ def reading_options(layout: Layout, columns: Any, is_frame: bool = True) -> dict
     if layout.transpose or layout.records in columns:
         return _whole_options(layout)
     if items_are_columns(layout):  # a dict of items and probabilities is a basket, and no record
-        is_alike = present(items) and (layout.format != "wide" or is_frame or present(others))
+        is_alike: Any = present(items) and (layout.format != "wide" or is_frame or present(others))
     else:
         needed = [*items, *(keys if layout.format == "long" else ())]
         is_alike = items and present(needed) == needed
