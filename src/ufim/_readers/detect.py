@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from ufim._data import limits
 from ufim._data.labels import shown
 from ufim._data.layout import ENTRY_FORMATS, Layout, Reading, UnclearLayout
-from ufim._data.tables.names import ITEMS, KEYS, Hint, folded, hint_of, is_item_slot
+from ufim._data.tables.names import ITEM_SLOT, ITEMS, KEYS, Hint, folded, hint_of
 from ufim._readers import entry_forms, header, sample
 from ufim._readers.sample import BLANKS, SEPARATORS, Line, SplitLines, as_grid, split
 
@@ -128,7 +128,9 @@ def _is_table(grid: SplitLines, first: int, asked: Layout) -> bool:
     may_be_table = asked.format != "baskets"
     if may_be_table and _has_scores(grid):
         return True
-    has_only_slots = grid.rows[0][0] and all(map(is_item_slot, filter(None, grid.rows[0])))
+    has_only_slots = grid.rows[0][0] and all(
+        ITEM_SLOT.fullmatch(folded(x)) for x in grid.rows[0] if x
+    )
     if not (1 < grid.width <= len(names) and grid.is_rectangular(first)):
         return False
     if keys or has_only_slots:

@@ -12,7 +12,7 @@ from typing import Any
 
 from ufim._data.layout import Layout, Reading, UnclearLayout
 from ufim._data.tables.cell_parser import is_meant_as_number, number_in
-from ufim._data.tables.names import KEYS, Hint, hint_of, is_slot
+from ufim._data.tables.names import KEYS, SLOT, Hint, folded, hint_of
 from ufim._readers.sample import Line, SplitLines
 
 Row = list[str]
@@ -57,8 +57,15 @@ def of_baskets(grid: SplitLines, asked: Layout) -> int | None:
         names, below = set(row) - {""}, [other for other in grid.rows[at + 1 :] if other != row]
         cells_below = {cell for other in below for cell in other}
         has_ids = names_rows(row[0]) and len({other[0] for other in below}) > len(below) * 2 / 3
-        are_known = all(is_slot(x) or hint_of(x) in (*KEYS, Hint.ITEM, Hint.PRODUCT) for x in names)
-        is_new = below and names.isdisjoint(cells_below) and not any(map(is_slot, cells_below))
+        are_known = all(
+            SLOT.fullmatch(folded(x)) or hint_of(x) in (*KEYS, Hint.ITEM, Hint.PRODUCT)
+            for x in names
+        )
+        is_new = (
+            below
+            and names.isdisjoint(cells_below)
+            and not any(SLOT.fullmatch(folded(x)) for x in cells_below)
+        )
         if is_new and ((are_known and at == 0) or (len(row) > 1 and (are_known or has_ids))):
             return at
         if len(names) > 1:  # which is no title

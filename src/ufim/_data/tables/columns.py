@@ -297,6 +297,10 @@ def together(*columns: TableColumn) -> Encoded:
     return encode_together([column.encoded for column in columns])
 
 
+def n_together(*columns: TableColumn) -> int:
+    return together(*columns).n_distinct
+
+
 def row_ids(keys: Columns) -> Callable[[], NDArray[Any]]:
     """Return what makes an id for each row, from one column or as a tuple from several."""
     if len(keys) == 1:

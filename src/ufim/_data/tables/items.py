@@ -17,7 +17,7 @@ from ufim._data.layout import Layout
 from ufim._data.tables.arrow import ArrowColumn, as_arrow, texts_as_arrow
 from ufim._data.tables.columns import Columns, Table, TableColumn, TextKind, not_a_number
 from ufim._data.tables.lists import parsed_list
-from ufim._data.tables.names import is_named_by_r, record_fields
+from ufim._data.tables.names import NAMED_BY_R, record_fields
 from ufim._data.transactions import Transactions
 from ufim._data.validation import BadEntry, CsrArrays, Policy, checked_and_sorted
 from ufim._data.values import as_probabilities
@@ -110,7 +110,11 @@ def _of_column(
     else:
         entries = _of_labels(table, slice(None), column, scores)
     rows, codes, labels, values = entries
-    if is_padded and column.text_kind is TextKind.UNTYPED and is_named_by_r(column.name):
+    if (
+        is_padded
+        and column.text_kind is TextKind.UNTYPED
+        and NAMED_BY_R.fullmatch(str(column.name))
+    ):
         labels = [None if label == "NA" else label for label in labels]  # as R pads its rows
     if is_padded and scores is None and all(_PAIR.fullmatch(str(x)) for x in filter(None, labels)):
         pairs = [_PAIR.fullmatch(str(label)) for label in labels]  # tea:0.9, as on a file's line

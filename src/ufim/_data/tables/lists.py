@@ -32,6 +32,11 @@ def are_written_lists(texts: list[Any]) -> bool:
     return not all(map(_WORD_IN_BRACKETS.fullmatch, texts))
 
 
+def has_own_scores(basket: Any) -> bool:
+    """Return whether a basket brings its probabilities, as {item: p}, as pairs or as records."""
+    return isinstance(basket, dict) or any(isinstance(element, CONTAINERS) for element in basket)
+
+
 def parsed_list(text: str) -> list[Any] | dict[Any, Any] | None:
     """Return a list in JSON's, Python's or NumPy's notation, or None if the text is not one."""
     if not _LIST.fullmatch(text := text.strip()):

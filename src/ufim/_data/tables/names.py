@@ -54,8 +54,10 @@ SCORES = (Hint.PROBABILITY, Hint.SCORE)
 
 _HINTS = re.compile("|".join(f"(?P<{hint.name}>{hint.value})" for hint in Hint), re.DOTALL)
 _ENDS_IN_ID = re.compile(r"(?i:t?id)|.*(?:[ _.-](?i:id)|[a-z]I[Dd])")
-_ITEM_SLOT = re.compile(r"(?:item|product)s?(?:\(s\)|\d+)")
-_SLOT = re.compile(rf"{_ITEM_SLOT.pattern}|(?:v|column|col)\d+")
+# Folded names of a basket's places: "Item 3", and those that just number a column, as R's V3.
+ITEM_SLOT = re.compile(r"(?:item|product)s?(?:\(s\)|\d+)")
+SLOT = re.compile(rf"{ITEM_SLOT.pattern}|(?:v|column|col)\d+")
+NAMED_BY_R = re.compile("[VX][0-9]+")  # R pads the rows of such columns with NA
 _PUNCTUATION = re.compile(r"[\s_.-]")
 
 
@@ -67,8 +69,7 @@ def folded(name: Any) -> str:
 def hint_of(name: Any) -> Hint:
     """Return what a name says of its column."""
     found = _HINTS.fullmatch(folded(name))
-    assert found is not None
-    hint = Hint[str(found.lastgroup)]
+    hint = Hint[str(found and found.lastgroup)]
     return Hint.OWNER if hint in (Hint.OTHER, Hint.NOTE) and ends_in_id(name) else hint
 
 
@@ -79,24 +80,7 @@ def ends_in_id(name: Any) -> bool:
 
 def matches(name: Any, pattern: Any) -> bool:
     """Return whether a name fits a pattern, in which * stands for any text and ? for a letter."""
-    if not isinstance(pattern, str) or not ("*" in pattern or "?" in pattern):
-        return False
-    return fnmatchcase(str(name).casefold(), pattern.casefold().replace("[", "[[]"))
-
-
-def is_item_slot(name: Any) -> bool:
-    """Whether a name is like "Item 3": a place in a basket."""
-    return bool(_ITEM_SLOT.fullmatch(folded(name)))
-
-
-def is_slot(name: Any) -> bool:
-    """Whether a name is like that, or just numbers its column, as R's V3 does."""
-    return bool(_SLOT.fullmatch(folded(name)))
-
-
-def is_named_by_r(name: Any) -> bool:
-    """Whether a name is like V3. R pads the rows of such columns with NA."""
-    return bool(re.fullmatch("[VX][0-9]+", str(name)))
+    return fnmatchcase(str(name).casefold(), str(pattern).casefold().replace("[", "[[]"))
 
 
 def record_fields(names: tuple[Any, ...], floats: tuple[Any, ...]) -> tuple[Any, Any] | None:
@@ -104,10 +88,9 @@ def record_fields(names: tuple[Any, ...], floats: tuple[Any, ...]) -> tuple[Any,
 
     `floats` names those that hold floats.
     """
-    hints = {name: hint_of(name) for name in names}
-    scores = [name for name in names if hints[name] in SCORES]
+    scores = [name for name in names if hint_of(name) in SCORES]
     scores = scores or (list(floats) if len(names) == 2 else [])
-    items = [name for name in names if hints[name] in ITEMS]
+    items = [name for name in names if hint_of(name) in ITEMS]
     if len(names) == 2 and len(scores) == 1:
         items = [name for name in names if name not in scores]
     if len(items) != 1 or len(scores) > 1 or (not scores and len(names) > 1):

@@ -7,8 +7,6 @@ is wrong costs only a trial, and one that leaves a further doubt gets that doubt
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,9 +14,11 @@ import numpy as np
 from ufim._data.labels import shown
 from ufim._data.layout import JOINERS, Layout, Reading
 from ufim._data.tables.attributes import USUAL_BINS, has_more_numbers_than
-from ufim._data.tables.columns import Columns, Table, TableColumn, together
+from ufim._data.tables.columns import Columns, Table, TableColumn, n_together
 from ufim._data.tables.names import ITEMS, KEYS, SCORES, Hint, hint_of
 from ufim._data.tables.roles import Roles, are_padded, listed_names, names_of, unlike, without
+
+Readings = list[Reading]
 
 AS_WIDE = Reading("each column of numbers is an item", {"format": "wide"})
 AS_TRANSPOSED = Reading("each row is an item, and each column a transaction", {"transpose": True})
@@ -33,29 +33,28 @@ _MEANINGS = {
 _DIGITS = re.compile("[0-9]+")
 
 
-def for_table(table: Table, asked: Layout) -> list[Reading]:
+def for_table(table: Table, asked: Layout) -> Readings:
     """Return the readings of a whole table. Rows of categories always fit, so they come third."""
     roles = Roles(table, asked)
-    columns = roles.items or without(roles.possible_items, roles.row_names())
-    columns = [column for column in columns if not column.holds_lists]
+    columns = [c for c in roles.items or roles.possible_items if not c.holds_lists]
     labels = [column for column in columns if column.holds_labels][:_MOST_COLUMNS]
     cells = [c for c in columns if c.hint not in (*KEYS, Hint.TIME) or c.has_fractions]
     scores = [column for column in cells if column.could_be_scores]
-    shaped = [*as_pairs(table, labels, scores), *_as_slots(labels), *_as_joined(cells)]
-    as_long = [] if shaped else list(_as_long(roles, labels))
-    shaped += [*_as_matrix(roles, cells), *as_long]
-    rows = [] if asked.values else list(as_rows(table, cells))
+    shaped = as_pairs(table, labels, scores) + _as_slots(labels) + _as_joined(cells)
+    shaped += _as_matrix(roles, cells) + ([] if shaped else _as_long(roles, labels))
+    rows = [] if asked.values else as_rows(table, cells)
     return [*shaped[:2], *rows[:1], *shaped[2:], *rows[1:]]
 
 
-def as_role(option: str, columns: Columns) -> list[Reading]:
-    """Return a reading for each column that can have the role of this option."""
-    # The trials do not apply the model, which would check these two.
-    if option == "existence":
-        columns = [column for column in columns if column.holds_probabilities]
-    if option == "counts":
-        columns = [c for c in columns if c.holds_labels and (c.numbers.values >= 0).all()]
+def as_role(option: str, columns: Columns) -> Readings:
+    """Return a reading for each column, in which it has the role of this option."""
     return [Reading(f"{shown(c.name)} {_MEANINGS[option]}", {option: c.name}) for c in columns]
+
+
+def as_counts(columns: Columns) -> Readings:
+    """Do that for the columns that can be counts, which no trial checks."""
+    named = [column for column in columns if column.hint is Hint.WEIGHT]
+    return as_role("counts", [c for c in named if c.holds_labels and (c.numbers.values >= 0).all()])
 
 
 def as_key(*columns: TableColumn) -> Reading:
@@ -63,6 +62,22 @@ def as_key(*columns: TableColumn) -> Reading:
     names = list(names_of(columns))
     meaning = f"each {' with '.join(map(shown, names))} is a transaction"
     return Reading(meaning, {"transaction": names if len(names) > 1 else names[0]})
+
+
+def as_keys(roles: Roles, keys: Columns) -> Readings:
+    """Offer the likeliest key, alone and with a second column, and rows as transactions."""
+    keys = _by_likelihood(keys)
+    readings = [as_key(key) for key in keys[:2]]
+    for other in without([*roles.hinted(Hint.TIME), *keys], keys[:1])[:1] if keys else ():
+        if n_together(keys[0], other) > max(keys[0].n_values, other.n_values):
+            readings.insert(1, as_key(keys[0], other))
+    readings.insert(2, as_rows(roles.table, roles.free)[0])
+    return [*readings, Reading("each row is a transaction", {"format": "baskets"})]
+
+
+def _by_likelihood(keys: Columns) -> Columns:
+    """Sort possible keys: those whose rows stand together, then named ones, then the finest."""
+    return sorted(keys, key=lambda c: (not c.is_in_runs, c.hint not in KEYS, -c.n_values))
 
 
 def as_ignored(roles: Roles, columns: Columns) -> Reading:
@@ -77,59 +92,56 @@ def as_joined(column: TableColumn, joiner: str) -> Reading:
     return Reading(meaning, {"item": column.name, "item_separator": joiner})
 
 
-def as_rows(table: Table, columns: Columns) -> Iterator[Reading]:
-    """Yield the readings in which each row is a transaction, and each of its cells gives items."""
+def as_rows(table: Table, columns: Columns) -> Readings:
+    """Return the readings in which each row is a transaction, and each of its cells gives items."""
     columns = [c for c in columns if c.hint not in (*KEYS, Hint.WEIGHT) and not c.holds_lists]
-    answers = {str(x) for c in columns[:_MOST_COLUMNS] for x in c.opening.encoded.labels()}
-    if len(columns) > 1 and len(answers) == 2 and "None" not in answers:
-        present = max(answers)  # as Y follows N, t follows ? and 1 follows -1
-        yield Reading(f"only {shown(present)} marks an item", {"categories": [present]})
     plain = Reading("each row is a transaction of items column=value", {"format": "categorical"})
     others = (c for c in columns if not (c.holds_probabilities or c.resembles_scores))
     if any(has_more_numbers_than(column, USUAL_BINS) for column in others):
-        yield plain.joined(Reading(f"numbers go into {USUAL_BINS} bins", {"bins": USUAL_BINS}))
-        yield Reading("each row has conditions such as age<=30", {"format": "conditions"})
-        yield plain
-    else:
-        # A reader of baskets would not look for the header.
-        header = {} if table.syntax.header is None else {"header": table.syntax.header}
-        yield plain
-        yield Reading("each cell is an item", {"format": "baskets", **header})
+        binned = plain.joined(Reading(f"numbers go into {USUAL_BINS} bins", {"bins": USUAL_BINS}))
+        return [
+            binned,
+            Reading("rows meet conditions, as age<=30", {"format": "conditions"}),
+            plain,
+        ]
+    # A reader of baskets would not look for the header.
+    header = {} if table.syntax.header is None else {"header": table.syntax.header}
+    readings = [plain, Reading("each cell is an item", {"format": "baskets", **header})]
+    answers = {str(x) for c in columns[:_MOST_COLUMNS] for x in c.opening.encoded.labels()}
+    if len(columns) > 1 and len(answers) == 2 and "None" not in answers:
+        mark = max(answers)  # as Y follows N, t follows ? and 1 follows -1
+        readings.insert(0, Reading(f"only {shown(mark)} marks an item", {"categories": [mark]}))
+    return readings
 
 
-def _as_matrix(roles: Roles, columns: Columns) -> Iterator[Reading]:
-    """Yield the readings as a matrix: without the columns that do not fit, or on another scale."""
+def _as_matrix(roles: Roles, columns: Columns) -> Readings:
+    """Return the readings as a matrix: without the columns that do not fit, or on another scale."""
     fitting = [column for column in columns if column.holds_probabilities]
-    misfits = without(columns, fitting)
-    numbers = [c for c in misfits if not c.has_words or c.holds_marks]
+    misfits, readings = without(columns, fitting), []
+    numbers = [column for column in misfits if not column.has_words or column.holds_marks]
     # A matrix's other text names its rows, or describes them.
     texts = [c for c in without(misfits, numbers) if c.hint is Hint.OTHER and not c.is_distinct]
     left_out = numbers + texts or misfits
     has_scores = any(column.has_fractions for column in fitting[:_MOST_COLUMNS])
     if 0 < len(left_out) <= min(len(fitting) * (2 if has_scores else 1), _MOST_COLUMNS):
-        yield from as_role("counts", [c for c in numbers if c.hint is Hint.WEIGHT])
-        yield as_ignored(roles, left_out)
+        readings = [*as_counts(numbers), as_ignored(roles, left_out)]
     if not numbers or roles.asked.values or len(numbers + fitting) <= max(2 * len(texts), 1):
-        return
+        return readings
     cells = np.concatenate([column.opening.numbers.values for column in numbers[:_MOST_COLUMNS]])
+    scaled = Reading("any number above 0, or any mark, means present", {"values": "presence"})
     if (cells < 0).mean() > 0.1 and all(column.has_fractions for column in numbers):
         scaled = Reading("the numbers are logits", {"values": "logits"})
-    elif (cells > 0).mean() < 0.85:
-        scaled = Reading("any number above 0, or any mark, means present", {"values": "presence"})
-    else:
-        return
+    elif (cells > 0).mean() >= 0.85:
+        return readings
     scaled = scaled.joined(as_ignored(roles, texts)) if texts else scaled
-    first = roles.table.columns[0]
+    turned, first = scaled.joined(AS_TRANSPOSED), roles.table.columns[0]
     if lies_on_its_side(first, numbers + fitting):
-        yield from (scaled.joined(AS_TRANSPOSED), scaled.joined(AS_WIDE))
-    else:
-        yield scaled
-        if first.is_text:
-            yield scaled.joined(AS_TRANSPOSED)
+        return [*readings, turned, scaled.joined(AS_WIDE)]
+    return [*readings, scaled, turned] if first.is_text else [*readings, scaled]
 
 
-def _as_long(roles: Roles, labels: Columns) -> Iterator[Reading]:
-    """Yield the readings as a long table: a key that groups the rows, with likely items."""
+def _as_long(roles: Roles, labels: Columns) -> Readings:
+    """Return the readings as a long table: a key that groups the rows, with likely items."""
     n_rows = roles.table.n_rows
     labels = [column for column in labels if column.n_values > 1 or n_rows < 3]
     # Without a name to say so, a key must give many transactions, of several rows each.
@@ -138,79 +150,70 @@ def _as_long(roles: Roles, labels: Columns) -> Iterator[Reading]:
     keys += [c for c in without(groups, keys) if c.is_in_runs and c.hint not in ITEMS]
     if len(roles.table.columns) <= 3 + (roles.table.syntax.header is False):  # with a time
         keys = keys or [column for column in labels[:1] if column in groups]
-    for key in roles.keys or by_likelihood(keys)[:1]:
-        items = [c for c in labels if c.hint not in (Hint.TIME, Hint.WEIGHT, Hint.AMOUNT)]
-        # A transaction seldom has an item twice.
-        items = [
-            c for c in unlike(without(items, [key])) if 2 * together(key, c).n_distinct > n_rows
-        ]
-        items.sort(key=lambda c: (c.hint not in ITEMS, c.is_distinct, not c.has_words))
-        for reading in as_role("item", items[:2]):
-            # The rules find a named key for themselves, and then check it.
-            yield reading if roles.keys or key.hint in KEYS else as_key(key).joined(reading)
+    if not (roles.keys or keys):
+        return []
+    key = (roles.keys or _by_likelihood(keys))[0]
+    items = [c for c in labels if c.hint not in (Hint.TIME, Hint.WEIGHT, Hint.AMOUNT)]
+    # A transaction seldom has an item twice.
+    items = [c for c in unlike(without(items, [key])) if 2 * n_together(key, c) > n_rows]
+    items.sort(key=lambda c: (c.hint not in ITEMS, c.is_distinct, not c.has_words))
+    readings = as_role("item", items[:2])
+    # The rules find a named key for themselves, and then check it.
+    return readings if roles.keys or key.hint in KEYS else list(map(as_key(key).joined, readings))
 
 
-def by_likelihood(keys: Columns) -> Columns:
-    """Sort possible keys: those whose rows stand together, then named ones, then the finest."""
-    return sorted(keys, key=lambda c: (not c.is_in_runs, c.hint not in KEYS, -c.n_values))
-
-
-def as_pairs(table: Table, labels: Columns, scores: Columns) -> Iterator[Reading]:
-    """Yield the reading in which each column of scores belongs to a column of labels.
+def as_pairs(table: Table, labels: Columns, scores: Columns) -> Readings:
+    """Return the reading, if any, in which each column of scores belongs to a column of labels.
 
     It does if their names have the same number, or if it stands just after it. A lone one must
     also be named like scores.
     """
-    if not 0 < len(scores) <= len(labels):
-        return
     partners = []
-    for column in scores:
+    for column in scores if len(scores) <= len(labels) else ():
         number = _DIGITS.findall(str(column.name))
         numbered = [c for c in labels if number and _DIGITS.findall(str(c.name)) == number]
         before = table.all_columns[: table.all_columns.index(column)][-1:]
         partners += (numbered or [c for c in before if c in labels and c.hint not in KEYS])[:1]
-    words = re.findall("[a-z]+", str(scores[0].name).lower())
-    is_named = any(hint_of(word) in SCORES for word in words)
-    if len(set(partners)) == len(scores) and (len(scores) > 1 or is_named):
-        options: dict[str, Any] = {
-            "item": [*names_of(partners)],
-            "probability": [*names_of(scores)],
-        }
-        if len(scores) == 1 and not any(c.hint in KEYS and not c.is_distinct for c in labels):
-            options["format"] = "baskets"
-        yield Reading(f"{listed_names(partners)} hold items, each with its score", options)
+    words = re.findall("[a-z]+", listed_names(scores).lower())
+    is_plausible = len(scores) > 1 or any(hint_of(word) in SCORES for word in words)
+    if len(set(partners)) < len(scores) or not is_plausible:
+        return []
+    options: dict[str, Any] = {"item": [*names_of(partners)], "probability": [*names_of(scores)]}
+    if len(scores) == 1 and not any(c.hint in KEYS and not c.is_distinct for c in labels):
+        options["format"] = "baskets"
+    return [Reading(f"{listed_names(partners)} hold items, each with its score", options)]
 
 
-def _as_slots(labels: Columns) -> Iterator[Reading]:
-    """Yield the readings in which numbered columns, such as DX1 to DX9, are a basket's places."""
-    families: dict[str, Columns] = defaultdict(list)
+def _as_slots(labels: Columns) -> Readings:
+    """Return the readings in which numbered columns, such as DX1 to DX9, are a basket's places."""
+    families: dict[str, Columns] = {}
     for column in labels:
-        families[_DIGITS.sub("*", str(column.name))].append(column)
-    for pattern, family in families.items():
-        if pattern != "*" and len(family) > 1 and are_padded(family):
-            meaning = f"{listed_names(family)} hold a row's items"
-            yield Reading(meaning, {"item": pattern, "format": "baskets"})
+        families.setdefault(_DIGITS.sub("*", str(column.name)), []).append(column)
+    patterns = [
+        x for x, family in families.items() if x != "*" and len(family) > 1 and are_padded(family)
+    ]
+    return [Reading(f"{shown(x)} hold items", {"item": x, "format": "baskets"}) for x in patterns]
 
 
-def _as_joined(columns: Columns) -> Iterator[Reading]:
-    """Yield the readings in which a cell holds several items, of which some recur."""
+def _as_joined(columns: Columns) -> Readings:
+    """Return the readings in which a cell holds several items, of which some recur."""
+    readings = []
     for column in [column for column in columns if column.is_text][:_MOST_COLUMNS]:
         texts = [text for text in column.opening.encoded.labels() if isinstance(text, str)]
         for joiner in JOINERS:
             parts = [part.strip() for text in texts for part in text.split(joiner)]
             is_alone = len(columns) == 1 and len(parts) > len(texts)
             if is_alone or (len(parts) > 1.2 * len(texts) and len(set(parts)) < 0.7 * len(parts)):
-                yield as_joined(column, joiner)
+                readings.append(as_joined(column, joiner))
+    return readings
 
 
 def lies_on_its_side(ids: TableColumn, columns: Columns) -> bool:
     """Return whether the rows are named as items are, or the columns as transactions are."""
     if len(columns) < 2 or ids.hint in KEYS or not ids.is_distinct:
         return False
-    if ids.hint in (Hint.ITEM, Hint.PRODUCT):
-        return True
     stem, *others = {_DIGITS.sub("", str(column.name)) for column in columns}
-    if others or not stem or not ids.is_text or hint_of(stem) not in (*KEYS, Hint.OTHER):
-        return False
+    are_numbered = ids.is_text and stem and not others
     are_words = not any(_DIGITS.search(str(name)) for name in ids.opening.encoded.labels())
-    return are_words or hint_of(stem) in KEYS
+    are_occasions = hint_of(stem) in KEYS or (are_words and hint_of(stem) is Hint.OTHER)
+    return ids.hint in (Hint.ITEM, Hint.PRODUCT) or bool(are_numbered and are_occasions)

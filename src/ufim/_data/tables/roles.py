@@ -8,96 +8,75 @@ from typing import Any
 import numpy as np
 
 from ufim._data.labels import listed, shown
-from ufim._data.layout import EVERY, NONE, LackingColumn, Layout, as_names
+from ufim._data.layout import EVERY, NONE, SYNTAX_OPTIONS, LackingColumn, Layout, as_names
 from ufim._data.tables.columns import Columns, Table, TableColumn
-from ufim._data.tables.names import KEYS, Hint, folded, is_item_slot, matches
+from ufim._data.tables.names import KEYS, Hint, folded, matches
 
 
 class Roles:
     """Hands out a table's columns, starting with those that the caller named.
 
-    `free` has the columns without a role so far, and `ignored` those that were set aside. `keys`
-    and `scores` are None while they are open, and empty once it is known that there are none.
+    `free` has the columns that have not been taken. One that gets no role is listed as ignored,
+    unless it is `unlisted`, as a blank one is. `keys` and `scores` are None while they are open,
+    and empty once it is known that there are none.
     """
 
     def __init__(self, table: Table, asked: Layout) -> None:
-        self.table, self.asked = table, asked
-        self.free = [c for c in table.all_columns if not (c.hint is Hint.UNNAMED and c.is_empty)]
+        self.table, self.asked, self.free = table, asked, table.all_columns
         self.keys = self._given("transaction", asked.transaction)
+        self.unlisted = self.take(c for c in self.hinted(Hint.UNNAMED) if c.is_empty)
         self.scores = self._given("probability", asked.score_columns or None)
-        self.existence = self._given("existence", as_names(asked.existence)) or []
-        self.counts = self._given("counts", as_names(asked.counts)) or []
-        keys = {folded(column.name) for column in self.keys or ()}  # which are no items anyway
-        ignore = tuple(name for name in asked.ignore if folded(name) not in keys)
-        self.ignored = self._given("ignore", ignore) or []
+        self.existence = self._given("existence", as_names(asked.existence))
+        self.counts = self._given("counts", as_names(asked.counts))
+        self._given("ignore", asked.ignore)
         self.items = self._given("item", asked.item) or []
 
     def _given(self, option: str, names: tuple[Any, ...] | None) -> Columns | None:
         """Take the columns that the caller named. None leaves the role open."""
         if not names:
             return None if names is None else []
-        by_name = {column.name: column for column in self.free}
+        by_name = {column.name: [column] for column in self.free}
         if names == (NONE,) and NONE not in by_name:
             return []
-        if len(by_name) < len(self.free):  # some name stands for two columns
-            by_name = {}
-        found: Columns = []
-        for name in names:
-            found += [by_name[name]] if name in by_name else self._found(name, option)
-        return self.take(dict.fromkeys(found))
-
-    def _found(self, name: Any, option: str) -> Columns:
-        """Return the column with this name, or else the free ones that match it as a pattern."""
-        found = find_columns(self.table, name, option)
-        is_index = len(found) == 1 and found[0].hint is Hint.UNNAMED
-        free = found if is_index else without(found, without(found, self.free))
-        if not free:
-            raise ValueError(f"{option}={shown(name)} names a column that has another role too")
-        return free
+        found = [c for x in names for c in by_name.get(x) or find_columns(self.table, x, option)]
+        if not (taken := self.take(found)) and option != "ignore":
+            raise ValueError(f"{option}={listed(names)} names a column that has another role too")
+        return taken
 
     def take(self, columns: Iterable[TableColumn]) -> Columns:
-        """Remove columns from the free ones, to be given a role."""
-        columns = list(columns)
-        self.free = without(self.free, columns)
-        return columns
+        """Return those of the columns that are free, which they then are no longer."""
+        free = set(self.free)
+        taken = [column for column in dict.fromkeys(columns) if column in free]
+        self.free = without(self.free, taken)
+        return taken
 
-    def set_aside(self, columns: Iterable[TableColumn]) -> None:
-        self.ignored += self.take(columns)
-
-    def take_ids(self, columns: Columns) -> None:
+    def take_ids(self, columns: Iterable[TableColumn]) -> None:
         """Make the best of the columns that name the rows their key, and ignore the rest."""
-        ids = [column for column in columns if not column.holds_lists]
+        ids = self.take(c for c in columns if c.hint is Hint.UNNAMED or not c.holds_lists)
         if ids and self.keys is None:
-            best = max(ids, key=lambda c: (c.hint is Hint.TRANSACTION, c.hint is not Hint.UNNAMED))
-            self.keys = self.take([best])
-        self.set_aside(without(ids, self.keys or []))
+            self.keys = [max(ids, key=lambda c: (c.hint is Hint.TRANSACTION, c.hint in KEYS))]
 
     @property
     def possible_items(self) -> Columns:
-        return without(self.free, self.table.row_labels)
+        """The free columns, less an index and a first one without a name, as pandas writes it."""
+        return without(self.free, [*self.table.row_labels, *self.row_names])
+
+    @property
+    def row_names(self) -> Columns:
+        first = [*self.table.columns[:1], *self.table.row_labels]
+        return [c for c in first if c.hint is Hint.UNNAMED and not c.could_be_scores]
 
     def hinted(self, *hints: Hint) -> Columns:
         """Return the free columns whose names say one of these things of them."""
         return [column for column in self.free if column.hint in hints]
 
     def named_keys(self) -> Columns:
+        """Return the keys that were given, or else the free columns that are named like keys."""
         named = self.hinted(Hint.TRANSACTION) or self.hinted(*KEYS)
-        return [column for column in named if not (column.holds_lists or column.could_be_scores)]
+        return self.keys or [c for c in named if not (c.holds_lists or c.could_be_scores)]
 
     def named_items(self) -> Columns:
         return self.hinted(Hint.ITEM) or self.hinted(Hint.PRODUCT, Hint.CLASS)
-
-    def row_names(self) -> Columns:
-        """Return the free columns without a name that number the rows, as pandas and R write."""
-        return without(self.hinted(Hint.UNNAMED), self.table.columns[1:])
-
-    def item_slots(self) -> Columns:
-        """Return the columns "Item 1", "Item 2" and so on, unless they hold probabilities."""
-        slots = [column for column in self.possible_items if is_item_slot(column.name)]
-        if not slots or not all(column.holds_labels or column.is_empty for column in slots):
-            return []
-        slots += [column for column in self.possible_items[1:] if column.hint is Hint.UNNAMED]
-        return slots if len(slots) > 1 and slots[0].holds_labels else []
 
     def is_key_certain(self, key: TableColumn) -> bool:
         """Return whether it names transactions, and not a user or a site that may have several."""
@@ -105,25 +84,19 @@ class Roles:
 
     def layout(self, format: str) -> Layout:
         """Return the roles by name, with the file's syntax and the caller's other options."""
-        asked, scores = self.asked, names_of(self.scores or [])
-        unnamed_index = [column for column in self.table.row_labels if column.hint is Hint.UNNAMED]
-        ignored = set(without([*self.ignored, *self.free], unnamed_index))
-        return self.table.syntax._replace(
+        keys, scores, table = self.keys or [], self.scores or [], self.table
+        used = [*keys, *self.items, *scores, *(self.existence or ()), *(self.counts or ())]
+        used += [*self.unlisted, *(c for c in table.row_labels if c.hint is Hint.UNNAMED)]
+        return self.asked._replace(
             format=format,
-            transaction=names_of(self.keys or []),
+            transaction=names_of(keys),
             item=names_of(self.items),
-            probability=scores[0] if len(scores) == 1 else scores or None,
-            ignore=names_of(column for column in self.table.all_columns if column in ignored),
+            probability=scores[0].name if len(scores) == 1 else names_of(scores) or None,
+            ignore=names_of(without(table.all_columns, used)),
             existence=self.existence[0].name if self.existence else None,
             counts=self.counts[0].name if self.counts else None,
-            **{option: getattr(asked, option) for option in _PASSED_ON},
+            **{option: getattr(table.syntax, option) for option in SYNTAX_OPTIONS},
         )
-
-
-_PASSED_ON = (
-    *("item_separator", "records", "transpose", "values", "bins", "sd", "categories"),
-    *("missing", "duplicates"),
-)
 
 
 def find_columns(table: Table, name: Any, option: str) -> Columns:
@@ -132,11 +105,9 @@ def find_columns(table: Table, name: Any, option: str) -> Columns:
     named = named or [c for c in table.all_columns if folded(c.name) == folded(name)]
     found = named or [column for column in table.columns if matches(column.name, name)]
     if not found or len(named) > 1:
-        columns = listed_names(table.all_columns)
-        raise LackingColumn(
-            f"{option}={shown(name)} must name exactly one of the columns {columns}",
-            (column.name for column in table.all_columns),
-        )
+        names = names_of(table.all_columns)
+        message = f"{option}={shown(name)} must name exactly one of the columns {listed(names)}"
+        raise LackingColumn(message, names)
     return found
 
 
@@ -154,35 +125,21 @@ def settings(table: Table, layout: Layout, option: str) -> dict[TableColumn | No
 
 def unlike(columns: Columns) -> Columns:
     """Keep one of the columns that match one to one, as an id and a name do: the last with text."""
-    kept: Columns = []
+    kept: dict[Any, TableColumn] = {}
     for column in columns:
-        alike = [at for at, other in enumerate(kept) if _match_one_to_one(column, other)]
-        if not alike:
-            kept.append(column)
-        elif column.is_text and not (column.hint in KEYS and kept[alike[0]].hint in KEYS):
-            kept[alike[0]] = column
-    return kept
+        codes = column if column.is_nested or len(columns) == 1 else column.encoded.codes.tobytes()
+        first = kept.setdefault(codes, column)
+        if first is not column and column.is_text and not {column.hint, first.hint} <= {*KEYS}:
+            kept[codes] = column
+    return list(kept.values())
 
 
-def _match_one_to_one(first: TableColumn, second: TableColumn) -> bool:
-    if first.is_nested or second.is_nested:
-        return False
-    pairs = (first.opening, second.opening), (first, second)
-    return all(np.array_equal(one.encoded.codes, other.encoded.codes) for one, other in pairs)
-
-
-def are_padded(columns: Columns, must_share: bool = False) -> bool:
-    """Return whether the columns hold labels, with some empty cells, but only at rows' ends.
-
-    With `must_share`, half of the other columns must also have a label of the first.
-    """
+def are_padded(columns: Columns) -> bool:
+    """Return whether the columns hold labels, with some empty cells, but only at rows' ends."""
     if not all(column.holds_labels or column.is_empty for column in columns):
         return False
     gaps = np.stack([column.are_missing() for column in columns])
-    first, *others = ({*column.opening.encoded.labels()} - {None} for column in columns)
-    shares = [bool(first & other) for other in others if other]
-    are_alike = not must_share or 2 * sum(shares) >= max(len(shares), 1)
-    return bool(are_alike and gaps.any() and not (gaps[:-1] & ~gaps[1:]).any())
+    return bool(gaps.any() and not (gaps[:-1] & ~gaps[1:]).any())
 
 
 def without(columns: Iterable[TableColumn], unwanted: Iterable[TableColumn]) -> Columns:

@@ -13,17 +13,9 @@ import numpy as np
 from ufim._data.labels import shown
 from ufim._data.layout import NONE, TABLE_FORMATS, Layout, Reading, UnclearLayout
 from ufim._data.tables import checks, proposals
-from ufim._data.tables.columns import Columns, Table, TableColumn, TextKind, together
-from ufim._data.tables.names import ITEMS, KEYS, SCORES, Hint, ends_in_id, is_slot
-from ufim._data.tables.roles import (
-    Roles,
-    are_padded,
-    find_columns,
-    listed_names,
-    settings,
-    unlike,
-    without,
-)
+from ufim._data.tables.columns import Columns, Table, TableColumn, TextKind
+from ufim._data.tables.names import ITEM_SLOT, ITEMS, KEYS, SCORES, SLOT, Hint, ends_in_id, folded
+from ufim._data.tables.roles import Roles, are_padded, listed_names, settings, unlike, without
 from ufim._data.validation import explain_entry
 
 _FEWEST_DISTINCT_TEXTS = 13  # with fewer rows, categories may all differ by chance
@@ -33,9 +25,7 @@ _TELLING_COLUMNS = 40
 def resolve(table: Table, asked: Layout) -> Layout:
     """Return the layout in which nothing that the caller left open is open any more."""
     if asked.transpose:  # either option may name the column of the items' names
-        asked = asked._replace(
-            transaction=None, item=(asked.item or ()) + (asked.transaction or ())
-        )
+        asked = asked._replace(transaction=None, item=asked.item or asked.transaction)
     roles = Roles(table, asked)
     format = asked.format if asked.format in (*TABLE_FORMATS, "measurements") else _format(roles)
     lists_items = format in ("long", "baskets")
@@ -60,24 +50,22 @@ def _format(roles: Roles) -> str:
     if asked.item_separator or any(column.holds_lists for column in items):
         return "baskets"
     if len(items) > 1:
-        are_names = all(column.has_words or column.is_empty for column in items)
+        are_names = all((c.has_words and c.holds_labels) or c.is_empty for c in items)
         return "baskets" if roles.scores or (are_names and not asked.values) else "wide"
     return _plain_shape(roles)
 
 
 def _plain_shape(roles: Roles) -> str:
     """Return the format that the names and cells show. If none does, "wide" will raise a doubt."""
-    asked, items = roles.asked, roles.items
-    keys, scores = roles.keys or roles.named_keys(), roles.scores or roles.hinted(*SCORES)
+    keys, scores = roles.named_keys(), roles.scores or roles.hinted(*SCORES)
     # A column of 0 and 1 that is named like the items may hold two classes, or be one item.
     may_be_classes = keys and (scores or (len(roles.free) <= 3 and roles.hinted(Hint.ITEM)))
     named = [c for c in roles.named_items() if not (c.holds_probabilities and c.has_fractions)]
-    items = items or [c for c in named if may_be_classes or not c.holds_probabilities]
-    rest = without(roles.possible_items, [*items, *keys, *scores, *roles.row_names()])
-    has_slots = roles.item_slots() and not (roles.items or asked.values)
+    items = roles.items or [c for c in named if may_be_classes or not c.holds_probabilities]
+    rest = without(roles.possible_items, [*items, *keys, *scores])
     is_best_label = items and scores and not (keys or rest or roles.table.row_labels)
-    has_lists = any(c.holds_lists for c in items or without(roles.free, roles.row_names()))
-    if has_slots or is_best_label or has_lists:
+    has_slots = not (roles.items or roles.asked.values) and _item_slots(roles)
+    if has_slots or is_best_label or any(c.holds_lists for c in items or roles.possible_items):
         return "baskets"
     if roles.items or roles.scores is not None:
         return "long"
@@ -86,11 +74,7 @@ def _plain_shape(roles: Roles) -> str:
     times = roles.hinted(Hint.TIME)
     if (keys or (scores and times)) and _has_unnamed_items(scores, without(rest, times)):
         return "long"
-    cells = [*items, *scores, *rest]
-    is_frame = roles.table.syntax.header is None  # a file's unknown names may be its first basket
-    are_slots = all(is_slot(column.name) or str(column.name).isdecimal() for column in cells)
-    may_be_baskets = not asked.values and cells and (are_slots or (is_frame and cells[0].is_text))
-    return "baskets" if may_be_baskets and are_padded(cells, must_share=not are_slots) else "wide"
+    return "baskets" if not roles.asked.values and _are_places(roles, items + rest) else "wide"
 
 
 def _has_unnamed_items(scores: Columns, rest: Columns) -> bool:
@@ -101,103 +85,64 @@ def _has_unnamed_items(scores: Columns, rest: Columns) -> bool:
     return has_labels and not any(column.could_be_scores for column in rest)
 
 
+def _are_places(roles: Roles, columns: Columns) -> bool:
+    """Return whether the columns are padded baskets: only numbered, or with labels in common."""
+    if not columns or roles.hinted(*SCORES) or not are_padded(columns):
+        return False
+    first, *others = ({*column.opening.encoded.labels()} - {None} for column in columns)
+    shares = [bool(first & other) for other in others if other]
+    is_frame = roles.table.syntax.header is None  # a file's unknown names may be its first basket
+    are_numbered = all(SLOT.fullmatch(folded(c.name)) or str(c.name).isdecimal() for c in columns)
+    return are_numbered or (is_frame and columns[0].is_text and 2 * sum(shares) >= len(shares) > 0)
+
+
+def _item_slots(roles: Roles) -> Columns:
+    """Return the columns "Item 1", "Item 2" and so on, unless they hold probabilities."""
+    slots = [c for c in roles.possible_items if ITEM_SLOT.fullmatch(folded(c.name))]
+    if not slots or not all(column.holds_labels or column.is_empty for column in slots):
+        return []
+    slots += [column for column in roles.possible_items if column.hint is Hint.UNNAMED]
+    return slots if len(slots) > 1 and slots[0].holds_labels else []
+
+
 def _long_or_wide(item: TableColumn, keys: Columns, scores: Columns, rest: Columns) -> str:
     """Tell a long table from a classifier's scores with its verdict, which looks like an item."""
     across = [c for c in rest if c.holds_probabilities and c.hint not in KEYS]  # a wide one's items
-    if not across or (not keys and len(across) < len(rest)):
-        return "long"
     keys_repeat = keys and not any(key.is_distinct for key in keys)
-    if keys_repeat and (scores or not 1 < len(across) == len(rest)):
+    if not across or (keys_repeat and (scores or not 1 < len(across) == len(rest))):
         return "long"
     if item.hint is Hint.CLASS and len(across) > 1 and not (scores or keys_repeat):
         return "wide"
-    as_wide = {"format": "wide", "item": [column.name for column in across]}
-    raise UnclearLayout(
-        f"the items may be the values of {shown(item.name)}, or the columns {listed_names(across)}",
-        [
-            Reading("they are the values", {"format": "long"}),
-            Reading("they are the columns", as_wide),
-        ],
-    )
+    doubt = f"the items may be the values of {shown(item.name)}, or columns {listed_names(across)}"
+    as_wide = Reading("they are the columns", {"format": "wide", "item": [c.name for c in across]})
+    raise UnclearLayout(doubt, [Reading("they are the values", {"format": "long"}), as_wide])
 
 
 def _wide(roles: Roles) -> None:
     """Every column that is no id or description must hold probabilities."""
     asked, are_given = roles.asked, bool(roles.items)
     roles.table.in_threads(lambda column: column.holds_probabilities, roles.possible_items)
-    roles.take_ids([c for c in roles.free if c.hint is not Hint.OTHER and _names_rows(roles, c)])
+    roles.take_ids(roles.row_names + [c for c in roles.hinted(*KEYS) if _names_rows(roles, c)])
     if not are_given:
         described = [c for c in roles.hinted(Hint.CLASS, Hint.TIME, Hint.NOTE) if c.holds_labels]
         texts = [c for c in roles.possible_items if c.is_text and not _fits(c, asked)]
         if roles.keys is None and any(_fits(column, asked) for column in roles.possible_items):
             ids = [c for c in without(texts, described) + described if c.is_text and c.is_distinct]
             roles.keys = roles.take(ids[:1])
-        others = described + texts if asked.format == "wide" else described
-        roles.set_aside(without(dict.fromkeys(others), roles.keys or []))
+        roles.take(described + texts if asked.format == "wide" else described)
         roles.items = roles.take(roles.possible_items)
     _check_fit(roles, roles.items)
     if not are_given and asked.format != "wide":
         checks.check_wide(roles)
 
 
-def _transposed(roles: Roles) -> None:
-    """One column names the items. Each other column is a transaction, unless it is text."""
-    if roles.asked.model_columns or len(roles.items) > 1:
-        raise ValueError(
-            "with transpose=True the columns are transactions; name only the column of the "
-            "items' names with item=, and those to leave out with ignore="
-        )
-    texts = [c for c in roles.possible_items if c.is_text and not _fits(c, roles.asked)]
-    first = [column for column in roles.free[:1] if column in roles.table.columns[:1]]
-    ids = [column for column in first if column.hint in (Hint.UNNAMED, *KEYS, *ITEMS)]
-    roles.items = roles.items or roles.take(([c for c in texts if c.is_distinct] + ids + texts)[:1])
-    roles.set_aside(without(dict.fromkeys(texts + ids), roles.items))
-    # The first few show what the numbers are. Reading names any wrong cell among the others.
-    _check_fit(roles, roles.take(roles.possible_items)[:_TELLING_COLUMNS])
-
-
-def _fits(column: TableColumn, asked: Layout) -> bool:
-    """Return whether a column can be part of a matrix."""
-    if asked.values is None:
-        return column.holds_probabilities
-    is_marked = asked.values == "presence" and column.holds_marks
-    return is_marked or column.has_number_type or not column.has_words
-
-
-def _check_fit(roles: Roles, columns: Columns) -> None:
-    """Ask how to read the table, unless these columns are a matrix. Name a cell that shows why."""
-    table = roles.table
-    misfits = [column for column in columns if not _fits(column, roles.asked)]
-    if not misfits and (columns or not table.columns):
-        return
-    doubt = f"none of the columns {listed_names(table.columns)} holds probabilities"
-    for column in sorted(misfits, key=lambda column: not column.is_text)[:1]:
-        if column.is_text:
-            word = column.cell(column.numbers.first_word)
-            doubt = f"column {shown(column.name)} holds text, such as {shown(word)}"
-        elif column.has_words:
-            doubt = table.explain_word(column)
-        else:
-            row = column.numbers.first_out_of_range
-            value = float(column.numbers.values[row])
-            doubt = explain_entry(table.place(row), column.name, value, advises=False)
-    if len(misfits) > 1 and all(10 <= np.nanmax(c.numbers[0], initial=0) <= 100 for c in columns):
-        doubt += "; divide percentages by 100"
-    raise UnclearLayout(doubt, proposals.for_table(table, roles.asked))
-
-
 def _names_rows(roles: Roles, column: TableColumn) -> bool:
     """Return whether a column holds ids. Its name is not enough: an item can be called "order"."""
     is_surely_id = column.hint is Hint.TRANSACTION or ends_in_id(column.name)
-    is_surely_id |= column.hint is Hint.UNNAMED and column in roles.row_names()
-    if not (is_surely_id or column.hint in KEYS):
-        return False
     if column.is_empty or column.holds_labels or column in roles.table.row_labels:
         return True
-    if not column.holds_probabilities:
-        return is_surely_id
     if column.has_fractions or column.numbers.values.dtype == bool or roles.keys == []:
-        return False
+        return is_surely_id and not column.holds_probabilities
     # It holds only 0 and 1, as a certain item does.
     if is_surely_id and (column.is_distinct or any(c.has_fractions for c in roles.free)):
         return True
@@ -207,86 +152,113 @@ def _names_rows(roles: Roles, column: TableColumn) -> bool:
     return False
 
 
+def _transposed(roles: Roles) -> None:
+    """One column names the items. Each other column is a transaction, unless it is text."""
+    if roles.asked.model_columns or len(roles.items) > 1:
+        raise ValueError(
+            "with transpose=True the columns are transactions; name only the column of the "
+            "items' names with item=, and those to leave out with ignore="
+        )
+    ids = [c for c in roles.table.columns[:1] if c.hint in (Hint.UNNAMED, *KEYS, *ITEMS)]
+    texts = [c for c in roles.possible_items if c.is_text and not _fits(c, roles.asked)]
+    names = roles.take([column for column in texts if column.is_distinct] + ids + texts)
+    roles.items = roles.items or names[:1]
+    # The first few show what the numbers are. Reading names any wrong cell among the others.
+    transactions = roles.take(roles.possible_items)
+    roles.unlisted += transactions
+    _check_fit(roles, transactions[:_TELLING_COLUMNS])
+
+
+def _fits(column: TableColumn, asked: Layout) -> bool:
+    """Return whether a column can be part of a matrix."""
+    if asked.values is None:
+        return column.holds_probabilities
+    return not column.has_words or (asked.values == "presence" and column.holds_marks)
+
+
+def _check_fit(roles: Roles, columns: Columns) -> None:
+    """Ask how to read the table, unless these columns are a matrix. Name a cell that shows why."""
+    table, misfits = roles.table, [c for c in columns if not _fits(c, roles.asked)]
+    if not misfits and (columns or not table.columns):
+        return
+    doubt = f"none of the columns {listed_names(table.columns)} holds probabilities"
+    for column in sorted(misfits, key=lambda column: not column.is_text)[:1]:
+        (values, word, _), row = column.numbers, column.numbers.first_out_of_range
+        if column.is_text:
+            doubt = f"column {shown(column.name)} holds text, such as {shown(column.cell(word))}"
+        elif column.has_words:
+            doubt = table.explain_word(column)
+        else:
+            doubt = explain_entry(table.place(row), column.name, float(values[row]), advises=False)
+    if len(misfits) > 1 and all(10 <= np.nanmax(c.numbers[0], initial=0) <= 100 for c in columns):
+        doubt += "; divide percentages by 100"
+    raise UnclearLayout(doubt, proposals.for_table(table, roles.asked))
+
+
 def _long(roles: Roles) -> None:
     """The item and the key each come from the caller, from a name, or as the only column left."""
-    table, asked, times = roles.table, roles.asked, roles.hinted(Hint.TIME)
-    roles.set_aside(roles.hinted(Hint.UNNAMED))
-    scores = roles.hinted(*SCORES) if roles.scores is None else []
+    roles.take(roles.hinted(Hint.UNNAMED))
+    keys, times, scores = roles.named_keys(), roles.hinted(Hint.TIME), roles.hinted(*SCORES)
     labels = [c for c in without(roles.free, scores) if not (c.is_nested or c.could_be_scores)]
-    keys = roles.keys or roles.named_keys()
     if not roles.items:
         rest = without(labels, [*keys, *times]) if keys or times else []
         is_plain = len(rest) == 1 or all(column.is_text for column in rest)
         items = unlike(roles.named_items() or (rest if is_plain else []))
         if len(items) != 1:
-            readings = proposals.as_role("item", items) + proposals.for_table(table, asked)
-            raise _unclear_role("items", items or table.all_columns, readings)
+            others = proposals.for_table(roles.table, roles.asked)
+            raise _unclear(roles, "items", items, proposals.as_role("item", items) + others)
         roles.items = roles.take(items)
     if not roles.keys:
         keys, labels = without(keys, roles.items), without(labels, roles.items)
-        repeating = [column for column in labels if 1 < column.n_values < table.n_rows]
         if len(keys) == 1 and keys[0].hint is Hint.ROW and keys[0].is_distinct:
             # An "id" may just number the rows, while another column groups them.
             keys += [column for column in labels if column.holds_labels and not column.is_distinct]
         keys = unlike(keys) or (labels if len(labels) == 1 else [])
         if len(keys) != 1:
-            raise _unclear_key(roles, keys or repeating or labels)
+            keys = keys or [c for c in labels if 1 < c.n_values < len(c)] or labels
+            raise _unclear(roles, "transactions", keys, proposals.as_keys(roles, keys))
         roles.keys = roles.take(keys)
     if roles.scores is None:
         named = roles.hinted(Hint.PROBABILITY) or roles.hinted(Hint.SCORE)
-        if asked.values and not named:  # any column of numbers will do
-            numbers = [c for c in roles.free if not (c.is_nested or c.has_words)]
-            named = roles.hinted(Hint.AMOUNT, Hint.WEIGHT) or without(numbers, times)
+        if roles.asked.values and not named:  # any column of numbers will do
+            numbers = [column for column in without(roles.free, times) if not column.has_words]
+            named = roles.hinted(Hint.AMOUNT, Hint.WEIGHT) or numbers
         if len(named) > 1:
-            doubt = f"it is not clear whether {listed_names(named)} holds the probabilities"
-            raise UnclearLayout(doubt, proposals.as_role("probability", named))
+            raise _unclear(roles, "probabilities", named, proposals.as_role("probability", named))
         roles.scores = roles.take(named) or None
     checks.check_long(roles, roles.keys[0], roles.items[0])
 
 
-def _unclear_key(roles: Roles, keys: Columns) -> UnclearLayout:
-    """Offer the likeliest key, alone and with a second column, and rows as transactions."""
-    keys = proposals.by_likelihood(keys)
-    readings = [proposals.as_key(key) for key in keys[:2]]
-    for other in without([*roles.hinted(Hint.TIME), *keys], keys[:1])[:1] if keys else ():
-        if together(keys[0], other).n_distinct > max(keys[0].n_values, other.n_values):
-            readings.insert(1, proposals.as_key(keys[0], other))
-    readings.insert(2, next(proposals.as_rows(roles.table, roles.free)))
-    readings.append(Reading("each row is a transaction", {"format": "baskets"}))
-    return _unclear_role("transactions", keys or roles.table.all_columns, readings)
-
-
-def _unclear_role(role: str, columns: Columns, readings: list[Reading]) -> UnclearLayout:
-    doubt = f"it is not clear which of the columns {listed_names(columns)} holds the {role}"
-    return UnclearLayout(doubt, readings)
+def _unclear(roles: Roles, role: str, columns: Columns, readings: list[Reading]) -> UnclearLayout:
+    names = listed_names(columns or roles.table.all_columns)
+    return UnclearLayout(f"it is not clear whether {names} holds the {role}", readings)
 
 
 def _baskets(roles: Roles) -> None:
     """One column holds whole baskets, or each of several holds one item."""
     columns = roles.possible_items
     # A lone column named "basket" holds the baskets, and not their ids.
-    keys = roles.hinted(*(hint for hint in KEYS if len(columns) > 1 or hint is not Hint.OCCASION))
-    roles.take_ids([c for c in roles.free if c in keys or c in roles.row_names()])
-    named_scores = roles.hinted(*SCORES) if roles.scores is None else []
-    rest = without(roles.possible_items, named_scores) or roles.possible_items
+    keys = [c for c in roles.hinted(*KEYS) if len(columns) > 1 or c.hint is not Hint.OCCASION]
+    roles.take_ids(roles.row_names + keys)
+    scores = roles.hinted(*SCORES) if roles.scores is None else []
+    rest = without(roles.possible_items, scores) or roles.possible_items
     holders = [column for column in rest if column.holds_lists]
     if not roles.items and (holders or roles.asked.item_separator):
-        holders = holders or [column for column in rest if column.is_text] or rest or columns
+        holders = holders or [column for column in rest if column.is_text] or rest
         named = [column for column in holders if column.hint in (*ITEMS, Hint.OCCASION)]
         if len(named) != 1 and len(holders) != 1:
-            raise _unclear_role("items", holders, proposals.as_role("item", holders))
+            raise _unclear(roles, "items", holders, proposals.as_role("item", holders))
         roles.items = roles.take(named if len(named) == 1 else holders)
     elif not roles.items:
-        roles.set_aside(roles.hinted(Hint.TIME))
-        roles.items = roles.take(roles.item_slots() or without(rest, roles.ignored))
+        roles.take(roles.hinted(Hint.TIME))
+        roles.items = roles.take(_item_slots(roles) or rest)
         if len(roles.items) > 2 and not roles.items[0].has_words:
             lengths = sum(~column.are_missing() for column in roles.items[1:])
             if np.array_equal(roles.items[0].numbers.values, lengths):  # it only counts the others
-                roles.ignored.append(roles.items.pop(0))
-    named_scores = without(named_scores, roles.items)
-    is_one_pair = len(named_scores) == len(roles.items) == 1 and not roles.asked.item_separator
-    if is_one_pair and named_scores[0].holds_lists == roles.items[0].holds_lists:
-        roles.scores = roles.take(named_scores)
+                del roles.items[0]
+    is_one_pair = len(scores) == len(roles.items) == 1 and not roles.asked.item_separator
+    if is_one_pair and scores[0].holds_lists == roles.items[0].holds_lists:
+        roles.scores = roles.take(scores)
     if not roles.items and roles.keys and roles.table.n_rows and len(roles.table.columns) > 1:
         raise ValueError("every column is an id or is ignored; name the items' with item=")
     checks.check_baskets(roles)
@@ -297,38 +269,31 @@ def _baskets(roles: Roles) -> None:
 def _attributes(roles: Roles) -> None:
     """Only distinct values are ids, since site=north is as good an item as any."""
     table, asked = roles.table, roles.asked
-    for _, sd in asked.sd:
-        errors = find_columns(table, sd, "sd")[:1] if isinstance(sd, str) else []
-        roles.set_aside(column for column in errors if column in roles.free)
+    errors = {folded(sd) for _, sd in asked.sd if isinstance(sd, str)}
+    roles.take(column for column in roles.free if folded(column.name) in errors)
     given = (settings(table, asked, option) for option in ("bins", "sd", "categories"))
     named = [column for by_column in given for column in by_column if column is not None]
     if asked.format == "measurements" and not roles.items:
-        _measurements(roles, list(dict.fromkeys(named)))
+        # The readings are the columns that `bins` or `sd` names, or else those that hold numbers.
+        if roles.keys != []:  # the caller has not said that there are no ids
+            roles.take_ids(without(roles.hinted(*KEYS, Hint.UNNAMED), named))
+            roles.take(without(roles.hinted(Hint.TIME), named))
+        roles.items = roles.take(named or filter(_holds_readings, roles.possible_items))
+        if not roles.items:
+            raise ValueError(f"none of the columns {listed_names(table.columns)} holds numbers")
         return
-    ids = roles.row_names() + [column for column in roles.hinted(*KEYS) if column.is_distinct]
+    ids = roles.row_names + [column for column in roles.hinted(*KEYS) if column.is_distinct]
     if (asked.format == "conditions" or asked.bins) and table.n_rows >= _FEWEST_DISTINCT_TEXTS:
         ids += [column for column in roles.possible_items if column.is_text and column.is_distinct]
-    roles.take_ids(without(dict.fromkeys(ids), named))
-    if not roles.items:
-        if asked.format != "conditions":
-            checks.check_counts(roles, without(roles.free, named))
-        roles.items = roles.take(roles.possible_items)
+    roles.take_ids(without(ids, named))
+    if not roles.items and asked.format != "conditions":
+        checks.check_counts(roles, without(roles.free, named))
+    roles.items = roles.items or roles.take(roles.possible_items)
 
 
 def _holds_readings(column: TableColumn) -> bool:
     """A file's column counts even if one cell is wrong. A frame's must have a type of numbers."""
     if column.text_kind is TextKind.UNTYPED:
         return not column.is_text
-    if column.is_nested or column.has_words or column.numbers.values.dtype == bool:
-        return False
-    return not (len(column) and isinstance(column.cell(0), str))
-
-
-def _measurements(roles: Roles, named: Columns) -> None:
-    """The readings are the columns that `bins` or `sd` names, or else those that hold numbers."""
-    if roles.keys != []:  # the caller has not said that there are no ids
-        roles.take_ids(without(roles.hinted(*KEYS, Hint.UNNAMED), named))
-        roles.set_aside(without(roles.hinted(Hint.TIME), named))
-    roles.items = roles.take(named or filter(_holds_readings, roles.possible_items))
-    if not roles.items:
-        raise ValueError(f"none of the columns {listed_names(roles.table.columns)} holds numbers")
+    is_written = len(column) and isinstance(column.cell(0), str)
+    return not (is_written or column.has_words or column.numbers.values.dtype == bool)
