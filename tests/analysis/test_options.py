@@ -46,3 +46,6 @@ def test_dask_miners_show_those_of_partitions_too(name):
     wanted = MINE.keys() | inspect.signature(ufim.dask.Partitions).parameters.keys()
     assert assert_shows(getattr(ufim.dask, name), MINE) - {"batch_size"} == wanted
     assert DaskOptions.__annotations__.keys() == wanted - {"data", "min_support"}
+    shown = inspect.signature(getattr(ufim.dask, name)).parameters
+    for option, parameter in inspect.signature(ufim.dask.Partitions).parameters.items():
+        assert shown[option].default == parameter.default

@@ -1,7 +1,5 @@
 """Check a question's arguments, and start the threads and the backend that it needs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Unpack

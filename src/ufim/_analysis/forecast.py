@@ -7,8 +7,6 @@ their sum estimates the size of the answer, and on average is not too high (Knut
 `Budget` decides when the estimates are proof enough. The clock decides only when to dive.
 """
 
-from __future__ import annotations
-
 import math
 import time
 from bisect import bisect_left
@@ -38,7 +36,7 @@ def within_budget(backend: Backend, query: Query) -> Iterator[Batch]:
     """Yield the answer to a caller that will hold all of it, or raise TooManyItemsetsError."""
     budget, started = Budget.for_itemsets(query), time.perf_counter()
     sampler: Sampler | None = None
-    is_level_wise = plan.is_level_wise(backend, query)
+    is_level_wise = backend.is_level_wise(query)
     if is_level_wise:  # its first batch of pairs may be long in coming
         sampler = Sampler(backend, query, budget)
         if sampler.n_items >= tuning.ITEMS_WORTH_AN_EARLY_DIVE or query.criterion.recurrence_only:

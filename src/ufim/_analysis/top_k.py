@@ -17,12 +17,13 @@ from ufim._analysis.forecast import within_budget
 from ufim._analysis.ranking import BestItemsets
 from ufim._backends import plan
 from ufim._backends.backend import Backend
+from ufim._backends.local import Local
 from ufim._base.progress import Callback, Progress
 from ufim._base.tolerances import SCREENING_SLACK
-from ufim._search import levels
 from ufim._search.evaluator import padded
-from ufim._search.levels import FREQUENTNESS, MEAN, SUPPORT, VARIANCE, Batch, Level
+from ufim._search.levels import FREQUENTNESS, MEAN, SUPPORT, VARIANCE, Batch, Level, with_progress
 from ufim._search.limits import Budget
+from ufim._search.normal import SubsetRule
 from ufim._search.query import Query
 from ufim._search.sifting import unbeaten
 
@@ -89,12 +90,12 @@ def best_itemsets(
         query = query.at_threshold(best.threshold)
 
     # If the rule on subsets may matter, that search has only come near the threshold.
-    rule = plan.subset_rule(backend, query)
+    rule = SubsetRule(backend)
     if not (leaders.irregular or rule.may_hide_irregularity(query)):
         return query, _with_frequentness(backend, query, best.levels())
     query = query.at_threshold(rule.highest_threshold_with(k, query))
     best = BestItemsets(k, query.criterion)
-    for batch in levels.with_progress(within_budget(backend, query), report):
+    for batch in with_progress(within_budget(backend, query), report):
         best.add(batch.levels)
     return query, best.levels()
 
@@ -108,7 +109,7 @@ def _search_down(
         guess = _guess(backend, query, k, report)
     while True:
         leaders = _Leaders(k, query.at_threshold(max(guess, lowest)))
-        search = plan.search(backend, leaders.query, "support")
+        search = backend.search(leaders.query, "support")
         for batch in search.batches(max(k // tuning.BATCHES_PER_K, tuning.SMALLEST_BATCH)):
             leaders.add(batch)
             search.narrow(leaders.query)
@@ -132,14 +133,15 @@ def _sifted_leaders(
 
     What beats a set has the same support, so it is among them too.
     """
-    if not (query.criterion.measure.is_antimonotone and plan.suits_sifting(backend, query)):
+    is_antimonotone = query.criterion.measure.is_antimonotone
+    if not (is_antimonotone and isinstance(backend, Local) and backend.suits_sifting(query)):
         return None
     wider, n_frequent = query._replace(target="frequent", max_len=query.max_len + 1), float(k)
     while n_frequent <= tuning.MOST_SIFTED_PER_K * k:
         n_frequent = math.ceil(tuning.SPARE * n_frequent)
         frequent = _search_down(backend, wider, n_frequent, _silenced(report))
         closed = _Leaders(k, query)
-        closed.add(levels.batch_of(unbeaten(frequent.held(), query)))
+        closed.add(Batch(unbeaten(frequent.held(), query)))
         if not frequent.threshold or frequent.has_all_from(closed.threshold):
             return closed
         n_closed = np.count_nonzero(closed.supports >= frequent.threshold)
@@ -177,7 +179,7 @@ def _guess(backend: Backend, query: Query, k: int, report: Callback | None) -> f
         return guess
     fewer, report = k // tuning.PILOT_RATIO, _silenced(report)
 
-    if n_items >= tuning.PILOT_RATIO**2 and not plan.is_level_wise(backend, query):
+    if n_items >= tuning.PILOT_RATIO**2 and not backend.is_level_wise(query):
         # The first items' branches are enough for a fair sample of them. Frequent sets come first,
         # since they are cheaper than closed ones while the threshold is still far too low.
         for target in dict.fromkeys(["frequent", query.target]):

@@ -3,8 +3,6 @@
 There are three backends: local.py, executor.py and dask/backend.py. plan.py chooses among them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -14,8 +12,6 @@ from ufim._base.ragged import Codes
 from ufim._base.threads import Threads
 from ufim._data.database import Database
 from ufim._search.apriori import LevelBackend
-from ufim._search.levels import Search
-from ufim._search.query import Query
 
 VectorJob = Callable[[Database, NDArray[Any]], Any]  # takes some rows, and a value for each
 
@@ -25,12 +21,6 @@ class Backend(LevelBackend, Protocol):
 
     @property
     def threads(self) -> Threads: ...
-
-    def search(self, query: Query, output: str) -> Search:
-        """Start a search: depth-first if the data is in memory, and otherwise level by level.
-
-        `output` is the least that is needed: "count", "support" (no frequentness) or "all".
-        """
 
     def sum_over_parts(self, job: VectorJob, items: Codes, vector: NDArray[Any]) -> Any:
         """Run ``job(part, its share of vector)`` on each part of the data, and add up the arrays.

@@ -20,7 +20,7 @@ from ufim._base.ragged import Codes
 from ufim._base.threads import Threads
 from ufim._data.database import Database
 from ufim._search.depth_first import DepthFirst, Task
-from ufim._search.levels import Batch, Search, StatsRows, batch_of
+from ufim._search.levels import Batch, Search, StatsRows
 from ufim._search.query import Query
 from ufim._search.roots import ItemTotals
 from ufim._stats.criterion import Criterion
@@ -32,8 +32,6 @@ if TYPE_CHECKING:
 class ExecutorBackend(Local):
     """A database in this process, searched by an executor's workers."""
 
-    has_workers = True
-
     def __init__(
         self, executor: Executor, database: Database, threads: Threads, is_level_wise: bool
     ) -> None:
@@ -44,7 +42,10 @@ class ExecutorBackend(Local):
     def close(self) -> None:
         self._workers.close()
 
-    def search(self, query: Query, output: str) -> Search:
+    def suits_sifting(self, query: Query) -> bool:
+        return False  # since all the frequent sets would have to come to this process
+
+    def _depth_first(self, query: Query, output: str) -> Search:
         start = DepthFirst(self.totals_with(query.include), query, output, Threads(1))
         return _RemoteSearch(self._workers, query, output, start.take(), start.unfinished())
 
@@ -135,12 +136,13 @@ class _RemoteSearch:
             self._fraction += (last.fraction or 0) * (len(task.tail) / self._n_root_columns) ** 2
 
     def _merged(self, batches: list[Batch]) -> Batch:
-        return batch_of(
+        return Batch(
             [level for batch in batches for level in batch.levels],
+            sum(batch.n_counted for batch in batches),
             longest=max((batch.longest for batch in batches), default=0),
             fraction=min(self._fraction, 1.0),
             irregular=any(batch.irregular for batch in batches),
-        )._replace(n_itemsets=sum(batch.n_itemsets for batch in batches))
+        )
 
 
 def _n_children(task: Task) -> int:

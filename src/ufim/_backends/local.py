@@ -1,7 +1,5 @@
 """The backend for a database in this process."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -9,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ufim._backends import tuning
 from ufim._backends.backend import VectorJob
 from ufim._base.ragged import NO_CODES, Codes, offsets_of
 from ufim._base.threads import Threads
@@ -16,6 +15,7 @@ from ufim._data.database import Database
 from ufim._data.entries import DenseEntries, SparseEntries
 from ufim._data.source import Source
 from ufim._data.transactions import Transactions
+from ufim._search.apriori import Apriori
 from ufim._search.certainty import count_doubts
 from ufim._search.constraints import Constraints
 from ufim._search.depth_first import DepthFirst
@@ -56,7 +56,6 @@ class Local:
     """A database in this process."""
 
     is_in_memory = True
-    has_workers = False  # whether searches run elsewhere
 
     def __init__(self, database: Database, threads: Threads) -> None:
         self.database, self.threads = database, threads
@@ -74,16 +73,38 @@ class Local:
     @property
     def are_always_certain(self) -> NDArray[np.bool_]:
         """Whether each item is certain in every transaction."""
-        return np.equal(self.totals.n_certain, len(self.database)) & (
-            self.database.existence is None
-        )
+        all_exist = self.database.existence is None
+        return np.equal(self.totals.n_certain, len(self.database)) & all_exist
 
     @cached_property
     def universal(self) -> Codes:
         return universal_items(self.database, self.are_always_certain)
 
+    def is_level_wise(self, query: Query) -> bool:
+        return query.algorithm == "apriori"
+
     def search(self, query: Query, output: str) -> Search:
+        if self.is_level_wise(query):
+            return Apriori(self, query, output)
+        return self._depth_first(query, output)
+
+    def _depth_first(self, query: Query, output: str) -> Search:
         return DepthFirst(self.totals_with(query.include), query, output, self.threads)
+
+    def suits_sifting(self, query: Query) -> bool:
+        """Say whether closed or maximal sets are likely to be found sooner among all frequent ones.
+
+        They are not where many values are certain, since that makes the frequent sets far more
+        numerous than the answer, and gives the direct search its shortcuts.
+        """
+        if query.target == "frequent" or query.algorithm != "auto":
+            return False
+        items, existence = self.means > query.criterion.mean_floor, self.database.existence
+        items[query.exclude] = False
+        n_certain, n_values = self.totals.n_certain[items].sum(), self.totals.counts[items].sum()
+        if existence is not None and n_certain:  # what may not exist is not certain
+            n_certain *= np.mean(existence == 1)
+        return bool(n_certain < tuning.CERTAIN_SHARE_TO_SIFT[query.target] * n_values)
 
     def totals_with(self, items: Codes) -> ItemTotals:
         """Return the items' totals over the transactions that may hold all of these."""
@@ -91,18 +112,18 @@ class Local:
 
     def find_pairs(self, query: Query) -> Iterator[Batch]:
         """Find frequent pairs depth-first, which takes one scan for each item."""
-        return self.search(query, "all").batches(_PAIRS_PER_BATCH)
+        return self._depth_first(query, "all").batches(_PAIRS_PER_BATCH)
 
     def are_perfect(self, rows: Codes) -> NDArray[np.bool_]:
         return np.equal(count_doubts(self.database, self.threads, rows), 0)
 
-    def evaluator(self, *matrices: Codes) -> Evaluator:
+    def evaluator(self, rows: Codes) -> Evaluator:
         """Return an evaluator for these itemsets: the last one, if it has all their items."""
-        used = used_items(self.database.n_items, *matrices)
+        used = used_items(self.database.n_items, rows)
         if self._evaluator is None or not np.isin(used, self._evaluator.order).all():
             known = NO_CODES if self._evaluator is None else self._evaluator.order
             order = self.totals.order_with(np.union1d(used, known))
-            self._evaluator = Evaluator(self.database, self.threads, self.totals, order)
+            self._evaluator = Evaluator(self.totals, order, self.threads)
         return self._evaluator
 
     def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> StatsRows:

@@ -1,8 +1,8 @@
-"""The plan: where a query runs, and by which search. Every such choice is made here.
+"""The plan: where a query runs, and by which search.
 
-    Where         `open_backend`   in this process, on an executor, or in passes over partitions
-    Which search  `search`         depth-first, or level by level
-    What is added `batches`        the normal measure's rule on subsets, or sifting
+    Where         `open_backend`    in this process, on an executor, or in passes over partitions
+    Which search  `Backend.search`  depth-first, or level by level
+    What is added `batches`         the normal measure's rule on subsets, or sifting
 
 Every plan gives the same answer.
 """
@@ -20,8 +20,7 @@ from ufim._backends.local import Local
 from ufim._base.progress import Callback
 from ufim._base.threads import Threads
 from ufim._data.database import Database
-from ufim._search.apriori import Apriori
-from ufim._search.levels import Batch, Search, with_progress
+from ufim._search.levels import Batch, with_progress
 from ufim._search.normal import SubsetRule
 from ufim._search.query import Query
 from ufim._search.sifting import sifted
@@ -48,18 +47,6 @@ def backend_of(source: Any, threads: Threads, algorithm: str = "auto") -> Backen
     return source._backend(threads, algorithm)
 
 
-def is_level_wise(backend: Backend, query: Query) -> bool:
-    """Say whether the search goes level by level. Depth-first is faster, but needs all the rows."""
-    return query.algorithm == "apriori" or not backend.is_in_memory
-
-
-def search(backend: Backend, query: Query, output: str) -> Search:
-    """Start the bare search, whose threshold top-k may raise as it goes."""
-    if is_level_wise(backend, query):
-        return Apriori(backend, query, output)
-    return backend.search(query, output)
-
-
 def batches(
     backend: Backend, query: Query, output: str, size: int, may_hold: bool = False
 ) -> Iterator[Batch]:
@@ -68,11 +55,10 @@ def batches(
     `may_hold` says that the caller will keep all of it, so the search may use memory freely.
     """
     if not query.criterion.measure.is_antimonotone:
-        return subset_rule(backend, query).batches(query, output, size)
-    if may_hold and suits_sifting(backend, query):
-        assert isinstance(backend, Local)
+        return SubsetRule(backend).batches(query, output, size)
+    if may_hold and isinstance(backend, Local) and backend.suits_sifting(query):
         return sifted(backend.totals_with(query.include), query, backend.threads, size)
-    return search(backend, query, output).batches(size)
+    return backend.search(query, output).batches(size)
 
 
 def count(
@@ -85,25 +71,3 @@ def count(
         if total > limit:
             break
     return total
-
-
-def subset_rule(backend: Backend, query: Query) -> SubsetRule:
-    """Return the wrapper that a search needs under a measure that is not anti-monotone."""
-    return SubsetRule(backend, None if is_level_wise(backend, query) else backend.search)
-
-
-def suits_sifting(backend: Backend, query: Query) -> bool:
-    """Say whether closed or maximal sets are likely to be found sooner among all frequent ones.
-
-    They are not where many values are certain, since that makes the frequent sets far more
-    numerous than the answer, and gives the direct search its shortcuts.
-    """
-    if query.target == "frequent" or query.algorithm != "auto":
-        return False
-    if not isinstance(backend, Local) or backend.has_workers:
-        return False
-    totals = backend.totals
-    items = totals.means > query.criterion.mean_floor
-    items[query.exclude] = False
-    most_certain = tuning.CERTAIN_SHARE_TO_SIFT[query.target] * totals.counts[items].sum()
-    return bool(totals.n_certain[items].sum() < most_certain)

@@ -15,7 +15,6 @@ LEAST_TASK_SIZE = 1 << 16  # smaller neighbours are joined, since a task costs m
 USUAL_PARTITION_SIZE = 1 << 22  # no more is joined, and data that is no larger is gathered
 MOST_BYTES_OUT = 8_000_000  # of the candidates that one pass sends to each partition
 MOST_BYTES_BACK = 32 << 20  # of one partition's answer
-CANDIDATES_PER_PASS = 1 << 19  # of screened pairs; and twice as many of any that are judged at once
 ITEMSETS_WORTH_A_PASS = 16  # fewer skip the finer sketch, and go straight to their bands
 VARIANCE_WORTH_A_FINER_SKETCH = 11  # with less, an itemset's band is short, and quicker
 HIGHEST_FIRST_ORDER = 4  # of the sketch that every candidate gets

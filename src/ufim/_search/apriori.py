@@ -12,8 +12,6 @@ paper's ProbSup is in _core.pyx. Where whole levels would be far larger than wha
 them, folding.py takes over.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Generator, Iterator
 from itertools import chain
 from typing import Any, Protocol
@@ -22,7 +20,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ufim._base.itemset_table import ItemsetTable
-from ufim._base.ragged import Codes
+from ufim._base.ragged import Codes, expand, runs_of
 from ufim._data.source import Source
 from ufim._search import levels, tuning
 from ufim._search.folding import Folding, n_skipped
@@ -44,23 +42,14 @@ class Candidates:
         starts_group = (level[1:, :-1] != level[:-1, :-1]).any(axis=1)
         bounds = np.concatenate([[0], np.flatnonzero(starts_group) + 1, [len(level)]])
         self._n_partners = np.repeat(bounds[1:], np.diff(bounds)) - np.arange(1, len(level) + 1)
-        n_joins = np.cumsum(self._n_partners)
-        total = int(n_joins[-1]) if len(level) else 0
-        firsts = np.arange(0, total, tuning.JOINS_PER_CHUNK)
-        cuts = np.unique(np.searchsorted(n_joins, firsts, "right")).tolist()
-        self.chunks = [slice(*pair) for pair in zip(cuts, [*cuts[1:], len(level)], strict=False)]
+        runs = runs_of(self._n_partners, tuning.JOINS_PER_CHUNK)
+        self.chunks = [run for run in runs if self._n_partners[run].any()]
 
     def generate(self, chunk: slice) -> Codes:
         """Join, then drop every candidate that has an infrequent subset."""
-        n_partners = self._n_partners[chunk]
-        length = self._level.shape[1]
-        first_joins = np.cumsum(n_partners) - n_partners
-        shifts = np.arange(chunk.start + 1, chunk.stop + 1) - first_joins
-        partners = np.repeat(shifts, n_partners)
-        partners += np.arange(len(partners))
-        left = np.empty((len(n_partners), length + 1), np.int32)
-        left[:, :length] = self._level[chunk]
-        candidates = np.repeat(left, n_partners, axis=0)
+        n_partners, length = self._n_partners[chunk], self._level.shape[1]
+        _, partners = expand(np.arange(chunk.start, chunk.stop) + 1, n_partners)
+        candidates = np.repeat(np.pad(self._level[chunk], [(0, 0), (0, 1)]), n_partners, axis=0)
         candidates[:, length] = self._level[:, -1][partners]
         for column in range(length - 1):  # without either of its last two items, it is a parent
             found = self._table.find_rows(candidates, without=column)
@@ -100,7 +89,7 @@ def apriori_gen(level: ArrayLike) -> NDArray[np.integer[Any]]:
 
 
 class LevelBackend(Protocol):
-    """Data, as the level-wise search needs it."""
+    """Data, as the searches need it."""
 
     @property
     def source(self) -> Source: ...
@@ -116,6 +105,15 @@ class LevelBackend(Protocol):
     @property
     def universal(self) -> Codes:
         """The items that are certain in every transaction, and have no rival."""
+
+    def is_level_wise(self, query: Query) -> bool:
+        """Say whether `search` goes level by level. Depth-first is faster, but needs all rows."""
+
+    def search(self, query: Query, output: str) -> levels.Search:
+        """Start a bare search, whose threshold top-k may raise as it goes.
+
+        `output` is the least that is needed: "count", "support" (no frequentness) or "all".
+        """
 
     def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> StatsRows:
         """Return the stats of any rows of codes, which may be padded at the end with -1.
@@ -184,7 +182,7 @@ class Apriori:
         empty_itemset = Level(np.empty((1, 0), np.int32), np.full((1, N_STATS), np.inf))
         level = self._frequent(empty_itemset.rows) if len(self._required) else empty_itemset
         loop = self._pfim if self._query.target == "frequent" else self._pfcim
-        for batch in chain(loop(level, size), [levels.batch_of([])]):
+        for batch in chain(loop(level, size), [Batch([])]):
             yield batch._replace(irregular=self._is_irregular)
 
     def _pfim(self, level: Level, size: int) -> Iterator[Batch]:
@@ -226,7 +224,7 @@ class Apriori:
             items = self._frequent(np.arange(len(self._ranked), dtype=np.int32)[:, np.newaxis])
             # Universal items are frequent all together if each is, which may prove too many.
             n_universal = np.isin(self._ranked[items.rows], self._backend.universal).sum()
-            yield levels.batch_of([], longest=len(self._required) + int(n_universal))
+            yield Batch([], longest=len(self._required) + int(n_universal))
             return items
         parts, n_found = [Level.empty(level.length + 1)], 0
         pairs = self._pairs(level) if level.length == 1 else None
@@ -237,7 +235,7 @@ class Apriori:
                 return None
             if n_found > DEFAULTS["max_itemsets"]:  # a smaller limit is only on the answer
                 Budget.for_itemsets(query).check(n_found)
-            yield levels.batch_of([], longest=length - 1, n_pending=n_found)
+            yield Batch([], longest=length - 1, n_pending=n_found)
         above = levels.join(parts)
         if self._may_fold and length < query.max_len:
             n_held = len(level.rows) + len(above.rows)
@@ -309,7 +307,7 @@ class Apriori:
             wanted = self._within_limits(level)
             for start in range(0, len(wanted.rows), size):
                 part = Level(wanted.rows[start : start + size], wanted.stats[start : start + size])
-                yield levels.batch_of([self._coded(part).ascending()], longest=length)
+                yield Batch([self._coded(part).ascending()], longest=length)
 
     def _coded(self, level: Level) -> Level:
         """Return the whole itemsets, as codes."""

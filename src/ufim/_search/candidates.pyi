@@ -10,13 +10,7 @@ def judge_candidates(
     root: Root, rows: Codes, criterion: Criterion, infrequent_too: bool, flags: ThreadFlags
 ) -> Floats: ...
 def sketch_candidates(
-    root: Root,
-    rows: Codes,
-    criterion: Criterion,
-    order: int,
-    flags: ThreadFlags,
-    part: int = 0,
-    n_parts: int = 1,
+    root: Root, rows: Codes, criterion: Criterion, order: int, flags: ThreadFlags
 ) -> Floats: ...
 def band_candidates(
     root: Root, rows: Codes, criterion: Criterion, masses: bytearray, flags: ThreadFlags

@@ -32,9 +32,7 @@ from ufim._search.root cimport Root
 from ufim._search.rows cimport project_rows
 from ufim._search.workspace cimport Request, Workspace, release_workspace
 from ufim._stats.band cimport Band, cutoff_for
-from ufim._stats.criterion cimport (
-    EVERYTHING, FREQUENTNESS, Criterion, Want, may_flush_denormals,
-)
+from ufim._stats.criterion cimport EVERYTHING, FREQUENTNESS, Criterion, Want, may_flush_denormals
 from ufim._stats.judge cimport Judge, full_band, is_frequent, release_judge
 from ufim._stats.sketch cimport sketch_from_moments
 
@@ -239,15 +237,13 @@ cdef class _Verdicts(_Walk):
 cdef class _Sketches(_Walk):
     """Adds each itemset's sketch to its row of `sums`.
 
-    Sketches add over transactions. So a dense root is walked once for each tile of the transactions
-    from `start` to `stop`, and the tile stays in the cache meanwhile.
+    Sketches add over transactions. So a dense root is walked once for each tile of them, and the
+    tile stays in the cache meanwhile.
     """
 
     cdef double[:, ::1] sums
     cdef double[::1] lost  # what rounding has taken from each mean so far
     cdef int order
-    cdef Py_ssize_t start
-    cdef Py_ssize_t stop
     cdef Buffer tile_columns
 
     def __dealloc__(self):
@@ -258,11 +254,11 @@ cdef class _Sketches(_Walk):
         if root.layout != DENSE or root.n_columns == 0:
             return _Walk.walk(self)
         cdef Node tile = root[0]
-        cdef Py_ssize_t c, start = self.start
+        cdef Py_ssize_t c, start = 0
         tile.columns = <Column*>reserve(&self.tile_columns, root.n_columns * sizeof(Column))
         (<Node**>self.path.data)[0] = &tile
-        while start < self.stop:
-            tile.n = min(TILE, self.stop - start)
+        while start < root.n:
+            tile.n = min(TILE, root.n - start)
             tile.weights = <double*>root.weights + start
             for c in range(root.n_columns):
                 tile.columns[c] = root.columns[c]
@@ -316,22 +312,14 @@ def judge_candidates(Root root, rows, Criterion criterion, bint infrequent_too, 
     return stats
 
 
-def sketch_candidates(
-    Root root, rows, Criterion criterion, int order, ThreadFlags flags, int part=0, int n_parts=1
-):
-    """Return each row's sketch: its mean, W_1..W_order and U_1..U_order.
-
-    For a dense root, the sums may be over just one of `n_parts` ranges of the transactions.
-    """
+def sketch_candidates(Root root, rows, Criterion criterion, int order, ThreadFlags flags):
+    """Return each row's sketch: its mean, W_1..W_order and U_1..U_order."""
     if not 1 <= order <= MAX_ORDER:
         raise ValueError(f"a sketch's order is from 1 to {MAX_ORDER}, not {order}")
     cdef _Sketches walk = _Sketches(root, rows, criterion, flags)
-    cdef Py_ssize_t n_tiles = root.node.n // TILE + 1
     walk.sums = sums = np.zeros((len(rows), 1 + 2 * order))
     walk.lost = np.zeros(len(rows))
     walk.order = order
-    walk.start = n_tiles * part // n_parts * TILE
-    walk.stop = min(n_tiles * (part + 1) // n_parts * TILE, root.node.n)
     walk.run()
     return sums
 

@@ -4,8 +4,6 @@ The count is made on a copy of the data that keeps only the entries in question,
 itemset's expected support is a whole number, and so is exact.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

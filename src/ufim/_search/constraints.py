@@ -1,7 +1,5 @@
 """Which items may not meet in an itemset: those of one exclusive group, or of one lineage."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -9,8 +9,6 @@ its own. For closed and maximal sets, the items outside the tail are kept as *wi
 show that a superset is as good.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple

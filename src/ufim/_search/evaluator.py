@@ -8,8 +8,6 @@ Tall, dense data would be read from memory once for each prefix. It is *tiled* i
 added up over tiles of rows, and only the itemsets that those leave open are judged whole.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -34,8 +32,6 @@ AnswerRows = Callable[..., NDArray[Any]]
 # The criterion for callers that want only means and variances: nothing possible fails it.
 ANY_SUPPORT = Criterion("expected", LEAST_THRESHOLD, 1)
 
-_MOST_PARTS = 32  # a sketch's allowance for rounding has room for the sums of so many threads
-
 
 class Evaluator:
     """Answers for itemsets, given as rows of codes, that are made of the items in `order`.
@@ -43,26 +39,24 @@ class Evaluator:
     It is fastest with the commonest items first in `order`. Rows may be padded at the end with -1.
     """
 
-    def __init__(
-        self, database: Database, threads: Threads, totals: ItemTotals, order: Codes
-    ) -> None:
-        self.order = order
-        self._threads = threads
-        self._n_transactions = database.n_transactions
+    def __init__(self, totals: ItemTotals, order: Codes, threads: Threads) -> None:
+        self.order, self._threads = order, threads
         self._root = totals.root(order, len(order))
-        is_tall = len(database) >= tuning.TALL_ROWS
-        is_large = len(database) * len(order) >= tuning.TALL_CELLS
-        self._is_tiled = self._root.is_dense and is_tall and is_large
         self._by_rank = order[::-1].copy()
-        self._ranks = np.zeros(database.n_items, np.int32)
+        self._ranks = np.zeros(len(totals.means), np.int32)
         self._ranks[self._by_rank] = np.arange(len(order))
 
     def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> StatsRows:
         """Return each row's stats. An infrequent row's are complete only with `infrequent_too`."""
-        walk: AnswerRows = partial(self._shared_out, judge_candidates)
-        if self._is_tiled and not (criterion.recurrence_only or criterion.counts_certain):
-            walk = self._judge_by_tiles
-        return self._in_any_order(walk, rows, criterion, infrequent_too)
+        walk, n_rows = partial(self._shared_out, judge_candidates), self._root.n_rows
+        is_tall = n_rows >= tuning.TALL_ROWS and n_rows * len(self.order) >= tuning.TALL_CELLS
+        suits_sketches = not (criterion.recurrence_only or criterion.counts_certain)
+        if not (self._root.is_dense and is_tall and suits_sketches):
+            return self._in_any_order(walk, rows, criterion, infrequent_too)
+        sums = self.sketches(rows, criterion, 1)
+        stats, is_open = PooledJudge(criterion).settle_sketches(sums, n_rows, infrequent_too)
+        stats[is_open] = self._in_any_order(walk, rows[is_open], criterion, infrequent_too)
+        return stats
 
     def sketches(self, rows: Codes, criterion: Criterion, order: int) -> NDArray[np.float64]:
         """Return each row's mean, W_1..W_order and U_1..U_order. These add over transactions."""
@@ -93,18 +87,8 @@ class Evaluator:
         return self._threads.map_rows(
             lambda chunk: walk(self._root, chunk, *arguments, self._threads.flags),
             rows,
-            most_chunks=len(rows) * self._n_transactions / tuning.PRODUCTS_PER_CHUNK,
+            most_chunks=len(rows) * self._root.n_rows / tuning.PRODUCTS_PER_CHUNK,
         )
-
-    def _judge_by_tiles(self, rows: Codes, criterion: Criterion, infrequent_too: bool) -> StatsRows:
-        """Judge by rough sketches, for which each tile is read once, and the rest one by one."""
-        n_parts, flags = min(self._threads.count, _MOST_PARTS), self._threads.flags
-        sketch = partial(sketch_candidates, self._root, rows, criterion, 1, flags)
-        sums = np.add.reduce(self._threads.map(lambda i: sketch(i, n_parts), range(n_parts)))
-        judge = PooledJudge(criterion)
-        stats, left = judge.settle_sketches(sums, self._n_transactions, infrequent_too)
-        stats[left] = self._shared_out(judge_candidates, rows[left], criterion, infrequent_too)
-        return stats
 
 
 def evaluator_for(rows: Codes, database: Database, threads: Threads) -> Evaluator:
@@ -113,7 +97,7 @@ def evaluator_for(rows: Codes, database: Database, threads: Threads) -> Evaluato
     n_uses = np.bincount(rows.ravel() + 1, minlength=database.n_items + 1)[1:]
     used = np.flatnonzero(n_uses).astype(np.int32)
     order = used[np.lexsort([-totals.means[used], n_uses[used] == len(rows)])]
-    return Evaluator(database, threads, totals, order)
+    return Evaluator(totals, order, threads)
 
 
 def padded(matrices: list[Codes]) -> Codes:

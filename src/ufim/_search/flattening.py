@@ -4,8 +4,6 @@ Each length is sorted on its own, and written straight to its place in one block
 levels are freed as they are copied, so a large result is never held twice.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

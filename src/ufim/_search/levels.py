@@ -53,12 +53,16 @@ class Level(NamedTuple):
 class Batch(NamedTuple):
     """What a search found since its last batch. Rows are ascending codes, in any order."""
 
-    levels: list[Level]  # empty if the search only counts
-    n_itemsets: int
+    levels: list[Level]
+    n_counted: int = 0  # and not held, by a search that only counts
     longest: int = 0  # the length of some frequent itemset, wanted or not
     fraction: float | None = None  # of the search that is done, if that is known
     irregular: bool = False  # the measure may not have been anti-monotone; see normal.py
     n_pending: int = 0  # found, but left for a later batch
+
+    @property
+    def n_itemsets(self) -> int:
+        return self.n_counted + sum(len(level.rows) for level in self.levels)
 
     @property
     def n_bytes(self) -> int:
@@ -75,17 +79,13 @@ class Search(Protocol):
         """Between batches: go on with a higher threshold, or with fewer of its ties."""
 
 
-def batch_of(levels: list[Level], **details: Any) -> Batch:
-    return Batch(levels, sum(len(level.rows) for level in levels), **details)
-
-
 def batch_from(reporters: list[Reporter], held_too: bool = True) -> Batch:
     """Take what the reporters have counted and, if asked, what they hold."""
     longest = max(reporter.longest for reporter in reporters)
     if not reporters[0].stores:
         return Batch([], sum(reporter.take_count() for reporter in reporters), longest)
     levels = [Level(*level) for reporter in reporters if held_too for level in reporter.take()]
-    return batch_of(levels, longest=longest, n_pending=sum(each.n_held for each in reporters))
+    return Batch(levels, longest=longest, n_pending=sum(each.n_held for each in reporters))
 
 
 def with_progress(batches: Iterator[Batch], report: Callback | None) -> Iterator[Batch]:
@@ -160,9 +160,8 @@ def in_rank_order(
     return answer(by_rank[ranked]).take(places, axis=0)
 
 
-def used_items(n_items: int, *matrices: Codes) -> Codes:
+def used_items(n_items: int, rows: Codes) -> Codes:
     """Return the items that occur in any of the rows, which may be padded with -1."""
     is_used = np.zeros(n_items, np.uint8)
-    for rows in matrices:
-        mark_items(rows, is_used)
+    mark_items(rows, is_used)
     return np.flatnonzero(is_used).astype(np.int32)

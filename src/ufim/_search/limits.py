@@ -4,8 +4,6 @@ The miners, the rules and the findings all refuse through a `Budget`. It takes t
 evidence: a count that is known to be reached, and random estimates of the answer's size.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Self

@@ -8,9 +8,7 @@ That can only matter for an itemset with almost no variance of its own (docs/met
 that meets one marks its batches `irregular`. A search that meets none needs no correction.
 """
 
-from __future__ import annotations
-
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from functools import partial
 
 import numpy as np
@@ -18,19 +16,9 @@ from numpy.typing import NDArray
 
 from ufim._base.ragged import Codes
 from ufim._base.tolerances import SCREENING_SLACK
+from ufim._search import levels
 from ufim._search.apriori import Apriori, LevelBackend
-from ufim._search.levels import (
-    MEAN,
-    N_STATS,
-    SUPPORT,
-    VARIANCE,
-    Batch,
-    Level,
-    Search,
-    StatsRows,
-    batch_of,
-    distinct_rows,
-)
+from ufim._search.levels import MEAN, N_STATS, SUPPORT, VARIANCE, Batch, Level, StatsRows
 from ufim._search.limits import Budget
 from ufim._search.query import COUNTLESS, NO_LIMIT, Query
 from ufim._stats.criterion import Criterion
@@ -39,28 +27,28 @@ _BATCH = 1 << 18  # itemsets, of the searches whose answers are not kept
 
 
 class SubsetRule:
-    """Answers queries under the rule. `depth_first` starts that search, if it may be used."""
+    """Answers queries under the rule."""
 
-    def __init__(
-        self, backend: LevelBackend, depth_first: Callable[[Query, str], Search] | None
-    ) -> None:
-        self._backend, self._depth_first = backend, depth_first
+    def __init__(self, backend: LevelBackend) -> None:
+        self._backend = backend
 
     def batches(self, query: Query, output: str, size: int) -> Iterator[Batch]:
         """Yield the answer at the query's threshold."""
-        backend, depth_first = self._backend, self._depth_first
+        backend = self._backend
         if query.criterion.min_count > backend.source.n_transactions:
             # A low tau lets uncertain items pass here, but none that is certain everywhere.
             if np.isin(query.include, backend.universal).any():
                 return
             query = query._replace(exclude=np.union1d(query.exclude, backend.universal))
 
-        if depth_first is not None and query.target == "frequent" and output != "count":
-            yield from self._filtered(depth_first(query, output).batches(size), query)
-        elif depth_first is not None and (yield from self._is_regular(depth_first, query)):
-            yield from depth_first(query, output).batches(size)
-        elif depth_first is not None and query.target == "frequent":
-            yield from self._filtered(depth_first(query, "support").batches(size), query)
+        is_depth_first = not backend.is_level_wise(query)
+        may_filter = is_depth_first and query.target == "frequent"
+        if may_filter and output != "count":
+            yield from self._filtered(query, output, size)
+        elif is_depth_first and (yield from self._is_regular(query)):
+            yield from backend.search(query, output).batches(size)
+        elif may_filter:
+            yield from self._filtered(query, "support", size)
         else:
             # Apriori-Gen applies the rule by itself, and uses no shortcut that assumes otherwise.
             rule = partial(self._subsets_pass, query.criterion)
@@ -144,9 +132,7 @@ class SubsetRule:
                         thresholds.update(range(int(support - criterion.z**2), support + 1))
         return sorted((t for t in thresholds if t > criterion.min_count), reverse=True)
 
-    def _is_regular(
-        self, depth_first: Callable[[Query, str], Search], query: Query
-    ) -> Generator[Batch, None, bool]:
+    def _is_regular(self, query: Query) -> Generator[Batch, None, bool]:
         """Make a trial run, and return whether it shows that the rule cannot matter.
 
         Meanwhile it yields empty batches, so that a hopeless run can be refused or interrupted.
@@ -154,22 +140,20 @@ class SubsetRule:
         if self.may_hide_irregularity(query):
             return False
         n_seen = 0
-        for batch in depth_first(query, "count").batches(_BATCH):
+        for batch in self._backend.search(query, "count").batches(_BATCH):
             if batch.irregular:
                 return False
             n_seen = min(n_seen + batch.n_itemsets, COUNTLESS)
-            yield Batch([], 0, n_pending=n_seen)
+            yield Batch([], n_pending=n_seen)
         return True
 
-    def _filtered(self, batches: Iterator[Batch], query: Query) -> Iterator[Batch]:
-        """Drop the frequent itemsets that have a failing subset."""
+    def _filtered(self, query: Query, output: str, size: int) -> Iterator[Batch]:
+        """Search for frequent itemsets, and drop those that have a failing subset."""
         passes = partial(self._subsets_pass, query.criterion)
-        for batch in batches:
-            levels = [level.select(passes(level)) for level in batch.levels]
+        for batch in self._backend.search(query, output).batches(size):
+            kept = [level.select(passes(level)) for level in batch.levels]
             longest = 0 if batch.irregular else batch.longest  # whose subsets may not all pass
-            yield batch_of(
-                levels, longest=longest, fraction=batch.fraction, n_pending=batch.n_pending
-            )
+            yield batch._replace(levels=kept, longest=longest)
 
     def _subsets_pass(self, criterion: Criterion, level: Level) -> NDArray[np.bool_]:
         """Say, for itemsets that pass, whether all their subsets do."""
@@ -206,7 +190,7 @@ def _proper_subsets_pass(
     if length == 1 or len(rows) == 0:
         return np.ones(len(rows), bool)
     shorter = np.concatenate([np.delete(rows, column, axis=1) for column in range(length)])
-    subsets, places = distinct_rows(shorter, int(rows.max()) + 1)
+    subsets, places = levels.distinct_rows(shorter, int(rows.max()) + 1)
     stats = backend.judge(subsets, criterion)
     passes = stats[:, SUPPORT] >= criterion.min_count
     doubtful = passes & may_have_failing_subset(stats, criterion)

@@ -63,13 +63,13 @@ def _parameters(options: type) -> list[inspect.Parameter]:
 DEFAULTS: dict[str, Any] = {option.name: option.default for option in _parameters(Options)}
 
 
-def shows_options(options: type, *more: inspect.Parameter) -> Callable[[Function], Function]:
+def shows_options(options: type) -> Callable[[Function], Function]:
     """Spell out a function's ``**options`` in its signature, and refuse any others."""
 
     def decorate(function: Function) -> Function:
         signature = inspect.signature(function)
         *own, _ = signature.parameters.values()
-        signature = signature.replace(parameters=[*own, *_parameters(options), *more])
+        signature = signature.replace(parameters=[*own, *_parameters(options)])
 
         @functools.wraps(function)
         def checked(*arguments: Any, **keywords: Any) -> Any:

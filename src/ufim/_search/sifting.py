@@ -16,7 +16,7 @@ from ufim._base.itemset_table import ItemsetTable
 from ufim._base.threads import Threads
 from ufim._search import tuning
 from ufim._search.depth_first import DepthFirst
-from ufim._search.levels import SUPPORT, Batch, Level, batch_of, by_length, supports_to_beat
+from ufim._search.levels import SUPPORT, Batch, Level, by_length, supports_to_beat
 from ufim._search.query import Query
 from ufim._search.roots import ItemTotals
 
@@ -34,10 +34,10 @@ def sifted(totals: ItemTotals, query: Query, threads: Threads, size: int) -> Ite
         held += batch.levels
         n_held, n_bytes = n_held + batch.n_itemsets, n_bytes + batch.n_bytes
         if search.finished:
-            yield batch_of(unbeaten(held, query), fraction=1.0)
+            yield Batch(unbeaten(held, query), fraction=1.0)
             return
         if n_held >= next_look:
-            n_survivors = batch_of(unbeaten(held, query)).n_itemsets
+            n_survivors = Batch(unbeaten(held, query)).n_itemsets
             share_done = max(batch.fraction or 0, tuning.SHARE_SIFTED_ON_TRIAL)
             may_fit = n_bytes <= share_done * tuning.MOST_SIFTED_BYTES
             if not _are_enough(n_survivors, held, query, may_fit):
@@ -47,7 +47,7 @@ def sifted(totals: ItemTotals, query: Query, threads: Threads, size: int) -> Ite
         seconds_allowed = tuning.SECONDS_PER_SIFTED_ITEMSET * (n_held + tuning.FIRST_LOOK)
         if query.min_len > 2 and time.perf_counter() - started > seconds_allowed:
             break
-        yield Batch([], 0, fraction=batch.fraction, n_pending=n_survivors)
+        yield Batch([], fraction=batch.fraction, n_pending=n_survivors)
     del search, held, batch
     yield from DepthFirst(totals, query, "all", threads).batches(size)
 

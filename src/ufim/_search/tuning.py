@@ -52,7 +52,7 @@ ROWS_PER_PAIRED_COLUMN = 8
 # Judging given itemsets. The values are estimates.
 # ----------------------
 # Dense data with this many rows and cells does not stay in the cache, and is judged by tiles.
-# On 400,000 x 24 scores, with one thread, `surprising` took 1.7 times as long without them.
+# On 400,000 x 24 scores, with one thread, `evaluate` took 1.9 times as long without them.
 TALL_ROWS = 32_768
 TALL_CELLS = 3_000_000
 

@@ -5,8 +5,6 @@ at which the busy ones split off a branch for it. The round ends as soon as any 
 share of itemsets or time is up. Between rounds no thread runs, so the caller needs no locks.
 """
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable

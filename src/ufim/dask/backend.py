@@ -5,8 +5,6 @@ settles nearly all. The rest get a finer sketch, and at last their whole distrib
 What a partition computes is in jobs.py.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -22,9 +20,8 @@ from ufim._base.ragged import Codes, Floats, runs_of
 from ufim._base.threads import Threads
 from ufim._data.database import Database
 from ufim._data.source import Source
-from ufim._search import levels
 from ufim._search.apriori import Apriori
-from ufim._search.levels import N_STATS, VARIANCE, Batch, Level, Search, StatsRows
+from ufim._search.levels import N_STATS, VARIANCE, Batch, Level, Search, StatsRows, used_items
 from ufim._search.query import Query
 from ufim._stats.criterion import Criterion
 from ufim._stats.pooled import PooledJudge
@@ -66,6 +63,9 @@ class Partitioned:
         self.means = passes.item_sketches[:, 0]
         self.universal = universal_items(source, passes.are_always_certain)
 
+    def is_level_wise(self, query: Query) -> bool:
+        return True
+
     def search(self, query: Query, output: str) -> Search:
         return Apriori(self, query, output)
 
@@ -76,14 +76,9 @@ class Partitioned:
         return self._screened_pairs(query)
 
     def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> StatsRows:
-        stats = np.empty((len(rows), N_STATS))
-        for start in range(0, len(rows), 2 * tuning.CANDIDATES_PER_PASS):
-            part = slice(start, start + 2 * tuning.CANDIDATES_PER_PASS)
-            stats[part] = self._judge_together(rows[part], criterion, infrequent_too)
-        return stats
-
-    def _judge_together(self, rows: Codes, criterion: Criterion, infrequent_too: bool) -> StatsRows:
         """Judge by a cheap sketch, those left open by a finer one, and the rest by their bands."""
+        if len(rows) == 0:
+            return np.empty((0, N_STATS))
         judge, most_rows = PooledJudge(criterion), self._passes.most_rows
         if rows.shape[1] == 1 and not criterion.counts_certain:
             sums = self._passes.item_sketches[rows[:, 0]]
@@ -148,21 +143,19 @@ class Partitioned:
             )
             if found is None:  # the answers overflowed, so try again with a quarter of the pairs
                 n_pairs = (stop**2 - first**2) // 2 // 4
-                yield levels.batch_of([])
+                yield Batch([])
                 continue
             keys, surpluses = found
             hopeful = keys[surpluses >= _LEAST_SURPLUS * floor]
             pairs = items[np.column_stack(np.divmod(hopeful, stop))]
             pairs = pairs[query.constraints.allow(pairs)]
-            for start in range(0, len(pairs), tuning.CANDIDATES_PER_PASS):
-                part = pairs[start : start + tuning.CANDIDATES_PER_PASS]
-                rows = np.hstack([np.tile(required, (len(part), 1)), part])
-                yield levels.batch_of([Level(rows, self.judge(rows, query.criterion))])
+            rows = np.hstack([np.tile(required, (len(pairs), 1)), pairs])
+            yield Batch([Level(rows, self.judge(rows, query.criterion))])
             first, n_pairs = stop, n_pairs * (2 if 2 * len(keys) < most else 1)
 
     def _ask(self, name: str, job: RowsJob, merge: Callable[..., Any], rows: Codes) -> Any:
         """Run a job on the rows in one pass, for which the partitions keep only their items."""
-        used = levels.used_items(len(self.means), rows)
+        used = used_items(len(self.means), rows)
         positions = np.full(len(self.means) + 1, -1, np.int32)  # the last is for padding
         positions[used] = np.arange(len(used))
         name, bound_job = f"{name}{rows.shape[1]}", partial(job, positions[rows])

@@ -4,8 +4,6 @@ A job runs where the partition is, on one thread. Its last argument is the parti
 with only the items that the pass needs, numbered from 0. See backend.py for the passes.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -11,16 +11,35 @@ from typing import Annotated, Any, Unpack
 from ufim._analysis.call import Call, check_suits_partitions
 from ufim._analysis.mining import all_itemsets, batches_of_itemsets, checked_call, count_itemsets
 from ufim._base.checks import check_whole
-from ufim._data.database import Database
+from ufim._data.database import Database, Duplicates, Missing, ValueKind
 from ufim._results.itemsets import Itemsets
 from ufim._search.options import DEFAULTS, Options, shows_options
-from ufim.dask.partitions import Partitions, ReadingOptions
+from ufim.dask.partitions import Partitions
 
 
-class DaskOptions(Options, ReadingOptions, total=False):
+class DaskOptions(Options, total=False):
     """The miners' options, and those of `Partitions`."""
 
     items: Annotated[Iterable[Hashable] | None, None]
+    format: Annotated[str | None, None]
+    transaction: Annotated[Any, None]
+    item: Annotated[Any, None]
+    probability: Annotated[Any, None]
+    item_separator: Annotated[str | None, None]
+    ignore: Annotated[Any, None]
+    transpose: Annotated[bool, False]
+    values: Annotated[ValueKind, "probabilities"]
+    bins: Annotated[Any, None]
+    sd: Annotated[Any, None]
+    categories: Annotated[Any, None]
+    transactions: Annotated[Any, None]
+    missing: Annotated[Missing, "error"]
+    duplicates: Annotated[Duplicates, "error"]
+    exclusive: Annotated[Any, "auto"]
+    existence: Annotated[Any, None]
+    counts: Annotated[Any, None]
+    hierarchy: Annotated[Any, None]
+    client: Annotated[Any, None]
 
 
 def _prepared(data: Any, min_support: float | None, options: Any) -> AbstractContextManager[Call]:

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Hashable, Iterable
 from functools import cached_property
-from typing import Annotated, Any, Self, TypedDict, Unpack
+from typing import Any, Self
 
 import cloudpickle
 import numpy as np
@@ -23,7 +23,6 @@ from ufim._data.model import Model, describe_model
 from ufim._data.relations import Relations
 from ufim._data.roster import Roster
 from ufim._data.validation import Policy
-from ufim._search.options import shows_options
 from ufim.dask.backend import Gathered, Partitioned
 from ufim.dask.groups import check_groups_in, groups_in
 from ufim.dask.model import PartitionModel, with_vectors_as_columns, with_vectors_beside
@@ -35,30 +34,6 @@ from ufim.dask.spanning import Regrouping, ids_of
 from ufim.dask.survey import survey
 from ufim.dask.surveyed import Surveyed
 from ufim.dask.version_0_1 import fields_of_0_1
-
-
-class ReadingOptions(TypedDict, total=False):
-    """The options of `Partitions` that a miner does not have, with their defaults."""
-
-    format: Annotated[str | None, None]
-    transaction: Annotated[Any, None]
-    item: Annotated[Any, None]
-    probability: Annotated[Any, None]
-    item_separator: Annotated[str | None, None]
-    ignore: Annotated[Any, None]
-    transpose: Annotated[bool, False]
-    values: Annotated[ValueKind, "probabilities"]
-    bins: Annotated[Any, None]
-    sd: Annotated[Any, None]
-    categories: Annotated[Any, None]
-    transactions: Annotated[Any, None]
-    missing: Annotated[Missing, "error"]
-    duplicates: Annotated[Duplicates, "error"]
-    exclusive: Annotated[Any, "auto"]
-    existence: Annotated[Any, None]
-    counts: Annotated[Any, None]
-    hierarchy: Annotated[Any, None]
-    client: Annotated[Any, None]
 
 
 class Partitions:
@@ -102,71 +77,78 @@ class Partitions:
         How the data was read. A pickle of 0.2.0 or earlier does not say, and gives None.
     """
 
-    @shows_options(ReadingOptions)
     def __init__(
         self,
         data: Any,
         items: Iterable[Hashable] | None = None,
         *,
+        format: str | None = None,
+        transaction: Any = None,
+        item: Any = None,
+        probability: Any = None,
+        item_separator: str | None = None,
+        ignore: Any = None,
+        transpose: bool = False,
+        values: ValueKind = "probabilities",
+        bins: Any = None,
+        sd: Any = None,
+        categories: Any = None,
+        transactions: Any = None,
+        missing: Missing = "error",
+        duplicates: Duplicates = "error",
+        exclusive: Any = "auto",
+        existence: Any = None,
+        counts: Any = None,
+        hierarchy: Any = None,
+        client: Any = None,
         n_jobs: int | None = -1,
-        **options: Unpack[ReadingOptions],
     ) -> None:
-        if options.get("format") is not None:
-            check_choice("format", options["format"], (*TABLE_FORMATS, "parquet"))
+        if format is not None:
+            check_choice("format", format, (*TABLE_FORMATS, "parquet"))
         if isinstance(items, Iterable) and not isinstance(items, str):
             items = tuple(items)
-        scheduler = Scheduler(options.get("client"), thread_count(n_jobs))
-        links = [] if options.get("hierarchy") is None else list(links_of(options["hierarchy"]))
-        per_row = {"existence": options.get("existence"), "counts": options.get("counts")}
-        data, per_row = with_vectors_as_columns(data, per_row)
-        asked = requested_in({**options, **per_row})
-        policy = Policy(options.get("missing", "error"), options.get("duplicates", "error"))
+        scheduler, policy = Scheduler(client, thread_count(n_jobs)), Policy(missing, duplicates)
+        links = [] if hierarchy is None else list(links_of(hierarchy))
+        data, per_row = with_vectors_as_columns(data, {"existence": existence, "counts": counts})
+        asked = requested_in(locals() | per_row)
         parts, layout = open_partitions(data, items, asked, policy, scheduler)
-        model = Model(existence=asked.existence, counts=asked.counts)
+        model = Model(exclusive, asked.existence, asked.counts)
         vectors = {k: v for k, v in per_row.items() if v is not None and k not in model.columns}
         if vectors:
             parts = with_vectors_beside(data, parts, vectors)
             model = model._replace(**{option: option for option in vectors})
-        roster = None
-        if options.get("transactions") is not None:
-            roster = Roster(options["transactions"], layout.transaction or ())
-            layout = layout._replace(transactions=roster.size)
+        roster = None if transactions is None else Roster(transactions, layout.transaction or ())
+        layout = layout._replace(transactions=None if roster is None else roster.size)
 
         # These say how to open the data again.
         self._data: Any = absolute(data) if isinstance(data, str | os.PathLike) else (data, vectors)
         self._options = asked.keywords | {"items": items, "transactions": layout.transactions}
         self.layout: Layout | None = layout
         self.n_partitions = len(parts.raws)
-        self._survey(parts, layout, policy, model, options.get("exclusive", "auto"), roster)
+        self._survey(parts, layout, policy, model, roster)
         if links:
             vars(self).update(vars(self.with_hierarchy(links)))
 
     def _survey(
-        self,
-        parts: Parts,
-        layout: Layout,
-        policy: Policy,
-        by_columns: Model,
-        exclusive: Any,
-        roster: Roster | None,
+        self, parts: Parts, layout: Layout, policy: Policy, given: Model, roster: Roster | None
     ) -> None:
         """Make the first pass, and more where transactions span partitions or groups show."""
-        model, seeks_groups = PartitionModel(by_columns), Model(exclusive).is_auto
-        found = survey(parts, model, seeks_groups, layout.format == "long", roster)
+        model = PartitionModel(Model(existence=given.existence, counts=given.counts))
+        found = survey(parts, model, given.is_auto, layout.format == "long", roster)
         is_binned = any(cuts is not False for _, cuts in layout.bins)
         follows_columns = is_binned or layout.format in ("wide", "conditions")
         items = found.items if follows_columns else arrange(found.items)[0]
 
-        columns, starts = list(map(str, by_columns.columns.values())), offsets_of(found.n_read)
+        columns, starts = list(map(str, given.columns.values())), offsets_of(found.n_read)
         has_integer_ids = all(ids_of(ends.part).dtype == np.int64 for ends in found.ends)
         regrouping = Regrouping(items, columns, policy, starts, has_integer_ids)
-        placement = Placement(parts, by_columns.counts, regrouping, found.ends)
+        placement = Placement(parts, given.counts, regrouping, found.ends)
         if placement.is_regrouped:
-            found = survey(placement.whole(), model, seeks_groups)
+            found = survey(placement.whole(), model, given.is_auto)
         n_empty = 0 if roster is None else roster.n_missing(sum(found.n_read))
         self._adopt(Surveyed(placement, model._replace(leaves=items), found, n_empty), Relations())
-        if not seeks_groups:
-            self._declare_groups(exclusive)
+        if not given.is_auto:
+            self._declare_groups(given.exclusive)
         elif any(found.may_have_groups):
             self._relations = Relations(groups_in(self._alike_parts(), found.n_read, len(items)))
 
