@@ -24,7 +24,7 @@ from ufim._analysis.known_sets import EMPTY_SET
 from ufim._analysis.row_sums import RowSums
 from ufim._analysis.supports import SupportTable
 from ufim._base.ragged import Codes, Floats
-from ufim._data.split_sums import N_NODES, Extremes, Histograms, Influences
+from ufim._data.split_sums import N_COPIES, N_NODES, Extremes, Histograms, Influences
 from ufim._search.levels import MEAN, VARIANCE
 from ufim._stats.chance import largest_log_p
 from ufim._stats.saddlepoint import deviates
@@ -169,33 +169,39 @@ class Tester:
 
         A norm is the root of a side's summed squared deviations from its strata's means.
         """
-        sides = np.arange(2 * len(splits), dtype=np.int64).reshape(-1, 2)
-        if not any_is_soft:  # then the tables have the histograms
+        if any_is_soft and self.hits is self.supports:  # many splits share a side
+            numbers, sides = np.unique(splits[:, FIRST:BOTH], return_inverse=True)
+            reduce = partial(self.rows.reduce, paths=self._paths(numbers[:, np.newaxis]))
+            histograms, steps, added = self._read_histograms(reduce, 1)
+        else:  # the tables have the histograms of sides that are 0 or 1
             sizes, *margins = self._by_stratum(splits)[:BOTH]
-            ones = np.stack(margins, axis=1)
-            histograms = np.stack([sizes[:, np.newaxis] - ones, ones], axis=-1)
-            histograms = histograms.reshape(sides.size, -1, 2)
-            steps, added = np.ones(sides.size), np.zeros(sides.size)
-        else:
-            reduce: Callable[..., Floats]
-            if self.hits is self.supports:  # many splits share a side
-                numbers, places = np.unique(splits[:, FIRST:BOTH], return_inverse=True)
-                sides, n_sides = places.reshape(-1, 2).astype(np.int64), 1
-                reduce = partial(self.rows.reduce, paths=self._paths(numbers[:, np.newaxis]))
-            else:
-                reduce, n_sides = self._reducing(splits), 2
-            extremes = reduce(Extremes, shape=(n_sides, 2), takes_maxima=True).clip(-1, 1)
-            lowest, spans = -extremes[..., 0], extremes.sum(axis=-1)
-            steps = np.where(spans > _NO_SPAN * extremes[..., 1], spans / (N_NODES - 1), np.inf)
-            shape = n_sides, self.rows.n_strata * N_NODES + 1
-            given = np.stack([lowest, 1 / steps], axis=-1)
-            found = reduce(Histograms, shape=shape, given=given)
-            histograms = found[..., :-1].reshape(steps.size, -1, N_NODES).copy()
-            steps, added = np.where(steps < np.inf, steps, 1).ravel(), found[..., -1].ravel()
+            sides, ones = np.arange(2 * len(splits)), np.stack(margins, axis=1)
+            histograms = np.zeros((*ones.shape, N_NODES if any_is_soft else 2))
+            histograms[..., 0], histograms[..., -1] = sizes[:, np.newaxis] - ones, ones
+            steps = np.full(ones.shape[:2], 1 / (histograms.shape[-1] - 1))
+            added, n_read = np.zeros(steps.shape), 1 if self.is_binary else 2
+            if any_is_soft:
+                read = self._read_histograms(self._reducing(splits), n_read)
+                histograms[:, :n_read], steps[:, :n_read], added[:, :n_read] = read
+        histograms, steps = histograms.reshape(steps.size, *histograms.shape[2:]), steps.ravel()
         nodes, sizes = np.arange(histograms.shape[2], dtype=np.float64), histograms.sum(axis=2)
         squares = histograms @ nodes**2 - (histograms @ nodes) ** 2 / np.where(sizes > 0, sizes, 1)
-        norms = steps * np.sqrt(np.maximum(squares.sum(axis=1) - added, _NO_SPAN))
-        return histograms, steps, norms, sides
+        norms = steps * np.sqrt(np.maximum(squares.sum(axis=1) - added.ravel(), _NO_SPAN))
+        return histograms, steps, norms, sides.reshape(-1, 2).astype(np.int64)
+
+    def _read_histograms(
+        self, reduce: Callable[..., Floats], n_sides: int
+    ) -> tuple[Floats, Floats, Floats]:
+        """Return by split and side the histograms, their steps, and the squares that they add."""
+        n_strata = self.rows.n_strata
+        extremes = reduce(Extremes, shape=(n_sides, 2), takes_maxima=True).clip(-1, 1)
+        lowest, spans = -extremes[..., 0], extremes.sum(axis=-1)
+        steps = np.where(spans > _NO_SPAN * extremes[..., 1], spans / (N_NODES - 1), np.inf)
+        given = np.stack(np.broadcast_arrays(lowest, 1 / steps, n_strata), axis=-1)
+        shape = n_sides, (n_strata if n_strata > 1 else N_COPIES) * N_NODES + 1
+        found = reduce(Histograms, shape=shape, given=given)
+        histograms = found[..., :-1].reshape(*steps.shape, -1, n_strata, N_NODES).sum(axis=2)
+        return histograms, np.where(steps < np.inf, steps, 1), found[..., -1]
 
     def _means(self, splits: Codes) -> tuple[Floats, Floats]:
         """Return the two sides' means in each stratum."""

@@ -196,7 +196,7 @@ def _reduce(
 
 def _on_part(job: Any, merge: Any, database: Database, vector: Any) -> _Merged:
     """Run a job on one partition, whose variables came as the fields of one vector."""
-    variables = {name: vector[name] for name in vector.dtype.names}
+    variables = {name: vector[name].copy() for name in vector.dtype.names}
     return _Merged(job(Part(database, variables), Threads(1)), merge)
 
 

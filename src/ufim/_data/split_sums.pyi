@@ -6,6 +6,7 @@ from ufim._base.ragged import Floats
 from ufim._data.vectors import Reducer
 
 N_NODES: int
+N_COPIES: int
 
 @disjoint_base
 class SplitReducer(Reducer):
