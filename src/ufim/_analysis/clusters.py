@@ -8,19 +8,22 @@ the itemsets, since deciding for each lets too much through.
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ufim._analysis import tuning
 from ufim._analysis.row_sums import RowSums
-from ufim._analysis.variables import Outcome, Strata, groups_of
+from ufim._analysis.variables import Outcome, groups_of
+from ufim._backends.backend import Backend
 from ufim._backends.plan import backend_of
 from ufim._base.ragged import Codes, Floats
+from ufim._base.threads import Threads
 from ufim._base.tolerances import SCREENING_SLACK
 from ufim._data.database import Database
 from ufim._data.entries import DenseEntries
-from ufim._data.split_sums import Neighbours
+from ufim._data.neighbours import neighbour_sums
 from ufim._results.heading import counted
 
 BLOCKS_NOTE = "Neighbouring rows are alike, so the test took them in blocks"
@@ -52,20 +55,14 @@ class Clusters(NamedTuple):
         return (f"{BLOCKS_NOTE}, {set_aside}; if their order means nothing, give clusters=False.",)
 
 
-def clusters_of(
-    given: Any,
-    rows: RowSums,
-    strata: Strata | None,
-    outcome: Outcome | None,
-    exclude: Codes,
-) -> Clusters:
+def clusters_of(given: Any, rows: RowSums, outcome: Outcome | None, exclude: Codes) -> Clusters:
     """Read `clusters`: "auto", False, or any of the forms of `strata`."""
     if given is None or given is False:
         return Clusters(rows, False)
     if given is True:
         raise ValueError('clusters is "auto", False, a vector or names of columns, not True')
     if isinstance(given, str) and given == "auto":
-        return _blocks_if_ordered(rows, strata, outcome, exclude)
+        return _blocks_if_ordered(rows, outcome, exclude)
     codes, n_clusters, names = groups_of(rows.backend.source, "clusters", given)
     if outcome is not None:
         n_clusters = int(np.count_nonzero(np.bincount(codes[outcome.is_known])))
@@ -77,21 +74,19 @@ def clusters_of(
     return Clusters(rows.given(cluster=codes), names)
 
 
-def _blocks_if_ordered(
-    rows: RowSums, strata: Strata | None, outcome: Outcome | None, exclude: Codes
-) -> Clusters:
+def _blocks_if_ordered(rows: RowSums, outcome: Outcome | None, exclude: Codes) -> Clusters:
     """Use blocks of √n or 2√n rows if two of the items and the outcome are autocorrelated."""
-    source, n = rows.backend.source, rows.n_rows
-    layout, within = source.layout, np.zeros(n, np.int32) if strata is None else strata.codes
+    backend, n, within = rows.backend, rows.n_rows, rows.variables["stratum"]
+    layout, items = backend.source.layout, np.arange(len(backend.source.items), dtype=np.int32)
     if n < FEWEST_CLUSTERS**2 or (layout and layout.counts is not None):
         return Clusters(rows)
-    n_placed, surveyed = n, rows
+    n_placed, strata = n, within
     if layout and layout.transactions:  # which adds the empty ones at the end, out of their order
         n_placed = len(np.trim_zeros(rows.by_row(_fingerprints), "b"))
-        surveyed = rows.given(stratum=2 * within + (np.arange(n) >= n_placed))
-    series = _persistences(surveyed, np.setdiff1d(np.arange(len(source.items)), exclude))
+        strata = 2 * within + (np.arange(n) >= n_placed)
+    series = _persistences(backend, strata, np.isin(items, exclude, invert=True))
     if outcome is not None and series:
-        series += _of_outcome(outcome, within, rows)
+        series += _of_outcome(outcome, within, backend.threads)
     if len(series) < 2 or _is_tally(rows, within, outcome):
         return Clusters(rows)
     # It takes two series to go together, so the second most persistent one sets the length.
@@ -102,22 +97,23 @@ def _blocks_if_ordered(
     return Clusters(rows.given(cluster=np.concatenate(blocks, dtype=np.int32)), "blocks")
 
 
-def _persistences(rows: RowSums, items: np.ndarray) -> list[float]:
-    """Return a number for each item that is clearly autocorrelated within strata.
+def _persistences(backend: Backend, strata: np.ndarray, is_wanted: np.ndarray) -> list[float]:
+    """Return a number for each wanted item that is clearly autocorrelated within strata.
 
     It is the correlation of two rows in a block of √n, as a share of that of two neighbours.
     """
-    n, n_blocks, series = rows.n_rows, math.isqrt(rows.n_rows), []
-    rows = rows.given(cluster=(np.arange(n) * n_blocks // n).astype(np.int32))
-    strata = rows.variables.get("stratum", np.zeros(n, np.int32))
-    cells = np.bincount(strata * np.int64(n_blocks) + rows.variables["cluster"]).nonzero()[0]
-    freedom = np.maximum(np.bincount(cells // n_blocks, None, rows.n_strata) - 1, 0)
-    sizes = np.maximum(np.bincount(strata, None, rows.n_strata), 1)
+    n, n_blocks, series = len(strata), math.isqrt(len(strata)), []
+    cells = np.bincount(strata * np.int64(n_blocks) + np.arange(n) * n_blocks // n).nonzero()[0]
+    sizes = np.maximum(np.bincount(strata), 1)
+    freedom = np.maximum(np.bincount(cells // n_blocks) - 1, 0)
+    items, keys = np.arange(len(is_wanted), dtype=np.int32), strata * np.int64(n) + np.arange(n)
     step = max(tuning.SUPPORTS_AT_ONCE // (5 * len(sizes)), 1)
     for start in range(0, len(items), step):
-        paths = items[start : start + step].astype(np.int32).reshape(-1, 1, 1)
-        found = rows.reduce(Neighbours, paths, (len(sizes), 5))
-        sums, squares, products, squared_products, in_cells = np.moveaxis(found, 2, 0)
+        chosen = items[start : start + step]
+        found = backend.sum_over_parts(partial(_survey, n, len(sizes), chosen), items, keys)
+        sums, squares, products, squared_products, in_cells = found[is_wanted[chosen]].transpose(
+            2, 0, 1
+        )
         by_means = sums**2 / sizes
         deviations = np.maximum(squares - by_means, SCREENING_SLACK * squares)
         variances = deviations / np.maximum(sizes - 1, 1)
@@ -136,14 +132,27 @@ def _persistences(rows: RowSums, items: np.ndarray) -> list[float]:
     return series
 
 
-def _of_outcome(outcome: Outcome, strata: np.ndarray, rows: RowSums) -> list[float]:
+def _survey(n: int, n_strata: int, items: Codes, part: Database, keys: np.ndarray) -> Floats:
+    """Return one part's `neighbour_sums`. A row's key is its stratum times n, plus its position."""
+    order = np.argsort(keys, kind="stable").astype(np.int64, copy=False)
+    blocks = keys[order] * math.isqrt(n) // n  # which are numbered through all the strata
+    starts = np.flatnonzero(np.diff(blocks, prepend=-1))
+    stops, strata = np.append(starts[1:], len(keys))[: len(starts)], keys[order[starts]] // n
+    lasts = stops[strata.searchsorted(strata, "right") - 1] - 1
+    neighbours = np.where(np.diff(strata, prepend=-1), lasts, starts - 1)
+    cells = np.column_stack([starts, stops, strata, neighbours]).astype(np.int64)
+    sums = np.zeros((len(items), n_strata, 5))
+    neighbour_sums(part._transactions.entries, order, cells, items[0], sums)
+    return sums
+
+
+def _of_outcome(outcome: Outcome, strata: np.ndarray, threads: Threads) -> list[float]:
     """Return the outcome's persistence if it is a series, or that of its first such class."""
     known = outcome.is_known
     for _, values in outcome.each():
         values = values[known] - values[known].min()
         alone = Database((values / values.max())[:, np.newaxis], exclusive=False)
-        surveyed = RowSums(backend_of(alone, rows.backend.threads), None)
-        series = _persistences(surveyed.given(stratum=strata[known]), np.arange(1))
+        series = _persistences(backend_of(alone, threads), strata[known], np.ones(1, bool))
         if series:
             return series
     return []

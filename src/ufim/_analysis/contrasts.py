@@ -97,7 +97,7 @@ def contrast(
     answers = []
     with call.running() as run:
         supports, rows = known_rows(run.backend, within, target)
-        alike = clusters_of(clusters, rows, within, target, run.query.exclude)
+        alike = clusters_of(clusters, rows, target, run.query.exclude)
         for group, values in target.each():
             question = Contrast(supports, alike.rows, values, settings, len(target.item) > 0)
             for answer in distinct_answers(question, run) if distinct else [search(question, run)]:

@@ -27,7 +27,7 @@ def distinct_answers(plain: Contrast, run: Run) -> list[Answer]:
     An itemset that a later one makes needless, such as a rough form of it, loses its row.
     """
     rows, top_k, query = plain.tester.rows, run.query.top_k or 1, run.query._replace(top_k=1)
-    strata = rows.variables.get("stratum", np.zeros(rows.n_rows, np.int32))
+    strata = rows.variables["stratum"]
     weights = rows.by_row(_existence)
     sizes = np.bincount(strata, weights)
 

@@ -15,7 +15,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -23,7 +23,8 @@ from ufim._analysis import tuning
 from ufim._analysis.known_sets import EMPTY_SET
 from ufim._analysis.row_sums import RowSums
 from ufim._analysis.supports import SupportTable
-from ufim._base.ragged import Codes, Floats
+from ufim._analysis.variables import Strata
+from ufim._base.ragged import Codes, Floats, renumber
 from ufim._data.split_sums import N_COPIES, N_NODES, Extremes, Histograms, Influences
 from ufim._search.levels import MEAN, VARIANCE
 from ufim._stats.chance import largest_log_p
@@ -103,13 +104,19 @@ class Tester:
     def _in_batches(self, job: Callable[[Codes], Floats], splits: Codes) -> Floats:
         """Run a job on as many splits at a time as its sums have room for."""
         n_numbers = 2 * N_NODES * self.rows.n_strata + 8 * self.rows.n_clusters
+        if self._cells is not None:
+            n_numbers += 16 * len(self._cells[0])
         step = max(tuning.SUPPORTS_AT_ONCE // n_numbers, 1)
         return np.concatenate([job(splits[i : i + step]) for i in range(0, len(splits), step)])
 
+    @property
+    def _tables(self) -> tuple[SupportTable, ...]:
+        """The table of each of a split's four sets."""
+        return self.supports, self.supports, self.hits, self.hits
+
     def _of(self, splits: Codes, column: int | slice) -> list[Floats]:
         """Return these columns of the tables, for each of the splits' four sets."""
-        tables = self.supports, self.supports, self.hits, self.hits
-        return [table.values[splits[..., i], column] for i, table in enumerate(tables)]
+        return [table.values[splits[..., i], column] for i, table in enumerate(self._tables)]
 
     def _by_stratum(self, splits: Codes) -> list[Floats]:
         return self._of(splits, self.supports.by_stratum)
@@ -217,8 +224,7 @@ class Tester:
         """
         given = np.stack(np.broadcast_arrays(*terms), axis=-1)
         n_clusters = self.rows.n_clusters
-        is_plain = self.rows.n_strata == 1 and self.hits is self.supports
-        if (is_plain or n_clusters == 1) and not self._are_soft(splits).any():
+        if self._cells is not None or (n_clusters == 1 and not self._are_soft(splits).any()):
             of_rows, sums = self._certain_influences(splits, given)
         else:
             found = self._reducing(splits)(Influences, shape=(1, n_clusters + 1), given=given)
@@ -230,26 +236,40 @@ class Tester:
         return np.stack([of_rows, of_clusters, freedom])
 
     def _certain_influences(self, splits: Codes, given: Floats) -> tuple[Floats, Floats]:
-        """Return what `Influences` would, from how many rows there are of each of the four kinds.
-
-        With clusters, the rows are read once for each set, and not for each split.
-        """
+        """Return what `Influences` would, from the numbers of rows of the four kinds."""
         centre_a, centre_b, *c = np.moveaxis(given, -1, 0)
         x, y = (np.reshape(kinds, (4, 1, 1)) for kinds in ([0, 1, 0, 1], [0, 0, 1, 1]))
         x, y = x - centre_a, y - centre_b
         influences = c[0] + x * (c[1] + c[3] * y + c[4] * x) + y * (c[2] + c[5] * y)
         of_rows = (_four_kinds(*self._by_stratum(splits)) * influences**2).sum(axis=(0, 2))
-        if self.rows.n_clusters == 1:
+        if self._cells is None:
             return of_rows, np.zeros((len(splits), 1))
-        numbers, places = np.unique(splits[:, FIRST:], return_inverse=True)
-        # The influence a counts a set's rows. The influence 1, in the last place, counts them all.
-        counting = np.eye(8)[[3] * len(numbers) + [2], np.newaxis]
-        paths = self._paths(np.append(numbers, numbers[0])[:, np.newaxis])
-        counts = self.rows.reduce(Influences, paths, (1, self.rows.n_clusters + 1), counting)[
-            :, 0, :-1
-        ]
-        kinds = _four_kinds(counts[-1], *counts[places.reshape(-1, 3).T])
-        return of_rows, (kinds * influences).sum(axis=0)
+        strata, starts, by_cell = self._cells
+        counts = []
+        for table, numbers in zip(self._tables, splits.T, strict=True):
+            by_cell[table].limit_memory()
+            numbers = by_cell[table].add(table.sets.take(numbers))
+            counts.append(by_cell[table].values[numbers, by_cell[table].by_stratum])
+        in_cells = np.einsum("kic,kic->ic", _four_kinds(*counts), influences.take(strata, axis=2))
+        return of_rows, np.add.reduceat(in_cells, starts, axis=1)
+
+    @cached_property
+    def _cells(self) -> tuple[np.ndarray, np.ndarray, dict[SupportTable, SupportTable]] | None:
+        """How certain sets are counted in each *cell*, or pair of a cluster and a stratum.
+
+        That is each cell's stratum, each cluster's first cell, and for each table one by cell. It
+        is None unless that is quicker than reading the rows for each split.
+        """
+        rows = self.rows
+        most_clusters = rows.n_rows / rows.n_strata / tuning.ROWS_PER_CELL
+        if not (1 < rows.n_clusters <= most_clusters and self.is_fishers):
+            return None
+        keys = rows.variables["cluster"] * rows.n_strata + rows.variables["stratum"]
+        used, codes = renumber(keys, rows.n_clusters * rows.n_strata)
+        clusters, strata = np.divmod(used, rows.n_strata)
+        cells = Strata(codes, len(used), None)
+        by_cell = {table: SupportTable(table.backend, cells) for table in set(self._tables)}
+        return strata, np.flatnonzero(np.diff(clusters, prepend=-1)), by_cell
 
     def _reducing(self, splits: Codes) -> Callable[..., Floats]:
         """Return `RowSums.reduce`, given the itemsets from which these splits' sides follow."""

@@ -30,13 +30,10 @@ class Part:
     """
 
     def __init__(self, database: Database, variables: Any) -> None:
-        self.database, self.positions = database, variables["position"]
-        self.outcome = variables.get("outcome")
+        self.database, self.outcome = database, variables.get("outcome")
         n, existence = len(database), database.existence
         self.existence = np.ones(n) if existence is None else existence
-        strata, clusters = (
-            variables.get(name, np.zeros(n, np.int32)) for name in ("stratum", "cluster")
-        )
+        strata, clusters = variables["stratum"], variables["cluster"]
         n_clusters = int(clusters.max(initial=0)) + 1
         keys = strata * np.int64(n_clusters) + clusters
         n_keys = int(keys.max(initial=0)) + 1
@@ -54,18 +51,6 @@ class Part:
         codes = np.arange(self.database.n_items, dtype=np.int32)
         return columns_of(self.database._transactions.entries, codes, len(codes))
 
-    @cached_property
-    def previous(self) -> Codes:
-        """The row before each in its stratum, and for a stratum's first row its last."""
-        strata = self.strata[: len(self.cells)]
-        order = np.argsort((strata.astype(np.int64) << 40) + self.positions, kind="stable")
-        sizes = np.bincount(strata)
-        ends, sizes = np.cumsum(sizes)[sizes > 0], sizes[sizes > 0]
-        previous = np.arange(len(self.strata), dtype=np.int32)
-        previous[order[1:]] = order[:-1]
-        previous[order[ends - sizes]] = order[ends - 1]
-        return previous
-
 
 class RowSums:
     """The transactions of one call, with their strata, and perhaps clusters and an outcome."""
@@ -74,20 +59,19 @@ class RowSums:
         self.backend, self.n_rows = backend, backend.source.n_transactions
         self.n_strata, self.n_clusters = 1, 1
         self._all_items = np.arange(len(backend.source.items), dtype=np.int32)
-        self.variables: dict[str, np.ndarray] = {"position": np.arange(self.n_rows)}
+        nothing = np.zeros(self.n_rows, np.int32)
+        self.variables: dict[str, np.ndarray] = {"stratum": nothing, "cluster": nothing}
         self._part: Part | None = None  # all the data, once it is known to be in memory
         self._shared: dict[str, Any] = {}  # with the copies that `given` makes
         if strata is not None:
             self.variables["stratum"], self.n_strata = strata.codes, strata.n_strata
 
     def given(self, **variables: np.ndarray) -> RowSums:
-        """Return the same rows, each with a `cluster` or an `outcome`, or in another `stratum`."""
+        """Return the same rows, each with a `cluster` or an `outcome`."""
         other = copy.copy(self)
         other.variables, other._part = self.variables | variables, None
         if "cluster" in variables:
             other.n_clusters = int(variables["cluster"].max(initial=0)) + 1
-        if "stratum" in variables:
-            other.n_strata = int(variables["stratum"].max(initial=0)) + 1
         return other
 
     @property
@@ -127,7 +111,9 @@ class RowSums:
             given = np.zeros((len(paths), 1, 1))
         job = partial(_reduce, kind, shape, given, is_conditional, takes_maxima)
         if self.backend.is_in_memory:
-            return job(paths, self.in_memory(), self.backend.threads)
+            part = self.in_memory()  # whose columns are laid out once for all the copies
+            part.columns = self._shared["columns"] = self._shared.get("columns") or part.columns
+            return job(paths, part, self.backend.threads)
         used, positions = renumber(np.where(paths < 0, paths.max(), paths), len(self._all_items))
         job = partial(job, np.where(paths < 0, -1, positions).astype(np.int32))
         on_part = partial(_on_part, job, np.maximum if takes_maxima else np.add)
@@ -145,17 +131,14 @@ class RowSums:
         return self._shared[job.__name__]
 
     def in_memory(self) -> Part:
-        """Return the one part. Its columns are laid out once for all the copies."""
+        """Return the one part."""
         if self._part is None:
-            positions = self.variables["position"]
+            positions = np.arange(self.n_rows)
             database, order = self.backend.sum_over_parts(
                 lambda *both: both, self._all_items, positions
             )
             variables = {name: values[order] for name, values in self.variables.items()}
             self._part = Part(database, variables)
-            if "columns" not in self._shared:
-                self._shared["columns"] = self._part.columns
-            self._part.columns = self._shared["columns"]
         return self._part
 
 

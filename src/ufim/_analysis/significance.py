@@ -92,7 +92,7 @@ def significance(
         source = backend.source
         within = strata_of(source, strata)
         left_out = source.codes([item for item in excluded if item in source.items])
-        alike = clusters_of(clusters, RowSums(backend, within), within, None, left_out)
+        alike = clusters_of(clusters, RowSums(backend, within), None, left_out)
         settings = Settings(len(source.items) - len(left_out), sign=ALTERNATIVES[alternative])
         question = Surprise(SupportTable(backend, within), alike.rows, settings)
         columns = {name: np.full(len(found), np.nan) for name in (*_NAMES, *UNCLUSTERED)}
@@ -155,7 +155,7 @@ def tested_again(
     settings = Settings(len(source.items), sign=ALTERNATIVES[alternative])
     with Threads(thread_count(n_jobs)) as threads:
         supports, rows = known_rows(backend_of(source, threads), within, target)
-        alike = clusters_of(clusters, rows, within, target, target.item)
+        alike = clusters_of(clusters, rows, target, target.item)
         for group, values in target.each():
             places = np.arange(len(measured)) if groups is None else np.flatnonzero(groups == group)
             question = Contrast(supports, alike.rows, values, settings, len(target.item) > 0)

@@ -6,7 +6,6 @@ row vectors, which add up over the parts of the data.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cached_property, partial
 
 import numpy as np
@@ -15,13 +14,15 @@ from ufim._analysis import tuning
 from ufim._analysis.known_sets import EMPTY_SET, KnownSets
 from ufim._analysis.variables import Strata
 from ufim._backends.backend import Backend
-from ufim._base.ragged import NO_CODES, Codes, Floats, renumber
+from ufim._base.ragged import NO_CODES, Codes, Floats, offsets_of, renumber
 from ufim._base.threads import Threads
+from ufim._data.bit_counts import BitColumns
 from ufim._data.database import Database
+from ufim._data.entries import SparseEntries
 from ufim._data.reducers import StratumSums
-from ufim._data.vectors import columns_of, prefix_steps
+from ufim._data.vectors import ItemColumns, columns_of, prefix_steps
 from ufim._results.sets import Sets
-from ufim._search.levels import VARIANCE, in_rank_order
+from ufim._search.levels import MEAN, VARIANCE, in_rank_order
 
 
 class SupportTable(KnownSets):
@@ -79,22 +80,14 @@ class SupportTable(KnownSets):
         offsets, codes = offsets[: len(rows) * len(masks) + 1], rows.take(columns, axis=1).ravel()
         return self.add(Sets(self.source.items, offsets, codes)).reshape(len(rows), len(masks))
 
-    def sum_over_rows(self, job: RowJob, rows: Codes) -> Floats:
-        """Run a job for some itemsets on each part of the data, and add up its answers."""
-        assert self.strata is not None
-        if self.backend.is_in_memory:
-            return job(self._sorted_rows, rows, self.threads)
-        used, positions = renumber(rows, len(self.source.items))
-        on_part = partial(_on_part, job, positions, self.strata.n_strata)
-        sums: Floats = self.backend.sum_over_parts(
-            on_part, used.astype(np.int32), self.strata.codes
-        )
-        return sums
-
     def _measure(self, rows: Codes) -> Floats:
         if self.strata is None:
             return super()._measure(rows)
-        return self.sum_over_rows(RowsByStratum.sums, rows)
+        if self.backend.is_in_memory:
+            return self._sorted_rows.sums(rows, self.threads)
+        used, positions = renumber(rows, len(self.source.items))
+        on_part, codes = partial(_on_part, positions, self.strata.n_strata), self.strata.codes
+        return np.asarray(self.backend.sum_over_parts(on_part, used.astype(np.int32), codes))
 
     @cached_property
     def _sorted_rows(self) -> RowsByStratum:
@@ -106,7 +99,10 @@ class SupportTable(KnownSets):
 
 
 class RowsByStratum:
-    """The transactions that may exist, sorted so that each stratum is one range of rows."""
+    """The transactions that may exist, sorted so that each stratum is one range of rows.
+
+    Certain ones become bits, unless those would take more words than there are entries.
+    """
 
     def __init__(self, n_strata: int, database: Database, strata: Codes) -> None:
         order, weights = np.argsort(strata, kind="stable"), database.existence
@@ -114,11 +110,22 @@ class RowsByStratum:
             order = order[weights[order] != 0]
             weights = weights[order]
         self._strata = strata[order]
-        self._ends = np.cumsum(np.bincount(self._strata, minlength=n_strata), dtype=np.int64)
+        sizes = np.bincount(self._strata, minlength=n_strata)
+        self._ends, words = offsets_of(sizes)[1:], offsets_of(-(-sizes // 64))
         codes, entries = np.arange(database.n_items, dtype=np.int32), database._transactions.entries
-        self._columns = columns_of(entries, codes, len(codes), order, weights)
-        # The commonest items come first, so that the last, which is read for each set, is short.
-        self._by_rank = np.argsort(-self._columns.lengths, kind="stable").astype(np.int32)
+        self._columns: BitColumns | ItemColumns
+        if (
+            isinstance(entries, SparseEntries)
+            and 0 < len(codes) * words[-1] <= entries.n_entries
+            and entries.data.min() == 1 == (1 if weights is None else weights.min())
+        ):
+            places, shifts = np.full(len(strata), -1), 64 * words[:-1] - self._ends + sizes
+            places[order] = np.arange(len(order)) + shifts[self._strata]
+            self._columns, self._by_rank = BitColumns(entries, len(codes), places, words), codes
+        else:
+            self._columns = columns_of(entries, codes, len(codes), order, weights)
+            # The commonest come first, so that the last, which is read for each set, is short.
+            self._by_rank = np.argsort(-self._columns.lengths, kind="stable").astype(np.int32)
         self._ranks = np.argsort(self._by_rank).astype(np.int32)
 
     def sums(self, rows: Codes, threads: Threads) -> Floats:
@@ -127,16 +134,17 @@ class RowsByStratum:
         def walk(paths: Codes) -> Floats:
             sums = np.zeros((len(paths), 2 + 2 * len(self._ends)))
             steps = prefix_steps(paths, np.arange(len(paths), dtype=np.int64))
-            self._columns.walk(steps, StratumSums(sums, self._strata, self._ends), threads.flags)
+            if isinstance(self._columns, BitColumns):
+                self._columns.count(steps, sums[:, 2 : 2 + len(self._ends)], threads.flags)
+                sums[:, MEAN] = np.einsum("ij->i", sums)
+            else:
+                reducer = StratumSums(sums, self._strata, self._ends)
+                self._columns.walk(steps, reducer, threads.flags)
             return sums
 
         most_chunks = len(rows) * len(self._strata) / tuning.PRODUCTS_WORTH_A_THREAD
         shared_out = partial(threads.map_rows, walk, most_chunks=most_chunks)
         return in_rank_order(shared_out, rows, self._by_rank, self._ranks)
-
-
-# Takes a part of the data and some itemsets, and returns sums that add over the parts.
-RowJob = Callable[[RowsByStratum, Codes, Threads], Floats]
 
 
 def _sizes_in(n_strata: int, database: Database, strata: Codes) -> Floats:
@@ -146,6 +154,6 @@ def _sizes_in(n_strata: int, database: Database, strata: Codes) -> Floats:
     return np.array([np.bincount(strata, each, n_strata) for each in weights], np.float64)
 
 
-def _on_part(job: RowJob, rows: Codes, n_strata: int, database: Database, strata: Codes) -> Floats:
-    """Run a job on one partition, where it is."""
-    return job(RowsByStratum(n_strata, database, strata), rows, Threads(1))
+def _on_part(rows: Codes, n_strata: int, database: Database, strata: Codes) -> Floats:
+    """Take the sums on one partition, where it is."""
+    return RowsByStratum(n_strata, database, strata).sums(rows, Threads(1))

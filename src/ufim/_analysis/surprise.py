@@ -97,7 +97,7 @@ def surprising(
     call, settings = findings_call(shortest=2, **locals())
     within = strata_of(call.source, strata)
     with call.running() as run:
-        alike = clusters_of(clusters, RowSums(run.backend, within), within, None, run.query.exclude)
+        alike = clusters_of(clusters, RowSums(run.backend, within), None, run.query.exclude)
         answer = search(Surprise(SupportTable(run.backend, within), alike.rows, settings), run)
     parameters = run.parameters | {"analysis": "surprising"}
     return result_of(call.source, parameters, [answer], within, alike)

@@ -86,6 +86,9 @@ LEAST_SHARE_FOR_VARIANCE = 1 / 16
 MOST_SUPPORTS_KEPT = 1 << 25
 SUPPORTS_AT_ONCE = 1 << 23
 
+# Certain sets are counted by cluster and stratum if each pair of those has so many rows.
+ROWS_PER_CELL = 8
+
 # So many splits' p-values are remembered. More take more memory, and save reading the rows again.
 MOST_TESTS_KEPT = 1 << 16
 

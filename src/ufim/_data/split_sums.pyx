@@ -148,7 +148,7 @@ cdef class SplitReducer(Reducer):
         if self.outcome is None:
             for cell in range(self.cell_sizes.shape[0]):
                 spare[cell] = self.cell_sizes[cell]
-            for i in range(n if self.cell_sizes.shape[0] else 0):
+            for i in range(n):
                 spare[self.cells[self.listed[i]]] -= self.existence[self.listed[i]]
             for cell in range(self.cell_sizes.shape[0]):
                 self.listed[n] = <int32_t>(self.n_rows + cell)
@@ -235,51 +235,3 @@ cdef class Influences(SplitReducer):
             squares += rows.w[row] * f * f
         out[cluster] += in_cluster
         out[self.out.shape[2] - 1] += squares
-
-
-cdef class Neighbours(SplitReducer):
-    """Adds to ``out[i, stratum]`` the sums of a, a², a a′, (a a′)², and a times its cell's mean.
-
-    a′ is the value in the stratum's previous row, or for its first row in its last. Every row has
-    the weight 1.
-    """
-
-    cdef const int32_t[::1] previous
-    cdef double[::1] in_cells, inverse_sizes
-    cdef int32_t[::1] run_rows  # a row of each run of rows that are in one cell
-
-    def __init__(self, part, *arguments):
-        SplitReducer.__init__(self, part, *arguments)
-        self.previous, self.tile = part.previous, self.n_rows
-        self.inverse_sizes = 1 / np.bincount(part.cells)
-        self.in_cells = np.zeros(len(self.inverse_sizes))
-        self.run_rows = np.empty(self.n_rows, np.int32)
-        self.cell_sizes = np.zeros(0)  # so there are no spare rows
-
-    cdef void reduce(self, Py_ssize_t split, Rows rows) noexcept nogil:
-        cdef double* out
-        cdef double value, product, total, squares, products, squared_products
-        cdef Py_ssize_t cell, i = 0, n_runs = 0
-        while i < rows.n:
-            self.run_rows[n_runs] = <int32_t>place(rows, i)
-            cell, out = self.cells[place(rows, i)], &self.out[split, rows.strata[place(rows, i)], 0]
-            total = squares = products = squared_products = 0
-            while i < rows.n and self.cells[place(rows, i)] == cell:
-                value = rows.a[place(rows, i)]
-                product = value * rows.a[self.previous[place(rows, i)]]
-                total += value
-                squares += value * value
-                products += product
-                squared_products += product * product
-                i += 1
-            out[0] += total
-            out[1] += squares
-            out[2] += products
-            out[3] += squared_products
-            self.in_cells[cell] += total
-            n_runs += 1
-        for i in range(n_runs):
-            cell = self.cells[self.run_rows[i]]
-            out = &self.out[split, rows.strata[self.run_rows[i]], 0]
-            out[4] += self.in_cells[cell] ** 2 * self.inverse_sizes[cell]
-            self.in_cells[cell] = 0
