@@ -112,6 +112,8 @@ cdef bint is_certain_where_possible(Vector vector) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n_vectors(vector.n)):
         doubt += is_positive(load(vector.x + i * LANES)) * (1 - load_values(vector.y, i))
+        if i % tuning.VECTORS_BETWEEN_LOOKS == 0 and total(doubt) > 0:
+            return False
     return total(doubt) == 0
 
 

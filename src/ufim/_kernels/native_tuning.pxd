@@ -12,7 +12,8 @@ cdef enum:
     SHORTEST_TILE = 256  # rows
     LEAST_FLOOR_DIVISOR = 8  # a floor under the mass over this is too low to give anything up early
 
-    # The same for columns of bits, in words.
+    # The same for the test of a perfect column, and for columns of bits.
+    VECTORS_BETWEEN_LOOKS = 16
     WORDS_BETWEEN_LOOKS = 32
     # Most witnesses fail in their first words. Without a look at those, counting the closed sets
     # of certain `accidents` took 1.5 times as long.

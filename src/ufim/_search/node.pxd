@@ -1,16 +1,17 @@
 # A node: the database as one itemset sees it, which the papers call a projected database. Both
-# searches walk nodes. node.pyx fills and reads them, and rows.pxd, columns.pxd and bits.pxd make a
-# child from its parent.
+# searches walk nodes. layouts.pxd fills them, and rows.pxd, columns.pxd and bits.pxd make a child
+# from its parent.
 #
 # An item is perfect in a node if it is certain wherever the node's itemset is possible, so that
 # adding it changes no probability. The pivot is the column by which a node is being extended.
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
+from libc.stdlib cimport calloc, free
 
-from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport Column, EntryList, Values, Vector
-from ufim._base.runtime cimport Buffer, WorkMeter, count_work
+from ufim._base.runtime cimport Buffer, WorkMeter, count_work, release, reserve
 from ufim._base.tolerances cimport SCREENING_SLACK
+from ufim._kernels.dispatch cimport kernels
+from ufim._kernels.types cimport PAD, Column, Occurrence, Values, Vector, pad, padded, plain_vector
 from ufim._search cimport native_tuning as tuning
 
 cdef enum NodeLayout:
@@ -88,6 +89,7 @@ cdef struct Node:
     const int32_t* by_norm  # the columns, largest norm first
     PairBounds own_bounds  # of a root's pivots, if they were screened before the search
     # One thread builds all the children of a parent in one Node, which keeps what they share.
+    Py_ssize_t stop_pivot  # where this thread's share of the parent's pivots ends
     PairBounds sibling_bounds  # of a block of the parent's pivots
     PairMeans sibling_means  # see siblings.pxd
     WeightedLattice lattice  # of the first columns
@@ -101,30 +103,24 @@ cdef struct Node:
     Buffer data_memory
 
 
-# Keeps a node alive, with the ancestors whose columns it borrows.
-cdef class SharedNode:
-    cdef Node* node
-    cdef SharedNode parent
+cdef inline Node* new_node() except NULL nogil:
+    cdef Node* node = <Node*>calloc(1, sizeof(Node))
+    if node == NULL:
+        with gil:
+            raise MemoryError
+    return node
 
 
-cdef Node* new_node() except NULL nogil
-cdef void free_node(Node* node) noexcept nogil
-cdef NodeLayout cheapest_layout(
-    double n_rows, double n_entries, double n_columns, double n_tail, bint certain
-) noexcept nogil
-cdef int allocate_layout(Node* node, Py_ssize_t n_rows, Py_ssize_t n_entries) except -1 nogil
-cdef void clear_rows(Node* node, Py_ssize_t start, Py_ssize_t stop) noexcept nogil
-cdef void set_weights(
-    Node* node, const double* weights, Py_ssize_t start, Py_ssize_t stop
-) noexcept nogil
-cdef void place_entries(
-    Node* node, EntryList entries, const double* weights, Py_ssize_t n_placed, Py_ssize_t* cursors
-) noexcept nogil
-cdef int sort_rows(EntryList* entries, Buffer* scratch) except -1 nogil
-cdef void index_slots(Node* node) noexcept nogil
-cdef int read_column(
-    const Node* node, Column* column, Buffer* scratch, Vector* vector
-) except -1 nogil
+cdef inline void free_node(Node* node) noexcept nogil:
+    if node != NULL:
+        release(&node.bounds_memory)
+        release(&node.means_memory)
+        release(&node.lattice_memory)
+        release(&node.item_memory)
+        release(&node.column_memory)
+        release(&node.weight_memory)
+        release(&node.data_memory)
+        free(node)
 
 
 cdef inline Values values_of(const Node* node, Py_ssize_t c) noexcept nogil:
@@ -155,6 +151,46 @@ cdef inline int has_rival(
         if node.columns[c].item != item and are_rivals(node, item, node.columns[c].item):
             return True
     return False
+
+
+cdef inline int read_column(
+    const Node* node, Column* column, Buffer* scratch, Vector* vector
+) except -1 nogil:
+    """Set `vector` to the probabilities of the node's itemset with the column's item.
+
+    Their moments go into the column, unless it has them already. A sparse node's vector lies in
+    `scratch`, and a dense one's in the node. A certain node's is left empty, since its count says
+    all.
+    """
+    cdef const Occurrence* occurrences = <const Occurrence*>column.data
+    cdef Py_ssize_t j, n = column.n_occurrences
+    cdef double* x
+    cdef double* y
+    if node.is_certain:
+        vector[0] = plain_vector(NULL, 0)
+        if column.stats.variance < 0:
+            if node.layout == BITS:
+                n = kernels.intersect(
+                    <const uint64_t*>node.weights, <const uint64_t*>column.data, node.n, NULL
+                )
+            column.stats.mean, column.stats.variance, column.third = n, 0, 0
+        return 0
+    if node.layout == DENSE:
+        vector[0] = Vector(
+            <const double*>node.weights, Values(column.data, node.single_precision), node.n
+        )
+    else:
+        x = <double*>reserve(scratch, 2 * (padded(n) + PAD) * sizeof(double))
+        y = x + padded(n) + PAD
+        for j in range(n):
+            x[j] = node.values[occurrences[j].header]
+            y[j] = node.values[occurrences[j].entry]
+        pad(x, n)
+        pad(y, n)
+        vector[0] = Vector(x, Values(y, False), n)
+    if column.stats.variance < 0:
+        kernels.measure(vector, column)
+    return 0
 
 
 cdef inline bint is_perfect(const Node* node, const Column* column, Vector vector) noexcept nogil:

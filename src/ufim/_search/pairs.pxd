@@ -188,7 +188,7 @@ cdef inline int find_bounds(
         if not covers(block, a, floor, witnesses):
             n_pivots = min(tuning.MOST_BOUNDS // parent.n_columns, MOST_PIVOTS)
             n_pivots = max(n_pivots, tuning.FEWEST_PIVOTS)
-            block.first, block.stop = a, min(a + n_pivots, parent.n_tail)
+            block.first, block.stop = a, min(a + n_pivots, child.stop_pivot)
             block.n_columns = parent.n_columns if witnesses else block.stop
             block.floor, block.witnesses = floor, witnesses
             block.means = <double*>reserve(

@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, int64_t
 
 from ufim._base.runtime cimport ThreadFlags
-from ufim._search.node cimport SharedNode
+from ufim._search.node cimport Node
 
 
 cdef class WeightedRows:
@@ -17,6 +17,12 @@ cdef class WeightedRows:
 
     cdef inline Py_ssize_t original(self, Py_ssize_t row) noexcept nogil:
         return row if self.selected is None else self.selected[row]
+
+
+# Keeps a node alive, with the ancestors whose columns it borrows.
+cdef class SharedNode:
+    cdef Node* node
+    cdef SharedNode parent
 
 
 cdef class Root(SharedNode):

@@ -8,7 +8,6 @@ from ufim._base.ragged import Codes, Floats
 from ufim._base.runtime import ThreadFlags
 from ufim._data.entries import Entries
 from ufim._data.transactions import Transactions
-from ufim._search.node import SharedNode
 
 PIVOTS_IN_A_BLOCK: int
 ENTRY_SUMS: np.dtype[np.void]
@@ -25,6 +24,9 @@ class WeightedRows:
     def __init__(self, transactions: Transactions, required: Codes) -> None: ...
     def add_up_columns(self, start: int, stop: int, flags: ThreadFlags) -> NDArray[np.void]: ...
     def add_up_rows(self, start: int, stop: int, flags: ThreadFlags) -> NDArray[np.void]: ...
+
+@disjoint_base
+class SharedNode: ...
 
 @disjoint_base
 class Root(SharedNode):

@@ -20,10 +20,10 @@ from ufim._base.runtime cimport (
 )
 from ufim._base.tolerances cimport with_margin
 from ufim._search cimport native_tuning as tuning
-from ufim._search.node cimport (
-    DENSE, SPARSE, Node, PairBounds, RivalSpan, allocate_layout, cheapest_layout, clear_rows,
-    new_node, place_entries, set_weights, sort_rows,
+from ufim._search.layouts cimport (
+    allocate_layout, cheapest_layout, clear_rows, place_entries, set_weights, sort_rows,
 )
+from ufim._search.node cimport DENSE, SPARSE, PairBounds, RivalSpan, free_node, new_node
 from ufim._search.pairs cimport bound_pairs, screen_pays
 
 # As ColumnSums, without the squares.
@@ -116,6 +116,11 @@ cdef class WeightedRows:
                 count_work(&meter, tuning.CYCLES_TO_ADD_AN_ENTRY * (last - first))
                 row += step
         return result
+
+
+cdef class SharedNode:
+    def __dealloc__(self):
+        free_node(self.node)
 
 
 cdef class Root(SharedNode):

@@ -5,7 +5,7 @@
 # 1. `gather` copies the rows that hold the pivot into a list of entries.
 # 2. `choose_columns` adds up every column's mean in one scan, and keeps those above the floor.
 # 3. `keep_chosen_entries` drops the other columns' entries, and the rows that this leaves empty.
-# 4. The functions of node.pyx lay the rest out.
+# 4. The functions of layouts.pxd lay the rest out.
 #
 # A small certain child skips the last two: `write_bits` lays it out at once.
 
@@ -17,10 +17,10 @@ from ufim._base.runtime cimport WorkMeter, count_work, reserve
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport PAD, Column, EntryList, Occurrence
 from ufim._search cimport native_tuning as tuning
-from ufim._search.node cimport (
-    BITS, SPARSE, Node, allocate_layout, are_rivals, cheapest_layout, clear_rows, place_entries,
-    set_weights, sort_rows,
+from ufim._search.layouts cimport (
+    allocate_layout, cheapest_layout, clear_rows, place_entries, set_weights, sort_rows,
 )
+from ufim._search.node cimport BITS, SPARSE, Node, are_rivals
 from ufim._search.tail cimport sort_tail
 from ufim._search.workspace cimport Request, Workspace, is_wanted
 

@@ -14,10 +14,10 @@ from ufim._base.runtime cimport WorkMeter, count_work, reserve
 from ufim._base.tolerances cimport ROUNDOFF, SCREENING_SLACK, with_margin
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport PAD, Column, Vector, forget_moments, pad, plain_vector
+from ufim._search.layouts cimport index_slots
 from ufim._search.node cimport (
-    DENSE, LATTICE, SPARSE, Node, are_rivals, has_rival, index_slots, read_column, value_at,
+    DENSE, LATTICE, SPARSE, Node, are_rivals, has_rival, read_column, value_at,
 )
-from ufim._search.reporter cimport compare_items
 from ufim._search.workspace cimport Workspace
 from ufim._stats.criterion cimport has_whole_supports, is_antimonotone
 from ufim._stats.judge cimport Judge
@@ -110,11 +110,11 @@ cdef inline int absorb_tail(
     """Add the whole tail to the node's itemset, and keep the witnesses that are no rivals of it.
 
     `weights` and `mass` are those of the longer itemset. The weights are borrowed, not copied.
+    The items are left unsorted, since most such itemsets are never reported.
     """
     cdef Py_ssize_t c, n_kept = node.n_tail
     for c in range(node.n_tail):
         node.items[node.n_items + c] = node.columns[c].item
-    qsort(node.items, node.n_items + node.n_tail, sizeof(int32_t), compare_items)
     for c in range(node.n_tail, node.n_columns):
         node.columns[n_kept] = node.columns[c]
         forget_moments(&node.columns[n_kept])

@@ -1,10 +1,9 @@
 from typing import final
 
 from ufim._base.runtime import ThreadFlags
-from ufim._search.node import SharedNode
 from ufim._search.query import Query
 from ufim._search.reporter import Reporter
-from ufim._search.root import Root
+from ufim._search.root import Root, SharedNode
 
 @final
 class Walker:

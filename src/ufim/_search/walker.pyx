@@ -17,6 +17,7 @@ then come top-k's ties and the sharing of work.
 cimport cython
 from libc.math cimport ceil
 from libc.stdint cimport int32_t
+from libc.stdlib cimport qsort
 from libc.string cimport memmove
 
 from ufim._base.runtime cimport (
@@ -34,11 +35,10 @@ from ufim._search.columns cimport project_columns, read_whole_tail, shortlist_wi
 from ufim._search.harmless cimport first_to_visit
 from ufim._search.lattice cimport report_lattice
 from ufim._search.node cimport (
-    BITS, DENSE, LATTICE, SPARSE, Node, SharedNode, free_node, has_rival, is_perfect, new_node,
-    read_column,
+    BITS, DENSE, LATTICE, SPARSE, Node, free_node, has_rival, is_perfect, new_node, read_column,
 )
-from ufim._search.reporter cimport Reporter, insert_item
-from ufim._search.root cimport Root
+from ufim._search.reporter cimport Reporter, compare_items, insert_item
+from ufim._search.root cimport Root, SharedNode
 from ufim._search.rows cimport project_rows
 from ufim._search.tail cimport (
     HIGHEST, LOWEST, absorb_tail, cut_tail, first_items, keep_for_length, read_extreme, sort_tail,
@@ -248,7 +248,7 @@ cdef class Walker:
         child.folded = child.items + room
         insert_item(parent.items, parent.n_items, item, child.items)
         child.n_items, child.n_folded, child.n_tail = parent.n_items + 1, parent.n_folded, 0
-        child.lattice.width = 0
+        child.lattice.width, child.stop_pivot = 0, self.frames[self.depth - 1].stop
         for i in range(parent.n_folded):
             child.folded[i] = parent.folded[i]
         return child
@@ -556,6 +556,7 @@ cdef class Walker:
         absorb_tail(node, vector.x, column.stats.mean, &self.judge.meter)
         cdef double floor = self.floor_to_beat(&column.stats)
         if self.try_witnesses(node, 0, &column.stats, floor, True) == UNBEATEN:
+            qsort(node.items, node.n_items, sizeof(int32_t), compare_items)
             self.report(node, &column.stats)
         return 1  # of a tail that is now empty
 

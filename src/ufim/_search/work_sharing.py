@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from ufim._base.threads import Threads
 from ufim._search import tuning
-from ufim._search.node import SharedNode
+from ufim._search.root import SharedNode
 from ufim._search.walker import Walker
 
 Branch = tuple[SharedNode, int, int]  # a node, and the start and stop of the columns to visit

@@ -1,49 +1,24 @@
-"""Choose a node's layout, fill it and read its columns. node.pxd describes the layouts.
+# Choose a node's layout, and fill it from a list of entries. node.pxd describes the layouts.
+#
+# Set the node's layout and columns, and call `allocate_layout`. Then call `clear_rows`,
+# `set_weights` and `place_entries` for each range of rows.
 
-To build a node from a list of entries, set its layout and columns, and call `allocate_layout`. Then
-call `clear_rows`, `set_weights` and `place_entries` for each range of rows.
-"""
-
-from libc.stdint cimport uint32_t, uint64_t
-from libc.stdlib cimport calloc, free, qsort
+from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
+from ufim._base.runtime cimport Buffer, prefetch, reserve
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport PAD, Occurrence, forget_moments, pad, padded, plain_vector
-from ufim._base.runtime cimport prefetch, release, reserve
+from ufim._kernels.types cimport PAD, Column, EntryList, Occurrence, forget_moments, pad, padded
 from ufim._search cimport native_tuning as tuning
+from ufim._search.node cimport BITS, DENSE, SPARSE, Node, NodeLayout
 
 cdef struct Entry:
     int32_t slot
     double value
 
 
-cdef class SharedNode:
-    def __dealloc__(self):
-        free_node(self.node)
-
-
-cdef Node* new_node() except NULL nogil:
-    cdef Node* node = <Node*>calloc(1, sizeof(Node))
-    if node == NULL:
-        with gil:
-            raise MemoryError
-    return node
-
-
-cdef void free_node(Node* node) noexcept nogil:
-    if node != NULL:
-        release(&node.bounds_memory)
-        release(&node.means_memory)
-        release(&node.lattice_memory)
-        release(&node.item_memory)
-        release(&node.column_memory)
-        release(&node.weight_memory)
-        release(&node.data_memory)
-        free(node)
-
-
-cdef NodeLayout cheapest_layout(
+cdef inline NodeLayout cheapest_layout(
     double n_rows, double n_entries, double n_columns, double n_tail, bint certain
 ) noexcept nogil:
     """Return the layout in which building a node and screening its pairs takes fewest cycles.
@@ -74,7 +49,7 @@ cdef NodeLayout cheapest_layout(
     return BITS if certain else DENSE
 
 
-cdef int allocate_sparse(Node* node, Py_ssize_t n_entries) except -1 nogil:
+cdef inline int allocate_sparse(Node* node, Py_ssize_t n_entries) except -1 nogil:
     """Lay a sparse node's values, slots, occurrences and column_of_slot in one buffer."""
     cdef Py_ssize_t c, n_cells = padded(node.n + n_entries) + PAD  # rows are read in chunks
     cdef Py_ssize_t n_values = 0 if node.is_certain else n_cells
@@ -95,7 +70,9 @@ cdef int allocate_sparse(Node* node, Py_ssize_t n_entries) except -1 nogil:
     return 0
 
 
-cdef int allocate_layout(Node* node, Py_ssize_t n_rows, Py_ssize_t n_entries) except -1 nogil:
+cdef inline int allocate_layout(
+    Node* node, Py_ssize_t n_rows, Py_ssize_t n_entries
+) except -1 nogil:
     """Make room for the node's rows.
 
     Its layout and its columns must be set, and in a sparse layout each column's n_occurrences.
@@ -115,7 +92,7 @@ cdef int allocate_layout(Node* node, Py_ssize_t n_rows, Py_ssize_t n_entries) ex
     return 0
 
 
-cdef void clear_rows(Node* node, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+cdef inline void clear_rows(Node* node, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     """Zero these rows of every column, and the padding. `start` is a multiple of 512."""
     cdef Py_ssize_t c
     if node.layout == BITS:
@@ -125,7 +102,7 @@ cdef void clear_rows(Node* node, Py_ssize_t start, Py_ssize_t stop) noexcept nog
             memset(<uint64_t*>node.columns[c].data + start, 0, (padded(stop) - start) * 8)
 
 
-cdef void set_weights(
+cdef inline void set_weights(
     Node* node, const double* weights, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil:
     """Write the weights of these rows. A sparse node's are written by `place_entries` instead."""
@@ -142,11 +119,11 @@ cdef void set_weights(
             words[stop // 64] = (<uint64_t>1 << stop % 64) - 1
 
 
-cdef int by_slot(const void* a, const void* b) noexcept nogil:
+cdef inline int by_slot(const void* a, const void* b) noexcept nogil:
     return (<const Entry*>a).slot - (<const Entry*>b).slot
 
 
-cdef int sort_rows(EntryList* entries, Buffer* scratch) except -1 nogil:
+cdef inline int sort_rows(EntryList* entries, Buffer* scratch) except -1 nogil:
     """Sort each row's entries by slot. The list's slots and values then lie in `scratch`.
 
     It may read 16 slots past the list's end.
@@ -174,7 +151,7 @@ cdef int sort_rows(EntryList* entries, Buffer* scratch) except -1 nogil:
     return 0
 
 
-cdef void place_entries(
+cdef inline void place_entries(
     Node* node, EntryList entries, const double* weights, Py_ssize_t n_placed, Py_ssize_t* cursors
 ) noexcept nogil:
     """Write whole rows of entries, which follow n_placed earlier entries, into the node.
@@ -212,49 +189,9 @@ cdef void place_entries(
             cursors[slot] += 1
 
 
-cdef void index_slots(Node* node) noexcept nogil:
+cdef inline void index_slots(Node* node) noexcept nogil:
     """Bring column_of_slot up to date, after columns have been removed from a sparse node."""
     cdef Py_ssize_t c
     memset(node.column_of_slot, -1, node.n_slots * sizeof(int32_t))
     for c in range(node.n_columns):
         node.column_of_slot[node.columns[c].slot] = <int32_t>c
-
-
-cdef int read_column(
-    const Node* node, Column* column, Buffer* scratch, Vector* vector
-) except -1 nogil:
-    """Set `vector` to the probabilities of the node's itemset with the column's item.
-
-    Their moments go into the column, unless it has them already. A sparse node's vector lies in
-    `scratch`, and a dense one's in the node. A certain node's is left empty, since its count says
-    all.
-    """
-    cdef const Occurrence* occurrences = <const Occurrence*>column.data
-    cdef Py_ssize_t j, n = column.n_occurrences
-    cdef double* x
-    cdef double* y
-    if node.is_certain:
-        vector[0] = plain_vector(NULL, 0)
-        if column.stats.variance < 0:
-            if node.layout == BITS:
-                n = kernels.intersect(
-                    <const uint64_t*>node.weights, <const uint64_t*>column.data, node.n, NULL
-                )
-            column.stats.mean, column.stats.variance, column.third = n, 0, 0
-        return 0
-    if node.layout == DENSE:
-        vector[0] = Vector(
-            <const double*>node.weights, Values(column.data, node.single_precision), node.n
-        )
-    else:
-        x = <double*>reserve(scratch, 2 * (padded(n) + PAD) * sizeof(double))
-        y = x + padded(n) + PAD
-        for j in range(n):
-            x[j] = node.values[occurrences[j].header]
-            y[j] = node.values[occurrences[j].entry]
-        pad(x, n)
-        pad(y, n)
-        vector[0] = Vector(x, Values(y, False), n)
-    if column.stats.variance < 0:
-        kernels.measure(vector, column)
-    return 0
