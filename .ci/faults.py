@@ -95,7 +95,7 @@ FAULTS = {
     },
     ("_kernels/screening.pxi", SEARCH): {
         "screen: gives up too soon": ("unseen_mass >= job.floor", "unseen_mass * 0.9 >= job.floor"),
-        "screen: too little slack": ("(1 + SCREENING_SLACK) - job.floor", "(1 - 1e-3) - job.floor"),
+        "screen: too little slack": ("job.mass * (1 + SCREENING_SLACK)", "job.mass * (1 - 1e-3)"),
     },
     ("_search/levels.py", SEARCH): {
         "closed: level-wise as maximal": (

@@ -11,6 +11,7 @@ cdef enum:
     TILES_WANTED = 5
     SHORTEST_TILE = 256  # rows
     LEAST_FLOOR_DIVISOR = 8  # a floor under the mass over this is too low to give anything up early
+    FIRST_TILE_FACTOR = 3  # the first tile's share of the rows, over the share that may be lost
 
     # The same for the test of a perfect column, and for columns of bits.
     VECTORS_BETWEEN_LOOKS = 16
@@ -18,9 +19,3 @@ cdef enum:
     # Most witnesses fail in their first words. Without a look at those, counting the closed sets
     # of certain `accidents` took 1.5 times as long.
     WORDS_OF_FIRST_LOOK = 4
-
-    # The rows that `rule_out` reads at a time: for short columns, usually, and where a column must
-    # lose much before it fails. Each is a multiple of PAD.
-    FEWEST_SAMPLED_ROWS = 16
-    SAMPLED_ROWS = 64
-    MOST_SAMPLED_ROWS = 512

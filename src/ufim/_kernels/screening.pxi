@@ -3,6 +3,8 @@
 #
 # The rows are taken a tile at a time. A column's mean is at most its sum so far plus the product's
 # mass in the rows to come, so a column that fails by far is given up part of the way through.
+# Where the floor is near that mass, as it is for witnesses, a few rows rule most columns out. So the
+# first tile is then short, and the next ones double.
 
 cdef enum:
     TILE_MULTIPLE = 32  # rows: whole cache lines
@@ -77,19 +79,19 @@ cdef inline double screen_tile(
 
 cdef inline void screen_tiles(Screen* job, bint single_precision) noexcept nogil:
     cdef double unseen_mass = job.mass * (1 + SCREENING_SLACK)
-    cdef Py_ssize_t tile = (job.n // tuning.TILES_WANTED + TILE_MULTIPLE - 1) & -TILE_MULTIPLE
-    cdef Py_ssize_t i, n, start = 0
-    tile = min(max(tile, tuning.SHORTEST_TILE), LONGEST_TILE)
-    if job.floor * tuning.LEAST_FLOOR_DIVISOR < job.mass:
-        tile = LONGEST_TILE
+    cdef Py_ssize_t i, n, start = 0, longest = LONGEST_TILE
+    if job.floor * tuning.LEAST_FLOOR_DIVISOR >= job.mass:
+        longest = min(max(job.n // tuning.TILES_WANTED, tuning.SHORTEST_TILE), longest)
+    cdef double may_lose = max(0.0, 1 - job.floor / job.mass)  # as a share of the mass
+    cdef Py_ssize_t tile = <Py_ssize_t>(tuning.FIRST_TILE_FACTOR * may_lose * job.n) + 1
     for i in range(job.n_live):
         clear_moments(&job.columns[job.live[i]])
     while job.n_live and start < job.n:
-        n = job.n - start
+        n, tile = job.n - start, (min(tile, longest) + TILE_MULTIPLE - 1) & -TILE_MULTIPLE
         if n >= tile + tile // 2:  # or else the last tile takes all the rest
             n = tile
         unseen_mass -= screen_tile(job, single_precision, start, n)
-        start += n
+        start, tile = start + n, 2 * tile
         give_up_hopeless(job, unseen_mass if start < job.n else 0)
 
 
@@ -102,44 +104,3 @@ cdef void screen(Screen* job) noexcept nogil:
         screen_tiles(job, True)
     else:
         screen_tiles(job, False)
-
-
-cdef inline void rule_out_by_samples(Screen* job, Py_ssize_t n, double* slack) noexcept nogil:
-    """Take what each column loses in each run of n rows from its slack, until that is spent.
-
-    Runs in which the product has little mass are skipped, since little can be lost there.
-    """
-    cdef double[MOST_SAMPLED_ROWS] product
-    cdef const double* weights = <const double*>job.weights
-    cdef Values values, pivot = Values(job.pivot, job.single_precision)
-    cdef double mass, left, light = job.mass * n / job.n / 2  # half an average sample's mass
-    cdef Py_ssize_t i, n_kept, start = 0
-    cdef int32_t c
-    for i in range(job.n_live):
-        slack[i] = job.mass * (1 + SCREENING_SLACK) - job.floor
-    while job.n_live and start + n <= job.n:
-        mass = multiply(weights + start, from_row(pivot, start), n, product)
-        if mass >= light:
-            n_kept = 0
-            for i in range(job.n_live):
-                c = job.live[i]
-                values = from_row(Values(job.columns[c].data, job.single_precision), start)
-                left = slack[i] - mass + multiply(product, values, n, NULL)
-                job.live[n_kept], slack[n_kept] = c, left
-                n_kept += left >= 0
-            job.n_live = n_kept
-        start += n
-
-
-cdef void rule_out(Screen* job, double* slack) noexcept nogil:
-    """Drop the live columns that a few rows already prove to be under the floor.
-
-    This is for witnesses, whose floor is near the product's mass, so that a small loss is enough.
-    It writes neither moments nor the product. slack[n_live] is scratch space.
-    """
-    if job.n * (job.mass - job.floor) >= MOST_SAMPLED_ROWS * job.mass:
-        rule_out_by_samples(job, MOST_SAMPLED_ROWS, slack)
-    elif job.n >= 4 * tuning.SAMPLED_ROWS:
-        rule_out_by_samples(job, tuning.SAMPLED_ROWS, slack)
-    else:
-        rule_out_by_samples(job, tuning.FEWEST_SAMPLED_ROWS, slack)

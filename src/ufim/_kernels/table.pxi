@@ -12,7 +12,6 @@ from libc.string cimport memcpy, memset
 
 from ufim._base.tolerances cimport SCREENING_SLACK
 from ufim._kernels cimport native_tuning as tuning
-from ufim._kernels.native_tuning cimport MOST_SAMPLED_ROWS
 from ufim._kernels.types cimport (
     CLOSED, COLUMNS_AT_ONCE, FREQUENT, MAX_MIXED_ORDER, MAX_ORDER, MAX_TERMS,
     MOST_FIRST_CELLS, NARROWEST_LATTICE, PAD, PATTERN_BITS, PIVOTS_AT_ONCE, SCALE, SHORTS_PAD,
@@ -42,7 +41,6 @@ cdef Kernels table = Kernels(
     add_up=add_up,
     round_up=round_up,
     add_dot_products=add_dot_products,
-    rule_out=rule_out,
     list_heavy=list_heavy,
     intersect=intersect,
     count_columns=count_columns,

@@ -142,7 +142,6 @@ cdef struct Kernels:
     ) noexcept nogil
     # screening.pxi
     void (*screen)(Screen*) noexcept nogil
-    void (*rule_out)(Screen*, double*) noexcept nogil
     # bits.pxi
     Py_ssize_t (*intersect)(const uint64_t*, const uint64_t*, Py_ssize_t, uint64_t*) noexcept nogil
     Py_ssize_t (*count_columns)(

@@ -189,30 +189,21 @@ cdef inline int shortlist_witnesses(
     const Node* parent, Py_ssize_t a, double mass, Py_ssize_t first, Py_ssize_t stop, double floor,
     Workspace* workspace, WorkMeter* meter, Node* shortlist,
 ) except -1 nogil:
-    """Make `shortlist` a child of column a that has only the witnesses that may reach the floor.
+    """Make `shortlist` a child of column a that has only the witnesses that reach the floor.
 
-    They are taken from the parent's columns from first to stop. A few rows rule most of them out,
-    and those that remain are not yet measured.
+    They are taken from the parent's columns from first to stop, and are measured.
     """
     cdef Screen job
-    cdef Py_ssize_t c, n_live = 0
+    cdef Py_ssize_t c
     start_child(parent, a, mass, floor, workspace, shortlist, &job)
     for c in range(first, stop):
-        job.live[n_live] = <int32_t>c
-        n_live += (parent.columns[c].stats.mean >= floor) & (c != a) & (
+        shortlist.columns[shortlist.n_columns] = parent.columns[c]
+        shortlist.n_columns += (parent.columns[c].stats.mean >= floor) & (c != a) & (
             not are_rivals(parent, parent.columns[a].item, parent.columns[c].item)
         )
-    job.columns, job.n_live = parent.columns, n_live
-    if parent.layout != BITS:
-        kernels.rule_out(&job, <double*>reserve(&workspace.weights, n_live * sizeof(double)))
-    count_work(meter, tuning.CYCLES_PER_WITNESS * n_live + job.n_live * (job.n // 2))
-    for c in range(job.n_live):
-        shortlist.columns[c] = parent.columns[job.live[c]]
-        forget_moments(&shortlist.columns[c])
-    shortlist.n_columns = job.n_live
-    if job.n_live:
+    if parent.layout == BITS:  # or else measuring writes the weights
         multiply(parent, job.weights, a, job.product)
-    return 0
+    return screen_from(shortlist, 0, &job, meter)
 
 
 cdef inline int read_whole_tail(

@@ -99,7 +99,6 @@ cdef enum:
     ROWS_MEASURED_PER_CYCLE = 5  # counting those that are given up unread
     CYCLES_PER_DENSE_COLUMN = 50
     CYCLES_PER_BIT_COLUMN = 6
-    CYCLES_PER_WITNESS = 30
     CYCLES_PER_SPARSE_ROW = 20
     CYCLES_TO_COPY_AN_ENTRY = 10
     CYCLES_TO_ADD_AN_ENTRY = 4
