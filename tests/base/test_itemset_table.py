@@ -1,5 +1,3 @@
-from itertools import combinations
-
 import numpy as np
 import pytest
 
@@ -9,7 +7,7 @@ from ufim._base.itemset_table import ItemsetTable
 def test_agrees_with_a_dict_as_it_grows():
     rng = np.random.default_rng(0)
     table, numbers = ItemsetTable(), {frozenset(): 0}
-    assert table.find(np.zeros(0, np.int32)) == -1
+    assert table.find_rows(np.zeros((1, 0), np.int32)).tolist() == [-1]
     table.add(np.zeros(2, np.int64), np.zeros(0, np.int32))
     for size in [0, 1, 5, 31, 32, 33, 500, 3000, 3000]:
         sets = rng.integers(len(table), size=size, dtype=np.int32)
@@ -24,7 +22,7 @@ def test_agrees_with_a_dict_as_it_grows():
     assert [s.tolist() for s in stored] == [sorted(s) for s in numbers]
     assert (
         table.add(offsets, codes).tolist()
-        == list(map(table.find, stored))
+        == [table.find_rows(itemset[None])[0] for itemset in stored]
         == list(range(len(table)))
     )
     triples = rng.permuted(np.tile(np.arange(14, dtype=np.int32), (99, 1)), axis=1)[:, :3].copy()
@@ -42,10 +40,6 @@ def test_refuses_to_read_outside_its_arrays():
     rows = np.zeros((2, 3), np.int32)
     with pytest.raises(ValueError, match="no column 3"):
         ItemsetTable(rows).find_rows(rows, without=3)
-    with pytest.raises(TypeError, match="can only find"):
-        ItemsetTable(rows).toggle(one, one)
-    with pytest.raises(TypeError, match="can only find"):
-        ItemsetTable(rows).add(np.arange(2), one)
 
 
 @pytest.mark.parametrize("width", [0, 1, 2, 3, 7])
@@ -55,7 +49,7 @@ def test_the_rows_of_a_matrix_agree_with_a_dict(n_rows, width):
     n_codes = 2 + round(3000 ** (1 / max(width, 1)))
     rows = rng.integers(n_codes, size=(n_rows, width), dtype=np.int32)
     rows.flags.writeable = False
-    first = {tuple(row): i for i, row in reversed(list(enumerate(rows.tolist())))}
+    first = {row: i for i, row in enumerate(dict.fromkeys(map(tuple, rows.tolist())))}
     queries = np.vstack([rows, rng.integers(n_codes, size=(500, width), dtype=np.int32)])
     expected = [first.get(tuple(query), -1) for query in queries.tolist()]
 
@@ -65,23 +59,3 @@ def test_the_rows_of_a_matrix_agree_with_a_dict(n_rows, width):
         wider = np.insert(queries, column, 5, axis=1)
         assert (table.find_rows(wider) == -1).all()
         assert table.find_rows(wider, without=column).tolist() == expected
-
-
-@pytest.mark.parametrize("width", [0, 1, 2, 4])
-@pytest.mark.parametrize("n_rows", [0, 1, 33, 500])
-def test_beaten_subsets_agree_with_a_dict(n_rows, width):
-    rng = np.random.default_rng(n_rows + width)
-    subsets = [s for s in combinations(range(9), width) if width == 0 or rng.random() < 0.8]
-    rows = np.sort(rng.random((n_rows, 9)).argsort()[:, : width + 1]).astype(np.int32)
-    supports, bars = rng.integers(9, size=n_rows) * 1.0, rng.integers(12, size=len(subsets)) * 1.0
-    expected = dict(zip(subsets, bars.tolist(), strict=True))
-    for row, support in zip(rows.tolist(), supports, strict=True):
-        for subset in combinations(row, width):
-            if support >= expected.get(subset, np.inf):
-                expected[subset] = np.inf
-
-    table = ItemsetTable(np.array(subsets, np.int32).reshape(len(subsets), width))
-    table.beat_subsets(rows, supports, bars)
-    assert bars.tolist() == list(expected.values())
-    with pytest.raises(ValueError, match="do not fit"):
-        table.beat_subsets(rows, supports, np.append(bars, 0))

@@ -7,7 +7,6 @@ slot, so the table grows without hashing anything again; the others spare most c
 
 cimport cython
 from cpython.bytearray cimport PyByteArray_AsString, PyByteArray_Resize
-from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
@@ -18,7 +17,7 @@ import numpy as np
 
 cdef enum:
     FEWEST_SLOT_BITS = 3
-    UNEVEN = -1  # the width of a table whose itemsets differ in length
+    NO_GAP = 0x7FFFFFFF  # a position past the end of any itemset
 
 
 # An itemset to look up: `length` codes from `codes` on, skipping the one at position `gap`.
@@ -33,14 +32,10 @@ cdef struct Key:
 cdef class ItemsetTable:
     """Distinct itemsets, each of ascending codes, numbered from 0 in order of arrival.
 
-    ``ItemsetTable(rows)`` numbers the rows of a matrix by their positions; of equal rows it finds
-    the first. It does not copy the matrix, which must not change, and takes no other itemsets.
-
-    Any number of threads may find at once; the other methods need the table to themselves.
+    ``ItemsetTable(rows)`` starts with the rows of a matrix. Any number of threads may find at once;
+    the other methods need the table to themselves.
     """
 
-    cdef const int32_t[:, ::1] matrix
-    cdef Py_ssize_t width  # of the matrix, or UNEVEN if the itemsets are in the two stores
     cdef bytearray offset_store, code_store
     cdef int64_t* offsets
     cdef int32_t* codes
@@ -48,108 +43,48 @@ cdef class ItemsetTable:
     cdef uint64_t[::1] slots
     cdef int shift  # from a hash to its slot
 
-    def __cinit__(self, const int32_t[:, ::1] rows=None):
+    def __cinit__(self, rows=None):
         self.slots, self.shift = np.zeros(1 << FEWEST_SLOT_BITS, np.uint64), 64 - FEWEST_SLOT_BITS
-        if rows is None:
-            self.width = UNEVEN
-            self.offset_store, self.code_store = bytearray(8), bytearray(8)
-            self.offsets = <int64_t*>PyByteArray_AsString(self.offset_store)
-            return
-        self.matrix, self.width, self.codes = rows, rows.shape[1], <int32_t*>first_cell(rows)
-        self.reserve_slots(rows.shape[0])
-        self.n_sets = rows.shape[0]
-        self.look_up_rows(rows, self.width, NULL)
+        self.offset_store, self.code_store = bytearray(8), bytearray(8)
+        self.offsets = <int64_t*>PyByteArray_AsString(self.offset_store)
+        if rows is not None:
+            self.add(offsets_of_rows(rows), rows.ravel())
 
     def __len__(self):
         return self.n_sets
 
     def arrays(self):
         """Return views of the offsets and codes that were added. Adding fails while they live."""
-        self.refuse_matrix()
         return (
             np.frombuffer(self.offset_store, np.int64, self.n_sets + 1),
             np.frombuffer(self.code_store, np.int32, self.offsets[self.n_sets]),
         )
 
-    def find(self, const int32_t[::1] codes not None):
-        """Return the number of one itemset, or -1."""
-        cdef Py_ssize_t length = codes.shape[0]
-        cdef Key key = self.key_of(&codes[0] if length else NULL, length, length)
-        return number_in(self.slot_of(&key)[0])
-
-    def find_rows(self, const int32_t[:, ::1] rows not None, without=None):
+    def find_rows(self, rows, without=None):
         """Return the number of each row, or -1; if given, the column `without` is left out."""
         if without is not None and not 0 <= without < rows.shape[1]:
             raise ValueError(f"the rows have no column {without}")
-        found = np.empty(rows.shape[0], np.int64)
-        cdef int64_t[::1] numbers = found
-        if rows.shape[0]:
-            self.look_up_rows(rows, rows.shape[1] if without is None else without, &numbers[0])
-        return found
-
-    def beat_subsets(
-        self, const int32_t[:, ::1] rows not None, const double[:] supports not None,
-        double[::1] bars not None,
-    ):
-        """Mark the table's itemsets that are beaten by one of these rows, of one item more.
-
-        A row beats its subset i if its support is at least bars[i], which is then made infinite.
-        """
-        if (rows.shape[1], len(rows), len(bars)) != (self.width + 1, len(supports), self.n_sets):
-            raise ValueError("the rows, their supports and the bars do not fit the table")
-        cdef Py_ssize_t n = len(rows), width = rows.shape[1], batch, start, size, gap, number, i
-        cdef const int32_t* codes
-        cdef uint64_t digest
-        cdef uint64_t wholes[LOOKUP_BATCH]
-        cdef Key keys[LOOKUP_BATCH]
-        cdef WorkMeter meter = new_meter()
-        with nogil:
-            for batch in range(n_batches(n)):
-                start = batch * LOOKUP_BATCH
-                size = min(LOOKUP_BATCH, n - start)
-                for i in range(size):
-                    wholes[i] = hash_of(&rows[start + i, 0], width)
-                for gap in range(width):  # one gap for many rows keeps the branches predictable
-                    for i in range(size):
-                        codes = &rows[start + i, 0]
-                        digest = wholes[i] - mixed(codes[gap])
-                        keys[i] = self.hashed_key(codes, width - 1, gap, digest)
-                    for i in range(size):
-                        number = number_in(self.slot_of(&keys[i])[0])
-                        if number >= 0 and supports[start + i] >= bars[number]:
-                            bars[number] = INFINITY
-                count_work(&meter, CYCLES_PER_SLOT * width * size)
+        gap = NO_GAP if without is None else without
+        return self.look_up(offsets_of_rows(rows), rows.ravel(), gap, False)
 
     def add(self, const int64_t[::1] offsets not None, const int32_t[::1] codes not None):
         """Return the number of each itemset ``codes[offsets[i]:offsets[i + 1]]``, new or not."""
-        cdef Py_ssize_t n = offsets.shape[0] - 1, batch, start, size, length, i
-        cdef const int32_t* first = &codes[0] if codes.shape[0] else NULL
+        cdef Py_ssize_t i, n = offsets.shape[0] - 1
         if n < 0 or offsets[0] < 0 or offsets[n] > codes.shape[0]:
             raise ValueError("the offsets lie outside the codes")
         for i in range(n):
             if offsets[i] > offsets[i + 1]:
                 raise ValueError("the offsets must not decrease")
-        self.reserve(n, offsets[n] - offsets[0])
-        found = np.empty(n, np.int32)
-        cdef int32_t[::1] numbers = found
-        cdef Key keys[LOOKUP_BATCH]
-        cdef WorkMeter meter = new_meter()
-        with nogil:
-            for batch in range(n_batches(n)):
-                start = batch * LOOKUP_BATCH
-                size = min(LOOKUP_BATCH, n - start)
-                for i in range(size):
-                    length = offsets[start + i + 1] - offsets[start + i]
-                    keys[i] = self.key_of(first + offsets[start + i], length, length)
-                for i in range(size):
-                    numbers[start + i] = self.add_one(&keys[i])
-                    count_work(&meter, CYCLES_PER_SLOT + CYCLES_PER_CODE * keys[i].length)
-        return found
+        cdef Py_ssize_t n_codes = self.offsets[self.n_sets] + offsets[n] - offsets[0]
+        n += self.n_sets
+        self.reserve_slots(n)
+        self.offsets = <int64_t*>with_room(self.offset_store, (n + 1) * sizeof(int64_t))
+        self.codes = <int32_t*>with_room(self.code_store, n_codes * sizeof(int32_t))
+        return self.look_up(offsets, codes, NO_GAP, True)
 
     def toggle(self, const int32_t[::1] sets not None, const int32_t[::1] codes not None):
         """Add each ``sets[i]`` with ``codes[i]`` taken out, or else put in; return the numbers."""
         cdef Py_ssize_t n = sets.shape[0], n_codes = 0, i
-        self.refuse_matrix()
         if codes.shape[0] != n:
             raise ValueError("there must be one code for each itemset")
         for i in range(n):
@@ -180,57 +115,43 @@ cdef class ItemsetTable:
         out[n] = code
         return length + 1
 
-    cdef inline int32_t add_one(self, const Key* key) noexcept nogil:
-        """Return the itemset's number, new or not. There must be room for it."""
-        cdef uint64_t* slot = self.slot_of(key)
-        cdef int64_t end = self.offsets[self.n_sets]
-        if not slot[0]:
-            if key.length:
-                memcpy(self.codes + end, key.codes, key.length * sizeof(int32_t))
-            slot[0] = filled_slot(key.digest, self.n_sets)
-            self.n_sets += 1
-            self.offsets[self.n_sets] = end + key.length
-        return <int32_t>number_in(slot[0])
+    cdef look_up(
+        self, const int64_t[::1] offsets, const int32_t[::1] codes, Py_ssize_t gap, bint adds
+    ):
+        """Return the numbers of these itemsets, each without its item at position `gap`.
 
-    cdef int look_up_rows(
-        self, const int32_t[:, ::1] rows, Py_ssize_t gap, int64_t* numbers
-    ) except -1:
-        """Write each row's number; or, if `numbers` is NULL, enter each row under its position."""
-        cdef Py_ssize_t n = rows.shape[0], width = rows.shape[1], batch, start, size, i
-        cdef Py_ssize_t length = width - (gap < width)
-        cdef const int32_t* first = first_cell(rows)
+        If it `adds` the new ones, there must be room for them, and no gap.
+        """
+        cdef Py_ssize_t i, size, start = 0, n = offsets.shape[0] - 1
+        cdef const int32_t* first = &codes[0] if codes.shape[0] else NULL
+        found = np.empty(n, np.int32)
+        cdef int32_t[::1] numbers = found
         cdef Key keys[LOOKUP_BATCH]
         cdef uint64_t* slot
         cdef WorkMeter meter = new_meter()
         with nogil:
-            for batch in range(n_batches(n)):
-                start = batch * LOOKUP_BATCH
+            while start < n:
                 size = min(LOOKUP_BATCH, n - start)
-                for i in range(size):
-                    keys[i] = self.key_of(first + (start + i) * width, length, gap)
+                for i in range(start, start + size):
+                    keys[i - start] = key_of(first + offsets[i], offsets[i + 1] - offsets[i], gap)
+                    prefetch(&self.slots[keys[i - start].digest >> self.shift])
                 for i in range(size):
                     slot = self.slot_of(&keys[i])
-                    if numbers != NULL:
-                        numbers[start + i] = number_in(slot[0])
-                    elif not slot[0]:
-                        slot[0] = filled_slot(keys[i].digest, start + i)
-                count_work(&meter, (CYCLES_PER_SLOT + CYCLES_PER_CODE * width) * size)
-        return 0
+                    if adds and not slot[0]:
+                        slot[0] = self.store(&keys[i])
+                    numbers[start + i] = number_in(slot[0])
+                    count_work(&meter, CYCLES_PER_SLOT + CYCLES_PER_CODE * keys[i].length)
+                start += size
+        return found
 
-    cdef inline Key key_of(
-        self, const int32_t* codes, Py_ssize_t length, Py_ssize_t gap
-    ) noexcept nogil:
-        """Hash an itemset, and make its key."""
-        if gap == length:
-            return self.hashed_key(codes, length, gap, hash_of(codes, length))
-        return self.hashed_key(codes, length, gap, hash_of(codes, length + 1) - mixed(codes[gap]))
-
-    cdef inline Key hashed_key(
-        self, const int32_t* codes, Py_ssize_t length, Py_ssize_t gap, uint64_t digest
-    ) noexcept nogil:
-        """Make the key of an itemset whose hash is known, and ask memory for its slot."""
-        prefetch(&self.slots[digest >> self.shift])
-        return Key(codes, length, gap, digest)
+    cdef inline uint64_t store(self, const Key* key) noexcept nogil:
+        """Append a new itemset, and return what its slot must hold."""
+        cdef int64_t end = self.offsets[self.n_sets]
+        if key.length:
+            memcpy(self.codes + end, key.codes, key.length * sizeof(int32_t))
+        self.n_sets += 1
+        self.offsets[self.n_sets] = end + key.length
+        return key.digest >> 32 << 32 | <uint64_t>self.n_sets
 
     cdef inline uint64_t* slot_of(self, const Key* key) noexcept nogil:
         """Return the slot that holds the itemset, or the empty one that it would take."""
@@ -243,36 +164,17 @@ cdef class ItemsetTable:
 
     cdef inline bint is_at(self, const Key* key, uint64_t slot) noexcept nogil:
         """Return whether the itemset in this filled slot is the key's."""
-        cdef Py_ssize_t number = number_in(slot), length = self.width, i
-        cdef int64_t start = number * length
-        if length == UNEVEN:
-            start = self.offsets[number]
-            length = self.offsets[number + 1] - start
-        if length != key.length:
+        cdef Py_ssize_t i, number = number_in(slot)
+        cdef const int32_t* codes = self.codes + self.offsets[number]
+        if self.offsets[number + 1] - self.offsets[number] != key.length:
             return False
-        cdef const int32_t* codes = self.codes + start
         for i in range(key.gap):
             if codes[i] != key.codes[i]:
                 return False
-        for i in range(key.gap, length):
+        for i in range(key.gap, key.length):
             if codes[i] != key.codes[i + 1]:
                 return False
         return True
-
-    cdef int refuse_matrix(self) except -1:
-        if self.width != UNEVEN:
-            raise TypeError("a table over the rows of a matrix can only find itemsets")
-        return 0
-
-    cdef int reserve(self, Py_ssize_t n_sets, Py_ssize_t n_codes) except -1:
-        """Make room for this many more itemsets and codes."""
-        self.refuse_matrix()
-        n_codes += self.offsets[self.n_sets]
-        n_sets += self.n_sets
-        self.reserve_slots(n_sets)
-        self.offsets = <int64_t*>with_room(self.offset_store, (n_sets + 1) * sizeof(int64_t))
-        self.codes = <int32_t*>with_room(self.code_store, n_codes * sizeof(int32_t))
-        return 0
 
     cdef int reserve_slots(self, Py_ssize_t n_sets) except -1:
         """Have at least two slots for each of `n_sets` itemsets."""
@@ -304,29 +206,23 @@ cdef inline uint64_t mixed(int32_t code) noexcept nogil:
     return (bits ^ bits >> 32) * 0x9E3779B97F4A7C15ULL
 
 
-cdef inline uint64_t hash_of(const int32_t* codes, Py_ssize_t length) noexcept nogil:
-    """Hash an itemset by a sum over its items, so that a subset's hash is one subtraction away."""
+cdef inline Key key_of(const int32_t* codes, Py_ssize_t length, Py_ssize_t gap) noexcept nogil:
+    """Make the key of codes[length], less the one at `gap` if any. Its hash is a sum over items."""
     cdef uint64_t digest = 0
     cdef Py_ssize_t i
     for i in range(length):
         digest += mixed(codes[i])
-    return digest
+    if gap < length:
+        return Key(codes, length - 1, gap, digest - mixed(codes[gap]))
+    return Key(codes, length, length, digest)
 
 
-cdef inline uint64_t filled_slot(uint64_t digest, Py_ssize_t number) noexcept nogil:
-    return digest >> 32 << 32 | <uint64_t>(number + 1)
+cdef inline int32_t number_in(uint64_t slot) noexcept nogil:
+    return <int32_t><uint32_t>slot - 1
 
 
-cdef inline Py_ssize_t number_in(uint64_t slot) noexcept nogil:
-    return <Py_ssize_t><uint32_t>slot - 1
-
-
-cdef inline Py_ssize_t n_batches(Py_ssize_t n) noexcept nogil:
-    return (n + LOOKUP_BATCH - 1) // LOOKUP_BATCH
-
-
-cdef inline const int32_t* first_cell(const int32_t[:, ::1] rows) noexcept:
-    return &rows[0, 0] if rows.shape[0] and rows.shape[1] else NULL
+cdef offsets_of_rows(rows):
+    return np.arange(len(rows) + 1, dtype=np.int64) * rows.shape[1]
 
 
 cdef char* with_room(bytearray store, Py_ssize_t size) except NULL:

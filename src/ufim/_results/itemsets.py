@@ -91,7 +91,7 @@ class Itemsets(Result[Itemset]):
         """
         code_of, table, row_of = self._index
         codes = {code_of.get(label, -1) for label in labels_of(itemset)}
-        number = table.find(np.array(sorted(codes), np.int32))
+        number = table.find_rows(np.array([sorted(codes)], np.int32))[0]
         return None if number < 0 else self[row_of[number]]
 
     @cached_property

@@ -77,7 +77,9 @@ def unbeaten(held: list[Level], query: Query) -> list[Level]:
             break
         bars = supports_to_beat(query, level.stats[:, SUPPORT])
         if above is not None and above.length == level.length + 1:
-            # This makes the bars of the beaten itemsets infinite.
-            ItemsetTable(level.rows).beat_subsets(above.rows, above.stats[:, SUPPORT], bars)
+            table = ItemsetTable(level.rows)
+            for column in range(above.length):  # a beaten itemset's bar is made infinite
+                subsets = table.find_rows(above.rows, without=column)
+                bars[subsets[(subsets >= 0) & (above.stats[:, SUPPORT] >= bars[subsets])]] = np.inf
         survivors.append(level.select(bars < np.inf))
     return survivors
