@@ -3,8 +3,8 @@
 #
 # The rows are taken a tile at a time. A column's mean is at most its sum so far plus the product's
 # mass in the rows to come, so a column that fails by far is given up part of the way through.
-# Where the floor is near that mass, as it is for witnesses, a few rows rule most columns out. So the
-# first tile is then short, and the next ones double.
+# Where the floor is near that mass, as it is for witnesses, a few rows rule most columns out. So
+# the first tile is then short, and the next ones double.
 
 cdef enum:
     TILE_MULTIPLE = 32  # rows: whole cache lines
