@@ -110,6 +110,13 @@ def test_labels_come_back_as_they_went_in(kind):
     assert list(map(type, reloaded(found).source.items)) == list(map(type, found.source.items))
 
 
+@pytest.mark.parametrize("kind", ["integers", "floats", "bytes", "dates", "identifiers"])
+def test_typed_labels_come_back_from_a_file_of_0_2(kind):
+    found = labelled(LABELS[kind])
+    loaded = ufim.load(io.BytesIO(parquet(found.to_arrow())))  # which has only the parameters
+    assert repr(list(loaded.itemsets)) == repr(list(found.itemsets))
+
+
 def test_a_label_of_the_user_s_own_class_comes_back_as_its_text():
     found = labelled(list(enum.Enum("Pet", "CAT DOG FISH")))
     assert reloaded(found).source.items == ("Pet.CAT", "Pet.DOG", "Pet.FISH")

@@ -155,13 +155,19 @@ def _description_of_0_2(stored: dict[str, Any], lists: Any, columns: Any) -> dic
 
 def _items_in_order(lists: pa.Array) -> tuple[Any, ...]:
     """Return the labels in an order in which every set lists them."""
-    encoded = lists.flatten().dictionary_encode()
-    labels, codes = encoded.dictionary.to_pylist(), as_numpy(encoded.indices).astype(np.int64)
+    values = lists.flatten()
+    encoded = _plain(values).dictionary_encode()
+    labels, codes = encoded.dictionary.cast(values.type), as_numpy(encoded.indices).astype(np.int64)
     are_neighbours = np.diff(as_numpy(lists.value_parent_indices())) == 0
     order = TopologicalSorter[int](dict.fromkeys(range(len(labels)), ()))
     for pair in np.unique((codes[:-1] << 32 | codes[1:])[are_neighbours]).tolist():
         order.add(pair & 0xFFFFFFFF, pair >> 32)
-    return tuple(labels[code] for code in order.static_order())
+    return tuple(labels[code].as_py() for code in order.static_order())
+
+
+def _plain(values: pa.Array) -> pa.Array:
+    """Return values in a type that Arrow can look up: a UUID's is bytes."""
+    return getattr(values, "storage", values)
 
 
 def _array(name: str, column: pa.ChunkedArray) -> Any:
@@ -191,12 +197,12 @@ def _sets(lists: pa.ChunkedArray, items: tuple[Any, ...], texts: Any) -> Sets:
 
 def _codes(values: pa.Array, labels: pa.Array) -> Codes:
     """Return the position of each value among the labels, or -1. Repeats are looked up once."""
-    places, plain = None, getattr(values.type, "storage_type", values.type)  # a UUID's is bytes
-    if pa.types.is_dictionary(plain):
-        values, places, plain = values.dictionary, as_numpy(values.indices), plain.value_type
-    elif plain == pa.int64() and (most := as_numpy(values).view(np.uint64).max()) < len(values):
+    places = None
+    if pa.types.is_dictionary(values.type):
+        values, places = values.dictionary, as_numpy(values.indices)
+    elif values.type == pa.int64() and (most := as_numpy(values).view("u8").max()) < len(values):
         values, places = array_of(np.arange(int(most) + 1)), as_numpy(values)
-    codes = pc.index_in(values.cast(plain), labels.cast(plain))
+    codes = pc.index_in(_plain(values), _plain(labels.cast(values.type)))
     codes = np.where(as_numpy(codes.is_valid()), as_numpy(codes), -1)
     return codes if places is None else codes.take(places)
 

@@ -57,10 +57,10 @@ def build_parser() -> argparse.ArgumentParser:
     for name, (needs, own, for_output) in COMMANDS.items():
         purpose, usage = getattr(commands, name).__doc__, f"%(prog)s {needs} [options]"
         command = parsers.add_parser(name, help=purpose, description=purpose, usage=usage, **strict)
-        if needs.startswith("RESULT"):
-            command.add_argument("result", metavar="RESULT", help="a .parquet file that ufim wrote")
+        if (first := needs.split()[0]) != "FILE":
+            command.add_argument("result", metavar=first, help="a .parquet file from -o or write()")
         command.add_argument("file", metavar="FILE", help="the data; - is standard input")
-        for title, table in ((name, own), ("input", READ), ("output", for_output)):
+        for title, table in (own | {"input": READ, "output": for_output}).items():
             group = command.add_argument_group(title)
             for keyword, settings in table.items():
                 group.add_argument(*_SHORT_FLAGS.get(keyword, []), flag(keyword), **settings)

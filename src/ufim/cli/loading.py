@@ -38,7 +38,7 @@ def connected(options: Given) -> AbstractContextManager[Any]:
     if address == "local":
         return nullcontext()
     if ":" not in address:
-        raise UsageError(f"--scheduler takes an address such as tcp://HOST:8786, not {address!r}")
+        raise UsageError(f"--scheduler takes 'local' or an address like HOST:8786, not {address!r}")
     if find_spec("distributed") is None:
         raise UsageError('--scheduler needs Dask: pip install "dask[array,dataframe,distributed]"')
     from distributed import Client

@@ -1,6 +1,6 @@
 """The command line's grammar. Options that are not given keep the library's defaults."""
 
-from argparse import BooleanOptionalAction
+from argparse import ArgumentTypeError, BooleanOptionalAction
 from collections.abc import Iterable
 from typing import Any
 
@@ -39,7 +39,10 @@ def limit(text: str) -> int | float | None:
 
 def probability(text: str) -> float:
     """Parse an argument that must be a valid `tau`."""
-    return check_tau(float(text))
+    try:
+        return check_tau(float(text))
+    except ValueError as error:  # of which argparse would show only that there was one
+        raise ArgumentTypeError(str(error)) from None
 
 
 def length(text: str) -> int | float | str | None:
@@ -84,15 +87,29 @@ READ = {
     "probability": several("the column of probabilities for each of --item, or 'none'", "COLUMN"),
     "item_separator": option("what separates the items within one cell", "TEXT"),
     "ignore": several("columns that are no items", "COLUMN"),
-    "transactions": option("all, with empty ones: their number, or a file of their ids", "N|FILE"),
-    "missing": option("empty cells and NaN: 'absent' is 0, and 'unknown' the item's mean", "HOW"),
+    "transactions": option(
+        "all transactions, empty ones included: their number, or a file of their ids and metadata",
+        "N|FILE",
+    ),
+    "missing": option(
+        "'absent' reads empty cells and NaN as 0; 'unknown', as the item's mean", "HOW"
+    ),
     "duplicates": option("merge an item's repeats in a transaction: max or noisy_or", "HOW"),
-    "exclusive": option("one exclusive group; alone: all", "ITEM", nargs="*", action="append"),
+    "exclusive": several(
+        "items of which a transaction holds at most one; repeat for more groups; alone: all items",
+        "ITEM",
+    )
+    | {"nargs": "*", "action": "append"},
     "no_exclusive": switch("take all items to be independent, even if they add up to 1"),
     "existence": option("the column with the probability that a transaction is real", "COLUMN"),
     "counts": option("the column with how many transactions a row stands for", "COLUMN"),
-    "hierarchy": option("a file of child,parent lines, or more levels", "FILE"),
-    "bins": several("how many bins, cuts as 10,20 or --bins=-5,0, 'none', or COLUMN=those", "BINS"),
+    "hierarchy": option(
+        "a file of child,parent lines, or more levels; parents become items", "FILE"
+    ),
+    "bins": several(
+        "how many bins, cut points as 10,20 (if negative, --bins=-5,10), 'none', or COLUMN=those",
+        "BINS",
+    ),
     "sd": several("the readings' error: a number or a column; or COLUMN=those", "SD"),
     "categories": several("the only values that are items, as a,b; or COLUMN=those", "VALUES"),
 }
@@ -121,7 +138,7 @@ RULES = {
     "antecedents": several("the items allowed before the arrow", "ITEM"),
     "consequents": several("the items allowed after the arrow", "ITEM"),
     "min_improvement": option(
-        "the least gain in confidence over more general rules", "GAIN", float
+        "the gain in confidence over every more general rule; 0 drops the redundant", "GAIN", float
     ),
     "max_consequent_len": option("the most items in a consequent", "N", int),
     "max_rules": option("refuse to find more rules (default: 20,000,000)", "N", limit),
@@ -134,7 +151,9 @@ SURPRISING = {
     "alternative": option("'less' finds what is under chance", choices=["greater", "less"]),
     "rank_by": option("lift needs a threshold (default: leverage)", choices=["leverage", "lift"]),
     "max_len": option("the most items in an itemset, or 'none' (default: auto)", "N", length),
-    **given(MINE, ["min_support", "min_count", "min_len", "include", "exclude", "n_jobs"]),
+    "min_support": option("the least expected support, as a fraction", "FRACTION", float),
+    "min_count": option("the least expected support, in transactions", "COUNT", number),
+    **given(MINE, ["min_len", "include", "exclude", "n_jobs"]),
     "max_itemsets": option("refuse to look at more itemsets; 'none' for no limit", "N", limit),
 }
 CONTRAST = {
@@ -162,10 +181,10 @@ PREDICT = {
     "n_jobs": MEASURE["n_jobs"],
 }
 # The rest are the command line's own.
-CLUSTER = {"scheduler": option("a Dask cluster; 'local' mines Parquet here, in parts", "ADDRESS")}
+CLUSTER = {"scheduler": option("mine on this Dask cluster; 'local' mines Parquet here", "ADDRESS")}
 OUTPUT = {
     "output": option("a .csv, .tsv, .jsonl, .parquet or .spmf file", "FILE"),
-    "output_format": option("default: by extension; a table on a terminal; CSV", choices=FORMATS),
+    "output_format": option("default: by extension, or CSV; on a screen, table", choices=FORMATS),
     "quiet": switch("no progress bar and no summary"),
 }
 RESULT = OUTPUT | {
@@ -179,14 +198,15 @@ _UNSTORED = {
 _LIFT = {"min_lift": option("leave out rules with less lift", "LIFT", float)}
 
 _MINING = "FILE (--min-support FRACTION | --min-count COUNT | --top-k K)"
-# Each command's arguments, its own options and those of its output. All take those of READ too.
+# For each command: the arguments that it needs, its own options under their headings, and the
+# options of its output. All take those of READ too.
 COMMANDS = {
-    "mine": (_MINING, MINE | CLUSTER, RESULT | _UNSTORED),
-    "rules": (_MINING, MINE | CLUSTER | RULES, RESULT | _LIFT),
-    "surprising": ("FILE", SURPRISING | CLUSTER, RESULT),
-    "contrast": ("FILE --outcome NAME", CONTRAST | CLUSTER, RESULT),
-    "evaluate": ("RESULT FILE", EVALUATE, RESULT),
-    "estimate": ("RESULT FILE --truth FILE", ESTIMATE | RETEST, RESULT),
-    "predict": ("RESULT FILE", PREDICT, OUTPUT),
-    "info": ("FILE", MEASURE, {}),
+    "mine": (_MINING, {"mining": MINE | CLUSTER}, RESULT | _UNSTORED),
+    "rules": (_MINING, {"mining": MINE | CLUSTER, "rules": RULES}, RESULT | _LIFT),
+    "surprising": ("FILE", {"search": SURPRISING | CLUSTER}, RESULT),
+    "contrast": ("FILE --outcome NAME", {"search": CONTRAST | CLUSTER}, RESULT),
+    "evaluate": ("RESULT FILE", {"measuring": EVALUATE}, RESULT),
+    "estimate": ("RESULT FILE --truth FILE", {"estimating": ESTIMATE | RETEST}, RESULT),
+    "predict": ("RULES FILE", {"predicting": PREDICT}, OUTPUT),
+    "info": ("FILE", {"mining": MEASURE}, {}),
 }
