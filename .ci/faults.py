@@ -15,7 +15,7 @@ MODEL_PARTS = "model::test_each_part_of_the_model_alone model::test_the_parts_in
 # For each file under src/ufim: the tests to try, and for each fault the text and its replacement.
 # The tests are named as for `path_of`.
 FAULTS = {
-    ("_stats/sketch.pyx", VERDICT): {
+    ("_stats/sketch.pxd", VERDICT): {
         "bound: half the remainder": ("remainder[i] = hypot(", "remainder[i] = 0.5 * hypot("),
         "bound: no dropped terms": ("= log(period / (2 * i + 1)) / 2", "= 0"),
         "bound: too short a period": ("period = reach + ", "period = "),
@@ -46,11 +46,11 @@ FAULTS = {
         "cells: rounding ignored": ("> level * (1 + rounding)", "> level * (1 - rounding)"),
         "closed: floor too high": ("least = m - 1  #", "least = m  #"),
     },
-    ("_stats/band.pyx", VERDICT): {
+    ("_stats/band.pxd", VERDICT): {
         "band: cut too early": ("return BAND_CUTOFF *", "return 1e-11 *"),
     },
-    ("_stats/band.pyx", "leaks"): {
-        "band: leaked": ("    release(&stack.operand)\n", ""),
+    ("_stats/band.pxd", "leaks"): {
+        "band: leaked": ("    release(&stack.scratch)\n", ""),
     },
     ("_core.pyx", VERDICT): {
         "recurrence: a column short": (

@@ -108,19 +108,19 @@ cdef Status probabilistic_support(
     return ask_for_support(workspace, find_support, p, n, tau, result)
 
 
-cdef bint unpack(const Sketch* sketch, Summary* summary) noexcept nogil:
-    """Copy a sketch into a Summary, and return whether it is valid: it may have come as bytes."""
-    if sketch == NULL:
-        return False
-    memcpy(summary, sketch, sizeof(Summary))
-    cdef double most = 2 * summary.n_rows
-    if summary.n_rows == 0:
-        summary.moments.order = MAX_ORDER
+cdef bint is_valid(const Sketch* sketch) noexcept nogil:
+    """Return whether a sketch holds a Summary: it may have come as bytes."""
+    cdef const Summary* summary = <const Summary*>sketch
     return (
-        summary.moments.order == MAX_ORDER and summary.n_rows <= MOST_ROWS
-        and 0 <= summary.moments.mean <= most and 0 <= summary.moments.W[0] <= most
+        sketch != NULL and (summary.moments.order == MAX_ORDER or summary.n_rows == 0)
+        and summary.n_rows <= MOST_ROWS and 0 <= summary.moments.mean <= 2 * summary.n_rows
+        and 0 <= summary.moments.W[0] <= 2 * summary.n_rows
         and fabs(summary.moments.U[0]) <= 2 * summary.moments.W[0]
     )
+
+
+cdef bint has_room(const Sketch* sketch, double n_rows) noexcept nogil:
+    return is_valid(sketch) and (<const Summary*>sketch).n_rows + n_rows <= MOST_ROWS
 
 
 cdef void absorb(Summary* total, const Summary* part) noexcept nogil:
@@ -135,7 +135,7 @@ cdef void absorb(Summary* total, const Summary* part) noexcept nogil:
     for k in range(MAX_ORDER):
         total.moments.W[k] += part.moments.W[k]
         total.moments.U[k] += part.moments.U[k]
-    total.n_rows += part.n_rows
+    total.n_rows, total.moments.order = total.n_rows + part.n_rows, MAX_ORDER
     total.rounding = max(total.rounding, part.rounding) + DBL_EPSILON
 
 
@@ -145,10 +145,10 @@ cdef void sketch_clear(Sketch* sketch) noexcept nogil:
 
 
 cdef Status sketch_add(Sketch* sketch, const double* p, Py_ssize_t n) noexcept nogil:
-    cdef Summary total, part
+    cdef Summary part
     cdef double[TILE + PAD] tile  # a copy, since the kernels need padding
     cdef Column column
-    if not unpack(sketch, &total) or total.n_rows + n > MOST_ROWS or not are_probabilities(p, n):
+    if not has_room(sketch, n) or not are_probabilities(p, n):
         return BAD_INPUT
     while n:
         vector = plain_vector(tile, min(n, <Py_ssize_t>TILE))
@@ -157,30 +157,24 @@ cdef Status sketch_add(Sketch* sketch, const double* p, Py_ssize_t n) noexcept n
         sketch_from_moments(&column, &part.moments)
         kernels.refine_sketch(&vector, MAX_ORDER, &part.moments)
         part.n_rows, part.mean_lost, part.rounding = vector.n, 0, blocked_sum_error(vector.n)
-        absorb(&total, &part)
+        absorb(<Summary*>sketch, &part)
         p, n = p + vector.n, n - vector.n
-    memcpy(sketch, &total, sizeof(Summary))
     return OK
 
 
 cdef Status sketch_merge(Sketch* total, const Sketch* part) noexcept nogil:
-    cdef Summary first, second
-    cdef bint are_valid = unpack(total, &first) and unpack(part, &second)
-    if not are_valid or first.n_rows + second.n_rows > MOST_ROWS:
+    if not is_valid(part) or not has_room(total, (<const Summary*>part).n_rows):
         return BAD_INPUT
-    absorb(&first, &second)
-    memcpy(total, &first, sizeof(Summary))
+    absorb(<Summary*>total, <const Summary*>part)
     return OK
 
 
 cdef double sketch_mean(const Sketch* sketch) noexcept nogil:
-    cdef Summary summary
-    return summary.moments.mean if unpack(sketch, &summary) else -1
+    return (<const Summary*>sketch).moments.mean if is_valid(sketch) else -1
 
 
 cdef double sketch_variance(const Sketch* sketch) noexcept nogil:
-    cdef Summary summary
-    return summary.moments.W[0] / 4 if unpack(sketch, &summary) else -1
+    return (<const Summary*>sketch).moments.W[0] / 4 if is_valid(sketch) else -1
 
 
 cdef int bound_frequentness(
@@ -206,11 +200,10 @@ cdef Status sketch_frequentness(
     Workspace* workspace, const Sketch* sketch, Py_ssize_t min_count, double* estimate,
     double* error,
 ) noexcept nogil:
-    cdef Summary summary
     cdef double[2] answer
-    if not unpack(sketch, &summary) or min_count < 0 or estimate == NULL or error == NULL:
+    if not is_valid(sketch) or min_count < 0 or estimate == NULL or error == NULL:
         return BAD_INPUT
-    cdef Status status = ask(workspace, bound_frequentness, &summary, 0, <double>min_count, answer)
+    cdef Status status = ask(workspace, bound_frequentness, sketch, 0, <double>min_count, answer)
     if status == OK:
         estimate[0], error[0] = answer[0], answer[1]
     return status
@@ -235,7 +228,6 @@ cdef int prove_support(
 cdef Status sketch_support(
     Workspace* workspace, const Sketch* sketch, double tau, Py_ssize_t* result
 ) noexcept nogil:
-    cdef Summary summary
-    if not unpack(sketch, &summary):
+    if not is_valid(sketch):
         return BAD_INPUT
-    return ask_for_support(workspace, prove_support, &summary, 0, tau, result)
+    return ask_for_support(workspace, prove_support, sketch, 0, tau, result)

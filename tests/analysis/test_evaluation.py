@@ -20,7 +20,7 @@ MATRIX = np.random.default_rng(0).random((30, 6))
 
 @pytest.mark.parametrize("form", ["result", "reordered result", "lists", "generator", "matrix"])
 def test_runs_of_itemsets_join_up(tune, form):
-    tune(CODES_PER_RUN=7, LISTS_PER_RUN=3)
+    tune(CODES_PER_RUN=7)
     found = ufim.pfim(MATRIX, min_count=1, tau=0.01, min_len=3 if form == "matrix" else 1)
     found = found[np.random.default_rng(0).permutation(len(found))]
     lists = [[*items[::-1], items[0]] for items in found.itemsets]
@@ -50,7 +50,7 @@ def test_little_memory_is_taken_beyond_the_columns(tune):
 
 
 def test_the_place_of_an_empty_itemset_is_counted_across_runs(tune):
-    tune(LISTS_PER_RUN=2)
+    tune(CODES_PER_RUN=2)
     with pytest.raises(ValueError, match="itemset 3 is empty"):
         ufim.evaluate(MATRIX, [[0], [1], [2], []])
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 
 import numpy as np
 
-from ufim._analysis.given_itemsets import encode, judge_sets, used_labels
+from ufim._analysis.given_itemsets import STATS, encode, judge_sets, used_labels
 from ufim._analysis.significance import significance, tested_again
 from ufim._backends.local import Local
 from ufim._base.checks import check_choice, check_tau
@@ -19,9 +19,8 @@ from ufim._results.heading import Heading
 from ufim._results.itemsets import Itemsets
 from ufim._results.new_rows import check_items, new_database
 from ufim._results.rules import Rules, Splits
-from ufim._search.levels import FREQUENTNESS, MEAN, SUPPORT, VARIANCE
 from ufim._search.options import MeasureName
-from ufim._search.query import make_criterion, resolve_min_count
+from ufim._search.query import resolve_min_count
 from ufim._stats.measures import MEASURES
 
 
@@ -160,18 +159,15 @@ def _measured(
 ) -> Itemsets:
     """Return the itemsets with the columns of `mine`."""
     min_count, measure = parameters["min_count"], parameters["measure"]
-    criterion = make_criterion(len(database), measure, min_count or 1, parameters["tau"])
     sets = encode(itemsets, database, allows_unknown=unknown == "absent")
     if len(sets.items) > database.n_items:
         database = Database._of(database._transactions.among(sets.items))
-
-    fields = {"expected_support": MEAN, "variance": VARIANCE}
-    if MEASURES[measure].is_count:
-        fields["probabilistic_support"] = SUPPORT
-        if min_count is not None:
-            fields["frequentness"] = FREQUENTNESS
+    # A real support is the expected one, and a frequentness needs a threshold.
+    n_columns = 4 if min_count else 3
+    names = STATS[:n_columns] if MEASURES[measure].is_count else STATS[:2]
     with Threads(n_threads) as threads:
-        columns = judge_sets(Local(database, threads), sets, criterion, fields)
+        backend, tau = Local(database, threads), parameters["tau"]
+        columns = judge_sets(backend, sets, names, measure, min_count or 1, tau)
     return Itemsets(database, sets.offsets, sets.codes, columns, parameters)
 
 

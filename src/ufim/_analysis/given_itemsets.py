@@ -6,9 +6,10 @@ the JSON text of one.
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import chain, islice, pairwise
+from itertools import chain, count, pairwise
 from operator import add
 from typing import Any
 
@@ -17,7 +18,7 @@ import numpy as np
 from ufim._analysis import tuning
 from ufim._backends.backend import Backend
 from ufim._backends.local import Local
-from ufim._base.ragged import NO_CODES, Codes, offsets_of
+from ufim._base.ragged import Codes, offsets_of
 from ufim._data.database import Database
 from ufim._data.labels import listed, native, shown, unknown_item
 from ufim._results.itemsets import Itemsets
@@ -25,21 +26,25 @@ from ufim._results.new_rows import column_names, refuse_lookalikes
 from ufim._results.row import labels_of
 from ufim._results.sets import Sets
 from ufim._search.constraints import Constraints
-from ufim._search.levels import N_STATS, SUPPORT, used_items
-from ufim._stats.criterion import Criterion
+from ufim._search.levels import SUPPORT, used_items
+from ufim._search.query import make_criterion
 
-Ragged = tuple[np.ndarray, Codes]  # some itemsets' lengths, and all their codes
+STATS = "expected_support", "variance", "probabilistic_support", "frequentness"  # as in levels.py
 
 # The columns in which a result has its sets: those of itemsets, or the two sides of rules.
 _SET_COLUMNS = ("itemsets",), ("antecedents", "consequents")
+_NOT_ITEMSETS = (
+    "an itemset holds a collection where an item should be; if these are the rows of a result, "
+    'give its whole table or its "itemsets" column'
+)
 
 
 def judge_sets(
-    backend: Backend, sets: Sets, criterion: Criterion, fields: dict[str, int]
+    backend: Backend, sets: Sets, names: Iterable[str], measure: str, min_count: float, tau: float
 ) -> dict[str, np.ndarray]:
-    """Return the named fields of each itemset's stats. They are 0 if it has rival items."""
-    kinds = {name: np.int64 if field == SUPPORT else np.float64 for name, field in fields.items()}
-    columns = {name: np.zeros(len(sets), kind) for name, kind in kinds.items()}
+    """Return the named STATS of each itemset. They are 0 if it has rival items."""
+    columns = {x: np.zeros(len(sets), np.int64 if x == STATS[SUPPORT] else float) for x in names}
+    criterion = make_criterion(backend.source.n_transactions, measure, min_count, tau)
     relations = backend.source._relations
     constraints = Constraints(relations, len(sets.items))
     # In memory, the columns of all the runs' items are laid out at once.
@@ -49,9 +54,10 @@ def judge_sets(
             if not (allowed := constraints.allow(rows)).all():
                 relations.refuse_lineages(rows[~allowed], sets.items)
                 places, rows = places[allowed], rows[allowed]
-            stats = judge.judge(rows, criterion, True) if len(rows) else np.empty((0, N_STATS))
-            for name, field in fields.items():
-                columns[name][start + places] = stats[:, field]
+            if len(rows):
+                stats = judge.judge(rows, criterion, True)
+                for name, column in columns.items():
+                    column[start + places] = stats[:, STATS.index(name)]
     return columns
 
 
@@ -66,20 +72,24 @@ def encode(given: Any, database: Database, allows_unknown: bool) -> Sets:
 
     Their `items` are the database's, followed by any unknown ones.
     """
-    book, is_result = _Codebook(database, allows_unknown), isinstance(given, Itemsets)
-    sets = _recoded(book, given.itemsets) if is_result else _joined(_runs_of_any(book, given))
-    if book.added:
-        has_sets = any(isinstance(item, frozenset) for item in database.items)
-        if not has_sets and any(isinstance(label, frozenset) for label in book.added):
-            raise _not_itemsets()
-        refuse_lookalikes(book.added, database.items)
-    # A result may come from data with other items, but such a list has surely been misread.
-    if not is_result and len(sets.codes) and sets.codes.min() >= database.n_items:
-        raise ValueError(
-            f"none of the itemsets' items is in the data: they have {listed(list(book.added))}, "
-            f"and the data has {listed(database.items) or 'no items'}"
-        )
-    return Sets((*database.items, *book.added), sets.offsets, sets.codes)
+    is_result, known = isinstance(given, Itemsets), database._code_of
+    sets = given.itemsets if is_result else _as_sets(given, known)
+    used = used_items(len(sets.items), sets.codes[np.newaxis])
+    labels = [sets.items[code] for code in used.tolist()]
+    if unknown := sorted(set(labels).difference(known), key=repr):
+        _check_unknown(unknown, database.items, allows_unknown)
+        # A result may come from data with other items, but such a list has surely been misread.
+        if not is_result and known.keys().isdisjoint(labels):
+            raise ValueError(
+                f"none of the itemsets' items is in the data: they have {listed(unknown)}, "
+                f"and the data has {listed(database.items) or 'no items'}"
+            )
+        known = known | dict(zip(unknown, count(len(known))))
+    new_codes = np.zeros(len(sets.items), np.int32)
+    new_codes[used] = [known[label] for label in labels]
+    if len(sets) and not (is_result and np.array_equal(new_codes[used], used)):
+        sets = Sets.joined(*(_recoded(run, new_codes) for _, run in _runs_of(sets)))
+    return Sets((*database.items, *unknown), sets.offsets, sets.codes)
 
 
 def _runs_of(sets: Sets) -> Iterator[tuple[int, Sets]]:
@@ -89,69 +99,52 @@ def _runs_of(sets: Sets) -> Iterator[tuple[int, Sets]]:
         yield start, sets.take(slice(start, stop))
 
 
-class _Codebook:
-    """The codes of a database's items, and of any unknown ones, which are added after them."""
-
-    def __init__(self, database: Database, allows_unknown: bool) -> None:
-        self._items, self.known = database.items, database._code_of
-        self._allows_unknown = allows_unknown
-        self.added: dict[Any, int] = {}
-
-    def codes(self, labels: list[Any]) -> Codes:
-        """Return the code of each label."""
-        try:
-            unknown = set(labels).difference(self.known)
-            if any(_plain(label) is not label for label in unknown):
-                return self.codes(list(map(_plain, labels)))
-        except TypeError:  # which only a label that cannot be hashed raises
-            raise _not_itemsets() from None
-        for label in sorted(unknown, key=repr):
-            if not self._allows_unknown:
-                message = unknown_item(label, self._items)
-                raise ValueError(f'{message} (unknown="absent" gives such an item the support 0)')
-            self.added.setdefault(native(label), len(self.known) + len(self.added))
-        code_of = self.known | self.added if self.added else self.known
-        return np.fromiter(map(code_of.__getitem__, labels), np.int32, len(labels))
+def _check_unknown(unknown: list[Any], items: tuple[Any, ...], are_allowed: bool) -> None:
+    """Raise unless these labels may be taken for items that never occur."""
+    if not are_allowed:
+        message = unknown_item(unknown[0], items)
+        raise ValueError(f'{message} (unknown="absent" gives such an item the support 0)')
+    if frozenset in map(type, unknown) and frozenset not in map(type, items):
+        raise TypeError(_NOT_ITEMSETS)
+    refuse_lookalikes(unknown, items)
 
 
-def _not_itemsets() -> TypeError:
-    return TypeError(
-        "an itemset holds a collection where an item should be; if these are the rows of a "
-        'result, give its whole table or its "itemsets" column'
-    )
+def _recoded(sets: Sets, new_codes: Codes) -> Sets:
+    """Return the sets under new codes, which ascend in each, without repeats."""
+    keys = np.sort(cell_keys(sets.lengths, new_codes[sets.codes]))
+    return Sets((), sets.offsets, keys.astype(np.int32)).filtered(np.diff(keys, prepend=-1) > 0)
 
 
-def _recoded(book: _Codebook, sets: Sets) -> Sets:
-    """Return a result's own sets, if its codes mean the same here, or else new ones."""
-    used = used_items(len(sets.items), sets.codes[np.newaxis])
-    new_codes = np.zeros(len(sets.items), np.int32)
-    new_codes[used] = book.codes([sets.items[code] for code in used.tolist()])
-    if np.array_equal(new_codes[used], used):
-        return sets
-    return _joined((run.lengths, new_codes[run.codes]) for _, run in _runs_of(sets))
+def cell_keys(lengths: np.ndarray, codes: Codes) -> np.ndarray:
+    """Return a number for each item of each set: its code, under the set's position."""
+    return np.arange(len(lengths), dtype=np.int64).repeat(lengths) << 32 | codes
 
 
-def _runs_of_any(book: _Codebook, given: Any) -> Iterator[Ragged]:
-    """Yield runs of lengths and codes, for anything but a result."""
+def _as_sets(given: Any, known: Container[Any]) -> Sets:
+    """Return anything but a result as sets whose `items` are the labels in it."""
     if isinstance(given, np.ndarray) and given.ndim == 2 and given.dtype.kind in "iuU":
-        height = tuning.CODES_PER_RUN // max(given.shape[1], 1) + 1
-        for start in range(0, len(given), height):
-            rows = given[start : start + height]
-            labels, places = np.unique(rows.ravel(), return_inverse=True)
-            yield np.full(len(rows), rows.shape[1]), book.codes(labels.tolist())[places]
-        return
-    lists = _lists_of(book, given)
-    while run := list(islice(lists, tuning.LISTS_PER_RUN)):
-        lengths = np.fromiter(map(len, run), np.int64, len(run))
-        yield lengths, book.codes(list(chain.from_iterable(run)))
+        labels = np.unique(given)
+        sets = Sets.of_rows(tuple(labels.tolist()), labels.searchsorted(given).astype(np.int32))
+    else:
+        lists, code_of = list(_lists_of(known, given)), defaultdict[Any, int](count().__next__)
+        try:
+            codes = np.fromiter(map(code_of.__getitem__, chain.from_iterable(lists)), np.int32)
+            items = tuple(x if x in known else native(_plain(x)) for x in code_of)
+            hash(items)  # a tensor may have become a list
+        except TypeError:  # which only a label that cannot be hashed raises
+            raise TypeError(_NOT_ITEMSETS) from None
+        sets = Sets(items, offsets_of(np.fromiter(map(len, lists), np.int64)), codes)
+    if not sets.lengths.all():
+        raise ValueError(f"itemset {sets.lengths.argmin()} is empty; give it at least one item")
+    return sets
 
 
-def _lists_of(book: _Codebook, given: Any) -> Iterator[tuple[Any, ...]]:
+def _lists_of(known: Container[Any], given: Any) -> Iterator[tuple[Any, ...]]:
     """Return the labels of each itemset in a table, a column or a collection."""
     names = column_names(given)
     columns = _set_columns(names)
     if columns:
-        sides = [_lists_of(book, given[name]) for name in columns]
+        sides = [_lists_of(known, given[name]) for name in columns]
         return map(add, *sides) if len(sides) > 1 else sides[0]
     if names and not isinstance(given, Mapping):
         raise ValueError(
@@ -160,10 +153,10 @@ def _lists_of(book: _Codebook, given: Any) -> Iterator[tuple[Any, ...]]:
         )
     if isinstance(given, str | bytes) or not isinstance(given, Iterable):
         raise TypeError(f"itemsets must be a list of itemsets, such as [[{shown(given)}]]")
-    return (_labels_in(book, cell) for cell in _plain(given))
+    return (_labels_in(known, cell) for cell in _plain(given))
 
 
-def _labels_in(book: _Codebook, cell: Any) -> tuple[Any, ...]:
+def _labels_in(known: Container[Any], cell: Any) -> tuple[Any, ...]:
     """Return the labels of one itemset, which may be a row of a result."""
     if type(cell) in (tuple, list, frozenset):
         return tuple(cell)
@@ -171,8 +164,8 @@ def _labels_in(book: _Codebook, cell: Any) -> tuple[Any, ...]:
     if isinstance(cell, Mapping):
         columns = _set_columns(list(cell))
         if columns:
-            return tuple(chain.from_iterable(_labels_in(book, cell[name]) for name in columns))
-    if isinstance(cell, str) and cell.startswith("[") and cell not in book.known:
+            return tuple(chain.from_iterable(_labels_in(known, cell[name]) for name in columns))
+    if isinstance(cell, str) and cell.startswith("[") and cell not in known:
         with suppress(ValueError):
             cell = json.loads(cell)
     return labels_of(cell)
@@ -191,17 +184,3 @@ def _plain(value: Any) -> Any:
         if hasattr(value, method):
             return getattr(value, method)()
     return value
-
-
-def _joined(runs: Iterable[Ragged]) -> Sets:
-    """Join runs into sets whose codes ascend, without repeats."""
-    parts = [Sets((), offsets_of(NO_CODES), NO_CODES)]
-    for lengths, codes in runs:
-        if not lengths.all():
-            empty = sum(map(len, parts)) + lengths.argmin()
-            raise ValueError(f"itemset {empty} is empty; give it at least one item")
-        # One sort orders every itemset, when each code has its position in the high bits.
-        keys = np.sort(np.arange(len(lengths), dtype=np.int64).repeat(lengths) << 32 | codes)
-        ascending = Sets((), offsets_of(lengths), keys.astype(np.int32))
-        parts.append(ascending.filtered(np.diff(keys, prepend=-1) > 0))
-    return Sets.joined(*parts)

@@ -18,8 +18,6 @@ from ufim._data.vectors import ItemColumns, columns_of, prefix_steps
 from ufim._results.features import ranked_paths
 from ufim._results.itemsets import Itemsets
 from ufim._results.source import in_memory
-from ufim._search.levels import FREQUENTNESS
-from ufim._search.query import make_criterion
 from ufim._stats.rule_probability import RuleJudge
 
 
@@ -37,9 +35,8 @@ class ProbableRules:
         self._new_judge = partial(RuleJudge, min_count, confidence, tau, known.threads.flags)
         columns = found.columns
         if not found.exact or "frequentness" not in columns:
-            criterion = make_criterion(len(self._database), "probabilistic", min_count, 0.5)
-            fields = {"frequentness": FREQUENTNESS}
-            columns = judge_sets(known.backend, found.itemsets, criterion, fields)
+            wanted = ["frequentness"], "probabilistic", min_count, 0.5
+            columns = judge_sets(known.backend, found.itemsets, *wanted)
         self._frequentness = np.zeros(known.n_sets)  # the probability of reaching min_count
         self._frequentness[numbers] = columns["frequentness"]
 

@@ -96,10 +96,9 @@ MOST_TESTS_KEPT = 1 << 16
 PRODUCTS_WORTH_A_THREAD = 1_000_000
 TABLES_WORTH_A_THREAD = 2500
 
-# `evaluate` takes its itemsets in runs of this many codes, or of this many Python lists. Longer
-# runs share more prefixes, and take more memory.
+# `evaluate` takes its itemsets in runs of this many codes. Longer runs share more prefixes, and
+# take more memory.
 CODES_PER_RUN = 1 << 19
-LISTS_PER_RUN = 1 << 14
 
 # `estimate`
 # ----------

@@ -4,7 +4,6 @@ The scores give each itemset's support a distribution, and so an interval. The t
 count that the interval should hold.
 """
 
-from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,8 +20,6 @@ from ufim._results.heading import Heading
 from ufim._results.itemsets import Itemsets
 from ufim._results.rules import Rules
 from ufim._results.sets import Sets
-from ufim._search.levels import SUPPORT
-from ufim._search.query import make_criterion
 
 Found = TypeVar("Found", Itemsets, Rules)
 
@@ -92,11 +89,11 @@ def support_intervals(found: Itemsets | Rules, level: float, n_jobs: int | None)
     """Return the exact central interval of each row's support: low ends, and then high ends."""
     sets, places = found.itemsets.distinct()
     # The probabilistic support is the largest count that is reached with probability tau.
-    n, taus = found.source.n_transactions, ((1 + level) / 2, (1 - level) / 2)
+    name, taus = "probabilistic_support", ((1 + level) / 2, (1 - level) / 2)
     with Threads(thread_count(n_jobs)) as threads:
-        judge = partial(judge_sets, backend_of(found.source, threads), sets)
-        ends = [judge(make_criterion(n, "probabilistic", 1, tau), {"end": SUPPORT}) for tau in taus]
-    return np.array([columns["end"][places] for columns in ends])
+        backend = backend_of(found.source, threads)
+        ends = [judge_sets(backend, sets, [name], "probabilistic", 1, tau)[name] for tau in taus]
+    return np.array(ends)[:, places]
 
 
 def _check_size(known: Database, source: Summary) -> None:

@@ -1,5 +1,5 @@
 # Build a moment sketch, and sum the series that turns one into tail probabilities.
-# _stats/sketch.pyx prepares the series, and docs/method.md derives it.
+# _stats/sketch.pxd prepares the series, and docs/method.md derives it.
 
 cdef enum:
     SKETCH_BLOCK = 64  # vectors summed at a time, which bounds the rounding error

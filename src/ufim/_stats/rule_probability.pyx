@@ -15,7 +15,7 @@ from libc.math cimport NAN, ceil, exp
 from libc.string cimport memset
 
 from ufim._base.runtime cimport (
-    FLUSH_DENORMALS, count_work, float_mode, meter_watching, set_float_mode,
+    FLUSH_DENORMALS, count_work, float_mode, meter_watching, release, set_float_mode,
 )
 from ufim._base.tolerances cimport (
     PROBABILITY_ERROR, ROUNDOFF, RULE_CUTOFF, SCREENING_SLACK, least_tie, tie_allowance,
@@ -23,8 +23,7 @@ from ufim._base.tolerances cimport (
 from ufim._stats cimport native_tuning as tuning
 from ufim._stats.bernstein cimport bernstein_exponent
 from ufim._stats.trinomial cimport (
-    BOTH, NO_ANTECEDENT, ONLY_ANTECEDENT, RuleRows, holds, invert_trinomial, outcomes_of,
-    release_trinomial,
+    BOTH, NO_ANTECEDENT, ONLY_ANTECEDENT, holds, invert_trinomial, outcomes_of,
 )
 
 cdef enum:
@@ -43,14 +42,14 @@ cdef inline double tail_bound(double distance, double variance) noexcept nogil:
 
 
 cdef double settle_by_moments(
-    RuleThreshold threshold, double least_probability, double whole_mean, double whole_variance,
+    const RuleRows* rule, double least_probability, double whole_mean, double whole_variance,
     double antecedent_mean, double antecedent_variance, double frequentness,
 ) noexcept nogil:
     """Return one rule's value for `RuleJudge.screen`. "Whole" is the itemset A and C."""
-    cdef double c = threshold.min_confidence, z_mean = antecedent_mean - whole_mean
+    cdef double c = rule.min_confidence, z_mean = antecedent_mean - whole_mean
     cdef double lead = whole_mean - c * antecedent_mean, slack = SCREENING_SLACK * antecedent_mean
     if whole_variance == 0 and antecedent_variance == 0:
-        return holds(threshold, whole_mean, z_mean)
+        return holds(rule, whole_mean, z_mean)
     # Y and Y + Z are positively correlated, and a variance is at most the second moment.
     cdef double variance = min(
         whole_variance + c * c * antecedent_variance,
@@ -64,29 +63,21 @@ cdef double settle_by_moments(
     return frequentness if is_sure and frequentness - PROBABILITY_ERROR > least_probability else NAN
 
 
-cdef RuleRows sum_outcomes(
-    const double* antecedent, const double* whole, Py_ssize_t n
-) noexcept nogil:
-    """Make the one pass over a rule's n transactions that fills a RuleRows."""
-    cdef RuleRows rows
+cdef void sum_outcomes(RuleRows* rule) noexcept nogil:
+    """Make the one pass over a rule's transactions that fills in its sums."""
     cdef double[3] chances
-    cdef double one, other
-    cdef Py_ssize_t j
-    cdef int outcome
-    memset(&rows, 0, sizeof(RuleRows))
-    rows.antecedent, rows.whole, rows.n = antecedent, whole, n
-    for j in range(n):
-        outcomes_of(&rows, j, chances)
+    cdef Py_ssize_t j, outcome
+    for j in range(rule.n):
+        outcomes_of(rule, j, chances)
         for outcome in range(3):
             one, other = chances[(outcome + 1) % 3], chances[(outcome + 2) % 3]
-            rows.mean[outcome] += chances[outcome]
-            rows.coupling[outcome] += one * other
-            rows.n_certain[outcome] += one + other == 0
-            rows.n_possible[outcome] += chances[outcome] > 0
-    return rows
+            rule.mean[outcome] += chances[outcome]
+            rule.coupling[outcome] += one * other
+            rule.n_certain[outcome] += one + other == 0
+            rule.n_possible[outcome] += chances[outcome] > 0
 
 
-cdef double by_recurrence(const RuleRows* rows, RuleThreshold threshold) noexcept nogil:
+cdef double by_recurrence(const RuleRows* rule) noexcept nogil:
     """Return the rule's probability from the joint mass function of Y and Z.
 
     mass[y + 1][z + 1] is the probability of those counts among the rows in doubt so far. There must
@@ -98,8 +89,8 @@ cdef double by_recurrence(const RuleRows* rows, RuleThreshold threshold) noexcep
     cdef Py_ssize_t j, y, z, n = 0
     memset(mass, 0, sizeof(mass))
     mass[1][1] = 1
-    for j in range(rows.n):
-        outcomes_of(rows, j, chances)
+    for j in range(rule.n):
+        outcomes_of(rule, j, chances)
         if (chances[0] > 0) + (chances[1] > 0) + (chances[2] > 0) > 1:
             n += 1
             for y in range(n + 1, 0, -1):
@@ -110,7 +101,7 @@ cdef double by_recurrence(const RuleRows* rows, RuleThreshold threshold) noexcep
                     )
     for y in range(n + 1):
         for z in range(n + 1 - y):
-            if holds(threshold, rows.n_certain[BOTH] + y, rows.n_certain[ONLY_ANTECEDENT] + z):
+            if holds(rule, rule.n_certain[BOTH] + y, rule.n_certain[ONLY_ANTECEDENT] + z):
                 held += mass[y + 1][z + 1]
             else:
                 failed += mass[y + 1][z + 1]
@@ -121,15 +112,15 @@ cdef double by_recurrence(const RuleRows* rows, RuleThreshold threshold) noexcep
 cdef class RuleJudge:
     """One thread's thresholds and scratch space for judging rules."""
 
-    def __init__(
-        self, double min_count, double min_confidence, double tau, ThreadFlags flags=None
-    ):
-        self.threshold = RuleThreshold(max(ceil(least_tie(min_count)), 1), min_confidence)
+    def __init__(self, min_count, min_confidence, tau, ThreadFlags flags=None):
+        self.thresholds.min_count = max(ceil(least_tie(min_count)), 1)
+        self.thresholds.min_confidence = min_confidence
         self.least_probability = tau - tie_allowance(tau)
         self.flags, self.meter = flags, meter_watching(flags)
 
     def __dealloc__(self):
-        release_trinomial(&self.scratch)
+        release(&self.scratch[0])
+        release(&self.scratch[1])
 
     def screen(
         self, const double[:, :] whole, const double[:, :] antecedent, const double[:] frequentness
@@ -144,7 +135,7 @@ cdef class RuleJudge:
         with nogil:
             for i in range(probabilities.shape[0]):
                 probabilities[i] = settle_by_moments(
-                    self.threshold, self.least_probability, whole[i, 0], whole[i, 1],
+                    &self.thresholds, self.least_probability, whole[i, 0], whole[i, 1],
                     antecedent[i, 0], antecedent[i, 1], frequentness[i],
                 )
                 count_work(&self.meter, tuning.CYCLES_PER_RULE)
@@ -161,25 +152,26 @@ cdef class RuleJudge:
         """Do as `probability`, without the GIL. The result is 1 only if the rule holds in every
         world.
         """
-        cdef RuleRows rows = sum_outcomes(antecedent, whole, n)
-        cdef RuleThreshold threshold = self.threshold
+        cdef RuleRows rule = self.thresholds
+        rule.antecedent, rule.whole, rule.n = antecedent, whole, n
+        sum_outcomes(&rule)
         count_work(&self.meter, tuning.CYCLES_PER_RULE + tuning.CYCLES_PER_RULE_ROW * n)
-        if holds(threshold, rows.n_certain[BOTH], rows.n_possible[ONLY_ANTECEDENT]):
+        if holds(&rule, rule.n_certain[BOTH], rule.n_possible[ONLY_ANTECEDENT]):
             return 1
-        if not holds(threshold, rows.n_possible[BOTH], rows.n_certain[ONLY_ANTECEDENT]):
+        if not holds(&rule, rule.n_possible[BOTH], rule.n_certain[ONLY_ANTECEDENT]):
             return 0
-        cdef double inverted, almost_one = 1 - ROUNDOFF, c = threshold.min_confidence
-        if n - rows.n_certain[0] - rows.n_certain[1] - rows.n_certain[2] <= FEW_ROWS:
-            return min(by_recurrence(&rows, threshold), almost_one)
+        cdef double inverted, almost_one = 1 - ROUNDOFF, c = rule.min_confidence
+        if n - rule.n_certain[0] - rule.n_certain[1] - rule.n_certain[2] <= FEW_ROWS:
+            return min(by_recurrence(&rule), almost_one)
         # The exact variances are now known. Their bounds also keep the inversion's absolute error
         # out of a probability that is near 0 or 1.
-        cdef double antecedent_mean = rows.mean[BOTH] + rows.mean[ONLY_ANTECEDENT]
+        cdef double antecedent_mean = rule.mean[BOTH] + rule.mean[ONLY_ANTECEDENT]
         cdef double slack = (SCREENING_SLACK + 2 * n * ROUNDOFF) * antecedent_mean
-        cdef double shortfall = threshold.min_count - rows.mean[BOTH]
-        cdef double lead = rows.mean[BOTH] - c * antecedent_mean
-        cdef double y_variance = rows.coupling[ONLY_ANTECEDENT] + rows.coupling[NO_ANTECEDENT]
-        cdef double lead_variance = rows.coupling[NO_ANTECEDENT] + c * c * rows.coupling[BOTH]
-        lead_variance += (1 - c) ** 2 * rows.coupling[ONLY_ANTECEDENT]
+        cdef double shortfall = rule.min_count - rule.mean[BOTH]
+        cdef double lead = rule.mean[BOTH] - c * antecedent_mean
+        cdef double y_variance = rule.coupling[ONLY_ANTECEDENT] + rule.coupling[NO_ANTECEDENT]
+        cdef double lead_variance = rule.coupling[NO_ANTECEDENT] + c * c * rule.coupling[BOTH]
+        lead_variance += (1 - c) ** 2 * rule.coupling[ONLY_ANTECEDENT]
         cdef double at_most = min(tail_bound(shortfall - slack, y_variance), almost_one)
         at_most = min(tail_bound(-lead - slack, lead_variance), at_most)
         cdef double at_least = 1 - tail_bound(1 - shortfall - slack, y_variance)
@@ -190,7 +182,7 @@ cdef class RuleJudge:
         self.meter.callers_float_mode = mode
         set_float_mode(mode | FLUSH_DENORMALS)  # high powers of small probabilities
         try:
-            inverted = invert_trinomial(&rows, threshold, &self.scratch, &self.meter)
+            inverted = invert_trinomial(&rule, self.scratch, &self.meter)
         finally:
             set_float_mode(mode)
         return min(max(inverted, at_least), at_most)

@@ -1,12 +1,13 @@
 # Find the support at an extreme tau from a moment sketch, with a proven relative error.
 #
-# sketch.pyx gives a tail to an absolute error, which is of no use if tau is 1e-12. But the sketch's
+# sketch.pxd gives a tail to an absolute error, which is of no use if tau is 1e-12. But the sketch's
 # series hold at complex points too. On the line zeta = theta + it they describe S tilted by
 # e^(theta S), which moves its mean out to the tail in question. There every term is about as small
 # as the tail, and so are the errors. A lower tail is the upper tail of -S, for which `sign` is -1.
 #
-# `expand` makes the series for a guess at the support, and `take_step` moves it one count at a time
-# until the tail crosses the level that tau asks for. docs/method.md has the bounds.
+# `expand` makes the series for a guess at the support, and `compare_tail` reads it one count
+# further at a time until the tail crosses the level that tau asks for. docs/method.md has the
+# bounds.
 
 from libc.math cimport M_PI, ceil, cos, exp, expm1, fabs, log, sin, sinh, sqrt
 
@@ -25,9 +26,8 @@ cdef extern from * nogil:
 # A tail, in units of the level that tau asks for, is the real part of the sum of the terms.
 cdef struct TiltedSeries:
     double complex terms[MAX_TERMS]
-    double complex first_turn  # e^(i t) for the first term; the others' t are its odd multiples
     int n_terms
-    double theta
+    double theta, first_angle  # the terms' t are the odd multiples of that angle
     double error  # of the terms
     double alias_above  # from the mass a period or more above the count
     double alias_below  # and below it
@@ -88,9 +88,9 @@ cdef inline bint expand(
     cdef int i, _k, order = sketch.order
     cdef double complex half_turn = on_unit_circle(M_PI / period / 2)
     cdef double complex turn = half_turn * half_turn
-    series.error, series.n_terms, series.first_turn = 0, 0, turn
+    series.error, series.n_terms, series.first_angle = 0, 0, M_PI / period
     for i in range(MAX_TERMS):
-        angle = (2 * i + 1) * M_PI / period
+        angle = (2 * i + 1) * series.first_angle
         s, c = half_turn.imag, half_turn.real
         half_turn *= turn
         square = sh * sh + s * s
@@ -119,25 +119,19 @@ cdef inline bint expand(
     return series.n_terms > 0
 
 
-cdef inline int compare_tail(const TiltedSeries* series) noexcept nogil:
-    """Return 1 if the tail is surely above the level, -1 if surely below it, and else 0."""
-    cdef double tail = 0, error = series.error + series.alias_above + series.alias_below
+cdef inline int compare_tail(const TiltedSeries* series, int n_outwards) noexcept nogil:
+    """Compare the tail that is so many counts further from the mean with the level.
+
+    Return 1 if it is surely above the level, -1 if surely below it, and else 0.
+    """
+    cdef double tail = 0, scale = exp(-n_outwards * series.theta)
+    cdef double error = (series.error + series.alias_above * scale) * scale + series.alias_below
+    cdef double complex turn = on_unit_circle(-n_outwards * series.first_angle), factor = turn
     cdef int i
     for i in range(series.n_terms):
-        tail += series.terms[i].real
-    return (tail - error > 1) - (tail + error < 1)
-
-
-cdef inline void take_step(TiltedSeries* series, int outwards, double scale) noexcept nogil:
-    """Move to the next tail outwards (1) or inwards (-1). scale is e^(-outwards * theta)."""
-    cdef double complex turn = series.first_turn.conjugate() if outwards > 0 else series.first_turn
-    cdef double complex factor = turn * scale
-    cdef int i
-    for i in range(series.n_terms):
-        series.terms[i] *= factor
+        tail += scale * (series.terms[i] * factor).real
         factor *= turn * turn
-    series.error *= scale
-    series.alias_above *= scale * scale
+    return (tail - error > 1) - (tail + error < 1)
 
 
 cdef inline bint tilted_support(
@@ -159,12 +153,10 @@ cdef inline bint tilted_support(
     cdef double distance = sign * (support[0] - sketch.mean) - 0.5
     if not expand(sketch, rounding, mean_error, sign, small_tail(threshold), distance, &series):
         return False
-    cdef int first_side = compare_tail(&series), side = first_side, n_steps = 0
-    cdef double scale = exp(-side * series.theta)
+    cdef int first_side = compare_tail(&series, 0), side = first_side, n_steps = 0
     while side == first_side != 0 and n_steps < MOST_STEPS:
-        take_step(&series, side, scale)
-        side = compare_tail(&series)
         n_steps += 1
+        side = compare_tail(&series, first_side * n_steps)
     if side * first_side != -1:
         return False
     support[0] += sign * (n_steps - 1 if first_side > 0 else -n_steps)  # the last above the level

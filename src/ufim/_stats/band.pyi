@@ -1,1 +1,0 @@
-"""Used only from Cython."""
