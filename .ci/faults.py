@@ -148,10 +148,10 @@ FAULTS = {
         "model: existence ignored": (".entries, transactions.existence", ".entries, None"),
     },
     (
-        "_data/merging.pyx",
+        "_data/csr.pyx",
         "model::test_a_parent_is_present_if_any_of_its_independent_children_is",
     ): {
-        "model: independent children add": ("low * (1 - high) if", "low if"),
+        "model: independent children add": ("min(p, q) * (1 - max(p, q))", "min(p, q)"),
     },
     ("_data/hierarchy.py", MODEL_PARTS): {
         "model: exclusive children as independent": (

@@ -1,4 +1,4 @@
-"""Two passes that make CSR arrays: one groups entries by row, and one checks and compacts them.
+"""The passes that make CSR arrays: they group entries by row, check them, and merge items.
 
 CSR arrays are `indices` and `data`, with an item's code and its probability for each entry, and
 `indptr`, which says where each row's entries start and where the last row's end.
@@ -6,7 +6,8 @@ CSR arrays are `indices` and `data`, with an item's code and its probability for
 
 from libc.stdint cimport int32_t, int64_t
 
-from ufim._base.runtime cimport WorkMeter, count_work, new_meter
+from ufim._base.runtime cimport WorkMeter, count_work, count_work_with_gil, new_meter
+from ufim._data.builder cimport Builder
 
 import numpy as np
 
@@ -63,7 +64,7 @@ def tidy(csr, const int32_t[::1] recode, Py_ssize_t n_items, bint skip_missing, 
     cdef int64_t row, at = 0, start, stop, row_start, end = 0
     cdef WorkMeter meter = new_meter()
     cdef int32_t given, code
-    cdef double p, high, low, rounding = ROUNDING
+    cdef double p, earlier, rounding = ROUNDING
     with nogil:
         for row in range(indptr.shape[0] - 1):
             row_start, start, stop = end, at, indptr[row + 1]
@@ -85,11 +86,46 @@ def tidy(csr, const int32_t[::1] recode, Py_ssize_t n_items, bint skip_missing, 
                     indices[end], data[end] = code, p
                     end += 1
                     continue
-                high, low = max(p, data[written_at[code]]), min(p, data[written_at[code]])
-                if low < 1 and not (take_max or noisy_or):
+                earlier = data[written_at[code]]
+                if min(p, earlier) < 1 and not (take_max or noisy_or):
                     with gil:
                         return row, at - 1 - start, given, p
-                data[written_at[code]] = min(high + low * (1 - high), 1.0) if noisy_or else high
+                data[written_at[code]] = either(p, earlier, False) if noisy_or else max(p, earlier)
             indptr[row + 1] = end
             count_work(&meter, CYCLES_PER_ENTRY * (stop - start + 1))
     return None
+
+
+def merge_items(csr, targets_of, Py_ssize_t n_targets, bint adds):
+    """Return CSR arrays with the probability that each row holds any of each target's items.
+
+    Item i goes into targets[offsets[i]:offsets[i + 1]], where `targets_of` is (offsets, targets).
+    With `adds` the items are exclusive, and otherwise independent.
+    """
+    cdef const int64_t[::1] indptr = csr[0], offsets = targets_of[0]
+    cdef const int32_t[::1] indices = csr[1], targets = targets_of[1]
+    cdef const double[::1] data = csr[2]
+    cdef int64_t[::1] written_at = np.full(n_targets, -1, np.int64)
+    cdef Builder merged = Builder(len(indptr), 4 * len(data))
+    cdef int64_t row, e, t, at
+    cdef WorkMeter meter = new_meter()
+    for row in range(len(indptr) - 1):
+        merged.reserve(1, n_targets)
+        for e in range(indptr[row], indptr[row + 1]):
+            for t in range(offsets[indices[e]], offsets[indices[e] + 1]):
+                at = written_at[targets[t]]
+                if at >= merged.indptr[row]:
+                    merged.data[at] = either(merged.data[at], data[e], adds)
+                else:
+                    at = written_at[targets[t]] = merged.n_entries
+                    merged.indices[at], merged.data[at] = targets[t], data[e]
+                    merged.n_entries += 1
+        merged.n_rows += 1
+        merged.indptr[row + 1] = merged.n_entries
+        count_work_with_gil(&meter, CYCLES_PER_ENTRY * (indptr[row + 1] - indptr[row] + 1))
+    return merged.finish()
+
+
+cdef inline double either(double p, double q, bint adds) noexcept nogil:
+    """Return p + q, or 1 - (1 - p)(1 - q) in a form that keeps a 1 and a tiny value exact."""
+    return p + q if adds else min(max(p, q) + min(p, q) * (1 - max(p, q)), 1.0)

@@ -50,7 +50,7 @@ def _plain_ids(make_distinct: Callable[[], NDArray[Any]]) -> NDArray[Any]:
 def encode_integers(pieces: list[NDArray[Any]]) -> Encoded:
     """Encode integers of any size by hashing, so that 2**40 costs no more than 2."""
     slices = (piece[at : at + _SLICE] for piece in pieces for at in range(0, len(piece), _SLICE))
-    widened = (np.require(part, np.int64, "CA") for part in slices)
+    widened = (np.require(part, np.int64, ["C", "A"]) for part in slices)
     codes, distinct = number_integers(widened, sum(map(len, pieces)))
     if any(piece.dtype == np.uint64 for piece in pieces):
         distinct = distinct.view(np.uint64)

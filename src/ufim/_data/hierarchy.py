@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 
 from ufim._base.ragged import NO_CODES, offsets_of
+from ufim._data.csr import merge_items
 from ufim._data.entries import DenseEntries, Entries, SparseEntries
 from ufim._data.labels import arrange, listed, shown, whole
-from ufim._data.merging import merge_items
 from ufim._data.objects import is_null
 from ufim._data.relations import Relations
 from ufim._data.transactions import Transactions
@@ -197,7 +197,7 @@ def _merged(entries: Entries, targets: list[list[int]], n_targets: int, adds: bo
     if isinstance(entries, SparseEntries):
         flat = np.fromiter(chain.from_iterable(targets), np.int32)
         targets_of = offsets_of(np.array(list(map(len, targets)))), flat
-        indptr, indices, data = merge_items(entries, targets_of, n_targets, not adds)[0]
+        indptr, indices, data = merge_items(entries, targets_of, n_targets, adds)
         return SparseEntries(indptr, indices, np.minimum(data, 1, out=data))
     merged = DenseEntries(entries.n_rows, n_targets, np.float64)
     merged.columns[:] = 0

@@ -1,9 +1,15 @@
 """Exclusive groups: items of which a transaction holds at most one.
 
-`evidence.py` has the test of a group, and `rounding.py` how far its sum may pass 1. `search.py`
-takes samples of the data, in which `seeds.py` guesses at groups and `candidates.py` completes and
-tests them. `declared.py` checks the groups that a caller gives.
+`evidence.py` has the test of a group. `search.py` takes samples of the data, in which
+`candidates.py` guesses at groups, and `refining.py` corrects the guesses for their test.
+`declared.py` checks the groups that a caller gives.
 
 A sample is a matrix with a row for each item and a column for each transaction. A block is the
 part of it that belongs to one set of items.
 """
+
+import numpy as np
+from numpy.typing import NDArray
+
+Members = NDArray[np.intp]  # some of a sample's items
+Flags = NDArray[np.bool_]  # one for each item of a sample

@@ -1,7 +1,5 @@
 """Check groups that come from the caller, or from another database, against the data."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,8 +8,8 @@ import numpy as np
 from ufim._base.ragged import Floats
 from ufim._data.entries import Entries, concat
 from ufim._data.groups.evidence import adds_up_to_one, fits
-from ufim._data.groups.rounding import SOFTMAX_ERROR, rounding_of
-from ufim._data.groups.sums import RowNumbers, as_matrix, group_numbers, group_sums, spread_rows
+from ufim._data.groups.rounding import SOFTMAX_ERROR
+from ufim._data.groups.sums import RowNumbers, as_matrix, group_sums, spread_rows
 from ufim._data.labels import listed, shown, unknown_item
 from ufim._data.relations import Groups, Relations
 
@@ -51,42 +49,33 @@ def _is_list(value: Any) -> bool:
 
 def check_groups(entries: Entries, groups: Groups, items: tuple[Any, ...], *more: Entries) -> None:
     """Refuse a group that adds up to more than 1, beyond the rounding that `more` rows share."""
-    by_group = group_sums(entries, groups, len(items))
-    for group, (rows, sums, n_held) in zip(groups, by_group, strict=True):
-        if sums.max(initial=0) <= 1 + SOFTMAX_ERROR:
-            continue
-        block = _block(concat([_some(entries, rows, sums), *more]), group, len(items))
-        for at in np.flatnonzero(sums - 1 > rounding_of(block).allows(n_held)):
+    for group, (rows, sums) in zip(groups, group_sums(entries, groups, len(items)), strict=True):
+        exceeds = sums.max(initial=0) > 1 + SOFTMAX_ERROR
+        if exceeds and not fits(_block(group, len(items), _some(entries, rows, sums), *more), 1):
             raise ValueError(
-                f"row {rows[at]}: the exclusive group {listed([items[c] for c in group])} adds up "
-                f"to {sums[at]:.6g}, which is more than 1; scale its probabilities, or leave out "
-                "of the group the items that can occur together"
+                f"row {rows[sums.argmax()]}: the exclusive group "
+                f"{listed([items[code] for code in group])} adds up to {sums.max():.6g}, which is "
+                "more than 1; scale it, or leave out of it the items that can occur together"
             )
 
 
 def groups_at_odds(entries: Entries, own: Relations, groups: Groups, n_items: int) -> Groups:
     """Return those of another database's groups that these entries neither have nor could have."""
-    if not groups:
-        return ()
-    is_used = entries.item_counts(n_items) > 0
-    own_group_of = group_numbers(own.groups, n_items)
-    at_odds = []
-    for group, (rows, sums, n_held) in zip(
-        groups, group_sums(entries, groups, n_items), strict=True
-    ):
-        numbers = {own_group_of[code] for code in group if is_used[code]}
-        if n_held.max(initial=0) > 1 and (len(numbers) > 1 or -1 in numbers):
-            block = _block(_some(entries, rows, sums), group, n_items)
+    at_odds, counts = [], entries.item_counts(n_items)
+    for group, (rows, sums) in zip(groups, group_sums(entries, groups, n_items), strict=True):
+        held = {code for code in group if counts[code]}
+        if counts[list(group)].sum() > len(rows) and not any(map(held.issubset, own.groups)):
+            block = _block(group, n_items, _some(entries, rows, sums))
             if own.are_declared or not (fits(block) and adds_up_to_one(block)):
                 at_odds.append(group)
     return tuple(at_odds)
 
 
 def _some(entries: Entries, rows: RowNumbers, sums: Floats) -> Entries:
-    """Return enough of a group's rows to show their rounding, and the one with the highest sum."""
+    """Return a group's row with the highest sum, and then enough others to show their rounding."""
     return entries.take(rows[[sums.argmax(), *spread_rows(len(rows), 128)]])
 
 
-def _block(sample: Entries, group: tuple[int, ...], n_items: int) -> Floats:
-    used, matrix = as_matrix(sample, n_items)
+def _block(group: tuple[int, ...], n_items: int, *samples: Entries) -> Floats:
+    used, matrix = as_matrix(concat(samples), n_items)
     return matrix[np.isin(used, group)]

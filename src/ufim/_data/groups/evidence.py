@@ -1,9 +1,6 @@
 """The one test of a group: its sum never exceeds 1, and chance cannot explain that."""
 
-from __future__ import annotations
-
 import math
-from typing import Any
 
 import numpy as np
 
@@ -12,17 +9,39 @@ from ufim._data.groups.rounding import SOFTMAX_ERROR, rounding_of
 
 NEAR = 0.25  # a sum that is further from 1 is not 1, however it was rounded
 TINY = 1e-12  # keeps a ratio finite where nothing varies
+
 _STRAYS = 0.1  # the share of transactions that may fall short, as where a value is missing
-_MANY_VALUES = 10  # in a transaction, whose sum is then about normal once they are shuffled
 _FEWEST_SHUFFLED = 256  # transactions, so that the shuffle of a small sample is not merely lucky
 
 
-def fits(block: Floats) -> bool:
-    """Return whether no transaction adds up to more than 1, beyond its rounding."""
+def fits(block: Floats, n_judged: int | None = None) -> bool:
+    """Return whether all transactions, or the first so many, stay within 1 and its rounding."""
     excess = block.sum(axis=0) - 1
-    if excess.max(initial=0) <= SOFTMAX_ERROR:
-        return True
-    return bool((excess <= rounding_of(block).allows((block > 0).sum(axis=0))).all())
+    of_value, of_sum = rounding_of(block) if (excess > SOFTMAX_ERROR).any() else (0, SOFTMAX_ERROR)
+    return bool((excess <= of_value * (block > 0).sum(axis=0) + of_sum)[:n_judged].all())
+
+
+def adds_up_to_one(block: Floats) -> bool:
+    """Return whether the items add up to 1, within rounding, nearly wherever they meet."""
+    misses = np.sort(np.abs(where_items_meet(block).sum(axis=0) - 1))
+    miss = misses[: len(misses) - int(_STRAYS * len(misses))].max(initial=0)
+    if not SOFTMAX_ERROR < miss <= NEAR:
+        return bool(miss <= SOFTMAX_ERROR)
+    # A zero may have been rounded down too. Many errors mostly cancel, hence the square root.
+    of_value, of_sum = rounding_of(block)
+    return bool(miss <= of_value * min(len(block), 2 * len(block) ** 0.5) + of_sum)
+
+
+def where_items_meet(block: Floats) -> Floats:
+    """Return the transactions that hold two items or more. No other says anything of a group."""
+    return block.compress((block > 0).sum(axis=0) > 1, axis=1)
+
+
+def variation(block: Floats) -> float:
+    """Return the variance of the items' sum, as a share of what shuffled items would give."""
+    means = np.einsum("ij->i", block) / block.shape[1]
+    apart = np.einsum("ij,ij", block, block) / block.shape[1] - np.square(means).sum()
+    return float((block.sum(axis=0).var() + TINY) / (abs(apart) + TINY))
 
 
 def evidence(block: Floats, is_complete: bool) -> float:
@@ -38,14 +57,10 @@ def evidence(block: Floats, is_complete: bool) -> float:
     block = where_items_meet(block[np.lexsort([block.max(axis=1), block.sum(axis=1)])])
     if not is_complete:
         block = block[:, list({row.tobytes(): at for at, row in enumerate(block.T)}.values())]
-    sums, n_held = np.sort(block.sum(axis=0)), (block > 0).sum(axis=0)
+    sums = np.sort(block.sum(axis=0))
     n, high = len(sums), sums.max(initial=1) + SOFTMAX_ERROR
-    if n < 2 or block.max() * n_held.max() <= high:
-        return 0  # so few values of this size would fit, whatever they meant
-    if is_complete and n_held.mean() >= _MANY_VALUES:  # Chernoff's bound on a chi-square
-        ratio = min(variation(block) + 1 / n**2, 1)
-        return n * (ratio - 1 - math.log(ratio)) / 2
-
+    if n < 2 or not fits(block) or block.max() * (block > 0).sum(axis=0).max() <= high:
+        return 0  # in the last case, so few values of this size would fit whatever they meant
     is_trusted = is_complete or _is_top_k(block)
     if not is_trusted and sums.mean() < 1 / 2 and (block.max(axis=1) > 1 / 2).sum() <= 2:
         return 0  # two low scores that are opposed look just like this, in any number of rows
@@ -63,40 +78,18 @@ def evidence(block: Floats, is_complete: bool) -> float:
     return weight * math.log((seen / chance) ** seen * ((1 - seen) / (1 - chance)) ** (1 - seen))
 
 
-def adds_up_to_one(block: Floats) -> bool:
-    """Return whether the items add up to 1, within rounding, nearly wherever they meet."""
-    misses = np.sort(np.abs(where_items_meet(block).sum(axis=0) - 1))
-    miss = misses[: len(misses) - int(_STRAYS * len(misses))].max(initial=0)
-    if not SOFTMAX_ERROR < miss <= NEAR:
-        return bool(miss <= SOFTMAX_ERROR)
-    # A zero may have been rounded down too. Many errors mostly cancel, hence the square root.
-    return bool(miss <= rounding_of(block).allows(min(len(block), 2 * len(block) ** 0.5)))
-
-
-def where_items_meet(block: Floats) -> Floats:
-    """Return the transactions that hold two items or more. No other says anything of a group."""
-    meets = (block > 0).sum(axis=0) > 1
-    return block if meets.all() else block.compress(meets, axis=1)
-
-
-def variation(block: Floats) -> float:
-    """Return the variance of the items' sum, as a share of what shuffled items would give."""
-    means = block.sum(axis=1) / block.shape[1]
-    apart = np.einsum("ij,ij", block, block) / block.shape[1] - means @ means
-    return float((block.sum(axis=0).var() + TINY) / (abs(apart) + TINY))
-
-
 def _is_top_k(block: Floats) -> bool:
     """Return whether transactions hold equally many items, besides those that all of them hold."""
     n_chosen = (block[~block.all(axis=1)] > 0).sum(axis=0)
     return bool(n_chosen.max() > 1 and (n_chosen < n_chosen.max()).mean() <= _STRAYS)
 
 
-def _shuffled_sums(block: Floats, moves_zeros: bool) -> Any:
+def _shuffled_sums(block: Floats, moves_zeros: bool) -> Floats:
     """Return the transactions' sums after each item's values are shuffled among them."""
     random = np.random.default_rng(0)
     block = np.tile(block, math.ceil(_FEWEST_SHUFFLED / block.shape[1]))
     if moves_zeros:
-        return random.permuted(block, axis=1).sum(axis=0)
+        return np.asarray(random.permuted(block, axis=1).sum(axis=0))
     items, rows = block.nonzero()
-    return np.bincount(rows[np.argsort(items + random.random(len(items)))], block[items, rows])
+    shuffled = rows[np.argsort(items + random.random(len(items)))]
+    return np.asarray(np.bincount(shuffled, block[items, rows]), float)

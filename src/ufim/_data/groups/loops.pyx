@@ -1,4 +1,4 @@
-"""The loops of the search for groups. A sample has the shape (items, transactions).
+"""The loops that propose sets of items. A sample has the shape (items, transactions).
 
 The search takes its large products here or with `einsum`, and never with `@`. That would wake
 BLAS's threads, which then spin for a while on the cores that mining is about to need.
@@ -6,36 +6,34 @@ BLAS's threads, which then spin for a while on the cores that mining is about to
 
 import numpy as np
 
-from libc.math cimport sqrt
-
+cdef int FEWEST_DIVIDED = 4  # transactions that hold two items of a run; rare items have fewer
 cdef double NOTHING = 1e-9  # a sum that is only the error of adding and subtracting
 cdef double MOST_LACK = 0.03  # that a transaction counts for, since it may lack the group entirely
 cdef double LEAST_LACK = 0.003  # in all transactions together; less is only rounding
-cdef double MOST_MISFIT = 1.0 / 16  # of a run's sums, as a share of how much its items vary
-cdef int FEWEST_DIVIDED = 4  # transactions that hold two items of a run; rare items have fewer
-cdef int SWEEPS = 24  # each adds about 2 to the weights of a set that adds up to 1
-cdef float LEAST_STEP = 0.05  # a smaller change of weight is not worth a pass over the items
+cdef double MOST_MISFIT = 1.0 / 16  # of a set's sums, as a share of how much its items vary
+cdef float PULL = 0.125
 
 
-def runs_near_one(const double[:, :] sample):
+def adjacent_sets(const double[:, :] sample, const Py_ssize_t[:] items):
     """Return (misfit, start, stop) for the runs of adjacent items that add up to about 1, or to 0.
 
     A window slides along the items, and grows while its sums that are not 0 fall short of 1.
     """
     cdef Py_ssize_t start, stop = 0, row, n_divided
-    cdef Py_ssize_t n_items = sample.shape[0], n_rows = sample.shape[1]
+    cdef Py_ssize_t n_items = len(items), n_rows = sample.shape[1]
     cdef double[::1] sums = np.zeros(n_rows)
     cdef int[::1] n_held = np.zeros(n_rows, np.intc)
-    cdef double lack, misfit, scatter = 0
+    cdef double room, lack, misfit, scatter = 0
     runs = []
     for start in range(n_items):
         while stop < n_items:
             lack = 0
             for row in range(n_rows):
-                lack += (n_held[row] > 0) * min(1 - sums[row] - sample[stop, row] / 2, MOST_LACK)
+                room = 1 - sums[row] - sample[items[stop], row] / 2
+                lack += (n_held[row] > 0) * min(room, MOST_LACK)
             if stop > start + 1 and lack < LEAST_LACK:
                 break
-            scatter += _add(sample, stop, 1, sums, n_held)
+            scatter += add(sample, items[stop], 1, sums, n_held)
             stop += 1
         misfit = n_divided = 0
         for row in range(n_rows):
@@ -43,14 +41,14 @@ def runs_near_one(const double[:, :] sample):
             n_divided += n_held[row] > 1
         if n_divided >= FEWEST_DIVIDED and misfit + NOTHING < MOST_MISFIT * scatter:
             runs.append((misfit / scatter, start, stop))
-        scatter += _add(sample, start, -1, sums, n_held)
+        scatter += add(sample, items[start], -1, sums, n_held)
     return runs
 
 
-cdef inline double _add(
+cdef inline double add(
     const double[:, :] sample, Py_ssize_t item, int sign, double[::1] sums, int[::1] n_held
 ) noexcept:
-    """Add an item to a window, or take it away. Return the change in how much its items vary."""
+    """Add an item to the sums, or take it away. Return the change in how much the items vary."""
     cdef Py_ssize_t row
     cdef double scatter = 0
     for row in range(sample.shape[1]):
@@ -60,95 +58,80 @@ cdef inline double _add(
     return sign * scatter
 
 
-def standardized(const double[:, ::1] sample, among, Py_ssize_t fewest, bint skips_zeros):
-    """Return the items `among` these that vary and have `fewest` values, and their deviations.
-
-    Each item's deviations are scaled to a length of 1. With `skips_zeros`, a zero deviates by
-    nothing, and items that have no zero are left out.
-    """
-    cdef Py_ssize_t item, row, n_values, at, n_rows = sample.shape[1]
-    cdef float[:, ::1] deviations = np.empty((len(among), n_rows), np.float32)
-    cdef double value, total, squares, mean, scale, floor = 0 if skips_zeros else -1
-    items = []
-    for item in among.tolist():
-        total = squares = n_values = 0
-        for row in range(n_rows):
-            n_values += sample[item, row] > 0
-            total += sample[item, row]
-            squares += sample[item, row] * sample[item, row]
-        if n_values < fewest or (skips_zeros and n_values == n_rows):
-            continue
-        mean = total / (n_values if skips_zeros else n_rows)
-        if squares - mean * total > NOTHING:
-            at, scale = len(items), 1 / sqrt(squares - mean * total)
-            for row in range(n_rows):
-                value = sample[item, row]
-                deviations[at, row] = (value - mean) * scale * (value > floor)
-            items.append(item)
-    return items, deviations.base[: len(items)]
-
-
-def gram_matrix(vectors):
-    """Return ``vectors @ vectors.T``, in single precision."""
-    cdef Py_ssize_t item, other, row, n_items = len(vectors), n_rows = vectors.shape[1]
-    padded = np.zeros((n_rows + 3, n_items), np.float32)
-    padded[:n_rows] = vectors.T
-    cdef const float[:, ::1] by_row = padded
-    cdef float[:, ::1] gram = np.zeros((n_items, n_items), np.float32)
-    cdef float a, b, c, d
-    for item in range(n_items):
-        for row in range(0, n_rows, 4):  # four rows at a time spare loading and storing the sums
-            a, b = by_row[row, item], by_row[row + 1, item]
-            c, d = by_row[row + 2, item], by_row[row + 3, item]
-            for other in range(item + 1):
-                gram[item, other] += (
-                    a * by_row[row, other] + b * by_row[row + 1, other]
-                    + c * by_row[row + 2, other] + d * by_row[row + 3, other]
-                )
-        for other in range(item):
-            gram[other, item] = gram[item, other]
-    return gram.base
-
-
-def cancelled(const float[:, ::1] gram, float most_weight, float noise):
-    """Return the items whose variation others cancel, given the matrix of their correlations.
-
-    Coordinate descent minimizes w' G w / 2 - sum(w) over weights w >= 0. An independent item
-    settles near 1, while the weights of a set whose sum hardly varies keep growing. An item also
-    counts if its correlation with one other is negative beyond the noise.
-    """
-    cdef Py_ssize_t item, other, n = gram.shape[0]
-    cdef float[::1] weights = np.zeros(n, np.float32), slopes = np.ones(n, np.float32)
-    cdef float step
-    cdef bint is_cancelled
-    items = []
-    for _ in range(SWEEPS):
-        for item in range(n):
-            step = max(slopes[item], -weights[item])
-            if abs(step) > LEAST_STEP:
-                weights[item] += step
-                for other in range(n):
-                    slopes[other] -= step * gram[item, other]
-    for item in range(n):
-        is_cancelled = weights[item] > most_weight
-        for other in range(n):
-            is_cancelled |= gram[item, other] < -noise
-        if is_cancelled:
-            items.append(item)
-    return items
-
-
-def first_fit(const double[:, :] sample, order, const double[::1] limits):
-    """Take each item in turn if it fits. A sum of k values above 0 may reach `limits[k]`."""
+def first_fit(const double[:, :] sample, order, double each, double in_all):
+    """Take each item in turn, unless a sum would then exceed 1 by more than its rounding allows."""
     cdef Py_ssize_t item, row, n_rows = sample.shape[1]
     cdef double[::1] sums = np.zeros(n_rows)
     cdef int[::1] n_held = np.zeros(n_rows, np.intc)
     taken = []
     for item in order.tolist():
         for row in range(n_rows):
-            if sums[row] + sample[item, row] > limits[n_held[row] + 1]:
+            if sums[row] + sample[item, row] - 1 > max(each * (n_held[row] + 1), in_all):
                 break
         else:
             taken.append(item)
-            _add(sample, item, 1, sums, n_held)
-    return taken
+            add(sample, item, 1, sums, n_held)
+    return np.array(sorted(taken), np.intp)
+
+
+def cancelled(const double[:, ::1] sample, const Py_ssize_t[:] items, bint skips_zeros):
+    """Return a weight from 0 to 1 for each item: how far others fall as it rises.
+
+    An independent item settles near `PULL`, while the items of every set whose sum hardly varies
+    rise to 1. With `skips_zeros`, a zero counts as its item's mean.
+    """
+    return descend(sample, items, skips_zeros, PULL, 1, 10)
+
+
+def cancelling(const double[:, ::1] sample, const Py_ssize_t[:] items):
+    """Return a weight from 0 to 1 for each item: how far it falls as the first one rises."""
+    return descend(sample, items, False, -min(0.02, 0.4 / len(items)), 1.7, 50)
+
+
+cdef descend(
+    const double[:, ::1] sample, const Py_ssize_t[:] items, bint skips_zeros, float pull,
+    float stride, int n_sweeps,
+):
+    """Minimize half the variance of the items' weighted sum, less `pull` times their variances.
+
+    This is coordinate descent, whose steps overshoot by the factor `stride`. With a negative
+    `pull`, the first item is held at 1.
+    """
+    cdef Py_ssize_t at, row, n_counted, n_items = len(items), n_rows = sample.shape[1]
+    cdef float[:, ::1] deviations = np.empty((n_items, n_rows), np.float32)
+    cdef float[:, ::1] state = np.zeros((3, max(n_items, n_rows)), np.float32)
+    cdef float* weights = &state[0, 0]
+    cdef float* scatters = &state[1, 0]
+    cdef float* sums = &state[2, 0]
+    cdef float step, total, uncounted = 0 if skips_zeros else -1
+    for at in range(n_items):
+        total = n_counted = 0
+        for row in range(n_rows):
+            total += sample[items[at], row]
+            n_counted += sample[items[at], row] > uncounted
+        for row in range(n_rows):
+            step = sample[items[at], row]
+            deviations[at, row] = (step - total / n_counted) * (step > uncounted)
+        scatters[at] = dot(&deviations[at, 0], &deviations[at, 0], n_rows) + NOTHING
+    for _ in range(n_sweeps):
+        for at in range(n_items):
+            step = stride * (pull - dot(&deviations[at, 0], sums, n_rows) / scatters[at])
+            step = 1 if at == 0 and pull < 0 else step
+            step = min(max(step, -weights[at]), 1 - weights[at])
+            if abs(step) > abs(pull) / 12 and scatters[at] > 2 * NOTHING:
+                weights[at] += step
+                for row in range(n_rows):
+                    sums[row] += step * deviations[at, row]
+    return state.base[0, :n_items]
+
+
+cdef inline float dot(const float* a, const float* b, Py_ssize_t n) noexcept:
+    """Multiply two vectors, in eight separate sums that a compiler may keep in vectors."""
+    cdef float[8] sums = [0, 0, 0, 0, 0, 0, 0, 0]
+    cdef Py_ssize_t at, lane
+    for at in range(n // 8):
+        for lane in range(8):
+            sums[lane] += a[8 * at + lane] * b[8 * at + lane]
+    for at in range(n - n % 8, n):
+        sums[0] += a[at] * b[at]
+    return sums[0] + sums[1] + sums[2] + sums[3] + sums[4] + sums[5] + sums[6] + sums[7]

@@ -6,8 +6,6 @@ join the sample too, until it suggests nothing new. If it hints at a group but c
 larger one is taken. Partitions give the very rows that memory gives, and so the same answer.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 
@@ -25,7 +23,8 @@ _FEWEST_ROWS = 8  # fewer can give no evidence that would do
 _FIRST_ROWS = 256  # enough to prove most groups at once
 _FIRST_CELLS = 1 << 18  # about a millisecond's work, which every wide table pays
 _MOST_ROWS, _MOST_CELLS = 8192, 1 << 23  # of any sample
-_ROWS_OF_EACH_ITEM = 32  # that a sample seeks, if it has under half as many
+_EXTREME_ROWS = 16  # at each end of the sums of a group, or of a rare item's values
+_COMMON_ROWS = 12  # an item that is uncertain in fewer rows of a sample is rare
 _FEW_RARE_ITEMS = 32  # more are sought only once there is a sign of a group
 
 
@@ -52,22 +51,21 @@ def find_groups(
     groups: Groups = ()
     while True:
         sample = take(spread_rows(n_rows, size))
-        groups, has_hint = _suggested(sample, n_items, groups)
+        groups, has_hint, rare = _suggested(sample, n_items, groups)
         if size >= n_rows:
             return groups
-        rare, has_all = _rare_items(sample, n_items), groups == (tuple(range(n_items)),)
-        if not has_all and 0 < len(rare) <= (most if groups or has_hint else _FEW_RARE_ITEMS):
-            more = choose(partial(_rows_holding, rare, n_items, most))
+        has_all = any(len(group) == n_items for group in groups)
+        seeks_rare = len(rare) <= (most if groups or has_hint else _FEW_RARE_ITEMS) and not has_all
+        sought = (rare if seeks_rare else ()) or groups
+        checked: set[tuple[int, ...]] = set()
+        while sought:
+            checked.update(sought)
+            each = max(min(most // (2 * len(sought)), _EXTREME_ROWS), 1)
+            more = choose(partial(extreme_rows, groups=sought, n_items=n_items, each=each))
             if more.n_rows:
                 sample = concat([sample, more])
-                groups, has_hint = _suggested(sample, n_items, groups)
-        checked: set[tuple[int, ...]] = set()
-        while not checked.issuperset(groups):
-            checked.update(groups)
-            extremes = choose(partial(extreme_rows, groups=groups, n_items=n_items))
-            if extremes.n_rows:
-                sample = concat([sample, extremes])
-                groups, has_hint = _suggested(sample, n_items, groups)
+                groups, has_hint, _ = _suggested(sample, n_items, groups)
+            sought = tuple(group for group in groups if group not in checked)
         if not has_hint or size >= most:
             return groups
         size = min(8 * size, most)
@@ -79,11 +77,9 @@ def may_show_a_group(entries: Entries, n_items: int) -> bool:
         return False
     size = _first_size(_MOST_ROWS, n_items)
     sample = entries.take(spread_rows(entries.n_rows, size))
-    if entries.n_rows < size or any(_suggested(sample, n_items)):
-        return True
-    rare = _rare_items(sample, n_items)
-    is_sought = 0 < len(rare) <= _FEW_RARE_ITEMS
-    return is_sought and len(_rows_holding(rare, n_items, len(rare), entries)) > 0
+    groups, has_hint, rare = _suggested(sample, n_items)
+    has_rare = len(rare) <= _FEW_RARE_ITEMS and len(extreme_rows(entries, rare, n_items)) > 0
+    return entries.n_rows < size or bool(groups) or has_hint or has_rare
 
 
 def _first_size(n_rows: int, n_items: int) -> int:
@@ -93,41 +89,26 @@ def _first_size(n_rows: int, n_items: int) -> int:
     return max(min(wanted, _FIRST_CELLS // n_items), fewest)
 
 
-def _suggested(sample: Entries, n_items: int, earlier: Groups = ()) -> tuple[Groups, bool]:
-    """Return the groups that a sample shows, and whether more rows might show another."""
-    if not isinstance(sample, DenseEntries) and sample.data.min(initial=1) == 1:
-        return (), False
+def _suggested(sample: Entries, n_items: int, earlier: Groups = ()) -> tuple[Groups, bool, Groups]:
+    """Return a sample's groups, whether more rows might show another, and its rare items.
+
+    A rare item is uncertain in too few rows to be placed. Each is returned as a group of one.
+    """
+    if isinstance(sample, DenseEntries):
+        counts = ((sample.columns > 0) & (sample.columns < 1)).sum(axis=1)
+    else:
+        counts = np.bincount(sample.indices[sample.data < 1], minlength=n_items)
+    is_common = counts >= min(_COMMON_ROWS, sample.n_rows // 4)
+    rare = tuple(zip(np.flatnonzero(~is_common)[: _MOST_ROWS + 1].tolist()))
+    if not counts.any():
+        return (), False, rare
     used, matrix = as_matrix(sample, n_items)
-    groups, has_hint = suggested_groups(matrix, [np.isin(used, g).nonzero()[0] for g in earlier])
+    seeds = [np.isin(used, group).nonzero()[0] for group in earlier]
+    groups, has_hint = suggested_groups(matrix, is_common[used], seeds)
     codes = [used[group] for group in groups if len(group) > 1]
     # The items that the sample lacks join a group that has all the others. Where they are too many
     # to be sought, they join one that has most. The check against all rows may put them out again.
     for at, group in enumerate(codes):
         if len(group) == len(used) or (n_items**2 > _MOST_CELLS and 2 * len(group) > len(used)):
             codes[at] = np.append(group, np.setdiff1d(np.arange(n_items), used))
-    return tuple(sorted(tuple(np.sort(group).tolist()) for group in codes)), has_hint
-
-
-def _rare_items(sample: Entries, n_items: int) -> RowNumbers:
-    """Return the items that are uncertain in too few rows of the sample to be placed."""
-    if isinstance(sample, DenseEntries):
-        counts = ((sample.columns > 0) & (sample.columns < 1)).sum(axis=1)
-    else:
-        counts = np.bincount(sample.indices[sample.data < 1], minlength=n_items)
-    return np.flatnonzero(counts < _ROWS_OF_EACH_ITEM // 2)
-
-
-def _rows_holding(items: RowNumbers, n_items: int, most: int, entries: Entries) -> RowNumbers:
-    """Choose the first rows in which each of these items is uncertain; at most so many in all."""
-    each = min(most // len(items), _ROWS_OF_EACH_ITEM)
-    if isinstance(entries, DenseEntries):
-        columns = (entries.columns[item] for item in items)
-        rows = np.concatenate([np.flatnonzero((x > 0) & (x < 1))[:each] for x in columns])
-    else:
-        at = np.flatnonzero(np.bincount(items, minlength=n_items).astype(bool)[entries.indices])
-        at = at[entries.data[at] < 1]
-        at = at[np.argsort(entries.indices[at], kind="stable")]
-        codes = entries.indices[at]
-        at = at[np.arange(len(at)) - np.searchsorted(codes, codes) < each]
-        rows = np.searchsorted(entries.indptr, at, "right") - 1
-    return np.unique(rows)
+    return tuple(sorted(tuple(np.sort(group).tolist()) for group in codes)), has_hint, rare
