@@ -99,8 +99,8 @@ FAULTS = {
     },
     ("_search/levels.py", SEARCH): {
         "closed: level-wise as maximal": (
-            'if query.target == "maximal":\n        return np.full_like',
-            "if True:\n        return np.full_like",
+            'if query.target == "maximal":\n        return supersets',
+            "if True:\n        return supersets",
         ),
     },
     ("_search/folding.py", "folding"): {

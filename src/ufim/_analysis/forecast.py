@@ -36,8 +36,7 @@ def within_budget(backend: Backend, query: Query) -> Iterator[Batch]:
     """Yield the answer to a caller that will hold all of it, or raise TooManyItemsetsError."""
     budget, started = Budget.for_itemsets(query), time.perf_counter()
     sampler: Sampler | None = None
-    is_level_wise = backend.is_level_wise(query)
-    if is_level_wise:  # its first batch of pairs may be long in coming
+    if backend.is_level_wise:  # its first batch of pairs may be long in coming
         sampler = Sampler(backend, query, budget)
         if sampler.n_items >= tuning.ITEMS_WORTH_AN_EARLY_DIVE or query.criterion.recurrence_only:
             sampler.catch_up(0)
@@ -52,7 +51,7 @@ def within_budget(backend: Backend, query: Query) -> Iterator[Batch]:
         # Counting takes no memory, except level by level, so it comes before holding much more.
         was_small = n_bytes <= tuning.BYTES_BEFORE_COUNTING
         n_bytes += batch.n_bytes
-        if was_small and n_bytes > tuning.BYTES_BEFORE_COUNTING and not is_level_wise:
+        if was_small and n_bytes > tuning.BYTES_BEFORE_COUNTING and not backend.is_level_wise:
             budget.check(plan.count(backend, query, limit=budget.limit))
 
         n_seen = max(n_seen, n_found + batch.n_pending)

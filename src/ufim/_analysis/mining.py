@@ -186,7 +186,7 @@ def count_itemsets(call: Call) -> int:
             return plan.count(backend, query, report)
         # It is enough to count to k at the lowest threshold. But there a level-wise search would
         # build vast levels, and a measure that is not anti-monotone may have fewer closed sets.
-        if query.criterion.measure.is_antimonotone and not backend.is_level_wise(query):
+        if query.criterion.measure.is_antimonotone and not backend.is_level_wise:
             return min(plan.count(backend, query, report, query.top_k), query.top_k)
         return sum(len(level.rows) for level in best_itemsets(backend, query, report)[1])
 

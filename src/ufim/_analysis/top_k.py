@@ -25,7 +25,7 @@ from ufim._search.levels import FREQUENTNESS, MEAN, SUPPORT, VARIANCE, Batch, Le
 from ufim._search.limits import Budget
 from ufim._search.normal import SubsetRule
 from ufim._search.query import Query
-from ufim._search.sifting import unbeaten
+from ufim._search.sifting import survivors
 
 _NEGLIGIBLE_EXPONENT = 40  # 1 - exp(-40) rounds to 1
 
@@ -141,10 +141,10 @@ def _sifted_leaders(
         n_frequent = math.ceil(tuning.SPARE * n_frequent)
         frequent = _search_down(backend, wider, n_frequent, _silenced(report))
         closed = _Leaders(k, query)
-        closed.add(Batch(unbeaten(frequent.held(), query)))
+        closed.add(Batch(survivors(frequent.held(), query)))
         if not frequent.threshold or frequent.has_all_from(closed.threshold):
             return closed
-        n_closed = np.count_nonzero(closed.supports >= frequent.threshold)
+        n_closed = int(np.sum(closed.supports >= frequent.threshold))
         if n_closed >= k:  # so ties with the k-th were dropped
             break
         n_frequent *= k / max(n_closed, 1)
@@ -179,7 +179,7 @@ def _guess(backend: Backend, query: Query, k: int, report: Callback | None) -> f
         return guess
     fewer, report = k // tuning.PILOT_RATIO, _silenced(report)
 
-    if n_items >= tuning.PILOT_RATIO**2 and not backend.is_level_wise(query):
+    if n_items >= tuning.PILOT_RATIO**2 and not backend.is_level_wise:
         # The first items' branches are enough for a fair sample of them. Frequent sets come first,
         # since they are cheaper than closed ones while the threshold is still far too low.
         for target in dict.fromkeys(["frequent", query.target]):

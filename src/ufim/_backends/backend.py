@@ -19,8 +19,7 @@ VectorJob = Callable[[Database, NDArray[Any]], Any]  # takes some rows, and a va
 class Backend(LevelBackend, Protocol):
     """Data and the means to search it, for the length of one call."""
 
-    @property
-    def threads(self) -> Threads: ...
+    threads: Threads
 
     def sum_over_parts(self, job: VectorJob, items: Codes, vector: NDArray[Any]) -> Any:
         """Run ``job(part, its share of vector)`` on each part of the data, and add up the arrays.

@@ -9,18 +9,17 @@ from numpy.typing import NDArray
 
 from ufim._backends import tuning
 from ufim._backends.backend import VectorJob
-from ufim._base.ragged import NO_CODES, Codes, offsets_of
+from ufim._base.ragged import Codes, Floats, offsets_of
 from ufim._base.threads import Threads
 from ufim._data.database import Database
 from ufim._data.entries import DenseEntries, SparseEntries
 from ufim._data.source import Source
 from ufim._data.transactions import Transactions
 from ufim._search.apriori import Apriori
-from ufim._search.certainty import count_doubts
 from ufim._search.constraints import Constraints
 from ufim._search.depth_first import DepthFirst
-from ufim._search.evaluator import Evaluator
-from ufim._search.levels import Batch, Search, StatsRows, used_items
+from ufim._search.evaluator import ANY_SUPPORT, Evaluator
+from ufim._search.levels import MEAN, Batch, Search, StatsRows
 from ufim._search.query import Query
 from ufim._search.roots import ItemTotals
 from ufim._stats.criterion import Criterion
@@ -57,17 +56,17 @@ class Local:
 
     is_in_memory = True
 
-    def __init__(self, database: Database, threads: Threads) -> None:
+    def __init__(self, database: Database, threads: Threads, algorithm: str = "auto") -> None:
         self.database, self.threads = database, threads
         self.source: Source = database
-        self._evaluator: Evaluator | None = None
+        self.is_level_wise, self._may_sift = algorithm == "apriori", algorithm == "auto"
 
     @cached_property
     def totals(self) -> ItemTotals:
         return ItemTotals(self.database, self.threads)
 
     @property
-    def means(self) -> NDArray[np.float64]:
+    def means(self) -> Floats:
         return self.totals.means
 
     @property
@@ -80,11 +79,8 @@ class Local:
     def universal(self) -> Codes:
         return universal_items(self.database, self.are_always_certain)
 
-    def is_level_wise(self, query: Query) -> bool:
-        return query.algorithm == "apriori"
-
     def search(self, query: Query, output: str) -> Search:
-        if self.is_level_wise(query):
+        if self.is_level_wise:
             return Apriori(self, query, output)
         return self._depth_first(query, output)
 
@@ -97,7 +93,7 @@ class Local:
         They are not where many values are certain, since that makes the frequent sets far more
         numerous than the answer, and gives the direct search its shortcuts.
         """
-        if query.target == "frequent" or query.algorithm != "auto":
+        if query.target == "frequent" or not self._may_sift:
             return False
         items, existence = self.means > query.criterion.mean_floor, self.database.existence
         items[query.exclude] = False
@@ -115,16 +111,32 @@ class Local:
         return self._depth_first(query, "all").batches(_PAIRS_PER_BATCH)
 
     def are_perfect(self, rows: Codes) -> NDArray[np.bool_]:
-        return np.equal(count_doubts(self.database, self.threads, rows), 0)
+        return np.equal(self.count_doubts(rows), 0)
+
+    def count_doubts(self, rows: Codes) -> Floats:
+        """Count the transactions in which each row's last item is not certain, yet the rest occur.
+
+        No rounded sum can show that. So the count is made on a copy of the data that has only the
+        entries in question, set to 1. There an expected support is a whole number, and is exact.
+        """
+        n_items = self.database.n_items
+        indptr, indices, data = self.database._transactions.entries.sparse()
+        # Each entry counts as a possible item and, if it is 1, as a certain one with a higher code.
+        is_possible, is_certain = np.zeros((2, n_items), bool)
+        is_possible[rows[:, :-1]] = is_certain[rows[:, -1]] = True
+        kept = np.column_stack([is_possible[indices], is_certain[indices] & (data == 1)]).ravel()
+        codes = np.column_stack([indices, indices + n_items]).ravel()[kept]
+        entries = SparseEntries(offsets_of(kept)[2 * indptr], codes, np.ones(len(codes)))
+        copy = Local(Database._of(Transactions(entries, tuple(range(2 * n_items)))), self.threads)
+        both = np.vstack([rows, rows])  # each row without its last item, and with it as certain
+        both[: len(rows), -1] = -1
+        both[len(rows) :, -1] += n_items
+        counts = copy.evaluator(both).sketches(both, ANY_SUPPORT, 1)[:, MEAN]
+        return counts[: len(rows)] - counts[len(rows) :]
 
     def evaluator(self, rows: Codes) -> Evaluator:
-        """Return an evaluator for these itemsets: the last one, if it has all their items."""
-        used = used_items(self.database.n_items, rows)
-        if self._evaluator is None or not np.isin(used, self._evaluator.order).all():
-            known = NO_CODES if self._evaluator is None else self._evaluator.order
-            order = self.totals.order_with(np.union1d(used, known))
-            self._evaluator = Evaluator(self.totals, order, self.threads)
-        return self._evaluator
+        """Return an evaluator for these itemsets, and for any others of the same items."""
+        return Evaluator(self.totals, self.totals.order_for(rows), self.threads)
 
     def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> StatsRows:
         return self.evaluator(rows).judge(rows, criterion, infrequent_too)

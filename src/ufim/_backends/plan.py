@@ -7,12 +7,10 @@
 Every plan gives the same answer.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ufim._backends import tuning
 from ufim._backends.backend import Backend
@@ -25,25 +23,22 @@ from ufim._search.normal import SubsetRule
 from ufim._search.query import Query
 from ufim._search.sifting import sifted
 
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
 
 def open_backend(
-    source: Any, threads: Threads, algorithm: str, executor: Executor | None
+    source: Any, threads: Threads, algorithm: str, executor: Any
 ) -> AbstractContextManager[Backend]:
     """Return the backend for one call, as a context that lets an executor's workers go."""
     if executor is None:
         return nullcontext(backend_of(source, threads, algorithm))
     from ufim._backends.executor import ExecutorBackend
 
-    return closing(ExecutorBackend(executor, source, threads, algorithm == "apriori"))
+    return closing(ExecutorBackend(executor, source, threads, algorithm))
 
 
 def backend_of(source: Any, threads: Threads, algorithm: str = "auto") -> Backend:
     """Return the backend for a database, or for partitions, which make their own."""
     if isinstance(source, Database):
-        return Local(source, threads)
+        return Local(source, threads, algorithm)
     return source._backend(threads, algorithm)
 
 

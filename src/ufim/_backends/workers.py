@@ -8,15 +8,13 @@ Dask would pass each copy through its scheduler, and hold it there. So on Dask t
 scattered once, and a worker that needs it fetches it from its peers.
 """
 
-from __future__ import annotations
-
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from functools import partial
-from itertools import count
+from itertools import count, islice
 from typing import Any, NamedTuple
 from weakref import WeakSet, WeakValueDictionary
 
@@ -97,7 +95,7 @@ class Workers:
         # No worker needs the labels, ids or metadata, which may not pickle.
         bare = database._transactions._replace(make_ids=None, metadata=None, layout=None)
         self._database = Database._of(bare._replace(items=tuple(range(database.n_items))))
-        self._scattered: Any = None
+        self._scattered: Any = None  # Dask's handle on the database
         self._n_scatters = 0
         self._seen: set[object] = set()  # the workers' threads
         self._futures: WeakSet[Future[_Reply]] = WeakSet()  # for `close` to cancel
@@ -139,14 +137,11 @@ class Workers:
                     running.update([self._send(job, reply)])
             yield finished
 
-    def map(self, jobs: list[Job]) -> list[Any]:
+    def map(self, jobs: Sequence[Job]) -> list[Any]:
         """Return the jobs' results, in their order."""
-        waiting = jobs[::-1]
-
-        def more_jobs(n: int) -> list[Job]:
-            return [waiting.pop() for _ in range(min(n, len(waiting)))]
-
-        results = dict(pair for finished in self.results(more_jobs) for pair in finished)
+        waiting = iter(jobs)
+        rounds = self.results(lambda n: list(islice(waiting, n)))
+        results = dict(pair for finished in rounds for pair in finished)
         return [results[job] for job in jobs]
 
     def close(self) -> None:

@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ufim._base.itemset_table import ItemsetTable
-from ufim._base.ragged import Codes, expand, runs_of
+from ufim._base.ragged import Codes, Floats, expand, runs_of
 from ufim._data.source import Source
 from ufim._search import levels, tuning
 from ufim._search.folding import Folding, n_skipped
@@ -91,23 +91,17 @@ def apriori_gen(level: ArrayLike) -> NDArray[np.integer[Any]]:
 class LevelBackend(Protocol):
     """Data, as the searches need it."""
 
-    @property
-    def source(self) -> Source: ...
+    source: Source
+    is_in_memory: bool  # if not, each call of `judge` reads all the data
+    is_level_wise: bool  # whether `search` is; depth-first is faster, but needs all the rows
 
     @property
-    def is_in_memory(self) -> bool:
-        """Whether all the rows are here. If not, each call of `judge` reads all the data."""
-
-    @property
-    def means(self) -> NDArray[np.float64]:
+    def means(self) -> Floats:
         """Each item's expected support, roughly."""
 
     @property
     def universal(self) -> Codes:
         """The items that are certain in every transaction, and have no rival."""
-
-    def is_level_wise(self, query: Query) -> bool:
-        """Say whether `search` goes level by level. Depth-first is faster, but needs all rows."""
 
     def search(self, query: Query, output: str) -> levels.Search:
         """Start a bare search, whose threshold top-k may raise as it goes.
@@ -167,8 +161,7 @@ class Apriori:
     ) -> None:
         self._backend, self._query = backend, query
         self._required = required_items(backend, query)
-        self._stores, self._rule = output != "count", rule
-        self._is_irregular = False
+        self._stores, self._rule, self._is_irregular = output != "count", rule, False
         # A rule needs whole levels, and method="dp" is the paper's algorithm as it is printed.
         # Top-k is not in the paper.
         is_as_printed = query.criterion.recurrence_only and not query.most_per_family
@@ -204,12 +197,7 @@ class Apriori:
             if above is None:
                 yield from self._as_a_tree(level, self._length(level), size)
                 return
-            is_beaten, table = np.zeros(len(level.rows), bool), ItemsetTable(level.rows)
-            for column in range(above.length):
-                subsets = table.find_rows(above.rows, without=column)
-                supports = above.stats[:, SUPPORT], level.stats[subsets, SUPPORT]
-                is_beaten[subsets[levels.beats(self._query, *supports)]] = True
-            yield from self._report(level.select(~is_beaten), size)
+            yield from self._report(levels.unbeaten(self._query, level, above), size)
             level = self._within_limits(above)
 
     def _next_level(self, level: Level) -> Generator[Batch, None, Level | None]:
@@ -302,9 +290,8 @@ class Apriori:
         return self._noted(self._backend.judge(rows, self._query.criterion))
 
     def _report(self, level: Level, size: int) -> Iterator[Batch]:
-        length = self._length(level)
+        length, wanted = self._length(level), self._within_limits(level)
         if length >= self._query.min_len:
-            wanted = self._within_limits(level)
             for start in range(0, len(wanted.rows), size):
                 part = Level(wanted.rows[start : start + size], wanted.stats[start : start + size])
                 yield Batch([self._coded(part).ascending()], longest=length)
@@ -314,10 +301,7 @@ class Apriori:
         return Level(self._codes(level.rows), level.stats)
 
     def _codes(self, rows: Codes) -> Codes:
-        codes = self._ranked[rows]
-        if len(self._required) == 0:
-            return codes
-        return np.hstack([np.tile(self._required, (len(rows), 1)), codes])
+        return levels.with_items(self._required, self._ranked[rows])
 
     def _within_limits(self, level: Level) -> Level:
         return level.select(levels.within_limits(self._query, self._length(level), level.stats))

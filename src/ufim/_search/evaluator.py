@@ -18,7 +18,6 @@ from numpy.typing import NDArray
 from ufim._base.ragged import Codes, Floats, expand
 from ufim._base.threads import Threads
 from ufim._base.tolerances import LEAST_THRESHOLD
-from ufim._data.database import Database
 from ufim._search import tuning
 from ufim._search.candidates import band_candidates, judge_candidates, sketch_candidates
 from ufim._search.levels import StatsRows, in_rank_order
@@ -89,15 +88,6 @@ class Evaluator:
             rows,
             most_chunks=len(rows) * self._root.n_rows / tuning.PRODUCTS_PER_CHUNK,
         )
-
-
-def evaluator_for(rows: Codes, database: Database, threads: Threads) -> Evaluator:
-    """Return an evaluator for just these rows. Items that all of them have are taken first."""
-    totals = ItemTotals(database, threads)
-    n_uses = np.bincount(rows.ravel() + 1, minlength=database.n_items + 1)[1:]
-    used = np.flatnonzero(n_uses).astype(np.int32)
-    order = used[np.lexsort([-totals.means[used], n_uses[used] == len(rows)])]
-    return Evaluator(totals, order, threads)
 
 
 def padded(matrices: list[Codes]) -> Codes:

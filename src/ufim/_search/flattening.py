@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._base.ragged import Codes
+from ufim._base.ragged import Codes, offsets_of
 from ufim._base.runtime import empty_block
 from ufim._base.threads import Threads
 from ufim._search import tuning
@@ -31,15 +31,6 @@ def _drain(parts: list[NDArray[Any]]) -> NDArray[Any]:
     return joined
 
 
-def _copy_in_order(stats: StatsRows, order: NDArray[np.int64], targets: list[NDArray[Any]]) -> None:
-    """Write the first columns of ``stats[order]``, one to each target."""
-    for start in range(0, len(order), tuning.ITEMSETS_COPIED_AT_ONCE):
-        part = slice(start, start + tuning.ITEMSETS_COPIED_AT_ONCE)
-        columns = stats.take(order[part], axis=0).T
-        for target, column in zip(targets, columns, strict=False):
-            target[part] = column
-
-
 def flatten(
     levels: list[Level], n_items: int, has_support: bool, threads: Threads
 ) -> tuple[NDArray[np.int64], Codes, dict[str, NDArray[Any]]]:
@@ -47,21 +38,16 @@ def flatten(
     by_length: dict[int, list[Level]] = {}
     used = np.zeros(n_items, np.uint8)
     while levels:
-        level = levels.pop()
-        by_length.setdefault(level.length, []).append(level)
-        mark_items(level.rows, used)
-        del level
+        mark_items(levels[-1].rows, used)
+        by_length.setdefault(levels[-1].length, []).append(levels.pop())
     # Numbering only the items that occur makes the sort's keys shorter.
     ranks = np.cumsum(used, dtype=np.int32) - 1
     rank_bits = int(ranks[-1]).bit_length() if n_items else 0
 
-    jobs = []  # for each length: its number of codes, its first row and code, and its levels
-    n_itemsets = n_codes = 0
-    for length, parts in sorted(by_length.items()):
-        size = sum(len(part.rows) for part in parts)
-        jobs.append((size * length, n_itemsets, n_codes, parts))
-        n_itemsets += size
-        n_codes += size * length
+    lengths = sorted(by_length)
+    sizes = np.array([sum(len(part.rows) for part in by_length[n]) for n in lengths], np.int64)
+    first_rows, first_codes = offsets_of(sizes), offsets_of(sizes * np.array(lengths, np.int64))
+    n_itemsets, n_codes = int(first_rows[-1]), int(first_codes[-1])
     n_columns = N_STATS if has_support else SUPPORT
     n_words = n_columns * n_itemsets + n_itemsets + 1  # one block holds the table and the offsets
     block = empty_block(n_words * np.float64().itemsize + n_codes * np.int32().itemsize)
@@ -74,19 +60,21 @@ def flatten(
         columns["probabilistic_support"] = table[SUPPORT].view(np.int64)
         columns["frequentness"] = table[FREQUENTNESS]
 
-    def write(job: tuple[int, int, int, list[Level]]) -> None:
-        size, first, first_code, parts = job
-        row_parts, stats_parts = [part.rows for part in parts], [part.stats for part in parts]
-        parts.clear()
+    def write(at: int) -> None:
+        own, (start, stop) = slice(*first_rows[at : at + 2]), first_codes[at : at + 2]
+        row_parts, stats_parts = map(list, zip(*by_length.pop(lengths[at]), strict=True))
         rows = _drain(row_parts)
         order = lexicographic_order(rows, ranks, rank_bits)
-        offsets[first : first + len(rows)] = np.arange(first_code, first_code + size, rows.shape[1])
+        offsets[own] = np.arange(start, stop, lengths[at])
         # With the default mode, NumPy would sort into a copy first.
-        rows.take(order, 0, codes[first_code : first_code + size].reshape(rows.shape), mode="clip")
+        rows.take(order, 0, codes[start:stop].reshape(rows.shape), mode="clip")
         del rows
-        targets = [column[first : first + len(order)] for column in columns.values()]
-        _copy_in_order(_drain(stats_parts), order, targets)
+        stats = _drain(stats_parts)
+        for first in range(0, len(order), tuning.ITEMSETS_COPIED_AT_ONCE):
+            part = slice(first, first + tuning.ITEMSETS_COPIED_AT_ONCE)
+            for column, values in zip(columns.values(), stats.take(order[part], 0).T, strict=False):
+                column[own][part] = values
 
-    jobs.sort(key=lambda job: -job[0])
-    threads.map(write, jobs, n_itemsets > tuning.ITEMSETS_WORTH_SORTING_THREADS)
+    largest_first = np.argsort(-np.diff(first_codes)).tolist()
+    threads.map(write, largest_first, n_itemsets > tuning.ITEMSETS_WORTH_SORTING_THREADS)
     return offsets, codes, columns

@@ -266,7 +266,7 @@ def _as_extensions(level: Level, witnesses_too: bool) -> tuple[Codes, _Extension
     prefixes, node = levels.distinct_rows(level.rows[:, :-1].copy(), int(level.rows.max()) + 1)
     found = [_Extensions(node, level.rows[:, -1], np.full(len(node), _TAIL), level.stats)]
     for column in range(level.length - 1 if witnesses_too else 0):
-        node = ItemsetTable(prefixes).find_rows(level.rows, without=column)
+        node = ItemsetTable(prefixes).find_rows(level.rows, without=column).astype(np.int64)
         roles = np.full(len(node), _WITNESS)
         found.append(_Extensions(node, level.rows[:, column], roles, level.stats).select(node >= 0))
     return prefixes, _Extensions(*map(np.concatenate, zip(*found, strict=True)))

@@ -4,14 +4,13 @@ A `Level` is a matrix of itemsets of one length, with a row of statistics for ea
 yields them in `Batch`es. The functions here join, sort and compare such matrices.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ufim._base.itemset_table import ItemsetTable
 from ufim._base.progress import Callback, Progress
 from ufim._base.ragged import Codes, Floats
 from ufim._search.ordering import lexicographic_order, mark_items
@@ -30,23 +29,21 @@ class Level(NamedTuple):
     stats: StatsRows
 
     @classmethod
-    def empty(cls, length: int) -> Level:
+    def empty(cls, length: int) -> Self:
         return cls(np.empty((0, length), np.int32), np.empty((0, N_STATS)))
 
     @property
     def length(self) -> int:
         return self.rows.shape[1]
 
-    def ascending(self) -> Level:
+    def ascending(self) -> "Level":
         """Sort the items within each row."""
         return Level(np.sort(self.rows, axis=1), self.stats)
 
-    def select(self, chosen: NDArray[Any]) -> Level:
+    def select(self, chosen: NDArray[Any]) -> "Level":
         """Keep the rows with these indices, or under this mask."""
         if chosen.dtype == bool:
-            if chosen.all():
-                return self
-            chosen = np.flatnonzero(chosen)
+            return self if chosen.all() else self.select(np.flatnonzero(chosen))
         return Level(self.rows.take(chosen, axis=0), self.stats.take(chosen, axis=0))
 
 
@@ -106,20 +103,30 @@ def within_limits(query: Query, lengths: Any, stats: StatsRows) -> NDArray[np.bo
     return (support >= criterion.least_support) & (lengths <= most)
 
 
-def supports_to_beat(query: Query, supports: Floats) -> Floats:
-    """Return the support with which a superset shows that each is not closed, or not maximal."""
-    if query.target == "maximal":
-        return np.full_like(supports, query.criterion.least_support)
-    return query.criterion.least_tie(supports)
-
-
 def beats(query: Query, supersets: Floats, subsets: Floats) -> NDArray[np.bool_]:
     """Say, from their supports, whether each superset shows that its subset is not wanted."""
-    is_enough = supersets >= supports_to_beat(query, subsets)
     if query.target == "maximal":
-        return is_enough
+        return supersets >= query.criterion.least_support
     # The supports must be equal, and one that is not anti-monotone could have risen.
-    return is_enough & (subsets >= query.criterion.least_tie(supersets))
+    least_tie = query.criterion.least_tie
+    return (supersets >= least_tie(subsets)) & (subsets >= least_tie(supersets))
+
+
+def unbeaten(query: Query, level: Level, above: Level) -> Level:
+    """Keep the level's itemsets that none of those `above`, which have one more item, beats."""
+    if len(level.rows) == 0 or len(above.rows) == 0:
+        return level
+    is_beaten, table = np.zeros(len(level.rows), bool), ItemsetTable(level.rows)
+    supports, supports_above = level.stats[:, SUPPORT].copy(), above.stats[:, SUPPORT].copy()
+    for column in range(above.length):
+        subsets = table.find_rows(above.rows, without=column)
+        is_beaten[subsets[(subsets >= 0) & beats(query, supports_above, supports[subsets])]] = True
+    return level.select(~is_beaten)
+
+
+def with_items(items: Codes, rows: Codes) -> Codes:
+    """Put the same items before each row."""
+    return np.hstack([np.tile(items, (len(rows), 1)), rows]) if len(items) else rows
 
 
 def join(parts: list[Level]) -> Level:

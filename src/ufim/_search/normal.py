@@ -41,11 +41,10 @@ class SubsetRule:
                 return
             query = query._replace(exclude=np.union1d(query.exclude, backend.universal))
 
-        is_depth_first = not backend.is_level_wise(query)
-        may_filter = is_depth_first and query.target == "frequent"
+        may_filter = not backend.is_level_wise and query.target == "frequent"
         if may_filter and output != "count":
             yield from self._filtered(query, output, size)
-        elif is_depth_first and (yield from self._is_regular(query)):
+        elif not backend.is_level_wise and (yield from self._is_regular(query)):
             yield from backend.search(query, output).batches(size)
         elif may_filter:
             yield from self._filtered(query, "support", size)

@@ -5,8 +5,8 @@ to `help` as well.
 """
 
 import functools
-import inspect
 from collections.abc import Callable, Hashable, Iterable
+from inspect import Parameter, Signature
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, TypeVar, cast, get_args
 
 from ufim._base.progress import Progress
@@ -47,16 +47,12 @@ class Options(OptionsWithTarget, total=False):
     measure: Annotated[MeasureName, "probabilistic"]
 
 
-def _parameters(options: type) -> list[inspect.Parameter]:
+def _parameters(options: type) -> list[Parameter]:
     parameters = []
     for name, annotated in options.__annotations__.items():
         kind, default = get_args(annotated)
         kind = getattr(kind, "__forward_arg__", kind)
-        parameters.append(
-            inspect.Parameter(
-                name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind
-            )
-        )
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=kind))
     return parameters
 
 
@@ -67,16 +63,15 @@ def shows_options(options: type) -> Callable[[Function], Function]:
     """Spell out a function's ``**options`` in its signature, and refuse any others."""
 
     def decorate(function: Function) -> Function:
-        signature = inspect.signature(function)
+        signature = Signature.from_callable(function)
         *own, _ = signature.parameters.values()
         signature = signature.replace(parameters=[*own, *_parameters(options)])
 
         @functools.wraps(function)
         def checked(*arguments: Any, **keywords: Any) -> Any:
             if unknown := keywords.keys() - signature.parameters.keys():
-                raise TypeError(
-                    f"{function.__name__}() got an unexpected keyword argument {min(unknown)!r}"
-                )
+                name = function.__name__
+                raise TypeError(f"{name}() got an unexpected keyword argument {min(unknown)!r}")
             return function(*arguments, **keywords)
 
         checked.__signature__ = signature  # type: ignore[attr-defined]

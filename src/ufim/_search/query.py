@@ -1,11 +1,9 @@
 """Check a miner's options, and turn them into what the searches need."""
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_left
 from collections.abc import Hashable, Iterable
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
 
@@ -21,6 +19,9 @@ from ufim._stats.measures import MEASURES
 
 TARGETS = ("frequent", "closed", "maximal")
 ALGORITHMS = ("auto", "apriori", "depth-first")
+METHODS = ("auto", "dp")
+_CHOICES = {"target": TARGETS, "measure": MEASURES, "algorithm": ALGORITHMS, "method": METHODS}
+_SHOWN = ("min_support", "min_count", "top_k", "tau", "target", "measure", "min_len", "max_len")
 NO_LIMIT = 2**31  # on a length
 COUNTLESS = 2**60  # as a limit on a number of itemsets
 
@@ -37,23 +38,19 @@ class Query(NamedTuple):
     top_k: int | None = None
     max_itemsets: int = COUNTLESS
     constraints: Constraints = Constraints()
-    algorithm: str = "auto"
     # The rest is set by top-k. It lets a search leave out itemsets, but does not oblige it to.
     most_per_family: int = 0  # wanted of itemsets that differ only in folded items; 0 for all
     max_len_at_threshold: int = NO_LIMIT  # for itemsets that only tie with the threshold
     last_at_threshold: Codes = NO_CODES  # ties of this length that come after it are unwanted
     stride: int = 1  # a pilot searches only every so many of the first items' branches
 
-    def at_threshold(self, min_count: float) -> Query:
+    def at_threshold(self, min_count: float) -> Self:
         """Return the query at another threshold, where all ties are wanted again."""
         min_count = self.criterion.measure.typed(min_count)
         if min_count == self.criterion.min_count:
             return self
-        return self._replace(
-            criterion=self.criterion.with_min_count(min_count),
-            max_len_at_threshold=NO_LIMIT,
-            last_at_threshold=NO_CODES,
-        )
+        moved = self._replace(criterion=self.criterion.with_min_count(min_count))
+        return moved._replace(max_len_at_threshold=NO_LIMIT, last_at_threshold=NO_CODES)
 
 
 def _count_with_share(min_support: Any, n_transactions: float, is_count: bool) -> float:
@@ -116,6 +113,28 @@ def item_codes(data: Summary, option: str, labels: Any) -> Codes:
     return np.array(sorted({code_of[label] for label in labels}), np.int32)
 
 
+def _checked(options: dict[str, Any]) -> dict[str, Any]:
+    """Check the options that do not depend on the data, and return them as plain numbers."""
+    for name, choices in _CHOICES.items():
+        check_choice(name, options[name], choices)
+    if options["method"] == "dp" and not MEASURES[options["measure"]].needs_distribution:
+        raise ValueError(
+            "method='dp' computes exact frequentness, "
+            f"which measure={options['measure']!r} does not use"
+        )
+    options["tau"], min_len = check_tau(options["tau"]), check_whole("min_len", options["min_len"])
+    for name in ("min_len", "max_len", "top_k", "max_itemsets"):
+        options[name] = None if options[name] is None else check_whole(name, options[name])
+    if min_len > (max_len := options["max_len"] or math.inf):
+        raise ValueError(f"min_len ({min_len}) is above max_len ({max_len}), so nothing can match")
+    if options["top_k"] is not None and options["target"] == "maximal":
+        raise ValueError(
+            "top_k has no meaning with target='maximal': which itemsets are maximal "
+            "depends on a threshold, so give min_support or min_count"
+        )
+    return options
+
+
 def make_query(
     source: Source, min_support: Any = None, **given: Unpack[Options]
 ) -> tuple[Query, dict[str, Any]]:
@@ -123,70 +142,37 @@ def make_query(
 
     Without a threshold it has the lowest that there is.
     """
-    options: dict[str, Any] = {**DEFAULTS, **given}
-    target, measure, method = options["target"], options["measure"], options["method"]
-    check_choice("target", target, TARGETS)
-    check_choice("measure", measure, MEASURES)
-    check_choice("algorithm", options["algorithm"], ALGORITHMS)
-    check_choice("method", method, ("auto", "dp"))
-    if method == "dp" and not MEASURES[measure].needs_distribution:
-        raise ValueError(
-            f"method='dp' computes exact frequentness, which measure={measure!r} does not use"
-        )
-    tau = check_tau(options["tau"])
-    min_len = check_whole("min_len", options["min_len"])
-    max_len, top_k, max_itemsets = (
-        None if options[name] is None else check_whole(name, options[name])
-        for name in ("max_len", "top_k", "max_itemsets")
-    )
-    if max_len is not None and min_len > max_len:
-        raise ValueError(f"min_len ({min_len}) is above max_len ({max_len}), so nothing can match")
-    if top_k is not None and target == "maximal":
-        raise ValueError(
-            "top_k has no meaning with target='maximal': which itemsets are maximal "
-            "depends on a threshold, so give min_support or min_count"
-        )
-    if min_support is None and options["min_count"] is None:
+    options = _checked({**DEFAULTS, **given, "min_support": min_support})
+    measure, min_count, tau = options["measure"], options["min_count"], options["tau"]
+    if min_support is None and min_count is None:
         min_count = MEASURES[measure].lowest_threshold
     else:
-        min_count = resolve_min_count(
-            source.expected_n_transactions, min_support, options["min_count"], measure
-        )
+        n_expected = source.expected_n_transactions
+        min_count = resolve_min_count(n_expected, min_support, min_count, measure)
 
-    included = item_codes(source, "include", options["include"])
-    excluded = item_codes(source, "exclude", options["exclude"])
-    both = set(included.tolist()) & set(excluded.tolist())
-    if both:
+    included, excluded = (item_codes(source, key, options[key]) for key in ("include", "exclude"))
+    if both := set(included.tolist()) & set(excluded.tolist()):
         raise ValueError(f"{shown(source.items[min(both)])} is in both include and exclude")
     constraints = Constraints(source._relations, len(source.items))
-    rivals = included[~constraints.are_unrivalled(included)]
-    if len(rivals):
+    if rivals := [source.items[code] for code in included[~constraints.are_unrivalled(included)]]:
         raise ValueError(
-            f"include: no itemset holds all of {listed([source.items[c] for c in rivals])}, "
+            f"include: no itemset holds all of {listed(rivals)}, "
             "which are in one exclusive group or one another's ancestors"
         )
 
     query = Query(
-        make_criterion(source.n_transactions, measure, min_count, tau, method),
-        target,
-        min(min_len, NO_LIMIT),
-        min(max_len or NO_LIMIT, NO_LIMIT),
+        make_criterion(source.n_transactions, measure, min_count, tau, options["method"]),
+        options["target"],
+        min(options["min_len"], NO_LIMIT),
+        min(options["max_len"] or NO_LIMIT, NO_LIMIT),
         included,
         np.array(sorted({*excluded, *constraints.rivals_of(included)}), np.int32),
-        top_k and min(top_k, COUNTLESS),
-        max_itemsets=max_itemsets or COUNTLESS,
-        constraints=constraints,
-        algorithm=options["algorithm"],
+        options["top_k"] and min(options["top_k"], COUNTLESS),
+        options["max_itemsets"] or COUNTLESS,
+        constraints,
     )
-    return query, {
-        "min_support": min_support,
+    return query, {name: options[name] for name in _SHOWN} | {
         "min_count": min_count,
-        "top_k": top_k,
-        "tau": tau,
-        "target": target,
-        "measure": measure,
-        "min_len": min_len,
-        "max_len": max_len,
         "include": tuple(source.items[code] for code in included.tolist()),
         "exclude": tuple(source.items[code] for code in excluded.tolist()),
     }

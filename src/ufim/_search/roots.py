@@ -4,8 +4,6 @@
 of those. `screen_pairs` runs the pair screen over a whole root.
 """
 
-from __future__ import annotations
-
 import threading
 from itertools import product
 from typing import NamedTuple
@@ -20,6 +18,7 @@ from ufim._data.database import Database
 from ufim._data.entries import DenseEntries
 from ufim._search import tuning
 from ufim._search.constraints import Constraints
+from ufim._search.levels import used_items
 from ufim._search.root import PIVOTS_IN_A_BLOCK, Root, WeightedRows
 
 _ROW_ALIGNMENT = 512  # threads must not share a vector of bits
@@ -63,9 +62,7 @@ class ItemTotals:
         self._ranges = _row_ranges(rows.n_rows, min(threads.count, n_parts))
         add_up = rows.add_up_columns if rows.is_dense else rows.add_up_rows
         self._parts = threads.map(lambda r: add_up(r.start, r.stop, threads.flags), self._ranges)
-        self.means = self._total("mean")
-        self.counts = self._total("count").astype(np.int32, copy=False)
-        self.n_certain = self._total("n_certain").astype(np.int32, copy=False)
+        self.means, self.counts, self.n_certain = map(self._total, ["mean", "count", "n_certain"])
 
     def _total(self, field: str) -> np.ndarray:
         return sum((part[field] for part in self._parts[1:]), self._parts[0][field])
@@ -80,15 +77,20 @@ class ItemTotals:
 
     def are_perfect(self, items: Codes) -> NDArray[np.bool_]:
         """Return whether each item is certain in all of the transactions."""
-        perfect: NDArray[np.bool_] = self.n_certain[items] == self._rows.n_possible
-        return perfect
+        return np.equal(self.n_certain[items], self._rows.n_possible)
 
-    def order_with(self, items: Codes) -> Codes:
-        """Sort these items, commonest first; or return the last root's, if it has them all."""
-        last = self._last
-        if last is not None and not any(last.key) and np.isin(items, last.order).all():
-            return last.order
-        return items[np.argsort(-self.means[items], kind="stable")]
+    def order_for(self, rows: Codes) -> Codes:
+        """Return an order of columns in which these itemsets are quick to judge.
+
+        It keeps the last root's items, so that the root soon serves for all later itemsets.
+        """
+        known = NO_CODES if self._last is None or any(self._last.key) else self._last.order
+        used = used_items(len(self.means), rows)
+        if np.isin(used, known).all():
+            return known
+        # The walk starts from the last column, so the items that all the itemsets have go there.
+        items, n_uses = np.union1d(used, known), np.bincount(rows[rows >= 0], None, len(self.means))
+        return items[np.lexsort([-self.means[items], n_uses[items] >= len(rows)])]
 
     def root(
         self,
@@ -136,15 +138,14 @@ class ItemTotals:
         if self._rows.is_dense:
             root.set_squares(self._total("squares")[order])
             return root
-        jobs = []
-        earlier = np.zeros(len(order), np.intp)
+        jobs, earlier = [], np.zeros(len(order), np.intp)
         for rows, part in zip(self._ranges, self._parts, strict=True):
             jobs.append((rows.start, rows.stop, earlier, self._threads.flags))
             earlier = earlier + part["count"][order]
         self._threads.map(lambda job: root.fill(*job), jobs)
         return root
 
-    def _of_sparse(self, order: Codes) -> ItemTotals:
+    def _of_sparse(self, order: Codes) -> "ItemTotals":
         """Return the totals of just these dense columns, converted to sparse rows."""
         transactions = self._database._transactions
         assert isinstance(transactions.entries, DenseEntries)

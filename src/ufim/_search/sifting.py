@@ -10,13 +10,10 @@ it gives way to the direct search.
 import time
 from collections.abc import Iterator
 
-import numpy as np
-
-from ufim._base.itemset_table import ItemsetTable
 from ufim._base.threads import Threads
 from ufim._search import tuning
 from ufim._search.depth_first import DepthFirst
-from ufim._search.levels import SUPPORT, Batch, Level, by_length, supports_to_beat
+from ufim._search.levels import Batch, Level, by_length, unbeaten
 from ufim._search.query import Query
 from ufim._search.roots import ItemTotals
 
@@ -34,10 +31,10 @@ def sifted(totals: ItemTotals, query: Query, threads: Threads, size: int) -> Ite
         held += batch.levels
         n_held, n_bytes = n_held + batch.n_itemsets, n_bytes + batch.n_bytes
         if search.finished:
-            yield Batch(unbeaten(held, query), fraction=1.0)
+            yield Batch(survivors(held, query), fraction=1.0)
             return
         if n_held >= next_look:
-            n_survivors = Batch(unbeaten(held, query)).n_itemsets
+            n_survivors = Batch(survivors(held, query)).n_itemsets
             share_done = max(batch.fraction or 0, tuning.SHARE_SIFTED_ON_TRIAL)
             may_fit = n_bytes <= share_done * tuning.MOST_SIFTED_BYTES
             if not _are_enough(n_survivors, held, query, may_fit):
@@ -68,18 +65,9 @@ def _are_enough(n_survivors: int, held: list[Level], query: Query, may_fit: bool
     return n_survivors >= share * n_wanted
 
 
-def unbeaten(held: list[Level], query: Query) -> list[Level]:
+def survivors(held: list[Level], query: Query) -> list[Level]:
     """Return the wanted itemsets that none of the held beats. It joins `held` in place."""
     held[:] = by_length(held)
-    survivors = []
-    for level, above in zip(held, [*held[1:], None], strict=False):
-        if level.length > query.max_len:
-            break
-        bars = supports_to_beat(query, level.stats[:, SUPPORT])
-        if above is not None and above.length == level.length + 1:
-            table = ItemsetTable(level.rows)
-            for column in range(above.length):  # a beaten itemset's bar is made infinite
-                subsets = table.find_rows(above.rows, without=column)
-                bars[subsets[(subsets >= 0) & (above.stats[:, SUPPORT] >= bars[subsets])]] = np.inf
-        survivors.append(level.select(bars < np.inf))
-    return survivors
+    above = {level.length - 1: level for level in held}
+    wanted = [level for level in held if level.length <= query.max_len]
+    return [unbeaten(query, x, above.get(x.length, Level.empty(0))) for x in wanted]

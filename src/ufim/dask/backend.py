@@ -2,7 +2,9 @@
 
 To judge itemsets, each partition returns a sketch of every one, and the sketches are added up. That
 settles nearly all. The rest get a finer sketch, and at last their whole distributions, or *bands*.
-What a partition computes is in jobs.py.
+
+A *job* runs where a partition is, on one thread. It is given the partition with only the items that
+the pass needs, numbered from 0. It travels there, so it must not refer to the backend.
 """
 
 import math
@@ -16,19 +18,22 @@ from numpy.typing import NDArray
 from ufim._backends import tuning
 from ufim._backends.backend import VectorJob
 from ufim._backends.local import Local, universal_items
-from ufim._base.ragged import Codes, Floats, runs_of
+from ufim._base.ragged import NO_CODES, Codes, Floats, runs_of
 from ufim._base.threads import Threads
+from ufim._base.tolerances import LEAST_THRESHOLD
 from ufim._data.database import Database
 from ufim._data.source import Source
+from ufim._search import levels
 from ufim._search.apriori import Apriori
-from ufim._search.levels import N_STATS, VARIANCE, Batch, Level, Search, StatsRows, used_items
+from ufim._search.depth_first import DepthFirst, Task
+from ufim._search.levels import MEAN, N_STATS, SUPPORT, VARIANCE, Batch, Level, Search, StatsRows
 from ufim._search.query import Query
 from ufim._stats.criterion import Criterion
 from ufim._stats.pooled import PooledJudge
-from ufim.dask import jobs
-from ufim.dask.surveyed import Surveyed
+from ufim.dask.survey import Surveyed
 
-RowsJob = Callable[[Codes, Database], Any]  # takes itemsets, and a partition
+RowsJob = Callable[[Local, Codes], Any]  # takes a partition, and itemsets
+Surpluses = tuple[NDArray[Any], NDArray[Any]] | None  # keys and values; None if they are too many
 
 _BYTES_PER_SURPLUS = 16
 _BAND_WIDTH = 20  # standard deviations, roughly
@@ -56,15 +61,12 @@ class Gathered(Local):
 class Partitioned:
     """Partitioned data, for the length of one call."""
 
-    is_in_memory = False
+    is_in_memory, is_level_wise = False, True
 
     def __init__(self, source: Source, passes: Surveyed, threads: Threads) -> None:
         self.source, self._passes, self.threads = source, passes, threads
         self.means = passes.item_sketches[:, 0]
         self.universal = universal_items(source, passes.are_always_certain)
-
-    def is_level_wise(self, query: Query) -> bool:
-        return True
 
     def search(self, query: Query, output: str) -> Search:
         return Apriori(self, query, output)
@@ -92,24 +94,33 @@ class Partitioned:
             sums = self._sketch(rows[wide], criterion, max(order, tuning.LOWEST_FINER_ORDER))
             stats[wide], is_open[wide] = judge.settle_sketches(sums, most_rows, infrequent_too)
 
-        left = np.flatnonzero(is_open)
-        job, convolve = partial(jobs.bands, criterion), partial(jobs.convolve, criterion)
+        def bands_in(part: Local, rows: Codes) -> Any:
+            return part.evaluator(rows).bands(rows, criterion)
+
+        left, convolve = np.flatnonzero(is_open), lambda a, b: PooledJudge(criterion).convolve(a, b)
         widths = _BAND_WIDTH * (1 + np.sqrt(stats[left, VARIANCE]))
         for part in _split_among_passes(rows[left], widths):
-            bands = self._ask("band", job, convolve, rows[left[part]])
+            bands = self._ask("band", bands_in, convolve, rows[left[part]])
             stats[left[part]] = judge.settle_bands(bands, stats[left[part]])
         return stats
 
     def are_perfect(self, rows: Codes) -> NDArray[np.bool_]:
-        return np.equal(self._add_up("doubt", jobs.doubts, rows, 1), 0)
+        return np.equal(self._add_up("doubt", Local.count_doubts, rows, 1), 0)
 
     def sum_over_parts(self, job: VectorJob, items: Codes, vector: NDArray[Any]) -> Any:
         return self._passes.run("sums", job, np.add, items, self.threads.count, vector)
 
     def _sketch(self, rows: Codes, criterion: Criterion, order: int) -> Floats:
-        job = partial(jobs.sketches, criterion, order)
-        n_numbers = 2 * order + 2  # with the mean, and a count of the certain transactions
-        return self._add_up("sketch", job, rows, n_numbers)
+        """Return each itemset's sketch and, if the verdict needs it, its certain count."""
+
+        def sketches_in(part: Local, rows: Codes) -> Floats:
+            sums = part.evaluator(rows).sketches(rows, criterion, order)
+            if not criterion.counts_certain:
+                return sums
+            n_certain = part.judge(rows, criterion.with_min_count(1))[:, SUPPORT]
+            return np.column_stack([sums, n_certain])
+
+        return self._add_up("sketch", sketches_in, rows, 2 * order + 2)
 
     def _add_up(self, name: str, job: RowsJob, rows: Codes, n_numbers: int) -> Floats:
         """Add up a job's `n_numbers` for each row over the partitions, in one or more passes."""
@@ -135,8 +146,8 @@ class Partitioned:
             stop = min(max(math.isqrt(first**2 + 2 * n_pairs), first + 1), len(items))
             found = self._passes.run(
                 f"screen{len(required) + 2}",
-                partial(jobs.pair_surpluses, len(required), first, quota_per_row, most),
-                partial(jobs.add_surpluses, most),
+                partial(_pair_surpluses, len(required), first, quota_per_row, most),
+                partial(_add_surpluses, most),
                 items[:stop],
                 self.threads.count,
                 least_size=n_pairs,  # in a few rows, chance alone puts many pairs over the quota
@@ -148,18 +159,52 @@ class Partitioned:
             keys, surpluses = found
             hopeful = keys[surpluses >= _LEAST_SURPLUS * floor]
             pairs = items[np.column_stack(np.divmod(hopeful, stop))]
-            pairs = pairs[query.constraints.allow(pairs)]
-            rows = np.hstack([np.tile(required, (len(pairs), 1)), pairs])
+            rows = levels.with_items(required, pairs[query.constraints.allow(pairs)])
             yield Batch([Level(rows, self.judge(rows, query.criterion))])
             first, n_pairs = stop, n_pairs * (2 if 2 * len(keys) < most else 1)
 
     def _ask(self, name: str, job: RowsJob, merge: Callable[..., Any], rows: Codes) -> Any:
         """Run a job on the rows in one pass, for which the partitions keep only their items."""
-        used = used_items(len(self.means), rows)
+        used = levels.used_items(len(self.means), rows)
         positions = np.full(len(self.means) + 1, -1, np.int32)  # the last is for padding
         positions[used] = np.arange(len(used))
-        name, bound_job = f"{name}{rows.shape[1]}", partial(job, positions[rows])
-        return self._passes.run(name, bound_job, merge, used, self.threads.count)
+        renumbered = positions[rows]
+
+        def on_part(database: Database) -> Any:
+            return job(Local(database, Threads(1)), renumbered)
+
+        return self._passes.run(f"{name}{rows.shape[1]}", on_part, merge, used, self.threads.count)
+
+
+def _pair_surpluses(
+    n_required: int, first: int, quota_per_row: float, most: int, database: Database
+) -> Surpluses:
+    """Find the pairs whose mean, with the first `n_required` items, is over the quota here.
+
+    Only pairs i < j with j at least `first` count. Each has the key ``i * n_items + j``, and its
+    mean less the quota as its value. If there are more than `most`, the answer is None.
+    """
+    quota, length = quota_per_row * len(database), n_required + 2
+    query = Query(Criterion("expected", max(quota, LEAST_THRESHOLD), 1), "frequent", length, length)
+    required, others = np.split(np.arange(database.n_items, dtype=np.int32), [n_required])
+    task = Task(required, NO_CODES, others, first - n_required)
+    keys, surpluses = [np.empty(0, np.int64)], [np.empty(0)]
+    totals = Local(database, Threads(1)).totals_with(required)
+    for batch in DepthFirst(totals, query, "support", Threads(1), task).batches(most // 8 + 1):
+        for rows, stats in batch.levels:
+            keys.append(rows[:, -2].astype(np.int64) * database.n_items + rows[:, -1])
+            surpluses.append(stats[:, MEAN] - quota)
+        if sum(map(len, keys)) > most:
+            return None
+    return np.concatenate(keys), np.concatenate(surpluses)
+
+
+def _add_surpluses(most: int, a: Surpluses, b: Surpluses) -> Surpluses:
+    """Merge two answers of `_pair_surpluses`, adding up the values of each key."""
+    if a is None or b is None:
+        return None
+    keys, places = np.unique(np.concatenate([a[0], b[0]]), return_inverse=True)
+    return (keys, np.bincount(places, np.concatenate([a[1], b[1]]))) if len(keys) <= most else None
 
 
 def _first_order(criterion: Criterion) -> int:

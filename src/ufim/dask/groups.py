@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ufim._base.ragged import offsets_of
 from ufim._data.entries import Entries, concat
 from ufim._data.groups.declared import check_groups
 from ufim._data.groups.search import Choice, find_groups
@@ -19,9 +18,9 @@ from ufim._data.transactions import Transactions
 from ufim.dask.passes import Parts
 
 
-def groups_in(parts: Parts, n_rows: RowNumbers, n_items: int) -> Groups:
+def groups_in(parts: Parts, n_rows: list[int], n_items: int) -> Groups:
     """Return the groups that the same data would show in memory, given each partition's rows."""
-    starts = offsets_of(n_rows)
+    starts = np.cumsum([0, *n_rows])
 
     def take(rows: RowNumbers) -> Entries:
         numbers = np.searchsorted(starts, rows, "right") - 1

@@ -5,7 +5,6 @@ existence, counts and parents. Vectors of existence or counts are first made int
 partitions, so that the model only ever names columns.
 """
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import dask
@@ -29,19 +28,6 @@ class PartitionModel(NamedTuple):
     leaves: tuple[Any, ...] = ()
     forest: Forest | None = None
     weights: list[NDArray[np.float64]] | None = None  # by partition; they multiply `existence`
-
-    def labels_to_read(self, labels: Sequence[Any]) -> set[Any]:
-        """Return the items to read for these: each one itself, or a parent's descendants."""
-        if self.forest is None:
-            return set(labels)
-        parent_of, wanted = self.forest.relations.hierarchy(self.forest.items), set(labels)
-
-        def is_needed(label: Any) -> bool:
-            while label not in wanted and label in parent_of:
-                label = parent_of[label]
-            return label in wanted
-
-        return set(filter(is_needed, self.leaves))
 
     def apply(self, part: Transactions, number: int) -> Transactions:
         """Give the model to the partition of this number."""

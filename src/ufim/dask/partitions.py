@@ -12,7 +12,7 @@ import numpy as np
 from ufim._backends import tuning
 from ufim._backends.backend import Backend
 from ufim._base.checks import check_choice
-from ufim._base.ragged import NO_CODES, Codes, Floats, offsets_of
+from ufim._base.ragged import NO_CODES, Codes, Floats
 from ufim._base.threads import Threads, thread_count
 from ufim._data.aligned import RowMatcher
 from ufim._data.database import Database, Duplicates, Missing, ValueKind
@@ -28,11 +28,9 @@ from ufim.dask.groups import check_groups_in, groups_in
 from ufim.dask.model import PartitionModel, with_vectors_as_columns, with_vectors_beside
 from ufim.dask.parquet import absolute
 from ufim.dask.passes import Parts, Scheduler
-from ufim.dask.placement import Placement
+from ufim.dask.placement import Placement, Regrouping, ids_of
 from ufim.dask.readers import open_partitions
-from ufim.dask.spanning import Regrouping, ids_of
-from ufim.dask.survey import survey
-from ufim.dask.surveyed import Surveyed
+from ufim.dask.survey import Surveyed, survey
 from ufim.dask.version_0_1 import fields_of_0_1
 
 
@@ -122,7 +120,7 @@ class Partitions:
 
         # These say how to open the data again.
         self._data: Any = absolute(data) if isinstance(data, str | os.PathLike) else (data, vectors)
-        self._options = asked.keywords | {"items": items, "transactions": layout.transactions}
+        self._options: Any = asked.keywords | {"items": items, "transactions": layout.transactions}
         self.layout: Layout | None = layout
         self.n_partitions = len(parts.raws)
         self._survey(parts, layout, policy, model, roster)
@@ -139,9 +137,10 @@ class Partitions:
         follows_columns = is_binned or layout.format in ("wide", "conditions")
         items = found.items if follows_columns else arrange(found.items)[0]
 
-        columns, starts = list(map(str, given.columns.values())), offsets_of(found.n_read)
+        columns, starts = list(map(str, given.columns.values())), np.cumsum([0, *found.n_read])
         has_integer_ids = all(ids_of(ends.part).dtype == np.int64 for ends in found.ends)
-        regrouping = Regrouping(items, columns, policy, starts, has_integer_ids)
+        code_of = {label: code for code, label in enumerate(items)}
+        regrouping = Regrouping(code_of, columns, policy, starts, has_integer_ids)
         placement = Placement(parts, given.counts, regrouping, found.ends)
         if placement.is_regrouped:
             found = survey(placement.whole(), model, given.is_auto)
@@ -186,12 +185,9 @@ class Partitions:
         return self.n_transactions
 
     def __repr__(self) -> str:
-        facts = [
-            f"{self.n_transactions:,} transactions",
-            f"{self.n_items:,} items",
-            f"{self.n_partitions:,} partitions",
-        ]
-        return f"<Partitions: {', '.join(facts + describe_model(self))}>"
+        facts = [f"{len(self):,} transactions", f"{self.n_items:,} items"]
+        facts += [f"{self.n_partitions:,} partitions", *describe_model(self)]
+        return f"<Partitions: {', '.join(facts)}>"
 
     def _row_matcher(self) -> RowMatcher:
         placement = self._without_added_rows().placement
