@@ -91,10 +91,9 @@ class Case:
                 score = row["lift"] if rank_by == "lift" else row["leverage"] * truth.n
                 self.findings[itemset] = count, score, row["p_value"]
         db = ufim.Database(matrix, exclusive=False, existence=existence)
-        table = SupportTable(backend_of(db, Threads(1)), strata_of(db, strata))
+        table = SupportTable(RowSums.of(backend_of(db, Threads(1)), strata_of(db, strata)))
         settings = Settings(N_ITEMS, 1, RANKING_MEASURES[rank_by], min_count)
-        given = table, RowSums(table.backend, table.strata)
-        self.question = Contrast(*given, y, settings) if is_contrast else Surprise(*given, settings)
+        self.question = Contrast(table, y, settings) if is_contrast else Surprise(table, settings)
 
     def check(self, itemset):
         """Set the bar and the level so that the itemset only just gets in. No bound may stop it."""

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 import ufim
-from ufim._data.reducers import StratumSums
+from ufim._data.reducers import DenseFeatures
 from ufim._data.vectors import columns_of, prefix_steps
 from ufim.sklearn import ItemsetTransformer
 
@@ -85,10 +85,9 @@ def test_a_sweep_finds_what_examining_every_candidate_does(data, tune):
 def test_row_weights_may_be_negative(data):
     (db, matrix), weights = data, np.random.default_rng(2).normal(size=N_ROWS)
     paths = np.int32([(*itemset, -1)[:3] for itemset in sorted(ITEMSETS)])
-    ends, out = np.int64([1001, N_ROWS]), np.zeros((len(paths), 6))
-    strata = np.int32(np.arange(N_ROWS) >= ends[0])
+    out = np.zeros((len(paths), N_ROWS))
     columns = columns_of(db._transactions.entries, db.codes(range(6)), 6, weights=weights)
     steps = prefix_steps(paths, np.arange(len(paths), dtype=np.int64))
-    columns.walk(steps, StratumSums(out, strata, ends))
-    sums = [np.bincount(strata, matrix[:, s].prod(axis=1) * weights) for s in sorted(ITEMSETS)]
-    np.testing.assert_allclose(out[:, 2:4], sums, atol=1e-11)
+    columns.walk(steps, DenseFeatures(out))
+    products = [matrix[:, s].prod(axis=1) * weights for s in sorted(ITEMSETS)]
+    np.testing.assert_allclose(out, products, rtol=1e-14)

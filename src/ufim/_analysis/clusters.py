@@ -8,22 +8,20 @@ the itemsets, since deciding for each lets too much through.
 from __future__ import annotations
 
 import math
-from functools import partial
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ufim._analysis import tuning
 from ufim._analysis.row_sums import RowSums
-from ufim._analysis.variables import Outcome, groups_of
-from ufim._backends.backend import Backend
+from ufim._analysis.variables import Outcome, Strata, groups_of
 from ufim._backends.plan import backend_of
 from ufim._base.ragged import Codes, Floats
-from ufim._base.threads import Threads
 from ufim._base.tolerances import SCREENING_SLACK
 from ufim._data.database import Database
 from ufim._data.entries import DenseEntries
-from ufim._data.neighbours import neighbour_sums
+from ufim._data.split_sums import Neighbours
 from ufim._results.heading import counted
 
 BLOCKS_NOTE = "Neighbouring rows are alike, so the test took them in blocks"
@@ -42,7 +40,7 @@ class Clusters(NamedTuple):
 
     @property
     def parameters(self) -> dict[str, Any]:
-        n_clusters = self.rows.n_clusters
+        n_clusters = self.rows.clusters.n_groups
         return {"clusters": self.shown, "n_clusters": n_clusters if n_clusters > 1 else None}
 
     def notes(self, n_set_aside: int) -> tuple[str, ...]:
@@ -63,7 +61,7 @@ def clusters_of(given: Any, rows: RowSums, outcome: Outcome | None, exclude: Cod
         raise ValueError('clusters is "auto", False, a vector or names of columns, not True')
     if isinstance(given, str) and given == "auto":
         return _blocks_if_ordered(rows, outcome, exclude)
-    codes, n_clusters, names = groups_of(rows.backend.source, "clusters", given)
+    codes, n_clusters, names = clusters = groups_of(rows.backend.source, "clusters", given)
     if outcome is not None:
         n_clusters = int(np.count_nonzero(np.bincount(codes[outcome.is_known])))
     if n_clusters < FEWEST_CLUSTERS:
@@ -71,49 +69,51 @@ def clusters_of(given: Any, rows: RowSums, outcome: Outcome | None, exclude: Cod
             f"clusters: {n_clusters} are too few to test anything, which takes at least "
             f"{FEWEST_CLUSTERS}; to compare rows within a few large groups, give those as strata"
         )
-    return Clusters(rows.given(cluster=codes), names)
+    return Clusters(replace(rows, clusters=clusters), names)
 
 
 def _blocks_if_ordered(rows: RowSums, outcome: Outcome | None, exclude: Codes) -> Clusters:
     """Use blocks of √n or 2√n rows if two of the items and the outcome are autocorrelated."""
-    backend, n, within = rows.backend, rows.n_rows, rows.variables["stratum"]
-    layout, items = backend.source.layout, np.arange(len(backend.source.items), dtype=np.int32)
+    n, layout = rows.n_rows, rows.backend.source.layout
     if n < FEWEST_CLUSTERS**2 or (layout and layout.counts is not None):
         return Clusters(rows)
-    n_placed, strata = n, within
+    n_placed, strata = n, rows.strata
     if layout and layout.transactions:  # which adds the empty ones at the end, out of their order
         n_placed = len(np.trim_zeros(rows.by_row(_fingerprints), "b"))
-        strata = 2 * within + (np.arange(n) >= n_placed)
-    series = _persistences(backend, strata, np.isin(items, exclude, invert=True))
+        strata = Strata(2 * strata.codes + (np.arange(n) >= n_placed), 2 * strata.n_groups)
+    series = _persistences(replace(rows, strata=strata), np.delete(rows.all_items, exclude))
     if outcome is not None and series:
-        series += _of_outcome(outcome, within, backend.threads)
-    if len(series) < 2 or _is_tally(rows, within, outcome):
+        series += _of_outcome(outcome, rows)
+    if len(series) < 2 or _is_tally(rows, outcome):
         return Clusters(rows)
     # It takes two series to go together, so the second most persistent one sets the length.
     n_blocks = math.isqrt(n)
     if sorted(series)[-2] > _MOST_PERSISTENCE:
         n_blocks = max(n_blocks // 2, FEWEST_CLUSTERS)
-    blocks = [np.arange(m) * n_blocks // max(m, 1) for m in (n_placed, n - n_placed)]
-    return Clusters(rows.given(cluster=np.concatenate(blocks, dtype=np.int32)), "blocks")
+    blocks = np.concatenate(
+        [np.arange(m) * n_blocks // max(m, 1) for m in (n_placed, n - n_placed)]
+    )
+    return Clusters(replace(rows, clusters=Strata(blocks, int(blocks.max()) + 1)), "blocks")
 
 
-def _persistences(backend: Backend, strata: np.ndarray, is_wanted: np.ndarray) -> list[float]:
-    """Return a number for each wanted item that is clearly autocorrelated within strata.
+def _persistences(rows: RowSums, items: Codes) -> list[float]:
+    """Return a number for each item that is clearly autocorrelated within strata.
 
     It is the correlation of two rows in a block of √n, as a share of that of two neighbours.
+    Two items that are very persistent settle the matter, so the others may then be left out.
     """
-    n, n_blocks, series = len(strata), math.isqrt(len(strata)), []
-    cells = np.bincount(strata * np.int64(n_blocks) + np.arange(n) * n_blocks // n).nonzero()[0]
-    sizes = np.maximum(np.bincount(strata), 1)
-    freedom = np.maximum(np.bincount(cells // n_blocks) - 1, 0)
-    items, keys = np.arange(len(is_wanted), dtype=np.int32), strata * np.int64(n) + np.arange(n)
+    n, n_blocks, series = rows.n_rows, math.isqrt(rows.n_rows), list[float]()
+    rows = replace(rows, clusters=Strata(np.arange(n) * n_blocks // n, n_blocks))
+    cells, stratum_of_cell, _ = rows.cells
+    has_rows = np.bincount(cells.codes, minlength=cells.n_groups) > 0
+    freedom = np.maximum(np.bincount(stratum_of_cell, has_rows) - 1, 0)
+    sizes = np.maximum(np.bincount(rows.strata.codes, minlength=len(freedom)), 1)
     step = max(tuning.SUPPORTS_AT_ONCE // (5 * len(sizes)), 1)
-    for start in range(0, len(items), step):
-        chosen = items[start : start + step]
-        found = backend.sum_over_parts(partial(_survey, n, len(sizes), chosen), items, keys)
-        sums, squares, products, squared_products, in_cells = found[is_wanted[chosen]].transpose(
-            2, 0, 1
-        )
+    for chosen in np.split(items, range(tuning.FIRST_SURVEYED, len(items), step)):
+        if not len(chosen) or sum(each > _MOST_PERSISTENCE for each in series) >= 2:
+            break
+        found = rows.reduce(Neighbours, chosen.reshape(-1, 1, 1), (len(sizes), 5))
+        sums, squares, products, squared_products, in_cells = found.transpose(2, 0, 1)
         by_means = sums**2 / sizes
         deviations = np.maximum(squares - by_means, SCREENING_SLACK * squares)
         variances = deviations / np.maximum(sizes - 1, 1)
@@ -125,42 +125,30 @@ def _persistences(backend: Backend, strata: np.ndarray, is_wanted: np.ndarray) -
         # Within blocks, which shows a slow drift under much noise.
         in_blocks = (in_cells - by_means).sum(axis=1) - variances @ freedom
         errors = np.sqrt(2 * variances**2 @ freedom)
-        by_chance = _STANDARD_ERRORS * errors + 2 * _ACCIDENTS * len(cells) / n
+        by_chance = _STANDARD_ERRORS * errors + 2 * _ACCIDENTS * has_rows.sum() / n
         harmless = deviations.sum(axis=1) * math.sqrt(_HARMLESS_INFLATION * n_blocks / n)
         is_clear |= in_blocks > np.maximum(by_chance, harmless)
         series += (in_blocks[is_clear] / np.maximum(with_next, in_blocks)[is_clear]).tolist()
     return series
 
 
-def _survey(n: int, n_strata: int, items: Codes, part: Database, keys: np.ndarray) -> Floats:
-    """Return one part's `neighbour_sums`. A row's key is its stratum times n, plus its position."""
-    order = np.argsort(keys, kind="stable").astype(np.int64, copy=False)
-    blocks = keys[order] * math.isqrt(n) // n  # which are numbered through all the strata
-    starts = np.flatnonzero(np.diff(blocks, prepend=-1))
-    stops, strata = np.append(starts[1:], len(keys))[: len(starts)], keys[order[starts]] // n
-    lasts = stops[strata.searchsorted(strata, "right") - 1] - 1
-    neighbours = np.where(np.diff(strata, prepend=-1), lasts, starts - 1)
-    cells = np.column_stack([starts, stops, strata, neighbours]).astype(np.int64)
-    sums = np.zeros((len(items), n_strata, 5))
-    neighbour_sums(part._transactions.entries, order, cells, items[0], sums)
-    return sums
-
-
-def _of_outcome(outcome: Outcome, strata: np.ndarray, threads: Threads) -> list[float]:
+def _of_outcome(outcome: Outcome, rows: RowSums) -> list[float]:
     """Return the outcome's persistence if it is a series, or that of its first such class."""
     known = outcome.is_known
     for _, values in outcome.each():
         values = values[known] - values[known].min()
         alone = Database((values / values.max())[:, np.newaxis], exclusive=False)
-        series = _persistences(backend_of(alone, threads), strata[known], np.ones(1, bool))
+        strata = rows.strata._replace(codes=rows.strata.codes[known])
+        surveyed = RowSums.of(backend_of(alone, rows.backend.threads), strata)
+        series = _persistences(surveyed, surveyed.all_items)
         if series:
             return series
     return []
 
 
-def _is_tally(rows: RowSums, strata: np.ndarray, outcome: Outcome | None) -> bool:
+def _is_tally(rows: RowSums, outcome: Outcome | None) -> bool:
     """Return whether most rows repeat the one before, and equal rows are never apart."""
-    prints = rows.by_row(_fingerprints) + math.pi * strata
+    prints = rows.by_row(_fingerprints) + math.pi * rows.strata.codes
     if outcome is not None:
         prints += math.e * np.where(outcome.is_known, outcome.values, -math.tau)
     firsts = prints[np.flatnonzero(np.diff(prints, prepend=np.nan))]
@@ -169,12 +157,13 @@ def _is_tally(rows: RowSums, strata: np.ndarray, outcome: Outcome | None) -> boo
 
 def _fingerprints(database: Database) -> Floats:
     """Return a number for each row, which is all but sure to differ where the rows do."""
-    entries = database._transactions.entries
+    entries, prints = database._transactions.entries, np.zeros(len(database))
     salts = 1 + np.sin(1.0 + np.arange(database.n_items) ** 2) ** 2
     if isinstance(entries, DenseEntries):
-        prints = np.zeros(len(database))
         for salt, column in zip(salts, entries.matrix.T, strict=True):
             prints += np.multiply(column, salt, dtype=np.float64)
         return prints
-    terms = np.append(salts.take(entries.indices) * entries.data, 0)
-    return np.where(entries.row_lengths(), np.add.reduceat(terms, entries.indptr[:-1]), 0)
+    terms, is_filled = salts[entries.indices], entries.row_lengths() > 0
+    terms *= entries.data
+    prints[is_filled] = np.add.reduceat(terms, entries.indptr[:-1][is_filled])
+    return prints

@@ -30,14 +30,12 @@ from ufim._search.levels import MEAN, VARIANCE
 from ufim._stats.chance import least_log_p_within
 
 
-def known_rows(
-    backend: Backend, strata: Strata | None, outcome: Outcome
-) -> tuple[SupportTable, RowSums]:
-    """Return the supports and the rows of the transactions that have an outcome."""
+def known_rows(backend: Backend, strata: Strata | None, outcome: Outcome) -> RowSums:
+    """Return the transactions, of which those without an outcome have the weight 0."""
     if not outcome.is_known.all():
         known = backend.source._weighted(outcome.is_known.astype(np.float64))
         backend = backend_of(known, backend.threads)
-    return SupportTable(backend, strata), RowSums(backend, strata)
+    return RowSums.of(backend, strata)
 
 
 class Contrast(Question):
@@ -50,12 +48,7 @@ class Contrast(Question):
     shortest, n_rough_products = 1, 2
 
     def __init__(
-        self,
-        supports: SupportTable,
-        rows: RowSums,
-        outcomes: Floats,
-        settings: Settings,
-        is_item: bool = False,
+        self, supports: SupportTable, outcomes: Floats, settings: Settings, is_item: bool = False
     ) -> None:
         # The outcome is offset + scale * y, where y is from 0 to 1 and is to be raised.
         low, high = float(np.nanmin(outcomes)), float(np.nanmax(outcomes))
@@ -66,13 +59,9 @@ class Contrast(Question):
         elif self._has_lift and not by_leverage:
             low = 0  # which keeps the lifts
         self._offset, self._scale = (low, high - low) if settings.sign > 0 else (high, low - high)
-        y = np.abs(np.nan_to_num((outcomes - self._offset) / self._scale)).clip(0, 1)
+        self.y = y = np.abs(np.nan_to_num((outcomes - self._offset) / self._scale)).clip(0, 1)
 
-        def weighted(weights: Floats) -> SupportTable:
-            source = supports.backend.source._weighted(weights)
-            return SupportTable(backend_of(source, supports.threads), supports.strata)
-
-        self.hits = hits = weighted(y)
+        self.hits = hits = supports.weighted(y)
         self.supports, self._by_stratum = supports, supports.by_stratum
         self._sizes = supports.values[EMPTY_SET, self._by_stratum].copy()
         self._inverse_sizes = 1 / np.where(self._sizes > 0, self._sizes, 1)
@@ -85,11 +74,8 @@ class Contrast(Question):
 
         table, self._uses_gains = hits, by_leverage and not self._is_rate
         if self._uses_gains:
-            rates = self._rates[0 if supports.strata is None else supports.strata.codes]
-            table = weighted(np.maximum(y - rates, 0))
-        is_binary = not (y * (1 - y)).any()
-        tester = Tester(rows.given(outcome=y), supports, hits, 1, SHARED_ERROR * is_item, is_binary)
-        super().__init__(table, tester, settings)
+            table = supports.weighted(np.maximum(y - self._rates[supports.rows.strata.codes], 0))
+        super().__init__(table, Tester(supports, hits, 1, SHARED_ERROR * is_item, y), settings)
 
     def least_count_to_score(self, score: float) -> float:
         if self._uses_gains:
@@ -136,7 +122,7 @@ class Contrast(Question):
         return result
 
     def forecaster(self, heads: Codes, tails: Codes) -> Forecaster:
-        return ContrastForecaster(self.tester.rows, self._rates, heads, tails)
+        return ContrastForecaster(self.tester, self._rates, heads, tails)
 
     def raises_outcome(self, rows: Codes) -> np.ndarray:
         """Say of each itemset whether its hits exceed chance."""

@@ -12,6 +12,7 @@ from ufim._analysis.clusters import clusters_of
 from ufim._analysis.contrast_question import Contrast, known_rows
 from ufim._analysis.distinct import distinct_answers
 from ufim._analysis.findings import findings_call, result_of, search
+from ufim._analysis.supports import SupportTable
 from ufim._analysis.variables import (
     column_names,
     columns_of_conditions,
@@ -96,10 +97,12 @@ def contrast(
     settings = settings._replace(is_one_of_many=bool(distinct))
     answers = []
     with call.running() as run:
-        supports, rows = known_rows(run.backend, within, target)
-        alike = clusters_of(clusters, rows, target, run.query.exclude)
+        alike = clusters_of(
+            clusters, known_rows(run.backend, within, target), target, run.query.exclude
+        )
+        supports = SupportTable(alike.rows)
         for group, values in target.each():
-            question = Contrast(supports, alike.rows, values, settings, len(target.item) > 0)
+            question = Contrast(supports, values, settings, len(target.item) > 0)
             for answer in distinct_answers(question, run) if distinct else [search(question, run)]:
                 groups = (
                     {} if group is None else {"group": np.full(len(answer.sets), group, object)}

@@ -140,7 +140,7 @@ class Discovery:
             size = self._question.rows_at_once(length)
         for batch in search.batches(size):
             for pairs, stats in batch.levels:
-                if table.strata is None:  # the miner's supports are all that the table needs
+                if table.n_strata == 1:  # the miner's supports are all that the table needs
                     sets = Sets.of_rows(table.source.items, pairs)
                     table.admit(sets, stats[:, MEAN], stats[:, VARIANCE])
                 if len(self._required):
@@ -209,7 +209,7 @@ class Discovery:
         sweeps = [Sweep(level, n_more + 1, self._n_items) for n_more in range(len(lengths))]
         if sweeps[-1].size < tuning.FEWEST_SWEPT:
             return []
-        rough = rows.n_rows * tuning.ROUGH_PRODUCT + rows.n_strata * tuning.ROUGH_ITEMSET
+        rough = rows.n_rows * tuning.ROUGH_PRODUCT + rows.strata.n_groups * tuning.ROUGH_ITEMSET
         rough *= question.n_rough_products * (1 + has_bar)
         saved, table = 0.0, ItemsetTable(level)
         for length, sweep in zip(lengths, sweeps, strict=True):

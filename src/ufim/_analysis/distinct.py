@@ -15,10 +15,10 @@ import numpy as np
 from ufim._analysis.call import Run
 from ufim._analysis.contrast_question import Contrast
 from ufim._analysis.findings import Answer, search
+from ufim._analysis.row_sums import existence_of
 from ufim._base.progress import Callback, Progress
 from ufim._base.ragged import Codes, Floats
 from ufim._base.tolerances import SCREENING_SLACK
-from ufim._data.database import Database
 
 
 def distinct_answers(plain: Contrast, run: Run) -> list[Answer]:
@@ -27,8 +27,7 @@ def distinct_answers(plain: Contrast, run: Run) -> list[Answer]:
     An itemset that a later one makes needless, such as a rough form of it, loses its row.
     """
     rows, top_k, query = plain.tester.rows, run.query.top_k or 1, run.query._replace(top_k=1)
-    strata = rows.variables["stratum"]
-    weights = rows.by_row(_existence)
+    strata, weights = rows.strata.codes, rows.by_row(existence_of)
     sizes = np.bincount(strata, weights)
 
     def centred(values: Floats) -> Floats:
@@ -36,7 +35,7 @@ def distinct_answers(plain: Contrast, run: Run) -> list[Answer]:
         return np.asarray((values - means[strata]) * (weights > 0))
 
     question, answers, kept = plain, list[Answer](), list[int]()
-    vectors = centred(rows.variables["outcome"])[np.newaxis]  # the outcome's, and each itemset's
+    vectors = centred(plain.y)[np.newaxis]  # the outcome's, and each itemset's
     while True:
         report = run.report and partial(_report_share, run.report, len(answers), len(kept), top_k)
         answer = search(question, run._replace(query=query, report=report), question is plain)
@@ -59,6 +58,7 @@ def distinct_answers(plain: Contrast, run: Run) -> list[Answer]:
         residuals = vectors[0] - slopes @ vectors[1:]
         if len(kept) == top_k or np.ptp(residuals) < SCREENING_SLACK:
             return answers
+        residuals[weights == 0] = np.nan
         question, query = Remainder(plain, residuals), query._replace(max_len=answer.max_len)
 
 
@@ -84,16 +84,12 @@ def _report_share(report: Callback, n_done: int, n_kept: int, top_k: int, step: 
     report(Progress(n_kept, min((n_done + (step.fraction or 1)) / top_k, 1)))
 
 
-def _existence(database: Database) -> Floats:
-    return np.ones(len(database)) if database.existence is None else database.existence
-
-
 class Remainder(Contrast):
     """A contrast of residuals, whose findings must be findings for the outcome itself too."""
 
     def __init__(self, plain: Contrast, residuals: Floats) -> None:
         settings = plain.settings._replace(sign=1)
-        super().__init__(plain.supports, plain.tester.rows, residuals, settings)
+        super().__init__(plain.supports, residuals, settings)
         self._plain, self.tester.shared_error = plain, plain.tester.shared_error
 
     def limit_memory(self) -> None:

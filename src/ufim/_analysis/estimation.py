@@ -14,6 +14,7 @@ import numpy as np
 
 from ufim._analysis import tuning
 from ufim._analysis.known_sets import EMPTY_SET
+from ufim._analysis.row_sums import RowSums
 from ufim._analysis.sample import Fit, Sample
 from ufim._analysis.supports import SupportTable
 from ufim._analysis.truth import check_random, labelled_rows, notes_on, read_truth
@@ -83,7 +84,7 @@ def estimate(
     codes = np.zeros(len(scores), np.int32) if strata is None else strata.codes
     sample = Sample(scores, known, positions, codes, level)
     with Threads(thread_count(n_jobs)) as threads:
-        table = SupportTable(backend_of(scores, threads), strata)
+        table = SupportTable(RowSums.of(backend_of(scores, threads), strata))
         estimates = _Estimator(sample, table).estimate(found, outcome)
     names = ["count", *(name for name in _RATIOS if name in found._names)]
     labels = [f"true_{name}{end}" for name in names for end in _ENDS]
@@ -218,8 +219,7 @@ class _Estimator:
 
 def _weighted_supports(table: SupportTable, sets: Sets, weights: Floats) -> Floats:
     """Return the sets' expected sums of the weights, by stratum."""
-    source = table.backend.source._weighted(weights)
-    weighted = SupportTable(backend_of(source, table.threads), table.strata)
+    weighted = table.weighted(weights)
     numbers = weighted.add(sets)
     return weighted.values[numbers, weighted.by_stratum]
 

@@ -15,17 +15,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from ufim._analysis import tuning
 from ufim._analysis.known_sets import EMPTY_SET
-from ufim._analysis.row_sums import RowSums
 from ufim._analysis.supports import SupportTable
-from ufim._analysis.variables import Strata
-from ufim._base.ragged import Codes, Floats, renumber
-from ufim._data.split_sums import N_COPIES, N_NODES, Extremes, Histograms, Influences
+from ufim._base.ragged import Codes, Floats
+from ufim._data.split_sums import N_NODES, Extremes, Histograms, Influences
+from ufim._results.features import ranked_paths
 from ufim._search.levels import MEAN, VARIANCE
 from ufim._stats.chance import largest_log_p
 from ufim._stats.saddlepoint import deviates
@@ -43,15 +42,19 @@ _SINES = np.sin((np.arange(96) + 0.5) * np.pi / 192)  # of the angles in `log_st
 
 @dataclass
 class Tester:
-    """Tests splits. If `hits` is not `supports`, then the second side is the outcome in `rows`."""
+    """Tests splits. If `hits` is not `supports`, then the second side is the `outcome`."""
 
-    rows: RowSums
     supports: SupportTable
     hits: SupportTable
     sign: float = 1.0
     shared_error: float = SHARED_ERROR
-    is_binary: bool = False  # whether the second side is an outcome of 0s and 1s
+    outcome: Floats | None = None
     _known: dict[tuple[int, ...], Floats] = field(default_factory=dict)  # the log p of splits
+
+    def __post_init__(self) -> None:
+        self.rows, self.n_clusters = self.supports.rows, self.supports.rows.clusters.n_groups
+        # Whether the second side is an outcome of 0s and 1s.
+        self.is_binary = self.outcome is not None and not (self.outcome * (1 - self.outcome)).any()
 
     @property
     def is_fishers(self) -> bool:
@@ -64,7 +67,7 @@ class Tester:
         threads, values = self.supports.threads, (self.supports.values, self.hits.values)
         test = partial(largest_log_p, *values, tests=tests, flags=threads.flags, level=level)
         test = partial(test, sign=self.sign, allowance=self.shared_error, is_binary=self.is_binary)
-        n_tables = len(parts) * len(tests) * self.rows.n_strata
+        n_tables = len(parts) * len(tests) * self.supports.n_strata
         return threads.map_rows(test, parts, n_tables / tuning.TABLES_WORTH_A_THREAD)
 
     def log_p(self, parts: Codes, tests: Codes, level: float | None = None) -> Floats:
@@ -78,7 +81,7 @@ class Tester:
         for stage in [tests] if level is None else [tests[:1], tests[1:]]:
             waiting = np.flatnonzero(result[:, 1] <= (level or 0))
             splits = parts[waiting][:, stage].reshape(-1, 4)
-            is_needed = self._are_soft(splits) | (self.rows.n_clusters > 1)
+            is_needed = self._are_soft(splits) | (self.n_clusters > 1)
             if is_needed.any():
                 found = np.full((len(splits), 2), -np.inf)
                 found[is_needed] = self._remembered(splits[is_needed])
@@ -103,9 +106,7 @@ class Tester:
 
     def _in_batches(self, job: Callable[[Codes], Floats], splits: Codes) -> Floats:
         """Run a job on as many splits at a time as its sums have room for."""
-        n_numbers = 2 * N_NODES * self.rows.n_strata + 8 * self.rows.n_clusters
-        if self._cells is not None:
-            n_numbers += 16 * len(self._cells[0])
+        n_numbers = 2 * N_NODES * self.supports.n_strata + 24 * len(self.rows.cells[1])
         step = max(tuning.SUPPORTS_AT_ONCE // n_numbers, 1)
         return np.concatenate([job(splits[i : i + step]) for i in range(0, len(splits), step)])
 
@@ -152,7 +153,7 @@ class Tester:
         threads = self.supports.threads
         z, log_p = deviates(histograms, sides, excesses, self.sign, threads.flags).T
         result = np.repeat(np.where(is_soft, log_p, -np.inf)[:, np.newaxis], 2, axis=1)
-        if self.rows.n_clusters == 1:
+        if self.n_clusters == 1:
             return result
 
         result[z <= 0, 1] = log_p[z <= 0]
@@ -178,7 +179,7 @@ class Tester:
         """
         if any_is_soft and self.hits is self.supports:  # many splits share a side
             numbers, sides = np.unique(splits[:, FIRST:BOTH], return_inverse=True)
-            reduce = partial(self.rows.reduce, paths=self._paths(numbers[:, np.newaxis]))
+            reduce = self._reducing(numbers[:, np.newaxis])
             histograms, steps, added = self._read_histograms(reduce, 1)
         else:  # the tables have the histograms of sides that are 0 or 1
             sizes, *margins = self._by_stratum(splits)[:BOTH]
@@ -188,7 +189,7 @@ class Tester:
             steps = np.full(ones.shape[:2], 1 / (histograms.shape[-1] - 1))
             added, n_read = np.zeros(steps.shape), 1 if self.is_binary else 2
             if any_is_soft:
-                read = self._read_histograms(self._reducing(splits), n_read)
+                read = self._read_histograms(self._reducing(self._sides(splits)), n_read)
                 histograms[:, :n_read], steps[:, :n_read], added[:, :n_read] = read
         histograms, steps = histograms.reshape(steps.size, *histograms.shape[2:]), steps.ravel()
         nodes, sizes = np.arange(histograms.shape[2], dtype=np.float64), histograms.sum(axis=2)
@@ -200,14 +201,13 @@ class Tester:
         self, reduce: Callable[..., Floats], n_sides: int
     ) -> tuple[Floats, Floats, Floats]:
         """Return by split and side the histograms, their steps, and the squares that they add."""
-        n_strata = self.rows.n_strata
-        extremes = reduce(Extremes, shape=(n_sides, 2), takes_maxima=True).clip(-1, 1)
+        n_strata = self.supports.n_strata
+        extremes = reduce(Extremes, shape=(n_sides, 2), merge=np.maximum).clip(-1, 1)
         lowest, spans = -extremes[..., 0], extremes.sum(axis=-1)
         steps = np.where(spans > _NO_SPAN * extremes[..., 1], spans / (N_NODES - 1), np.inf)
-        given = np.stack(np.broadcast_arrays(lowest, 1 / steps, n_strata), axis=-1)
-        shape = n_sides, (n_strata if n_strata > 1 else N_COPIES) * N_NODES + 1
-        found = reduce(Histograms, shape=shape, given=given)
-        histograms = found[..., :-1].reshape(*steps.shape, -1, n_strata, N_NODES).sum(axis=2)
+        given = np.stack([lowest, 1 / steps], axis=-1)
+        found = reduce(Histograms, shape=(n_sides, n_strata * N_NODES + 1), given=given)
+        histograms = found[..., :-1].copy().reshape(*steps.shape, n_strata, N_NODES)
         return histograms, np.where(steps < np.inf, steps, 1), found[..., -1]
 
     def _means(self, splits: Codes) -> tuple[Floats, Floats]:
@@ -223,16 +223,19 @@ class Tester:
         freedom of the latter, which are few if a few clusters outweigh the others.
         """
         given = np.stack(np.broadcast_arrays(*terms), axis=-1)
-        n_clusters = self.rows.n_clusters
-        if self._cells is not None or (n_clusters == 1 and not self._are_soft(splits).any()):
-            of_rows, sums = self._certain_influences(splits, given)
+        clusters = self.rows.cells[2]
+        if self._are_soft(splits).any():
+            reduce = self._reducing(self._sides(splits))
+            found = reduce(Influences, shape=(1, len(clusters) + 1), given=given)
+            of_rows, in_cells = found[:, 0, -1], found[:, 0, :-1]
         else:
-            found = self._reducing(splits)(Influences, shape=(1, n_clusters + 1), given=given)
-            of_rows, sums = found[:, 0, -1], found[:, 0, :-1]
-        squares = sums**2
+            of_rows, in_cells = self._certain_influences(splits, given)
+        order = np.argsort(clusters)
+        starts = np.flatnonzero(np.diff(clusters[order], prepend=-1))
+        squares = np.add.reduceat(in_cells.take(order, axis=1), starts, axis=1) ** 2
         of_clusters = squares.sum(axis=1)
         shares = squares / np.where(of_clusters > 0, of_clusters, 1)[:, np.newaxis]
-        freedom = 3 / np.maximum((shares**2).sum(axis=1), 3 / max(n_clusters - 1, 1))
+        freedom = 3 / np.maximum((shares**2).sum(axis=1), 3 / max(self.n_clusters - 1, 1))
         return np.stack([of_rows, of_clusters, freedom])
 
     def _certain_influences(self, splits: Codes, given: Floats) -> tuple[Floats, Floats]:
@@ -242,51 +245,28 @@ class Tester:
         x, y = x - centre_a, y - centre_b
         influences = c[0] + x * (c[1] + c[3] * y + c[4] * x) + y * (c[2] + c[5] * y)
         of_rows = (_four_kinds(*self._by_stratum(splits)) * influences**2).sum(axis=(0, 2))
-        if self._cells is None:
-            return of_rows, np.zeros((len(splits), 1))
-        strata, starts, by_cell = self._cells
+        if self.n_clusters == 1:  # where the sums by cell are not used
+            return of_rows, np.zeros_like(influences[0])
         counts = []
         for table, numbers in zip(self._tables, splits.T, strict=True):
-            by_cell[table].limit_memory()
-            numbers = by_cell[table].add(table.sets.take(numbers))
-            counts.append(by_cell[table].values[numbers, by_cell[table].by_stratum])
-        in_cells = np.einsum("kic,kic->ic", _four_kinds(*counts), influences.take(strata, axis=2))
-        return of_rows, np.add.reduceat(in_cells, starts, axis=1)
+            table.by_cell.limit_memory()
+            numbers = table.by_cell.add(table.sets.take(numbers))
+            counts.append(table.by_cell.values[numbers, table.by_cell.by_stratum])
+        influences = influences.take(self.rows.cells[1], axis=2)
+        return of_rows, np.einsum("kic,kic->ic", _four_kinds(*counts), influences)
 
-    @cached_property
-    def _cells(self) -> tuple[np.ndarray, np.ndarray, dict[SupportTable, SupportTable]] | None:
-        """How certain sets are counted in each *cell*, or pair of a cluster and a stratum.
+    def _sides(self, splits: Codes) -> Codes:
+        """Return the sets from which a `SplitReducer` gets these splits' sides."""
+        if self.outcome is None:
+            return splits[:, [FIRST, SECOND]]
+        return splits[:, [FIRST] if splits[0, TOTAL] == EMPTY_SET else [TOTAL, FIRST]]
 
-        That is each cell's stratum, each cluster's first cell, and for each table one by cell. It
-        is None unless that is quicker than reading the rows for each split.
-        """
-        rows = self.rows
-        most_clusters = rows.n_rows / rows.n_strata / tuning.ROWS_PER_CELL
-        if not (1 < rows.n_clusters <= most_clusters and self.is_fishers):
-            return None
-        keys = rows.variables["cluster"] * rows.n_strata + rows.variables["stratum"]
-        used, codes = renumber(keys, rows.n_clusters * rows.n_strata)
-        clusters, strata = np.divmod(used, rows.n_strata)
-        cells = Strata(codes, len(used), None)
-        by_cell = {table: SupportTable(table.backend, cells) for table in set(self._tables)}
-        return strata, np.flatnonzero(np.diff(clusters, prepend=-1)), by_cell
-
-    def _reducing(self, splits: Codes) -> Callable[..., Floats]:
-        """Return `RowSums.reduce`, given the itemsets from which these splits' sides follow."""
-        is_conditional = splits[0, TOTAL] != EMPTY_SET
-        roles = [TOTAL, FIRST] if is_conditional else [FIRST]
-        if self.hits is self.supports:
-            roles = [FIRST, SECOND]
-        paths = self._paths(splits[:, roles])
-        return partial(self.rows.reduce, paths=paths, is_conditional=is_conditional)
-
-    def _paths(self, numbers: np.ndarray) -> Codes:
-        """Return the codes of the sets with these numbers, along a new axis, padded with -1."""
+    def _reducing(self, numbers: np.ndarray) -> Callable[..., Floats]:
+        """Return `RowSums.reduce`, given a row of sets for each answer."""
         sets = self.supports.sets.take(numbers.ravel())
-        lengths = sets.lengths
-        paths = np.full((len(lengths), lengths.max()), -1, np.int32)
-        paths[np.arange(lengths.max()) < lengths[:, np.newaxis]] = sets.codes
-        return paths.reshape(*numbers.shape, -1)
+        paths = ranked_paths(sets, np.arange(len(sets.items))).reshape(*numbers.shape, -1)
+        nothing = np.zeros((len(paths), 1, 1))
+        return partial(self.rows.reduce, paths=paths, given=nothing, outcome=self.outcome)
 
     # The interval
 
@@ -304,7 +284,7 @@ class Tester:
             z = np.full(len(splits), _Z_OF_INTERVAL)
             terms = 0, -offset / scale, one, of_a, of_b * scale, of_ab * scale, 0, 0
             variances, of_clusters, freedom = self._spreads(splits, terms)
-            if self.rows.n_clusters > 1:
+            if self.n_clusters > 1:
                 by_clusters = student_quantile(z, freedom) ** 2 * of_clusters
                 variances = np.maximum(variances, by_clusters / z**2)
             lifts = np.where(chances > 0, counts / chances, np.nan)

@@ -1,16 +1,15 @@
 """What the findings ask of the rows themselves, in memory or on partitions.
 
-A `RowSums` knows each transaction's stratum, cluster and outcome. It takes those to each part of
-the data, runs a reducer from _data/split_sums.pyx there, and merges the parts' answers.
+A `RowSums` knows each transaction's *cell*: its pair of a stratum and a cluster. It sorts each part
+of the data by cell, runs a reducer from _data/split_sums.pyx there, and merges the parts' answers.
 """
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,77 +19,107 @@ from ufim._backends.backend import Backend
 from ufim._base.ragged import Codes, Floats, renumber
 from ufim._base.threads import Threads
 from ufim._data.database import Database
-from ufim._data.vectors import ItemColumns, Reducer, columns_of, prefix_steps
+from ufim._data.vectors import BitColumns, ItemColumns, Reducer, columns_of, prefix_steps
+
+_PADDING = 8  # zeros after a value for each row, since the kernels read whole vectors
+
+
+class Ranges(NamedTuple):
+    """Groups of consecutive rows."""
+
+    of_row: Codes
+    ends: Codes
+    sizes: Floats  # their expected numbers of transactions
 
 
 class Part:
-    """Some transactions, with what a `SplitReducer` reads of each.
+    """Some transactions, sorted by cell and then by their `positions` in the whole data.
 
-    `strata` and `clusters` go on past the transactions, with those of each cell.
+    Row i here is the database's row ``order[i]``. Those in a cell past the last are left out.
     """
 
-    def __init__(self, database: Database, variables: Any) -> None:
-        self.database, self.outcome = database, variables.get("outcome")
-        n, existence = len(database), database.existence
-        self.existence = np.ones(n) if existence is None else existence
-        strata, clusters = variables["stratum"], variables["cluster"]
-        n_clusters = int(clusters.max(initial=0)) + 1
-        keys = strata * np.int64(n_clusters) + clusters
-        n_keys = int(keys.max(initial=0)) + 1
-        used, cells = (
-            renumber(keys, n_keys) if n_keys <= n else np.unique(keys, return_inverse=True)
-        )
-        self.cells = cells.astype(np.int32)
-        self.cell_sizes = np.bincount(cells, self.existence, len(used)).astype(np.float64)
-        self.strata = np.concatenate([strata, used // n_clusters], dtype=np.int32)
-        self.clusters = np.concatenate([clusters, used % n_clusters], dtype=np.int32)
+    def __init__(
+        self, database: Database, cells: np.ndarray, positions: np.ndarray, stratum_of_cell: Codes
+    ) -> None:
+        self.database, self.stratum_of_cell = database, stratum_of_cell
+        n_kept = np.count_nonzero(cells < len(stratum_of_cell))
+        self.order = np.lexsort([positions, cells])[:n_kept]
+        self.existence = self.sorted(existence_of(database))
+        self.cells = self._ranges(cells[self.order].astype(np.int32), len(stratum_of_cell))
+        self.strata = self._ranges(stratum_of_cell.take(self.cells.of_row), stratum_of_cell[-1] + 1)
+
+    def sorted(self, values: Floats) -> Floats:
+        """Return values of the database's rows in this order, and padded."""
+        return np.append(values[self.order], np.zeros(_PADDING))
+
+    def _ranges(self, groups: Codes, n_groups: int) -> Ranges:
+        ends = groups.searchsorted(np.arange(n_groups, dtype=np.int32), "right").astype(np.int32)
+        sizes = np.bincount(groups, self.existence[: len(groups)], n_groups)
+        return Ranges(groups, ends, sizes.astype(np.float64))
 
     @cached_property
     def columns(self) -> ItemColumns:
-        """The items' probabilities, without the weights."""
-        codes = np.arange(self.database.n_items, dtype=np.int32)
-        return columns_of(self.database._transactions.entries, codes, len(codes))
+        """The items' probabilities. Certain ones are bits, unless most words would be empty."""
+        entries, n_items = self.database._transactions.entries, self.database.n_items
+        is_certain = not (_is_soft(self.database) or (self.existence * (1 - self.existence)).any())
+        if is_certain and n_items * entries.n_rows <= 64 * entries.n_entries:
+            return BitColumns(entries.sparse(), n_items, self.order)
+        is_in_order = np.array_equal(self.order, np.arange(entries.n_rows))
+        codes = np.arange(n_items, dtype=np.int32)
+        return columns_of(entries, codes, n_items, None if is_in_order else self.order)
 
 
+@dataclass
 class RowSums:
-    """The transactions of one call, with their strata, and perhaps clusters and an outcome."""
+    """The transactions of one call. `dataclasses.replace` groups the same ones in another way."""
 
-    def __init__(self, backend: Backend, strata: Strata | None) -> None:
-        self.backend, self.n_rows = backend, backend.source.n_transactions
-        self.n_strata, self.n_clusters = 1, 1
-        self._all_items = np.arange(len(backend.source.items), dtype=np.int32)
-        nothing = np.zeros(self.n_rows, np.int32)
-        self.variables: dict[str, np.ndarray] = {"stratum": nothing, "cluster": nothing}
-        self._part: Part | None = None  # all the data, once it is known to be in memory
-        self._shared: dict[str, Any] = {}  # with the copies that `given` makes
-        if strata is not None:
-            self.variables["stratum"], self.n_strata = strata.codes, strata.n_strata
+    backend: Backend
+    strata: Strata
+    clusters: Strata
+    is_kept: np.ndarray | bool = True  # the other rows have the weight 0
+    _shared: dict[str, Any] = field(default_factory=dict)  # among the ways to group them
 
-    def given(self, **variables: np.ndarray) -> RowSums:
-        """Return the same rows, each with a `cluster` or an `outcome`."""
-        other = copy.copy(self)
-        other.variables, other._part = self.variables | variables, None
-        if "cluster" in variables:
-            other.n_clusters = int(variables["cluster"].max(initial=0)) + 1
-        return other
+    def __post_init__(self) -> None:
+        self.n_rows = self.backend.source.n_transactions
+        self.all_items = np.arange(len(self.backend.source.items), dtype=np.int32)
+
+    @classmethod
+    def of(cls, backend: Backend, strata: Strata | None) -> RowSums:
+        """Return a backend's transactions, without clusters."""
+        whole = Strata(np.zeros(backend.source.n_transactions, np.int32), 1)
+        return cls(backend, strata or whole, whole)
+
+    @cached_property
+    def cells(self) -> tuple[Strata, Codes, Codes]:
+        """The cells, in the order of their strata, and each one's stratum and cluster."""
+        width, n_strata = self.clusters.n_groups, self.strata.n_groups
+        # Each stratum has a cell, even if it has no row.
+        keys = np.append(self.strata.codes, np.arange(n_strata)) * width
+        keys[: self.n_rows] += self.clusters.codes
+        if n_strata * width <= len(keys):
+            used, codes = renumber(keys, n_strata * width)
+        else:
+            used, codes = np.unique(keys, return_inverse=True)
+        strata, clusters = np.divmod(used, width)
+        cells = Strata(codes[: self.n_rows].astype(np.int32), len(used))
+        return cells, strata.astype(np.int32), clusters
 
     @property
     def is_certain(self) -> bool:
         """Whether every probability of an item is 0 or 1."""
-        return bool(self._once(_count_soft_parts) == 0)
+        return not self._once(_is_soft)
 
     @property
     def density(self) -> float:
         """The share of the matrix that is not 0."""
-        return float(self._once(_count_entries)) / max(self.n_rows * len(self._all_items), 1)
+        return float(self._once(_count_entries)) / max(self.n_rows * len(self.all_items), 1)
 
     def by_row(self, job: Callable[[Database], Floats]) -> Floats:
         """Return what a job gives for each transaction, when it is run on each part."""
-        gather = partial(_by_row, job)
-        found = self.backend.sum_over_parts(gather, self._all_items, np.arange(self.n_rows))
-        positions, values = found.value
-        result = np.zeros(self.n_rows)
-        result[positions.astype(np.intp)] = values
+        gather, result = partial(_by_row, job), np.zeros(self.n_rows)
+        found = self.backend.sum_over_parts(gather, self.all_items, np.arange(self.n_rows))
+        for positions, values in found.value:
+            result[positions] = values
         return result
 
     def reduce(
@@ -99,47 +128,50 @@ class RowSums:
         paths: Codes,
         shape: tuple[int, int],
         given: Floats | None = None,
-        *,
-        is_conditional: bool = False,
-        takes_maxima: bool = False,
+        outcome: Floats | None = None,
+        merge: np.ufunc = np.add,
     ) -> Floats:
         """Run a reducer, and return its answers, each of this shape.
 
-        ``paths[i]`` has the itemsets of split i, as rows of codes that may end in -1s.
+        ``paths[i]`` has the itemsets of answer i, as rows of codes that may end in -1s. A
+        `SplitReducer` also takes `given`, and any outcome.
         """
-        if given is None:
-            given = np.zeros((len(paths), 1, 1))
-        job = partial(_reduce, kind, shape, given, is_conditional, takes_maxima)
+        job = partial(_reduce, kind, shape, given, -np.inf if merge is np.maximum else 0.0)
         if self.backend.is_in_memory:
-            part = self.in_memory()  # whose columns are laid out once for all the copies
-            part.columns = self._shared["columns"] = self._shared.get("columns") or part.columns
-            return job(paths, part, self.backend.threads)
-        used, positions = renumber(np.where(paths < 0, paths.max(), paths), len(self._all_items))
-        job = partial(job, np.where(paths < 0, -1, positions).astype(np.int32))
-        on_part = partial(_on_part, job, np.maximum if takes_maxima else np.add)
-        vector = np.empty(self.n_rows, [(name, v.dtype) for name, v in self.variables.items()])
-        for name, values in self.variables.items():
-            vector[name] = values
+            part, positions = self.in_memory
+            outcome = None if outcome is None else outcome[positions]
+            return job(paths, part, outcome, self.backend.threads)
+        used, places = renumber(np.where(paths < 0, paths.max(), paths), len(self.all_items))
+        job = partial(job, np.where(paths < 0, -1, places).astype(np.int32))
+        fields = [self._kept_cells, np.arange(self.n_rows), *([] if outcome is None else [outcome])]
+        on_part, vector = partial(_on_part, job, merge, self.cells[1]), np.rec.fromarrays(fields)
         answer: Floats = self.backend.sum_over_parts(on_part, used.astype(np.int32), vector).value
         return answer
+
+    @cached_property
+    def in_memory(self) -> tuple[Part, np.ndarray]:
+        """The one part, and the position of each row of its database."""
+        database, positions = self.backend.sum_over_parts(
+            lambda *both: both, self.all_items, np.arange(self.n_rows)
+        )
+        part = Part(database, self._kept_cells[positions], positions, self.cells[1])
+        last, self._shared["part"] = self._shared.get("part"), part
+        if last is not None and np.array_equal(last.order, part.order):
+            part.columns = last.columns
+        return part, positions
+
+    @cached_property
+    def _kept_cells(self) -> np.ndarray:
+        """Each row's cell, or one past the last. Short integers are the quicker to sort."""
+        codes, n_cells, _ = self.cells[0]
+        return np.where(self.is_kept, codes, n_cells).astype(np.min_scalar_type(n_cells))
 
     def _once(self, job: Callable[[Database, np.ndarray], int]) -> Any:
         """Add up a count over the parts, the first time that it is asked for."""
         if job.__name__ not in self._shared:
             nothing = np.zeros(self.n_rows, bool)
-            self._shared[job.__name__] = self.backend.sum_over_parts(job, self._all_items, nothing)
+            self._shared[job.__name__] = self.backend.sum_over_parts(job, self.all_items, nothing)
         return self._shared[job.__name__]
-
-    def in_memory(self) -> Part:
-        """Return the one part."""
-        if self._part is None:
-            positions = np.arange(self.n_rows)
-            database, order = self.backend.sum_over_parts(
-                lambda *both: both, self._all_items, positions
-            )
-            variables = {name: values[order] for name, values in self.variables.items()}
-            self._part = Part(database, variables)
-        return self._part
 
 
 @dataclass
@@ -156,44 +188,46 @@ class _Merged:
 def _reduce(
     kind: Callable[..., Reducer],
     shape: tuple[int, int],
-    given: Floats,
-    is_conditional: bool,
-    takes_maxima: bool,
+    given: Floats | None,
+    initial: float,
     paths: Codes,
     part: Part,
+    outcome: Floats | None,
     threads: Threads,
 ) -> Floats:
-    """Run a reducer on one part, with the splits shared among the threads."""
-    columns, (n_splits, n_turns, width) = part.columns, paths.shape
+    """Run a reducer on one part, with the answers shared among the threads."""
+    columns, (n_answers, n_turns, width) = part.columns, paths.shape
+    outcome = None if outcome is None else part.sorted(outcome)
 
     def walk(chosen: np.ndarray) -> Floats:
-        out = np.full((len(chosen), *shape), -np.inf if takes_maxima else 0.0)
-        itemsets = paths[chosen].reshape(-1, width)
+        out, itemsets = np.full((len(chosen), *shape), initial), paths[chosen].reshape(-1, width)
         steps = prefix_steps(itemsets, np.arange(len(itemsets), dtype=np.int64))
-        columns.walk(steps, kind(part, n_turns, is_conditional, given[chosen], out), threads.flags)
+        settings = () if given is None else (n_turns, given[chosen], outcome)
+        columns.walk(steps, kind(part, out, *settings), threads.flags)
         return out
 
-    most_chunks = n_splits * len(part.cells) / tuning.PRODUCTS_WORTH_A_THREAD
-    return threads.map_rows(walk, np.arange(n_splits), min(most_chunks, threads.count))
+    most_chunks = n_answers * len(part.order) / tuning.PRODUCTS_WORTH_A_THREAD
+    return threads.map_rows(walk, np.arange(n_answers), min(most_chunks, threads.count))
 
 
-def _on_part(job: Any, merge: Any, database: Database, vector: Any) -> _Merged:
+def _on_part(job: Any, merge: Any, stratum_of_cell: Codes, part: Database, vector: Any) -> _Merged:
     """Run a job on one partition, whose variables came as the fields of one vector."""
-    variables = {name: vector[name].copy() for name in vector.dtype.names}
-    return _Merged(job(Part(database, variables), Threads(1)), merge)
+    cells, positions, *outcome = (vector[name] for name in vector.dtype.names)
+    in_order = Part(part, cells, positions, stratum_of_cell)
+    return _Merged(job(in_order, outcome[0] if outcome else None, Threads(1)), merge)
+
+
+def existence_of(database: Database) -> Floats:
+    return np.ones(len(database)) if database.existence is None else database.existence
 
 
 def _by_row(job: Callable[[Database], Floats], database: Database, positions: Any) -> _Merged:
-    return _Merged(np.stack([positions, job(database)]), _side_by_side)
+    return _Merged([(positions, job(database))], list.__add__)
 
 
-def _side_by_side(first: Floats, second: Floats) -> Floats:
-    return np.hstack([first, second])
-
-
-def _count_soft_parts(database: Database, _: np.ndarray) -> int:
+def _is_soft(database: Database, _: object = None) -> int:
     return any((values < 1).any() for values in database._transactions.entries.values())
 
 
-def _count_entries(database: Database, _: np.ndarray) -> int:
+def _count_entries(database: Database, _: object) -> int:
     return database._transactions.entries.n_entries

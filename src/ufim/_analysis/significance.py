@@ -92,9 +92,9 @@ def significance(
         source = backend.source
         within = strata_of(source, strata)
         left_out = source.codes([item for item in excluded if item in source.items])
-        alike = clusters_of(clusters, RowSums(backend, within), None, left_out)
+        alike = clusters_of(clusters, RowSums.of(backend, within), None, left_out)
         settings = Settings(len(source.items) - len(left_out), sign=ALTERNATIVES[alternative])
-        question = Surprise(SupportTable(backend, within), alike.rows, settings)
+        question = Surprise(SupportTable(alike.rows), settings)
         columns = {name: np.full(len(found), np.nan) for name in (*_NAMES, *UNCLUSTERED)}
         test: Any = _test_rules if isinstance(found, Rules) else _test_itemsets
         n_done = 0
@@ -154,11 +154,12 @@ def tested_again(
     columns: dict[str, Any] = {} if groups is None else {"group": groups}
     settings = Settings(len(source.items), sign=ALTERNATIVES[alternative])
     with Threads(thread_count(n_jobs)) as threads:
-        supports, rows = known_rows(backend_of(source, threads), within, target)
+        rows = known_rows(backend_of(source, threads), within, target)
         alike = clusters_of(clusters, rows, target, target.item)
+        supports = SupportTable(alike.rows)
         for group, values in target.each():
             places = np.arange(len(measured)) if groups is None else np.flatnonzero(groups == group)
-            question = Contrast(supports, alike.rows, values, settings, len(target.item) > 0)
+            question = Contrast(supports, values, settings, len(target.item) > 0)
             for name, column in question.described(measured.itemsets.take(places)).items():
                 columns.setdefault(name, np.full(len(measured), np.nan))[places] = column
     n_set_aside = _correct(columns, "holm", kept["alpha"] or _USUAL_ALPHA)

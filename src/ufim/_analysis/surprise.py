@@ -97,8 +97,8 @@ def surprising(
     call, settings = findings_call(shortest=2, **locals())
     within = strata_of(call.source, strata)
     with call.running() as run:
-        alike = clusters_of(clusters, RowSums(run.backend, within), None, run.query.exclude)
-        answer = search(Surprise(SupportTable(run.backend, within), alike.rows, settings), run)
+        alike = clusters_of(clusters, RowSums.of(run.backend, within), None, run.query.exclude)
+        answer = search(Surprise(SupportTable(alike.rows), settings), run)
     parameters = run.parameters | {"analysis": "surprising"}
     return result_of(call.source, parameters, [answer], within, alike)
 
@@ -108,8 +108,8 @@ class Surprise(Question):
 
     shortest, n_rough_products = 2, 1
 
-    def __init__(self, table: SupportTable, rows: RowSums, settings: Settings) -> None:
-        super().__init__(table, Tester(rows, table, table, settings.sign), settings)
+    def __init__(self, table: SupportTable, settings: Settings) -> None:
+        super().__init__(table, Tester(table, table, settings.sign), settings)
         self._has_existence = self.n != table.source.n_transactions
         self._columns = columns_of_conditions(table.backend.source)
 

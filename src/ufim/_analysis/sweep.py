@@ -95,12 +95,13 @@ class RoughSums:
     """Bounds the sums of heads' vectors times tails', over the rows that have weights."""
 
     def __init__(self, rows: RowSums, weights: Floats, items: Codes) -> None:
-        database, self._flags = rows.in_memory().database, rows.backend.threads.flags
+        part, self._flags = rows.in_memory[0], rows.backend.threads.flags
+        database = part.database
         self._column_of = np.zeros(database.n_items + 1, np.int32)
         self._column_of[items], self._column_of[-1] = np.arange(1, len(items) + 1), -1
         # Column 0 has zeros. Heads and tails each take the root of the weights.
         codes, entries = np.append(np.int32(-1), items), database._transactions.entries
-        chosen, roots = np.flatnonzero(weights), np.sqrt(weights[weights > 0])
+        chosen, roots = part.order[np.flatnonzero(weights)], np.sqrt(weights[weights > 0])
         self._columns = columns_of(entries, codes, database.n_items, chosen, roots, dense=True)
 
     def __call__(self, heads: Codes, tails: Codes) -> tuple[Floats, Floats]:
@@ -124,7 +125,7 @@ class SurpriseForecaster:
 
     def __init__(self, tester: Tester, heads: Codes, tails: Codes) -> None:
         self._tester, self._heads, self._tails = tester, heads, tails
-        existence, table = tester.rows.in_memory().existence, tester.supports
+        existence, table = tester.rows.in_memory[0].existence, tester.supports
         self._sums = RoughSums(tester.rows, existence, np.union1d(heads, tails))
         self._of_heads, self._of_tails = table.of(np.sort(heads)), table.of(tails)
         self._whole = table.values[EMPTY_SET]
@@ -145,7 +146,7 @@ class SurpriseForecaster:
         """Return sets' supports and least squared deviations by stratum, and their variances."""
         table = self._tester.supports
         supports = values[:, table.by_stratum]
-        variances = values[:, table.by_stratum.stop :] if table.strata else values[:, [VARIANCE]]
+        variances = values[:, table.by_stratum.stop :] if table.n_strata > 1 else values[:, 1:2]
         deviations = supports * (1 - SCREENING_SLACK - supports / self._sizes) - variances
         return supports * (1 - SCREENING_SLACK), np.maximum(deviations, 0), values[:, VARIANCE]
 
@@ -158,14 +159,16 @@ class ContrastForecaster:
     is taken under only one of the two, since a share of the variance rules out most itemsets.
     """
 
-    def __init__(self, rows: RowSums, rates: Floats, heads: Codes, tails: Codes) -> None:
+    def __init__(self, tester: Tester, rates: Floats, heads: Codes, tails: Codes) -> None:
         self._rates, self._heads, self._tails = rates, heads, tails
-        part, items, self._is_certain = rows.in_memory(), np.union1d(heads, tails), rows.is_certain
-        y, strata = part.outcome, part.strata[: rows.n_rows]
+        rows, items = tester.rows, np.union1d(heads, tails)
+        (part, positions), self._is_certain = rows.in_memory, rows.is_certain
+        assert tester.outcome is not None
+        y, strata = tester.outcome[positions[part.order]], part.strata.of_row
         shares = y.mean(), 1 - y.mean()
         is_enough = min(shares) >= tuning.LEAST_SHARE_FOR_VARIANCE
         self._squared = int(np.argmin(shares) if is_enough else np.argmax(shares))
-        by_stratum = (part.existence * (strata == s) for s in range(len(rates)))
+        by_stratum = (part.existence[: len(y)] * (strata == s) for s in range(len(rates)))
         self._sums = [
             [RoughSums(rows, weights * x, items) for x in (y, 1 - y, y - y**2)]
             for weights in by_stratum

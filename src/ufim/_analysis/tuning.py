@@ -86,8 +86,8 @@ LEAST_SHARE_FOR_VARIANCE = 1 / 16
 MOST_SUPPORTS_KEPT = 1 << 25
 SUPPORTS_AT_ONCE = 1 << 23
 
-# Certain sets are counted by cluster and stratum if each pair of those has so many rows.
-ROWS_PER_CELL = 8
+# The order of the rows is first looked for in so many items, which often settles it.
+FIRST_SURVEYED = 32
 
 # So many splits' p-values are remembered. More take more memory, and save reading the rows again.
 MOST_TESTS_KEPT = 1 << 16

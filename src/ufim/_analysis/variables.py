@@ -26,11 +26,11 @@ _MOST_CLASSES = 10_000
 
 
 class Strata(NamedTuple):
-    """The groups of transactions within which chance is reckoned."""
+    """Groups of transactions: strata, within which chance is reckoned, or clusters."""
 
     codes: NDArray[np.int32]  # each transaction's, from 0
-    n_strata: int
-    names: tuple[Any, ...] | None  # the columns that they came from
+    n_groups: int
+    names: tuple[Any, ...] | None = None  # the columns that they came from
 
 
 class Outcome(NamedTuple):
@@ -81,7 +81,7 @@ def strata_of(source: Any, given: Any) -> Strata | None:
     if given is None:
         return None
     strata = groups_of(source, "strata", given)
-    if strata.n_strata == len(strata.codes) > 1:
+    if strata.n_groups == len(strata.codes) > 1:
         raise ValueError(
             "strata gives every transaction a stratum of its own, where nothing can differ from "
             "chance; group the values, as pandas.qcut does"
@@ -112,7 +112,7 @@ def columns_of_conditions(source: Source) -> NDArray[np.intp] | None:
 
 def strata_parameters(strata: Strata | None) -> dict[str, Any]:
     """Return the parameters that tell a result's reader of the strata."""
-    return {"strata": strata and strata.names, "n_strata": strata and strata.n_strata}
+    return {"strata": strata and strata.names, "n_strata": strata and strata.n_groups}
 
 
 def outcome_of(source: Source, given: Any) -> Outcome:

@@ -1,4 +1,4 @@
-"""What can be made of itemsets' row vectors: features, sums, products and rules' probabilities.
+"""What can be made of itemsets' row vectors: features, products and rules' probabilities.
 
 Each class is a `Reducer` for the walk in vectors.pyx, and writes to arrays that it is given.
 """
@@ -9,19 +9,15 @@ from libc.stdint cimport int16_t, int32_t, int64_t
 from libc.string cimport memcpy, memset
 
 from ufim._base.runtime cimport count_work
-from ufim._data.vectors cimport Reducer, RowVector, row_at, seek
+from ufim._data.vectors cimport Reducer, RowVector, row_at
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport (
-    COLUMNS_AT_ONCE, PAD, PAIR_TILE, PIVOTS_AT_ONCE, SCALE, SHORTS_PAD, Column, Values, Vector,
-    from_row,
+    COLUMNS_AT_ONCE, PAIR_TILE, PIVOTS_AT_ONCE, SCALE, SHORTS_PAD, Values,
 )
 from ufim._stats.rule_probability cimport RuleJudge
 
 from ufim._base.runtime import empty_block
 from ufim._data.vectors import columns_of
-
-cdef enum:
-    CYCLES_PER_STRATUM = 30  # a rough cost, which sets how often Ctrl-C is looked for
 
 
 cdef class DenseFeatures(Reducer):
@@ -84,68 +80,6 @@ cdef class SparseFeatures(Reducer):
             at += given.p.x[i] > 0
         self.cursors[itemset] = at
         return 0
-
-
-cdef class StratumSums(Reducer):
-    """Adds to row i of `out` the sum of itemset i's values p, that of p(1 - p), the sum of p in
-    each stratum, and then that of p(1 - p) in each.
-
-    The rows must be sorted by stratum: row r is in ``strata[r]``, and stratum s ends before the
-    row ``ends[s]``. So each stratum is one range of a vector.
-    """
-
-    cdef double[:, ::1] out
-    cdef const int32_t[::1] strata
-    cdef const int64_t[::1] ends
-
-    def __init__(self, out, strata, ends):
-        self.out, self.strata, self.ends = out, strata, ends
-        self.takes_factors = True
-
-    cdef int take(self, Py_ssize_t itemset, const RowVector* vector) except -1 nogil:
-        cdef double* out = &self.out[itemset, 0]
-        cdef Py_ssize_t stratum, stop, start = 0, n_ranges = 0
-        cdef Column sums
-        while start < vector.p.n:
-            stratum = self.strata[row_at(vector, start)]
-            if vector.rows == NULL:
-                stop = min(self.ends[stratum] - vector.first, vector.p.n)
-            else:
-                stop = seek(vector.rows, start + 1, vector.p.n, self.ends[stratum])
-            measure_range(vector.p, start, stop, &sums)
-            out[0] += sums.stats.mean
-            out[1] += sums.stats.variance
-            out[2 + stratum] += sums.stats.mean
-            out[2 + self.ends.shape[0] + stratum] += sums.stats.variance
-            start, n_ranges = stop, n_ranges + 1
-        return count_work(&self.meter, CYCLES_PER_STRATUM * n_ranges)
-
-
-cdef inline void measure_range(
-    Vector vector, Py_ssize_t start, Py_ssize_t stop, Column* sums
-) noexcept nogil:
-    """Write the mean and the variance of a range of the vector to `sums`.
-
-    The kernel reads whole groups of PAD values, so those left over are added one at a time.
-    """
-    cdef Py_ssize_t i, n_in_groups = (stop - start) // PAD * PAD
-    cdef Vector groups = Vector(vector.x + start, vector.y, n_in_groups)
-    cdef double p
-    sums.stats.mean = sums.stats.variance = 0
-    if n_in_groups:
-        if vector.y.data != NULL:
-            groups.y = from_row(vector.y, start)
-        kernels.measure(&groups, sums)
-    cdef double mean = sums.stats.mean, variance = sums.stats.variance
-    for i in range(start + n_in_groups, stop):
-        p = vector.x[i]
-        if vector.y.single_precision:
-            p *= (<const float*>vector.y.data)[i]
-        elif vector.y.data != NULL:
-            p *= (<const double*>vector.y.data)[i]
-        mean += p
-        variance += p * (1 - p)
-    sums.stats.mean, sums.stats.variance = mean, variance
 
 
 cdef class RoughProducts(Reducer):

@@ -1,18 +1,18 @@
 from typing import Any
 
-from typing_extensions import disjoint_base
-
 from ufim._base.ragged import Floats
 from ufim._data.vectors import Reducer
 
 N_NODES: int
-N_COPIES: int
 
-@disjoint_base
+class StratumSums(Reducer):
+    def __init__(self, part: Any, out: Floats) -> None: ...
+
+class Neighbours(Reducer):
+    def __init__(self, part: Any, out: Floats) -> None: ...
+
 class SplitReducer(Reducer):
-    def __init__(
-        self, part: Any, n_turns: int, is_conditional: bool, given: Floats, out: Floats
-    ) -> None: ...
+    def __init__(self, part: Any, out: Floats, n_turns: int, *arguments: Any) -> None: ...
 
 class Extremes(SplitReducer): ...
 class Influences(SplitReducer): ...

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 
 from ufim._base.runtime cimport WorkMeter
 from ufim._kernels.types cimport Vector
@@ -18,8 +18,15 @@ cdef class Reducer:
     cdef Py_ssize_t tile
     # A reducer sets this if it can take a dense vector as the two factors p.x and p.y.
     cdef bint takes_factors
+    # A reducer sets this if it would rather have `take_bits` called, where the columns are bits.
+    cdef bint takes_bits
+    # A reducer may set these, padded, in place of the columns' own. With bits they are 0 or 1.
+    cdef const double[::1] weights
 
     cdef int take(self, Py_ssize_t itemset, const RowVector* vector) except -1 nogil
+    cdef int take_bits(
+        self, Py_ssize_t itemset, const uint64_t* a, const uint64_t* b
+    ) except -1 nogil
 
 
 cdef inline Py_ssize_t row_at(const RowVector* vector, Py_ssize_t i) noexcept nogil:

@@ -34,6 +34,10 @@ class DenseColumns(ItemColumns):
     ) -> None: ...
 
 @final
+class BitColumns(ItemColumns):
+    def __init__(self, entries: object, n_items: int, rows: NDArray[np.intp]) -> None: ...
+
+@final
 class SparseColumns(ItemColumns):
     def __init__(
         self, entries: object, codes: Codes, n_items: int, rows: object, weights: Floats | None

@@ -15,7 +15,7 @@ _search/candidates.pyx is quicker, because it drops rows and packs certain ones 
 import numpy as np
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from ufim._base.runtime cimport ThreadFlags, WorkMeter, count_work, meter_watching, new_meter
 from ufim._kernels.dispatch cimport kernels
@@ -35,6 +35,8 @@ cdef enum:
     DEPTH
     COLUMN
     ITEMSET
+
+ctypedef const int32_t[:, ::1] Steps
 
 
 def prefix_steps(const int32_t[:, ::1] paths not None, const int64_t[::1] order not None):
@@ -66,12 +68,20 @@ def prefix_steps(const int32_t[:, ::1] paths not None, const int64_t[::1] order 
 cdef class Reducer:
     """What a walk does with each itemset's vector. One thread uses it at a time."""
 
+    def __cinit__(self, *arguments, **options):
+        self.weights = None
+
     cdef int take(self, Py_ssize_t itemset, const RowVector* vector) except -1 nogil:
         """Take all or part of a vector, which is valid only during the call.
 
         An itemset's parts come in the order of their rows.
         """
         return 0
+
+    cdef int take_bits(
+        self, Py_ssize_t itemset, const uint64_t* a, const uint64_t* b
+    ) except -1 nogil:
+        """Take a certain vector, which is 1 in the rows whose bits are set in both `a` and `b`."""
 
 
 def columns_of(entries, codes, Py_ssize_t n_items, rows=None, weights=None, bint dense=False):
@@ -98,7 +108,7 @@ cdef class ItemColumns:
 
     cdef Py_ssize_t n_rows
     cdef readonly object lengths  # of each column: its entries, as far as they were counted
-    cdef double[::1] weights  # padded
+    cdef const double[::1] weights  # padded
 
     def __init__(self, Py_ssize_t n_rows, weights):
         self.n_rows = n_rows
@@ -111,10 +121,11 @@ cdef class ItemColumns:
         for step in range(steps.shape[0]):
             n_levels = max(n_levels, steps[step, DEPTH] + 1)
         reducer.meter = meter_watching(flags)
-        self.walk_levels(steps, n_levels, reducer)
+        weights = self.weights if reducer.weights is None else reducer.weights
+        self.walk_levels(steps, n_levels, weights, reducer)
 
     cdef int walk_levels(
-        self, const int32_t[:, ::1] steps, Py_ssize_t n_levels, Reducer reducer
+        self, Steps steps, Py_ssize_t n_levels, const double[::1] weights, Reducer reducer
     ) except -1:
         raise NotImplementedError
 
@@ -135,7 +146,7 @@ cdef class DenseColumns(ItemColumns):
         self.lengths = np.full(len(codes), self.n_rows)
 
     cdef int walk_levels(
-        self, const int32_t[:, ::1] steps, Py_ssize_t n_levels, Reducer reducer
+        self, Steps steps, Py_ssize_t n_levels, const double[::1] weights, Reducer reducer
     ) except -1:
         cdef Py_ssize_t tile = min(self.n_rows, reducer.tile or <Py_ssize_t>TILE)
         # Row d has the product of the current prefix's first d + 1 items. The last row stays 0.
@@ -150,7 +161,7 @@ cdef class DenseColumns(ItemColumns):
                 n = min(tile, self.n_rows - first)
                 for step in range(steps.shape[0]):
                     depth, code = steps[step, DEPTH], self.codes[steps[step, COLUMN]]
-                    prefix = &products[depth - 1, 0] if depth else &self.weights[first]
+                    prefix = &products[depth - 1, 0] if depth else &weights[first]
                     item = Values(&products[n_levels, 0], False)
                     if code >= 0:
                         item = Values(&self.matrix[code, 0], self.single_precision)
@@ -164,6 +175,53 @@ cdef class DenseColumns(ItemColumns):
                         reducer.take(steps[step, ITEMSET], &vector)
                     count_work(&reducer.meter, n + CYCLES_PER_STEP)
                 first += n
+        return 0
+
+
+@cython.final
+cdef class BitColumns(ItemColumns):
+    """Certain sparse entries, of which row ``rows[i]`` has bit i in a column for each item."""
+
+    cdef uint64_t[:, ::1] bits
+
+    def __init__(self, entries, Py_ssize_t n_items, rows):
+        ItemColumns.__init__(self, len(rows), None)
+        cdef uint64_t[:, ::1] bits = np.zeros((n_items, self.n_rows // 64 + 1), np.uint64)
+        cdef const int64_t[::1] indptr = entries.indptr, chosen = rows.astype(np.int64)
+        cdef const int32_t[::1] items = entries.indices
+        cdef Py_ssize_t row, e
+        self.bits = bits
+        with nogil:
+            for row in range(self.n_rows):
+                for e in range(indptr[chosen[row]], indptr[chosen[row] + 1]):
+                    bits[items[e], row >> 6] |= <uint64_t>1 << (row & 63)
+
+    cdef int walk_levels(
+        self, Steps steps, Py_ssize_t n_levels, const double[::1] weights, Reducer reducer
+    ) except -1:
+        # Row d has the rows that hold the current prefix's first d items.
+        prefixes = np.zeros((n_levels + 1, self.bits.shape[1]), "<u8")
+        has_weight = np.packbits(np.asarray(weights)[:self.n_rows] > 0, bitorder="little")
+        prefixes.view(np.uint8)[0, :len(has_weight)] = has_weight
+        cdef uint64_t[:, ::1] held = prefixes.astype(np.uint64)
+        cdef int32_t[::1] rows = np.empty(self.n_rows + 1, np.int32)
+        cdef RowVector vector = RowVector(plain_vector(&self.weights[0], 0), &rows[0], 0)
+        cdef Py_ssize_t step, depth, row, n_words = held.shape[1], last_step = steps.shape[0] - 1
+        cdef const uint64_t* column
+        with nogil:
+            for step in range(steps.shape[0]):
+                depth, column = steps[step, DEPTH], &self.bits[steps[step, COLUMN], 0]
+                if not reducer.takes_bits or steps[min(step + 1, last_step), DEPTH] > depth:
+                    kernels.intersect(&held[depth, 0], column, n_words, &held[depth + 1, 0])
+                if steps[step, ITEMSET] >= 0 and reducer.takes_bits:
+                    reducer.take_bits(steps[step, ITEMSET], &held[depth, 0], column)
+                elif steps[step, ITEMSET] >= 0:  # any other reducer gets a list of the rows
+                    vector.p.n = 0
+                    for row in range(self.n_rows):
+                        rows[vector.p.n] = <int32_t>row
+                        vector.p.n += held[depth + 1, row >> 6] >> (row & 63) & 1
+                    reducer.take(steps[step, ITEMSET], &vector)
+                count_work(&reducer.meter, n_words + CYCLES_PER_STEP)
         return 0
 
 
@@ -246,7 +304,7 @@ cdef class SparseColumns(ItemColumns):
         return dense
 
     cdef int walk_levels(
-        self, const int32_t[:, ::1] steps, Py_ssize_t n_levels, Reducer reducer
+        self, Steps steps, Py_ssize_t n_levels, const double[::1] weights, Reducer reducer
     ) except -1:
         cdef Py_ssize_t room = min(self.longest, self.n_rows) + PAD, step, d
         cdef int32_t[:, ::1] rows = np.empty((n_levels, room), np.int32)
@@ -255,7 +313,7 @@ cdef class SparseColumns(ItemColumns):
         # path[d] is the prefix of d items. That of none is the weights, which are not listed.
         cdef uint8_t[::1] memory = np.empty((n_levels + 1) * sizeof(Prefix), np.uint8)
         cdef Prefix* path = <Prefix*>&memory[0]
-        path[0] = Prefix(NULL, NULL, self.n_rows, &self.weights[0], True)
+        path[0] = Prefix(NULL, NULL, self.n_rows, <double*>&weights[0], True)
         for d in range(n_levels):
             path[d + 1] = Prefix(&rows[d, 0], &values[d, 0], 0, &by_row[d, 0], False)
         cdef Prefix* longer
