@@ -7,7 +7,6 @@ each kind of result's columns, and fetches the scores' own supports for them.
 import math
 from collections.abc import Callable
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -88,7 +87,7 @@ def estimate(
         estimates = _Estimator(sample, table).estimate(found, outcome)
     names = ["count", *(name for name in _RATIOS if name in found._names)]
     labels = [f"true_{name}{end}" for name in names for end in _ENDS]
-    columns = dict(zip(labels, chain(*estimates), strict=True))
+    columns = dict(zip(labels, estimates, strict=True))
     settings = ("n_labelled", "level", *found._heading.settings)
     heading = Heading(found._heading.noun, settings, notes_on(lacking), _shown(found, names))
     return found._with(columns, {"n_labelled": len(known), "level": level}, heading)
@@ -115,30 +114,44 @@ def _shown(found: Itemsets | Rules, names: list[str]) -> tuple[str, ...]:
 
 
 class _Estimator:
-    """Estimates the rows of a result, a batch at a time. Sets are numbers in the table."""
+    """Estimates the rows of a result, a batch at a time. Sets are numbers in the table.
+
+    Its answers are lists of columns, three for each measure: the values, and their two ends.
+    """
 
     def __init__(self, sample: Sample, table: SupportTable) -> None:
         self._sample, self._table = sample, table
         width = len(sample.rows) + table.values.shape[1]
         self._most_sets = max(tuning.RESIDUALS_AT_ONCE // width, 1)
 
-    def estimate(self, found: Itemsets | Rules, outcome: Outcome | None) -> list[Floats]:
+    def estimate(self, found: Any, outcome: Outcome | None) -> list[Floats]:
         """Return the counts, and then the lifts and the confidences, rates or means, if any."""
+        table = self._table
         if isinstance(found, Rules):
             used, places = renumber(np.stack(found._splits), len(found._sets))
-            numbers = self._table.admit(found._sets.take(used), found._supports[used], np.nan)
-            return list(self._in_batches(self._of_rules, numbers[places]))
-        if outcome is not None:
-            return list(self._of_contrasts(found, outcome))
-        numbers = self._table.admit(found.itemsets, found.expected_support, found.variance)
-        counts = self._in_batches(self._counts, numbers)
-        return [counts, self._of_itemsets(found.itemsets)] if "lift" in found.columns else [counts]
+            numbers = table.admit(found._sets.take(used), found._supports[used], np.nan)
+            return self._in_batches(self._of_rules, numbers.take(places))
+        if outcome is None:
+            numbers = table.admit(found.itemsets, found.expected_support, found.variance)
+            counts = self._in_batches(self._counts, numbers)
+            return [*counts, *self._lifts(found.itemsets)] if "lift" in found.columns else counts
+        numbers = table.add(found.itemsets)
+        if len(outcome.item):  # the truth has that item too, so these are rules
+            items = outcome.item.repeat(len(numbers))
+            alone = table.toggle(np.full_like(numbers, EMPTY_SET), items)
+            sides = np.array([table.toggle(numbers, items), numbers, alone])
+            return self._in_batches(partial(self._of_rules, counted=1), sides)
+        estimates = np.empty((3 * len(_ENDS), len(found)))
+        for group, values in outcome.each():
+            own = slice(None) if group is None else found.group == group
+            estimates[:, own] = self._in_batches(partial(self._against, values), numbers[own])
+        return list(estimates)
 
-    def _in_batches(self, estimate: Callable[[Codes], Floats], numbers: Codes) -> Floats:
-        """Call a function on runs of the numbers' last axis, and join its answers on theirs."""
+    def _in_batches(self, estimate: Callable[[Codes], list[Floats]], sets: Codes) -> list[Floats]:
+        """Call a function on runs of the sets' last axis, and join its answers."""
         step = tuning.RESIDUALS_AT_ONCE if self._table.n_sets < self._most_sets else self._most_sets
-        starts = range(0, numbers.shape[-1] or 1, step)
-        return np.concatenate([estimate(numbers[..., i : i + step]) for i in starts], axis=-1)
+        batches = [estimate(sets[..., i : i + step]) for i in range(0, sets.shape[-1] or 1, step)]
+        return [*map(np.concatenate, zip(*batches, strict=True))] if batches[1:] else batches[0]
 
     def _fit(self, numbers: Codes) -> tuple[Fit, Codes]:
         """Fit each of the sets once. Return that, and their places in it."""
@@ -147,23 +160,27 @@ class _Estimator:
         supports = table.values[np.newaxis, used, table.by_stratum]
         return self._sample.fit(table.sets.take(used), supports), places
 
-    def _counts(self, numbers: Codes) -> Floats:
+    def _counts(self, numbers: Codes) -> list[Floats]:
         fit, places = self._fit(numbers)
-        return self._sample.counts(fit)[:, places]
+        return [column.take(places) for column in self._sample.counts(fit)]
 
-    def _of_rules(self, sides: Codes, counted: int = 0) -> Floats:
+    def _of_rules(self, sides: Codes, counted: int = 0) -> list[Floats]:
         """Return counts, lifts and confidences, given whole sets, antecedents and consequents.
 
         The counts are of the `counted` one of those three rows.
         """
         sample = self._sample
         fit, splits = self._fit(np.vstack([sides, np.full_like(sides[0], EMPTY_SET)]))
-        counts = sample.counts(fit).take(splits[counted], axis=1)
+        counts = [column.take(splits[counted]) for column in sample.counts(fit)]
         confidences = sample.ratios(fit, splits[_AS_CONFIDENCE], (0, 1))
-        return np.array([counts, sample.ratios(fit, splits), confidences])
+        return counts + sample.ratios(fit, splits) + confidences
 
-    def _of_itemsets(self, itemsets: Sets) -> Floats:
+    def _lifts(self, itemsets: Sets) -> Floats:
         """Return each itemset's lift: the least over the ways to split it in two."""
+
+        def of_splits(splits: Codes) -> list[Floats]:
+            return self._sample.ratios(*self._fit(splits), rivals=len(sides))
+
         least = np.full((3, len(itemsets)), np.nan)
         for places, rows in itemsets.by_length():
             full = 2 ** rows.shape[1] - 1  # the mask of all the items
@@ -173,28 +190,11 @@ class _Estimator:
                 self._table.limit_memory()
                 subsets = self._table.subsets(rows[run], np.arange(full + 1))
                 splits = subsets.T[masks].reshape(4, -1)  # every itemset's first, and so on
-                lifts = self._in_batches(partial(self._lifts, len(sides)), splits)
-                least[:, places[run]] = lifts.reshape(3, len(sides), -1).min(axis=1)
+                lifts = self._in_batches(of_splits, splits)
+                least[:, places[run]] = np.reshape(lifts, (3, len(sides), -1)).min(axis=1)
         return least
 
-    def _lifts(self, n_rivals: int, splits: Codes) -> Floats:
-        return self._sample.ratios(*self._fit(splits), rivals=n_rivals)
-
-    def _of_contrasts(self, found: Any, outcome: Outcome) -> Floats:
-        """Return each itemset's count and lift, and the outcome's rate or mean where it is."""
-        table, estimates = self._table, np.empty((3, 3, len(found)))
-        numbers = table.add(found.itemsets)
-        if len(outcome.item):  # the truth has that item too, so these are rules
-            items = outcome.item.repeat(len(numbers))
-            alone = table.toggle(np.full_like(numbers, EMPTY_SET), items)
-            sides = np.array([table.toggle(numbers, items), numbers, alone])
-            return self._in_batches(partial(self._of_rules, counted=1), sides)
-        for group, values in outcome.each():
-            own = slice(None) if group is None else found.group == group
-            estimates[..., own] = self._in_batches(partial(self._against, values), numbers[own])
-        return estimates
-
-    def _against(self, values: Floats, numbers: Codes) -> Floats:
+    def _against(self, values: Floats, numbers: Codes) -> list[Floats]:
         """Estimate contrasts whose outcome is given. Rows where it is NaN are left out."""
         sample, table, n = self._sample, self._table, len(numbers)
         sets, is_known = table.sets.take(np.append(numbers, EMPTY_SET)), ~np.isnan(values)
@@ -212,9 +212,9 @@ class _Estimator:
         step = _step_of(values[is_known])
         lifts = sample.ratios(fit, splits, step=step)
         if least < 0:  # such a mean may be near 0, and a ratio to it says nothing
-            lifts[:] = np.nan
+            lifts = [np.full(n, np.nan) for _ in _ENDS]
         means = sample.ratios(fit, splits[_AS_CONFIDENCE], (least, most), step)
-        return np.array([sample.counts(fit)[:, :n], lifts, means])
+        return [column[:n] for column in sample.counts(fit)] + lifts + means
 
 
 def _weighted_supports(table: SupportTable, sets: Sets, weights: Floats) -> Floats:

@@ -1,14 +1,10 @@
 from numpy import ndarray
 
+from ufim._analysis.sample import Fit
 from ufim._base.ragged import Floats
 
-def fit_lines(scores: Floats, truth: Floats, n: int) -> Floats: ...
+def fit_lines(scores: Floats, truth: Floats) -> Floats: ...
+def stratum_sums(residuals: Floats, bounds: ndarray) -> Floats: ...
 def split_ratios(
-    counts: Floats,
-    residuals: Floats,
-    bounds: ndarray,
-    splits: ndarray,
-    inflation: float,
-    least: float,
-    most: float,
+    fit: Fit, bounds: ndarray, splits: ndarray, inflation: float, least: float, most: float
 ) -> Floats: ...

@@ -6,7 +6,7 @@ sample's residuals are scaled up to correct that sum. Their spread gives the int
 ratio they combine linearly. Only the randomness of the sample is relied on. docs/estimates.md has
 the formulas.
 
-Each estimate is returned as three rows: the values, and the low and high ends of their intervals.
+Each estimate is a list of three arrays: the values, and the low and high ends of their intervals.
 """
 
 import math
@@ -16,15 +16,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ufim._analysis.residuals import fit_lines, split_ratios
+from ufim._analysis.residuals import fit_lines, split_ratios, stratum_sums
 from ufim._base.ragged import Codes, Floats, offsets_of
 from ufim._data.database import Database
 from ufim._data.reducers import DenseFeatures
 from ufim._data.vectors import columns_of, prefix_steps
 from ufim._results.features import ranked_paths
 from ufim._results.sets import Sets
-
-_PADDING = 8  # zeros after a row of residuals, since the kernels read whole vectors
 
 
 class Fit(NamedTuple):
@@ -33,6 +31,8 @@ class Fit(NamedTuple):
     counts: Floats  # (K, S)
     n_seen: Floats  # (K,), in the sample
     residuals: Floats  # a row for each set, as residuals.pyx describes
+    errors: Floats  # (K, S), the sums of the residuals
+    squares: Floats  # (K, S), and of their squares
 
 
 class Sample:
@@ -58,55 +58,47 @@ class Sample:
         the sets for the first row, and so on. That row marks the transactions that count.
         `supports` is (W, K, S), and W is otherwise 1.
         """
-        paths, n, sizes = (
-            ranked_paths(sets, np.arange(len(sets.items))),
-            len(self.rows),
-            self._sizes,
-        )
-        is_empty = paths[:, 0] < 0
+        paths = ranked_paths(sets, np.arange(len(sets.items)))
+        is_empty, sizes = paths[:, 0] < 0, self._sizes
         steps = prefix_steps(paths, np.flatnonzero(~is_empty).astype(np.int64))
-        p, y = self._scores.of(steps, is_empty), self._truth.of(steps, is_empty)
+        p, y = np.zeros((2, len(sets), len(self.rows)))
+        self._scores.write(p, steps, is_empty)
+        self._truth.write(y, steps, is_empty)
         p[~supports[0].any(axis=1)] = 0  # a plain product takes no notice of rival items
         if weights is not None:
             sizes = np.array([[np.bincount(self._strata, row)] for row in weights])
-            weights = np.pad(weights[:, self.rows], [(0, 0), (0, _PADDING)])
-            n_counted = np.tile(y @ weights[0], len(weights))
-        lines = fit_lines(p, y, n)
-        n_seen, residuals, (intercepts, slopes) = lines[0], y, lines[1:, :, np.newaxis]
+            n_counted = np.tile(y @ weights[0, self.rows], len(weights))
+        n_seen, intercepts, slopes = fit_lines(p, y)  # which leaves the residuals in y
         if weights is not None:
-            n_seen, residuals = n_counted, np.vstack([row * residuals for row in weights])
-        counts = (intercepts * sizes + slopes * supports).reshape(-1, len(self._sizes))
-        # The line is corrected by its residuals in each stratum that has any.
-        is_seen = np.diff(self._bounds) > 0
-        errors = np.add.reduceat(residuals, self._bounds[:-1][is_seen], axis=1)
-        counts[:, is_seen] += (self._unseen + 1) * errors
-        return Fit(counts, n_seen, residuals)
+            n_seen, y = n_counted, np.vstack([row * y for row in weights[:, self.rows]])
+        errors, squares = stratum_sums(y, self._bounds)
+        # The line is summed over each stratum, and corrected by its residuals there.
+        lines = intercepts[:, np.newaxis] * sizes + slopes[:, np.newaxis] * supports
+        counts = np.ascontiguousarray(lines.reshape(errors.shape) + (self._unseen + 1) * errors)
+        return Fit(counts, n_seen, y, errors, squares)
 
-    def counts(self, fit: Fit) -> Floats:
+    def counts(self, fit: Fit) -> list[Floats]:
         """Return the counts, within what the labelled transactions leave possible."""
-        n, residuals = len(self.rows), fit.residuals
-        least, most = fit.n_seen, fit.n_seen + (len(self._strata) - n)
-        totals = np.clip(fit.counts.sum(axis=1), least, most)
-        squares = np.einsum("ij,ij->i", residuals, residuals) - residuals.sum(axis=1) ** 2 / n
+        least, most = fit.n_seen, fit.n_seen + (len(self._strata) - len(self.rows))
+        totals = fit.counts.sum(axis=1).clip(least, most)
+        squares = fit.squares.sum(axis=1) - fit.errors.sum(axis=1) ** 2 / len(self.rows)
         margin = self._margin(np.maximum(squares, 0), self._tail)
-        return np.clip([totals, totals - margin, totals + margin], least, most)
+        return [totals, np.maximum(totals - margin, least), np.minimum(totals + margin, most)]
 
     def ratios(
         self, fit: Fit, splits: Codes, limits: Any = (0, math.inf), step: float = 1, rivals: int = 1
-    ) -> Floats:
+    ) -> list[Floats]:
         """Return the splits' ratios, as `split_ratios` defines them, within two `limits`.
 
         One whose denominator was never seen is NaN. The high end is for the least of so many
         `rivals`, and `step` is as for `_margin`.
         """
-        ratios, below, squares = split_ratios(
-            fit.counts, fit.residuals, self._bounds, splits, self._inflation, *limits
-        )
-        is_unknown = (below <= 0) | (fit.n_seen[splits[1]] <= 0) | (fit.n_seen[splits[2]] <= 0)
+        ratios, below, squares = split_ratios(fit, self._bounds, splits, self._inflation, *limits)
+        is_unknown = (below <= 0) | (fit.n_seen <= 0).take(splits[1:3]).any(axis=0)
         ratios[is_unknown] = below[is_unknown] = np.nan
         low = ratios - self._margin(squares, self._tail, step) / below
         high = ratios + self._margin(squares, self._tail / rivals, step) / below
-        return np.array([ratios, np.fmax(low, limits[0]), np.fmin(high, limits[1])])
+        return [ratios, np.fmax(low, limits[0]), np.fmin(high, limits[1])]
 
     def _margin(self, squares: Floats, tail: float, step: float = 1) -> Floats:
         """Return the error that a count, whose residuals have these squares, seldom passes.
@@ -127,9 +119,7 @@ class _Vectors:
         self._existence = np.ones(len(rows)) if existence is None else existence[rows]
         self._columns = columns_of(entries, codes, database.n_items, rows, self._existence)
 
-    def of(self, steps: Codes, is_empty: np.ndarray) -> Floats:
-        """Return each set's probability in each row. The steps lead to all but the empty ones."""
-        vectors = np.zeros((len(is_empty), len(self._existence) + _PADDING))
-        self._columns.walk(steps, DenseFeatures(vectors))
-        vectors[is_empty, :-_PADDING] = self._existence
-        return vectors
+    def write(self, out: Floats, steps: Codes, is_empty: np.ndarray) -> None:
+        """Write each set's probability in each row. The steps lead to all but the empty sets."""
+        self._columns.walk(steps, DenseFeatures(out))
+        out[is_empty] = self._existence
