@@ -18,7 +18,7 @@ from benchmarks import (
     kernels,
     model,
     peers,
-    rule_probability,
+    rules,
     search,
     wide,
 )
@@ -33,7 +33,7 @@ SECTIONS = {
         model,
         findings,
         estimates,
-        rule_probability,
+        rules,
         peers,
         formats,
         features,

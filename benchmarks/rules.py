@@ -1,4 +1,4 @@
-"""The exact probability of one rule in doubt, against the same inversion in NumPy."""
+"""Rules: finding them against pyfim, and the probability of one in doubt against NumPy."""
 
 import math
 import time
@@ -6,8 +6,11 @@ from functools import partial
 
 import numpy as np
 
+import ufim
+from benchmarks.inputs import labels, sized, split_rows
+from benchmarks.peers import needs
 from benchmarks.report import Table, at_least, at_most, duration
-from benchmarks.timing import best, call
+from benchmarks.timing import best, call, peer
 from ufim._stats.rule_probability import RuleJudge
 
 SIZES = (100, 1_000, 10_000, 100_000, 1_000_000)
@@ -18,6 +21,48 @@ SHAPES = {
     "scores": lambda random, n: (random.beta(0.3, 0.6, n), random.beta(2, 0.5, n)),
     "A nearly certain": lambda random, n: (1 - random.random(n) * 1e-4, random.random(n)),
 }
+
+
+def _rule_cases(inputs):
+    """Yield a label, lists, a min_count and a confidence in per cent."""
+    if (module := inputs.shared_module("certain")) is not None and not inputs.variation:
+        for name, min_count in module.RULES.items():
+            if inputs.wants(name):
+                yield name, module.load(name), min_count, 80
+    for name, db in inputs.certain.items():
+        lists = split_rows(db, labels(db).tolist())
+        for n_itemsets, percent in ((30_000, 50), (300_000, 95)):
+            yield name, lists, sized(name, db, n_itemsets).min_count, percent
+
+
+def _mine_rules(lists, min_count, confidence):
+    found = ufim.pfim(lists, min_count=min_count, n_jobs=1)
+    return ufim.association_rules(found, confidence, max_consequent_len=1, n_jobs=1)
+
+
+@needs("fim")
+def counted_rules(inputs):
+    """Mining the rules of certain data, against pyfim counting them."""
+    import fim
+
+    table = Table(
+        "Rules of certain data against pyfim",
+        "One thread, from the same Python lists, with one item in each consequent. ufim mines the "
+        "itemsets and holds the rules; pyfim only counts them.",
+        ["Data", "ufim", "fpgrowth", "Speed-up"],
+        each=at_least(1),
+        mean=at_least(1.5),
+    )
+    for name, lists, min_count, percent in _rule_cases(inputs):
+        options = {"target": "r", "supp": -min_count, "conf": percent, "zmin": 2, "mode": "o"}
+        table.race(
+            f"{name}, minsup {min_count:,}, {percent}%",
+            call(_mine_rules, lists, min_count, percent / 100, answer=len),
+            peer(
+                fim.fpgrowth, lists, **options, report="#", answer=lambda n: sum(dict(n).values())
+            ),
+        )
+    yield table
 
 
 def numpy_twin(antecedent, whole, min_count, min_confidence):
@@ -85,4 +130,4 @@ def rule_probability(inputs):
     yield growth
 
 
-SECTIONS = (rule_probability,)
+SECTIONS = counted_rules, rule_probability
