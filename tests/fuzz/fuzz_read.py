@@ -17,7 +17,6 @@ with atheris.instrument_imports(include=["ufim"]):
     import ufim._readers.delimited
     import ufim._readers.records
     from ufim._data.layout import Layout, UnclearLayout
-    from ufim._data.validation import Policy
     from ufim._readers.detect import Dialect
     from ufim._readers.lines import LineReader
 
@@ -32,11 +31,12 @@ def lines(data):
     style, separator = ("pairs", "spmf", "pami", "baskets")[flags & 3], " ,\t:"[flags >> 2 & 3]
     id_place = ("nowhere", "first", "last", "nowhere")[flags >> 5 & 3]
     layout = Layout(style, separator, timestamps=id_place != "nowhere")
-    reader = LineReader(layout, Policy("absent" if flags & 128 else "error", "max"))
+    missing = "absent" if flags & 128 else "error"
+    reader = LineReader(layout._replace(missing=missing, duplicates="max"))
     expected = plain_pairs(text) if flags & 111 == 0 else None
     try:
-        dialect = Dialect(layout, separator, id_place=id_place, any_comment=bool(flags & 16))
-        reader.add_file("", [text.encode()], dialect, [])
+        dialect = Dialect(layout, any_comment=bool(flags & 16), ids_come_last=id_place == "last")
+        reader.add_file("", [text.encode()], dialect, spaced=False)
         rows = reader.finish()
     except ValueError as error:
         assert expected is None

@@ -579,7 +579,7 @@ def test_the_transactions_that_a_long_table_cannot_show():
     assert contents(listed) == certain("a", "", "a b")
     assert listed.transaction_ids.tolist() == [3, 4, 5]
     assert listed.metadata["shop"].to_pylist() == ["S", None, "N"]
-    for given, message in [(1, "more than the 1"), ([3], "5, which is not"), ([3, 5, 3], "twice")]:
+    for given, message in [(1, "more than the 1"), ([3], "transaction 5"), ([3, 5, 3], "twice")]:
         with pytest.raises(ValueError, match=message):
             read(text, probability="none", transactions=given)
 

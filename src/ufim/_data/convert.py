@@ -21,7 +21,6 @@ from ufim._data.iterables import from_iterable
 from ufim._data.labels import Items, as_ids, listed, shown
 from ufim._data.layout import ATTRIBUTE_FORMATS, TABLE_FORMATS, Layout
 from ufim._data.transactions import Transactions
-from ufim._data.validation import Policy
 
 _MOST_COLUMN_NAMES = 8  # that are sought among a dict's keys
 
@@ -71,10 +70,9 @@ def from_frame(frame: Any, asked: Layout, n_threads: int = 1) -> Transactions:
     from ufim._data.tables.conversion import from_table
     from ufim._data.tables.frames import as_table
 
-    policy = Policy(asked.missing, asked.duplicates)
     table = as_table(frame)._replace(syntax=Layout(records=asked.records))
     with Threads(n_threads) as threads:
-        found = from_table(table._replace(threads=threads), asked, policy)
+        found = from_table(table._replace(threads=threads), asked)
     return found.with_index(table.make_ids, table.n_rows)
 
 

@@ -5,8 +5,6 @@ a cell stands for depends on its column's role. Threads parse a stretch of rows 
 them reads on.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -26,30 +24,23 @@ from ufim._data.tables.columns import Table, TextKind
 from ufim._readers.content import arrow_buffer
 from ufim._readers.detect import Dialect
 from ufim._readers.filler import RowScanner
-from ufim._readers.sample import BLANKS
 
 # A stretch's columns each cost some microseconds, which this many rows outweigh.
 _LEAST_ROWS = 2048
 _MOST_BYTES = 32 << 20
 _STRETCHES_PER_THREAD = 4  # that are read ahead
-_RAGGED = re.compile(r"Row #(\d+): Expected \d+ columns, got (\d+)")  # as Arrow reports it
 
 
 def read_table(blocks: Iterator[bytes], dialect: Dialect, threads: Threads) -> Table:
     """Parse blocks of whole lines, in which all that is above the first row is blank."""
-    separator, header_line = dialect.separator.encode(), dialect.header_line.encode()
-    scanner = RowScanner(separator, header_line, len(dialect.names), dialect.layout.comments)
-    if dialect.separator == BLANKS:
-        blocks = map(_single_spaced, blocks)
-    parsers = (partial(_parsed, text, dialect) for text in _stretches(blocks, scanner))
+    scanner = RowScanner(dialect)
+    blocks = map(_single_spaced, blocks) if dialect.layout.separator == " " else blocks
+    parsers = (partial(_parsed, *each, dialect, scanner) for each in _stretches(blocks, scanner))
     waiting, parts = list(islice(parsers, 2)), list[Any]()
     while waiting:
         read_on = partial(list, islice(parsers, _STRETCHES_PER_THREAD * threads.count))
         waiting, *parsed = threads.map(call, [read_on, *waiting], parallel=len(waiting) > 1)
-        for part in parsed:
-            if isinstance(part, str):
-                raise _explained(part, sum(map(len, parts)), dialect, scanner)
-            parts.append(part)
+        parts += parsed
     if scanner.marked_line:
         readings = [Reading("such lines are rows", {"comments": False})]
         readings.append(Reading("they are comments", {"comments": True}))
@@ -60,59 +51,54 @@ def read_table(blocks: Iterator[bytes], dialect: Dialect, threads: Threads) -> T
     if not parts or any(part.schema != parts[0].schema for part in parts):
         parts = [part.cast(as_text) for part in parts] or [pa.Table.from_batches([], as_text)]
     named = list(zip(dialect.names, pa.concat_tables(parts).columns, strict=True))
-    table = Table([], scanner.n_rows, place=lambda row: f"line {scanner.line_of(row)}")
-    columns = threads.map(_as_column, named, parallel=len(parts) > 1)
-    return table._replace(columns=columns, syntax=dialect.layout, bare_rows=scanner.bare_rows)
+    columns = threads.map(lambda pair: ArrowColumn(*pair, TextKind.UNTYPED), named, len(parts) > 1)
+    table = Table(columns, scanner.n_rows, place=lambda row: f"line {scanner.line_of(row)}")
+    return table._replace(syntax=dialect.layout, bare_rows=scanner.bare_rows)
 
 
-def _stretches(blocks: Iterable[bytes], scanner: RowScanner) -> Iterator[Any]:
-    """Yield the blocks without their filler, joined where rows are long or a quote is open."""
+def _stretches(blocks: Iterable[bytes], scanner: RowScanner) -> Iterator[tuple[Any, int]]:
+    """Yield the blocks without their filler, each with its first row.
+
+    They are joined where rows are long or a quote is open.
+    """
     held, first_row = [], 0
     for block in blocks:
-        held.append(arrow_buffer([block]))
+        held.append(arrow_buffer(block))
         scanner.scan(memoryview(held[-1]).cast("B"))
         limits.check_size(scanner.n_rows)
         n_rows, size = scanner.n_rows - first_row, sum(map(len, held))
         if scanner.open_quote_line and size > _MOST_BYTES + limits.MAX_LINE_BYTES:
             break
         if not scanner.open_quote_line and n_rows >= (1 if size >= _MOST_BYTES else _LEAST_ROWS):
-            yield held[0] if len(held) == 1 else arrow_buffer(held)
+            yield held[0] if len(held) == 1 else arrow_buffer(*held), first_row
             held, first_row = [], scanner.n_rows
     if scanner.open_quote_line:
         raise ValueError(f"line {scanner.open_quote_line} opens a quote that never ends; close it")
     if scanner.n_rows > first_row:
-        yield arrow_buffer(held)
+        yield arrow_buffer(*held), first_row
 
 
-def _parsed(text: Any, dialect: Dialect) -> Any:
-    """Parse a stretch, or else return Arrow's complaint."""
+def _parsed(text: Any, first_row: int, dialect: Dialect, scanner: RowScanner) -> Any:
+    separator = dialect.layout.separator or ","
     types = {str(at): dialect.types.get(at, "string") for at in range(len(dialect.names))}
     try:
         return csv.read_csv(
             pa.BufferReader(text),
             csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=[*types]),
-            csv.ParseOptions(delimiter=dialect.separator, newlines_in_values=True),
+            csv.ParseOptions(delimiter=separator, newlines_in_values=True),
             csv.ConvertOptions(check_utf8=False, column_types=types, null_values=MISSING_WORDS),
         )
-    except pa.ArrowInvalid as error:  # a column of numbers may have another cell here
-        return _parsed(text, dialect._replace(types={})) if dialect.types else str(error)
-
-
-def _as_column(named: tuple[Any, Any]) -> ArrowColumn:
-    name, cells = named
-    return ArrowColumn(name, cells, TextKind.UNTYPED if cells.type == "string" else TextKind.EXACT)
-
-
-def _explained(complaint: str, first_row: int, dialect: Dialect, scanner: RowScanner) -> ValueError:
-    """Say which row of a stretch has the wrong number of cells."""
-    if not (found := _RAGGED.search(complaint)):
-        return ValueError(f"line {scanner.line_of(first_row)} or a later one is too long")
-    return UnclearLayout(
-        f"line {scanner.line_of(first_row + int(found[1]) - 1)} has {found[2]} cells, but the "
-        f"table has {len(dialect.names)} columns; correct the line, or put quotes round a cell "
-        "that holds the separator",
-        [Reading("each line is a list of items", {"format": "baskets"})],
-    )
+    except pa.ArrowInvalid as error:
+        if dialect.types:  # a column of numbers may have another cell here
+            return _parsed(text, first_row, dialect._replace(types={}), scanner)
+        if not (ragged := re.search(r"Row #(\d+): Expected \d+ columns, got (\d+)", str(error))):
+            raise
+        raise UnclearLayout(
+            f"line {scanner.line_of(first_row + int(ragged[1]) - 1)} has {ragged[2]} cells, but "
+            f"the table has {len(types)} columns; correct the line, or put quotes round a cell "
+            "that holds the separator",
+            [Reading("each line is a list of items", {"format": "baskets"})],
+        ) from None
 
 
 def _single_spaced(block: bytes) -> bytes:

@@ -4,40 +4,46 @@ They are a line format with probabilities, a table, or else baskets. What a tabl
 not decided here, but by the rules that frames follow too.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from ufim._data import limits
 from ufim._data.labels import shown
 from ufim._data.layout import ENTRY_FORMATS, Layout, Reading, UnclearLayout
+from ufim._data.limits import MAX_ITEMS
 from ufim._data.tables.names import ITEM_SLOT, ITEMS, KEYS, Hint, folded, hint_of
-from ufim._readers import entry_forms, header, sample
-from ufim._readers.sample import BLANKS, SEPARATORS, Line, SplitLines, as_grid, split
+from ufim._readers import entry_forms
+from ufim._readers.grid import (
+    BLANKS,
+    ENOUGH_CELLS,
+    SEPARATORS,
+    LineGrid,
+    is_number,
+    names_rows,
+    split,
+)
+from ufim._readers.text import Line
 
+FEWEST_LINES = 4  # fewer show no pattern
+FEWEST_NUMBERED_LINES = 10  # and integers fall into one by chance more easily than names do
 _EXCEL_HINT = re.compile(r'"?sep=([ !#-~\t])"?')
 _ID_AT_END = re.compile(r"[0-9.:() ]++\|[0-9]++")  # SPMF's timestamps
 _ONLY_NUMBERS = re.compile(r"[-+0-9.eE:()\s,;|]+")
 _PROBABILITY = re.compile(r"0(?:\.[0-9]*)?|1(?:\.0*)?|\.[0-9]+|[0-9.]+[eE]-[0-9]+|")
-_WRITTEN_LIST = re.compile(r'"\[.*,.*\]"')
 _FEWEST_TYPED_COLUMNS = 8  # of probabilities, which are then surely no ids or labels
 _RARE_SHARE = 0.1  # a mark that fewer lines hold may be part of a name
-_KEPT_OPTIONS = ("encoding", "sheet", "skip_rows", "comments", "values", "missing", "duplicates")
 
 
 class Dialect(NamedTuple):
     """How a text file is written."""
 
-    layout: Layout
-    separator: str
+    layout: Layout  # the options, with the separator, the header and a line format's name
     lines_above: int = 0  # the first row or transaction
     header_line: str = ""  # to be passed over wherever it comes again
     # With a transaction on each line:
-    id_place: str = "nowhere"  # or "first", or "last"
     any_comment: bool = False  # whether #, % and @ start a comment without a blank after them
+    ids_come_last: bool = False
     # With a table:
     names: Sequence[Any] = ()
     types: Mapping[int, str] = {}  # for the positions of columns that need not be read as text
@@ -46,121 +52,88 @@ class Dialect(NamedTuple):
 def detect(lines: list[Line], asked: Layout) -> Dialect:
     """Return how the lines are written, and which of them is a header."""
     if not lines:
-        return Dialect(_syntax(asked, None, format="baskets"), BLANKS)
+        return Dialect(asked._replace(format="baskets"))
     if hint := _EXCEL_HINT.fullmatch(lines[0].text):
         dialect = detect(lines[1:], asked._replace(separator=asked.separator or hint[1]))
         return dialect._replace(lines_above=dialect.lines_above or lines[0].number)
     # A line may start with its id, and a cell's items may be a line's. Other options need columns.
     needs_table = asked._replace(transaction=None, item_separator=None).names_columns
     needs_table |= asked.transpose or asked.format not in (None, "baskets", *ENTRY_FORMATS)
-    between = asked.item_separator or ""
+    between = asked.item_separator
     if needs_table and asked.timestamps:
         raise ValueError("timestamps=True is for line formats; a table's ids are transaction=")
-    of_entries = None if needs_table or between else _of_entries(lines, asked)
-    if of_entries:
-        return of_entries
-
-    grid = as_grid(lines, asked.separator, between)
+    if not (needs_table or between) and (dialect := _of_entries(lines, asked)):
+        return dialect
+    grid = LineGrid(lines, asked)
     if grid.width == 1 and between in (*SEPARATORS, BLANKS) and not needs_table:
         # One column of baskets is a file of lines, once the quotes are gone.
         bare = [Line(number, text.replace('"', "")) for number, text in lines]
         dialect = detect(bare, asked._replace(separator=between, item_separator=None))
-        if dialect.layout.format == "baskets":
-            layout = dialect.layout._replace(separator=None, item_separator=between)
-            return dialect._replace(layout=layout)
-    first = header.first_full_row(grid, asked)
-    if needs_table or between or (not asked.timestamps and _is_table(grid, first, asked)):
-        return _of_table(grid, first, asked)
+        if (layout := dialect.layout).format == "baskets" and not dialect.names:
+            return dialect._replace(layout=layout._replace(separator=None, item_separator=between))
+    if needs_table or between or (not asked.timestamps and _is_table(grid, asked)):
+        return _of_table(grid, asked)
     return _of_baskets(grid, asked)
 
 
-def _syntax(asked: Layout, separator: str | None, **found: Any) -> Layout:
-    """Return the options that read the file so."""
-    options = {name: getattr(asked, name) for name in _KEPT_OPTIONS} | found
-    return Layout(separator=separator if asked.sheet is None else None, **options)
+def _without_comments(lines: list[Line]) -> tuple[list[str], bool]:
+    """Return the texts, and whether a comment needs no blank after its mark.
 
-
-def _without_comments(lines: list[Line]) -> tuple[list[Line], bool]:
-    """SPMF's comments need no blank after the mark. Its items are numbers, so none is a hashtag."""
-    unmarked = [line for line in lines if line.text.lstrip()[0] not in "#%@"]
-    any_comment = bool(unmarked) and all(_ONLY_NUMBERS.fullmatch(text) for _, text in unmarked)
-    return unmarked if any_comment else lines, any_comment
+    SPMF's comments have none. Its items are numbers, so none of them is a hashtag.
+    """
+    texts = [line.text.strip() for line in lines]
+    unmarked = [text for text in texts if text[0] not in "#%@"]
+    any_comment = bool(unmarked) and all(map(_ONLY_NUMBERS.fullmatch, unmarked))
+    return unmarked if any_comment else texts, any_comment
 
 
 def _of_entries(lines: list[Line], asked: Layout) -> Dialect | None:
     """Recognise the formats that write probabilities beside items, and SPMF's timestamps."""
-    content, any_comment = _without_comments(lines[1:] if asked.header else lines)
-    texts = [text.strip() for _, text in content]
-    ends_in_ids = all(map(_ID_AT_END.fullmatch, texts)) and any(" " in text for text in texts)
-    if ends_in_ids and asked.separator in (None, BLANKS):
-        format = asked.format or entry_forms.format_of([text.partition("|")[0] for text in texts])
-        separator, id_place = BLANKS, "last"
-    else:
-        format = asked.format or entry_forms.format_of(texts)
-        if format == "baskets" or _ends_in_times(lines, asked):
-            return None
-        separator = asked.separator or entry_forms.separator_of(texts, format)
-        id_place = "first" if asked.timestamps else "nowhere"
-    has_ids = id_place != "nowhere"
-    layout = _syntax(asked, separator, format=format, header=asked.header, timestamps=has_ids)
-    above = lines[0].number if asked.header else 0
-    return Dialect(layout, separator, above, id_place=id_place, any_comment=any_comment)
+    texts, any_comment = _without_comments(lines[1:] if asked.header else lines)
+    is_spaced = asked.separator in (None, BLANKS) and any(" " in text for text in texts)
+    if end_in_ids := is_spaced and all(map(_ID_AT_END.fullmatch, texts)):
+        texts = [text.partition("|")[0] for text in texts]
+        asked = asked._replace(separator=BLANKS, timestamps=True)
+    format = asked.format or entry_forms.format_of(texts)
+    is_guess = not (asked.format or asked.timestamps)
+    if (format == "baskets" and not end_in_ids) or (is_guess and _end_in_times(lines, asked)):
+        return None
+    separator = asked.separator or entry_forms.separator_of(texts, format)
+    layout = asked._replace(format=format, separator=separator, transaction=None)
+    return Dialect(layout, lines[0].number if asked.header else 0, "", any_comment, end_in_ids)
 
 
-def _ends_in_times(lines: list[Line], asked: Layout) -> bool:
+def _end_in_times(lines: list[Line], asked: Layout) -> bool:
     """A table's rows may end in what looks like an entry, as 9:30 does, but its header does not."""
-    if asked.format or asked.timestamps:
-        return False
-    formats = {entry_forms.format_of([line.text.strip()]) for line in lines[:2]}
-    if asked.transaction or "baskets" not in formats:
+    if asked.transaction or all(entry_forms.format_of([x.text]) != "baskets" for x in lines[:2]):
         return bool(asked.transaction)
-    grid = as_grid(lines, asked.separator)
-    is_exact = grid.separator != BLANKS and grid.width > 1 and grid.full_rows() == grid.rows
-    return is_exact or _has_scores(grid)
+    grid = LineGrid(lines, asked)
+    return (grid.separator != BLANKS and grid.width > 1 and grid.is_exact) or grid.has_scores()
 
 
-def _is_table(grid: SplitLines, first: int, asked: Layout) -> bool:
+def _is_table(grid: LineGrid, asked: Layout) -> bool:
     """Return whether the lines have columns. Baskets, padded or not, need none."""
-    names = grid.rows[first]
+    names, is_open = grid.first, asked.format != "baskets"
     keys = list(map(folded, asked.transaction or ()))
-    if keys not in ([], ["0"], [folded(names[0])]) or _WRITTEN_LIST.search(grid.lines[-1].text):
+    has_lists = re.search(r'"\[.*,.*\]"', grid.lines[-1].text)
+    if has_lists or keys not in ([], ["0"], [folded(names[0])]) or (is_open and grid.has_scores()):
         return True
-    may_be_table = asked.format != "baskets"
-    if may_be_table and _has_scores(grid):
-        return True
-    has_only_slots = grid.rows[0][0] and all(
-        ITEM_SLOT.fullmatch(folded(x)) for x in grid.rows[0] if x
-    )
-    if not (1 < grid.width <= len(names) and grid.is_rectangular(first)):
+    if not (1 < grid.width <= len(names) and grid.is_rectangular):
         return False
-    if keys or has_only_slots:
+    if keys or (grid.rows[0][0] and all(ITEM_SLOT.fullmatch(folded(x)) for x in grid.rows[0] if x)):
         return bool(keys)
-    is_exact = grid.full_rows() == grid.rows
     has_known_name = names[0] == "0" or any(hint_of(name) is not Hint.OTHER for name in names)
-    has_numbers = any(map(header.is_number, grid.rows[-1])) and not header.is_number(names[0])
-    has_names = has_known_name or (asked.header and is_exact) or (may_be_table and has_numbers)
-    if has_names and header.is_header(grid, first, asked):
+    has_numbers = is_open and any(map(is_number, grid.rows[-1])) and not is_number(names[0])
+    if (has_known_name or has_numbers or (asked.header and grid.is_exact)) and grid.has_header():
         return True
-    return may_be_table and is_exact and not _are_baskets(grid)
+    return is_open and grid.is_exact and not _are_baskets(grid)
 
 
-def _has_scores(grid: SplitLines) -> bool:
-    """Return whether most first lines have fractions, a column has, or the lines are one-hot."""
-    body = grid.rows[1:21] or grid.rows
-    if 2 * sum(any(map(header.is_fraction, row)) for row in body) >= len(body):
-        return True
-    rows = grid.full_rows(1) if grid.is_rectangular() else []
-    scores = list(filter(header.could_be_scores, zip(*rows, strict=True)))
-    cells = {cell.lower() for column in scores for cell in column}
-    is_one_hot = len(scores) >= max(grid.width - 1, 2) and not cells.isdisjoint(("0", "false"))
-    return is_one_hot or any(map(header.is_fraction, cells))
-
-
-def _are_baskets(grid: SplitLines) -> bool:
+def _are_baskets(grid: LineGrid) -> bool:
     """Return whether equally long lines are like baskets: no item twice, and none in one place."""
     rows = [list(filter(None, row)) for row in grid.rows]
     are_integers, is_spaced = all("".join(r).isdecimal() for r in rows), grid.separator == BLANKS
-    if len(rows) < sample.FEWEST_LINES or (is_spaced and not are_integers):
+    if len(rows) < FEWEST_LINES or (is_spaced and not are_integers):
         return True
     mostly_repeat = 2 * sum(len(set(row)) < len(row) for row in rows) > len(rows)
     if mostly_repeat or not all(row[0] for row in grid.rows):
@@ -170,43 +143,32 @@ def _are_baskets(grid: SplitLines) -> bool:
     if are_integers:  # a table's ids come in runs, and a basket's integers ascend
         ids = [first for first, _ in groupby(row[0] for row in rows)]
         has_runs_of_ids = 2 < len(ids) == len(set(ids)) <= 0.75 * len(rows)
-        is_unsorted = 2 * sum(row == sorted(row, key=int) for row in rows) < len(rows)
         if is_spaced:  # as FIMI's baskets are, in any order
-            return not has_runs_of_ids or grid.width > 2 or len(rows) < sample.FEWEST_NUMBERED_LINES
-        return not (has_runs_of_ids or is_unsorted)
+            return not has_runs_of_ids or grid.width > 2 or len(rows) < FEWEST_NUMBERED_LINES
+        return not has_runs_of_ids and 2 * sum(r == sorted(r, key=int) for r in rows) >= len(rows)
     places = {(cell, at) for row in grid.rows for at, cell in enumerate(row) if cell}
     labels = {cell for cell, _ in places}
     return not grid.width < len(labels) == len(places) or all("=" in x for x in labels)
 
 
-def _of_table(grid: SplitLines, first: int, asked: Layout) -> Dialect:
-    if grid.width == sample.ENOUGH_CELLS:  # enough to detect a table, but it has more
-        grid = as_grid(grid.lines, grid.separator, max_cells=limits.MAX_ITEMS + 1)
-    row, below = grid.rows[first], grid.full_rows(first + 1)
-    positions = map(str, (*(asked.transaction or ()), *(asked.item or ())))
-    has_positions = any(name.isdecimal() and name not in row for name in positions)
-    if not asked.header and (has_positions or not header.is_header(grid, first, asked)):
-        if first:
-            as_title = {"skip_rows": grid.lines[first - 1].number, "header": False}
-            doubt = f"{grid.lines[first - 1].cited} is not as long as the rows below"
-            raise UnclearLayout(doubt, [Reading("it is a title, and there is no header", as_title)])
-        names = header.column_names(None, grid.full_rows())
-        layout = _syntax(asked, grid.separator, header=False)
-        return Dialect(layout, grid.separator, names=names, types=_types(names, below, asked))
-    if asked.skip_rows is None:
-        header.check_is_last(grid, first)
-    above, text = grid.lines[first]
-    is_like_a_row = all(map(header.is_number, filter(None, row))) or header.names_marks(row, below)
-    header_line = "" if is_like_a_row else text.strip(" \t")
-    names = header.column_names(row, below)
-    layout = _syntax(asked, grid.separator, header=True, skip_rows=_skipped(grid, first, asked))
-    types = _types(names, below, asked)
-    return Dialect(layout, grid.separator, above, header_line, names=names, types=types)
-
-
-def _skipped(grid: SplitLines, header_at: int | None, asked: Layout) -> int | None:
-    """Return how many lines to pass over: those down to the last title above the header."""
-    return grid.lines[header_at - 1].number if header_at else asked.skip_rows
+def _of_table(grid: LineGrid, asked: Layout) -> Dialect:
+    if grid.width == ENOUGH_CELLS:  # enough to detect a table, but it has more
+        grid = LineGrid(grid.lines, asked._replace(separator=grid.separator), MAX_ITEMS + 1)
+    given = map(str, (*(asked.transaction or ()), *(asked.item or ())))
+    has_positions = any(name.isdecimal() and name not in grid.first for name in given)
+    has_header = bool(asked.header) or (not has_positions and grid.has_header())
+    skip_rows = grid.lines[grid.top - 1].number if grid.top else asked.skip_rows
+    if grid.top and not has_header:
+        as_title = Reading("it is a title", {"skip_rows": skip_rows, "header": False})
+        raise UnclearLayout(f"{grid.lines[grid.top - 1]} is not as long as the rows", [as_title])
+    if has_header and asked.skip_rows is None:
+        grid.check_header_is_last()
+    above, text = grid.lines[grid.top] if has_header else (0, "")
+    is_like_a_row = all(map(is_number, filter(None, grid.first))) or grid.first_is_mark()
+    layout = asked._replace(separator=grid.separator, header=has_header, skip_rows=skip_rows)
+    names = grid.column_names(has_header)
+    dialect = Dialect(layout, above, "" if is_like_a_row else text.strip(" \t"), names=names)
+    return dialect._replace(types=_types(names, grid.below, asked))
 
 
 def _types(names: list[Any], rows: list[list[str]], asked: Layout) -> dict[int, str]:
@@ -226,34 +188,34 @@ def _types(names: list[Any], rows: list[list[str]], asked: Layout) -> dict[int, 
     return dict.fromkeys(types, "float64") if "float64" in types.values() else types
 
 
-def _of_baskets(grid: SplitLines, asked: Layout) -> Dialect:
+def _of_baskets(grid: LineGrid, asked: Layout) -> Dialect:
     if asked.values == "logits":
         raise ValueError('values="logits" needs numbers, but the lines only list items')
-    at = header.of_baskets(grid, asked)
-    content, any_comment = _without_comments(grid.lines[0 if at is None else at + 1 :])
-    separator = asked.separator or _basket_separator(content)
-    has_ids, above, header_line = asked.timestamps or bool(asked.transaction), 0, ""
-    if at is not None:
-        above, text = grid.lines[at]
-        first, *others = split(text, separator)
-        has_ids |= asked.transaction is None and bool(others) and header.names_rows(first)
-        header_line = "" if asked.header else text.strip(" \t")
-        for name in (name for name in others if hint_of(name) in (*KEYS, Hint.TIME)):
-            raise ValueError(
-                f"line {above} names the column {shown(name)}, but the lines below differ in "
-                "length; put quotes round each basket, or pad the lines with separators"
-            )
-    layout = _syntax(asked, separator, format="baskets", header=at is not None, timestamps=has_ids)
-    layout = layout._replace(skip_rows=_skipped(grid, at, asked))
-    id_place = "first" if has_ids else "nowhere"
-    return Dialect(layout, separator, above, header_line, id_place, any_comment)
+    at = grid.header_of_baskets()
+    above, text = Line(0, "") if at is None else grid.lines[at]
+    texts, any_comment = _without_comments([line for line in grid.lines if line.number > above])
+    separator = asked.separator or _basket_separator(texts)
+    first, *others = split(text, separator) or [""]
+    for name in (name for name in others if hint_of(name) in (*KEYS, Hint.TIME)):
+        raise ValueError(
+            f"line {above} names the column {shown(name)}, but the lines below differ in "
+            "length; put quotes round each basket, or pad the lines with separators"
+        )
+    has_ids = asked.transaction is None and bool(others) and names_rows(first)
+    layout = asked._replace(format="baskets", separator=separator, header=at is not None)
+    layout = layout._replace(
+        skip_rows=grid.lines[at - 1].number if at else asked.skip_rows,
+        timestamps=has_ids or asked.timestamps or bool(asked.transaction),
+        transaction=None,
+    )
+    return Dialect(layout, above, "" if asked.header else text.strip(" \t"), any_comment)
 
 
-def _basket_separator(lines: list[Line]) -> str:
+def _basket_separator(texts: list[str]) -> str:
     """Return the mark that most lines hold outside quotes, or else blanks."""
-    if all(re.fullmatch(r"[0-9\s]+", text) for _, text in lines):
+    if all(re.fullmatch(r"[0-9\s]+", text) for text in texts):
         return BLANKS
-    texts = [re.sub(r'"[^"]*"', "name", text.strip()) for _, text in lines]
+    texts = [re.sub(r'"[^"]*"', "name", text) for text in texts]
     share = {mark: sum(mark in text for text in texts) / len(texts) for mark in (*SEPARATORS, " ")}
     best = max(SEPARATORS, key=share.__getitem__)
     if 0 < share[best] < _RARE_SHARE and share[" "] > 0.5:

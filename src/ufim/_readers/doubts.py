@@ -4,8 +4,6 @@ The checks see all the lines as they were parsed: items numbered by first appear
 all. Each raises UnclearLayout with the readings that would settle its doubt.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from itertools import pairwise, product
@@ -16,8 +14,9 @@ import numpy as np
 from ufim._data.labels import shown
 from ufim._data.layout import JOINERS, Layout, Reading, UnclearLayout
 from ufim._data.validation import CsrArrays
-from ufim._readers.header import header_or_not, is_number
-from ufim._readers.sample import FEWEST_LINES, FEWEST_NUMBERED_LINES, Line
+from ufim._readers.detect import FEWEST_LINES, FEWEST_NUMBERED_LINES
+from ufim._readers.grid import header_or_not, is_number
+from ufim._readers.text import Line
 
 _MOST_LONELY_SHARE = 1 / 3  # with more lines like it, a line of unique items is nothing special
 _HOLDS_PROBABILITY = re.compile(r"(?<![\w.])0\.[0-9]")
@@ -29,14 +28,12 @@ def check_baskets(
     csr: CsrArrays, labels: list[Any], line_of: Callable[[int], int], asked: Layout, found: Layout
 ) -> None:
     """Ask if the lines may be cells of baskets, have a header, or start with ids or counts."""
-    indptr, codes, _ = csr
-    lengths = np.diff(indptr)
-    first = [labels[code] for code in codes[: lengths[0]]]
-    line = Line(line_of(0), (found.separator or ",").join(map(str, first)))
+    (indptr, codes, _), lengths = csr, np.diff(csr[0])
     opening = [str(labels[code]) for code in codes[:100]]
+    line = Line(line_of(0), (found.separator or ",").join(opening[: lengths[0]]))
     if 2 * sum(bool(_HOLDS_PROBABILITY.search(text)) for text in opening) >= len(opening):
         doubt = "seems to hold probabilities in a form that ufim does not know; write a:0.5"
-        raise UnclearLayout(f"{line.cited} {doubt}", [_AS_IT_STANDS])
+        raise UnclearLayout(f"{line} {doubt}", [_AS_IT_STANDS])
     for mark, label in product(JOINERS, labels if lengths.max() == 1 else ()):
         if mark in str(label) and not asked.item_separator:
             split = Reading("a cell holds a whole basket", {"item_separator": mark})
@@ -44,13 +41,13 @@ def check_baskets(
             raise UnclearLayout(doubt, [split, _AS_IT_STANDS])
     if asked.header is None and not found.header and _is_first_apart(csr, labels, line_of, asked):
         raise header_or_not(line)
-    firsts = codes[indptr[:-1]]
+    firsts, has_pattern = codes[indptr[:-1]], len(lengths) >= FEWEST_LINES
     are_counts = (str(labels[code]) == str(n - 1) for code, n in zip(firsts, lengths, strict=True))
-    if len(lengths) >= FEWEST_LINES and all(are_counts) and lengths.min() < lengths.max():
+    if has_pattern and all(are_counts) and lengths.min() < lengths.max():
         doubt = "each line starts with the number of its other items"
         raise UnclearLayout(doubt, [_AFTER_IDS, _AS_IT_STANDS])
-    if len(lengths) >= FEWEST_LINES and lengths.min() > 1 and _are_ids(firsts, labels, codes):
-        doubt = f"the lines each start with something of their own, such as {shown(first[0])}"
+    if has_pattern and lengths.min() > 1 and _are_ids(firsts, labels, codes):
+        doubt = f"the lines each start with something of their own, such as {shown(opening[0])}"
         raise UnclearLayout(doubt, [_AFTER_IDS, _AS_IT_STANDS])
 
 
@@ -60,15 +57,13 @@ def _is_first_apart(
     """Return whether the first line has only words that never recur, unlike most other lines."""
     indptr, codes, _ = csr
     n_rows, n_first = len(indptr) - 1, codes[: indptr[1]].max() + 1
-    if n_rows < 2 or any(is_number(str(label)) for label in labels[:n_first]):
+    has_numbers = any(map(is_number, map(str, labels[:n_first])))
+    if n_rows < 2 or has_numbers or codes[indptr[1] :].min() < n_first:
         return False
-    if codes[indptr[1] :].min() < n_first:
-        return False
-    if all(is_number(str(label)) for label in labels[n_first:]):
-        return True
     # A column of baskets mostly has a name, and a title is set off by the only blank line.
     is_set_off = line_of(1) > line_of(0) + 1 and line_of(n_rows - 1) == line_of(1) + n_rows - 2
-    if n_first == 1 and (asked.item_separator or (is_set_off and n_rows >= FEWEST_LINES)):
+    is_title = n_first == 1 and (asked.item_separator or (is_set_off and n_rows >= FEWEST_LINES))
+    if is_title or all(map(is_number, map(str, labels[n_first:]))):
         return True
     commonest = np.maximum.reduceat(np.bincount(codes)[codes], indptr[1:-1])
     return n_rows >= FEWEST_LINES - 1 and bool((commonest == 1).mean() <= _MOST_LONELY_SHARE)
@@ -82,12 +77,11 @@ def _are_ids(firsts: Any, labels: list[Any], codes: Any) -> bool:
     if isinstance(labels[0], int):
         steps = (labels[later] - labels[earlier] for earlier, later in pairwise(firsts))
         return len(firsts) >= FEWEST_NUMBERED_LINES and all(step == 1 for step in steps)
-    distinct, counts = np.unique(firsts, return_counts=True)
-    if not all(_has_digit(labels[code]) for code in distinct):
+    if not all(_has_digit(labels[code]) for code in firsts):
         return False
-    if (np.bincount(codes)[distinct] > counts).any():
-        return False
-    return len(distinct) == len(firsts) or sum(map(_has_digit, labels)) == len(distinct)
+    distinct = np.unique(firsts)
+    are_only_first = np.bincount(codes)[distinct].sum() == len(firsts)
+    return are_only_first and len(distinct) in (len(firsts), sum(map(_has_digit, labels)))
 
 
 def _has_digit(label: Any) -> bool:

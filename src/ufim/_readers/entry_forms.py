@@ -1,11 +1,9 @@
 """Tell apart the line formats that have probabilities: a:0.5, a(0.5) and a b:0.5 0.2."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 
-from ufim._readers.sample import BLANKS, SEPARATORS, split
+from ufim._readers.grid import BLANKS, SEPARATORS, split
 
 NUMBER = r"[-+]?(?:[0-9]++[.,]?+[0-9]*+|[.,][0-9]++)(?:[eE][-+]?[0-9]++)?+"
 _VALUE = rf"(?:{NUMBER}%?|(?i:nan?|inf))"

@@ -7,7 +7,7 @@ from libc.string cimport memchr, memset
 from ufim._data.text_table cimport TextSpan, end_of_line, is_blank, span_of, text, trimmed
 
 
-def starts_as_comment(bytes line):
+def is_marked(bytes line):
     """Return whether a line, which is trimmed and not empty, starts as a comment does."""
     return is_comment(span_of(line), False)
 
@@ -29,9 +29,10 @@ cdef class RowScanner:
     cdef readonly int64_t marked_line  # the first such line, if `comments` is None; otherwise 0
     cdef readonly list bare_rows  # for each row of bare separators, the number of rows above it
 
-    def __cinit__(self, bytes separator, bytes header, int64_t width, comments):
-        self.separator, self.header, self.width = separator[0], header, width
-        self.comments, self.next_lines, self.bare_rows = comments, {0: 1}, []
+    def __cinit__(self, dialect):
+        self.separator = ord(dialect.layout.separator or ",")
+        self.header, self.width = dialect.header_line.encode(), len(dialect.names)
+        self.comments, self.next_lines, self.bare_rows = dialect.layout.comments, {0: 1}, []
 
     def scan(self, unsigned char[::1] block):
         """Take the next whole lines, and overwrite those that hold no data with line feeds."""

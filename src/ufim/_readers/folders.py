@@ -4,8 +4,6 @@ The order decides which row is which, so it is the one that Dask gives its parti
 before part.10. Folders that are named key=value stand for columns.
 """
 
-from __future__ import annotations
-
 import errno
 import glob
 import os
@@ -38,28 +36,36 @@ class File(NamedTuple):
         return self.keys | {_FILENAME: self.name} if is_named else self.keys
 
 
+def name_of(source: Any) -> str:
+    """Return what messages call a path or an open file."""
+    if not isinstance(source, str | os.PathLike) and not hasattr(source, "read"):
+        raise TypeError(
+            f"cannot read from {type(source).__name__}; pass a path or an open file, or give "
+            "data that is in memory to ufim.Database"
+        )
+    name = getattr(source, "name", None) if hasattr(source, "read") else source
+    text = os.fsdecode(name) if isinstance(name, str | os.PathLike) else "the input"
+    return {"-": "standard input"}.get(text, text if text.isprintable() else repr(text))
+
+
 def files_of(source: Any) -> list[File] | None:
     """List a folder or a glob. Return None for any other source."""
     if not isinstance(source, str | os.PathLike) or source == "-":
         return None
     path = Path(source).expanduser()
-    if path.is_dir():
-        root, pattern = path, ["**"]
-    elif not path.exists() and glob.escape(str(path)) != str(path):
-        root = Path(*takewhile(lambda part: glob.escape(part) == part, path.parts))
-        pattern = list(path.parts[len(root.parts) :])
-    else:
+    if not path.is_dir() and (path.exists() or glob.escape(str(path)) == str(path)):
         return None
-    found = _matches(root, [*pattern, "*"] if pattern[-1] == "**" else pattern)
-    names = {str(file): file.relative_to(root).as_posix() for file in found}
-    if names:
+    root = path if path.is_dir() else Path(*takewhile(lambda x: glob.escape(x) == x, path.parts))
+    pattern = path.parts[len(root.parts) :] or ("**",)
+    found = _matches(root, (*pattern, "*") if pattern[-1] == "**" else pattern)
+    if names := {str(file): file.relative_to(root).as_posix() for file in found}:
         return with_keys(names)
     if path.is_dir():
         raise ValueError(f"there are no files in {root}")
     raise FileNotFoundError(errno.ENOENT, "No file matches", os.fspath(source))
 
 
-def _matches(root: Path, pattern: list[str]) -> Iterator[Path]:
+def _matches(root: Path, pattern: tuple[str, ...]) -> Iterator[Path]:
     """Yield the files below `root` that match the parts of a pattern, each file once.
 
     The glob module would go round a circle of links, and give a file once for each way to it.
@@ -68,8 +74,7 @@ def _matches(root: Path, pattern: list[str]) -> Iterator[Path]:
     queue, seen = deque([(root, 0)]), set()
     while queue:
         path, n_matched = queue.popleft()
-        visit = os.path.realpath(path), n_matched
-        if visit in seen:
+        if (visit := (os.path.realpath(path), n_matched)) in seen:
             continue
         seen.add(visit)
         if n_matched == len(pattern):

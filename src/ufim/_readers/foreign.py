@@ -1,11 +1,9 @@
 """Name the formats that could pass for ours, and would then give nonsense."""
 
-from __future__ import annotations
-
 import re
 
 from ufim._data.layout import Layout
-from ufim._readers.sample import Line
+from ufim._readers.text import ENCODING_ADVICE, Line
 
 # How a line of each format starts, and what to say of it. No option makes these readable.
 _NEVER_OURS = {
@@ -35,6 +33,8 @@ _JSON_RECORD = re.compile(r'[\s\[]*\{\s*"[^"]*"\s*:')
 
 def refuse_foreign(start: bytes, lines: list[Line], asked: Layout) -> None:
     """Raise if the first bytes or lines of a file are those of another format."""
+    if start.count(b"\0", 0, 8192) > max(len(start[:8192]) // 16, 1):  # a stray one is padding
+        raise ValueError(f"it is not text, or any kind of file that ufim reads; {ENCODING_ADVICE}")
     if start.startswith(b"%%MatrixMarket"):
         raise ValueError(
             "it is in Matrix Market's format, which ufim does not read; call "

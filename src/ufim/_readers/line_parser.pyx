@@ -23,11 +23,6 @@ cdef enum Style:
     SPMF  # a(0.5) b(0.2)
     PAMI  # a b:0.5 0.2, or a b:total:0.5 0.2
 
-cdef enum IdPlace:
-    NOWHERE
-    FIRST  # 1001 a b
-    LAST  # a b|1001
-
 
 class BadLine(ValueError):
     """Its arguments are the line's number, the kind of fault, and the text at fault."""
@@ -38,8 +33,7 @@ cdef class LineParser(Builder):
     """Encodes labels in order of first appearance, and leaves the checks of values to `tidy`."""
 
     cdef Style style
-    cdef IdPlace id_place
-    cdef bint any_comment, blank_separated
+    cdef bint any_comment, blank_separated, has_ids, ids_come_last  # 1001 a b, or else a b|1001
     cdef bint[256] ends_field
     cdef bytes header_text
     cdef TextSpan header
@@ -55,24 +49,23 @@ cdef class LineParser(Builder):
         release(&self.id_texts)
         release(&self.row_lines)
 
-    def start_file(self, str style, bytes separator, str id_place, bint any_comment, bytes header):
+    def start_file(self, dialect, bytes separator):
         """Set the dialect of the blocks that follow, and count their lines from 1.
 
-        A space as `separator` means runs of blanks. `any_comment` makes a comment of every line
-        that starts with #, % or @. Lines that repeat `header` are passed over.
+        A space as `separator` means runs of blanks.
         """
-        self.style = <Style><int>("baskets", "pairs", "spmf", "pami").index(style)
-        self.id_place = <IdPlace><int>("nowhere", "first", "last").index(id_place)
-        self.any_comment, self.blank_separated = any_comment, separator == b" "
-        self.header_text, self.header, self.line = header, span_of(header), 0
+        self.style = <Style><int>("baskets", "pairs", "spmf", "pami").index(dialect.layout.format)
+        self.has_ids, self.ids_come_last = dialect.layout.timestamps, dialect.ids_come_last
+        self.any_comment, self.blank_separated = dialect.any_comment, separator == b" "
+        self.header_text = dialect.header_line.encode()
+        self.header, self.line = span_of(self.header_text), 0
         for byte in range(256):
             self.ends_field[byte] = byte in (b" \t" if self.blank_separated else separator)
 
     def feed(self, bytes block):
-        """Parse whole lines, each ended by a line feed or by the end of the block."""
+        """Parse whole lines, and return the number of distinct labels so far."""
         cdef text at = block
         cdef text end = at + len(block)
-        cdef text stop
         cdef int64_t most
         if self.n_rows == 0:  # for a large file, this is enough room to be laid on huge pages
             self.reserve(len(block) // 2, len(block))
@@ -86,9 +79,6 @@ cdef class LineParser(Builder):
                 self.line += 1
                 self.parse_line(trimmed(at, stop))
                 at = stop + 1
-
-    @property
-    def n_labels(self):
         return self.table.keys.n_keys
 
     def labels(self):
@@ -112,14 +102,14 @@ cdef class LineParser(Builder):
             return 0
         if repeats_header(line, self.header):
             return 0
-        if self.id_place == FIRST:
+        if self.has_ids and not self.ids_come_last:
             start = line.start
             if not self.next_field(&line, &field):
                 return 0
             if field.start != start:
                 self.fail(b"id", TextSpan(start, line.stop))
             append_text(&self.id_texts, field)
-        elif self.id_place == LAST:
+        elif self.has_ids:
             bar = find(line, c"|")
             if bar == NULL:
                 self.fail(b"id", line)
@@ -127,13 +117,12 @@ cdef class LineParser(Builder):
             line.stop = bar
         if self.style == PAMI:
             self.parse_pami(line)
-        else:
-            while self.next_field(&line, &field):
-                if self.style == BASKETS:
-                    self.add(field, 1)
-                else:
-                    self.parse_entry(field, &line)
-        if self.n_entries > first or self.id_place != NOWHERE:
+        while self.style != PAMI and self.next_field(&line, &field):
+            if self.style == BASKETS:
+                self.add(field, 1)
+            else:
+                self.parse_entry(field, &line)
+        if self.n_entries > first or self.has_ids:
             append(&self.row_lines, &self.line, sizeof(int64_t))
             self.n_rows += 1
             self.indptr[self.n_rows] = self.n_entries

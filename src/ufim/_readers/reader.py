@@ -1,18 +1,22 @@
 """The public `read`: a database from one file or from several."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
 from typing import IO, Any
 
 from ufim._base.threads import Threads, thread_count
+from ufim._data.asking import asking
 from ufim._data.database import Database, Duplicates, Missing, ValueKind
-from ufim._data.layout import errors_in, requested_in
+from ufim._data.entries import concat
+from ufim._data.labels import shown
+from ufim._data.layout import ENTRY_FORMATS, Layout, errors_in, requested_in
 from ufim._data.model import Model
 from ufim._data.transactions import Transactions
 from ufim._data.validation import Policy
-from ufim._readers.kinds import name_of, read_content
+from ufim._readers.folders import File, files_of, name_of
+from ufim._readers.kinds import read_file
+from ufim._readers.lines import LineReader
 
 
 def read(
@@ -87,14 +91,53 @@ def read(
         If the file cannot be opened.
     """
     asked = requested_in(locals())
-    policy = Policy(missing, duplicates)
+    Policy(missing, duplicates)  # which checks them
+    if format in ENTRY_FORMATS and asked.names_columns:
+        raise ValueError(f"the options that name columns are for tables, not for {format}")
     with Threads(thread_count(n_jobs)) as threads, errors_in(name_of(source)):
-        content = read_content(source, asked, policy, threads)
-        if not isinstance(content, Transactions):
-            from ufim._data.tables.conversion import from_table
+        found = _transactions(source, threads, asked)
+        return Database._finished(found, transactions, Model(exclusive, existence, counts))
 
-            try:
-                content = from_table(content._replace(threads=threads), asked, policy)
-            except TypeError as error:  # of a cell, which is a fault in the file's content
-                raise ValueError(error) from None
-        return Database._finished(content, transactions, Model(exclusive, existence, counts))
+
+def _transactions(source: Any, threads: Threads, asked: Layout) -> Transactions:
+    """Read the file or the files, and interpret them if they are a table."""
+    lines, parts = LineReader(asked), []
+    if (files := files_of(source)) is None:
+        found: Any = read_file(source, "", lines, threads)
+    else:
+        for file in files:
+            with errors_in(name_of(file.name)):
+                part = read_file(file.path, file.name, lines, threads)
+            if part is not None or file.name in lines.first_rows:  # an empty one goes with any kind
+                parts.append((file, part))
+        if all(part is None for _, part in parts):
+            with asking(asked, partial(_transactions, source, threads)):
+                return lines.finish()
+        found = _joined(parts, asked)
+    if isinstance(found, Transactions):
+        return found
+    from ufim._data.tables.conversion import from_table
+
+    try:
+        return from_table(found._replace(threads=threads), asked)
+    except TypeError as error:  # of a cell, which is a fault in the file's content
+        raise ValueError(error) from None
+
+
+def _joined(parts: list[tuple[File, Any]], asked: Layout) -> Any:
+    """Put a folder's tables, or its arrays, one below another."""
+    first_file, first = parts[0]
+    for file, part in parts:
+        if type(part) is not type(first) or getattr(part, "items", 0) != getattr(first, "items", 0):
+            raise ValueError(
+                f"{shown(file.name)} is not the same kind of file as {shown(first_file.name)}, or "
+                "is an array of another width; choose among the files with a glob, such as *.csv"
+            )
+    if isinstance(first, Transactions):
+        if asked.missing == "unknown" and len(parts) > 1:  # each array would have its own means
+            raise ValueError('missing="unknown" needs one array; join the files with numpy.vstack')
+        return first._replace(entries=concat([part.entries for _, part in parts]))
+    from ufim._data.tables.joining import joined_tables, with_constants
+
+    tables = [with_constants(table, file.columns(asked)) for file, table in parts]
+    return joined_tables(tables, [file.name for file, _ in parts])

@@ -5,12 +5,11 @@ the process. It also gives a formula that was never computed as an empty cell or
 merged cells slowly in .xlsx and not at all in OpenDocument. The old .xls needs no survey.
 """
 
-from __future__ import annotations
-
 import io
 import re
 import struct
 import zipfile
+from typing import Any
 from xml.etree.ElementTree import fromstring
 from xml.parsers.expat import ParserCreate
 
@@ -23,37 +22,33 @@ MAX_SHEET_CELLS = 10_000_000
 MAX_SHEET_SPREAD = 32
 _BYTES_PER_CELL = 32  # in calamine's rectangle
 _BYTES_PER_BINARY_CELL = 12  # about, in .xlsb
-Cell = tuple[int, int]  # its row and its column, counted from 0
-Merge = tuple[Cell, Cell]  # the first and the last of some merged cells
 
 # In .xlsx, a cell that is in use is <c r="B7"> with something inside: a value <v>, a text <is>, or
 # a formula <f> and then its value.
 _USED_CELL = rb""" r=["'](%b)[^>]*+(?<!/)>\s*+<(?!/)"""
 _FORMULA = rb"(?:\w+:)?f\b[^<]*+(?:</[\w:]+>\s*)?(?:<(?:\w+:)?v\b[^<>]*>([^<]*))?"
-_MERGED = rb"""mergeCell ref=["'](\w+):(\w+)"""
-_XLSB_DIMENSION = b"\x94\x01\x10"  # starts the record of a sheet's first and last rows and columns
+# In .xlsb, the record of a sheet's first and last rows and columns.
+_DIMENSION = rb"(?s)\x94\x01\x10(.{16})"
 
 
 class SheetSurvey:
-    """What was found in one sheet."""
+    """What was found in one sheet. A cell is its row and its column, counted from 0."""
 
-    def __init__(self) -> None:
-        self.n_used = 0
-        self.lowest = self.rightmost = 0, 0  # of the cells in use
-        self.uncomputed: Cell | None = None  # the first such formula
-        self.merges: list[Merge] | None = None  # or None, to ask calamine for them
+    def __init__(self, n_used: int = 0) -> None:
+        self.n_used, self.lowest, self.rightmost = n_used, (0, 0), (0, 0)
+        self.uncomputed: list[tuple[int, int]] = []  # formulas
+        self.merges: Any = None  # the first and last cell of each; or None, to ask calamine
 
     def reach(self, row: int, column: int) -> None:
-        """Extend the sheet to this cell."""
+        """Extend the sheet to a cell that is in use."""
         self.lowest = max(self.lowest, (row, column))
-        if column > self.rightmost[1]:
-            self.rightmost = row, column
+        self.rightmost = (row, column) if column > self.rightmost[1] else self.rightmost
 
     def check_extent(self, name: str) -> None:
         """Refuse a rectangle that is past the limit, or that there is no memory for."""
         n_cells = (self.lowest[0] + 1) * (self.rightmost[1] + 1)
         if n_cells > max(MAX_SHEET_CELLS, MAX_SHEET_SPREAD * self.n_used):
-            corners = " and ".join(dict.fromkeys(map(name_of_cell, (self.rightmost, self.lowest))))
+            corners = " and ".join(dict.fromkeys([_name(*self.rightmost), _name(*self.lowest)]))
             raise ValueError(
                 f"sheet {shown(name)} reaches to {corners}, and so spans {n_cells:,} cells; the "
                 f"limit is {MAX_SHEET_CELLS:,}, or {MAX_SHEET_SPREAD} times those in use. Delete "
@@ -61,25 +56,28 @@ class SheetSurvey:
             )
         np.empty(n_cells * _BYTES_PER_CELL, np.uint8)  # raises MemoryError, where calamine aborts
 
-
-def name_of_cell(cell: Cell) -> str:
-    """Spell a cell as a spreadsheet does, such as XFD1."""
-    letters, number = "", cell[1] + 1
-    while number:
-        number, letter = divmod(number - 1, 26)
-        letters = chr(ord("A") + letter) + letters
-    return f"{letters}{cell[0] + 1}"
+    def check_formulas(self, name: str) -> None:
+        if self.uncomputed:
+            raise ValueError(
+                f"cell {_name(*self.uncomputed[0])} of sheet {shown(name)} has a formula that was "
+                "never computed; open the workbook in a spreadsheet, recalculate it, and save it"
+            )
 
 
-def _cell_named(name: bytes) -> Cell:
-    letters, column = name.rstrip(b"0123456789"), 0
-    for letter in letters:
-        column = 26 * column + letter - ord("A") + 1
+def _name(row: int | None, column: int) -> str:
+    """Spell a cell as a spreadsheet does, such as XFD1. Without a row, only its column."""
+    first_letters = _name(None, column // 26 - 1) if column >= 26 else ""
+    return first_letters + chr(ord("A") + column % 26) + ("" if row is None else str(row + 1))
+
+
+def _cell(name: bytes) -> tuple[int, int]:
+    letters = name.rstrip(b"0123456789")
+    column = sum(26**at * (letter - ord("A") + 1) for at, letter in enumerate(letters[::-1]))
     return int(name.removeprefix(letters)) - 1, column - 1
 
 
 def survey_sheets(stored: bytes, wanted: str | int | None) -> dict[str, SheetSurvey]:
-    """SheetSurvey, by name, each sheet that calamine may load to get the wanted one."""
+    """Survey, by name, each sheet that calamine may load to get the wanted one."""
     if not stored.startswith(b"PK"):
         return {}
     archive = zipfile.ZipFile(io.BytesIO(stored))
@@ -106,29 +104,27 @@ def survey_sheets(stored: bytes, wanted: str | int | None) -> dict[str, SheetSur
 
 def _survey_xlsx(xml: bytes, is_stale: bool) -> SheetSurvey:
     """Survey a sheet's XML by patterns, since an XML parser would take longer than calamine."""
-    survey, any_column = SheetSurvey(), b"[A-Z]++"
-    columns = re.findall(_USED_CELL % any_column, xml)
-    survey.n_used = len(columns)
+    columns = re.findall(_USED_CELL % b"[A-Z]++", xml)
     rightmost = max(set(columns), key=lambda letters: (len(letters), letters), default=b"A")
-    for column in (any_column, rightmost):
+    survey = SheetSurvey(len(columns))
+    for column in (b"[A-Z]++", rightmost):
         if last := re.match(b"(?s).*" + _USED_CELL % (column + b"[0-9]+"), xml):
-            survey.reach(*_cell_named(last[1]))
-    survey.merges = [(_cell_named(a), _cell_named(b)) for a, b in re.findall(_MERGED, xml)]
-    if re.search(b"f>", xml):
-        formulas = list(re.finditer(_USED_CELL % b"[A-Z]+[0-9]+" + _FORMULA, xml))
-        # XlsxWriter gives every formula the value 0, and openpyxl none. Only text may be empty.
-        if not (is_stale and all(f[2] == b"0" for f in formulas)):
-            formulas = [f for f in formulas if not (f[2] or (f[2] == b"" and b'"str"' in f[0]))]
-        survey.uncomputed = _cell_named(formulas[0][1]) if formulas else None
+            survey.reach(*_cell(last[1]))
+    merges = re.findall(rb"""mergeCell ref=["'](\w+):(\w+)""", xml[xml.rfind(b"sheetData") :])
+    survey.merges = [(_cell(first), _cell(last)) for first, last in merges]
+    formulas = list(re.finditer(_USED_CELL % rb"\w+" + _FORMULA, xml if b"f>" in xml else b""))
+    # XlsxWriter gives every formula the value 0, and openpyxl none. Only text may be empty.
+    if not (is_stale and all(f[2] == b"0" for f in formulas)):
+        formulas = [f for f in formulas if not (f[2] or (f[2] == b"" and b'"str"' in f[0]))]
+    survey.uncomputed = [_cell(formula[1]) for formula in formulas[:1]]
     return survey
 
 
 def _survey_xlsb(stored: bytes) -> SheetSurvey:
     """Take a binary sheet's extent as it states it."""
-    survey = SheetSurvey()
-    survey.n_used = len(stored) // _BYTES_PER_BINARY_CELL
-    if (start := stored.find(_XLSB_DIMENSION)) >= 0:
-        survey.reach(*struct.unpack_from("<4xI4xI", stored, start + len(_XLSB_DIMENSION)))
+    survey = SheetSurvey(len(stored) // _BYTES_PER_BINARY_CELL)
+    if dimension := re.search(_DIMENSION, stored):
+        survey.reach(*struct.unpack("<4xI4xI", dimension[1]))
     return survey
 
 
@@ -151,9 +147,8 @@ def _survey_ods(archive: zipfile.ZipFile) -> dict[str, SheetSurvey]:
                 survey.n_used += n_columns  # in one row, or a few bytes could lift the limit
                 survey.reach(row + n_rows - 1, column + n_columns - 1)
             elif "table:formula" in attributes and "calcext:value-type" not in attributes:
-                survey.uncomputed = survey.uncomputed or (row, column)
-            n_spanned = int(attributes.get("table:number-rows-spanned", 1))
-            if n_spanned > 1 and survey.merges is not None:
+                survey.uncomputed.append((row, column))
+            if (n_spanned := int(attributes.get("table:number-rows-spanned", 1))) > 1:
                 survey.merges.append(((row, column), (row + n_spanned - 1, column)))
             column += n_columns
 

@@ -4,8 +4,6 @@ The sheet then follows the rules for text. An error such as #REF! stays in its c
 is merged over several rows has its value in each.
 """
 
-from __future__ import annotations
-
 import csv
 import io
 from collections.abc import Iterable
@@ -13,13 +11,13 @@ from typing import Any
 
 from ufim._data.labels import listed, shown
 from ufim._data.layout import Reading, UnclearLayout
-from ufim._readers.content import Content, damage_reported
-from ufim._readers.sheet_checks import Merge, SheetSurvey, name_of_cell, survey_sheets
+from ufim._readers.content import damage_reported
+from ufim._readers.sheet_checks import SheetSurvey, survey_sheets
 
 _DAMAGED = "it is no workbook, or is damaged"
 
 
-def sheet_as_csv(stored: bytes, wanted: str | int | None) -> tuple[str, Content]:
+def sheet_as_csv(stored: bytes, wanted: str | int | None) -> tuple[str, bytes]:
     """Return the sheet's name, and its cells as CSV whose lines are numbered as its rows are."""
     with damage_reported(_DAMAGED):
         surveys = survey_sheets(stored, wanted)
@@ -28,26 +26,27 @@ def sheet_as_csv(stored: bytes, wanted: str | int | None) -> tuple[str, Content]
     with_merges = all(survey.merges is None for survey in surveys.values())
     sheet = _loaded(stored, wanted, with_merges)
     survey = surveys.get(sheet.name, SheetSurvey())
-    if survey.uncomputed:
-        raise ValueError(
-            f"cell {name_of_cell(survey.uncomputed)} of sheet {shown(sheet.name)} has a formula "
-            "that was never computed; open the workbook in a spreadsheet program, recalculate it, "
-            "and save it"
-        )
-    rows = sheet.to_python(preserve_errors=True)
-    top, left = sheet.start or (0, 0)
-    _fill_merged(rows, sheet.merged_cell_ranges if with_merges else survey.merges or [], top, left)
+    survey.check_formulas(sheet.name)
+    rows, (top, left) = sheet.to_python(preserve_errors=True), sheet.start or (0, 0)
+    for (first, column), (last, _) in sheet.merged_cell_ranges if with_merges else survey.merges:
+        if 0 <= first - top < len(rows) and 0 <= column - left < len(rows[0]):
+            for row in rows[first - top + 1 : last - top + 1]:
+                row[column - left] = rows[first - top][column - left]
+    # A stray space leaves the last rows and columns blank.
+    while rows and _is_blank(rows[-1]):
+        rows.pop()
+    width = len(rows[0]) if rows else 0
+    while width and _is_blank(row[width - 1] for row in rows):
+        width -= 1
     text = io.StringIO()
-    text.write("\n" * top)
-    plain = csv.writer(text, lineterminator="\n")
-    quoting = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    for row in _trimmed(rows):
-        written = list(map(_as_in_csv, row))
+    plain, quoting = csv.writer(text), csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    for row in rows:
+        written = list(map(_as_in_csv, row[:width]))
         # A row that starts with "#" is a comment only if it is one cell of text.
-        is_note = isinstance(row[0], str) and row.count("") == len(row) - 1
-        (quoting if str(written[0]).startswith("#") and not is_note else plain).writerow(written)
-    text.seek(0)
-    return sheet.name, Content.of_text(text)
+        is_marked = isinstance(written[0], str) and written[0].startswith("#")
+        is_note = is_marked and isinstance(row[0], str) and _is_blank(row[1:])
+        (quoting if is_marked and not is_note else plain).writerow(written)
+    return sheet.name, b"\n" * top + text.getvalue().encode()
 
 
 def _loaded(stored: bytes, wanted: str | int | None, with_merges: bool) -> Any:
@@ -62,10 +61,8 @@ def _loaded(stored: bytes, wanted: str | int | None, with_merges: bool) -> Any:
         # The command line gives a position as text, but a sheet's name may be a number too.
         if wanted not in names and str(wanted).isdecimal():
             wanted = dict(enumerate(names)).get(int(str(wanted)), wanted)
-        candidates = [name for name in names if wanted is None or name == str(wanted)]
-        sheets = [
-            book.get_sheet_by_name(name, load_merged_cells=with_merges) for name in candidates
-        ]
+        chosen = [name for name in names if wanted is None or name == str(wanted)]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=with_merges) for name in chosen]
     if not sheets:
         raise ValueError(f"sheet={shown(wanted)} is none of the sheets; they are {listed(names)}")
     filled = [sheet for sheet in sheets if sheet.height] or sheets[:1]
@@ -73,24 +70,6 @@ def _loaded(stored: bytes, wanted: str | int | None, with_merges: bool) -> Any:
         readings = [Reading(f"the data is in {shown(s.name)}", {"sheet": s.name}) for s in filled]
         raise UnclearLayout(f"the workbook has {len(filled)} sheets", readings)
     return filled[0]
-
-
-def _fill_merged(rows: list[list[Any]], merges: list[Merge], top: int, left: int) -> None:
-    """Copy each merged cell's value down its rows. `rows` start at this row and column."""
-    for (first, column), (last, _) in merges:
-        if 0 <= first - top < len(rows) and 0 <= column - left < len(rows[0]):
-            for row in rows[first - top + 1 : last - top + 1]:
-                row[column - left] = rows[first - top][column - left]
-
-
-def _trimmed(rows: list[list[Any]]) -> list[list[Any]]:
-    """Drop the last rows and columns if they are blank, as a stray space leaves them."""
-    while rows and _is_blank(rows[-1]):
-        rows.pop()
-    width = len(rows[0]) if rows else 0
-    while width and _is_blank(row[width - 1] for row in rows):
-        width -= 1
-    return [row[:width] for row in rows]
 
 
 def _is_blank(cells: Iterable[Any]) -> bool:

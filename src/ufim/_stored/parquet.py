@@ -21,7 +21,7 @@ from ufim._base.ragged import NO_CODES, Codes, Floats, offsets_of
 from ufim._data.labels import listed, shortened
 from ufim._data.layout import errors_in
 from ufim._data.tables.arrow import as_numpy
-from ufim._readers.kinds import name_of
+from ufim._readers.folders import name_of
 from ufim._results.heading import Heading
 from ufim._results.itemsets import Itemsets
 from ufim._results.output.arrow import array_of, column_of, strings, typed_labels

@@ -19,8 +19,7 @@ import ufim
 from ufim._data.labels import clean_text, shown, typed_labels
 from ufim._data.layout import ATTRIBUTE_FORMATS, SYNTAX_OPTIONS, LackingColumn, errors_in
 from ufim._readers.folders import files_of
-from ufim._readers.header import names_rows
-from ufim._readers.sample import SEPARATORS
+from ufim._readers.grid import SEPARATORS, names_rows
 from ufim._results.heading import counted
 from ufim._results.new_rows import reading_options
 from ufim._results.output.destinations import is_stream

@@ -34,6 +34,8 @@ class ArrowColumn(TableColumn):
     def __init__(self, name: Any, values: Any, text_kind: TextKind = TextKind.EXACT) -> None:
         super().__init__(name, _as_plain_array(values), text_kind)
         self.has_number_type = self.values.type.id in _DTYPES
+        if self.has_number_type:
+            self.text_kind = TextKind.EXACT
         self.is_nested = pa.types.is_nested(self.values.type)
 
     def cell(self, row: int) -> Any:

@@ -33,18 +33,17 @@ _TOTALS = ("total", "totals", "grandtotal", "sum")
 _MOST_PROFILED = 12  # columns
 
 
-def from_table(table: Table, asked: Layout, policy: Policy) -> Transactions:
+def from_table(table: Table, asked: Layout) -> Transactions:
     """Decide how to read a table, and read it."""
     with asking_about(table, asked):
-        return interpreted(table, asked, policy)
+        return interpreted(table, asked)
 
 
-def interpreted(table: Table, asked: Layout, policy: Policy | None = None) -> Transactions:
+def interpreted(table: Table, asked: Layout) -> Transactions:
     """Do the same, but raise a doubt with readings that nobody has tried."""
     check_size(table.n_rows)
     _refuse_totals(table)  # first, since the sums would raise doubts of their own
-    policy = policy or Policy(asked.missing, asked.duplicates)
-    return convert(table, layout_of(table, asked), policy)
+    return convert(table, layout_of(table, asked), Policy(asked.missing, asked.duplicates))
 
 
 def layout_of(table: Table, asked: Layout) -> Layout:
