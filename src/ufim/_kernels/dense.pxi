@@ -76,6 +76,22 @@ cdef inline double multiply(
     return total(mass)
 
 
+cdef void raise_scores(
+    Vector vector, double factor, double mark, double* scores, double* marks
+) noexcept nogil:
+    """Raise the padded scores[n] to the vector times `factor`, and put `mark` where one rises.
+
+    `factor` must be above 0. Each choice adds a value to a zero, and so is exact.
+    """
+    cdef vec score, old, old_mark, gain
+    cdef Py_ssize_t i
+    for i in range(n_vectors(vector.n)):
+        score, old = probabilities(vector, i) * splat(factor), load(scores + i * LANES)
+        gain, old_mark = is_positive(score - old), load(marks + i * LANES)
+        store(scores + i * LANES, gain * score + (old - gain * old))
+        store(marks + i * LANES, old_mark + gain * (splat(mark) - old_mark))
+
+
 cdef Py_ssize_t count_positive(const double* p, Py_ssize_t n) noexcept nogil:
     """Return how many of p[n] are above 0."""
     cdef vec count = splat(0), other_count = splat(0)  # two chains of additions

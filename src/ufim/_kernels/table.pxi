@@ -36,6 +36,7 @@ cdef Kernels table = Kernels(
     is_certain_where_possible=is_certain_where_possible,
     screen=screen,
     multiply=multiply,
+    raise_scores=raise_scores,
     count_positive=count_positive,
     compact=compact,
     add_up=add_up,

@@ -131,6 +131,7 @@ cdef struct Kernels:
     void (*measure)(const Vector*, Column*) noexcept nogil
     bint (*is_certain_where_possible)(Vector) noexcept nogil
     double (*multiply)(const double*, Values, Py_ssize_t, double*) noexcept nogil
+    void (*raise_scores)(Vector, double, double, double*, double*) noexcept nogil
     Py_ssize_t (*count_positive)(const double*, Py_ssize_t) noexcept nogil
     Py_ssize_t (*compact)(Values, const double*, Py_ssize_t, double*) noexcept nogil
     void (*add_up)(const double*, Values, Py_ssize_t, ColumnSums*) noexcept nogil

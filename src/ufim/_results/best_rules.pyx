@@ -12,7 +12,8 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t
 
 from ufim._data.vectors cimport Reducer, RowVector, row_at
-from ufim._kernels.types cimport Vector
+from ufim._kernels.dispatch cimport kernels
+from ufim._kernels.types cimport PAD, Vector
 
 
 @cython.final
@@ -29,7 +30,7 @@ cdef class BestRules(Reducer):
     cdef int64_t[::1] counts
     cdef const double[::1] confidences
     # For the current item: each row's highest score so far, and its rule. That is a double too,
-    # which lets the compiler take several rows at once.
+    # which lets the kernel take several rows at once.
     cdef double[::1] best, best_rule
     cdef int32_t[::1] met  # of sparse data: the rows that have such a score
     cdef Py_ssize_t n_met
@@ -37,7 +38,7 @@ cdef class BestRules(Reducer):
     def __init__(self, confidences, Py_ssize_t n_rows, Py_ssize_t k):
         self.confidences, self.counts = confidences, np.zeros(n_rows, np.int64)
         self.scores, self.rules = np.empty((n_rows, k)), np.empty((n_rows, k), np.int32)
-        self.best, self.best_rule = np.zeros((2, n_rows))
+        self.best, self.best_rule = np.zeros((2, n_rows + PAD))
         self.met, self.takes_factors = np.empty(n_rows + 1, np.int32), True
 
     def predictions(self, Py_ssize_t start):
@@ -50,26 +51,14 @@ cdef class BestRules(Reducer):
         if itemset >= self.confidences.shape[0]:
             self.finish_item(vector)
         elif vector.rows == NULL:
-            self.raise_dense(itemset, vector)
+            best, best_rule = &self.best[vector.first], &self.best_rule[vector.first]
+            kernels.raise_scores(vector.p, self.confidences[itemset], itemset, best, best_rule)
         else:
             self.raise_sparse(itemset, vector)
         return 0
 
-    cdef void raise_dense(self, Py_ssize_t rule, const RowVector* vector) noexcept nogil:
-        """Raise the scores of a tile of rows to those of this rule."""
-        cdef Vector p = vector.p
-        cdef double* best = &self.best[vector.first]
-        cdef double* best_rule = &self.best_rule[vector.first]
-        cdef double score, so_far, its_rule, confidence = self.confidences[rule], this_rule = rule
-        cdef Py_ssize_t i
-        for i in range(p.n):
-            score, so_far, its_rule = value_at(p, i) * confidence, best[i], best_rule[i]
-            best[i] = score if score > so_far else so_far
-            # With the very same test twice, GCC would branch, and not vectorise the loop.
-            best_rule[i] = this_rule if so_far - score < 0 else its_rule
-
     cdef void raise_sparse(self, Py_ssize_t rule, const RowVector* vector) noexcept nogil:
-        """Do the same in the rows that a sparse vector lists."""
+        """Raise the scores of the rows that a sparse vector lists to those of this rule."""
         cdef Py_ssize_t i, row
         cdef double score
         for i in range(vector.p.n):

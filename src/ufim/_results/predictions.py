@@ -69,19 +69,19 @@ def _useful_rules(both_sides: Sets, confidences: Floats) -> tuple[Sets, Codes, F
     consequents = distinct.take(places[len(confidences) :])
     rule = np.arange(len(consequents)).repeat(consequents.lengths)
     sides = table.add(distinct.offsets, distinct.codes)[places][rule]
-    items, confidences = consequents.codes, confidences[rule]
 
-    # Keep the most confident rule for each pair of sides. A confidence of NaN predicts nothing.
-    order = np.argsort(-confidences)[: np.count_nonzero(confidences > 0)]
-    keys, firsts = np.unique((sides.astype(np.int64) << 32 | items)[order], return_index=True)
-    kept = order[firsts]
-    sides, items, confidences = sides[kept], items[kept], confidences[kept]
+    # Keep the highest confidence of each pair of sides. One of NaN predicts nothing.
+    keys, pairs = np.unique(sides.astype(np.int64) << 32 | consequents.codes, return_inverse=True)
+    best = np.zeros(len(keys))
+    np.maximum.at(best, pairs, np.nan_to_num(confidences)[rule])
+    sides, items = (keys >> 32).astype(np.int32), keys.astype(np.int32)
 
     # Look each of them up again, with each item of its antecedent left out.
     sets = Sets(distinct.items, *table.arrays()).take(sides)
     rule = np.arange(len(sets)).repeat(sets.lengths)
     shorter = table.toggle(sides[rule], sets.codes).astype(np.int64) << 32 | items[rule]
     found = keys.searchsorted(shorter).clip(max=len(keys) - 1)
-    is_beaten = (keys[found] == shorter) & (confidences[found] >= confidences[rule])
-    useful = np.delete(np.arange(len(sets)), rule[is_beaten])
-    return sets.take(useful), items[useful], confidences[useful]
+    is_beaten = (keys[found] == shorter) & (best[found] >= best[rule])
+    best[rule[is_beaten]] = 0
+    useful = np.flatnonzero(best)
+    return sets.take(useful), items[useful], best[useful]
