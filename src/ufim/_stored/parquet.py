@@ -2,7 +2,7 @@
 
 The rows come from the columns, and all else from the description in the metadata. The files of
 0.1 and 0.2 have only their parameters there, so the rest is worked out from their columns.
-Checksums show damage. Native code relies on the sets, so they are built anew, and checked.
+Checksums show damage. Native code relies on the sets, so decoding.pyx builds and checks them.
 """
 
 import gzip
@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.parquet import ParquetFile, read_metadata
 
-from ufim._base.ragged import NO_CODES, Codes, Floats, offsets_of
+from ufim._base.ragged import Floats
 from ufim._data.labels import listed, shortened
 from ufim._data.layout import errors_in
 from ufim._data.tables.arrow import as_numpy
@@ -30,8 +30,9 @@ from ufim._results.output.parquet import CHECKSUM_KEY, KEY, checksum, decoded
 from ufim._results.rules import Rules, Splits
 from ufim._results.sets import Sets
 from ufim._results.source import DetachedSource, check_format
+from ufim._stored.decoding import append_lists, append_unions
 
-_SHARES = "support", "antecedent support", "consequent support"
+_SHARES = "antecedent support", "consequent support", "support"  # in the order of rules' sets
 _LONGEST_CAUSE = 200  # characters in a message
 
 
@@ -99,9 +100,9 @@ def _result(file: ParquetFile) -> Itemsets | Rules:
     columns = {name: _array(name, table[name]) for name in others}
     fields = fields or _description_of_0_2(json.loads(metadata[b"ufim"]), lists, columns)
 
-    source, sets = fields["source"], _sets(lists, fields["source"].items, fields["texts"])
-    shares = [columns.pop(name) for name in _SHARES if name in columns]
-    rows = _rule_arrays(sets, shares, source) if kind is Rules else (sets.offsets, sets.codes)
+    source, shares = fields["source"], [columns.pop(name) for name in _SHARES if name in columns]
+    sets = _sets(lists, source.items, fields["texts"], are_sides=kind is Rules)
+    rows = (sets, *_rule_arrays(shares, source)) if kind is Rules else (sets.offsets, sets.codes)
     bare = kind(source, *rows, {}, fields["parameters"], fields["heading"])
     for name in columns.keys() - kind._usual_names:  # each will be an attribute
         if name.startswith("_") or name in dir(bare):
@@ -179,54 +180,45 @@ def _array(name: str, column: pa.ChunkedArray) -> Any:
     return column_of(column.combine_chunks())
 
 
-def _sets(lists: pa.ChunkedArray, items: tuple[Any, ...], texts: Any) -> Sets:
-    """Return lists of labels, or of their `texts`, as sets that native code can rely on."""
+def _sets(lists: pa.ChunkedArray, items: tuple[Any, ...], texts: Any, are_sides: bool) -> Sets:
+    """Return lists of labels, or of their `texts`, as sets. Rules' sides are followed by unions."""
     labels = typed_labels(items) if texts is None else strings(texts)
     if len(labels) != len(items):
         raise ValueError("its labels are not those of its items")
-    parts = [part for part in lists.chunks if len(part)]
-    lengths = np.concatenate([NO_CODES, *(np.diff(as_numpy(part.offsets)) for part in parts)])
-    codes, start = np.empty(lengths.sum(), np.int32), 0
-    for values in (part.flatten() for part in parts):
-        codes[start : start + len(values)] = -1 if values.null_count else _codes(values, labels)
-        start += len(values)
-    if not lengths.all() or codes.min(initial=0) < 0:
-        raise ValueError("a set is empty, or has an unknown item")
-    return _checked(Sets(items, offsets_of(lengths), codes))
+    n_unions, start = len(lists) // 2 if are_sides else 0, 0
+    offsets = np.zeros(len(lists) + n_unions + 1, np.int64)
+    codes = np.empty(sum(len(part.values) for part in lists.chunks) * (1 + are_sides), np.int32)
+    for part in filter(len, lists.chunks):
+        append_lists(offsets[start:], codes, _integers(part.offsets), *_coded(part.values, labels))
+        start += len(part)
+    append_unions(offsets, codes, n_unions)
+    return Sets(items, offsets, codes)
 
 
-def _codes(values: pa.Array, labels: pa.Array) -> Codes:
-    """Return the position of each value among the labels, or -1. Repeats are looked up once."""
-    places = None
-    if pa.types.is_dictionary(values.type):
-        values, places = values.dictionary, as_numpy(values.indices)
-    elif values.type == pa.int64() and (most := as_numpy(values).view("u8").max()) < len(values):
-        values, places = array_of(np.arange(int(most) + 1)), as_numpy(values)
-    codes = pc.index_in(_plain(values), _plain(labels.cast(values.type)))
-    codes = np.where(as_numpy(codes.is_valid()), as_numpy(codes), -1)
-    return codes if places is None else codes.take(places)
+def _coded(values: pa.Array, labels: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Return each value's place in a short list, and that list's positions in `labels` or -1."""
+    numbers = as_numpy(labels) if values.type == labels.type == pa.int64() else None
+    if numbers is not None and numbers.min() >= 0 and numbers.max() < len(values):
+        places, distinct = values, array_of(np.arange(numbers.max() + 1))  # which spares hashing
+    else:
+        encoded = _plain(values).dictionary_encode()
+        places, distinct = encoded.indices, encoded.dictionary
+    codes = pc.index_in(distinct, _plain(labels).cast(distinct.type))
+    return _integers(places), _integers(codes)
 
 
-def _checked(sets: Sets) -> Sets:
-    ascends = sets.codes[1:] > sets.codes[:-1]
-    ascends.put(sets.offsets[1:-1] - 1, True)
-    if not ascends.all():
-        raise ValueError("a row has an item twice, or has its items out of order")
-    return sets
+def _integers(array: pa.Array) -> np.ndarray:
+    """Return integers in 64 bits, with -1 for null."""
+    values = as_numpy(array).astype(np.int64, copy=False)
+    return np.where(as_numpy(array.is_valid()), values, -1) if array.null_count else values
 
 
-def _rule_arrays(sides: Sets, shares: list[Floats], source: DetachedSource) -> tuple[Any, ...]:
-    """Return the sets, supports and splits of rules, each of which has three sets of its own."""
-    n_rules, total, ends = len(sides) // 2, source.expected_n_transactions, sides.offsets
-    # One sort merges the sides of every rule, when each code has its rule in the high bits.
-    keys = np.tile(np.arange(0, n_rules << 32, 1 << 32), 2).repeat(sides.lengths)
-    keys |= sides.codes
-    keys.sort(kind="stable")
-    offsets = ends[: n_rules + 1] + ends[n_rules:] - ends[n_rules]
-    wholes = _checked(Sets(source.items, offsets, keys.astype(np.int32)))
-    supports = np.concatenate(shares) * total
+def _rule_arrays(shares: list[Floats], source: DetachedSource) -> tuple[Floats, Splits]:
+    """Return the supports and the splits of rules, each of which has three sets of its own."""
+    supports, total = np.stack(shares), source.expected_n_transactions
+    supports *= total
     # A whole count may have lost its last bit on the way to a share and back.
-    counts = np.rint(supports[:n_rules])
-    np.copyto(supports[:n_rules], counts, where=counts / (total or 1) == shares[0])
-    splits = Splits(*np.arange(3 * n_rules, dtype=np.int32).reshape(3, n_rules))
-    return Sets.joined(wholes, sides), supports, splits
+    counts = np.rint(supports[2])
+    np.copyto(supports[2], counts, where=counts / (total or 1) == shares[2])
+    antecedents, consequents, wholes = np.arange(supports.size, dtype=np.int32).reshape(3, -1)
+    return supports.ravel(), Splits(wholes, antecedents, consequents)

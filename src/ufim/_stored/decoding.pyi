@@ -1,0 +1,6 @@
+from numpy import ndarray
+
+def append_lists(
+    offsets: ndarray, codes: ndarray, bounds: ndarray, places: ndarray, code_at: ndarray
+) -> None: ...
+def append_unions(offsets: ndarray, codes: ndarray, n: int) -> None: ...
