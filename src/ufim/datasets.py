@@ -1,13 +1,12 @@
 """Seeded synthetic baskets, and the papers' two ways of making certain data uncertain."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.random import RandomState  # whose stream is frozen, unlike that of a Generator
 
 from ufim._base.ragged import expand
-from ufim._data.arrays import from_blocks
+from ufim._data.arrays import from_matrix
 from ufim._data.database import Database, as_database
 from ufim._data.entries import BLOCK_CELLS, SparseEntries
 from ufim._data.limits import check_size
@@ -121,19 +120,13 @@ def with_beta(data: Any, *, a: float = 5, b: float = 1, seed: int = 0) -> Databa
     occurs = np.zeros(n_items, bool)
     occurs[certain.indices] = True
     check_size(n_rows, n_items, n_rows * int(occurs.sum()))
-
-    def blocks() -> Iterator[np.ndarray]:
-        height = BLOCK_CELLS // max(n_items, 1) + 1
-        for start in range(0, n_rows, height):
-            bounds = certain.indptr[start : start + height + 1]
-            owners = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-            present = owners, certain.indices[bounds[0] : bounds[-1]]
-            drawn = random.beta(a, b, (len(bounds) - 1, n_items))
-            block = (1 - drawn) * occurs
-            block[present] = drawn[present]
-            yield block
-
-    entries = from_blocks(blocks(), n_rows, certain.items, Policy()).entries
+    present = np.repeat(np.arange(n_rows), np.diff(certain.indptr)), certain.indices
+    drawn = random.beta(a, b, (n_rows, n_items))
+    of_present = drawn[present]
+    np.subtract(1, drawn, out=drawn)
+    drawn *= occurs
+    drawn[present] = of_present
+    entries = from_matrix(drawn, certain.items, Policy()).entries
     return Database._of(certain._transactions._replace(entries=entries))
 
 

@@ -84,7 +84,6 @@ def test_both_forms_answer_alike(dtype):
         assert entries.n_entries == np.count_nonzero(scores)
         assert np.array_equal(as_matrix(entries.take(rows), 60), scores[rows])
         assert entries.take(rows[:0]).n_rows == 0
-        assert np.array_equal(entries.item_counts(60), np.count_nonzero(scores, axis=0))
         assert np.array_equal(entries.row_lengths(), np.count_nonzero(scores, axis=1))
         values = np.concatenate(list(entries.values()))
         assert np.array_equal(np.sort(values), np.sort(scores[scores > 0]))

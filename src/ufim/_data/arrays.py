@@ -1,107 +1,105 @@
 """Make transactions from dense matrices, SciPy's sparse ones and bare CSR arrays.
 
 A sample of a dense matrix decides how it is held: as dense columns if it is mostly scores, and
-otherwise as CSR arrays. The caller's arrays are always copied.
+otherwise as CSR arrays. The caller's arrays are always copied. Scores usually come in rows, so one
+copy both transposes and checks them; only if some are no probabilities is there a second pass.
 """
 
-from __future__ import annotations
-
-from collections.abc import Iterable
-from itertools import chain
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ufim._data import tuning
-from ufim._data.builder import Builder
+from ufim._base.threads import Threads
+from ufim._data import tuning, validation
 from ufim._data.csr import group_by_row
-from ufim._data.dense import are_probabilities, checked_dense, from_scores, suits_dense
 from ufim._data.encoding import encode_integers
-from ufim._data.entries import BLOCK_CELLS, DenseEntries, SparseEntries
-from ufim._data.labels import Items, declared
+from ufim._data.entries import DenseEntries, SparseEntries, compressed, exact_dtype, suits_dense
+from ufim._data.labels import Items, Labels, declared
 from ufim._data.layout import Layout
 from ufim._data.limits import check_size
 from ufim._data.transactions import Transactions
-from ufim._data.validation import ROW_NUMBER, PlaceOf, Policy, checked, checked_and_sorted
-from ufim._data.values import as_probabilities, prepared
+from ufim._data.transpose import SIDE, transpose
+from ufim._data.validation import ROW_NUMBER, PlaceOf, Policy, are_probabilities, as_probabilities
 
 _MOST_UNUSED_ITEMS = 1 << 20  # in a wider sparse matrix, only the columns in use become items
 
 
-def from_array(array: Any, items: Items, asked: Layout, *, n_threads: int = 1) -> Transactions:
-    """Take a dense matrix, as the options `transpose`, `values` and `missing` say."""
-    policy = Policy(asked.missing, asked.duplicates)
-    found = from_matrix(prepared(array, asked), items, policy, n_threads)
+def from_array(matrix: Any, items: Items, asked: Layout, *, n_threads: int = 1) -> Transactions:
+    """Take a dense matrix, as the options say. Masked cells are missing."""
+    matrix = _oriented(matrix, asked)
+    check_size(*matrix.shape)
+    labels = tuple(range(matrix.shape[1])) if items is None else declared(items, matrix.shape[1])
+    if hasattr(matrix, "filled"):
+        matrix = np.ma.filled(matrix.astype(np.float64), np.nan)
+    matrix, policy = as_probabilities(matrix, asked.values), Policy(asked.missing, asked.duplicates)
+    found = from_matrix(matrix, labels, policy, n_threads=n_threads)
     return found._replace(layout=asked._replace(format="wide"))
 
 
-def from_matrix(matrix: Any, items: Items, policy: Policy, n_threads: int = 1) -> Transactions:
-    """Take a dense matrix with a row for each transaction; masked cells are missing."""
-    _check_matrix(matrix)
-    n_rows, n_columns = matrix.shape
-    check_size(n_rows, n_columns)
-    labels = tuple(range(n_columns)) if items is None else declared(items, n_columns)
-    if hasattr(matrix, "filled"):
-        matrix = np.ma.filled(matrix.astype(np.float64), np.nan)
-    if matrix.size and matrix.dtype == bool:
-        return _from_flags(matrix, labels)
+def from_matrix(
+    matrix: Any, labels: Labels, policy: Policy, place: PlaceOf = ROW_NUMBER, n_threads: int = 1
+) -> Transactions:
+    """Take a matrix of probabilities that has a row for each transaction."""
     if suits_dense(matrix[:: matrix.size // tuning.DENSITY_SAMPLE_CELLS + 1]):
-        return from_scores(matrix, labels, policy, n_threads)
-    step = max(BLOCK_CELLS // max(n_columns, 1), 1)
-    blocks = (np.require(matrix[at : at + step], float, "A") for at in range(0, n_rows, step))
-    return from_blocks(blocks, n_rows, labels, policy)
+        dense = DenseEntries(*matrix.shape, exact_dtype(matrix.dtype), pads=False)
+        is_valid = _fill(dense, matrix, n_threads)
+        dense.columns[:, len(matrix) :] = 0  # only now, so that the threads map the pages
+        return validation.checked_dense(dense, labels, policy, place, is_valid)
+    if matrix.size and matrix.dtype == bool:
+        return Transactions(_from_flags(matrix), labels)
+    entries = compressed(matrix)
+    if not are_probabilities(entries.data):
+        return validation.checked(entries, labels, policy, place)
+    check_size(len(matrix), len(labels), entries.n_entries)
+    return Transactions(entries, labels)
 
 
-def _from_flags(matrix: NDArray[np.bool_], labels: tuple[Any, ...]) -> Transactions:
+def _fill(entries: DenseEntries, matrix: NDArray[Any], n_threads: int) -> bool:
+    """Copy a matrix into columns, a tile at a time, and return whether it is all probabilities.
+
+    A matrix that lies in columns is copied along them. Any other is cut across, so that each
+    thread has columns, and so pages of memory, of its own.
+    """
+    n_rows, n_items = matrix.shape
+    share = 1 if matrix.strides[0] == matrix.itemsize else max(-(-n_items // n_threads), SIDE)
+    width = min(max(share, tuning.TILE_CELLS // n_rows), n_items, tuning.TILE_COLUMNS)
+    height = tuning.TILE_CELLS // width // SIDE * SIDE
+    corners = product(range(0, n_rows, height), range(0, n_items, width))
+    tiles = [np.s_[row : row + height, item : item + width] for row, item in corners]
+    with Threads(n_threads) as threads:
+        return all(threads.map(lambda tile: _copy(matrix[tile], entries.matrix[tile]), tiles))
+
+
+def _copy(tile: NDArray[Any], target: NDArray[Any]) -> bool:
+    """Write a tile into its columns, and return whether it is all probabilities."""
+    n_turned = len(tile) // SIDE * SIDE if tile.strides[1] == tile.itemsize else 0
+    rows, bits = np.require(tile[:n_turned], target.dtype, "A"), f"u{target.itemsize}"
+    is_valid = transpose(rows.view(bits), target.T.view(bits))
+    target[n_turned:] = tile[n_turned:]  # the last few rows, or a tile that is in columns already
+    return is_valid and are_probabilities(target[n_turned:])
+
+
+def _from_flags(matrix: NDArray[np.bool_]) -> SparseEntries:
     """Take a one-hot matrix, in which NumPy skips the false cells many at a time."""
-    check_size(len(matrix), len(labels), int(np.count_nonzero(matrix)))
-    by_columns = matrix.flags.f_contiguous
-    lines = matrix.T if by_columns else matrix
+    check_size(*matrix.shape, int(np.count_nonzero(matrix)))
+    lines = matrix.T if matrix.flags.f_contiguous else matrix
     cells = np.flatnonzero(lines)
     line = (cells // lines.shape[1]).astype(np.int32)
     place = (cells - line * np.intp(lines.shape[1])).astype(np.int32)
-    rows, codes = (place, line) if by_columns else (line, place)
-    csr = group_by_row(rows, codes, np.broadcast_to(1.0, len(rows)), len(matrix))
-    return Transactions(SparseEntries(*csr), labels)
-
-
-def from_blocks(
-    blocks: Iterable[NDArray[np.float64]],
-    n_rows: int,
-    labels: tuple[Any, ...],
-    policy: Policy,
-    place: PlaceOf = ROW_NUMBER,
-) -> Transactions:
-    """Take a dense matrix as consecutive blocks of rows."""
-    blocks = iter(blocks)
-    first = next(blocks, np.empty((0, len(labels))))
-    if suits_dense(first):
-        entries, start = DenseEntries(n_rows, len(labels), np.float64), 0
-        for block in chain([first], blocks):
-            entries.matrix[start : start + len(block)] = block
-            start += len(block)
-        return checked_dense(entries, labels, policy, place)
-    n_expected = int(np.count_nonzero(first)) * n_rows // max(len(first), 1)
-    builder = Builder(n_rows, 2 * n_expected + first.size)
-    for block in chain([first], blocks):
-        builder.add_matrix(block)
-    csr = builder.finish()
-    if not are_probabilities(csr[2]):
-        return checked(csr, labels, policy, place)
-    check_size(n_rows, len(labels), len(csr[2]))
-    return Transactions(SparseEntries(*csr), labels)
+    rows, codes = (line, place) if lines is matrix else (place, line)
+    return SparseEntries(*group_by_row(rows, codes, np.broadcast_to(1.0, len(rows)), len(matrix)))
 
 
 def from_sparse(matrix: Any, items: Items, asked: Layout) -> Transactions:
     """Take a SciPy sparse matrix or array, as the options `transpose` and `values` say."""
-    _check_matrix(matrix)
     if asked.values == "logits":
         raise ValueError(
             "a sparse matrix leaves out zeros, but a logit of 0 is a probability of 0.5; pass "
             "matrix.toarray() if that is meant"
         )
-    matrix = matrix.T if asked.transpose else matrix
+    matrix = _oriented(matrix, asked)
     n_rows, n_columns = matrix.shape
     check_size(n_rows)
     if items is not None:
@@ -135,12 +133,13 @@ def from_csr(indptr: Any, indices: Any, data: Any, items: Items, asked: Layout) 
     if items is None:
         encoded = encode_integers([columns])
         check_size(n_items=encoded.n_distinct)
-        return checked_and_sorted((bounds, encoded.codes, values), encoded.labels(), policy)
+        csr = bounds, encoded.codes, values
+        return validation.checked_and_sorted(csr, encoded.labels(), policy)
     labels = items if isinstance(items, range) else declared(items)
     if len(columns) and not 0 <= columns.min() <= columns.max() < len(labels):
         at = ((columns < 0) | (columns >= len(labels))).argmax()
         raise ValueError(f"indices[{at}] is {columns[at]}, but there are {len(labels)} items")
-    return checked((bounds, columns.astype(np.int32), values), labels, policy)
+    return validation.checked((bounds, columns.astype(np.int32), values), labels, policy)
 
 
 def _vector(values: ArrayLike, name: str, kinds: str) -> NDArray[Any]:
@@ -153,7 +152,8 @@ def _vector(values: ArrayLike, name: str, kinds: str) -> NDArray[Any]:
     return vector
 
 
-def _check_matrix(matrix: Any) -> None:
+def _oriented(matrix: Any, asked: Layout) -> Any:
+    """Check a dense or sparse matrix, and return it with a row for each transaction."""
     if matrix.ndim != 2:
         raise ValueError(
             f"the array has shape {matrix.shape}; it must be 2-D, with a row for each "
@@ -161,3 +161,4 @@ def _check_matrix(matrix: Any) -> None:
         )
     if matrix.dtype.kind not in "biuf":
         raise TypeError(f"probabilities must be real numbers or bools, not {matrix.dtype}")
+    return matrix.T if asked.transpose else matrix

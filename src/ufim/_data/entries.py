@@ -67,10 +67,6 @@ class SparseEntries(NamedTuple):
         """Return each row's product of its probabilities of these distinct items, in this order."""
         return row_products(self, codes, n_items)
 
-    def item_counts(self, n_items: int) -> NDArray[np.intp]:
-        """Count in how many rows each item is above zero."""
-        return np.bincount(self.indices, minlength=n_items)
-
     def row_lengths(self) -> NDArray[np.int64]:
         """Count how many items are above zero in each row."""
         return np.diff(self.indptr)
@@ -89,7 +85,7 @@ class DenseEntries:
     """
 
     def __init__(self, n_rows: int, n_items: int, dtype: DTypeLike, pads: bool = True) -> None:
-        """Make room, to be filled through `matrix`. Without `pads`, the caller must `pad` later."""
+        """Make room, to be filled through `matrix`. Without `pads`, the caller writes the zeros."""
         size = np.dtype(dtype).itemsize
         stride = -(-n_rows // _PADDING) * _PADDING
         if stride * size % _CACHE_SET_BYTES == 0:
@@ -98,11 +94,7 @@ class DenseEntries:
         self.columns: NDArray[np.floating[Any]] = memory[: n_items * stride].reshape(-1, stride)
         self.n_rows = n_rows
         if pads:
-            self.pad()
-
-    def pad(self) -> None:
-        """Write the zeros that follow each column."""
-        self.columns[:, self.n_rows :] = 0
+            self.columns[:, n_rows:] = 0
 
     @classmethod
     def of(cls, matrix: NDArray[np.floating[Any]]) -> DenseEntries:
@@ -116,34 +108,29 @@ class DenseEntries:
         """A view with a row for each transaction."""
         return self.columns[:, : self.n_rows].T
 
-    def blocks(self) -> Iterator[tuple[slice, NDArray[np.floating[Any]]]]:
-        """Yield runs of items, with a view of their columns, less the padding."""
+    def blocks(self) -> Iterator[NDArray[np.floating[Any]]]:
+        """Yield views of a few columns at a time, less the padding."""
         step = max(BLOCK_CELLS // self.columns.shape[1], 1)
         for start in range(0, len(self.columns), step):
-            yield slice(start, start + step), self.columns[start : start + step, : self.n_rows]
+            yield self.columns[start : start + step, : self.n_rows]
 
     @cached_property
     def n_entries(self) -> int:
-        return sum(int(np.count_nonzero(block > 0)) for _, block in self.blocks())
+        return sum(int(np.count_nonzero(block > 0)) for block in self.blocks())
 
     def sparse(self) -> SparseEntries:
-        height = max(BLOCK_CELLS // max(len(self.columns), 1), _PADDING)
-        builder = Builder(self.n_rows, self.n_entries + height * len(self.columns))
-        for start in range(0, self.n_rows, height):
-            builder.add_matrix(self.matrix[start : start + height].astype(np.float64))
-        return SparseEntries(*builder.finish())
+        return compressed(self.matrix)
 
     def frozen(self) -> DenseEntries:
         self.columns.setflags(write=False)
         return self
 
     def take(self, rows: NDArray[np.intp]) -> DenseEntries:
-        taken = DenseEntries(len(rows), len(self.columns), self.columns.dtype)
-        step = max(BLOCK_CELLS // max(len(rows), 1), 1)
-        for start in range(0, len(self.columns), step):
-            # With their padding the columns are contiguous, so NumPy need not copy them first.
-            block = self.columns[start : start + step]
-            taken.columns[start : start + step, : len(rows)] = block.take(rows, axis=1)
+        taken = DenseEntries(len(rows), len(self.columns), self.columns.dtype, pads=False)
+        # With their padding the columns are contiguous, so NumPy need not copy them or the result.
+        padded = np.append(rows, np.zeros(taken.columns.shape[1] - len(rows), np.intp))
+        self.columns.take(padded, axis=1, out=taken.columns, mode="clip")
+        taken.columns[:, len(rows) :] = 0
         return taken
 
     def recoded(self, new_codes: Codes, n_items: int) -> Entries:
@@ -159,26 +146,39 @@ class DenseEntries:
     def product(self, codes: Codes, n_items: int) -> NDArray[np.float64]:
         return row_products(self, codes, n_items)
 
-    def item_counts(self, n_items: int) -> NDArray[np.intp]:
-        counts = np.empty(n_items, np.intp)
-        for items, block in self.blocks():
-            counts[items] = np.count_nonzero(block, axis=1)
-        return counts
-
     def row_lengths(self) -> NDArray[np.int64]:
-        lengths = np.zeros(self.n_rows, np.int64)
-        for _, block in self.blocks():
-            lengths += (block > 0).sum(axis=0, dtype=np.int32)
-        return lengths
+        return np.asarray(np.count_nonzero(self.matrix, axis=1), np.int64)
 
     def values(self) -> Iterator[NDArray[np.floating[Any]]]:
-        for _, block in self.blocks():
+        for block in self.blocks():
             possible = block > 0
             if possible.any():
                 yield block.ravel() if possible.all() else block[possible]
 
 
 Entries = SparseEntries | DenseEntries
+
+
+def suits_dense(sample: NDArray[Any]) -> bool:
+    """Return whether a matrix with such rows is quicker and smaller dense than as CSR arrays."""
+    n_possible = np.count_nonzero(sample)
+    is_uncertain = np.count_nonzero(sample == 1) < n_possible
+    return bool(is_uncertain and n_possible >= LEAST_DENSITY * sample.size)
+
+
+def exact_dtype(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
+    """Return float32 if it holds every number of this type exactly, and otherwise float64."""
+    return np.float32 if np.can_cast(dtype, np.float32) else np.float64
+
+
+def compressed(matrix: NDArray[Any]) -> SparseEntries:
+    """Return the cells of a matrix that are not zero, unchecked."""
+    height = max(BLOCK_CELLS // max(matrix.shape[1], 1), _PADDING)
+    n_expected = int(np.count_nonzero(matrix[:: _PADDING * 4] != 0)) * _PADDING * 5
+    builder = Builder(len(matrix), n_expected + BLOCK_CELLS)
+    for start in range(0, len(matrix), height):
+        builder.add_matrix(np.require(matrix[start : start + height], np.float64, "A"))
+    return SparseEntries(*builder.finish())
 
 
 def concat(parts: Sequence[Entries]) -> Entries:

@@ -21,8 +21,7 @@ from ufim._data.labels import Items, arrange, native, shown
 from ufim._data.layout import Layout, Reading, UnclearLayout
 from ufim._data.objects import Collector, NotAnItem
 from ufim._data.transactions import Transactions
-from ufim._data.validation import CsrArrays, Policy, checked
-from ufim._data.values import as_probabilities
+from ufim._data.validation import CsrArrays, Policy, as_probabilities, checked
 
 Header = list[Any] | None  # of the rows' columns, if they have any
 

@@ -20,46 +20,34 @@ cdef enum:
 SIDE = SQUARE
 
 
-cdef inline Bits copy_square(
-    const Bits* source, Py_ssize_t row_step, Py_ssize_t width, Bits* target,
-    Py_ssize_t column_step, Bits one,
-) noexcept nogil:
-    """Copy SQUARE rows of `width` cells. The result's top bit is set if any is above `one`."""
-    cdef Bits[SQUARE * SQUARE] turned
-    cdef Bits excess = 0
-    cdef Py_ssize_t i, j, per_line = CACHE_LINE // sizeof(Bits)
-    for j in range(width):
-        for i in range(SQUARE):
-            turned[j * SQUARE + i] = source[i * row_step + j]
-    for i in range(width * SQUARE):
-        excess |= turned[i] | (one - turned[i])
-    for j in range(width):
-        for i in range(SQUARE // per_line):
-            stream_line(target + j * column_step + i * per_line, &turned[j * SQUARE + i * per_line])
-    return excess
-
-
-def transpose(const Bits[:, :] rows, Bits[:, :] columns, Bits one):
-    """Copy rows[i, j] to columns[j, i], and return whether no cell is above `one`.
+def transpose(const Bits[:, :] rows, Bits[:, :] columns):
+    """Copy rows[i, j] to columns[j, i], and return whether all are floats from 0 to 1.
 
     There is a multiple of SIDE rows. Rows and columns are contiguous, and each column starts a
     cache line.
     """
-    cdef Py_ssize_t size = sizeof(Bits), width = rows.shape[1], down, across, top, left, line
-    cdef const Bits* ahead
-    cdef Bits excess = 0
+    cdef Py_ssize_t width = rows.shape[1], step = rows.strides[0] // <Py_ssize_t>sizeof(Bits)
+    cdef Py_ssize_t per_line = CACHE_LINE // sizeof(Bits), down, across, top, left, n_columns, i, j
+    cdef Bits one = <Bits>(0x3F800000ULL if Bits is uint32_t else 0x3FF0000000000000ULL), excess = 0
+    cdef Bits[SQUARE * SQUARE] turned
+    cdef const Bits* source
     with nogil:
         for down in range(rows.shape[0] // SQUARE):
             for across in range((width + SQUARE - 1) // SQUARE):
                 top, left = down * SQUARE, across * SQUARE
                 # The processor cannot follow so many rows at once, so fetch the next ones in order.
-                ahead = &rows[top, left * SQUARE % width]
-                ahead += (SQUARE + left * SQUARE // width) * (rows.strides[0] // size)
-                for line in range(SQUARE * SQUARE * size // CACHE_LINE):
-                    prefetch(<const char*>ahead + line * CACHE_LINE)
-                excess |= copy_square(
-                    &rows[top, left], rows.strides[0] // size, min(width - left, SQUARE),
-                    &columns[left, top], columns.strides[0] // size, one,
-                )
+                j = left * SQUARE
+                source = &rows[top, j % width] + (SQUARE + j // width) * step
+                for i in range(SQUARE * SQUARE // per_line):
+                    prefetch(source + i * per_line)
+                source, n_columns = &rows[top, left], min(width - left, SQUARE)
+                for j in range(n_columns):
+                    for i in range(SQUARE):
+                        turned[j * SQUARE + i] = source[i * step + j]
+                for i in range(n_columns * SQUARE):
+                    excess |= turned[i] | (one - turned[i])  # has its top bit set if above `one`
+                for i in range(n_columns * SQUARE // per_line):
+                    j = i * per_line
+                    stream_line(&columns[left + j // SQUARE, top + j % SQUARE], &turned[j])
         end_streaming()
-    return excess >> (8 * size - 1) == 0
+    return excess >> (8 * sizeof(Bits) - 1) == 0

@@ -1,4 +1,4 @@
-"""The checks that every kind of input ends with."""
+"""Turn a source's numbers into checked probabilities, as every kind of input must end by doing."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._base.checks import check_choice
-from ufim._data.csr import tidy
-from ufim._data.entries import SparseEntries
-from ufim._data.labels import arrange, shown
-from ufim._data.limits import check_size
+from ufim._data import limits
+from ufim._data.csr import ROUNDING, tidy
+from ufim._data.entries import DenseEntries, SparseEntries
+from ufim._data.labels import Labels, arrange, shown
 from ufim._data.transactions import Transactions
 
 CsrArrays = tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]
@@ -21,6 +21,11 @@ CsrArrays = tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]
 # What messages call an entry's place, from its row and its position among the row's entries.
 PlaceOf = Callable[[int, int], str]
 ROW_NUMBER: PlaceOf = "row {}".format
+
+# Read as unsigned integers, the numbers from 0 to 1 come before all others of their type.
+_BITS_OF_ONE = {
+    dtype: np.ones(1, dtype).view(f"u{dtype.itemsize}")[0] for dtype in map(np.dtype, "bBhHiIqQefd")
+}
 
 
 class Policy:
@@ -36,6 +41,28 @@ class Policy:
 
 class BadEntry(ValueError):
     """A value in the data is out of range, missing or repeated."""
+
+
+def as_probabilities(numbers: NDArray[Any], values: str | None) -> NDArray[Any]:
+    """Apply the option `values`, without writing to the numbers. NaN stays NaN."""
+    if values == "presence":
+        if numbers.min(initial=0) >= 0:
+            return numbers > 0
+        return np.where(numbers > 0, 1.0, numbers)  # the checks then name a negative or missing one
+    if values == "logits":
+        odds = np.negative(numbers, dtype=np.result_type(numbers, np.float32))
+        with np.errstate(over="ignore"):
+            np.exp(odds, out=odds)
+        odds += 1
+        return np.reciprocal(odds, out=odds)
+    return numbers
+
+
+def are_probabilities(values: NDArray[Any]) -> bool:
+    """Check in one pass over their bits that all values are from 0 to 1. -0.0 and NaN fail."""
+    if (one := _BITS_OF_ONE.get(values.dtype)) is None:
+        return values.dtype.kind == "b"
+    return bool(values.view(one.dtype).max(initial=0) <= one)
 
 
 def explain_entry(place: str, label: Any, value: float, advises: bool = True) -> str:
@@ -67,7 +94,7 @@ def checked(
     labels: Sequence[Any],
     policy: Policy,
     place: PlaceOf = ROW_NUMBER,
-    order: tuple[tuple[Any, ...], NDArray[np.int32]] | None = None,
+    order: tuple[Labels, NDArray[np.int32]] | None = None,
 ) -> Transactions:
     """Check and compact arrays that we own, whose indices are positions in `labels`.
 
@@ -81,7 +108,7 @@ def checked(
         row, position, code, value = fault
         raise BadEntry(explain_entry(place(row, position), labels[code], value))
     n_entries = int(indptr[-1])
-    check_size(len(indptr) - 1, len(items), n_entries)
+    limits.check_size(len(indptr) - 1, len(items), n_entries)
     indices, data = indices[:n_entries], data[:n_entries]
     if 2 * n_entries < len(csr[1]):  # views would keep alive much that is unused
         indices, data = indices.copy(), data.copy()
@@ -104,3 +131,31 @@ def checked_and_sorted(
 ) -> Transactions:
     """As `checked`, for labels in order of appearance, which get sorted."""
     return checked(csr, labels, policy, place, arrange(labels))
+
+
+def checked_dense(
+    entries: DenseEntries, labels: Labels, policy: Policy, place: PlaceOf, is_valid: bool
+) -> Transactions:
+    """Check columns that were just filled, unless they are known to be valid."""
+    if not is_valid and sum(not _mend(block, policy) for block in entries.blocks()):
+        cells = entries.matrix
+        row, code = divmod(int(((cells >= 0) & (cells <= 1)).argmin()), len(labels))
+        raise BadEntry(explain_entry(place(row, code), labels[code], float(cells[row, code])))
+    # Only the cells above zero count, but counting them takes a pass.
+    if entries.n_rows + entries.matrix.size > limits.MAX_TRANSACTIONS_AND_ENTRIES:
+        limits.check_size(entries.n_rows, len(labels), entries.n_entries)
+    return Transactions(entries, labels)
+
+
+def _mend(columns: NDArray[Any], policy: Policy) -> bool:
+    """Fill missing cells if allowed, and undo a scaler's rounding. Return whether that is all."""
+    if are_probabilities(columns):
+        return True
+    is_missing = np.isnan(columns) & (policy.skip_missing or policy.fills_missing)
+    columns[is_missing | ((columns <= 0) & (columns >= -ROUNDING))] = 0
+    columns[(columns > 1) & (columns <= 1 + ROUNDING)] = 1
+    if policy.fills_missing:
+        n_known = np.maximum((~is_missing).sum(axis=1), 1)
+        means = columns.clip(0, 1).sum(axis=1, dtype=np.float64) / n_known
+        np.copyto(columns, means[:, np.newaxis], where=is_missing)
+    return are_probabilities(columns)

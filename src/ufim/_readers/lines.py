@@ -11,8 +11,7 @@ from ufim._data.layout import Layout, Reading, UnclearLayout
 from ufim._data.limits import check_size
 from ufim._data.tables.columns import not_a_number
 from ufim._data.transactions import Transactions
-from ufim._data.validation import BadEntry, Policy, checked_and_sorted
-from ufim._data.values import as_probabilities
+from ufim._data.validation import BadEntry, Policy, as_probabilities, checked_and_sorted
 from ufim._readers.detect import Dialect
 from ufim._readers.doubts import check_baskets
 from ufim._readers.grid import BLANKS

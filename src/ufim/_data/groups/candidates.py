@@ -12,13 +12,15 @@ import numpy as np
 from ufim._base.ragged import Floats
 from ufim._data.groups import Flags, Members, loops
 from ufim._data.groups.evidence import NEAR, adds_up_to_one, evidence, variation, where_items_meet
-from ufim._data.groups.refining import DOUBT, STEADY, refined, settled
+from ufim._data.groups.refining import STEADY, refined, settled
 
 _PROOF = math.log(1e7)  # the evidence that makes a group, besides that for the choice of its items
 _MOST_FAILURES = 4  # of guesses in a row, after which the rest of their kind are passed over
 _RUN_ROWS = 32  # enough to tell where a run of adjacent items ends
 _ITEMS_PER_ROW = 4  # among more, chance cancels every item as well as a group would
 _MANY_ITEMS = 64  # among more, a sample may hold a class too seldom for it to be cancelled
+_PULL, _PUSH = 0.125, 0.02  # on the weights, to find the items of all groups, and of only one
+_IN_DOUBT, _HALFWAY, _IN_GROUP = 0.3, 0.4, 0.8  # weights; an independent item's is about `_PULL`
 _WIDEST = 2048  # items; among more, a steady sum does not repay a larger sample
 
 
@@ -45,7 +47,7 @@ def suggested_groups(
                 is_complete, cost = adds_up_to_one(sample[group]), _cost(group, len(sample))
                 found = evidence(sample[group], is_complete)
                 if found <= _PROOF + cost:
-                    has_hint |= found > min(cost, DOUBT + cost / 4)
+                    has_hint |= found > min(cost, _PROOF + cost / 4)
                 elif is_complete or len(group) == is_free.sum():
                     groups.append(group)
                     is_free[group], n_failures = False, 0
@@ -74,9 +76,12 @@ def _guesses(sample: Floats, is_free: Flags, is_common: Flags) -> Iterator[Itera
     # A few classes that share 1 are heavier than most tags, and many are lighter.
     heaviest = (-totals).argsort()
     items = heaviest[(is_free & is_common)[heaviest]][: _ITEMS_PER_ROW * n_rows]
-    weights = np.maximum(*(loops.cancelled(sample, items, skips) for skips in (False, True)))
-    if len(pool := items[weights > 0.3]):
-        yield (_opposed_to(item, pool, sample) for item in items[weights > 0.8] if is_free[item])
+    weights = loops.cancellation(block := sample[items], _PULL)
+    if not block.all():  # a group may be missing in many transactions
+        weights = np.maximum(weights, loops.cancellation(block, _PULL, skips_zeros=True))
+    if len(pool := items[weights > _IN_DOUBT]):
+        firsts = (item for item in items[weights > _IN_GROUP] if is_free[item])
+        yield (_opposed_to(item, pool, sample) for item in firsts)
         yield [loops.first_fit(sample, items[(-weights).argsort()], 0, NEAR / 2)]
     if len(free) > _MANY_ITEMS:
         yield [loops.first_fit(sample, heaviest[is_free[heaviest]][::-1], 0, NEAR / 2)]
@@ -86,7 +91,9 @@ def _opposed_to(item: int, pool: Members, sample: Floats) -> Members:
     """Return an item with those of the pool that cancel its variation, where it is present."""
     may_pair = (sample[pool] + sample[item]).max(axis=1) < 1 + NEAR / 2
     pool = np.append(item, pool[may_pair & (pool != item)])
-    return pool[loops.cancelling(sample.compress(sample[item] > 0, axis=1), pool) > 0.4]
+    block = sample[pool].compress(sample[item] > 0, axis=1)
+    # The push keeps out strangers. Over a whole group, it must not outweigh the one item.
+    return pool[loops.cancellation(block, -min(_PUSH, _HALFWAY / len(pool))) > _HALFWAY]
 
 
 def _is_promising(block: Floats) -> bool:

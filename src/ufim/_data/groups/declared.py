@@ -61,7 +61,7 @@ def check_groups(entries: Entries, groups: Groups, items: tuple[Any, ...], *more
 
 def groups_at_odds(entries: Entries, own: Relations, groups: Groups, n_items: int) -> Groups:
     """Return those of another database's groups that these entries neither have nor could have."""
-    at_odds, counts = [], entries.item_counts(n_items)
+    at_odds, counts = [], np.bincount(entries.sparse().indices, minlength=n_items)
     for group, (rows, sums) in zip(groups, group_sums(entries, groups, n_items), strict=True):
         held = {code for code in group if counts[code]}
         if counts[list(group)].sum() > len(rows) and not any(map(held.issubset, own.groups)):

@@ -11,7 +11,6 @@ cdef double NOTHING = 1e-9  # a sum that is only the error of adding and subtrac
 cdef double MOST_LACK = 0.03  # that a transaction counts for, since it may lack the group entirely
 cdef double LEAST_LACK = 0.003  # in all transactions together; less is only rounding
 cdef double MOST_MISFIT = 1.0 / 16  # of a set's sums, as a share of how much its items vary
-cdef float PULL = 0.125
 
 
 def adjacent_sets(const double[:, :] sample, const Py_ssize_t[:] items):
@@ -74,55 +73,44 @@ def first_fit(const double[:, :] sample, order, double each, double in_all):
     return np.array(sorted(taken), np.intp)
 
 
-def cancelled(const double[:, ::1] sample, const Py_ssize_t[:] items, bint skips_zeros):
+def cancellation(const double[:, ::1] block, float pull, bint skips_zeros=False):
     """Return a weight from 0 to 1 for each item: how far others fall as it rises.
 
-    An independent item settles near `PULL`, while the items of every set whose sum hardly varies
-    rise to 1. With `skips_zeros`, a zero counts as its item's mean.
+    Coordinate descent minimizes half the variance of the items' weighted sum, less `pull` times
+    their weighted variances. So an independent item settles near `pull`, while the items of every
+    set whose sum hardly varies rise to 1. With a negative `pull` the first item is held at 1, and
+    only those that cancel it rise. They are slow to, so the steps then overshoot, and are more.
+    With `skips_zeros`, a zero counts as its item's mean.
     """
-    return descend(sample, items, skips_zeros, PULL, 1, 10)
-
-
-def cancelling(const double[:, ::1] sample, const Py_ssize_t[:] items):
-    """Return a weight from 0 to 1 for each item: how far it falls as the first one rises."""
-    return descend(sample, items, False, -min(0.02, 0.4 / len(items)), 1.7, 50)
-
-
-cdef descend(
-    const double[:, ::1] sample, const Py_ssize_t[:] items, bint skips_zeros, float pull,
-    float stride, int n_sweeps,
-):
-    """Minimize half the variance of the items' weighted sum, less `pull` times their variances.
-
-    This is coordinate descent, whose steps overshoot by the factor `stride`. With a negative
-    `pull`, the first item is held at 1.
-    """
-    cdef Py_ssize_t at, row, n_counted, n_items = len(items), n_rows = sample.shape[1]
+    cdef Py_ssize_t item, row, n_items = block.shape[0], n_rows = block.shape[1]
+    cdef int n_counted, n_steps
     cdef float[:, ::1] deviations = np.empty((n_items, n_rows), np.float32)
-    cdef float[:, ::1] state = np.zeros((3, max(n_items, n_rows)), np.float32)
-    cdef float* weights = &state[0, 0]
-    cdef float* scatters = &state[1, 0]
-    cdef float* sums = &state[2, 0]
-    cdef float step, total, uncounted = 0 if skips_zeros else -1
-    for at in range(n_items):
+    cdef float[::1] weights = np.zeros(n_items, np.float32), sums = np.zeros(n_rows, np.float32)
+    cdef float[::1] scatters = np.empty(n_items, np.float32)
+    cdef float step, total, uncounted = 0 if skips_zeros else -1, stride = 1 if pull > 0 else 1.7
+    for item in range(n_items):
         total = n_counted = 0
         for row in range(n_rows):
-            total += sample[items[at], row]
-            n_counted += sample[items[at], row] > uncounted
+            total += <float>block[item, row]
+            n_counted += block[item, row] > uncounted
         for row in range(n_rows):
-            step = sample[items[at], row]
-            deviations[at, row] = (step - total / n_counted) * (step > uncounted)
-        scatters[at] = dot(&deviations[at, 0], &deviations[at, 0], n_rows) + NOTHING
-    for _ in range(n_sweeps):
-        for at in range(n_items):
-            step = stride * (pull - dot(&deviations[at, 0], sums, n_rows) / scatters[at])
-            step = 1 if at == 0 and pull < 0 else step
-            step = min(max(step, -weights[at]), 1 - weights[at])
-            if abs(step) > abs(pull) / 12 and scatters[at] > 2 * NOTHING:
-                weights[at] += step
+            step = block[item, row]
+            deviations[item, row] = (step - total / n_counted) * (step > uncounted)
+        scatters[item] = dot(&deviations[item, 0], &deviations[item, 0], n_rows) + NOTHING
+    for _ in range(10 if pull > 0 else 50):
+        n_steps = 0
+        for item in range(n_items):
+            step = stride * (pull - dot(&deviations[item, 0], &sums[0], n_rows) / scatters[item])
+            step = 1 if item == 0 and pull < 0 else step
+            step = min(max(step, -weights[item]), 1 - weights[item])
+            if abs(step) > abs(pull) / 12 and scatters[item] > 2 * NOTHING:
+                weights[item] += step
+                n_steps += 1
                 for row in range(n_rows):
-                    sums[row] += step * deviations[at, row]
-    return state.base[0, :n_items]
+                    sums[row] += step * deviations[item, row]
+        if n_steps == 0:
+            break
+    return weights.base
 
 
 cdef inline float dot(const float* a, const float* b, Py_ssize_t n) noexcept:

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from ufim._base.threads import Threads
 from ufim._data.csr import ROUNDING
-from ufim._data.dense import are_probabilities
 from ufim._data.encoding import Encoded, encode_integers, encode_objects, encode_together
 from ufim._data.labels import as_ids, clean_text, native, shown, typed_labels
 from ufim._data.layout import Layout
 from ufim._data.tables.cell_parser import is_meant_as_number, number_in
 from ufim._data.tables.lists import CONTAINERS, are_written_lists, parsed_list
 from ufim._data.tables.names import hint_of
+from ufim._data.validation import are_probabilities
 
 _OPENING_ROWS = 512
 _FEWEST_ROWS_WITH_OPENING = 16 * _OPENING_ROWS  # fewer are as quickly looked at whole

@@ -19,8 +19,7 @@ from ufim._data.tables.columns import Columns, Table, TableColumn, TextKind, not
 from ufim._data.tables.lists import parsed_list
 from ufim._data.tables.names import NAMED_BY_R, record_fields
 from ufim._data.transactions import Transactions
-from ufim._data.validation import BadEntry, CsrArrays, Policy, checked_and_sorted
-from ufim._data.values import as_probabilities
+from ufim._data.validation import BadEntry, CsrArrays, Policy, as_probabilities, checked_and_sorted
 
 _PAIR = re.compile(r"(.+?) *: *([01]?\.[0-9]+(?:e-[0-9]+)?|[01]\.?)", re.DOTALL)
 

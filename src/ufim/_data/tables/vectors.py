@@ -10,18 +10,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufim._base.ragged import NO_CODES
-from ufim._data.arrays import from_blocks
+from ufim._data.arrays import from_matrix
 from ufim._data.csr import group_by_row
-from ufim._data.dense import are_probabilities, checked_dense, exact_dtype, suits_dense
-from ufim._data.entries import DenseEntries, SparseEntries
+from ufim._data.entries import DenseEntries, SparseEntries, exact_dtype, suits_dense
 from ufim._data.labels import as_ids, declared, shown
 from ufim._data.layout import Layout
 from ufim._data.limits import check_size
 from ufim._data.tables.columns import Columns, Table, TableColumn
 from ufim._data.tables.records import PartialColumn
 from ufim._data.transactions import Transactions
-from ufim._data.validation import BadEntry, Policy, checked
-from ufim._data.values import as_probabilities, with_means
+from ufim._data.validation import (
+    BadEntry,
+    Policy,
+    are_probabilities,
+    as_probabilities,
+    checked,
+    checked_dense,
+)
 
 _SAMPLE_SIDE = 128  # rows and columns that tell whether a table is dense
 
@@ -60,7 +65,7 @@ def from_vectors(
 
         def copy(at: int) -> bool:
             values = vectors[at].values
-            entries.columns[at, :n_rows] = with_means(values) if policy.fills_missing else values
+            entries.columns[at, :n_rows] = values
             return are_probabilities(values)
 
         is_valid = all(table.in_threads(copy, range(len(items))))
@@ -99,9 +104,8 @@ def from_transposed(
     for transaction, column in zip(matrix, columns, strict=True):
         values, rows = as_vector(table, layout, column)
         transaction[... if rows is None else rows] = values
-    matrix = with_means(matrix) if policy.fills_missing else matrix
     ids = [column.name for column in columns]
-    found = from_blocks(
-        [matrix], len(ids), declared(labels), policy, lambda row, _: f"column {shown(ids[row])}"
+    found = from_matrix(
+        matrix, declared(labels), policy, lambda row, _: f"column {shown(ids[row])}"
     )
     return found._replace(make_ids=partial(np.asarray, as_ids(ids)))
