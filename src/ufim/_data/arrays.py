@@ -16,7 +16,7 @@ from ufim._data import tuning, validation
 from ufim._data.csr import group_by_row
 from ufim._data.encoding import encode_integers
 from ufim._data.entries import DenseEntries, SparseEntries, compressed, exact_dtype, suits_dense
-from ufim._data.labels import Items, Labels, declared
+from ufim._data.labels import ItemLabels, Items, declared
 from ufim._data.layout import Layout
 from ufim._data.limits import check_size
 from ufim._data.transactions import Transactions
@@ -39,7 +39,7 @@ def from_array(matrix: Any, items: Items, asked: Layout, *, n_threads: int = 1) 
 
 
 def from_matrix(
-    matrix: Any, labels: Labels, policy: Policy, place: PlaceOf = ROW_NUMBER, n_threads: int = 1
+    matrix: Any, labels: ItemLabels, policy: Policy, place: PlaceOf = ROW_NUMBER, n_threads: int = 1
 ) -> Transactions:
     """Take a matrix of probabilities that has a row for each transaction."""
     if suits_dense(matrix[:: matrix.size // tuning.DENSITY_SAMPLE_CELLS + 1]):

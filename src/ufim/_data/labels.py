@@ -19,7 +19,7 @@ from ufim._base.ragged import Codes
 from ufim._data.limits import check_size
 
 Items = Iterable[Any] | None  # the option `items`
-Labels = tuple[Any, ...]  # of a database's items, in the order of their codes
+ItemLabels = tuple[Any, ...]  # of a database's items, in the order of their codes
 
 MOST_LISTED = 12  # values in a message
 _MOST_SHOWN = 60  # characters of each

@@ -13,7 +13,7 @@ from ufim._base.checks import check_choice
 from ufim._data import limits
 from ufim._data.csr import ROUNDING, tidy
 from ufim._data.entries import DenseEntries, SparseEntries
-from ufim._data.labels import Labels, arrange, shown
+from ufim._data.labels import ItemLabels, arrange, shown
 from ufim._data.transactions import Transactions
 
 CsrArrays = tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]
@@ -94,7 +94,7 @@ def checked(
     labels: Sequence[Any],
     policy: Policy,
     place: PlaceOf = ROW_NUMBER,
-    order: tuple[Labels, NDArray[np.int32]] | None = None,
+    order: tuple[ItemLabels, NDArray[np.int32]] | None = None,
 ) -> Transactions:
     """Check and compact arrays that we own, whose indices are positions in `labels`.
 
@@ -134,7 +134,7 @@ def checked_and_sorted(
 
 
 def checked_dense(
-    entries: DenseEntries, labels: Labels, policy: Policy, place: PlaceOf, is_valid: bool
+    entries: DenseEntries, labels: ItemLabels, policy: Policy, place: PlaceOf, is_valid: bool
 ) -> Transactions:
     """Check columns that were just filled, unless they are known to be valid."""
     if not is_valid and sum(not _mend(block, policy) for block in entries.blocks()):

@@ -76,9 +76,9 @@ def _guesses(sample: Floats, is_free: Flags, is_common: Flags) -> Iterator[Itera
     # A few classes that share 1 are heavier than most tags, and many are lighter.
     heaviest = (-totals).argsort()
     items = heaviest[(is_free & is_common)[heaviest]][: _ITEMS_PER_ROW * n_rows]
-    weights = loops.cancellation(block := sample[items], _PULL)
-    if not block.all():  # a group may be missing in many transactions
-        weights = np.maximum(weights, loops.cancellation(block, _PULL, skips_zeros=True))
+    weights = loops.cancellation(sample, items, _PULL, by_held=False)
+    if not sample.all():  # a group may be missing in many transactions
+        weights = np.maximum(weights, loops.cancellation(sample, items, _PULL, by_held=True))
     if len(pool := items[weights > _IN_DOUBT]):
         firsts = (item for item in items[weights > _IN_GROUP] if is_free[item])
         yield (_opposed_to(item, pool, sample) for item in firsts)
@@ -93,7 +93,8 @@ def _opposed_to(item: int, pool: Members, sample: Floats) -> Members:
     pool = np.append(item, pool[may_pair & (pool != item)])
     block = sample[pool].compress(sample[item] > 0, axis=1)
     # The push keeps out strangers. Over a whole group, it must not outweigh the one item.
-    return pool[loops.cancellation(block, -min(_PUSH, _HALFWAY / len(pool))) > _HALFWAY]
+    push = min(_PUSH, _HALFWAY / len(pool))
+    return pool[loops.cancellation(block, np.arange(len(pool)), -push, by_held=False) > _HALFWAY]
 
 
 def _is_promising(block: Floats) -> bool:

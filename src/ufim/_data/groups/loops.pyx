@@ -73,28 +73,28 @@ def first_fit(const double[:, :] sample, order, double each, double in_all):
     return np.array(sorted(taken), np.intp)
 
 
-def cancellation(const double[:, ::1] block, float pull, bint skips_zeros=False):
+def cancellation(const double[:, ::1] sample, const Py_ssize_t[:] items, float pull, bint by_held):
     """Return a weight from 0 to 1 for each item: how far others fall as it rises.
 
     Coordinate descent minimizes half the variance of the items' weighted sum, less `pull` times
     their weighted variances. So an independent item settles near `pull`, while the items of every
     set whose sum hardly varies rise to 1. With a negative `pull` the first item is held at 1, and
     only those that cancel it rise. They are slow to, so the steps then overshoot, and are more.
-    With `skips_zeros`, a zero counts as its item's mean.
+    With `by_held`, a zero counts as its item's mean.
     """
-    cdef Py_ssize_t item, row, n_items = block.shape[0], n_rows = block.shape[1]
+    cdef Py_ssize_t item, row, n_items = len(items), n_rows = sample.shape[1]
     cdef int n_counted, n_steps
     cdef float[:, ::1] deviations = np.empty((n_items, n_rows), np.float32)
     cdef float[::1] weights = np.zeros(n_items, np.float32), sums = np.zeros(n_rows, np.float32)
     cdef float[::1] scatters = np.empty(n_items, np.float32)
-    cdef float step, total, uncounted = 0 if skips_zeros else -1, stride = 1 if pull > 0 else 1.7
+    cdef float step, total, uncounted = 0 if by_held else -1, stride = 1 if pull > 0 else 1.7
     for item in range(n_items):
         total = n_counted = 0
         for row in range(n_rows):
-            total += <float>block[item, row]
-            n_counted += block[item, row] > uncounted
+            total += <float>sample[items[item], row]
+            n_counted += sample[items[item], row] > uncounted
         for row in range(n_rows):
-            step = block[item, row]
+            step = sample[items[item], row]
             deviations[item, row] = (step - total / n_counted) * (step > uncounted)
         scatters[item] = dot(&deviations[item, 0], &deviations[item, 0], n_rows) + NOTHING
     for _ in range(10 if pull > 0 else 50):

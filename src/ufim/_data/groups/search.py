@@ -21,7 +21,7 @@ Choice = Callable[[Entries], RowNumbers]
 
 _FEWEST_ROWS = 8  # fewer can give no evidence that would do
 _FIRST_ROWS = 256  # enough to prove most groups at once
-_FIRST_CELLS = 1 << 18  # about a millisecond's work, which every wide table pays
+_FIRST_CELLS = 1 << 17  # about a millisecond's work, which every wide table pays
 _MOST_ROWS, _MOST_CELLS = 8192, 1 << 23  # of any sample
 _EXTREME_ROWS = 16  # at each end of the sums of a group, or of a rare item's values
 _COMMON_ROWS = 12  # an item that is uncertain in fewer rows of a sample is rare

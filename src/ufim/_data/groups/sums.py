@@ -57,7 +57,8 @@ def as_matrix(sample: Entries, n_items: int) -> tuple[RowNumbers, Floats]:
     """Return the items that a sample holds, and a matrix with a row for each of them."""
     if isinstance(sample, DenseEntries):
         used = np.flatnonzero(sample.columns.any(axis=1))
-        return used, sample.columns[used, : sample.n_rows].astype(np.float64, copy=False)
+        held = sample.matrix.T if len(used) == n_items else sample.matrix.T[used]
+        return used, np.ascontiguousarray(held, np.float64)
     used, positions = renumber(sample.indices, n_items)
     matrix = np.zeros((len(used), sample.n_rows))
     matrix[positions, np.repeat(np.arange(sample.n_rows), sample.row_lengths())] = sample.data
