@@ -1,7 +1,7 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
 """This processor's peak rates, and calls into ufim's kernel table. Compiled by kernels.py."""
 
-from libc.stdint cimport int32_t, uint64_t  # no-cython-lint (vectors.pxi uses uint64_t)
+from libc.stdint cimport uint64_t  # no-cython-lint (vectors.pxi uses uint64_t)
 from libc.string cimport memset
 
 from ufim._kernels.dispatch cimport kernels
@@ -87,18 +87,15 @@ def screen(double[:, ::1] columns, Py_ssize_t repeats):
     The first two are the weights and the pivot, and their product overwrites the third.
     """
     cdef Column[N_COLUMNS] out
-    cdef int32_t[N_COLUMNS] live
     cdef Screen job
     cdef Py_ssize_t _, c
     memset(out, 0, sizeof(out))
     memset(&job, 0, sizeof(job))
-    job.weights, job.pivot, job.product = &columns[0, 0], &columns[1, 0], &columns[2, 0]
+    job.weights, job.pivot.data, job.product = &columns[0, 0], &columns[1, 0], &columns[2, 0]
     job.mass = job.n = columns.shape[1]
-    job.n_live = N_COLUMNS - 3
-    job.columns, job.live = out, live
-    for c in range(job.n_live):
+    job.columns, job.n_columns = out, N_COLUMNS - 3
+    for c in range(job.n_columns):
         out[c].data = &columns[3 + c, 0]
-        live[c] = c
     for _ in range(repeats):
         kernels.screen(&job)
-    return out[job.n_live - 1].stats.mean
+    return out[job.n_columns - 1].stats.mean

@@ -1,4 +1,4 @@
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 
 cdef extern from "_base/platform.h" nogil:
@@ -18,7 +18,7 @@ cdef struct Buffer:
     char* data
     char* allocation
     Py_ssize_t capacity
-    Py_ssize_t size  # the bytes that `append` has written
+    Py_ssize_t size  # the bytes that `append` or `lengthen` has written
 
 # Counts a thread's work, in rough processor cycles, and now and then looks for Ctrl-C.
 # Get one from `new_meter`, or call `begin_work` on one that is all zeros.
@@ -64,6 +64,21 @@ cdef inline int append(Buffer* buffer, const void* source, Py_ssize_t n_bytes) e
     memcpy(<char*>extend(buffer, buffer.size + n_bytes) + buffer.size, source, n_bytes)
     buffer.size += n_bytes
     return 0
+
+
+cdef inline void* lengthen(Buffer* buffer, Py_ssize_t n_bytes) except NULL nogil:
+    """Append zeros until the buffer has n_bytes, which must be above 0, and return its start."""
+    if n_bytes > buffer.size:
+        memset(<char*>extend(buffer, n_bytes) + buffer.size, 0, n_bytes - buffer.size)
+        buffer.size = n_bytes
+    return buffer.data
+
+
+cdef inline void release_all(void* buffers, Py_ssize_t n_bytes) noexcept nogil:
+    """Release every Buffer in a struct or an array of n_bytes that holds nothing else."""
+    cdef Py_ssize_t i
+    for i in range(n_bytes // <Py_ssize_t>sizeof(Buffer)):
+        release(<Buffer*>buffers + i)
 
 
 cdef inline WorkMeter new_meter() noexcept nogil:

@@ -46,7 +46,9 @@ cdef class _Block:
         PyBuffer_FillInfo(view, self, self.memory.data, self.n_bytes, False, flags)
 
     def __dealloc__(self):
-        discard(&self.memory)
+        if self.memory.capacity > HUGE_PAGE:  # malloc might keep the pages
+            give_back_pages(self.memory.data, self.memory.capacity)
+        release(&self.memory)
 
 
 cdef int allocate(Buffer* buffer, Py_ssize_t capacity) except -1 nogil:
@@ -106,13 +108,6 @@ cdef void release(Buffer* buffer) noexcept nogil:
     free(buffer.allocation)
     buffer.data = buffer.allocation = NULL
     buffer.capacity = buffer.size = 0
-
-
-cdef void discard(Buffer* buffer) noexcept nogil:
-    """Release a buffer together with its pages, which malloc might keep."""
-    if buffer.capacity > HUGE_PAGE:
-        give_back_pages(buffer.data, buffer.capacity)
-    release(buffer)
 
 
 cdef object hand_over(Buffer* buffer, Py_ssize_t n_bytes):

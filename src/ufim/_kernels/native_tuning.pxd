@@ -3,7 +3,9 @@
 
 cdef enum:
     # How far ahead a loop asks for memory: in a column, and among scattered sparse rows.
-    ROWS_FETCHED_AHEAD = 256
+    # Adding up 96 MB of floats took twice as long at 256 rows, and three times as long at none.
+    ROWS_FETCHED_AHEAD = 1024
+    FEWEST_ROWS_TO_FETCH = 4096  # in `screen`, which gained 1.2 times on wide scores and `connect`
     SPARSE_ROWS_FETCHED_AHEAD = 12
 
     # `screen` may give columns up after each tile of rows, and each such look costs a little.

@@ -60,19 +60,17 @@ cdef struct Column:
     int32_t item
     int32_t slot  # what sparse rows call it; in a dense node its place in the parent; or a pattern
 
-# A request to measure weights * pivot * column for each live column. One that cannot reach the
-# floor is given up early.
+# A request to measure weights * pivot * column, over n rows, for each of the columns. One that
+# cannot reach the floor is given up early.
 cdef struct Screen:
-    const void* weights
-    const void* pivot
-    bint single_precision  # of the pivot and the columns; weights and products are doubles
-    void* product  # out: weights * pivot, unfinished if all columns were given up
+    const double* weights
+    Values pivot  # the columns have the same precision
+    double* product  # out: weights * pivot, unfinished if all columns were given up
     Py_ssize_t n
     double mass  # the sum of the product
     double floor
-    Column* columns
-    int32_t* live  # indices of columns; left with those that were not given up
-    Py_ssize_t n_live
+    Column* columns  # in and out: only those that reach the floor are left
+    Py_ssize_t n_columns
 
 # A search of all subsets of `width` columns of bits, each subset as the bit pattern of its columns.
 # The empty pattern is among the results, which must start at 0.

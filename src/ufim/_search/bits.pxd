@@ -4,12 +4,12 @@
 # bound or verdict is needed: every column is simply counted.
 
 from libc.stdint cimport uint64_t
-from libc.string cimport memset
 
 from ufim._base.runtime cimport WorkMeter, count_work, reserve
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport Column
 from ufim._search cimport native_tuning as tuning
+from ufim._search.layouts cimport set_first_bits
 from ufim._search.node cimport BITS, Node, are_rivals
 from ufim._search.workspace cimport Workspace
 
@@ -48,8 +48,8 @@ cdef inline int project_bits(
     """
     child.layout, child.n, child.mass, child.complete = BITS, parent.n, count, True
     child.spans, child.n_columns, child.is_certain = parent.spans, 0, True
-    child.columns = <Column*>reserve(&child.column_memory, parent.n_columns * sizeof(Column))
-    child.weights = reserve(&child.weight_memory, child.n * sizeof(uint64_t))
+    child.columns = <Column*>reserve(&child.memory.columns, parent.n_columns * sizeof(Column))
+    child.weights = reserve(&child.memory.weights, child.n * sizeof(uint64_t))
     kernels.intersect(
         <const uint64_t*>parent.weights, <const uint64_t*>parent.columns[a].data, child.n,
         <uint64_t*>child.weights,
@@ -74,15 +74,14 @@ cdef inline int drop_absent_rows(Node* node, WorkMeter* meter) except -1 nogil:
         return 0
     cdef uint64_t* rows = <uint64_t*>node.weights
     cdef uint64_t* packed = <uint64_t*>reserve(
-        &node.data_memory, (n_words * node.n_columns + 1) * sizeof(uint64_t)
+        &node.memory.data, (n_words * node.n_columns + 1) * sizeof(uint64_t)
     )
     for c in range(node.n_columns):
         kernels.compact_bits(<const uint64_t*>node.columns[c].data, rows, node.n, packed)
         node.columns[c].data = packed
         packed += n_words
     node.n = n_words
-    memset(rows, 0xFF, n_words * sizeof(uint64_t))
-    rows[n_words - 1] >>= -n_rows & 63  # clear the bits past the last row
+    set_first_bits(rows, n_words, n_rows)
     return count_work(meter, cost)
 
 

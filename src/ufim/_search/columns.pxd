@@ -34,22 +34,13 @@ cdef inline double multiply(
     return kernels.multiply(<const double*>weights, values_of(node, c), node.n, <double*>product)
 
 
-cdef inline int start_child(
-    const Node* parent, Py_ssize_t a, double mass, double floor, Workspace* workspace, Node* child,
-    Screen* job,
-) except -1 nogil:
-    """Start the child of column a with no columns, and set up the job that will measure them."""
+cdef inline int start_child(const Node* parent, double mass, Node* child) except -1 nogil:
+    """Give the child the parent's rows, and room for its weights and columns."""
     child.layout, child.n, child.mass, child.complete = parent.layout, parent.n, mass, True
     child.n_columns, child.n_tail, child.is_certain = 0, 0, parent.is_certain
     child.spans, child.single_precision = parent.spans, parent.single_precision
-    child.columns = <Column*>reserve(&child.column_memory, parent.n_columns * sizeof(Column))
-    child.weights = reserve(&child.weight_memory, padded(child.n) * sizeof(double))
-    job[0] = Screen(
-        weights=parent.weights, pivot=parent.columns[a].data, product=child.weights, n=child.n,
-        mass=mass, floor=floor, columns=child.columns, n_live=0,
-        single_precision=parent.single_precision,
-        live=<int32_t*>reserve(&workspace.indices, parent.n_columns * sizeof(int32_t)),
-    )
+    child.columns = <Column*>reserve(&child.memory.columns, parent.n_columns * sizeof(Column))
+    child.weights = reserve(&child.memory.weights, padded(child.n) * sizeof(double))
     return 0
 
 
@@ -84,25 +75,29 @@ cdef inline void inherit(
 
 
 cdef inline int screen_from(
-    Node* node, Py_ssize_t first, Screen* job, WorkMeter* meter
+    const Node* parent, Py_ssize_t a, Py_ssize_t first, double floor, WorkMeter* meter, Node* child
 ) except -1 nogil:
-    """Measure the node's columns from `first` on, and keep those that reach the job's floor."""
-    cdef Py_ssize_t i
-    job.n_live = node.n_columns - first
-    cdef double per_column = job.n // tuning.ROWS_MEASURED_PER_CYCLE
-    count_work(meter, (job.n_live + 1) * (per_column + tuning.CYCLES_PER_DENSE_COLUMN))
-    if node.layout == BITS:
-        node.n_columns = first + kernels.count_columns(
-            <const uint64_t*>node.weights, node.n, <Py_ssize_t>node.mass,
-            <Py_ssize_t>ceil(job.floor), node.columns + first, job.n_live, node.columns + first,
+    """Measure the child's columns from `first` on, and keep those that reach the floor.
+
+    It also writes the child's weights, unless no column is kept.
+    """
+    cdef Column* columns = child.columns + first
+    cdef Py_ssize_t n = child.n_columns - first
+    cdef double per_column = child.n // tuning.ROWS_MEASURED_PER_CYCLE
+    count_work(meter, (n + 1) * (per_column + tuning.CYCLES_PER_DENSE_COLUMN))
+    if child.layout == BITS:
+        child.mass = multiply(parent, parent.weights, a, child.weights)
+        child.n_columns = first + kernels.count_columns(
+            <const uint64_t*>child.weights, child.n, <Py_ssize_t>child.mass,
+            <Py_ssize_t>ceil(floor), columns, n, columns,
         )
         return 0
-    for i in range(job.n_live):
-        job.live[i] = <int32_t>(first + i)
-    kernels.screen(job)
-    for i in range(job.n_live):
-        node.columns[first + i] = node.columns[job.live[i]]
-    node.n_columns = first + job.n_live
+    cdef Screen job = Screen(
+        weights=<const double*>parent.weights, pivot=values_of(parent, a), n=child.n, floor=floor,
+        product=<double*>child.weights, mass=child.mass, columns=columns, n_columns=n,
+    )
+    kernels.screen(&job)
+    child.n_columns = first + job.n_columns
     return 0
 
 
@@ -131,7 +126,7 @@ cdef inline int drop_zero_rows(Node* node, WorkMeter* meter) except -1 nogil:
         return 0
     cdef Py_ssize_t c, stride = padded(n_nonzero)
     cdef double* kept = <double*>reserve(
-        &node.data_memory, (stride * (node.n_columns + 1) + PAD) * sizeof(double)
+        &node.memory.data, (stride * (node.n_columns + 1) + PAD) * sizeof(double)
     )
     for c in range(node.n_columns):
         kernels.compact(values_of(node, c), weights, node.n, kept)
@@ -153,24 +148,23 @@ cdef inline int project_columns(
     the parent's columns that the request keeps; all that it held before is lost. It keeps witnesses
     only for its own children. Those against itself come from `shortlist_witnesses`.
     """
-    cdef Screen job
     cdef const double* bounds = NULL
     cdef double* record = NULL
     cdef Py_ssize_t c
-    start_child(parent, a, mass, request.floor, workspace, child, &job)
+    start_child(parent, mass, child)
     if request.measures and request.stamps == NULL:
         find_bounds(
             parent, a, request.floor, request.witnesses, child, &workspace.pairs, meter, &bounds
         )
         start_record(parent, a, request.floor, child, &record)
     inherit(parent, a, 0, a, request, bounds, record, child)
-    if child.layout == BITS or not request.measures:  # or else measuring writes the weights
-        child.mass = multiply(parent, job.weights, a, job.product)
     if request.measures:
-        screen_from(child, 0, &job, meter)
-        if record != NULL:
-            for c in range(child.n_columns):
-                record[child.columns[c].slot] = child.columns[c].stats.mean
+        screen_from(parent, a, 0, request.floor, meter, child)
+    else:
+        child.mass = multiply(parent, parent.weights, a, child.weights)
+    if record != NULL:
+        for c in range(child.n_columns):
+            record[child.columns[c].slot] = child.columns[c].stats.mean
     child.n_tail = child.n_columns
     if request.witnesses and child.n_tail:
         inherit(parent, a, a + 1, parent.n_columns, request, bounds, NULL, child)
@@ -178,7 +172,7 @@ cdef inline int project_columns(
         if child.n_tail * child.n_tail * tuning.ROWS_PER_WITNESS_TRIAL >= child.n or (
             request.witness_floor == request.floor and child.n_tail >= tuning.SHORTEST_TAIL_TO_WEED
         ):
-            screen_from(child, child.n_tail, &job, meter)
+            screen_from(parent, a, child.n_tail, request.floor, meter, child)
     cdef bint has_pairs = child.n_tail > 1 and not request.is_last
     if has_pairs and child.layout != BITS and child.n >= tuning.FEWEST_ROWS_TO_COMPACT:
         drop_zero_rows(child, meter)
@@ -187,23 +181,20 @@ cdef inline int project_columns(
 
 cdef inline int shortlist_witnesses(
     const Node* parent, Py_ssize_t a, double mass, Py_ssize_t first, Py_ssize_t stop, double floor,
-    Workspace* workspace, WorkMeter* meter, Node* shortlist,
+    WorkMeter* meter, Node* shortlist,
 ) except -1 nogil:
     """Make `shortlist` a child of column a that has only the witnesses that reach the floor.
 
     They are taken from the parent's columns from first to stop, and are measured.
     """
-    cdef Screen job
     cdef Py_ssize_t c
-    start_child(parent, a, mass, floor, workspace, shortlist, &job)
+    start_child(parent, mass, shortlist)
     for c in range(first, stop):
         shortlist.columns[shortlist.n_columns] = parent.columns[c]
         shortlist.n_columns += (parent.columns[c].stats.mean >= floor) & (c != a) & (
             not are_rivals(parent, parent.columns[a].item, parent.columns[c].item)
         )
-    if parent.layout == BITS:  # or else measuring writes the weights
-        multiply(parent, job.weights, a, job.product)
-    return screen_from(shortlist, 0, &job, meter)
+    return screen_from(parent, a, 0, floor, meter, shortlist)
 
 
 cdef inline int read_whole_tail(

@@ -1,7 +1,7 @@
 # Choose a node's layout, and fill it from a list of entries. node.pxd describes the layouts.
 #
-# Set the node's layout and columns, and call `allocate_layout`. Then call `clear_rows`,
-# `set_weights` and `place_entries` for each range of rows.
+# Set the node's layout and columns, and call `allocate_layout`. Then call `clear_rows` and
+# `place_entries` for each range of rows.
 
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.stdlib cimport qsort
@@ -54,7 +54,7 @@ cdef inline int allocate_sparse(Node* node, Py_ssize_t n_entries) except -1 nogi
     cdef Py_ssize_t c, n_cells = padded(node.n + n_entries) + PAD  # rows are read in chunks
     cdef Py_ssize_t n_values = 0 if node.is_certain else n_cells
     cdef double* values = <double*>reserve(
-        &node.data_memory,
+        &node.memory.data,
         n_values * sizeof(double) + (n_cells + node.n_columns) * sizeof(int32_t)
         + n_entries * sizeof(Occurrence),
     )
@@ -71,25 +71,46 @@ cdef inline int allocate_sparse(Node* node, Py_ssize_t n_entries) except -1 nogi
 
 
 cdef inline int allocate_layout(
-    Node* node, Py_ssize_t n_rows, Py_ssize_t n_entries
+    Node* node, const double* weights, Py_ssize_t n_rows, Py_ssize_t n_entries
 ) except -1 nogil:
-    """Make room for the node's rows.
+    """Make room for the node's rows, and in a layout of columns write weights[n_rows].
 
-    Its layout and its columns must be set, and in a sparse layout each column's n_occurrences.
+    Its layout and its columns must be set, and in a sparse layout each column's n_occurrences. In a
+    certain node, each column's mean must be its count, and it then needs no measuring.
     """
-    cdef Py_ssize_t c
+    cdef Py_ssize_t c, n_words = (n_rows + 63) // 64
     for c in range(node.n_columns):
-        forget_moments(&node.columns[c])
-    node.n = padded((n_rows + 63) // 64) if node.layout == BITS else n_rows
+        node.columns[c].stats.variance = node.columns[c].third = 0
+        if not node.is_certain:
+            forget_moments(&node.columns[c])
+    node.n, node.single_precision, node.sibling_means.n = n_rows, False, 0
     if node.layout == SPARSE:
         return allocate_sparse(node, n_entries)
-    node.single_precision, node.sibling_means.n = False, 0
-    cdef Py_ssize_t stride = padded(node.n) * 8  # bytes, of doubles or of words
-    cdef char* memory = <char*>reserve(&node.data_memory, stride * node.n_columns)
-    node.weights = reserve(&node.weight_memory, stride + PAD * sizeof(double))
+    if node.layout == BITS:
+        node.n = n_words if n_words < PAD else padded(n_words)
+    cdef uint64_t* cells = <uint64_t*>reserve(&node.memory.data, 8 * stride(node) * node.n_columns)
     for c in range(node.n_columns):
-        node.columns[c].data = memory + c * stride
+        node.columns[c].data = cells + c * stride(node)
+    node.weights = reserve(&node.memory.weights, 8 * (node.n + PAD))
+    if node.layout == BITS:
+        set_first_bits(<uint64_t*>node.weights, node.n, n_rows)
+    else:
+        pad(<double*>memcpy(node.weights, weights, n_rows * sizeof(double)), n_rows)
     return 0
+
+
+cdef inline Py_ssize_t stride(const Node* node) noexcept nogil:
+    """Return how many doubles or words, of 8 bytes each, lie between the starts of two columns."""
+    return node.n if node.layout == BITS else padded(node.n)
+
+
+cdef inline void set_first_bits(uint64_t* words, Py_ssize_t n_words, Py_ssize_t n) noexcept nogil:
+    """Set the first n bits of words[n_words], and clear the others."""
+    cdef Py_ssize_t i
+    for i in range(n_words):
+        words[i] = ~<uint64_t>0 if i < n // 64 else 0
+    if n % 64:
+        words[n // 64] = (<uint64_t>1 << n % 64) - 1
 
 
 cdef inline void clear_rows(Node* node, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
@@ -97,26 +118,22 @@ cdef inline void clear_rows(Node* node, Py_ssize_t start, Py_ssize_t stop) noexc
     cdef Py_ssize_t c
     if node.layout == BITS:
         start, stop = start // 64, (stop + 63) // 64
-    if node.layout != SPARSE:
-        for c in range(node.n_columns):
-            memset(<uint64_t*>node.columns[c].data + start, 0, (padded(stop) - start) * 8)
+    if node.layout == SPARSE:
+        return
+    if start == 0 and padded(stop) >= node.n:  # all at once, which is quicker for a small node
+        memset(node.memory.data.data, 0, 8 * stride(node) * node.n_columns)
+        return
+    for c in range(node.n_columns):
+        memset(<uint64_t*>node.columns[c].data + start, 0, 8 * (padded(stop) - start))
 
 
-cdef inline void set_weights(
-    Node* node, const double* weights, Py_ssize_t start, Py_ssize_t stop
-) noexcept nogil:
-    """Write the weights of these rows. A sparse node's are written by `place_entries` instead."""
-    cdef uint64_t* words = <uint64_t*>node.weights
-    cdef Py_ssize_t i
-    if node.layout == DENSE:
-        memcpy(<double*>node.weights + start, weights + start, (stop - start) * sizeof(double))
-        if stop == node.n:
-            pad(<double*>node.weights, stop)
-    elif node.layout == BITS:
-        for i in range(start // 64, padded((stop + 63) // 64)):
-            words[i] = ~<uint64_t>0 if 64 * (i + 1) <= stop else 0
-        if stop % 64:
-            words[stop // 64] = (<uint64_t>1 << stop % 64) - 1
+cdef inline int reserve_entries(Buffer* buffer, Py_ssize_t n, EntryList* entries) except -1 nogil:
+    """Lay a list in the buffer, with room for n entries and for the kernels to run past them."""
+    n += 2 * PAD
+    entries.values = <double*>reserve(buffer, n * (sizeof(double) + 2 * sizeof(int32_t)))
+    entries.slots = <int32_t*>(entries.values + n)
+    entries.rows = entries.slots + n
+    return 0
 
 
 cdef inline int by_slot(const void* a, const void* b) noexcept nogil:

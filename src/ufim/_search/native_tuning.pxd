@@ -24,9 +24,6 @@ cdef enum:
     CACHE_BYTES = 1 << 20
     ALWAYS_AFFORDABLE_BYTES = 32 << 20  # larger columns must be no larger than the sparse rows
     BYTES_PER_SPARSE_ENTRY = 20  # its value, slot and occurrence
-    # A certain child of a sparse node is written straight into bits if it has at most this many
-    # words of rows. That gained up to 1.2 times.
-    MOST_WORDS_WRITTEN_DIRECTLY = 8
 
 # Dropping the rows that a node's itemset lacks. That gained up to 2.1 times in dense nodes, and up
 # to 2.9 times in bits.

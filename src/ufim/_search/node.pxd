@@ -8,7 +8,7 @@
 from libc.stdint cimport int32_t, uint64_t
 from libc.stdlib cimport calloc, free
 
-from ufim._base.runtime cimport Buffer, WorkMeter, count_work, release, reserve
+from ufim._base.runtime cimport Buffer, WorkMeter, count_work, release_all, reserve
 from ufim._base.tolerances cimport SCREENING_SLACK
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport PAD, Column, Occurrence, Values, Vector, pad, padded, plain_vector
@@ -58,6 +58,16 @@ cdef struct PairMeans:
     Py_ssize_t n  # 0 if nothing is known
     double mass  # that node's own mean
 
+# The memory that a node owns. A dense child's columns usually point into an ancestor's.
+cdef struct NodeMemory:
+    Buffer items
+    Buffer columns
+    Buffer weights
+    Buffer data
+    Buffer pair_bounds
+    Buffer pair_means
+    Buffer lattice
+
 # A row's weight is the itemset's probability in it: the papers' cached prefix vector. The columns
 # before n_tail are the tail, and may extend the itemset. The others are witnesses, kept only to
 # show that an itemset is not closed or not maximal.
@@ -93,14 +103,7 @@ cdef struct Node:
     PairBounds sibling_bounds  # of a block of the parent's pivots
     PairMeans sibling_means  # see siblings.pxd
     WeightedLattice lattice  # of the first columns
-    # The memory that the node owns. A dense child's columns usually point into an ancestor's.
-    Buffer bounds_memory
-    Buffer means_memory
-    Buffer lattice_memory
-    Buffer item_memory
-    Buffer column_memory
-    Buffer weight_memory
-    Buffer data_memory
+    NodeMemory memory
 
 
 cdef inline Node* new_node() except NULL nogil:
@@ -113,13 +116,7 @@ cdef inline Node* new_node() except NULL nogil:
 
 cdef inline void free_node(Node* node) noexcept nogil:
     if node != NULL:
-        release(&node.bounds_memory)
-        release(&node.means_memory)
-        release(&node.lattice_memory)
-        release(&node.item_memory)
-        release(&node.column_memory)
-        release(&node.weight_memory)
-        release(&node.data_memory)
+        release_all(&node.memory, sizeof(NodeMemory))
         free(node)
 
 
@@ -168,12 +165,11 @@ cdef inline int read_column(
     cdef double* y
     if node.is_certain:
         vector[0] = plain_vector(NULL, 0)
-        if column.stats.variance < 0:
-            if node.layout == BITS:
-                n = kernels.intersect(
-                    <const uint64_t*>node.weights, <const uint64_t*>column.data, node.n, NULL
-                )
-            column.stats.mean, column.stats.variance, column.third = n, 0, 0
+        if column.stats.variance < 0:  # which only a borrowed column of bits can be
+            column.stats.variance = column.third = 0
+            column.stats.mean = kernels.intersect(
+                <const uint64_t*>node.weights, <const uint64_t*>column.data, node.n, NULL
+            )
         return 0
     if node.layout == DENSE:
         vector[0] = Vector(

@@ -192,7 +192,7 @@ cdef inline int find_bounds(
             block.n_columns = parent.n_columns if witnesses else block.stop
             block.floor, block.witnesses = floor, witnesses
             block.means = <double*>reserve(
-                &child.bounds_memory, (block.stop - a) * block.n_columns * sizeof(double)
+                &child.memory.pair_bounds, (block.stop - a) * block.n_columns * sizeof(double)
             )
             bound_pairs(parent, 0, parent.n, block, scratch, meter)
     row[0] = bounds.means + (a - bounds.first) * bounds.n_columns

@@ -8,7 +8,6 @@ cdef struct Shelf:
     Buffer items
     Buffer stats
     Buffer n_families  # that were only counted, by their number of folded items
-    Py_ssize_t n
 
 
 cdef class Reporter:
@@ -16,7 +15,6 @@ cdef class Reporter:
     cdef readonly Py_ssize_t n_held
     cdef readonly Py_ssize_t longest  # of all that were reported, whatever the limits on length
     cdef Buffer shelves  # by length
-    cdef Py_ssize_t n_shelves
     # What is wanted: see Query. Supports from least_support to highest_tie tie with the threshold.
     cdef Py_ssize_t min_len
     cdef Py_ssize_t max_len

@@ -15,17 +15,9 @@ import numpy as np
 
 from libc.stdint cimport int64_t
 from libc.stdlib cimport qsort
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
-from ufim._base.runtime cimport extend, hand_over, release, reserve
-
-
-cdef inline void* lengthen(Buffer* buffer, Py_ssize_t n_bytes) except NULL nogil:
-    """Append zeros to the buffer until it has n_bytes, and return its start."""
-    if n_bytes > buffer.size:
-        memset(<char*>extend(buffer, n_bytes) + buffer.size, 0, n_bytes - buffer.size)
-        buffer.size = n_bytes
-    return buffer.data
+from ufim._base.runtime cimport append, extend, hand_over, lengthen, release, release_all, reserve
 
 
 cdef int compare_items(const void* a, const void* b) noexcept nogil:
@@ -58,11 +50,7 @@ cdef class Reporter:
         self.most_per_family, self.last = query.most_per_family, query.last_at_threshold
 
     def __dealloc__(self):
-        cdef Py_ssize_t length
-        for length in range(self.n_shelves):
-            release(&self.shelf(length).items)
-            release(&self.shelf(length).stats)
-            release(&self.shelf(length).n_families)
+        release_all(self.shelves.data, self.shelves.size)
         release(&self.shelves)
         release(&self.stack)
         release(&self.next_folded)
@@ -71,18 +59,14 @@ cdef class Reporter:
 
     cdef inline Shelf* shelf(self, Py_ssize_t length) except NULL nogil:
         """Return the shelf for itemsets of this length."""
-        if length >= self.n_shelves:
-            lengthen(&self.shelves, (length + 1) * sizeof(Shelf))
-            self.n_shelves = length + 1
-        return <Shelf*>self.shelves.data + length
+        return <Shelf*>lengthen(&self.shelves, (length + 1) * sizeof(Shelf)) + length
 
     cdef int32_t* shelve(self, Py_ssize_t length, const Stats* stats) except NULL nogil:
         """Add an itemset with these stats, and return the place where its items must be written."""
         cdef Shelf* shelf = self.shelf(length)
-        cdef Py_ssize_t n = shelf.n
+        cdef Py_ssize_t n = shelf.stats.size // sizeof(Stats)
         cdef int32_t* items = <int32_t*>extend(&shelf.items, (n + 1) * length * sizeof(int32_t))
-        (<Stats*>extend(&shelf.stats, (n + 1) * sizeof(Stats)))[n] = stats[0]
-        shelf.n += 1
+        append(&shelf.stats, stats, sizeof(Stats))
         self.n_held += 1
         return items + n * length
 
@@ -264,9 +248,9 @@ cdef class Reporter:
         cdef Py_ssize_t length, n
         cdef Shelf* shelf
         taken = []
-        for length in range(self.n_shelves):
+        for length in range(self.shelves.size // sizeof(Shelf)):
             shelf = self.shelf(length)
-            n, shelf.n = shelf.n, 0
+            n = shelf.stats.size // sizeof(Stats)
             if n:
                 items = hand_over(&shelf.items, n * length * sizeof(int32_t))
                 stats = hand_over(&shelf.stats, n * sizeof(Stats))
@@ -280,7 +264,7 @@ cdef class Reporter:
         cdef Py_ssize_t length, n_folded, n
         cdef Buffer* counts
         cdef object total = 0  # which may be vast
-        for length in range(self.n_shelves):
+        for length in range(self.shelves.size // sizeof(Shelf)):
             counts = &self.shelf(length).n_families
             for n_folded in range(counts.size // <Py_ssize_t>sizeof(Py_ssize_t)):
                 n = (<Py_ssize_t*>counts.data)[n_folded]

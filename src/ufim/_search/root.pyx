@@ -21,7 +21,7 @@ from ufim._base.runtime cimport (
 from ufim._base.tolerances cimport with_margin
 from ufim._search cimport native_tuning as tuning
 from ufim._search.layouts cimport (
-    allocate_layout, cheapest_layout, clear_rows, place_entries, set_weights, sort_rows,
+    allocate_layout, cheapest_layout, clear_rows, place_entries, sort_rows,
 )
 from ufim._search.node cimport DENSE, SPARSE, PairBounds, RivalSpan, free_node, new_node
 from ufim._search.pairs cimport bound_pairs, screen_pays
@@ -145,7 +145,7 @@ cdef class Root(SharedNode):
         self.column_of_item = np.full(rows.n_items, -1, np.int32)
         node.n_items, node.n_folded = items.shape[0], folded.shape[0]
         node.items = <int32_t*>reserve(
-            &node.item_memory, (node.n_items + node.n_folded) * sizeof(int32_t)
+            &node.memory.items, (node.n_items + node.n_folded) * sizeof(int32_t)
         )
         node.folded = node.items + node.n_items
         for c in range(node.n_items):
@@ -154,7 +154,7 @@ cdef class Root(SharedNode):
             node.folded[c] = folded[c]
         self.n_columns = node.n_columns = order.shape[0]
         self.n_rows, self.n_tail, node.n_tail = rows.n_rows, n_tail, n_tail
-        node.columns = <Column*>reserve(&node.column_memory, node.n_columns * sizeof(Column))
+        node.columns = <Column*>reserve(&node.memory.columns, node.n_columns * sizeof(Column))
         for c in range(node.n_columns):
             self.column_of_item[order[c]] = <int32_t>c
             node.columns[c].item = order[c]
@@ -167,7 +167,7 @@ cdef class Root(SharedNode):
             return
         node.is_certain = certain = certain and rows.is_certain
         node.layout = cheapest_layout(rows.n_rows, n_entries, node.n_columns, n_tail, certain)
-        allocate_layout(node, rows.n_rows, n_entries)
+        allocate_layout(node, &rows.weights[0], rows.n_rows, n_entries)
 
     cdef borrow_columns(self):
         cdef Node* node = self.node
@@ -238,7 +238,6 @@ cdef class Root(SharedNode):
             return
         try:
             with nogil:
-                set_weights(self.node, &rows.weights[0], start, stop)
                 while start < stop:
                     end = min(start + tuning.ROWS_FILLED_AT_ONCE, stop)
                     clear_rows(self.node, start, end)

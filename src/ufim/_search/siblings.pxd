@@ -47,7 +47,7 @@ cdef inline int start_record(
         known.n = 0
         return 0
     if known.n == 0:
-        known.means = <double*>reserve(&child.means_memory, n * n * sizeof(double))
+        known.means = <double*>reserve(&child.memory.pair_means, n * n * sizeof(double))
         known.n, known.mass = n, parent.mass
         for c in range(n * n):
             known.means[c] = INFINITY

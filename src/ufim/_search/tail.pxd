@@ -125,9 +125,13 @@ cdef inline int absorb_tail(
     return 0
 
 
-cdef inline int descending(const void* a, const void* b) noexcept nogil:
+cdef inline int by_value(const void* a, const void* b) noexcept nogil:
     cdef double first = (<const double*>a)[0], second = (<const double*>b)[0]
-    return (first < second) - (first > second)
+    return (first > second) - (first < second)
+
+
+cdef inline void sort_doubles(double* values, Py_ssize_t n) noexcept nogil:
+    qsort(values, n, sizeof(double), by_value)
 
 
 cdef inline int keep_for_length(
@@ -150,14 +154,14 @@ cdef inline int keep_for_length(
         count_work(&judge.meter, vector.n)
         # Each term may have underflowed.
         logs[c] = log(kernels.power_sum(vector, n_added) + vector.n * DBL_MIN)
-    cdef double* largest = <double*>memcpy(logs + n, logs, n * sizeof(double))
-    qsort(largest, n, sizeof(double), descending)
+    cdef double* ascending = <double*>memcpy(logs + n, logs, n * sizeof(double))
+    sort_doubles(ascending, n)
     # What a column's logarithm must be, even beside the n_added - 1 largest.
     cdef double needed = log(with_margin(judge.threshold.mean_floor, node.n)) - SCREENING_SLACK
     needed *= n_added
     for c in range(n_added - 1):
-        needed -= largest[c]
-    if largest[n_added - 1] >= needed:
+        needed -= ascending[n - 1 - c]
+    if ascending[n - n_added] >= needed:
         for c in range(n):
             node.columns[n_kept] = node.columns[c]
             n_kept += logs[c] >= needed

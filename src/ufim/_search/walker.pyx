@@ -244,7 +244,7 @@ cdef class Walker:
         """
         cdef Node* child = self.frames[self.depth].node
         cdef Py_ssize_t i, room = parent.n_items + parent.n_folded + parent.n_tail
-        child.items = <int32_t*>reserve(&child.item_memory, 2 * room * sizeof(int32_t))
+        child.items = <int32_t*>reserve(&child.memory.items, 2 * room * sizeof(int32_t))
         child.folded = child.items + room
         insert_item(parent.items, parent.n_items, item, child.items)
         child.n_items, child.n_folded, child.n_tail = parent.n_items + 1, parent.n_folded, 0
@@ -430,8 +430,7 @@ cdef class Walker:
             stop = min(stop, first + tuning.LIKELIEST_WITNESSES)
         while first < stop and standing == UNBEATEN:
             shortlist_witnesses(
-                parent, a, stats.mean, first, stop, floor, &self.workspace, &self.judge.meter,
-                self.shortlist,
+                parent, a, stats.mean, first, stop, floor, &self.judge.meter, self.shortlist
             )
             standing = self.try_witnesses(self.shortlist, 0, stats, floor, one_is_enough)
             first, stop = stop, parent.n_columns

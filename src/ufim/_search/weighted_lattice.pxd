@@ -34,7 +34,7 @@ cdef inline int sort_weights(Node* node, int width, Buffer* scratch) except -1 n
     cdef int32_t* patterns = <int32_t*>reserve(scratch, node.n * sizeof(int32_t))
     lattice.width = width
     lattice.cells = <Sums*>reserve(
-        &node.lattice_memory, n_bytes + (node.n + PAD * n_cells) * sizeof(double)
+        &node.memory.lattice, n_bytes + (node.n + PAD * n_cells) * sizeof(double)
     )
     lattice.stops = <Py_ssize_t*>(lattice.cells + n_cells)
     lattice.weights = <double*>(lattice.stops + n_cells)
@@ -117,7 +117,7 @@ cdef inline int project_lattice(
     child.layout, child.lattice, child.spans = LATTICE, parent.lattice, parent.spans
     child.n, child.mass = <Py_ssize_t>cell.n_rows, cell.mean
     child.is_certain, child.complete = False, True
-    child.columns = <Column*>reserve(&child.column_memory, a * sizeof(Column))
+    child.columns = <Column*>reserve(&child.memory.columns, a * sizeof(Column))
     for c in range(a):
         column = &child.columns[child.n_tail]
         column.item = parent.columns[c].item

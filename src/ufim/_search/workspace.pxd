@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-from ufim._base.runtime cimport Buffer, release
+from ufim._base.runtime cimport Buffer, release_all
 
 # Which of a node's columns its child keeps.
 cdef struct Request:
@@ -24,19 +24,11 @@ cdef struct Workspace:
     Buffer pairs
     Buffer lattice
     Buffer tally  # each slot's mean; all zeros between projections
-    Buffer renumbering  # each slot's column in the child; all -1 between projections
-    Py_ssize_t n_slots  # that those two have room for
+    Buffer renumbering  # each slot's column in the child, plus 1; all zeros between projections
 
 
 cdef inline void release_workspace(Workspace* workspace) noexcept nogil:
-    release(&workspace.vector)
-    release(&workspace.indices)
-    release(&workspace.entries)
-    release(&workspace.weights)
-    release(&workspace.pairs)
-    release(&workspace.lattice)
-    release(&workspace.tally)
-    release(&workspace.renumbering)
+    release_all(workspace, sizeof(Workspace))
 
 
 cdef inline bint is_wanted(const Request* request, int32_t item) noexcept nogil:
