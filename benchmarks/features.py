@@ -1,19 +1,23 @@
 """Every feature and every way in, on a small and on a large input."""
 
 import tempfile
+import tracemalloc
 from functools import partial, reduce
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
 import ufim
 from benchmarks.formats import as_matrix, long_table, rounded, wide_table, write_lines
 from benchmarks.inputs import generated, labels, sized, split_rows
-from benchmarks.report import Table, at_least, at_most, duration
+from benchmarks.report import Table, at_least, at_most, duration, number
 from benchmarks.timing import Side, best, python
 
 SIZES = (200, 500), (100_000, 3000)  # rows, and about how many itemsets
+SIDES = "antecedents", "consequents"
 OPTIONS = (
     {},
     *({"measure": measure} for measure in ("expected", "normal", "poisson")),
@@ -105,6 +109,12 @@ def _commands(workload, folder):
         yield command("mine", file, *threshold, "-o", folder / output)
     yield command("rules", "pairs.dat", *threshold, "--min-confidence", 0.6)
     yield command("info", "pairs.dat")
+    data, saved, output = folder / "pairs.dat", folder / "saved.parquet", folder / "out.csv"
+    ufim.association_rules(workload.mine(), 0.6).write(saved)
+    yield command("evaluate", saved.name, data, "-o", output)
+    yield command("predict", saved.name, data, "-o", output)
+    yield command("surprising", "pairs.dat")
+    yield command("contrast", "pairs.dat", "--outcome", workload.mine()[0].items[0])
 
 
 def _small_and_large(inputs, title, timed, calls, is_one_answer=False):
@@ -180,12 +190,17 @@ def _same_numbers(ours, theirs):
     return ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=1e-12, atol=0)
 
 
+def _labelled(inputs):
+    """The same data with numbers for labels, and with text."""
+    numbered = generated("dense", 200, inputs.variation or 0)
+    named = ufim.Database(as_matrix(numbered), [f"item {item}" for item in numbered.items])
+    return ("numbers", numbered), ("text", named)
+
+
 def _loading(inputs, path):
     timed = "A Parquet result from the page cache, beside `pyarrow.parquet.read_table`."
     table = Table("Loading", timed, ["Result", "ufim", "pyarrow", "Ratio"], each=at_most(1.5))
-    numbered = generated("dense", 200, inputs.variation or 0)
-    named = ufim.Database(as_matrix(numbered), [f"item {item}" for item in numbered.items])
-    for kind, db in ("numbers", numbered), ("text", named):
+    for kind, db in _labelled(inputs):
         for n_itemsets, n_to_split in (100, 100), (500_000, 20_000):
             found = ufim.mine(db, top_k=n_itemsets)
             for result in found, ufim.association_rules(found[:n_to_split], 0.1):
@@ -195,37 +210,101 @@ def _loading(inputs, path):
     return table
 
 
-def applying(inputs):
-    """Loading a result, and applying it to new rows."""
+def _arrow_csv(table, path):
+    """Arrow writes no lists as CSV, so each set is first joined into a text."""
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    for name in SIDES:
+        columns[name] = pc.binary_join(table[name].cast(pa.list_(pa.string())), " ")
+    csv.write_csv(pa.table(columns), path)
+
+
+def _writing(inputs, folder):
+    timed = "Both sides of the rules and two measures. pyarrow has them in a table already."
+    columns = ["Result", "ufim", "pyarrow", "Ratio"]
+    table = Table("`write(columns=…)`", timed, columns, each=at_most(1.3))
+    names = [*SIDES, "support", "confidence"]
+    formats = {
+        "csv": (_arrow_csv, csv.read_csv),
+        "parquet": (parquet.write_table, parquet.read_table),
+    }
+    for kind, db in _labelled(inputs):
+        for n_itemsets in 1000, 30_000:
+            rules = ufim.association_rules(ufim.mine(db, top_k=n_itemsets), 0.1)
+            ready = rules.to_arrow().select(names)
+            for format, (write, read) in formats.items():
+                path = folder / f"rules.{format}"
+
+                def written(_, read=read, path=path):
+                    return read(path)["confidence"].to_numpy()
+
+                table.race(
+                    f"{len(rules):,} rules of {kind}, {format}",
+                    Side(partial(rules.write, path, columns=names), written),
+                    Side(partial(write, ready, path), written),
+                    agree=np.array_equal,
+                )
+    return table
+
+
+def storing(inputs):
+    """Writing a result, and loading it."""
     with tempfile.TemporaryDirectory() as folder:
+        yield _writing(inputs, Path(folder))
         yield _loading(inputs, Path(folder, "result.parquet"))
-    timed = "One thread, on a Database; NumPy has its columns ready. Preparing the result counts."
+
+
+def _scores(predictions):
+    return predictions["score"].to_numpy()
+
+
+def _first_call(result, method, db):
+    """Apply a selection of all the rows, which has nothing prepared."""
+    return getattr(result[:], method)(db, n_jobs=1)
+
+
+def _allocated(run):
+    """The most bytes that NumPy and Python hold during a run, and the bytes of its Arrow table."""
+    tracemalloc.start()
+    table = run()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak, table.nbytes
+
+
+def applying(inputs):
+    """Applying a result to new rows."""
+    timed = (
+        "One thread, on a Database. NumPy has its columns and a list of the result's rows ready."
+    )
     columns = ["Data", "ufim", "NumPy", "Speed-up"]
-    transform = Table("`transform`", timed, columns, each=at_least(2))
-    predict = Table("`predict`", timed, columns, each=at_least(10))
+    first = f"{timed} The time includes preparing the result, which later calls are spared."
+    transform = Table("`transform`", first, columns, each=at_least(2))
+    predict = Table("`predict`, first call", first, columns, each=at_least(10))
+    again = Table("`predict`, later calls", timed, columns, each=at_least(10))
     timed = "A dict against 1,000 rules that have been applied before."
     one_row = Table("`predict`, one row", timed, ["Data", "ms"], each=at_most(1))
+    timed = "Megabytes: the peak of a later call, its output, and a float for each row and rule."
+    memory = Table("`predict`, memory", timed, ["Data", "Peak", "Output", "Rows × rules"])
     for label, db, found, rules in _results(inputs):
         columns = _columns(db)
         transform.race(
             f"{label}, {len(found):,} itemsets",
-            Side(lambda found=found, db=db: found[:].transform(db, n_jobs=1), np.asarray),
+            Side(partial(_first_call, found, "transform", db), np.asarray),
             Side(partial(_numpy_transform, db, list(found.itemsets), columns), np.asarray),
             agree=_same_numbers,
         )
         listed = [(rule.antecedents, rule.consequents, rule.confidence) for rule in rules]
-        predict.race(
-            f"{label}, {len(rules):,} rules",
-            Side(
-                lambda r=rules, db=db: r[:].predict(db, n_jobs=1), lambda t: t["score"].to_numpy()
-            ),
-            Side(partial(_numpy_predict, db, listed, columns), np.asarray),
-            agree=_same_numbers,
-        )
+        loop = Side(partial(_numpy_predict, db, listed, columns), np.asarray)
+        later_call, case = partial(rules.predict, db, n_jobs=1), f"{label}, {len(rules):,} rules"
+        first_call = partial(_first_call, rules, "predict", db)
+        predict.race(case, Side(first_call, _scores), loop, agree=_same_numbers)
+        again.race(case, Side(later_call, _scores), loop, agree=_same_numbers)
+        sizes = *_allocated(later_call), 8 * len(db) * len(rules)
+        memory.add(case, [number(size / 1e6) for size in sizes])
         row = {item: values[0] for item, values in columns.items() if values[0]}
         if len(rules) >= 1000:
             one_row.add(label, [], 1000 * best(partial(rules[:1000].predict, [row]))[0])
-    yield from (transform, predict, one_row)
+    yield from (transform, predict, again, one_row, memory)
 
 
-SECTIONS = (features, applying, command_line)
+SECTIONS = (features, storing, applying, command_line)

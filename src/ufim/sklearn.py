@@ -7,6 +7,7 @@
 import warnings
 from collections import namedtuple
 from collections.abc import Hashable, Iterable
+from dataclasses import KW_ONLY, dataclass, field
 from numbers import Real
 from typing import Any, Self
 
@@ -46,6 +47,7 @@ _MOST_DENSE_FEATURES = 1000  # that the default makes of transactions, which may
 _Forgotten = namedtuple("_Forgotten", ["items", "n_transactions"])
 
 
+@dataclass(eq=False, repr=False)
 class ItemsetTransformer(TransformerMixin, BaseEstimator):
     """Mine itemsets in `fit`; give each row's probability of holding each one in `transform`.
 
@@ -84,45 +86,24 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
     (['cat & sofa'], [[0.45], [1.0]])
     """
 
-    itemsets_: Itemsets
-    _columns: tuple[Any, ...] = ()  # the names of the table that `fit` had
-
-    def __init__(
-        self,
-        min_support: float | None = None,
-        *,
-        min_count: float | None = None,
-        top_k: int | None = None,
-        tau: float = 0.9,
-        target: TargetName = "frequent",
-        measure: MeasureName = "probabilistic",
-        min_len: int = 1,
-        max_len: int | None = None,
-        include: Iterable[Hashable] = (),
-        exclude: Iterable[Hashable] = (),
-        max_itemsets: int | None = 1_000_000,
-        exclusive: Any = "auto",
-        existence: Any = None,
-        counts: Any = None,
-        sparse_output: bool | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.min_support = min_support
-        self.min_count = min_count
-        self.top_k = top_k
-        self.tau = tau
-        self.target = target
-        self.measure = measure
-        self.min_len = min_len
-        self.max_len = max_len
-        self.include = include
-        self.exclude = exclude
-        self.max_itemsets = max_itemsets
-        self.exclusive = exclusive
-        self.existence = existence
-        self.counts = counts
-        self.sparse_output = sparse_output
-        self.n_jobs = n_jobs
+    min_support: float | None = None
+    _: KW_ONLY
+    min_count: float | None = None
+    top_k: int | None = None
+    tau: float = 0.9
+    target: TargetName = "frequent"
+    measure: MeasureName = "probabilistic"
+    min_len: int = 1
+    max_len: int | None = None
+    include: Iterable[Hashable] = ()
+    exclude: Iterable[Hashable] = ()
+    max_itemsets: int | None = 1_000_000
+    exclusive: Any = "auto"
+    existence: Any = None
+    counts: Any = None
+    sparse_output: bool | None = None
+    n_jobs: int | None = None
+    _columns: tuple[Any, ...] = field(default=(), init=False)  # of the table that `fit` had
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Mine the itemsets of `X`. `y` is ignored."""
@@ -177,8 +158,9 @@ class ItemsetTransformer(TransformerMixin, BaseEstimator):
         return any(value is not None for value in (self.min_support, self.min_count, self.top_k))
 
     def _keep(self, found: Itemsets, source: DetachedSource) -> None:
+        """Keep the itemsets, with a summary in place of their data."""
         rows = found.offsets, found.codes, found.columns
-        self.itemsets_ = Itemsets(source, *rows, found.parameters)
+        self.itemsets_: Itemsets = Itemsets(source, *rows, found.parameters)
 
     def _fit(self, X: Any) -> Transactions:
         """Mine `X`, and return its rows as they came, which counts have not repeated."""

@@ -17,6 +17,7 @@ import numpy as np
 from ufim._base.threads import thread_count
 from ufim._data.source import Summary
 from ufim._results import tuning
+from ufim._results.features import PrefixTree
 from ufim._results.heading import Heading, counted, shown_setting
 from ufim._results.output import tables
 from ufim._results.output.escaping import printable, short_repr
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
     import polars
     import pyarrow
 
-    from ufim._results.features import PrefixTree
     from ufim._results.output.files import Destination
 
 RowType = TypeVar("RowType", bound=tuple[Any, ...])
@@ -108,12 +108,11 @@ class Result(AddedColumns[np.ndarray], Generic[RowType]):
     def __iter__(self) -> Iterator[RowType]:
         # The usual fields make the tuple, and the other columns become its attributes.
         new_row = partial(tuple.__new__, self._row_type)
-        more_names = [n for n in self._names if n.replace(" ", "_") not in self._tuple_names]
         for batch in self._batches():
-            fields = [_as_objects(getattr(batch, name)) for name in self._tuple_names]
-            more = [(name, iter(_as_objects(getattr(batch, name)))) for name in more_names]
+            cells = {n.replace(" ", "_"): iter(x.tolist()) for n, x in batch._columns().items()}
+            fields = [cells.pop(name, repeat(None)) for name in self._tuple_names]
             for row in map(new_row, zip(*fields, strict=False)):
-                for name, values in more:
+                for name, values in cells.items():
                     setattr(row, name, next(values))
                 yield row
 
@@ -210,8 +209,6 @@ class Result(AddedColumns[np.ndarray], Generic[RowType]):
 
     @cached_property
     def _tree(self) -> PrefixTree:
-        from ufim._results.features import PrefixTree
-
         return PrefixTree(self.itemsets)
 
     @cached_property
@@ -348,9 +345,3 @@ def frozen(array: np.ndarray) -> np.ndarray:
     view = array.astype(object) if array.dtype.kind == "U" else array.view()
     view.setflags(write=False)
     return view
-
-
-def _as_objects(column: Sets | np.ndarray | None) -> Any:
-    if column is None:
-        return repeat(None)
-    return column if isinstance(column, Sets) else column.tolist()

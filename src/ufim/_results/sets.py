@@ -73,6 +73,10 @@ class Sets:
             return np.diff(self.offsets)
         return self.offsets[1:].take(self.rows) - self.offsets.take(self.rows)
 
+    def tolist(self) -> list[tuple[Any, ...]]:
+        """Return the sets as tuples, as an array's method returns its numbers."""
+        return list(self)
+
     def contains(self, *labels: Hashable) -> NDArray:
         """Return a mask of the sets that hold all of `labels`."""
         for label in labels:

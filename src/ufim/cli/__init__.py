@@ -29,6 +29,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         options = vars(build_parser().parse_args(arguments or ["--help"]))
         options["destination"] = output.destination(options)
+        if "transactions" in options:
+            options["transactions"] = loading.all_transactions(options)
         with warnings.catch_warnings(), loading.connected(options) as client:
             warnings.showwarning = lambda warning, *_: complain(warning, "warning")
             getattr(commands, options["command"])(options | {"client": client})

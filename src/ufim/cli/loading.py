@@ -47,8 +47,6 @@ def connected(options: Given) -> AbstractContextManager[Any]:
 
 def load(options: Given) -> Any:
     """Return a database or a handle on partitions, and say how it was read."""
-    if "transactions" in options:
-        options = options | {"transactions": _all_transactions(options)}
     clusters = [name for name in options.get("clusters", []) if name not in ("auto", "none")]
     options = _set_aside(options, [*options.get("strata", []), *clusters])
     data = _open_with_outcome(options) if "outcome" in options else _open(options)
@@ -155,8 +153,6 @@ def read(options: Given, opener: Callable[..., Any] | None = None) -> Any:
 def _keywords(options: Given) -> Given:
     """Return the options that were given, as `ufim.read` takes them."""
     arguments = given(options, {*READ, "n_jobs"} - {"no_exclusive", "hierarchy"})
-    if isinstance(arguments.get("transactions"), str):
-        arguments["transactions"] = _all_transactions(options)
     for name, parse in (("bins", _bins), ("sd", _deviation), ("categories", _categories)):
         if name in arguments:
             arguments[name] = _by_column(options, name, parse)
@@ -176,8 +172,8 @@ def _keywords(options: Given) -> Given:
     return arguments
 
 
-def _all_transactions(options: Given) -> Any:
-    """Return their number, or a table whose first line may name the ids and the metadata."""
+def all_transactions(options: Given) -> Any:
+    """Read --transactions: their number, or a table of their ids and their metadata."""
     from ufim._data.tables.arrow import ArrowColumn, texts_as_arrow
     from ufim._data.tables.columns import Table, TextKind
 
