@@ -36,10 +36,8 @@ cdef class Builder:
         self.indices = <int32_t*>extend(&self.indices_memory, n_entries * sizeof(int32_t))
         self.data = <double*>extend(&self.data_memory, n_entries * sizeof(double))
         self.row_capacity = self.indptr_memory.capacity // sizeof(int64_t) - 1
-        self.entry_capacity = min(
-            self.indices_memory.capacity // sizeof(int32_t),
-            self.data_memory.capacity // sizeof(double),
-        )
+        n_codes = self.indices_memory.capacity // sizeof(int32_t)
+        self.entry_capacity = min(n_codes, self.data_memory.capacity // sizeof(double))
         return 0
 
     def add_matrix(self, const double[:, :] matrix):
@@ -64,10 +62,8 @@ cdef class Builder:
 
     def finish(self):
         """Hand over indptr, indices and data, cut to size. This ends the builder's use."""
-        n_bounds, n_entries = self.n_rows + 1, self.n_entries
         self.row_capacity = self.entry_capacity = -1
-        return (
-            np.frombuffer(hand_over(&self.indptr_memory, n_bounds * sizeof(int64_t)), np.int64),
-            np.frombuffer(hand_over(&self.indices_memory, n_entries * sizeof(int32_t)), np.int32),
-            np.frombuffer(hand_over(&self.data_memory, n_entries * sizeof(double))),
-        )
+        indptr = hand_over(&self.indptr_memory, (self.n_rows + 1) * sizeof(int64_t))
+        indices = hand_over(&self.indices_memory, self.n_entries * sizeof(int32_t))
+        data = hand_over(&self.data_memory, self.n_entries * sizeof(double))
+        return tuple(map(np.frombuffer, (indptr, indices, data), (np.int64, np.int32, np.float64)))

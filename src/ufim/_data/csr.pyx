@@ -11,8 +11,7 @@ from ufim._data.builder cimport Builder
 
 import numpy as np
 
-cdef enum:
-    CYCLES_PER_ENTRY = 10
+cdef int CYCLES_PER_ENTRY = 10
 
 # A scaler's rounding can leave a value this far outside [0, 1]: four steps of a float32 above 1.
 # Such a value is read as 0 or 1.
@@ -44,8 +43,7 @@ def group_by_row(
         for i in range(n_entries):
             at = cursor[rows[i] + 1]
             cursor[rows[i] + 1] = at + 1
-            indices[at] = codes[i]
-            data[at] = values[i]
+            indices[at], data[at] = codes[i], values[i]
             count_work(&meter, CYCLES_PER_ENTRY)
     return arrays[0][:n_rows + 1], arrays[1], arrays[2]
 

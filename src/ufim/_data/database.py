@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ufim._data import arrays
+from ufim._data import arrays, selection
 from ufim._data.aligned import RowMatcher
 from ufim._data.convert import as_transactions, from_frame
 from ufim._data.entries import SparseEntries
+from ufim._data.hierarchy import with_hierarchy
 from ufim._data.labels import unknown_item
 from ufim._data.layout import SYNTAX_OPTIONS, Layout, requested, requested_in
 from ufim._data.model import Model, describe_model
 from ufim._data.relations import Relations
+from ufim._data.roster import Roster
 from ufim._data.transactions import Transactions
 
 if TYPE_CHECKING:
@@ -141,7 +143,7 @@ class Database:
         elif asked.keywords.keys() - _AMENDABLE or transactions is not None:
             raise ValueError("a Database has been read already; give those options where it is")
         else:
-            self._hold(model.amend(data._transactions.with_items(items)))
+            self._transactions = model.amend(data._transactions.with_items(items)).frozen()
 
     @classmethod
     def from_csr(
@@ -238,13 +240,9 @@ class Database:
         """Add the empty transactions, and apply the model, whose columns the layout has found."""
         layout = found.layout or Layout()
         if transactions is not None:
-            from ufim._data.roster import Roster
-
             found = Roster(transactions, layout.transaction or ()).complete(found)
-        for option in model.columns:
-            if getattr(layout, option) is not None:
-                model = model._replace(**{option: getattr(layout, option)})
-        return cls._of(model.apply(found))
+        named = {key: name for key in model.columns if (name := getattr(layout, key)) is not None}
+        return cls._of(model._replace(**named).apply(found))
 
     @classmethod
     def concat(cls, databases: Iterable[Database]) -> Self:
@@ -252,8 +250,6 @@ class Database:
 
         Ids, metadata and the model are kept. Databases whose models disagree are an error.
         """
-        from ufim._data import selection
-
         parts = [databases] if isinstance(databases, Database) else list(databases)
         for part in parts:
             if not isinstance(part, Database):
@@ -278,25 +274,18 @@ class Database:
         >>> pets.with_hierarchy({"cat": "pet", "dog": "pet"}).probabilities(["pet"])
         array([0.75])
         """
-        from ufim._data.hierarchy import with_hierarchy
-
         return self._of(with_hierarchy(self._transactions, parents))
 
     def __getitem__(self, key: Any) -> Self:
-        from ufim._data.selection import positions_of
-
-        return self._of(self._transactions.take(positions_of(key, self._transactions)))
+        return self._of(self._transactions.take(selection.positions_of(key, self._transactions)))
 
     __iter__ = None  # or Python would take __getitem__ for a way to iterate
 
     @classmethod
     def _of(cls, transactions: Transactions) -> Self:
         database = cls.__new__(cls)
-        database._hold(transactions)
+        database._transactions = transactions.frozen()
         return database
-
-    def _hold(self, transactions: Transactions) -> None:
-        self._transactions = transactions.frozen()
 
     @cached_property
     def _sparse(self) -> SparseEntries:
@@ -415,7 +404,8 @@ class Database:
         """Return, for each transaction, the probability that it holds every item of `itemset`."""
         codes = np.unique(self.codes(itemset))
         self._relations.refuse_lineages(codes[np.newaxis], self.items)
-        if self._relations.exclude_each_other(codes):
+        held = set(codes.tolist())
+        if any(len(held.intersection(group)) > 1 for group in self._relations.groups):
             return np.zeros(self.n_transactions)
         products = self._transactions.entries.product(codes, self.n_items)
         return products if self.existence is None else products * self.existence

@@ -1,7 +1,5 @@
 from collections.abc import Iterable
 
-import numpy as np
+from numpy import ndarray
 
-def number_integers(
-    pieces: Iterable[np.ndarray], n_labels: int
-) -> tuple[np.ndarray, np.ndarray]: ...
+def number_integers(pieces: Iterable[ndarray], n_labels: int) -> tuple[ndarray, ndarray]: ...

@@ -65,10 +65,8 @@ def links_of(hierarchy: Any) -> list[Link]:
     links = [(row[0], row[1]) for row in rows if len(row) == 2]
     # A name that is its own parent means the item in that link, and the parent in all others.
     starred = {child: f"{child}*" for child, parent in links if child == parent}
-    return [
-        (child if child == parent else starred.get(child, child), starred.get(parent, parent))
-        for child, parent in links
-    ]
+    renamed = [(starred.get(a, a), starred.get(b, b)) for a, b in links if a != b]
+    return [*starred.items(), *renamed]
 
 
 def _names_in(row: Any) -> tuple[Any, ...]:
@@ -77,9 +75,9 @@ def _names_in(row: Any) -> tuple[Any, ...]:
         raise TypeError(f"a hierarchy holds (child, parent) pairs, not {shown(row)}")
     for parent in row[1:]:
         if isinstance(parent, list | set):
+            child, parents = shown(row[0]), listed(list(parent))
             raise ValueError(
-                f"{shown(row[0])} must have one parent, not {listed(list(parent))}; "
-                "a hierarchy is written {child: parent}"
+                f"{child} must have one parent, not {parents}; write {{child: parent}}"
             )
     return whole(row[0]), *(whole(parent) for parent in row[1:] if not is_null(parent))
 

@@ -36,8 +36,7 @@ cdef inline int resize_table(KeyTable* table, size_t n_slots) except -1 nogil:
     cdef size_t at
     cdef Slot* slots = <Slot*>calloc(n_slots, sizeof(Slot))
     if slots == NULL:
-        with gil:
-            raise MemoryError("no memory for the table of items")
+        raise MemoryError("no memory for the table of items")
     table.slots = slots
     table.mask = n_slots - 1
     if old.slots != NULL:

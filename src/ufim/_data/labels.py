@@ -38,20 +38,15 @@ def native(label: Any) -> Any:
 def whole(label: Any) -> Any:
     """Undo what a missing value does to a column of integers: it turns them into floats."""
     label = native(label)
-    if isinstance(label, float):
-        if label.is_integer():
-            return int(label)
-        if label != label:  # NaN
-            return None
-    return label
+    if isinstance(label, float) and label.is_integer():
+        return int(label)
+    return None if isinstance(label, float) and label != label else label  # NaN
 
 
 def shortened(text: str, width: int = _MOST_SHOWN) -> str:
     """Leave out the middle of a text longer than `width`. Labels often differ at the end."""
-    if len(text) <= width:
-        return text
     end = (width - 3) // 2
-    return f"{text[:end]}...{text[-end:]}"
+    return text if len(text) <= width else f"{text[:end]}...{text[-end:]}"
 
 
 def shown(value: Any) -> str:
@@ -71,8 +66,7 @@ def unknown_item(label: Any, items: Sequence[Any]) -> str:
 
     # Comparing two texts takes the square of their length, so long ones are cut first.
     by_text = {shortened(str(item)).casefold(): item for item in items[:_MOST_COMPARED]}
-    close = get_close_matches(shortened(str(label)).casefold(), by_text, 1)
-    if close:
+    if close := get_close_matches(shortened(str(label)).casefold(), by_text, 1):
         return f"unknown item {shown(label)}; did you mean {shown(by_text[close[0]])}?"
     return f"unknown item {shown(label)}; the items are {listed(items) or 'none'}"
 
@@ -100,7 +94,8 @@ def arrange(labels: Sequence[Any], items: Items = None) -> tuple[tuple[Any, ...]
         distinct = dict.fromkeys(labels)
         distinct.pop(None, None)
         check_size(n_items=len(distinct))
-        ordered = _sorted(distinct)
+        are_alike = set(map(type, distinct)) in ({int}, {str})
+        ordered = tuple(sorted(distinct, key=None if are_alike else _order_across_types))
     else:
         ordered = declared(items)
     position = dict(zip(ordered, range(len(ordered)), strict=True))
@@ -108,22 +103,14 @@ def arrange(labels: Sequence[Any], items: Items = None) -> tuple[tuple[Any, ...]
     try:
         return ordered, np.fromiter(map(position.__getitem__, labels), np.int32, len(labels))
     except KeyError as error:
-        raise ValueError(
-            f"the data holds {shown(error.args[0])}, which is not in items; add it there"
-        ) from None
-
-
-def _sorted(labels: Iterable[Any]) -> tuple[Any, ...]:
-    if set(map(type, labels)) in ({int}, {str}):
-        return tuple(sorted(labels))
-    return tuple(sorted(labels, key=_order_across_types))
+        label = shown(error.args[0])
+        raise ValueError(f"the data holds {label}, which is not in items; add it there") from None
 
 
 def _order_across_types(label: Any) -> tuple[Any, ...]:
-    if isinstance(label, int | float):
-        return 0, label
-    if isinstance(label, str):
-        return 1, label
+    """Numbers come first, and then texts, tuples and all others."""
+    if isinstance(label, int | float | str):
+        return isinstance(label, str), label
     if isinstance(label, tuple):
         return 2, [_order_across_types(part) for part in label]
     return 3, type(label).__name__, str(label)
@@ -208,7 +195,5 @@ def _without_pandas(label: Any) -> Any:
         return None
     if getattr(label, "nanosecond", 0) or getattr(label, "nanoseconds", 0):
         return label.to_numpy()
-    for convert in ("to_pydatetime", "to_pytimedelta"):
-        if hasattr(label, convert):
-            return getattr(label, convert)()
-    return str(label)
+    convert = getattr(label, "to_pydatetime", None) or getattr(label, "to_pytimedelta", None)
+    return convert() if convert else str(label)

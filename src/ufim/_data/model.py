@@ -39,11 +39,8 @@ class Model(NamedTuple):
 
     def amend(self, transactions: Transactions) -> Transactions:
         """Change the model of transactions that have one. Defaults leave it as it is."""
-        if self.is_auto:
-            return self._with_rows(transactions)
-        return self.apply(
-            transactions._replace(relations=transactions.relations._replace(groups=()))
-        )
+        ungrouped = transactions._replace(relations=transactions.relations._replace(groups=()))
+        return self._with_rows(transactions) if self.is_auto else self.apply(ungrouped)
 
     @property
     def is_auto(self) -> bool:
@@ -65,10 +62,8 @@ class Model(NamedTuple):
             return transactions._replace(relations=Relations(groups + kept, are_declared=True))
         found = groups_in(entries, len(items)) if len(grouped) < len(items) else ()
         new = tuple(group for group in found if grouped.isdisjoint(group))
-        are_declared = bool(known.groups) and not new
-        return transactions._replace(
-            relations=Relations(known.groups + new, are_declared=are_declared)
-        )
+        relations = Relations(known.groups + new, are_declared=bool(known.groups) and not new)
+        return transactions._replace(relations=relations)
 
     def _with_rows(self, transactions: Transactions) -> Transactions:
         """Apply `existence`, and then `counts`, which repeats it with the rows."""
@@ -88,7 +83,12 @@ class Model(NamedTuple):
 
 def describe_model(source: Any) -> list[str]:
     """Say in a few words each way in which the data is not plain."""
-    phrases = source._relations.described()
+    phrases, (groups, parents, _) = [], source._relations
+    if groups:
+        counted = f"{len(groups):,} exclusive group{'s' * (len(groups) > 1)}"
+        phrases.append(f"{counted} of {sum(map(len, groups)):,} items")
+    if n_parents := len(np.unique(parents[parents >= 0])):
+        phrases.append(f"a hierarchy of {n_parents:,} parent{'s' * (n_parents > 1)}")
     if source.expected_n_transactions != source.n_transactions:
         phrases.append(f"{source.expected_n_transactions:,.6g} transactions expected to exist")
     return phrases
@@ -96,7 +96,6 @@ def describe_model(source: Any) -> list[str]:
 
 def _refuse(option: str, values: NDArray[Any], are_good: NDArray[np.bool_], wanted: str) -> None:
     """Raise an error that names the first value that is not good, if there is one."""
-    if not are_good.all():
-        row = int(are_good.argmin())
+    for row in np.flatnonzero(~are_good):
         value = "missing" if np.isnan(values[row]) else f"{values[row]:.15g}"
         raise ValueError(f"row {row}: {option} is {value}, and must be {wanted}")

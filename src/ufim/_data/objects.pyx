@@ -5,13 +5,13 @@ the keys that `text_table` gives it, an integer is its own key, and any other la
 """
 
 cimport cython
+from cpython.dict cimport PyDict_Next
 from cpython.exc cimport PyErr_Clear
 from cpython.list cimport PyList_GetItem
 from cpython.long cimport PyLong_AsLongLongAndOverflow
-from libc.math cimport NAN
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from cpython.object cimport PyObject
+from libc.stdint cimport int32_t, uint64_t
 
-from ufim._base.runtime cimport WorkMeter, count_work_with_gil, new_meter
 from ufim._data.builder cimport Builder
 from ufim._data.key_table cimport FIRST_SLOTS, code_of_key, resize_table
 from ufim._data.text_table cimport TextSpan, TextTable, code_of_text, free_table, text
@@ -31,10 +31,7 @@ cdef object NUMBERS = (float, int, np.bool_, Number)
 cdef object CELLS = (float, bool, np.floating, np.bool_)
 # The keys that no text has start here: those of integers, and then those of other labels.
 cdef uint64_t INTEGER_KEYS = 1ULL << 60, OTHER_KEYS = 1ULL << 62
-
-cdef enum:
-    CYCLES_PER_OBJECT = 200
-    ROWS_BETWEEN_CHECKS = 4096
+cdef int ROWS_BETWEEN_CHECKS = 128
 
 
 class NotAnItem(ValueError):
@@ -60,25 +57,24 @@ cdef class Collector(Builder):
 
     def collect(self, transactions):
         """Return the CSR arrays of mappings, or of iterables of items and (item, p) pairs."""
-        cdef WorkMeter meter = new_meter()
-        cdef int64_t n_new
         cdef Py_ssize_t at
+        cdef PyObject* label
+        cdef PyObject* p
         for transaction in transactions:
             if type(transaction) is list:
                 for at in range(len(<list>transaction)):
                     self.add_entry(<object>PyList_GetItem(transaction, at))
             elif type(transaction) is dict:
-                for label, p in (<dict>transaction).items():
-                    self.add_pair(label, p)
+                at = 0
+                while PyDict_Next(transaction, &at, &label, &p):
+                    self.add_pair(<object>label, <object>p)
             else:
                 self.add_other(transaction)
             if self.n_rows >= self.row_capacity:
                 self.reserve(1, 0)
             self.n_rows += 1
             self.indptr[self.n_rows] = self.n_entries
-            n_new = self.n_entries - self.indptr[self.n_rows - 1]
-            count_work_with_gil(&meter, CYCLES_PER_OBJECT * (n_new + 1))
-            if self.n_rows % ROWS_BETWEEN_CHECKS == 0:
+            if self.n_rows % ROWS_BETWEEN_CHECKS == 0:  # as Python code, this also hears Ctrl-C
                 check_size(self.n_rows, len(self.labels), self.n_entries)
         return self.finish()
 
@@ -130,22 +126,23 @@ cdef class Collector(Builder):
         self.fields = record_fields(tuple(record), tuple(floats))
         return self.fields is not None
 
-    cdef int add_pair(self, label, p) except -1:
-        cdef double value = NAN
+    cdef inline int add_pair(self, label, p) except -1:
         self.has_probabilities = True
-        if type(p) is float:
-            value = p
-        elif not is_null(p):
-            try:
-                if isinstance(p, (str, bytes, np.complexfloating)):
-                    raise TypeError
-                value = float(scalar(p))
-            except (TypeError, ValueError, OverflowError):
-                raise ValueError(
-                    f"row {self.n_rows}, item {shown(label)}: {shown(p)} is not a probability; "
-                    "give a number from 0 to 1"
-                ) from None
+        if not isinstance(p, float):
+            return self.add_rarer_pair((label, p))  # which keeps both alive while other code runs
+        cdef double value = p
         return self.add(self.code_of(label), value)
+
+    cdef int add_rarer_pair(self, tuple pair) except -1:
+        label, p = pair
+        try:
+            if isinstance(p, (str, bytes, np.complexfloating)):
+                raise TypeError
+            p = np.nan if is_null(p) else float(scalar(p))
+        except (TypeError, ValueError, OverflowError):
+            place = f"row {self.n_rows}, item {shown(label)}"
+            raise ValueError(f"{place}: {shown(p)} is not a probability from 0 to 1") from None
+        return self.add(self.code_of(label), p)
 
     cdef inline int add(self, int32_t code, double p) except -1:
         if self.n_entries >= self.entry_capacity:
@@ -184,10 +181,8 @@ cdef class Collector(Builder):
                 self.numbers[label] = code_of_key(&self.table.keys, OTHER_KEYS + len(self.numbers))
                 self.labels.append(native(label))
         except TypeError:
-            raise TypeError(
-                f"row {self.n_rows}: {shown(label)} cannot be an item, because it is not "
-                "hashable; use strings, integers or tuples"
-            ) from None
+            cause = "cannot be an item, because it is not hashable; use strings, integers or tuples"
+            raise TypeError(f"row {self.n_rows}: {shown(label)} {cause}") from None
         return self.numbers[label]
 
 

@@ -37,22 +37,6 @@ class Relations(NamedTuple):
         links = enumerate(self.parents.tolist())
         return {items[child]: items[parent] for child, parent in links if parent >= 0}
 
-    def described(self) -> list[str]:
-        """A few words on each kind of relation that there is."""
-        n_groups, n_parents = len(self.groups), len(np.unique(self.parents[self.parents >= 0]))
-        phrases = []
-        if n_groups:
-            groups = "1 exclusive group" if n_groups == 1 else f"{n_groups:,} exclusive groups"
-            phrases.append(f"{groups} of {sum(map(len, self.groups)):,} items")
-        if n_parents:
-            phrases.append(f"a hierarchy of {n_parents:,} parent{'s' * (n_parents > 1)}")
-        return phrases
-
-    def exclude_each_other(self, codes: Codes) -> bool:
-        """Whether two of these distinct items are in one group."""
-        held = set(codes.tolist())
-        return any(len(held.intersection(group)) > 1 for group in self.groups)
-
     def refuse_lineages(self, rows: Codes, items: tuple[Any, ...]) -> None:
         """Raise if any of these itemsets holds an item with its own ancestor."""
         if not len(self.parents):

@@ -43,10 +43,8 @@ class Roster:
     def n_missing(self, n_found: int) -> int:
         """Return how many transactions the source does not show."""
         if n_found > self.size:
-            raise ValueError(
-                f"the data has {n_found:,} transactions, which is more than the {self.size:,} "
-                "that transactions gives; it must count all of them"
-            )
+            counts = f"{n_found:,} transactions, which is more than the {self.size:,}"
+            raise ValueError(f"the data has {counts} that transactions gives; it must count all")
         return self.size - n_found
 
     def check(self, ids: NDArray[Any] | None) -> None:
@@ -99,9 +97,8 @@ def _ids_and_metadata(frame: Any, key: tuple[Any, ...]) -> tuple[NDArray[Any], A
 
     table = frame if isinstance(frame, Table) else as_table(frame)
     by_name = {folded(column.name): column for column in table.all_columns}
-    if key and all(folded(name) in by_name for name in key):
-        ids = [by_name[folded(name)] for name in key]
-    else:
+    ids = [by_name[name] for name in map(folded, key) if name in by_name]
+    if len(ids) < max(len(key), 1):
         ids = [*table.row_labels, *table.columns][: max(len(key), 1)]
     others = [column for column in table.columns if column not in ids or len(ids) > 1]
     return row_ids(ids)(), as_metadata(others)
@@ -112,8 +109,7 @@ def _labels(ids: Any) -> list[Any]:
     if isinstance(ids, str | bytes | Mapping) or not isinstance(ids, Iterable):
         raise TypeError(f"transactions must be a number, ids or a table, not {shown(ids)}")
     if len(getattr(ids, "shape", ())) == 2:
-        rows = np.asarray(ids, object).tolist()
-        ids = [row[0] if len(row) == 1 else row for row in rows]
+        ids = [row[0] if len(row) == 1 else row for row in np.asarray(ids, object).tolist()]
     elif isinstance(ids, np.ndarray):
         ids = ids_as_objects(ids)
     elif hasattr(ids, "to_pylist"):
@@ -130,8 +126,7 @@ def _as_text(label: Any) -> Any:
 
 def with_empty_rows(transactions: Transactions, rows: NDArray[np.intp]) -> Transactions:
     """The transactions at these positions, with an empty one for each -1."""
-    is_new, n_rows = rows < 0, transactions.entries.n_rows
-    positions = np.where(is_new, n_rows, rows)
+    positions = np.where(rows < 0, transactions.entries.n_rows, rows)
     empty = SparseEntries(np.zeros(2, np.int64), NO_CODES, np.empty(0))
     make_ids, metadata = transactions.make_ids, transactions.metadata
     if make_ids is not None:
@@ -149,7 +144,6 @@ def _with_null_rows(metadata: Any, rows: NDArray[np.intp], layout: Layout) -> An
 
     taken = metadata.take(pa.array(rows, mask=rows < 0))
     for name in map(str, layout.model_columns):
-        column = taken[name]
-        filled = pc.if_else(rows < 0, pa.scalar(1).cast(column.type), column)
+        filled = pc.if_else(rows < 0, pa.scalar(1).cast(taken[name].type), taken[name])
         taken = taken.set_column(taken.column_names.index(name), name, filled)
     return taken

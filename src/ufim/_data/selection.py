@@ -33,7 +33,9 @@ def positions_of(key: Any, transactions: Transactions) -> NDArray[np.intp]:
         key = key[0]
     if isinstance(key, slice):
         return np.arange(*key.indices(n_rows))
-    selection = np.empty((0, 0)) if is_name(key) or isinstance(key, tuple) else _as_array(key)
+    # NumPy finds the type of a plain list's values.
+    as_array = np.asarray if isinstance(key, Sequence) else partial(as_vector, "the selection")
+    selection = np.empty((0, 0)) if is_name(key) or isinstance(key, tuple) else as_array(key)
     if selection.ndim != 1 or (selection.size and selection.dtype.kind not in "biu"):
         hint = f"; db[[{key}]] has that one" if isinstance(key, int | np.integer) else ""
         raise TypeError(
@@ -46,15 +48,9 @@ def positions_of(key: Any, transactions: Transactions) -> NDArray[np.intp]:
         # Only a mask is matched by its index. A Series of positions keeps its own order.
         mask = selection if isinstance(key, Sequence) else key
         return np.flatnonzero(RowMatcher.of(transactions).vector("the mask", mask))
-    outside = selection[(selection < -n_rows) | (selection >= n_rows)]
-    if len(outside):
-        raise IndexError(f"there is no transaction {outside[0]} among {n_rows:,}")
+    for outside in selection[(selection < -n_rows) | (selection >= n_rows)]:
+        raise IndexError(f"there is no transaction {outside} among {n_rows:,}")
     return selection.astype(np.intp) % max(n_rows, 1)
-
-
-def _as_array(key: Any) -> NDArray[Any]:
-    """Convert a mask or positions. NumPy finds the type of a plain list's values."""
-    return np.asarray(key) if isinstance(key, Sequence) else as_vector("the selection", key)
 
 
 def concat(parts: Sequence[Transactions]) -> Transactions:
@@ -66,15 +62,16 @@ def concat(parts: Sequence[Transactions]) -> Transactions:
     parts = [without_hierarchy(part)[0] for part in parts]
     code_of = _joined_items(parts)
     items = tuple(code_of)
-    recoded = [p.entries if p.items == items else _recoded(p, code_of) for p in parts]
     groups = sorted(tuple(sorted(map(code_of.__getitem__, g))) for g in _joined_groups(parts))
     are_declared = any(part.relations.are_declared for part in parts)
+    ids = _joined_vector(parts, [part.make_ids and part.make_ids() for part in parts], None)
+    recoded = [p.entries if p.items == items else _recoded(p, code_of) for p in parts]
     joined = Transactions(
         entries=entries.concat(recoded),
         items=items,
-        make_ids=_joined_ids(parts),
+        make_ids=None if ids is None else partial(np.asarray, ids),
         metadata=_joined_metadata(parts),
-        existence=_joined_existence(parts),
+        existence=_joined_vector(parts, [part.existence for part in parts], 1.0),
         relations=Relations(tuple(groups), are_declared=are_declared),
         layout=parts[0].layout if all(part.layout == parts[0].layout for part in parts) else None,
     )
@@ -99,9 +96,8 @@ def _joined_items(parts: Sequence[Transactions]) -> dict[Any, int]:
     """Give all the items codes. They are sorted if each part's are."""
     orders = dict.fromkeys(part.items for part in parts)
     items = tuple(dict.fromkeys(chain.from_iterable(orders)))
-    check_size(n_items=len(items))
-    if all(order == arrange(order)[0] for order in orders):
-        items = arrange(items)[0]
+    are_sorted = all(order == arrange(order)[0] for order in orders)
+    items = arrange(items, None if are_sorted else items)[0]
     return {label: code for code, label in enumerate(items)}
 
 
@@ -122,7 +118,7 @@ def _joined_groups(parts: Sequence[Transactions]) -> set[frozenset[Any]]:
             if label in group_of:
                 codes_in[group_of[label]].append(code)
         new = tuple(sorted(set(map(tuple, codes_in.values())) - set(part.relations.groups)))
-        for group in groups_at_odds(part.entries, part.relations, new, len(part.items)):
+        for group in new and groups_at_odds(part.entries, part.relations, new, len(part.items)):
             raise ValueError(
                 f"the items {listed([part.items[code] for code in group])} exclude each other in "
                 f"one database, but not in database {number}; give all the same exclusive="
@@ -130,20 +126,12 @@ def _joined_groups(parts: Sequence[Transactions]) -> set[frozenset[Any]]:
     return set(group_of.values())
 
 
-def _joined_ids(parts: Sequence[Transactions]) -> partial[NDArray[Any]] | None:
-    """Join the ids. Those of a part that has none are None."""
-    if all(part.make_ids is None for part in parts):
+def _joined_vector(parts: Sequence[Transactions], vectors: list[Any], default: Any) -> Any:
+    """Join the parts' vectors, with the default for the rows of a part that has none."""
+    if all(vector is None for vector in vectors):
         return None
-    ids = [np.full(p.entries.n_rows, None) if p.make_ids is None else p.make_ids() for p in parts]
-    return partial(np.asarray, joined_ids(ids))
-
-
-def _joined_existence(parts: Sequence[Transactions]) -> NDArray[np.float64] | None:
-    """Join the existence, which is 1 in a part that has none."""
-    if all(part.existence is None for part in parts):
-        return None
-    vectors = [np.ones(p.entries.n_rows) if p.existence is None else p.existence for p in parts]
-    return np.concatenate(vectors)
+    pairs = zip(parts, vectors, strict=True)
+    return joined_ids([np.full(p.entries.n_rows, default) if v is None else v for p, v in pairs])
 
 
 def _joined_metadata(parts: Sequence[Transactions]) -> Any:

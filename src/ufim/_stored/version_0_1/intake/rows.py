@@ -17,7 +17,8 @@ Rows = namedtuple("Rows", ["indptr", "indices", "data", "items", "make_ids"])
 def _set_state(database: Database, rows: Rows) -> None:
     entries = SparseEntries(rows.indptr, rows.indices, rows.data)
     independent = Relations(are_declared=True)
-    database._hold(Transactions(entries, rows.items, rows.make_ids, relations=independent))
+    held = Transactions(entries, rows.items, rows.make_ids, relations=independent)
+    database._transactions = held.frozen()
 
 
 # Pickle loads a database's rows, and so this module, before it hands them to the database.
