@@ -114,6 +114,11 @@ UNCLEAR = {
         {"format": "baskets"},
         certain("rye oats", "tea jam", "jam", "tea"),
     ),
+    "places with names of their own": (
+        "first,other\ntea,jam\njam,\ntea,\n",
+        {"format": "baskets", "header": True},
+        certain("tea jam", "jam", "tea"),
+    ),
     "a comment like a row": ("id,cat\na,.5\n# b,.5\n", {"comments": True}, [{"cat": 0.5}]),
     "a header of one word": (HEADED, {"header": True}, SHOP),
     "a basket in a cell": (
@@ -454,7 +459,6 @@ RECORDS = [[{"item": "a", "p": 0.5}, {"item": "b", "p": 1.0}], []]
     [
         (lambda: pd.DataFrame({"id": [1, 2], "item": [("a", "b"), ("b",)]}), certain("a b", "b")),
         (lambda: pd.DataFrame([["a", "b"], ["b", None]]), certain("a b", "b")),
-        (lambda: pd.DataFrame({"x": ["a", "b"], "y": ["b", None]}), certain("a b", "b")),
         (lambda: pd.DataFrame([[5, 7], [7, None]]), [{5: 1, 7: 1}, {7: 1}]),
         (lambda: pa.table({"found": RECORDS}), [{"a": 0.5, "b": 1}, {}]),
         (lambda: pl.DataFrame({"id": [1, 2], "found": RECORDS}), [{"a": 0.5, "b": 1}, {}]),

@@ -288,7 +288,7 @@ def test_the_ways_to_write_a_list(cell, items):
 @pytest.mark.parametrize(
     ("columns", "options", "message"),
     [
-        ({"id": [5, 6], "found": ["[1 2]", "[1 2 ... 8 9]"]}, {}, "line 3: .* not a whole list"),
+        ({"id": [5, 6], "found": ["[1 2]", "[1 2 ... 8 9]"]}, {}, "line 3, .* not a whole list"),
         (TOP_2, {"item": "l*", "probability": "p1"}, "a column of probabilities for each"),
         (TOP_2, {"item": "x*"}, "must name exactly one of the columns"),
         ({"a": [3, -9], "b": [1, 0]}, {"values": "presence"}, "line 3, item 'a': -9"),

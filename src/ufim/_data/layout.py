@@ -34,6 +34,7 @@ _MEANINGS = {
     "conditions": "a transaction in each row, whose items are the conditions that it meets",
 }
 _SEPARATORS = {" ": "blanks", "\t": "tabs"}
+_SPELLED = {"space": " ", "tab": "\t", "\\t": "\t"}
 
 _BY_COLUMN = ("bins", "sd", "categories")
 
@@ -74,16 +75,12 @@ class Layout(NamedTuple):
     @property
     def keywords(self) -> dict[str, Any]:
         """The fields that are set, as the keywords from which `requested` makes this layout."""
-        keywords = {}
-        for name, value in self._asdict().items():
-            if value == self._field_defaults[name] or name == "transactions":
-                continue
-            if name in _BY_COLUMN:
-                by_column = {column: _as_list(given) for column, given in value}
-                keywords[name] = by_column[EVERY] if [*by_column] == [EVERY] else by_column
-            else:
-                keywords[name] = _as_list(value)
-        return keywords
+        pairs = zip(self._fields, self, self._field_defaults.values(), strict=True)
+        given: Any = {name: value for name, value, default in pairs if value != default}
+        for name in given.keys() & _BY_COLUMN:
+            by_column = {column: _as_list(value) for column, value in given[name]}
+            given[name] = by_column[EVERY] if [*by_column] == [EVERY] else by_column
+        return {name: _as_list(value) for name, value in given.items() if name != "transactions"}
 
     @property
     def options(self) -> dict[str, Any]:
@@ -94,38 +91,35 @@ class Layout(NamedTuple):
         """
         sd = tuple(pair for pair in self.sd if pair[1] != BY_ROW)
         options = self._replace(missing="error", duplicates="error", sd=sd).keywords
-        has_scores = self.probability is not None
+        is_certain = self.probability is None
         if self.format in ATTRIBUTE_FORMATS:
             options.pop("ignore", None)  # new rows need not have those columns
-        elif self.format != "long" and not has_scores and not self.transpose:
+        elif self.format != "long" and is_certain and not self.transpose:
             options.pop("item", None)  # new rows may have more items, or longer baskets
-        if not has_scores and (self.format == "long" or (self.format == "baskets" and self.ignore)):
+        if is_certain and (self.format == "long" or (self.format == "baskets" and self.ignore)):
             options["probability"] = NONE
         return options
 
     @property
     def score_columns(self) -> tuple[Any, ...]:
         """The columns that `probability` names."""
-        is_several = isinstance(self.probability, tuple)
-        return self.probability if is_several else as_names(self.probability)
+        return as_names(self.probability)
 
     @property
     def names_columns(self) -> bool:
         """Whether any option speaks of columns, which only a table has."""
-        named = self.item, self.probability, self.item_separator, self.existence, self.counts
         lists = self.transaction, self.ignore, self.bins, self.sd, self.categories
-        return any(lists) or any(name is not None for name in named)
+        named = self.score_columns, self.model_columns, self.item_separator, self.item is not None
+        return any(lists + named)
 
     @property
     def model_columns(self) -> list[Any]:
         """The columns that `existence` and `counts` name."""
-        return [name for name in (self.existence, self.counts) if name is not None]
+        return [*as_names(self.existence), *as_names(self.counts)]
 
     def facts(self) -> list[tuple[str, str]]:
         """Return the reading as (heading, text) pairs, for people."""
-        probability = _names(self.score_columns)
-        if self.format == "long" and not probability:
-            probability = "none, so items are certain"
+        is_certain = self.format == "long" and "none, so items are certain"
         facts = {
             "format": self.format and f"{self.format}: {_MEANINGS.get(self.format, 'a file')}",
             "sheet": self.sheet is not None and shown(self.sheet),
@@ -138,29 +132,26 @@ class Layout(NamedTuple):
             "transaction": "an id on each line" if self.timestamps else _names(self.transaction),
             "items": _names(self.item),
             "item separator": self.item_separator and shown(self.item_separator),
-            "probability": probability,
+            "probability": _names(self.score_columns) or is_certain,
             "values": self.values,
             "binned": _names(tuple(name for name, cuts in self.bins if cuts is not False)),
-            "existence": self.existence is not None and shown(self.existence),
-            "counts": self.counts is not None and shown(self.counts),
+            "existence": _names(as_names(self.existence)),
+            "counts": _names(as_names(self.counts)),
             "ignored": _names(self.ignore),
         }
         return [(heading, text) for heading, text in facts.items() if text]
 
     def summary(self) -> str:
         """Return the choices that decide what is counted, in one line."""
-        parts = [f"read as {self.format}"]
-        if self.header is False and self.format not in ENTRY_FORMATS:
-            parts.append("no header")
-        if self.transpose:
-            parts.append("transposed")
-        if self.values:
-            parts.append(f"values as {self.values}")
-        if self.transaction:
-            parts.append(f"transactions by {_names(self.transaction)}")
-        if self.ignore:
-            parts.append(f"ignoring {_names(self.ignore)}")
-        return ", ".join(parts)
+        parts = {
+            f"read as {self.format}": True,
+            "no header": self.header is False and self.format not in ENTRY_FORMATS,
+            "transposed": self.transpose,
+            f"values as {self.values}": self.values,
+            f"transactions by {_names(self.transaction)}": self.transaction,
+            f"ignoring {_names(self.ignore)}": self.ignore,
+        }
+        return ", ".join(part for part, applies in parts.items() if applies)
 
     @property
     def caveat(self) -> str:
@@ -174,8 +165,10 @@ class Layout(NamedTuple):
 
 
 def as_names(name: Any) -> tuple[Any, ...]:
-    """Return a column's name as a tuple, which is empty for None."""
-    return () if name is None else (name,)
+    """Return a column's name, or several, as a tuple, which is empty for None."""
+    if isinstance(name, str | bytes) or not isinstance(name, Iterable):
+        return () if name is None else (native(name),)
+    return tuple(map(native, name))
 
 
 def _names(columns: tuple[Any, ...] | None) -> str:
@@ -187,15 +180,10 @@ def _as_list(value: Any) -> Any:
     return list(value) if isinstance(value, tuple) else value
 
 
-def _by_column(given: Any) -> tuple[tuple[str, Any], ...]:
-    """Hold an option that is one value, or a dict of them by column, as (name, value) pairs."""
-
-    def frozen(value: Any) -> Any:
-        return tuple(map(native, value)) if isinstance(value, list | range) else native(value)
-
-    if isinstance(given, Mapping):
-        return tuple((str(name), frozen(value)) for name, value in given.items())
-    return () if given is None else ((EVERY, frozen(given)),)
+def _by_column(given: Any) -> Iterator[tuple[str, Any]]:
+    """Take an option that is one value, or a dict of them by column, as (name, value) pairs."""
+    for name, value in given.items() if isinstance(given, Mapping) else [(EVERY, given)]:
+        yield str(name), as_names(value) if isinstance(value, list | range) else native(value)
 
 
 def is_plain(value: Any) -> bool:
@@ -211,53 +199,40 @@ def requested_in(arguments: Mapping[str, Any]) -> Layout:
 
 def requested(**options: Any) -> Layout:
     """Check the caller's options. What they leave at None is for the reader to find."""
-    for role in ("transaction", "item", "ignore"):
-        names = options.pop(role, None)
-        if names is not None:
-            is_one = isinstance(names, str | bytes) or not isinstance(names, Iterable)
-            options[role] = tuple(map(native, [names] if is_one else names))
-    for role in ("existence", "counts"):  # a vector is no part of the layout
-        name = native(options.get(role))
-        options[role] = name if isinstance(name, str | int) else None
-    for option in _BY_COLUMN:
-        options[option] = _by_column(options.get(option))
-    if isinstance(options.get("probability"), list | tuple):
-        names = tuple(map(native, options["probability"]))
-        options["probability"] = names[0] if len(names) == 1 else names or NONE
-    layout = Layout(**options)
-    if layout.values is not None:
-        check_choice("values", layout.values, ("probabilities", "presence", "logits"))
-    if layout.format is not None:
-        check_choice("format", layout.format, FORMATS)
-    if layout.header is not None and not isinstance(native(layout.header), bool):
-        raise TypeError(
-            f"header must be True or False, not {shown(layout.header)}; to pass over lines above "
-            "the header, use skip_rows="
-        )
-    if layout.skip_rows is not None:
-        layout = layout._replace(skip_rows=check_whole("skip_rows", layout.skip_rows, 0))
-    between = layout.item_separator
-    if between is not None and not (isinstance(between, str) and between):
-        raise ValueError(f"item_separator must be some text, such as ',', not {shown(between)}")
-    spelled = {"space": " ", "tab": "\t", "\\t": "\t", None: None}
-    separator = spelled.get(layout.separator, layout.separator)
-    if separator is not None and (
-        len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0'
-    ):
-        raise ValueError(
-            'separator must be one ASCII character other than a quote, or "tab" or "space", '
-            f"not {separator!r}"
-        )
+    given = {name: native(value) for name, value in options.items() if value is not None}
+    for name, value in list(given.items()):
+        if name in ("transaction", "item", "ignore"):
+            given[name] = as_names(value)
+        elif name in _BY_COLUMN:
+            given[name] = tuple(_by_column(value))
+        elif name in ("existence", "counts") and not isinstance(value, str | int):
+            del given[name]  # a vector is no part of the layout
+        elif name == "probability" and isinstance(value, list | tuple):
+            given[name] = native(value[0]) if len(value) == 1 else as_names(value) or NONE
+        elif name in ("separator", "item_separator"):
+            given[name] = _separator(name, value)
+    layout = Layout(**given)
+    check_choice("values", given.get("values", "logits"), ("probabilities", "presence", "logits"))
+    check_choice("format", given.get("format", "wide"), FORMATS)
+    if not isinstance(layout.header, bool | None):
+        raise TypeError(f"header must be True or False, not {shown(layout.header)}; see skip_rows=")
     return layout._replace(
         format="baskets" if layout.format == "fimi" else layout.format,
-        separator=separator or ("\t" if layout.format == "tsv" else None),
-        item_separator=spelled.get(between, between),
-        header=native(layout.header),
+        separator=layout.separator or ("\t" if layout.format == "tsv" else None),
+        skip_rows=layout.skip_rows and check_whole("skip_rows", layout.skip_rows, 0),
         timestamps=bool(layout.timestamps),
         transpose=bool(layout.transpose),
         values=None if layout.values == "probabilities" else layout.values,
-        probability=native(layout.probability),
     )
+
+
+def _separator(option: str, given: Any) -> str:
+    if not (isinstance(given, str) and given):
+        raise ValueError(f"{option} must be some text, such as ',', not {shown(given)}")
+    mark = _SPELLED.get(given, given)
+    if option == "separator" and (len(mark) > 1 or not mark.isascii() or mark in '"\r\n\0'):
+        raise ValueError(f'separator must be one ASCII character, "tab" or "space", not {mark!r}')
+    return mark
 
 
 class Reading(NamedTuple):
@@ -309,8 +284,7 @@ class UnclearLayout(ValueError):
         first = f"{self.doubt}. Say how to read it:" if lines else self.doubt
         return "\n".join([first, *lines, *self.profile])
 
-    def __str__(self) -> str:
-        return self.explain()
+    __str__ = explain
 
 
 class LackingColumn(ValueError):
@@ -324,17 +298,13 @@ class LackingColumn(ValueError):
 @contextmanager
 def errors_in(source: str) -> Iterator[None]:
     """Put the name of a file or a partition in front of what is wrong with its content."""
-
-    def placed(message: str) -> str:
-        return f"{source}{', ' if message.startswith(('line ', 'row ')) else ': '}{message}"
-
     try:
         yield
-    except UnclearLayout as error:
-        raise UnclearLayout(placed(error.doubt), error.readings, error.profile) from None
-    except LackingColumn as error:
-        raise LackingColumn(placed(str(error)), error.names) from None
-    except ValueError as error:
-        raise ValueError(placed(str(error))) from None
-    except TypeError as error:
-        raise TypeError(placed(str(error))) from None
+    except (ValueError, TypeError) as error:
+        cause = error.doubt if isinstance(error, UnclearLayout) else str(error)
+        placed = f"{source}{', ' if cause.startswith(('line ', 'row ')) else ': '}{cause}"
+        if isinstance(error, UnclearLayout):
+            raise UnclearLayout(placed, error.readings, error.profile) from None
+        if isinstance(error, LackingColumn):
+            raise LackingColumn(placed, error.names) from None
+        raise (ValueError if isinstance(error, ValueError) else TypeError)(placed) from None

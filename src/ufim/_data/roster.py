@@ -90,9 +90,9 @@ def _side_by_side(metadata: Any, more: Any) -> Any:
 
 def _ids_and_metadata(frame: Any, key: tuple[Any, ...]) -> tuple[NDArray[Any], Any]:
     """The ids are in the columns that are named as the key is, or else in the first ones."""
+    from ufim._data.tables.arrow import as_metadata
     from ufim._data.tables.columns import Table, row_ids
     from ufim._data.tables.frames import as_table
-    from ufim._data.tables.metadata import as_metadata
     from ufim._data.tables.names import folded
 
     table = frame if isinstance(frame, Table) else as_table(frame)

@@ -38,7 +38,7 @@ def read_table(blocks: Iterator[bytes], dialect: Dialect, threads: Threads) -> T
     parsers = (partial(_parsed, *each, dialect, scanner) for each in _stretches(blocks, scanner))
     waiting, parts = list(islice(parsers, 2)), list[Any]()
     while waiting:
-        read_on = partial(list, islice(parsers, _STRETCHES_PER_THREAD * threads.count))
+        read_on: Any = partial(list, islice(parsers, _STRETCHES_PER_THREAD * threads.count))
         waiting, *parsed = threads.map(call, [read_on, *waiting], parallel=len(waiting) > 1)
         parts += parsed
     if scanner.marked_line:
@@ -52,7 +52,7 @@ def read_table(blocks: Iterator[bytes], dialect: Dialect, threads: Threads) -> T
         parts = [part.cast(as_text) for part in parts] or [pa.Table.from_batches([], as_text)]
     named = list(zip(dialect.names, pa.concat_tables(parts).columns, strict=True))
     columns = threads.map(lambda pair: ArrowColumn(*pair, TextKind.UNTYPED), named, len(parts) > 1)
-    table = Table(columns, scanner.n_rows, place=lambda row: f"line {scanner.line_of(row)}")
+    table = Table([*columns], scanner.n_rows, place=lambda row: f"line {scanner.line_of(row)}")
     return table._replace(syntax=dialect.layout, bare_rows=scanner.bare_rows)
 
 

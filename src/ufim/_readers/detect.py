@@ -62,8 +62,8 @@ def detect(lines: list[Line], asked: Layout) -> Dialect:
     between = asked.item_separator
     if needs_table and asked.timestamps:
         raise ValueError("timestamps=True is for line formats; a table's ids are transaction=")
-    if not (needs_table or between) and (dialect := _of_entries(lines, asked)):
-        return dialect
+    if not (needs_table or between) and (of_entries := _of_entries(lines, asked)):
+        return of_entries
     grid = LineGrid(lines, asked)
     if grid.width == 1 and between in (*SEPARATORS, BLANKS) and not needs_table:
         # One column of baskets is a file of lines, once the quotes are gone.

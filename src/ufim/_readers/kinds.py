@@ -31,7 +31,7 @@ from ufim._readers.text import BLOCK_BYTES, ENCODING_ADVICE, blanked, blocks_of,
 Found = Transactions | Table | None  # None for a folder's file of lines, which await the rest
 
 # How each kind of file starts. Workbooks are zip archives, or else in Excel's older format.
-_SIGNATURES = {
+_SIGNATURES: dict[Any, str] = {
     b"PAR1\x15": "parquet",
     (b"ARROW1\0", b"\xff\xff\xff\xff"): "arrow",
     b"\x93NUMPY": "npy",

@@ -4,8 +4,6 @@ A file's rows are its values if it has several, or else the elements of its one 
 a table's rows, and lists become baskets.
 """
 
-from __future__ import annotations
-
 import gc
 import json
 import re

@@ -18,10 +18,10 @@ from ufim._data.layout import Layout
 from ufim._data.tables.cell_parser import is_meant_as_number, number_in
 from ufim._data.tables.lists import CONTAINERS, are_written_lists, parsed_list
 from ufim._data.tables.names import hint_of
-from ufim._data.validation import are_probabilities
+from ufim._data.validation import BadEntry, are_probabilities
 
+EXACT_INTEGERS = 2**53  # a double holds all below this
 _OPENING_ROWS = 512
-_FEWEST_ROWS_WITH_OPENING = 16 * _OPENING_ROWS  # fewer are as quickly looked at whole
 # Threads pay only for passes that outlast the handing over of the GIL.
 _FEWEST_ROWS_IN_THREADS = 1 << 12
 _FEWEST_CELLS_IN_THREADS = 1 << 17
@@ -59,26 +59,24 @@ class Numbers(NamedTuple):
     first_word: int = -1  # its row, if there is one
     has_near_miss: bool = False  # a word that was meant as a number, such as 50%
 
-    @property
-    def first_out_of_range(self) -> int:
-        """The first row whose value is below 0 or above 1, by more than rounding; or -1."""
-        if are_probabilities(self.values):
-            return -1
-        return first_true((self.values < -ROUNDING) | (self.values > 1 + ROUNDING))
+    def misfits(self) -> NDArray[np.bool_]:
+        """Return which values are below 0 or above 1, by more than rounding."""
+        return (self.values < -ROUNDING) | (self.values > 1 + ROUNDING)
 
 
 class TableColumn:
     """A column held in a NumPy array, of numbers or of Python objects.
 
-    Whatever it says of its cells holds for all of them.
+    What it says of its numbers holds for all of them. It looks at its `opening` first, since one
+    cell there can disprove a claim, which spares the rest.
     """
 
     def __init__(self, name: Any, values: Any, text_kind: TextKind = TextKind.EXACT) -> None:
         self.name, self.values, self.text_kind = native(name), values, text_kind
-        self.hint = hint_of(self.name)
+        self.hint, self.n_rows = hint_of(self.name), len(values)
 
     def __len__(self) -> int:
-        return len(self.values)
+        return self.n_rows
 
     def cell(self, row: int) -> Any:
         return self.values[row]
@@ -97,9 +95,7 @@ class TableColumn:
         """The cells as numbers."""
         if self.has_number_type:
             return Numbers(self.values)
-        if self.is_nested:
-            return Numbers(np.full(len(self), np.nan), first_word=0)
-        texts = ["" if cell is None else str(cell) for cell in self.values]
+        texts = ["list" if self.is_nested else str("" if x is None else x) for x in self.values]
         values = list(map(number_in, texts))
         words = [row for row, value in enumerate(values) if value is None]
         has_near_miss = any(is_meant_as_number(texts[row]) for row in words)
@@ -110,17 +106,16 @@ class TableColumn:
         """The cells as labels, with a code for each."""
         if self.is_nested:
             raise TypeError(f"column {shown(self.name)} holds lists; it must hold single labels")
-        if self.has_number_type and self.numbers.values.dtype.kind in "iu":
-            return encode_integers([self.numbers.values])
-        return self._encode()
+        are_integers = self.has_number_type and self.numbers.values.dtype.kind in "iu"
+        return encode_integers([self.numbers.values]) if are_integers else self._encode()
 
     def _encode(self) -> Encoded:
         return encode_objects(self.text_kind.labels(self.values))
 
     @property
     def opening(self) -> TableColumn:
-        """The first rows. One cell among them can disprove a claim, which spares the rest."""
-        return self if len(self) <= _FEWEST_ROWS_WITH_OPENING else self._opening
+        """The first rows, or all if they are so few that they are as quickly looked at whole."""
+        return self if len(self) <= 16 * _OPENING_ROWS else self._opening
 
     @cached
     def _opening(self) -> TableColumn:
@@ -151,42 +146,43 @@ class TableColumn:
         lists = (parsed_list(cell) if isinstance(cell, str) else cell for cell in cells)
         return next((cell for cell in lists if isinstance(cell, CONTAINERS) and len(cell)), ())
 
+    def _parts(self) -> Iterable[Numbers]:
+        return (part.numbers for part in dict.fromkeys((self.opening, self)))
+
     @property
     def has_words(self) -> bool:
         """Whether some cell is neither missing, nor a truth value, nor a number."""
-        if self.has_number_type:
-            return False
-        return any(part.numbers.first_word >= 0 for part in (self.opening, self))
+        return not self.has_number_type and any(part.first_word >= 0 for part in self._parts())
 
     @cached
     def is_in_range(self) -> bool:
         """Whether all its numbers are from 0 to 1."""
-        return all(part.numbers.first_out_of_range < 0 for part in (self.opening, self))
-
-    @property
-    def holds_probabilities(self) -> bool:
-        return not self.opening.has_words and self.is_in_range and not self.has_words
+        return all(are_probabilities(x.values) or not x.misfits().any() for x in self._parts())
 
     @cached
     def has_fractions(self) -> bool:
-        parts = (part.numbers.values for part in (self.opening, self))
-        return any(part.dtype.kind == "f" and (part > np.floor(part)).any() for part in parts)
+        return any(x.dtype.kind == "f" and (x > np.floor(x)).any() for x, *_ in self._parts())
 
     @cached
     def is_text(self) -> bool:
-        """Whether it has words, and nothing that is or was meant as a number."""
-        if not self.has_words or self.numbers.has_near_miss:
-            return False
-        return bool(np.isnan(self.numbers.values).all())
+        """Whether it starts with words, and with nothing that is or was meant as a number."""
+        values, first_word, has_near_miss = self.opening.numbers
+        if first_word < 0 and self.has_words and np.isnan(values).all():  # it starts with gaps
+            values, first_word, has_near_miss = self.numbers
+        return first_word >= 0 and not has_near_miss and bool(np.isnan(values).all())
 
     @property
     def is_empty(self) -> bool:
         return self.holds_probabilities and bool(np.isnan(self.numbers.values).all())
 
     @property
+    def holds_probabilities(self) -> bool:
+        return not self.opening.has_words and self.is_in_range and not self.has_words
+
+    @property
     def holds_labels(self) -> bool:
         """Whether its cells are text or integers, and not scores of which one is wrong."""
-        return not self.holds_probabilities and not self.has_fractions
+        return self.is_text or not (self.holds_probabilities or self.has_fractions)
 
     @property
     def holds_marks(self) -> bool:
@@ -197,7 +193,7 @@ class TableColumn:
     @property
     def could_be_scores(self) -> bool:
         """Whether its numbers are from 0 to 1, and some are between. It may have words too."""
-        return not self.opening.is_text and self.is_in_range and self.has_fractions
+        return not self.is_text and self.is_in_range and self.has_fractions
 
     @property
     def resembles_scores(self) -> bool:
@@ -205,9 +201,8 @@ class TableColumn:
         if len(self.first_list):
             return all(isinstance(x, float) and 0 <= x <= 1 for x in self.first_list)
         values, first_word, has_near_miss = self.opening.numbers
-        if has_near_miss and str(self.cell(first_word)).rstrip().endswith("%"):
-            return True
-        return bool(2 * np.count_nonzero((values > 0) & (values < 1)) > len(values))
+        has_percent = has_near_miss and str(self.cell(first_word)).rstrip().endswith("%")
+        return bool(has_percent or 2 * np.count_nonzero((values > 0) & (values < 1)) > len(values))
 
     @property
     def n_values(self) -> int:
@@ -216,11 +211,6 @@ class TableColumn:
     @property
     def is_distinct(self) -> bool:
         return not self.is_nested and all(c.n_values == len(c) for c in (self.opening, self))
-
-    @property
-    def is_in_runs(self) -> bool:
-        """Whether equal values stand together, as the rows of a transaction mostly do."""
-        return n_runs(self.encoded) == self.n_values < len(self)
 
     def are_missing(self) -> NDArray[np.bool_]:
         """Return which cells are empty, as labels."""
@@ -236,7 +226,7 @@ class TableColumn:
             firsts = values[key.first_rows[key.codes[: len(part)]]]
             differs = (values != firsts) & ((values == values) | (firsts == firsts))  # or both NaN
             if differs.any():
-                return first_true(differs)
+                return int(differs.argmax())
         return -1
 
     def varies_within(self, key: TableColumn) -> bool:
@@ -266,9 +256,12 @@ class Table(NamedTuple):
     def in_threads(self, column_pass: Callable[[Any], Any], jobs: Sequence[Any]) -> list[Any]:
         """Apply a function that takes a pass over one column to each job."""
         fewest_rows = max(_FEWEST_ROWS_IN_THREADS, _FEWEST_CELLS_IN_THREADS // max(len(jobs), 1))
-        if self.threads is None or self.n_rows < fewest_rows:
-            return list(map(column_pass, jobs))
-        return self.threads.map(column_pass, jobs)
+        return (self.threads or Threads(1)).map(column_pass, jobs, self.n_rows >= fewest_rows)
+
+    def refuse(self, column: TableColumn, is_bad: NDArray[np.bool_], cause: str) -> None:
+        """Name the first of a column's cells that is bad, if any is."""
+        for row in np.flatnonzero(is_bad)[:1].tolist():
+            raise BadEntry(f"{self.place(row)}, column {shown(column.name)}: {cause}")
 
     def explain_word(self, column: TableColumn) -> str:
         """Say where a column of probabilities has its first word."""
@@ -278,18 +271,12 @@ class Table(NamedTuple):
 
 def not_a_number(place: str, label: Any, cell: Any) -> str:
     """Explain that an item has a word for its probability."""
-    cause = f"{shown(cell)} is not a number; write a probability from 0 to 1, such as 0.75"
-    return f"{place}, item {shown(label)}: {cause}"
+    return f"{place}, item {shown(label)}: {shown(cell)} is not a number; write one such as 0.75"
 
 
-def first_true(flags: NDArray[np.bool_]) -> int:
-    """Return the position of the first flag that is set, or -1."""
-    return int(flags.argmax()) if flags.any() else -1
-
-
-def n_runs(encoded: Encoded) -> int:
-    """Return how many runs of equal values there are."""
-    return 1 + int(np.count_nonzero(np.diff(encoded.codes)))
+def are_in_runs(encoded: Encoded) -> bool:
+    """Return whether equal values stand together, as the rows of a transaction mostly do."""
+    return 1 + np.count_nonzero(np.diff(encoded.codes)) == encoded.n_distinct < len(encoded.codes)
 
 
 def together(*columns: TableColumn) -> Encoded:
@@ -297,13 +284,8 @@ def together(*columns: TableColumn) -> Encoded:
     return encode_together([column.encoded for column in columns])
 
 
-def n_together(*columns: TableColumn) -> int:
-    return together(*columns).n_distinct
-
-
 def row_ids(keys: Columns) -> Callable[[], NDArray[Any]]:
     """Return what makes an id for each row, from one column or as a tuple from several."""
     if len(keys) == 1:
         return keys[0].ids()
-    key = together(*keys)
-    return partial(np.asarray, key.ids()()[key.codes])
+    return partial(np.asarray, (key := together(*keys)).ids()()[key.codes])

@@ -4,8 +4,6 @@ Columns of numbers stay where they are, in NumPy's or Arrow's memory. Text goes 
 Arrow has no type for is held as Python objects.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -30,8 +28,7 @@ from ufim._data.tables.records import (
 def as_table(data: Any) -> Table:
     """Take a frame, one column, a dict of columns, an array, or an iterable of records or rows."""
     data = loaded(data)
-    if hasattr(type(data), "to_frame"):  # a Series
-        data = data.to_frame()
+    data = data.to_frame() if hasattr(type(data), "to_frame") else data  # a Series
     if is_instance(data, "pandas", "DataFrame"):
         return _from_pandas_frame(data)
     if is_instance(data, "polars", "DataFrame"):
@@ -45,10 +42,7 @@ def as_table(data: Any) -> Table:
     if hasattr(data, "__arrow_c_stream__"):
         return _from_arrow(data if isinstance(data, pa.Table) else pa.table(data))
     if isinstance(data, str | bytes) or hasattr(data, "tocsr") or not np.iterable(data):
-        raise TypeError(
-            f"{type(data).__name__} is not a table with columns; pass a pandas, polars or Arrow "
-            "frame"
-        )
+        raise TypeError(f"{type(data).__name__} is not a table with columns; pass a data frame")
     rows = list(data)
     if all(isinstance(row, Mapping) for row in rows):
         return records_as_table(rows)
@@ -75,12 +69,9 @@ def _vectors_of(array: NDArray[Any]) -> dict[Any, Any]:
 
 def _from_dict(vectors: Mapping[Any, Any]) -> Table:
     columns = list(map(_from_vector, vectors, vectors.values()))
-    for column in columns:
-        if len(column) != len(columns[0]):
-            raise ValueError(
-                f"column {shown(column.name)} has {len(column):,} values, but column "
-                f"{shown(columns[0].name)} has {len(columns[0]):,}"
-            )
+    for other in (column for column in columns if len(column) != len(columns[0])):
+        first = f"column {shown(columns[0].name)} has {len(columns[0]):,}"
+        raise ValueError(f"column {shown(other.name)} has {len(other):,} values, but {first}")
     return Table(columns, len(columns[0]) if columns else 0)
 
 
@@ -105,11 +96,10 @@ def _from_arrow(table: Any) -> Table:
     columns: Columns = list(map(ArrowColumn, table.schema.names, table.columns))
     index = [column for name in stored for column in columns if column.name == name]
     columns = [column for column in columns if column.name not in stored]
-    for note in stored:
-        if isinstance(note, dict) and note.get("kind") == "range":
-            bounds = note["start"], note["stop"], note["step"]
-            if len(range(*bounds)) == table.num_rows:
-                index.append(TableColumn(note.get("name") or "", np.arange(*bounds)))
+    for note in (note for note in stored if isinstance(note, dict)):  # of a RangeIndex
+        bounds = note["start"], note["stop"], note["step"]
+        if len(range(*bounds)) == table.num_rows:
+            index.append(TableColumn(note.get("name") or "", np.arange(*bounds)))
     make_ids = row_ids(index) if index else None
     if len(index) > 1:  # as in a frame, a level without a name is only a part of the ids
         index = [level for level in index if not level.name.startswith("__index_level_")]
@@ -117,14 +107,10 @@ def _from_arrow(table: Any) -> Table:
 
 
 def _from_pandas_frame(frame: Any) -> Table:
-    index = frame.index
+    columns, index = [_from_pandas(name, series) for name, series in frame.items()], frame.index
     levels = [(level, name) for level, name in enumerate(index.names) if name is not None]
-    return Table(
-        [_from_pandas(name, series) for name, series in frame.items()],
-        len(frame),
-        tuple(_from_pandas(name, index.get_level_values(level)) for level, name in levels),
-        ids_of_index(index),
-    )
+    row_labels = tuple(_from_pandas(name, index.get_level_values(at)) for at, name in levels)
+    return Table(columns, len(frame), row_labels, ids_of_index(index))
 
 
 def _from_pandas(name: Any, series: Any) -> TableColumn:

@@ -1,7 +1,5 @@
 """Make transactions from cells that name items, one in each or several, and their scores."""
 
-from __future__ import annotations
-
 import re
 from itertools import chain, zip_longest
 from typing import Any, NamedTuple
@@ -12,14 +10,14 @@ import pyarrow as pa
 from ufim._base.ragged import NO_CODES, Codes, Floats
 from ufim._data.csr import group_by_row
 from ufim._data.iterables import collected
-from ufim._data.labels import as_objects, shown, typed_labels
+from ufim._data.labels import as_objects, whole
 from ufim._data.layout import Layout
-from ufim._data.tables.arrow import ArrowColumn, as_arrow, texts_as_arrow
+from ufim._data.tables.arrow import ArrowColumn, texts_as_arrow
 from ufim._data.tables.columns import Columns, Table, TableColumn, TextKind, not_a_number
 from ufim._data.tables.lists import parsed_list
 from ufim._data.tables.names import NAMED_BY_R, record_fields
 from ufim._data.transactions import Transactions
-from ufim._data.validation import BadEntry, CsrArrays, Policy, as_probabilities, checked_and_sorted
+from ufim._data.validation import BadEntry, Policy, as_probabilities, checked_and_sorted
 
 _PAIR = re.compile(r"(.+?) *: *([01]?\.[0-9]+(?:e-[0-9]+)?|[01]\.?)", re.DOTALL)
 
@@ -38,42 +36,26 @@ def from_items(
 ) -> Transactions:
     """Read the columns of items and of their scores. `owners` gives each row's transaction."""
     if scores and len(scores) != len(items):
-        raise ValueError(
-            f"the items are in {len(items)} columns, and the probabilities in {len(scores)}; "
-            "name a column of probabilities for each"
-        )
+        raise ValueError(f"name a column of probabilities for each of the {len(items)} of items")
     items, scores = ([_with_lists(table, column) for column in given] for given in (items, scores))
-    parts = [_of_column(table, layout, *pair, policy) for pair in zip_longest(items, scores)]
+    parts = [_of_column(table, layout, *pair) for pair in zip_longest(items, scores)]
     rows, codes, labels, values = parts[0] if len(parts) == 1 else _end_to_end(parts, table.n_rows)
     if len(items) > 1 and all(column.text_kind is TextKind.UNTYPED for column in items):
-        labels = typed_labels(_as_texts(labels))  # of all the columns, all are integers or none is
+        labels = TextKind.UNTYPED.labels(_as_texts(labels))  # all are integers, or none is
 
     def place(owner: int, position: int) -> str:
         return table.place(np.arange(table.n_rows)[rows][owners[rows] == owner][position])
 
-    csr = _as_csr(owners[rows], codes, values, int(owners.max(initial=-1)) + 1)
+    csr = group_by_row(owners[rows], codes, values, int(owners.max(initial=-1)) + 1)
     return checked_and_sorted(csr, labels, policy, place)
 
 
-def _as_csr(owners: Codes, codes: Codes, values: Floats, n_owners: int) -> CsrArrays:
-    """Copy the entries. Those that come in the order of their transactions need no sorting."""
-    if not len(owners) or (owners[1:] < owners[:-1]).any():
-        return group_by_row(owners, codes, values, n_owners)
-    stops = np.append(np.flatnonzero(owners[1:] != owners[:-1]) + 1, len(owners))
-    indptr = np.zeros(n_owners + 1, np.int64)
-    indptr[owners[stops - 1] + 1] = stops
-    return np.maximum.accumulate(indptr), codes.copy(), values.copy()  # some may have no items
-
-
 def _end_to_end(parts: list[_Mentions], n_rows: int) -> _Mentions:
-    every_row = np.arange(n_rows, dtype=np.int32)
     starts = np.cumsum([0, *(len(part.labels) for part in parts)], dtype=np.int32)
-    return _Mentions(
-        np.concatenate([NO_CODES, *(every_row[part.rows] for part in parts)]),
-        np.concatenate([NO_CODES, *(part.codes + starts[at] for at, part in enumerate(parts))]),
-        [label for part in parts for label in part.labels],
-        np.concatenate([np.empty(0), *(part.values for part in parts)]),
-    )
+    rows = np.concatenate([NO_CODES, *(np.arange(n_rows, dtype=np.int32)[p.rows] for p in parts)])
+    codes = np.concatenate([NO_CODES, *(part.codes + starts[at] for at, part in enumerate(parts))])
+    values = np.concatenate([np.empty(0), *(part.values for part in parts)])
+    return _Mentions(rows, codes, [label for part in parts for label in part.labels], values)
 
 
 def _as_texts(labels: list[Any]) -> list[str]:
@@ -84,42 +66,30 @@ def _with_lists(table: Table, column: TableColumn) -> TableColumn:
     """Parse a column of lists that were saved as text. Any other is returned as it is."""
     if column.is_nested or not column.holds_lists:
         return column
-    texts, codes = column.encoded.labels(), column.encoded.codes
-    lists = [parsed_list(str(text)) for text in texts]
-    for code, text in enumerate(texts):
-        if text is not None and lists[code] is None:
-            raise BadEntry(
-                f"{table.place(column.encoded.first_rows[code])}: {shown(text)} is not a whole "
-                f"list, as the other cells of {shown(column.name)} are; write [7, 4] or ['a', 'b']"
-            )
+    lists = as_objects([parsed_list(str(text)) for text in column.encoded.labels()])
+    is_bad = np.array([each is None for each in lists])[column.encoded.codes]
+    table.refuse(column, is_bad & ~column.are_missing(), "it is not a whole list, such as [7, 4]")
     text_kind = min(column.text_kind, TextKind.UNTIDY)  # its numbers and texts differ already
-    return TableColumn(column.name, as_objects(lists)[codes], text_kind)
+    return TableColumn(column.name, lists[column.encoded.codes], text_kind)
 
 
-def _of_column(
-    table: Table, layout: Layout, column: TableColumn, scores: TableColumn | None, policy: Policy
-) -> _Mentions:
+def _of_column(table: Table, layout: Layout, column: TableColumn, scores: Any) -> _Mentions:
     # Where cells are the places of a basket, an empty one is padding, and no missing item.
     has_places = layout.format == "baskets" or len(layout.item or ()) > 1
-    is_padded = layout.item_separator or (has_places and not column.is_nested)
+    is_padded = bool(layout.item_separator) or (has_places and not column.is_nested)
     if layout.item_separator and not column.is_nested:
         column = _split(column, layout.item_separator)
     if column.is_nested:
-        entries = _of_lists(table, column, scores, policy.skip_missing or bool(is_padded))
+        entries = _of_lists(table, column, scores, is_padded or layout.missing == "absent")
     else:
         entries = _of_labels(table, slice(None), column, scores)
-    rows, codes, labels, values = entries
-    if (
-        is_padded
-        and column.text_kind is TextKind.UNTYPED
-        and NAMED_BY_R.fullmatch(str(column.name))
-    ):
+    (rows, codes, labels, values), is_untyped = entries, column.text_kind is TextKind.UNTYPED
+    if is_padded and is_untyped and NAMED_BY_R.fullmatch(str(column.name)):
         labels = [None if label == "NA" else label for label in labels]  # as R pads its rows
     if is_padded and scores is None and all(_PAIR.fullmatch(str(x)) for x in filter(None, labels)):
-        pairs = [_PAIR.fullmatch(str(label)) for label in labels]  # tea:0.9, as on a file's line
-        values = np.array([float(pair[2]) if pair else 1 for pair in pairs], np.float64)[codes]
-        labels = [pair[1] if pair else label for pair, label in zip(pairs, labels, strict=True)]
-        labels = typed_labels(_as_texts(labels)) if column.text_kind is TextKind.UNTYPED else labels
+        pairs = [_PAIR.fullmatch(str(x)) or (x, x, 1) for x in labels]  # tea:0.9, as on a line
+        labels, values = [x[1] for x in pairs], np.array([float(x[2]) for x in pairs])[codes]
+        labels = column.text_kind.labels(_as_texts(labels)) if is_untyped else labels
     if layout.values:
         if scores is None and np.isin(values, (0, 1)).all():
             raise ValueError("values= says what numbers mean; name their column with probability=")
@@ -129,33 +99,25 @@ def _of_column(
     return _Mentions(rows, codes, labels, values)
 
 
-def _of_labels(
-    table: Table, rows: Codes | slice, items: TableColumn, scores: TableColumn | None
-) -> _Mentions:
+def _of_labels(table: Table, rows: Codes | slice, items: TableColumn, scores: Any) -> _Mentions:
     """Take one item from each cell. `rows` says where in the table the cells are from."""
-    if scores is not None and scores.has_words:
-        at = scores.numbers.first_word
+    if scores is not None and (at := scores.numbers.first_word) >= 0:
         place = table.place(np.arange(table.n_rows)[rows][at])
         raise BadEntry(not_a_number(place, items.cell(at), scores.cell(at)))
     values = np.broadcast_to(1.0, len(items)) if scores is None else scores.numbers.values
     return _Mentions(rows, items.encoded.codes, items.encoded.labels(), np.asarray(values, float))
 
 
-def _split(column: TableColumn, separator: str) -> ArrowColumn:
+def _split(column: TableColumn, mark: str) -> ArrowColumn:
     import pyarrow.compute as pc
 
-    if isinstance(column, ArrowColumn):
-        texts = column.values.cast(pa.large_string())
-    else:
-        distinct = texts_as_arrow(_as_texts(column.encoded.labels()))
-        texts = distinct.take(as_arrow(column.encoded.codes))
+    is_arrow = isinstance(column, ArrowColumn)
+    texts = column.values if is_arrow else texts_as_arrow(_as_texts([*map(whole, column.values)]))
     text_kind = max(column.text_kind, TextKind.UNTIDY)  # spaces may follow the separator
-    return ArrowColumn(column.name, pc.split_pattern(texts, separator), text_kind)
+    return ArrowColumn(column.name, pc.split_pattern(texts.cast("large_utf8"), mark), text_kind)
 
 
-def _of_lists(
-    table: Table, lists: TableColumn, scores: TableColumn | None, may_be_null: bool
-) -> _Mentions:
+def _of_lists(table: Table, lists: TableColumn, scores: Any, may_be_null: bool) -> _Mentions:
     """Take the items of each cell. Arrow takes apart lists of plain items, and of records."""
     kind = lists.values.type if isinstance(lists, ArrowColumn) else pa.null()
     if pa.types.is_large_list(kind) and (may_be_null or not lists.values.null_count):
@@ -172,8 +134,7 @@ def _of_lists(
             return _of_labels(table, rows, items, scores and _spread(table, scores, rows))
     (indptr, codes, values), labels = collected(lists.cells())
     rows = np.arange(table.n_rows, dtype=np.int32).repeat(np.diff(indptr))
-    if scores is not None:
-        values = values * _spread(table, scores, rows).values
+    values = values * _spread(table, scores, rows).values if scores else values
     return _Mentions(rows, codes, lists.text_kind.labels(labels), values)
 
 
@@ -185,7 +146,5 @@ def _spread(table: Table, scores: TableColumn, rows: Codes) -> TableColumn:
         return TableColumn(scores.name, scores.numbers.values[rows])
     lists = [() if cell is None else cell for cell in scores.cells()]
     is_unequal = np.bincount(rows, minlength=len(lists)) != list(map(len, lists))
-    if is_unequal.any():
-        cause = f"{shown(scores.name)} does not have one probability for each item"
-        raise BadEntry(f"{table.place(int(is_unequal.argmax()))}: {cause}")
+    table.refuse(scores, is_unequal, "it does not have one probability for each item")
     return TableColumn(scores.name, np.array(list(chain.from_iterable(lists)), np.float64))

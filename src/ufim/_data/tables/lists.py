@@ -1,7 +1,5 @@
 """Read lists that were saved as text, as pandas saves them in a CSV file: [7, 4] or ['a', 'b']."""
 
-from __future__ import annotations
-
 import ast
 import json
 import re
@@ -30,11 +28,6 @@ def are_written_lists(texts: list[Any]) -> bool:
     if not all(isinstance(text, str) and _LIST.fullmatch(text) for text in texts):
         return False
     return not all(map(_WORD_IN_BRACKETS.fullmatch, texts))
-
-
-def has_own_scores(basket: Any) -> bool:
-    """Return whether a basket brings its probabilities, as {item: p}, as pairs or as records."""
-    return isinstance(basket, dict) or any(isinstance(element, CONTAINERS) for element in basket)
 
 
 def parsed_list(text: str) -> list[Any] | dict[Any, Any] | None:

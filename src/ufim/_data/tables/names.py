@@ -1,7 +1,5 @@
 """The well-known names of columns. They are frozen: a new layout gets an option, not a name."""
 
-from __future__ import annotations
-
 import re
 from enum import Enum
 from fnmatch import fnmatchcase
@@ -49,6 +47,7 @@ class Hint(Enum):
 
 
 KEYS = (Hint.TRANSACTION, Hint.OCCASION, Hint.OWNER, Hint.ROW)
+OCCASIONS = KEYS[:2]  # which name transactions, where a user or a site may have several
 ITEMS = (Hint.ITEM, Hint.PRODUCT, Hint.CLASS)
 SCORES = (Hint.PROBABILITY, Hint.SCORE)
 

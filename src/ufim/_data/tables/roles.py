@@ -1,7 +1,5 @@
 """A table's columns while they are given their roles."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 
@@ -18,23 +16,24 @@ class Roles:
 
     `free` has the columns that have not been taken. One that gets no role is listed as ignored,
     unless it is `unlisted`, as a blank one is. `keys` and `scores` are None while they are open,
-    and empty once it is known that there are none.
+    and empty once it is known that there are none. `row_names` has a first column without a name,
+    as pandas and R write it.
     """
 
     def __init__(self, table: Table, asked: Layout) -> None:
         self.table, self.asked, self.free = table, asked, table.all_columns
-        self.keys = self._given("transaction", asked.transaction)
+        self.keys = self._given("transaction")
         self.unlisted = self.take(c for c in self.hinted(Hint.UNNAMED) if c.is_empty)
-        self.scores = self._given("probability", asked.score_columns or None)
-        self.existence = self._given("existence", as_names(asked.existence))
-        self.counts = self._given("counts", as_names(asked.counts))
-        self._given("ignore", asked.ignore)
-        self.items = self._given("item", asked.item) or []
+        self.scores, self.existence = self._given("probability"), self._given("existence") or []
+        self.counts, _ = self._given("counts") or [], self._given("ignore")
+        self.items = self._given("item") or []
+        first = [*table.columns[:1], *table.row_labels]
+        self.row_names = [c for c in first if c.hint is Hint.UNNAMED and not c.could_be_scores]
 
-    def _given(self, option: str, names: tuple[Any, ...] | None) -> Columns | None:
+    def _given(self, option: str) -> Columns | None:
         """Take the columns that the caller named. None leaves the role open."""
-        if not names:
-            return None if names is None else []
+        if not (names := as_names(getattr(self.asked, option))):
+            return None if getattr(self.asked, option) is None else []
         by_name = {column.name: [column] for column in self.free}
         if names == (NONE,) and NONE not in by_name:
             return []
@@ -45,26 +44,20 @@ class Roles:
 
     def take(self, columns: Iterable[TableColumn]) -> Columns:
         """Return those of the columns that are free, which they then are no longer."""
-        free = set(self.free)
-        taken = [column for column in dict.fromkeys(columns) if column in free]
-        self.free = without(self.free, taken)
+        wanted = dict.fromkeys(columns)
+        taken, self.free = without(wanted, wanted.keys() - self.free), without(self.free, wanted)
         return taken
 
-    def take_ids(self, columns: Iterable[TableColumn]) -> None:
+    def take_ids(self, columns: Columns) -> None:
         """Make the best of the columns that name the rows their key, and ignore the rest."""
-        ids = self.take(c for c in columns if c.hint is Hint.UNNAMED or not c.holds_lists)
+        ids = self.take(self.row_names + [column for column in columns if not column.holds_lists])
         if ids and self.keys is None:
             self.keys = [max(ids, key=lambda c: (c.hint is Hint.TRANSACTION, c.hint in KEYS))]
 
     @property
     def possible_items(self) -> Columns:
-        """The free columns, less an index and a first one without a name, as pandas writes it."""
+        """The free columns, less an index and the rows' names."""
         return without(self.free, [*self.table.row_labels, *self.row_names])
-
-    @property
-    def row_names(self) -> Columns:
-        first = [*self.table.columns[:1], *self.table.row_labels]
-        return [c for c in first if c.hint is Hint.UNNAMED and not c.could_be_scores]
 
     def hinted(self, *hints: Hint) -> Columns:
         """Return the free columns whose names say one of these things of them."""
@@ -78,15 +71,11 @@ class Roles:
     def named_items(self) -> Columns:
         return self.hinted(Hint.ITEM) or self.hinted(Hint.PRODUCT, Hint.CLASS)
 
-    def is_key_certain(self, key: TableColumn) -> bool:
-        """Return whether it names transactions, and not a user or a site that may have several."""
-        return bool(self.asked.transaction) or key.hint in (Hint.TRANSACTION, Hint.OCCASION)
-
     def layout(self, format: str) -> Layout:
         """Return the roles by name, with the file's syntax and the caller's other options."""
         keys, scores, table = self.keys or [], self.scores or [], self.table
-        used = [*keys, *self.items, *scores, *(self.existence or ()), *(self.counts or ())]
-        used += [*self.unlisted, *(c for c in table.row_labels if c.hint is Hint.UNNAMED)]
+        used = [*keys, *self.items, *scores, *self.existence, *self.counts, *self.unlisted]
+        used += [column for column in table.row_labels if column.hint is Hint.UNNAMED]
         return self.asked._replace(
             format=format,
             transaction=names_of(keys),
@@ -105,22 +94,20 @@ def find_columns(table: Table, name: Any, option: str) -> Columns:
     named = named or [c for c in table.all_columns if folded(c.name) == folded(name)]
     found = named or [column for column in table.columns if matches(column.name, name)]
     if not found or len(named) > 1:
-        names = names_of(table.all_columns)
-        message = f"{option}={shown(name)} must name exactly one of the columns {listed(names)}"
-        raise LackingColumn(message, names)
+        message = f"{option}={shown(name)} must name exactly one of the columns"
+        raise LackingColumn(f"{message} {cited(table.all_columns)}", names_of(table.all_columns))
     return found
 
 
 def settings(table: Table, layout: Layout, option: str) -> dict[TableColumn | None, Any]:
-    """Return an option's value for each column that it names, and under None for all others."""
-    by_name = {str(column.name): column for column in table.all_columns}
-    found: dict[TableColumn | None, Any] = {}
-    for name, value in getattr(layout, option):
-        if name == EVERY or name in by_name:
-            found[by_name.get(name)] = value
-        else:  # a pattern gives way to a name
-            found = dict.fromkeys(find_columns(table, name, option), value) | found
-    return found
+    """Return an option's value for each column that it names, and under None for all others.
+
+    A name wins over a pattern, and a pattern over later ones.
+    """
+    by_name = {str(column.name): column for column in table.all_columns} | {EVERY: None}
+    named = {by_name[name]: value for name, value in getattr(layout, option) if name in by_name}
+    patterns = [pair for pair in getattr(layout, option)[::-1] if pair[0] not in by_name]
+    return {c: value for x, value in patterns for c in find_columns(table, x, option)} | named
 
 
 def unlike(columns: Columns) -> Columns:
@@ -136,7 +123,7 @@ def unlike(columns: Columns) -> Columns:
 
 def are_padded(columns: Columns) -> bool:
     """Return whether the columns hold labels, with some empty cells, but only at rows' ends."""
-    if not all(column.holds_labels or column.is_empty for column in columns):
+    if not (columns and all(column.holds_labels or column.is_empty for column in columns)):
         return False
     gaps = np.stack([column.are_missing() for column in columns])
     return bool(gaps.any() and not (gaps[:-1] & ~gaps[1:]).any())
@@ -151,5 +138,6 @@ def names_of(columns: Iterable[TableColumn]) -> tuple[Any, ...]:
     return tuple(column.name for column in columns)
 
 
-def listed_names(columns: Columns) -> str:
+def cited(columns: Columns) -> str:
+    """Name the columns in a message."""
     return listed(names_of(columns))

@@ -6,8 +6,6 @@ looks for signs of a misreading. In all other cases the rules raise UnclearLayou
 from `proposals` that `asking` has yet to try.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ufim._data.labels import shown
@@ -15,7 +13,7 @@ from ufim._data.layout import NONE, TABLE_FORMATS, Layout, Reading, UnclearLayou
 from ufim._data.tables import checks, proposals
 from ufim._data.tables.columns import Columns, Table, TableColumn, TextKind
 from ufim._data.tables.names import ITEM_SLOT, ITEMS, KEYS, SCORES, SLOT, Hint, ends_in_id, folded
-from ufim._data.tables.roles import Roles, are_padded, listed_names, settings, unlike, without
+from ufim._data.tables.roles import Roles, are_padded, cited, settings, unlike, without
 from ufim._data.validation import explain_entry
 
 _FEWEST_DISTINCT_TEXTS = 13  # with fewer rows, categories may all differ by chance
@@ -28,13 +26,12 @@ def resolve(table: Table, asked: Layout) -> Layout:
         asked = asked._replace(transaction=None, item=asked.item or asked.transaction)
     roles = Roles(table, asked)
     format = asked.format if asked.format in (*TABLE_FORMATS, "measurements") else _format(roles)
-    lists_items = format in ("long", "baskets")
-    if (roles.scores or asked.item_separator) and not lists_items:
+    if (roles.scores or asked.item_separator) and format not in ("long", "baskets"):
         raise ValueError(f"probability= and item_separator= are not for a {format} table")
-    if (asked.bins or asked.sd or asked.categories) and (lists_items or format == "wide"):
+    if (asked.bins or asked.sd or asked.categories) and format in ("long", "baskets", "wide"):
         raise ValueError('bins=, sd= and categories= need format="categorical" or "conditions"')
-    if asked.transpose and format != "wide":
-        raise ValueError(f"transpose=True turns a wide table round, not a {format} one")
+    if asked.transpose and (format != "wide" or asked.model_columns or len(roles.items) > 1):
+        raise ValueError("transpose turns a wide table round; name only one item=, and ignore=")
     assign = {"wide": _transposed if asked.transpose else _wide, "long": _long, "baskets": _baskets}
     assign.get(format, _attributes)(roles)
     return roles.layout(format)
@@ -43,10 +40,8 @@ def resolve(table: Table, asked: Layout) -> Layout:
 def _format(roles: Roles) -> str:
     """Return the format that the options imply, or else the plain shape that the table has."""
     asked, items = roles.asked, roles.items
-    if asked.transpose:
-        return "wide"
-    if asked.bins or asked.sd or asked.categories:
-        return "categorical"
+    if asked.transpose or asked.bins or asked.sd or asked.categories:
+        return "wide" if asked.transpose else "categorical"
     if asked.item_separator or any(column.holds_lists for column in items):
         return "baskets"
     if len(items) > 1:
@@ -71,38 +66,28 @@ def _plain_shape(roles: Roles) -> str:
         return "long"
     if items and (keys or scores or (len(rest) == 1 and not rest[0].could_be_scores)):
         return _long_or_wide(items[0], keys, scores, rest)
-    times = roles.hinted(Hint.TIME)
-    if (keys or (scores and times)) and _has_unnamed_items(scores, without(rest, times)):
+    others = [column for column in rest if column.hint is not Hint.TIME]
+    if (keys or (scores and others != rest)) and _hold_unnamed_items(others, scores):
         return "long"
-    return "baskets" if not roles.asked.values and _are_places(roles, items + rest) else "wide"
+    are_numbered = all(SLOT.fullmatch(folded(c.name)) or str(c.name).isdecimal() for c in rest)
+    is_plain = are_numbered and not (items or scores or roles.asked.values)
+    return "baskets" if is_plain and are_padded(rest) else "wide"
 
 
-def _has_unnamed_items(scores: Columns, rest: Columns) -> bool:
-    """Return whether, beside a key, one of the `rest` must hold the items, whatever its name."""
+def _hold_unnamed_items(columns: Columns, scores: Columns) -> bool:
+    """Return whether, beside a key, one of the columns must hold the items, whatever its name."""
     if not scores:
-        return len(rest) == 1 and rest[0].is_text and rest[0].hint is not Hint.NOTE
-    has_labels = any(c.is_text or (len(rest) == 1 and c.holds_labels) for c in rest)
-    return has_labels and not any(column.could_be_scores for column in rest)
-
-
-def _are_places(roles: Roles, columns: Columns) -> bool:
-    """Return whether the columns are padded baskets: only numbered, or with labels in common."""
-    if not columns or roles.hinted(*SCORES) or not are_padded(columns):
-        return False
-    first, *others = ({*column.opening.encoded.labels()} - {None} for column in columns)
-    shares = [bool(first & other) for other in others if other]
-    is_frame = roles.table.syntax.header is None  # a file's unknown names may be its first basket
-    are_numbered = all(SLOT.fullmatch(folded(c.name)) or str(c.name).isdecimal() for c in columns)
-    return are_numbered or (is_frame and columns[0].is_text and 2 * sum(shares) >= len(shares) > 0)
+        return len(columns) == 1 and columns[0].is_text and columns[0].hint is not Hint.NOTE
+    has_labels = any(c.is_text or (len(columns) == 1 and c.holds_labels) for c in columns)
+    return has_labels and not any(column.could_be_scores for column in columns)
 
 
 def _item_slots(roles: Roles) -> Columns:
     """Return the columns "Item 1", "Item 2" and so on, unless they hold probabilities."""
     slots = [c for c in roles.possible_items if ITEM_SLOT.fullmatch(folded(c.name))]
-    if not slots or not all(column.holds_labels or column.is_empty for column in slots):
-        return []
-    slots += [column for column in roles.possible_items if column.hint is Hint.UNNAMED]
-    return slots if len(slots) > 1 and slots[0].holds_labels else []
+    are_labels = all(c.holds_labels or (at and c.is_empty) for at, c in enumerate(slots))
+    slots += [column for column in roles.possible_items if slots and column.hint is Hint.UNNAMED]
+    return slots if are_labels and len(slots) > 1 else []
 
 
 def _long_or_wide(item: TableColumn, keys: Columns, scores: Columns, rest: Columns) -> str:
@@ -113,17 +98,17 @@ def _long_or_wide(item: TableColumn, keys: Columns, scores: Columns, rest: Colum
         return "long"
     if item.hint is Hint.CLASS and len(across) > 1 and not (scores or keys_repeat):
         return "wide"
-    doubt = f"the items may be the values of {shown(item.name)}, or columns {listed_names(across)}"
+    doubt = f"the items may be the values of {shown(item.name)}, or columns {cited(across)}"
     as_wide = Reading("they are the columns", {"format": "wide", "item": [c.name for c in across]})
     raise UnclearLayout(doubt, [Reading("they are the values", {"format": "long"}), as_wide])
 
 
 def _wide(roles: Roles) -> None:
     """Every column that is no id or description must hold probabilities."""
-    asked, are_given = roles.asked, bool(roles.items)
+    asked = roles.asked
     roles.table.in_threads(lambda column: column.holds_probabilities, roles.possible_items)
-    roles.take_ids(roles.row_names + [c for c in roles.hinted(*KEYS) if _names_rows(roles, c)])
-    if not are_given:
+    roles.take_ids([column for column in roles.hinted(*KEYS) if _names_rows(roles, column)])
+    if not asked.item:
         described = [c for c in roles.hinted(Hint.CLASS, Hint.TIME, Hint.NOTE) if c.holds_labels]
         texts = [c for c in roles.possible_items if c.is_text and not _fits(c, asked)]
         if roles.keys is None and any(_fits(column, asked) for column in roles.possible_items):
@@ -132,7 +117,7 @@ def _wide(roles: Roles) -> None:
         roles.take(described + texts if asked.format == "wide" else described)
         roles.items = roles.take(roles.possible_items)
     _check_fit(roles, roles.items)
-    if not are_given and asked.format != "wide":
+    if not asked.item and asked.format != "wide":
         checks.check_wide(roles)
 
 
@@ -154,18 +139,12 @@ def _names_rows(roles: Roles, column: TableColumn) -> bool:
 
 def _transposed(roles: Roles) -> None:
     """One column names the items. Each other column is a transaction, unless it is text."""
-    if roles.asked.model_columns or len(roles.items) > 1:
-        raise ValueError(
-            "with transpose=True the columns are transactions; name only the column of the "
-            "items' names with item=, and those to leave out with ignore="
-        )
     ids = [c for c in roles.table.columns[:1] if c.hint in (Hint.UNNAMED, *KEYS, *ITEMS)]
     texts = [c for c in roles.possible_items if c.is_text and not _fits(c, roles.asked)]
     names = roles.take([column for column in texts if column.is_distinct] + ids + texts)
-    roles.items = roles.items or names[:1]
-    # The first few show what the numbers are. Reading names any wrong cell among the others.
-    transactions = roles.take(roles.possible_items)
+    roles.items, transactions = roles.items or names[:1], roles.take(roles.possible_items)
     roles.unlisted += transactions
+    # The first few show what the numbers are. Reading names any wrong cell among the others.
     _check_fit(roles, transactions[:_TELLING_COLUMNS])
 
 
@@ -181,15 +160,13 @@ def _check_fit(roles: Roles, columns: Columns) -> None:
     table, misfits = roles.table, [c for c in columns if not _fits(c, roles.asked)]
     if not misfits and (columns or not table.columns):
         return
-    doubt = f"none of the columns {listed_names(table.columns)} holds probabilities"
+    doubt = f"none of the columns {cited(table.columns)} holds probabilities"
     for column in sorted(misfits, key=lambda column: not column.is_text)[:1]:
-        (values, word, _), row = column.numbers, column.numbers.first_out_of_range
+        (values, word, _), row = column.numbers, int(column.numbers.misfits().argmax())
+        doubt = explain_entry(table.place(row), column.name, float(values[row]), advises=False)
+        doubt = table.explain_word(column) if column.has_words else doubt
         if column.is_text:
             doubt = f"column {shown(column.name)} holds text, such as {shown(column.cell(word))}"
-        elif column.has_words:
-            doubt = table.explain_word(column)
-        else:
-            doubt = explain_entry(table.place(row), column.name, float(values[row]), advises=False)
     if len(misfits) > 1 and all(10 <= np.nanmax(c.numbers[0], initial=0) <= 100 for c in columns):
         doubt += "; divide percentages by 100"
     raise UnclearLayout(doubt, proposals.for_table(table, roles.asked))
@@ -202,53 +179,48 @@ def _long(roles: Roles) -> None:
     labels = [c for c in without(roles.free, scores) if not (c.is_nested or c.could_be_scores)]
     if not roles.items:
         rest = without(labels, [*keys, *times]) if keys or times else []
-        is_plain = len(rest) == 1 or all(column.is_text for column in rest)
-        items = unlike(roles.named_items() or (rest if is_plain else []))
-        if len(items) != 1:
-            others = proposals.for_table(roles.table, roles.asked)
-            raise _unclear(roles, "items", items, proposals.as_role("item", items) + others)
-        roles.items = roles.take(items)
+        rest = rest if len(rest) == 1 or all(column.is_text for column in rest) else []
+        roles.items = _only(roles, "item", unlike(roles.named_items() or rest))
     if not roles.keys:
         keys, labels = without(keys, roles.items), without(labels, roles.items)
         if len(keys) == 1 and keys[0].hint is Hint.ROW and keys[0].is_distinct:
             # An "id" may just number the rows, while another column groups them.
             keys += [column for column in labels if column.holds_labels and not column.is_distinct]
-        keys = unlike(keys) or (labels if len(labels) == 1 else [])
-        if len(keys) != 1:
+        if len(keys := unlike(keys) or (labels if len(labels) == 1 else [])) != 1:
             keys = keys or [c for c in labels if 1 < c.n_values < len(c)] or labels
-            raise _unclear(roles, "transactions", keys, proposals.as_keys(roles, keys))
+            doubt = f"it is not clear whether {cited(keys or roles.free)} holds the transactions"
+            raise UnclearLayout(doubt, proposals.as_keys(roles, keys))
         roles.keys = roles.take(keys)
-    if roles.scores is None:
-        named = roles.hinted(Hint.PROBABILITY) or roles.hinted(Hint.SCORE)
-        if roles.asked.values and not named:  # any column of numbers will do
-            numbers = [column for column in without(roles.free, times) if not column.has_words]
-            named = roles.hinted(Hint.AMOUNT, Hint.WEIGHT) or numbers
-        if len(named) > 1:
-            raise _unclear(roles, "probabilities", named, proposals.as_role("probability", named))
-        roles.scores = roles.take(named) or None
+    named = roles.hinted(Hint.PROBABILITY) or roles.hinted(Hint.SCORE)
+    if roles.asked.values and not named:  # any column of numbers will do
+        numbers = [column for column in without(roles.free, times) if not column.has_words]
+        named = roles.hinted(Hint.AMOUNT, Hint.WEIGHT) or numbers
+    if roles.scores is None and named:
+        roles.scores = _only(roles, "probability", named)
     checks.check_long(roles, roles.keys[0], roles.items[0])
 
 
-def _unclear(roles: Roles, role: str, columns: Columns, readings: list[Reading]) -> UnclearLayout:
-    names = listed_names(columns or roles.table.all_columns)
-    return UnclearLayout(f"it is not clear whether {names} holds the {role}", readings)
+def _only(roles: Roles, option: str, columns: Columns) -> Columns:
+    """Take the one column that may have this option's role. Ask if there are more, or none."""
+    if len(columns) == 1:
+        return roles.take(columns)
+    others = proposals.for_table(roles.table, roles.asked) if option == "item" else []
+    doubt = f"it is not clear whether {cited(columns or roles.table.all_columns)} is the {option}"
+    raise UnclearLayout(doubt, proposals.as_role(option, columns) + others)
 
 
 def _baskets(roles: Roles) -> None:
     """One column holds whole baskets, or each of several holds one item."""
-    columns = roles.possible_items
     # A lone column named "basket" holds the baskets, and not their ids.
-    keys = [c for c in roles.hinted(*KEYS) if len(columns) > 1 or c.hint is not Hint.OCCASION]
-    roles.take_ids(roles.row_names + keys)
+    is_alone = len(roles.possible_items) <= 1
+    roles.take_ids([c for c in roles.hinted(*KEYS) if not (is_alone and c.hint is Hint.OCCASION)])
     scores = roles.hinted(*SCORES) if roles.scores is None else []
     rest = without(roles.possible_items, scores) or roles.possible_items
     holders = [column for column in rest if column.holds_lists]
     if not roles.items and (holders or roles.asked.item_separator):
         holders = holders or [column for column in rest if column.is_text] or rest
         named = [column for column in holders if column.hint in (*ITEMS, Hint.OCCASION)]
-        if len(named) != 1 and len(holders) != 1:
-            raise _unclear(roles, "items", holders, proposals.as_role("item", holders))
-        roles.items = roles.take(named if len(named) == 1 else holders)
+        roles.items = _only(roles, "item", named if len(named) == 1 else holders)
     elif not roles.items:
         roles.take(roles.hinted(Hint.TIME))
         roles.items = roles.take(_item_slots(roles) or rest)
@@ -280,12 +252,12 @@ def _attributes(roles: Roles) -> None:
             roles.take(without(roles.hinted(Hint.TIME), named))
         roles.items = roles.take(named or filter(_holds_readings, roles.possible_items))
         if not roles.items:
-            raise ValueError(f"none of the columns {listed_names(table.columns)} holds numbers")
+            raise ValueError(f"none of the columns {cited(table.columns)} holds numbers")
         return
-    ids = roles.row_names + [column for column in roles.hinted(*KEYS) if column.is_distinct]
+    ids = roles.hinted(*KEYS)
     if (asked.format == "conditions" or asked.bins) and table.n_rows >= _FEWEST_DISTINCT_TEXTS:
-        ids += [column for column in roles.possible_items if column.is_text and column.is_distinct]
-    roles.take_ids(without(ids, named))
+        ids += [column for column in roles.possible_items if column.is_text]
+    roles.take_ids([column for column in without(ids, named) if column.is_distinct])
     if not roles.items and asked.format != "conditions":
         checks.check_counts(roles, without(roles.free, named))
     roles.items = roles.items or roles.take(roles.possible_items)

@@ -1,7 +1,5 @@
 """Make transactions from a vector of probabilities for each item, as a wide table has them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
