@@ -173,7 +173,7 @@ def test_the_options_of_rules(run):
 @pytest.mark.parametrize(
     ("command", "status", "message"),
     [
-        (f"rules {READING} --top-k 9 --rule-tau 90", 2, "--rule-tau"),
+        (f"rules {READING} --top-k 9 --rule-tau 90", 2, "--rule-tau: tau is a probability"),
         (f"rules {READING} --top-k 9 --consequents z", 1, "--consequents: unknown item 'z'"),
         (f"rules {READING} --top-k 9 --min-improvement 5", 1, "--min-improvement is"),
         (f"rules {READING} --top-k 9 --min-confidence 1", 0, "The best confidence is 0."),

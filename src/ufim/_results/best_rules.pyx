@@ -7,13 +7,14 @@ itself. So only one vector of scores is open at a time, however many rules and i
 import numpy as np
 
 from ufim._base.ragged import expand
+from ufim._base.runtime import empty_block
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t
 
 from ufim._data.vectors cimport Reducer, RowVector, row_at
 from ufim._kernels.dispatch cimport kernels
-from ufim._kernels.types cimport PAD, Vector
+from ufim._kernels.types cimport Vector, padded
 
 
 @cython.final
@@ -38,7 +39,10 @@ cdef class BestRules(Reducer):
     def __init__(self, confidences, Py_ssize_t n_rows, Py_ssize_t k):
         self.confidences, self.counts = confidences, np.zeros(n_rows, np.int64)
         self.scores, self.rules = np.empty((n_rows, k)), np.empty((n_rows, k), np.int32)
-        self.best, self.best_rule = np.zeros((2, n_rows + PAD))
+        # The kernel is a fifth quicker on a block that starts at a cache line, as NumPy's may not.
+        both = np.frombuffer(empty_block(2 * padded(n_rows + 1) * sizeof(double))).reshape(2, -1)
+        both[:] = 0
+        self.best, self.best_rule = both
         self.met, self.takes_factors = np.empty(n_rows + 1, np.int32), True
 
     def predictions(self, Py_ssize_t start):

@@ -1,4 +1,8 @@
-"""Itemsets as features: the probability that each transaction holds each of them."""
+"""Itemsets as features: the probability that each transaction holds each of them.
+
+The itemsets become the steps of a walk through their prefix tree, as _data/vectors.pyx takes them.
+Each thread walks a range of the rows, and a reducer writes what the walk finds.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -65,6 +69,7 @@ class PrefixTree:
             shares = self.map(lambda rows, walk: (rows.start, walk), database, threads)
 
             def walk_share(i: int, cursors: np.ndarray, rows: Any = None, out: Any = None) -> None:
+                """Count the entries of share i or, given arrays, write them."""
                 start, walk = shares[i]
                 walk(SparseFeatures(cursors[i], rows, out, start))
 
@@ -72,6 +77,7 @@ class PrefixTree:
             threads.map(lambda i: walk_share(i, counts), range(len(shares)))
             indptr = offsets_of(counts.sum(axis=0))
             rows, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1])
+            # Within a column, each share's entries follow those of the shares before it.
             cursors = indptr[:-1] + counts.cumsum(axis=0) - counts
             threads.map(lambda i: walk_share(i, cursors, rows, values), range(len(shares)))
         return values, rows, indptr
@@ -79,7 +85,8 @@ class PrefixTree:
     def map(self, use: Use, database: Database, threads: Threads, most_rows: int = 0) -> list:
         """Share the rows among the threads, and give each share to `use`.
 
-        The probabilities of a transaction are weighted by its existence.
+        Return what `use` returns for each share. A share has about `most_rows` at most, unless that
+        is 0. The probabilities of a transaction are weighted by its existence.
         """
         n_rows, steps, rows = len(database), self._steps_in(database), database._transactions
         codes = np.fromiter(map(database._code_of.get, self.labels, repeat(-1)), np.int32)
@@ -105,5 +112,6 @@ class PrefixTree:
         met = np.sort(groups[self._paths], axis=1)
         is_impossible = ((met[:, 1:] == met[:, :-1]) & (met[:, 1:] >= 0)).any(axis=1)
         steps = self._steps.copy()
+        # A step's last number is the itemset that it completes, or else -1.
         steps[is_impossible[steps[:, -1]], -1] = -1
         return steps

@@ -25,7 +25,10 @@ _READ_THEM_YOURSELF = "ufim.Database(rows, **result.source.layout.options"
 def rows_to_apply(
     data: Any, source: DetachedSource, used: Sequence, n_threads: int, predicted: Container = ()
 ) -> Database:
-    """Return the new rows for `transform` or `predict`, which use these items."""
+    """Return the new rows for `transform` or `predict`, which use these items.
+
+    A bare matrix has no names to check, so it must have as many columns as the old one had.
+    """
     database = new_database(data, source, n_threads, row_by_row=True)
     check_items(database, source, used, predicted)
     if items_are_columns(database.layout) and database.n_items != len(source.items):
@@ -82,7 +85,11 @@ def _options(layout: Layout, data: Any) -> dict[str, Any]:
 
 
 def reading_options(layout: Layout, columns: Any, is_frame: bool = True) -> dict[str, Any]:
-    """Return the options for data with these columns. None stands for all of the old ones."""
+    """Return the options for data with these columns. None stands for all of the old ones.
+
+    Data that is like the old table gets its layout, less what concerns the columns that it lacks.
+    Other data gets only the options that say what the values mean.
+    """
     keys, items, scores = layout.transaction or (), layout.item or (), layout.score_columns
     others = [*keys, *layout.ignore, *layout.model_columns]
     columns = [*items, *scores, *others] if columns is None else columns
@@ -130,7 +137,10 @@ def _whole_options(layout: Layout) -> dict[str, Any]:
 
 
 def _options_for_any_form(layout: Layout) -> dict[str, Any]:
-    """The old means are not kept, and a few new rows have none, so an unknown cell is refused."""
+    """Return the options that say what the values mean, whatever the form of the data.
+
+    An unknown cell is refused, since the old means are not kept, and a few new rows have none.
+    """
     missing = "error" if layout.missing == "unknown" else layout.missing
     values = layout.values or "probabilities"
     return {"values": values, "missing": missing, "duplicates": layout.duplicates}
@@ -216,7 +226,7 @@ def check_items(
         if links and links.items() <= source.hierarchy.items():
             for child, parent in source.hierarchy.items():
                 children[parent].append(child)
-        for label in wanted:
+        for label in wanted:  # which grows by the children of each
             wanted += children.pop(label, ())
             if label not in known:
                 problem = f"the new rows lack an item: {unknown_item(label, database.items)}"

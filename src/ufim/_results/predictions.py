@@ -33,6 +33,7 @@ class Predictor:
         labels, predicted = self._antecedents.items, np.flatnonzero(np.bincount(self._items))
         self._labels, self._predicted = typed_labels(labels), {labels[code] for code in predicted}
         visited = Sets.joined(self._antecedents, Sets.of_rows(labels, predicted[:, np.newaxis]))
+        # The stages put each item straight after the antecedents of its own rules.
         self._tree = PrefixTree(visited, stages=np.append(2 * self._items, 2 * predicted + 1))
 
     def predict(self, data: Any, source: DetachedSource, k: int | None, n_threads: int) -> pa.Table:
@@ -64,13 +65,15 @@ def _useful_rules(both_sides: Sets, confidences: Floats) -> tuple[Sets, Codes, F
 
     A → c never is, if A or A less one item predicts c with as much confidence.
     """
+    # Make one rule for each consequent item, and give equal antecedents the same number.
     table, (distinct, places) = ItemsetTable(), both_sides.distinct()
     distinct = distinct.compacted()
     consequents = distinct.take(places[len(confidences) :])
     rule = np.arange(len(consequents)).repeat(consequents.lengths)
     sides = table.add(distinct.offsets, distinct.codes)[places][rule]
 
-    # Keep the highest confidence of each pair of sides. One of NaN predicts nothing.
+    # A key holds an antecedent's number and an item. Keep the highest confidence of each key. One
+    # of NaN predicts nothing.
     keys, pairs = np.unique(sides.astype(np.int64) << 32 | consequents.codes, return_inverse=True)
     best = np.zeros(len(keys))
     np.maximum.at(best, pairs, np.nan_to_num(confidences)[rule])

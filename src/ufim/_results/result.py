@@ -54,8 +54,10 @@ class Result(AddedColumns[np.ndarray], Generic[RowType]):
     _usually_shown: tuple[str, ...]  # in a table for people
     _ranking: Any  # the name of the column of supports that thresholds apply to
     _spmf_names: tuple[tuple[str, str], ...] = ()  # the fields that follow #SUP, and their columns
-    _sets_at: Callable[..., tuple]  # for some rows, what the constructor takes after the source
-    _usual_heading: Callable[..., Heading]  # what an analysis need not give
+    # Given a selection of rows, this returns the arguments that describe their sets, which the
+    # subclass's constructor takes between the source and the columns.
+    _sets_at: Callable[..., tuple]
+    _usual_heading: Callable[..., Heading]  # returns the title's parts where no analysis adds any
 
     def __init__(
         self,
@@ -103,6 +105,7 @@ class Result(AddedColumns[np.ndarray], Generic[RowType]):
 
     @property
     def _names(self) -> tuple[str, ...]:
+        """The names of the usual columns, and then of the added ones."""
         return tuple(dict.fromkeys([*self._usual_names, *self.columns]))
 
     def __iter__(self) -> Iterator[RowType]:
@@ -209,10 +212,12 @@ class Result(AddedColumns[np.ndarray], Generic[RowType]):
 
     @cached_property
     def _tree(self) -> PrefixTree:
+        """The sets, prepared for `transform`."""
         return PrefixTree(self.itemsets)
 
     @cached_property
     def _detached(self) -> DetachedSource:
+        """All that is known of the data but its transactions."""
         return DetachedSource.of(self.source)
 
     def to_pandas(self) -> pandas.DataFrame:
@@ -299,7 +304,7 @@ class Result(AddedColumns[np.ndarray], Generic[RowType]):
     def _written(self, format: str, names: list[str] | None) -> NamedColumns:
         """Return the columns that a user has named, or else those that a format usually has."""
         sets, added = list(self._set_names), self._names[len(self._usual_names) :]
-        if names is None and format == "spmf":
+        if names is None and format == "spmf":  # whose fields have names of their own
             fields = {"SUP": self._ranking, **dict(self._spmf_names), **{x: x for x in added}}
             return self._columns(sets) | {field: getattr(self, x) for field, x in fields.items()}
         if names is None:

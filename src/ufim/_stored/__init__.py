@@ -92,6 +92,7 @@ def _attributes(*names: str) -> Callable[[Any], Fields]:
 
 
 def _save_transactions(transactions: Transactions) -> Fields:
+    """Return the fields, with the ids and the metadata as plain values."""
     fields = transactions._asdict()
     make_ids, metadata = fields.pop("make_ids"), transactions.metadata
     fields["ids"] = None if make_ids is None else values.packed_ids(make_ids)
@@ -134,7 +135,7 @@ def _save_itemsets(itemsets: Itemsets) -> Fields:
 
 
 def _save_rules(rules: Rules) -> Fields:
-    """Leave out the data, and the sets that only rules outside a selection use."""
+    """Return the fields without the data, and without the sets that no rule uses."""
     used, splits = renumber(np.stack(rules._splits), len(rules._sets))
     sets, supports = rules._sets.take(used), rules._supports[used]
     own = {"source": rules._detached, "sets": sets, "supports": supports, "splits": Splits(*splits)}

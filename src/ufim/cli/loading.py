@@ -58,6 +58,7 @@ def load(options: Given) -> Any:
 
 
 def _open(options: Given) -> Any:
+    """Return a handle on partitions if Dask is to read the data, and otherwise a database."""
     if _is_partitioned(options):
         for name in options.keys() & {*_IN_MEMORY, "rule_tau"}:
             raise UsageError(f"{flag(name)} does not apply to partitions; it needs data in memory")
@@ -75,9 +76,10 @@ def _can_read_again(options: Given) -> bool:
 
 
 def _open_with_outcome(options: Given) -> Any:
-    """Only reading shows whether the outcome is an item, or a column that has to be set aside.
+    """Open the data, and open it again without the outcome if that is a column and no item.
 
-    A raw table of numbers and categories is read as conditions, as `ufim.contrast` reads a frame.
+    Only reading shows which it is. A raw table of numbers and categories is read as conditions, as
+    `ufim.contrast` reads a frame.
     """
     outcome, can_read_again = options["outcome"], _can_read_again(options)
     try:
@@ -234,6 +236,7 @@ def _by_column(options: Given, name: str, parse: Callable[[str], Any]) -> Any:
 
 
 def _categories(text: str) -> str | list[str]:
+    """Parse a value of --categories. "probabilities" says that the column has scores instead."""
     return text if text == "probabilities" else text.split(",")
 
 

@@ -55,6 +55,7 @@ def with_flags(message: str, arguments: Sequence[str] = ()) -> str:
 
 
 def _respelled(match: re.Match[str]) -> str:
+    """Return the command line's words for one match of the pattern in `with_flags`."""
     name, value = match["name"] or match["bare"], match["value"]
     if name is None:
         return f"--{match['function']}" if match["function"] else match[0]

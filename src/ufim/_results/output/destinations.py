@@ -144,7 +144,7 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
     target = path.resolve()  # a link keeps pointing at the file
     folder = target.parent if os.access(target.parent, os.W_OK) else tempfile.gettempdir()
     draft = Path(folder, f".ufim-{os.urandom(8).hex()}.tmp")
-    with ExitStack() as cleanup:
+    with ExitStack() as cleanup:  # which removes the draft, however the block ends
         cleanup.callback(draft.unlink, missing_ok=True)
         with _errors_naming(path):
             # The draft of a private file is private from the start.

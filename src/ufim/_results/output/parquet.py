@@ -63,6 +63,7 @@ def write_parquet(batches: Iterable[NamedColumns], file: Any, result: Any) -> No
     is_used = np.zeros(0 if result is None else len(result.source.items), bool)
 
     def noting_items(batch: NamedColumns) -> NamedColumns:
+        """Mark the items that a batch uses, and pass it on."""
         batch = {name: column[:] for name, column in batch.items()}  # with only its own sets
         for column in batch.values():
             if isinstance(column, Sets) and not is_used.all():
@@ -88,7 +89,8 @@ def _description(result: Any, is_used: np.ndarray) -> str:
     # The labels that the data's rows list are data, so a file keeps only those that it uses.
     kept = np.flatnonzero(is_used | items_are_columns(source.layout) | bool(source.hierarchy))
     items = tuple(map(source.items.__getitem__, kept.tolist()))
-    texts = None  # unless the file has text for labels that are none
+    # Labels that Arrow has no one type for are written as text. `texts` has that of each item.
+    texts = None
     if set(map(type, source.items)) - {str}:
         labels = typed_labels(source.items).take(array_of(kept))
         texts = labels.to_pylist() if labels.type == pa.large_string() else None
