@@ -170,7 +170,8 @@ def test_a_dive_passes_among_rivals(target):
 
 
 @pytest.mark.parametrize(("target", "size"), [("frequent", 4), ("closed", 2)])
-def test_dives_among_rivals_do_not_overestimate_the_answer(target, size):
+def test_dives_among_rivals_do_not_overestimate_the_answer(target, size, tune):
+    tune(PRODUCTS_PER_DIVE_STEP=0)
     sampler = sampler_of(with_pairs_under_parents(2), min_count=2, target=target)
     draws = EveryDraw()
     assert 0 < draws.mean_of(lambda: sampler.dive(draws)) <= size + 1e-9
@@ -227,7 +228,8 @@ def test_a_hopeless_question_is_refused_on_dask(algorithm):
 class EveryDraw:
     """Stands in for a random generator, and takes each sequence of permutations once."""
 
-    def __init__(self):
+    def __init__(self, n_used=1):
+        self.n_used = n_used
         self.path = []  # for each draw: the outcome, and how many there are
 
     def mean_of(self, experiment):
@@ -242,37 +244,43 @@ class EveryDraw:
             self.path[-1][0] += 1
 
     def permutation(self, items):
-        outcomes = list(permutations(items))
+        """A dive that holds few itemsets uses only the first few, so only those are varied."""
+        outcomes = list(permutations(items, min(self.n_used, len(items))))
         if self.n_drawn == len(self.path):
             self.path.append([0, len(outcomes)])
         self.n_drawn += 1
-        return np.array(outcomes[self.path[self.n_drawn - 1][0]])
+        return np.array(outcomes[self.path[self.n_drawn - 1][0]], items.dtype)
 
 
 @pytest.mark.parametrize("seed", sampled_seeds(30, 3))
-def test_dives_do_not_overestimate_the_answer(seed, monkeypatch):
+@pytest.mark.parametrize("width", [1, 2])
+def test_dives_do_not_overestimate_the_answer(seed, width, monkeypatch):
     """Taking every path once gives the exact mean of the estimate, on which a refusal rests."""
     random = np.random.default_rng(seed)
     matrix = tiny_database(random, max_items=3)
     question = tiny_question(random, matrix)
     if "top_k" in question:
         question |= {"top_k": None, "min_count": 1}
-    sampler, draws = sampler_of(matrix, **question), EveryDraw()
+    sampler, draws = sampler_of(matrix, **question), EveryDraw(width)
+    monkeypatch.setattr(sampler, "_width", width)
     n_beyond_start = sum(
-        bool({*row.items} - {*sampler.start}) for row in Exact(matrix).answer(**question)
+        bool({*row.items} - {*sampler._query.include}) for row in Exact(matrix).answer(**question)
     )
-    assert draws.mean_of(lambda: sampler.dive(draws)) <= n_beyond_start + 1e-9
+    for stride in (2, 1):
+        monkeypatch.setattr(sampler, "_stride", lambda *_, stride=stride: stride)
+        mean = draws.mean_of(lambda: sampler.dive(draws))
+        assert mean <= n_beyond_start + 1e-9
     if question["measure"] != "normal":  # with single steps, a dive passes over nothing
-        monkeypatch.setattr(sampler, "_stride", lambda *_: 1)
-        assert draws.mean_of(lambda: sampler.dive(draws)) == pytest.approx(n_beyond_start)
+        assert mean == pytest.approx(n_beyond_start)
 
 
-def test_a_dive_that_overshoots_goes_on_and_still_does_not_overestimate(monkeypatch):
-    sampler = sampler_of(ufim.Database([[0, 2], [1, 2]]), min_count=1, target="maximal")
-    monkeypatch.setattr(sampler, "_stride", lambda _, trial, bar: len(trial))
+def test_a_dive_that_overshoots_does_not_overestimate(monkeypatch, tune):
+    tune(PRODUCTS_PER_DIVE_STEP=0)
+    rows = [[0, 1, 2], [0, 1, 3], [0, 2, 3], [1, 2, 3]]
+    sampler = sampler_of(ufim.Database(rows, format="baskets"), min_count=1, target="maximal")
+    monkeypatch.setattr(sampler, "_stride", lambda _, trial: 3)
     draws = EveryDraw()
-    assert draws.mean_of(lambda: sampler.dive(draws)) <= 2
-    assert all(sampler.dive(np.random.default_rng(seed)) > 0 for seed in range(30))
+    assert draws.mean_of(lambda: sampler.dive(draws)) <= len(rows)
 
 
 def test_a_stream_begins_although_it_could_never_end():

@@ -8,7 +8,11 @@ HELD_BATCH = 1 << 21  # itemsets
 BYTES_BEFORE_COUNTING = 600 << 20  # past this, the answer is counted before more is held
 SECONDS_BEFORE_FORECAST = 0.4
 FORECAST_SHARE = 0.02  # of the search's time, spent or foreseen
-FORECAST_SHARE_IF_TOO_MANY = 4.0  # while the dives put the answer above the limit
+MOST_FORECAST_SHARE = 4.0  # while the dives put the answer far above the limit
+# A dive holds as many itemsets as a step can extend in this many products. More give a steadier
+# estimate, and fewer give more estimates.
+PRODUCTS_PER_DIVE_STEP = 250_000
+PRODUCTS_PER_VERDICT = 200
 SECONDS_PER_ITEMSET = 3e-7  # by which the search's time is foreseen
 ITEMS_WORTH_AN_EARLY_DIVE = 1600  # whose level of pairs would keep the forecast waiting
 FOUND_PER_ITEM_WORTH_PASSES = 12  # on partitions, where each step of a dive reads the data

@@ -38,6 +38,13 @@ class Constraints:
             spans = spans + within[:, np.newaxis].astype(np.int64) * len(self.spans)
         return _n_overlaps(spans, spans) == 1
 
+    def may_meet(self, items: Codes, others: Codes) -> NDArray[np.bool_]:
+        """Say whether each item differs from its other, and is no rival of it. They broadcast."""
+        if self.spans is None:
+            return np.not_equal(items, others)
+        starts, stops = self.spans.T
+        return (stops[items] <= starts[others]) | (stops[others] <= starts[items])
+
     def allow(self, rows: Codes) -> NDArray[np.bool_]:
         """Say whether each row of distinct items is free of rivals."""
         if self.spans is None:

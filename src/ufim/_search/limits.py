@@ -37,7 +37,7 @@ class Budget:
     def __init__(self, limit: float, refusal: Callable[[str], Exception]) -> None:
         self.limit, self._refusal = limit, refusal
         self._log_winnings = np.zeros(len(_STAKES))
-        self._n_estimates, self._sum_of_estimates = 0, 0.0
+        self.n_estimates, self._sum_of_estimates = 0, 0.0
 
     @classmethod
     def for_itemsets(cls, query: Query) -> Self:
@@ -56,7 +56,7 @@ class Budget:
     @property
     def estimate(self) -> float:
         """The mean of the estimates that `bet` has been given."""
-        return self._sum_of_estimates / max(self._n_estimates, 1)
+        return self._sum_of_estimates / max(self.n_estimates, 1)
 
     def check(self, at_least: float, evidence: str = "") -> None:
         """Refuse if the answer, which is known to have at least this size, is over the limit."""
@@ -72,7 +72,7 @@ class Budget:
         so by Ville's inequality their mean wealth ever grows 1e15-fold with a chance of 1e-15.
         """
         values = np.ravel(estimates).astype(np.float64)
-        self._n_estimates += len(values)
+        self.n_estimates += len(values)
         self._sum_of_estimates += float(values.sum())
         self._log_winnings += np.log1p(np.outer(values / self.limit - 1, _STAKES)).sum(axis=0)
         if np.logaddexp.reduce(self._log_winnings) - math.log(len(_STAKES)) >= _LOG_ODDS:
