@@ -13,7 +13,6 @@ import time
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ufim._analysis import tuning
 from ufim._backends import plan
@@ -21,13 +20,12 @@ from ufim._backends.backend import Backend
 from ufim._base.ragged import Codes
 from ufim._search.apriori import hopeful_items, required_items
 from ufim._search.evaluator import padded
+from ufim._search.folding import Mask
 from ufim._search.levels import SUPPORT, Batch, beats
 from ufim._search.limits import Budget, n_subsets
 from ufim._search.normal import may_have_failing_subset
 from ufim._search.query import Query
 from ufim._stats.criterion import Criterion
-
-Mask = NDArray[np.bool_]
 
 _DECISIVE_ESTIMATE = 1e40  # a dive stops here, which is proof enough under any real limit
 

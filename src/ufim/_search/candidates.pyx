@@ -1,10 +1,10 @@
 """Make the vectors of given itemsets on the search's nodes, and reduce them to supports.
 
-The itemsets are rows of item codes, all of one length. Within a row the items follow the root's
-columns backwards, and rows with the same prefix stand together. `_Walk` builds one node for each
-prefix of the current row, which holds the papers' cached prefix vector, and only the items that
-later rows with that prefix need. Each subclass reduces the vectors in its own way: to a verdict, to
-a sketch, or to a band.
+The itemsets are distinct rows of item codes, of which the shorter end in -1s. Within a row the
+items follow the root's columns backwards. Rows with the same prefix stand together, before that
+prefix itself. `_Walk` builds one node for each prefix of the current row, which holds the papers'
+cached prefix vector, and only the items that later rows with that prefix need. Each subclass
+reduces the vectors in its own way: to a verdict, to a sketch, or to a band.
 
 A node drops the rows that cannot matter and packs certain ones into bits, so a vector here does not
 say which rows its values belong to. What needs to know that uses _data/vectors.pyx.
@@ -102,10 +102,11 @@ cdef class _Walk:
     cdef int walk(self) except -1 nogil:
         """For each row, rebuild the nodes past the prefix that it shares, and visit its vector."""
         cdef Node** path = <Node**>self.path.data
-        cdef Py_ssize_t row, level, c, last = self.rows.shape[1] - 1
+        cdef Py_ssize_t row, level, c, last
         cdef Column column
         cdef Vector vector
         for row in range(self.rows.shape[0]):
+            last = self.last_of(row)
             level = self.shared_prefix(row, last)
             while level < last:
                 level = self.descend(row, level)
@@ -117,6 +118,13 @@ cdef class _Walk:
                 count_work(&self.judge.meter, vector.n)
             count_work(&self.judge.meter, CYCLES_PER_CANDIDATE)
         return 0
+
+    cdef inline Py_ssize_t last_of(self, Py_ssize_t row) noexcept nogil:
+        """Return the place of a row's last item."""
+        cdef Py_ssize_t last = self.rows.shape[1] - 1
+        while last and self.rows[row, last] < 0:
+            last -= 1
+        return last
 
     cdef inline Py_ssize_t shared_prefix(self, Py_ssize_t row, Py_ssize_t limit) noexcept nogil:
         """Return how many first items a row has in common with the one before, up to a limit."""
@@ -144,12 +152,12 @@ cdef class _Walk:
         they have the next items in common too, the node takes those in as well, and skips levels.
         """
         cdef const Node* parent = (<Node**>self.path.data)[level]
-        cdef Py_ssize_t depth = self.rows.shape[1] - 1, stop = row + 1, shared
+        cdef Py_ssize_t depth = self.last_of(row), deepest = depth, stop = row + 1, shared
         while stop < self.rows.shape[0]:
-            shared = self.shared_prefix(stop, depth)
+            shared = self.shared_prefix(stop, min(depth, self.last_of(stop)))
             if shared <= level:
                 break
-            depth, stop = shared, stop + 1
+            depth, deepest, stop = shared, max(deepest, self.last_of(stop)), stop + 1
         if parent.layout == SPARSE and parent.n_columns:  # which can only take one item at a time
             depth = level + 1
         cdef Node* child = (<Node**>self.path.data)[depth]
@@ -159,7 +167,7 @@ cdef class _Walk:
             return depth
         cdef Py_ssize_t n_wanted = self.stamp_items(row, stop, depth)
         cdef WorkMeter* meter = &self.judge.meter
-        self.request.measures = self.request.is_last = depth + 1 == self.rows.shape[1]
+        self.request.measures = self.request.is_last = depth == deepest
         if parent.layout == SPARSE:
             project_rows(parent, a, 0, &self.request, &self.workspace, meter, child)
             return depth
@@ -195,7 +203,7 @@ cdef class _Walk:
         cdef int32_t item
         self.request.stamp += 1
         for row in range(start, stop):
-            for i in range(level, self.rows.shape[1]):
+            for i in range(level, self.last_of(row) + 1):
                 item = self.wanted[n_wanted] = self.rows[row, i]
                 n_wanted += self.stamps[item] != self.request.stamp
                 self.stamps[item] = self.request.stamp

@@ -1,8 +1,8 @@
 """Compute the supports of given itemsets in a database: their verdicts, sketches or bands.
 
-candidates.pyx does the work, but needs itemsets of one length, arranged so that neighbours share
-their prefixes. This module arranges them, shares them among the threads, and puts the answers back
-in the caller's order.
+candidates.pyx does the work, but needs the itemsets arranged so that neighbours share their
+prefixes. This module arranges them, shares them among the threads, and puts the answers back in the
+caller's order.
 
 Tall, dense data would be read from memory once for each prefix. It is *tiled* instead: sketches are
 added up over tiles of rows, and only the itemsets that those leave open are judged whole.
@@ -41,9 +41,9 @@ class Evaluator:
     def __init__(self, totals: ItemTotals, order: Codes, threads: Threads) -> None:
         self.order, self._threads = order, threads
         self._root = totals.root(order, len(order))
-        self._by_rank = order[::-1].copy()
-        self._ranks = np.zeros(len(totals.means), np.int32)
-        self._ranks[self._by_rank] = np.arange(len(order))
+        self._by_rank = np.append(order[::-1], np.int32(-1))  # padding ranks last
+        self._ranks = np.zeros(len(totals.means) + 1, np.int32)
+        self._ranks[self._by_rank] = np.arange(len(order) + 1)
 
     def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> StatsRows:
         """Return each row's stats. An infrequent row's are complete only with `infrequent_too`."""
@@ -72,14 +72,7 @@ class Evaluator:
 
     def _in_any_order(self, walk: AnswerRows, rows: Codes, *arguments: Any) -> NDArray[Any]:
         """Arrange the rows for `walk`, and put its answers back in their order."""
-        if rows[:, -1:].min(initial=0) >= 0:  # none is padded
-            by_rank, ranks = self._by_rank, self._ranks
-            return in_rank_order(lambda part: walk(part, *arguments), rows, by_rank, ranks)
-        lengths = np.count_nonzero(rows >= 0, axis=1)
-        parts = [rows[lengths == n, :n] for n in np.unique(lengths)]
-        answers = np.concatenate([self._in_any_order(walk, part, *arguments) for part in parts])
-        answers[np.argsort(lengths, kind="stable")] = answers.copy()
-        return answers
+        return in_rank_order(lambda part: walk(part, *arguments), rows, self._by_rank, self._ranks)
 
     def _shared_out(self, walk: AnswerRows, rows: Codes, *arguments: Any) -> NDArray[Any]:
         """Run `walk` on the root, with the itemsets shared among the threads."""
