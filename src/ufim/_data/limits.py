@@ -26,10 +26,14 @@ def check_size(n_transactions: int = 0, n_items: int = 0, n_entries: int = 0) ->
             f"the data has {n_items:,} items or more, and the limit is {MAX_ITEMS:,}; "
             "leave out the rarest, and check that no identifier is being read as an item"
         )
-    size = n_transactions + n_entries
-    if n_transactions > MAX_TRANSACTIONS or size > MAX_TRANSACTIONS_AND_ENTRIES:
-        raise ValueError(
-            f"the data has {n_transactions:,} transactions and {n_entries:,} entries or more, and "
-            f"the limit is {MAX_TRANSACTIONS:,} transactions, or {MAX_TRANSACTIONS_AND_ENTRIES:,} "
-            "transactions and entries; mine it in partitions with ufim.dask.mine"
-        )
+    if n_transactions > MAX_TRANSACTIONS:
+        size, limit = f"{n_transactions:,} transactions", MAX_TRANSACTIONS
+    elif n_transactions + n_entries > MAX_TRANSACTIONS_AND_ENTRIES:
+        size = f"{n_transactions + n_entries:,} transactions and entries"
+        limit = MAX_TRANSACTIONS_AND_ENTRIES
+    else:
+        return
+    raise ValueError(
+        f"the data has {size} or more, and the limit is {limit:,}; "
+        "mine it in partitions with ufim.dask.mine"
+    )

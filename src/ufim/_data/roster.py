@@ -76,7 +76,8 @@ class Roster:
         labels = _labels(ids)
         positions = np.array([self._positions.get(_as_text(x), -1) for x in labels], np.intp)
         for row in np.flatnonzero(positions < 0):
-            raise ValueError(f"the data has {shown(labels[row])}, which is not in transactions")
+            label = shown(labels[row])
+            raise ValueError(f"the data has the transaction {label}; add it to transactions")
         return positions
 
 
