@@ -32,7 +32,8 @@ def run(tmp_path, monkeypatch, capsys):
     def run(command, data=None):
         Path("data").write_bytes(PHOTOS.read_bytes() if data is None else data.encode())
         status, printed = main(shlex.split(command)), capsys.readouterr()
-        return status, printed.out, re.sub("^The data was read as .*\n", "", printed.err)
+        output = printed.out.replace(os.linesep, "\n")
+        return status, output, re.sub("^The data was read as .*\n", "", printed.err)
 
     return run
 

@@ -199,7 +199,8 @@ cdef class LineParser(Builder):
         if parse_decimal(value, &p):
             return p
         with gil:
-            if (number := number_in(unquoted(decoded(value)))) is None:
+            number = number_in(unquoted(decoded(value)))
+            if number is None:
                 raise BadLine(self.line, "number", decoded(label), decoded(value))
             return number
 
