@@ -51,7 +51,7 @@ def from_matrix(
         return Transactions(_from_flags(matrix), labels)
     entries = compressed(matrix)
     if not are_probabilities(entries.data):
-        return validation.checked(entries, labels, policy, place)
+        return validation.checked(entries, labels, policy, place, labels)
     check_size(len(matrix), len(labels), entries.n_entries)
     return Transactions(entries, labels)
 
@@ -133,13 +133,14 @@ def from_csr(indptr: Any, indices: Any, data: Any, items: Items, asked: Layout) 
     if items is None:
         encoded = encode_integers([columns])
         check_size(n_items=encoded.n_distinct)
-        csr = bounds, encoded.codes, values
-        return validation.checked_and_sorted(csr, encoded.labels(), policy)
+        return validation.checked((bounds, encoded.codes, values), encoded.labels(), policy)
     labels = items if isinstance(items, range) else declared(items)
     if len(columns) and not 0 <= columns.min() <= columns.max() < len(labels):
         at = ((columns < 0) | (columns >= len(labels))).argmax()
         raise ValueError(f"indices[{at}] is {columns[at]}, but there are {len(labels)} items")
-    return validation.checked((bounds, columns.astype(np.int32), values), labels, policy)
+    return validation.checked(
+        (bounds, columns.astype(np.int32), values), labels, policy, items=labels
+    )
 
 
 def _vector(values: ArrayLike, name: str, kinds: str) -> NDArray[Any]:

@@ -4,8 +4,6 @@ What has columns, or is given options that speak of columns, becomes a Table. Ma
 `arrays`, and all other iterables to `iterables`. Only tables need pyarrow, which is slow to import.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping, Sized
 from functools import partial

@@ -1,7 +1,5 @@
 """Turn a column of labels into codes: small integers that count its distinct values."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial

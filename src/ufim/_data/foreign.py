@@ -1,7 +1,5 @@
 """Recognise and unwrap the objects of optional libraries, without importing those libraries."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 

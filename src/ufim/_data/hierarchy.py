@@ -5,8 +5,6 @@ and their exclusive groups, numbers the parents after the items, and works out e
 probabilities from its children's.
 """
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import chain

@@ -4,8 +4,6 @@ Rows are collected as baskets, and the result is then checked: what looks like a
 one, and what may be the rows of a long table raises a question.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping, Sized, ValuesView
 from operator import length_hint
@@ -17,7 +15,7 @@ from numpy.typing import NDArray
 from ufim._data import tuning
 from ufim._data.arrays import from_array
 from ufim._data.foreign import as_array
-from ufim._data.labels import Items, arrange, native, shown
+from ufim._data.labels import Items, native, shown
 from ufim._data.layout import Layout, Reading, UnclearLayout
 from ufim._data.objects import Collector, NotAnItem
 from ufim._data.transactions import Transactions
@@ -71,7 +69,7 @@ def from_iterable(
             return from_array(_matrix_or_raise(second_reading, _NO_MATRIX), items, asked)
         if is_open:
             _ask_about_pairs(csr, labels, first, names)
-    baskets = checked(csr, labels, policy, order=arrange(labels, items))
+    baskets = checked(csr, labels, policy, items=items)
     return baskets._replace(layout=asked._replace(format="baskets"))
 
 

@@ -4,8 +4,6 @@ A label is any hashable value. Inside ufim an item is its *code*, the position o
 the database's items, and `arrange` assigns those. Labels from a file are cleaned and typed here.
 """
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import Counter
@@ -90,6 +88,8 @@ def arrange(labels: Sequence[Any], items: Items = None) -> tuple[tuple[Any, ...]
 
     Equal labels share a position, and None has -1.
     """
+    if items is labels:
+        return tuple(labels), np.arange(len(labels), dtype=np.int32)
     if items is None:
         distinct = dict.fromkeys(labels)
         distinct.pop(None, None)

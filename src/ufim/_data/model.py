@@ -4,8 +4,6 @@ A `Model` holds those three options as the user gave them, and applies them to t
 finds or checks the groups, checks and keeps `existence`, and repeats each row by its count.
 """
 
-from __future__ import annotations
-
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -76,7 +74,8 @@ class Model(NamedTuple):
             are_whole = np.isfinite(counts) & (counts >= 0) & (counts == np.floor(counts))
             _refuse("counts", counts, are_whole, "a whole number of at least 0")
             counts = np.minimum(counts, 2.0**63)  # so that their sum stays finite
-            check_size(int(counts.sum()), 0, int(counts @ transactions.entries.row_lengths()))
+            sizes = counts * transactions.entries.row_lengths()
+            check_size(int(counts.sum()), 0, int(sizes.sum()))
             transactions = transactions.take(np.arange(len(counts)).repeat(counts.astype(np.intp)))
         return transactions
 

@@ -1,8 +1,6 @@
 """How items depend on each other: exclusive groups, and a hierarchy."""
 
-from __future__ import annotations
-
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -19,7 +17,7 @@ class Relations(NamedTuple):
     parents: Codes = NO_CODES  # each item's parent or -1; empty without a hierarchy
     are_declared: bool = False  # the groups are the caller's word, and not found in the data
 
-    def recoded(self, new_codes: Codes, n_items: int) -> Relations:
+    def recoded(self, new_codes: Codes, n_items: int) -> Self:
         """The same among `n_items` items, of which the i-th is now ``new_codes[i]``."""
         groups = tuple(tuple(new_codes[list(group)].tolist()) for group in self.groups)
         if not len(self.parents):

@@ -1,7 +1,5 @@
 """All the transactions that there are, of which a source may show only those with items."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from functools import partial
 from numbers import Number

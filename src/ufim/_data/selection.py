@@ -4,8 +4,6 @@ Both take time in proportion to what they return. To join, each part's items get
 all the items, and exclusive groups that share an item are merged and checked against every part.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial

@@ -4,8 +4,6 @@
 protocol works on either. Sums over the probabilities go through a `Backend`, and not through here.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable
 from typing import Any, Protocol, Self
 

@@ -1,7 +1,5 @@
 """Turn a source's numbers into checked probabilities, as every kind of input must end by doing."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,7 +11,7 @@ from ufim._base.checks import check_choice
 from ufim._data import limits
 from ufim._data.csr import ROUNDING, tidy
 from ufim._data.entries import DenseEntries, SparseEntries
-from ufim._data.labels import ItemLabels, arrange, shown
+from ufim._data.labels import ItemLabels, Items, arrange, shown
 from ufim._data.transactions import Transactions
 
 CsrArrays = tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]
@@ -94,14 +92,14 @@ def checked(
     labels: Sequence[Any],
     policy: Policy,
     place: PlaceOf = ROW_NUMBER,
-    order: tuple[ItemLabels, NDArray[np.int32]] | None = None,
+    items: Items = None,
 ) -> Transactions:
     """Check and compact arrays that we own, whose indices are positions in `labels`.
 
-    `order` gives the items and each label's position among them; by default they are `labels`.
+    The items are the labels, sorted, unless they are given.
     """
     indptr, indices, data = csr
-    items, recode = order or (tuple(labels), np.arange(len(labels), dtype=np.int32))
+    items, recode = arrange(labels, items)
     if policy.fills_missing:
         _fill_with_means(csr, recode)
     if fault := tidy(csr, recode, len(items), policy.skip_missing, policy.duplicates):
@@ -124,13 +122,6 @@ def _fill_with_means(csr: CsrArrays, recode: NDArray[np.int32]) -> None:
         sums = np.bincount(codes, np.where(is_missing, 0, values.clip(0, 1)))
         n_known = len(indptr) - 1 - np.bincount(codes, is_missing)
         values[is_missing] = np.minimum(sums / np.maximum(n_known, 1), 1)[codes[is_missing]]
-
-
-def checked_and_sorted(
-    csr: CsrArrays, labels: Sequence[Any], policy: Policy, place: PlaceOf = ROW_NUMBER
-) -> Transactions:
-    """As `checked`, for labels in order of appearance, which get sorted."""
-    return checked(csr, labels, policy, place, arrange(labels))
 
 
 def checked_dense(

@@ -34,7 +34,7 @@ from ufim._data.labels import as_ids, native, shown
 from ufim._data.layout import Layout
 from ufim._data.model import Model
 from ufim._data.transactions import Transactions
-from ufim._data.validation import Policy, checked_and_sorted
+from ufim._data.validation import Policy, checked
 from ufim.dask.passes import NeededLabels, Parts
 from ufim.dask.readers import labels_of_rows
 
@@ -176,7 +176,7 @@ class Regrouping(NamedTuple):
         csr = group_by_row(owners, used.codes, np.asarray(entries["probability"]), len(distinct))
         firsts = np.full(len(distinct), self.starts[-1])
         np.minimum.at(firsts, owners, places)
-        part = checked_and_sorted(csr, [items[code] for code in used.labels()], self.policy, place)
+        part = checked(csr, [items[code] for code in used.labels()], self.policy, place)
         return part._replace(make_ids=firsts.copy, metadata=pa.table(columns) if columns else None)
 
 

@@ -28,7 +28,7 @@ def refined(sample: Floats, group: Members, is_free: Flags) -> Members:
         scatter = np.abs(np.einsum("ij,ij->i", met, met) - met.sum(axis=1) ** 2 / len(lack))
         # Each item is set against the sum of the set's other items.
         pull = np.einsum("ij,j", met, lack) + is_member * scatter
-        of_others = np.abs(lack @ lack + is_member * (2 * pull - scatter))
+        of_others = np.abs(np.square(lack).sum() + is_member * (2 * pull - scatter))
         opposition = pull / (np.sqrt(scatter * of_others / len(lack)) + TINY)  # standard errors
         if adds_up_to_one(block):
             is_wanted = _odds(sample, group) > np.where(is_member, -2 * DOUBT, DOUBT)

@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 
 from ufim._data.entries import DenseEntries, Entries, concat
+from ufim._data.groups import Flags
 from ufim._data.groups.candidates import suggested_groups
 from ufim._data.groups.sums import RowNumbers, as_matrix, extreme_rows, spread_rows
 from ufim._data.relations import Groups
@@ -51,12 +52,11 @@ def find_groups(
     groups: Groups = ()
     while True:
         sample = take(spread_rows(n_rows, size))
-        groups, has_hint, rare = _suggested(sample, n_items, groups)
+        groups, has_hint, is_common = _suggested(sample, n_items, groups)
         if size >= n_rows:
             return groups
-        has_all = any(len(group) == n_items for group in groups)
-        seeks_rare = len(rare) <= (most if groups or has_hint else _FEW_RARE_ITEMS) and not has_all
-        sought = (rare if seeks_rare else ()) or groups
+        rare = _rare_items(is_common, most if groups or has_hint else _FEW_RARE_ITEMS)
+        sought = groups if not rare or groups == (tuple(range(n_items)),) else rare
         checked: set[tuple[int, ...]] = set()
         while sought:
             checked.update(sought)
@@ -77,9 +77,15 @@ def may_show_a_group(entries: Entries, n_items: int) -> bool:
         return False
     size = _first_size(_MOST_ROWS, n_items)
     sample = entries.take(spread_rows(entries.n_rows, size))
-    groups, has_hint, rare = _suggested(sample, n_items)
-    has_rare = len(rare) <= _FEW_RARE_ITEMS and len(extreme_rows(entries, rare, n_items)) > 0
-    return entries.n_rows < size or bool(groups) or has_hint or has_rare
+    groups, has_hint, is_common = _suggested(sample, n_items)
+    rare_rows = extreme_rows(entries, _rare_items(is_common, _FEW_RARE_ITEMS), n_items)
+    return bool(entries.n_rows < size or groups or has_hint or len(rare_rows))
+
+
+def _rare_items(is_common: Flags, most: int) -> Groups:
+    """Return each item that is not common as a group of one, unless there are too many."""
+    rare = np.flatnonzero(~is_common)
+    return tuple(zip(rare.tolist())) if len(rare) <= most else ()
 
 
 def _first_size(n_rows: int, n_items: int) -> int:
@@ -89,19 +95,18 @@ def _first_size(n_rows: int, n_items: int) -> int:
     return max(min(wanted, _FIRST_CELLS // n_items), fewest)
 
 
-def _suggested(sample: Entries, n_items: int, earlier: Groups = ()) -> tuple[Groups, bool, Groups]:
-    """Return a sample's groups, whether more rows might show another, and its rare items.
+def _suggested(sample: Entries, n_items: int, earlier: Groups = ()) -> tuple[Groups, bool, Flags]:
+    """Return a sample's groups, whether more rows might show another, and its common items.
 
-    A rare item is uncertain in too few rows to be placed. Each is returned as a group of one.
+    Any other item is uncertain in too few rows to be placed.
     """
     if isinstance(sample, DenseEntries):
         counts = ((sample.columns > 0) & (sample.columns < 1)).sum(axis=1)
     else:
         counts = np.bincount(sample.indices[sample.data < 1], minlength=n_items)
     is_common = counts >= min(_COMMON_ROWS, sample.n_rows // 4)
-    rare = tuple(zip(np.flatnonzero(~is_common)[: _MOST_ROWS + 1].tolist()))
-    if not counts.any():
-        return (), False, rare
+    if not np.count_nonzero(counts):
+        return (), False, is_common
     used, matrix = as_matrix(sample, n_items)
     seeds = [np.isin(used, group).nonzero()[0] for group in earlier]
     groups, has_hint = suggested_groups(matrix, is_common[used], seeds)
@@ -111,4 +116,4 @@ def _suggested(sample: Entries, n_items: int, earlier: Groups = ()) -> tuple[Gro
     for at, group in enumerate(codes):
         if len(group) == len(used) or (n_items**2 > _MOST_CELLS and 2 * len(group) > len(used)):
             codes[at] = np.append(group, np.setdiff1d(np.arange(n_items), used))
-    return tuple(sorted(tuple(np.sort(group).tolist()) for group in codes)), has_hint, rare
+    return tuple(sorted(tuple(np.sort(group).tolist()) for group in codes)), has_hint, is_common

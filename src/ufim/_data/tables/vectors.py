@@ -77,7 +77,7 @@ def from_vectors(
         csr = group_by_row(rows, codes, np.broadcast_to(1.0, len(rows)), n_rows)
         return Transactions(SparseEntries(*csr), items)
     values = np.concatenate([values for values, _ in stored], dtype=np.float64)
-    return checked(group_by_row(rows, codes, values, n_rows), items, policy, place)
+    return checked(group_by_row(rows, codes, values, n_rows), items, policy, place, items)
 
 
 def _without_zeros(vector: ItemVector) -> tuple[NDArray[Any], NDArray[Any]]:
