@@ -47,6 +47,18 @@ def test_a_rough_slice_gives_way_to_the_true_one():
     assert set(ask().itemsets) == {(1,), (2,)}
 
 
+@pytest.mark.parametrize("softness", [0, 0.2])
+def test_distinct_rows_are_the_same_among_listed_findings_as_by_searches(softness, tune):
+    random = np.random.default_rng(1)
+    held = random.random((4000, 9)) < 0.4
+    y = random.random(4000) < 0.1 + 0.25 * sum(held[:, i] & held[:, i + 1] for i in (0, 2, 4))
+    scores, answers = held * (1 - softness * random.random(held.shape)), []
+    for most in (0, 10**6):
+        tune(LISTED_PER_SET_MET=most)
+        answers.append(list(ufim.contrast(scores, y, strata=np.arange(4000) % 3)))
+    assert answers[0] == answers[1] and len(answers[0]) >= 3
+
+
 def test_amounts_have_means_and_no_lift_if_some_are_negative():
     (row,) = found = ufim.contrast(FRAME, LOSS)
     np.testing.assert_array_equal(slices(found), [COOKS])

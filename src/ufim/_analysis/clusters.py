@@ -5,17 +5,17 @@ each item's autocorrelation, with the next row and within blocks of rows. It dec
 the itemsets, since deciding for each lets too much through.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from ufim._analysis import tuning
 from ufim._analysis.row_sums import RowSums
-from ufim._analysis.variables import Outcome, Strata, groups_of
+from ufim._analysis.supports import SupportTable
+from ufim._analysis.variables import Outcome, Strata, groups_of, strata_of
+from ufim._backends.backend import Backend
 from ufim._backends.plan import backend_of
 from ufim._base.ragged import Codes, Floats
 from ufim._base.tolerances import SCREENING_SLACK
@@ -32,36 +32,50 @@ _HARMLESS_INFLATION = 0.1  # the share by which two items' drifts may raise thei
 _MOST_PERSISTENCE = 0.45  # at which blocks of √n rows were found to be too short
 
 
-class Clusters(NamedTuple):
-    """The rows with their clusters, and what a result says of those."""
+class Grouping(NamedTuple):
+    """One call's table of supports, with its strata and clusters, and how a result shows those."""
 
-    rows: RowSums
-    shown: Any = None  # the option's value: the columns' names, "blocks" or False
-
-    @property
-    def parameters(self) -> dict[str, Any]:
-        n_clusters = self.rows.clusters.n_groups
-        return {"clusters": self.shown, "n_clusters": n_clusters if n_clusters > 1 else None}
+    table: SupportTable
+    variables: dict[str, Any]  # the strata and the outcome, which a result keeps
+    parameters: dict[str, Any]
 
     def notes(self, n_set_aside: int) -> tuple[str, ...]:
-        """Return the sentence for a title that says that blocks were used."""
-        if self.shown != "blocks":
-            return ()
-        if not n_set_aside:
-            return (f"{BLOCKS_NOTE}, which set aside no findings.",)
-        set_aside = f"which set aside {counted(n_set_aside, 'finding')}"
-        return (f"{BLOCKS_NOTE}, {set_aside}; if their order means nothing, give clusters=False.",)
+        """Return a title's sentences on the rows that were left out, or taken in blocks."""
+        notes, outcome = [], self.variables["outcome"]
+        if outcome is not None and not outcome.is_known.all():
+            unknown = counted(np.count_nonzero(~outcome.is_known), "transaction")
+            notes.append(f"It leaves out {unknown} without an outcome.")
+        if self.parameters["clusters"] == "blocks":
+            advice = "; if their order means nothing, give clusters=False"
+            found = counted(n_set_aside, "finding") + advice if n_set_aside else "no findings"
+            notes.append(f"{BLOCKS_NOTE}, which set aside {found}.")
+        return tuple(notes)
 
 
-def clusters_of(given: Any, rows: RowSums, outcome: Outcome | None, exclude: Codes) -> Clusters:
-    """Read `clusters`: "auto", False, or any of the forms of `strata`."""
-    if given is None or given is False:
-        return Clusters(rows, False)
+def grouping_of(
+    backend: Backend, strata: Any, clusters: Any, exclude: Codes, outcome: Outcome | None = None
+) -> Grouping:
+    """Read `strata`, and `clusters`: "auto", False, or any of the forms of `strata`."""
+    source, strata = backend.source, strata_of(backend.source, strata)
+    if outcome is not None and not outcome.is_known.all():  # the other rows get the weight 0
+        backend = backend_of(source._weighted(outcome.is_known * 1.0), backend.threads)
+    rows, alike, shown = RowSums.of(backend, strata), None, cast(Any, False)
+    if isinstance(clusters, str) and clusters == "auto":
+        alike = _blocks_if_ordered(rows, outcome, exclude)
+        shown = alike and "blocks"
+    elif clusters is not None and clusters is not False:
+        alike = _given_clusters(source, clusters, outcome)
+        shown = alike.names
+    parameters = {"strata": strata and strata.names, "n_strata": strata and strata.n_groups}
+    parameters |= {"clusters": shown, "n_clusters": alike and alike.n_groups}
+    table = SupportTable(replace(rows, clusters=alike or rows.clusters))
+    return Grouping(table, {"strata": strata, "outcome": outcome}, parameters)
+
+
+def _given_clusters(source: Any, given: Any, outcome: Outcome | None) -> Strata:
     if given is True:
         raise ValueError('clusters is "auto", False, a vector or names of columns, not True')
-    if isinstance(given, str) and given == "auto":
-        return _blocks_if_ordered(rows, outcome, exclude)
-    codes, n_clusters, names = clusters = groups_of(rows.backend.source, "clusters", given)
+    codes, n_clusters, _ = clusters = groups_of(source, "clusters", given)
     if outcome is not None:
         n_clusters = int(np.count_nonzero(np.bincount(codes[outcome.is_known])))
     if n_clusters < FEWEST_CLUSTERS:
@@ -69,14 +83,14 @@ def clusters_of(given: Any, rows: RowSums, outcome: Outcome | None, exclude: Cod
             f"clusters: {n_clusters} are too few to test anything, which takes at least "
             f"{FEWEST_CLUSTERS}; to compare rows within a few large groups, give those as strata"
         )
-    return Clusters(replace(rows, clusters=clusters), names)
+    return clusters
 
 
-def _blocks_if_ordered(rows: RowSums, outcome: Outcome | None, exclude: Codes) -> Clusters:
-    """Use blocks of √n or 2√n rows if two of the items and the outcome are autocorrelated."""
+def _blocks_if_ordered(rows: RowSums, outcome: Outcome | None, exclude: Codes) -> Strata | None:
+    """Return blocks of √n or 2√n rows if two of the items and the outcome are autocorrelated."""
     n, layout = rows.n_rows, rows.backend.source.layout
     if n < FEWEST_CLUSTERS**2 or (layout and layout.counts is not None):
-        return Clusters(rows)
+        return None
     n_placed, strata = n, rows.strata
     if layout and layout.transactions:  # which adds the empty ones at the end, out of their order
         n_placed = len(np.trim_zeros(rows.by_row(_fingerprints), "b"))
@@ -85,15 +99,13 @@ def _blocks_if_ordered(rows: RowSums, outcome: Outcome | None, exclude: Codes) -
     if outcome is not None and series:
         series += _of_outcome(outcome, rows)
     if len(series) < 2 or _is_tally(rows, outcome):
-        return Clusters(rows)
+        return None
     # It takes two series to go together, so the second most persistent one sets the length.
     n_blocks = math.isqrt(n)
     if sorted(series)[-2] > _MOST_PERSISTENCE:
         n_blocks = max(n_blocks // 2, FEWEST_CLUSTERS)
-    blocks = np.concatenate(
-        [np.arange(m) * n_blocks // max(m, 1) for m in (n_placed, n - n_placed)]
-    )
-    return Clusters(replace(rows, clusters=Strata(blocks, int(blocks.max()) + 1)), "blocks")
+    blocks = [np.arange(m) * n_blocks // max(m, 1) for m in (n_placed, n - n_placed)]
+    return Strata(np.concatenate(blocks), n_blocks)
 
 
 def _persistences(rows: RowSums, items: Codes) -> list[float]:

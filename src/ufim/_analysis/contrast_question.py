@@ -8,8 +8,6 @@ Other outcomes are first scaled to lie from 0 to 1, and turned round to find wha
 search runs on a third table, of the *gains* Σ p max(y − ȳ, 0), which bound an excess more tightly.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -18,37 +16,31 @@ from ufim._analysis.inference import SHARED_ERROR, Tester
 from ufim._analysis.known_sets import EMPTY_SET
 from ufim._analysis.question import Question, Settings, lift_columns
 from ufim._analysis.rank_by import RANKING_MEASURES, SupersetLimits
-from ufim._analysis.row_sums import RowSums
 from ufim._analysis.supports import SupportTable
 from ufim._analysis.sweep import ContrastForecaster, Forecaster
-from ufim._analysis.variables import Outcome, Strata
-from ufim._backends.backend import Backend
-from ufim._backends.plan import backend_of
 from ufim._base.ragged import Codes, Floats
 from ufim._base.tolerances import SCREENING_SLACK, TIE
 from ufim._search.levels import MEAN, VARIANCE
 from ufim._stats.chance import least_log_p_within
 
 
-def known_rows(backend: Backend, strata: Strata | None, outcome: Outcome) -> RowSums:
-    """Return the transactions, of which those without an outcome have the weight 0."""
-    if not outcome.is_known.all():
-        known = backend.source._weighted(outcome.is_known.astype(np.float64))
-        backend = backend_of(known, backend.threads)
-    return RowSums.of(backend, strata)
-
-
 class Contrast(Question):
     """Sets an itemset's hits against its support times the outcome's rate, stratum by stratum.
 
-    `outcomes` has NaN in the rows that `known_rows` has left out. With `is_item`, the outcome comes
-    from the same scorer as the items, and may share their errors.
+    `outcomes` has NaN in the rows without one, whose weight is 0. With `is_item`, the outcome comes
+    from the same scorer as the items, and may share their errors. `are_few` says that only a few
+    thousand given itemsets will be examined, so that nothing is worth preparing for a search.
     """
 
     shortest, n_rough_products = 1, 2
 
     def __init__(
-        self, supports: SupportTable, outcomes: Floats, settings: Settings, is_item: bool = False
+        self,
+        supports: SupportTable,
+        outcomes: Floats,
+        settings: Settings,
+        is_item: bool = False,
+        are_few: bool = False,
     ) -> None:
         # The outcome is offset + scale * y, where y is from 0 to 1 and is to be raised.
         low, high = float(np.nanmin(outcomes)), float(np.nanmax(outcomes))
@@ -61,7 +53,7 @@ class Contrast(Question):
         self._offset, self._scale = (low, high - low) if settings.sign > 0 else (high, low - high)
         self.y = y = np.abs(np.nan_to_num((outcomes - self._offset) / self._scale)).clip(0, 1)
 
-        self.hits = hits = supports.weighted(y)
+        self.hits = hits = supports.weighted(y, are_few)
         self.supports, self._by_stratum = supports, supports.by_stratum
         self._sizes = supports.values[EMPTY_SET, self._by_stratum].copy()
         self._inverse_sizes = 1 / np.where(self._sizes > 0, self._sizes, 1)
@@ -72,7 +64,7 @@ class Contrast(Question):
         # The least chance that the threshold allows. It is 0 if a stratum has no hits.
         self._least_chance = settings.min_count * float(self._rates.min())
 
-        table, self._uses_gains = hits, by_leverage and not self._is_rate
+        table, self._uses_gains = hits, by_leverage and not (self._is_rate or are_few)
         if self._uses_gains:
             table = supports.weighted(np.maximum(y - self._rates[supports.rows.strata.codes], 0))
         super().__init__(table, Tester(supports, hits, 1, SHARED_ERROR * is_item, y), settings)
@@ -148,16 +140,9 @@ class Contrast(Question):
         name = "rate" if self._is_rate else "mean"
         with np.errstate(divide="ignore", invalid="ignore"):  # on new rows, a support may be 0
             means = self._offset + self._scale * np.minimum(hits[:, MEAN] / supports[:, MEAN], 1)
-            others = self._other_means(
-                supports[:, self._by_stratum], hits[:, self._by_stratum], means
-            )
-        return {
-            "expected_support": supports[:, MEAN],
-            "variance": supports[:, VARIANCE],
-            name: means,
-            f"other_{name}": others,
-            **lift_columns(compared, self.n),
-        }
+            others = self._other_means(supports, hits, means)
+        columns = {"expected_support": supports[:, MEAN], "variance": supports[:, VARIANCE]}
+        return columns | {name: means, f"other_{name}": others} | lift_columns(compared, self.n)
 
     def _other_means(self, supports: Floats, hits: Floats, means: Floats) -> Floats:
         """Return the outcome's mean without each itemset, adjusted as by Mantel and Haenszel.
@@ -165,6 +150,7 @@ class Contrast(Question):
         A rate is adjusted by their risk ratio, and any other mean by their difference, as is a rate
         of 0. With one stratum either gives the plain mean of the other transactions.
         """
+        supports, hits = supports[:, self._by_stratum], hits[:, self._by_stratum]
         others = np.maximum(self._sizes - supports, 0)
         weights = (supports * others) @ self._inverse_sizes
         inside = (hits * others) @ self._inverse_sizes

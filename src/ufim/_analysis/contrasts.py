@@ -1,24 +1,16 @@
 """Find what marks a group: subgroup discovery on expected supports."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
 
 from ufim._analysis.call import Call
-from ufim._analysis.clusters import clusters_of
-from ufim._analysis.contrast_question import Contrast, known_rows
+from ufim._analysis.clusters import grouping_of
+from ufim._analysis.contrast_question import Contrast
 from ufim._analysis.distinct import distinct_answers
 from ufim._analysis.findings import findings_call, result_of, search
-from ufim._analysis.supports import SupportTable
-from ufim._analysis.variables import (
-    column_names,
-    columns_of_conditions,
-    outcome_of,
-    strata_of,
-)
+from ufim._analysis.variables import column_names, columns_of_conditions, outcome_of
 from ufim._base.progress import Callback
 from ufim._base.ragged import Codes
 from ufim._base.threads import thread_count
@@ -86,42 +78,29 @@ def contrast(
     """
     data = _read_if_frame(data, thread_count(n_jobs), outcome, strata, clusters)
     call, settings = findings_call(shortest=1, **locals())
-    source = call.source
-    target, within = outcome_of(source, outcome), strata_of(source, strata)
+    target = outcome_of(call.source, outcome)
     if rank_by == "lift" and (target.values < 0).any():
         raise ValueError("an outcome with negative values has no lift; use rank_by='leverage'")
-    if target.groups:
-        settings = settings._replace(n_searches=len(target.groups))
     if len(target.item):
         settings = settings._replace(n_items=_leave_out(call, target.item))
-    settings = settings._replace(is_one_of_many=bool(distinct))
-    answers = []
+    n_searches, answers = len(target.groups) if target.groups else 1, []
+    settings = settings._replace(n_searches=n_searches, is_one_of_many=bool(distinct))
     with call.running() as run:
-        alike = clusters_of(
-            clusters, known_rows(run.backend, within, target), target, run.query.exclude
-        )
-        supports = SupportTable(alike.rows)
+        grouping = grouping_of(run.backend, strata, clusters, run.query.exclude, target)
         for group, values in target.each():
-            question = Contrast(supports, values, settings, len(target.item) > 0)
+            question = Contrast(grouping.table, values, settings, len(target.item) > 0)
             for answer in distinct_answers(question, run) if distinct else [search(question, run)]:
-                groups = (
-                    {} if group is None else {"group": np.full(len(answer.sets), group, object)}
-                )
-                answers.append(answer._replace(columns=groups | answer.columns))
+                first = {} if group is None else {"group": np.full(len(answer.sets), group, object)}
+                answers.append(answer._replace(columns=first | answer.columns))
     parameters = {"analysis": "contrast", "outcome": target.name, "distinct": bool(distinct)}
-    return result_of(source, run.parameters | parameters, answers, within, alike, target)
+    return result_of(call.source, run.parameters | parameters, answers, grouping)
 
 
 def _read_if_frame(data: Any, n_threads: int, outcome: Any, *groupings: Any) -> Any:
     """Read a frame as conditions, unless it is a table of scores or of items."""
     if not (hasattr(data, "__arrow_c_stream__") or is_instance(data, "pandas", "DataFrame")):
         return data
-    named = [
-        name
-        for given in (outcome, *groupings)
-        if given is not False
-        for name in column_names(given)
-    ]
+    named = [name for x in (outcome, *groupings) if x is not False for name in column_names(x)]
     columns = getattr(data, "column_names", getattr(data, "columns", ()))
     ignored = [name for name in columns if name in named]
     try:

@@ -15,17 +15,14 @@ Scores, bounds and tests all belong to the `Question`. Pairs that avoid each oth
 of 0, so for them step 3 goes by their chance instead.
 """
 
-from __future__ import annotations
-
 import math
 from itertools import accumulate
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ufim._analysis import tuning
 from ufim._analysis.call import Run
-from ufim._analysis.question import Question, check_length
+from ufim._analysis.question import Question
 from ufim._analysis.ranking import BestItemsets, ranking
 from ufim._analysis.sweep import Sweep
 from ufim._base.itemset_table import ItemsetTable
@@ -38,7 +35,7 @@ from ufim._search.apriori import Candidates
 from ufim._search.evaluator import ANY_SUPPORT
 from ufim._search.flattening import flatten
 from ufim._search.levels import MEAN, N_STATS, VARIANCE, Level, order_of
-from ufim._search.limits import Budget, TooManyItemsetsError, affordable
+from ufim._search.limits import TooManyItemsetsError, affordable, n_subsets
 from ufim._search.query import Query
 
 # Batches of itemsets that are worth extending: their free items, and their reach.
@@ -66,8 +63,28 @@ class Discovery:
         self._best = BestItemsets(self._k, ANY_SUPPORT)
         self._trial_bar = 0.0  # a score that k itemsets are known to reach
 
-    def best(self) -> Sets:
-        """Run the search, and return the best itemsets, best first."""
+    def best(self, among: Sets | None = None) -> Sets:
+        """Search all itemsets, or examine just the given ones. Return the best, best first."""
+        if among is None:
+            self._search()
+        else:
+            for _, rows in self._question.batches(among):
+                bar = self._bar(rows.shape[1])
+                self._test_and_keep(rows, self._question.appraise(rows, (bar, math.inf))[0], bar)
+        threads = self._backend.threads
+        offsets, codes, columns = flatten(self._best.levels(), self._n_items, False, threads)
+        sets = Sets(self._backend.source.items, offsets, codes)
+        return sets.take(ranking(columns["expected_support"], ANY_SUPPORT))
+
+    def can_afford_all(self, most: float) -> bool:
+        """Return whether there are at most so many itemsets, and no limit could cut them short."""
+        n_free = self._n_items - len(self._required) - len(self._query.exclude)
+        n_itemsets = n_subsets(self._query._replace(min_len=1), n_free)
+        return n_itemsets <= most and n_itemsets <= self._limit(n_itemsets, self.max_len)
+
+    # The steps, in order
+
+    def _search(self) -> None:
         if len(self._required):
             self._examine(np.empty((1, 0), np.int32))
         is_unseen = np.ones(self._n_items, bool)
@@ -94,20 +111,13 @@ class Discovery:
                 break
             level = self._worth_extending(self._examine_extensions(level))
 
-        threads = self._backend.threads
-        offsets, codes, columns = flatten(self._best.levels(), self._n_items, False, threads)
-        sets = Sets(self._backend.source.items, offsets, codes)
-        return sets.take(ranking(columns["expected_support"], ANY_SUPPORT))
-
-    # The steps, in order
-
-    def _common_enough(self, is_wanted: NDArray[np.bool_]) -> Codes:
+    def _common_enough(self, is_wanted: np.ndarray) -> Codes:
         """Return those of the wanted items whose counts allow a finding."""
         least = self._least_count(len(self._required) + 1)
         floor = with_margin(least, self._backend.source.n_transactions)
         return (is_wanted & (self._backend.means > floor)).nonzero()[0].astype(np.int32)
 
-    def _examine_pilot_pairs(self, singles: Extensible) -> tuple[NDArray[np.bool_], Extensible]:
+    def _examine_pilot_pairs(self, singles: Extensible) -> tuple[np.ndarray, Extensible]:
         """Examine the pairs of the items with the most reach. Return a mask of those items too."""
         rows, reach = _joined(singles)
         pilot = np.sort(rows[largest(reach, tuning.PILOT_ITEMS), 0])
@@ -123,7 +133,7 @@ class Discovery:
         pairs = pilot[np.argwhere(np.less.outer(pilot, pilot))]
         return is_pilot, self._examine(pairs[self._query.constraints.allow(pairs)])
 
-    def _examine_other_pairs(self, items: Codes, is_pilot: NDArray[np.bool_]) -> Extensible:
+    def _examine_other_pairs(self, items: Codes, is_pilot: np.ndarray) -> Extensible:
         """Examine the pairs that a miner finds, under a threshold that rises with the bar."""
         if is_pilot[items].all():
             return []
@@ -153,7 +163,7 @@ class Discovery:
                 search.narrow(at_the_bar())
         return found
 
-    def _examine_avoiding_pairs(self, items: Codes, is_pilot: NDArray[np.bool_]) -> None:
+    def _examine_avoiding_pairs(self, items: Codes, is_pilot: np.ndarray) -> None:
         """Examine the pairs whose chance is high enough for a count to fall that far under it."""
         if len(self._required):  # then each item has made a pair already
             return
@@ -180,9 +190,7 @@ class Discovery:
         length = len(self._required) + level.shape[1] + 1
         candidates, found, held, n_seen = Candidates(level), [], [], 0
         n_chunks = len(candidates.chunks)
-        order = [0] * n_chunks
-        if n_chunks > 1:  # in a random order, the chunks so far forecast the rest
-            order = np.random.default_rng(0).permutation(n_chunks).tolist()
+        order = np.random.default_rng(0).permutation(n_chunks)  # so the first forecast the rest
         for n_done, number in enumerate(order, 1):
             held.append(candidates.generate(candidates.chunks[number]))
             n_seen += len(held[-1])
@@ -261,7 +269,7 @@ class Discovery:
         length = len(self._required) + free.shape[1]
         if length > self._query.max_len or not len(free):
             return []
-        check_length(length)
+        self._question.check_length(length)
         found, step = [], self._question.rows_at_once(length)
         for start in range(0, len(free), step):
             part = free[start : start + step]
@@ -270,7 +278,7 @@ class Discovery:
             next_bar = self._bar(length + 1) if length < self._query.max_len else math.inf
             self._question.limit_memory()
             scores, reach = self._question.appraise(rows, (bar, next_bar))
-            self._test_and_keep(rows, scores, (scores > bar).nonzero()[0])
+            self._test_and_keep(rows, scores, bar)
             kept = (reach > next_bar).nonzero()[0]
             found.append((part.take(kept, axis=0), reach[kept]))
         return found
@@ -281,10 +289,10 @@ class Discovery:
             return free
         return np.sort(np.hstack([np.tile(self._required, (len(free), 1)), free]), axis=1)
 
-    def _test_and_keep(self, rows: Codes, scores: Floats, waiting: NDArray[np.intp]) -> None:
-        """Test the waiting rows, best first, for as long as they clear the bar that they raise."""
+    def _test_and_keep(self, rows: Codes, scores: Floats, bar: float) -> None:
+        """Test the rows, best first, for as long as they clear the bar, which they raise."""
         length, size = rows.shape[1], max(self._k, tuning.FIRST_TESTS)
-        level = self._question.log_level(length)
+        level, waiting = self._question.log_level(length), np.flatnonzero(scores > bar)
         while len(waiting):
             if len(waiting) > size:
                 waiting = waiting[np.argpartition(-scores[waiting], size)]
@@ -297,7 +305,7 @@ class Discovery:
             waiting = waiting[scores[waiting] > self._bar(length)]
             size *= tuning.GROWTH_OF_TESTS
 
-    def _passes(self, rows: Codes, level: float) -> NDArray[np.bool_]:
+    def _passes(self, rows: Codes, level: float) -> np.ndarray:
         """Test the rows, and remember those that came nearest for as long as none has passed."""
         if self._is_strict:
             log_p = self._question.log_p(rows, level)[:, 1]
@@ -373,17 +381,13 @@ class Discovery:
             are_pairs = length == len(self._required) + 2
             if settings.is_limit_auto if are_pairs else length > self._query.min_len:
                 return
-        limit = self._limit(n_itemsets, length)
-
-        def refusal(_: str) -> Exception:
+        if n_itemsets > (limit := self._limit(n_itemsets, length)):
             fewer = f"top_k={n_found}, " if 0 < n_found < self._k else ""
-            return TooManyItemsetsError(
+            raise TooManyItemsetsError(
                 f"more than {limit:,} itemsets of {length} items would have to be examined, with "
                 f"{n_found:,} found so far. Ask for less with {fewer}max_len={length - 1}, "
                 "min_support or include; to wait for the answer, give max_itemsets=None"
             )
-
-        Budget(limit, refusal).check(n_itemsets)
 
     def _report(self, fraction: float, length: int) -> None:
         """Report that this fraction of one length is done."""

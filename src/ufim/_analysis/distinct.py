@@ -2,23 +2,29 @@
 
 The best itemset is found, and the outcome is replaced by what a least-squares fit on the itemsets
 so far leaves over, within strata. That is searched in turn, until nothing is significant.
+
+Each must also be significant for the outcome itself, which few itemsets are. So where bars rule
+out little, those few are listed once, and the later searches examine no others.
 """
 
-from __future__ import annotations
-
 import math
+import sys
 from functools import partial
 from statistics import NormalDist
 
 import numpy as np
 
+from ufim._analysis import tuning
 from ufim._analysis.call import Run
 from ufim._analysis.contrast_question import Contrast
+from ufim._analysis.discovery import Discovery
 from ufim._analysis.findings import Answer, search
 from ufim._analysis.row_sums import existence_of
 from ufim._base.progress import Callback, Progress
 from ufim._base.ragged import Codes, Floats
 from ufim._base.tolerances import SCREENING_SLACK
+from ufim._data.database import Database
+from ufim._results.sets import Sets
 
 
 def distinct_answers(plain: Contrast, run: Run) -> list[Answer]:
@@ -34,20 +40,20 @@ def distinct_answers(plain: Contrast, run: Run) -> list[Answer]:
         means = np.bincount(strata, weights * values) / np.where(sizes > 0, sizes, 1)
         return np.asarray((values - means[strata]) * (weights > 0))
 
-    question, answers, kept = plain, list[Answer](), list[int]()
+    question, answers, kept, findings = plain, list[Answer](), list[int](), None
     vectors = centred(plain.y)[np.newaxis]  # the outcome's, and each itemset's
     while True:
         report = run.report and partial(_report_share, run.report, len(answers), len(kept), top_k)
-        answer = search(question, run._replace(query=query, report=report), question is plain)
+        answer = search(question, run._replace(query=query, report=report), not answers, findings)
         answers.append(answer._replace(columns=plain.described(answer.sets)) if answers else answer)
         if not len(answer.sets):
             return answers
         # The new itemset joins the fit. Its number is its row in `vectors`.
-        items = [rows.backend.source._probabilities(item) for item in answer.sets[0]]
-        vectors = np.vstack([vectors, centred(np.prod(items, axis=0))])
+        codes = answer.sets.codes
+        vectors = np.vstack([vectors, centred(rows.by_row(partial(_product, codes)))])
         products = (vectors * weights) @ vectors.T
         if plain.settings.alpha < 1:
-            least = -NormalDist().inv_cdf(math.exp(max(plain.log_level(len(items)), -700)))
+            least = -NormalDist().inv_cdf(math.exp(max(plain.log_level(len(codes)), -700)))
             for number in _needless(products, kept, plain.n, least):
                 kept.remove(number)
                 nothing = answer.sets.take(slice(0))
@@ -58,8 +64,17 @@ def distinct_answers(plain: Contrast, run: Run) -> list[Answer]:
         residuals = vectors[0] - slopes @ vectors[1:]
         if len(kept) == top_k or np.ptp(residuals) < SCREENING_SLACK:
             return answers
-        residuals[weights == 0] = np.nan
-        question, query = Remainder(plain, residuals), query._replace(max_len=answer.max_len)
+        query = query._replace(max_len=answer.max_len)
+        if findings is None and plain.settings.alpha < 1:
+            findings = _all_findings(plain, run._replace(query=query, report=None))
+        question = Remainder(plain, np.where(weights > 0, residuals, np.nan), findings is not None)
+
+
+def _all_findings(plain: Contrast, run: Run) -> Sets | None:
+    """List all that may be significant for the outcome, if the searches meet many sets anyway."""
+    everything = Discovery(plain, run._replace(query=run.query._replace(top_k=sys.maxsize)), False)
+    most = tuning.LISTED_PER_SET_MET * plain.supports.n_sets
+    return everything.best() if everything.can_afford_all(most) else None
 
 
 def _needless(products: Floats, kept: list[int], n: float, least: float) -> list[int]:
@@ -84,12 +99,16 @@ def _report_share(report: Callback, n_done: int, n_kept: int, top_k: int, step: 
     report(Progress(n_kept, min((n_done + (step.fraction or 1)) / top_k, 1)))
 
 
+def _product(codes: Codes, database: Database) -> Floats:
+    return database._transactions.entries.product(codes, database.n_items)
+
+
 class Remainder(Contrast):
     """A contrast of residuals, whose findings must be findings for the outcome itself too."""
 
-    def __init__(self, plain: Contrast, residuals: Floats) -> None:
+    def __init__(self, plain: Contrast, residuals: Floats, are_few: bool) -> None:
         settings = plain.settings._replace(sign=1)
-        super().__init__(plain.supports, residuals, settings)
+        super().__init__(plain.supports, residuals, settings, are_few=are_few)
         self._plain, self.tester.shared_error = plain, plain.tester.shared_error
 
     def limit_memory(self) -> None:

@@ -4,22 +4,18 @@
 result of the answers, with notes on blocks, on a search that stopped short and on the nearest miss.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ufim._analysis.call import Call, Run
-from ufim._analysis.clusters import Clusters
+from ufim._analysis.clusters import Grouping
 from ufim._analysis.discovery import Discovery
 from ufim._analysis.inference import ALTERNATIVES
-from ufim._analysis.question import UNCLUSTERED, Question, Settings
+from ufim._analysis.question import UNCLUSTERED, Question, Settings, n_set_aside
 from ufim._analysis.rank_by import RANKING_MEASURES
-from ufim._analysis.variables import Outcome, Strata, strata_parameters
 from ufim._base.checks import check_choice, check_number, check_whole
 from ufim._base.progress import Progress
-from ufim._base.ragged import offsets_of
 from ufim._base.tolerances import LEAST_THRESHOLD
 from ufim._data.source import Source
 from ufim._results.heading import Heading, counted
@@ -38,7 +34,7 @@ class Answer(NamedTuple):
     columns: dict[str, Any]
     max_len: int  # that it reached
     n_set_aside: int  # of the best, which passed but for the clusters
-    nearest: tuple[tuple[float, float, str], ...] = ()  # if nothing passed: p-values and a note
+    nearest: tuple[float, float, str] | None = None  # if nothing passed: p-values and a note
 
 
 def findings_call(
@@ -76,28 +72,28 @@ def findings_call(
     return call, settings._replace(is_length_auto=is_length_auto, sign=ALTERNATIVES[alternative])
 
 
-def search(question: Question, run: Run, wants_nearest: bool = True) -> Answer:
-    """Find the best itemsets that pass the test.
+def search(
+    question: Question, run: Run, wants_nearest: bool = True, among: Sets | None = None
+) -> Answer:
+    """Find the best itemsets that pass the test, of all or `among` some.
 
     The whole test reads the rows, and its screen does not. So the search first trusts the screen,
     and only its best are tested. If some of those fail, and have kept others out, it runs again.
     """
     alpha, discovery = question.settings.alpha, Discovery(question, run, is_strict=False)
-    sets = discovery.best()
-    unclustered, passes = (question.adjusted_p_values(sets) <= alpha).T
-    if len(sets) == run.query.top_k and not passes.all():
+    sets = discovery.best(among)
+    p_values = question.described(sets, question.p_values)
+    best = sets.take(np.flatnonzero(p_values["adjusted_p_value"] <= alpha))
+    if len(best) < len(sets) == run.query.top_k:
         report = run.report
         again = report and (lambda progress: report(Progress(progress.itemsets, None)))
         discovery = Discovery(question, run._replace(report=again), is_strict=True)
-        best = discovery.best()
-    else:
-        best = sets.take(np.flatnonzero(passes))
-    n_set_aside = int(np.count_nonzero(unclustered & ~passes))
-    answer = Answer(best, question.described(best), discovery.max_len, n_set_aside)
-    if len(answer.sets) or not wants_nearest:
+        best = discovery.best(among)
+    answer = Answer(best, question.described(best), discovery.max_len, n_set_aside(p_values, alpha))
+    if len(best) or not wants_nearest:
         return answer
-    near = [sets, *(Sets.of_rows(sets.items, rows) for rows, _ in discovery.nearest.values())]
-    return answer._replace(nearest=tuple(_nearest(question, each) for each in near if len(each)))
+    near = Sets.joined(sets, *(Sets.of_rows(sets.items, r) for r, _ in discovery.nearest.values()))
+    return answer._replace(nearest=_nearest(question, near) if len(near) else None)
 
 
 def _nearest(question: Question, sets: Sets) -> tuple[float, float, str]:
@@ -114,20 +110,14 @@ def _nearest(question: Question, sets: Sets) -> tuple[float, float, str]:
 
 
 def result_of(
-    source: Source,
-    parameters: dict[str, Any],
-    answers: list[Answer],
-    strata: Strata | None,
-    clusters: Clusters,
-    outcome: Outcome | None = None,
+    source: Source, parameters: dict[str, Any], answers: list[Answer], grouping: Grouping
 ) -> Itemsets:
     """Join the answers' rows, and give them a heading."""
-    offsets = offsets_of(np.concatenate([answer.sets.lengths for answer in answers]))
-    codes = np.concatenate([answer.sets.codes for answer in answers])
+    sets = Sets.joined(*(answer.sets for answer in answers))
     names = [name for name in answers[0].columns if name not in UNCLUSTERED]
     columns = {name: np.concatenate([answer.columns[name] for answer in answers]) for name in names}
-    parameters = parameters | strata_parameters(strata) | clusters.parameters
-    notes = notes_on_rows(clusters, sum(answer.n_set_aside for answer in answers), outcome)
+    parameters = parameters | grouping.parameters
+    notes = grouping.notes(sum(answer.n_set_aside for answer in answers))
 
     lengths = [answer.max_len for answer in answers]
     if min(lengths) < (parameters["max_len"] or 0):
@@ -137,43 +127,28 @@ def result_of(
             "many; to wait for them, give max_itemsets=None.",
         )
         parameters["max_len"] = max(lengths)
-    if not len(codes):
+    if not len(sets):
         nothing = (
             "No itemset that differs from chance in that direction is common enough to test, apart "
             "from any that the options rule out or in which one item implies another."
         )
-        nearest = [each for answer in answers for each in answer.nearest]
+        nearest = [answer.nearest for answer in answers if answer.nearest]
         notes += (min(nearest)[-1] if nearest else nothing,)
     heading = heading_of(parameters, names, notes)
-    variables = {"strata": strata, "outcome": outcome}
-    return Itemsets(source, offsets, codes, columns, parameters, heading, variables)
-
-
-def notes_on_rows(clusters: Clusters, n_set_aside: int, outcome: Outcome | None) -> tuple[str, ...]:
-    """Return a title's sentences on the rows that were left out, or taken in blocks."""
-    n_unknown = 0 if outcome is None else int(np.count_nonzero(~outcome.is_known))
-    left_out = f"It leaves out {counted(n_unknown, 'transaction')} without an outcome."
-    return (left_out,) * (n_unknown > 0) + clusters.notes(n_set_aside)
+    return Itemsets(
+        source, sets.offsets, sets.codes, columns, parameters, heading, grouping.variables
+    )
 
 
 def heading_of(parameters: dict[str, Any], columns: list[str], notes: tuple[str, ...]) -> Heading:
     """Return the heading of a result of `surprising` or `contrast`."""
-    return Heading(
-        noun=f"{parameters['analysis']} itemset",
-        settings=(
-            "outcome",
-            "top_k",
-            "alpha",
-            "rank_by",
-            "correction",
-            *shown_settings(parameters),
-        ),
-        notes=notes,
-        shown=("itemsets", *(name for name in columns if name not in ("variance", "p_value"))),
-    )
+    noun = f"{parameters['analysis']} itemset"
+    settings = "outcome", "top_k", "alpha", "rank_by", *shown_settings(parameters)
+    shown = "itemsets", *(name for name in columns if name not in ("variance", "p_value"))
+    return Heading(noun=noun, settings=settings, notes=notes, shown=shown)
 
 
 def shown_settings(parameters: dict[str, Any]) -> tuple[str, ...]:
     """Return the names of the test's parameters that a title shows."""
     alternative = ("alternative",) if parameters["alternative"] != "greater" else ()
-    return *alternative, "strata", "n_strata", "clusters", "n_clusters"
+    return "correction", *alternative, "strata", "n_strata", "clusters", "n_clusters"

@@ -11,8 +11,6 @@ margin, in a table of supports; the second margin and what the two share, in a t
 No step can lower the p-value, so whatever fails one needs none of the later ones.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -64,9 +62,8 @@ class Tester:
 
     def screen(self, parts: Codes, tests: Codes, level: float | None) -> Floats:
         """Take the first step as `largest_log_p` does, with the rows shared among the threads."""
-        threads, values = self.supports.threads, (self.supports.values, self.hits.values)
-        test = partial(largest_log_p, *values, tests=tests, flags=threads.flags, level=level)
-        test = partial(test, sign=self.sign, allowance=self.shared_error, is_binary=self.is_binary)
+        threads = self.supports.threads
+        test = partial(largest_log_p, self, tests=tests, level=level, flags=threads.flags)
         n_tables = len(parts) * len(tests) * self.supports.n_strata
         return threads.map_rows(test, parts, n_tables / tuning.TABLES_WORTH_A_THREAD)
 

@@ -9,12 +9,10 @@ The search in discovery.py knows a question only by these methods. It skips what
 rule out, so a bound that is too tight loses findings in silence.
 """
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -56,13 +54,9 @@ class Question(ABC):
         self.table = table  # of the counts, or of what bounds their excess
         # The expected number of transactions, whatever their outcome.
         self.n = tester.supports.source.expected_n_transactions
-        self.tester, self.settings, self.threads = tester, settings, table.threads
-        self.is_fishers = tester.is_fishers
-
-    @property
-    def least_support(self) -> float:
-        """The least expected support of a finding. A test needs that of one transaction."""
-        return max(self.settings.min_count, self.settings.alpha < 1)
+        self.tester, self.settings, self.is_fishers = tester, settings, tester.is_fishers
+        # The least expected support of a finding. A test needs that of one transaction.
+        self.least_support = max(settings.min_count, settings.alpha < 1)
 
     def log_factor(self, length: int) -> float:
         """Return the logarithm of what a p-value is multiplied by, to allow for the search."""
@@ -74,6 +68,14 @@ class Question(ABC):
         if self.settings.alpha == 1:
             return math.inf
         return math.log(self.settings.alpha) - self.log_factor(length)
+
+    def check_length(self, length: int) -> None:
+        """Refuse an itemset that has too many splits to test."""
+        if length > LONGEST_TESTED:
+            raise ValueError(
+                f"an itemset of {length} items is too long to test, since each way to split it "
+                f"counts; the limit is max_len={LONGEST_TESTED}"
+            )
 
     def limit_memory(self) -> None:
         """Let the tables of supports start afresh, if they have grown too large."""
@@ -135,24 +137,20 @@ class Question(ABC):
         """Return the log p-values without and with clusters, as `Tester.log_p` does."""
         return self.tester.log_p(*self.splits(rows), level)
 
-    def adjusted_p_values(self, sets: Sets) -> Floats:
-        """Return two columns, without and with clusters, for sets of any lengths."""
-        log_p = np.empty((len(sets), 2))
-        for places, rows in self.batches(sets):
-            log_p[places] = self.log_p(rows) + self.log_factor(rows.shape[1])
-        return np.exp(np.minimum(log_p, 0))
+    def p_values(self, rows: Codes) -> dict[str, Floats]:
+        """Return a result's p-values, and the `UNCLUSTERED` ones."""
+        return p_values(self.log_p(rows), self.log_factor(rows.shape[1]))
 
     def tested(self, rows: Codes) -> dict[str, Floats]:
         """Return all of a result's columns, and the `UNCLUSTERED` ones."""
-        return self.columns(rows) | p_values(self.log_p(rows), self.log_factor(rows.shape[1]))
+        return self.columns(rows) | self.p_values(rows)
 
-    def described(self, sets: Sets) -> dict[str, Floats]:
-        """Return all of a result's columns, for sets of any lengths."""
-        if not len(sets):
-            return self.tested(np.empty((0, self.shortest), np.int32))
+    def described(self, sets: Sets, by: Callable[[Codes], Any] | None = None) -> dict[str, Floats]:
+        """Return the columns of `tested`, or of another method, for sets of any lengths."""
         columns: dict[str, Floats] = {}
-        for places, rows in self.batches(sets):
-            for name, values in self.tested(rows).items():
+        none = [(np.arange(0), np.empty((0, self.shortest), np.int32))]
+        for places, rows in self.batches(sets) if len(sets) else none:
+            for name, values in (by or self.tested)(rows).items():
                 columns.setdefault(name, np.empty(len(sets)))[places] = values
         return columns
 
@@ -163,15 +161,6 @@ class Question(ABC):
             for start in range(0, len(rows), step):
                 self.limit_memory()
                 yield places[start : start + step], rows[start : start + step]
-
-
-def check_length(length: int) -> None:
-    """Refuse an itemset that has too many splits to test."""
-    if length > LONGEST_TESTED:
-        raise ValueError(
-            f"an itemset of {length} items is too long to test, since each way to split it counts; "
-            f"the limit is max_len={LONGEST_TESTED}"
-        )
 
 
 def lift_columns(compared: Floats, n: float) -> dict[str, Floats]:
@@ -185,3 +174,8 @@ def p_values(log_p: Floats, log_factor: float | Floats) -> dict[str, Floats]:
     plain, adjusted = np.exp(log_p.T.copy()), np.exp(np.minimum(log_p.T.copy() + log_factor, 0))
     unclustered = dict(zip(UNCLUSTERED, (plain[0], adjusted[0]), strict=True))
     return {"p_value": plain[1], "adjusted_p_value": adjusted[1], **unclustered}
+
+
+def n_set_aside(columns: dict[str, Floats], alpha: float) -> int:
+    """Count the rows that fail only for the clusters."""
+    return int(np.sum((columns[UNCLUSTERED[1]] <= alpha) & (columns["adjusted_p_value"] > alpha)))

@@ -2,17 +2,14 @@
 
 Every question gives an itemset a *count*, and a *chance*: the count that it would have if there
 were no association. A measure turns those two into a score, and tells the search what it may skip.
+A score is positive where the count exceeds chance, and rises with the count.
 """
 
-from __future__ import annotations
-
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ufim._base.ragged import Floats
-
-Chance = TypeVar("Chance", float, Floats)
 
 
 class SupersetLimits(NamedTuple):
@@ -24,33 +21,21 @@ class SupersetLimits(NamedTuple):
     least_chance: float  # of any itemset that reaches the threshold; 0 if nothing is known
 
 
-class RankingMeasure(Protocol):
-    """A score that is positive where the count exceeds chance, and rises with the count."""
-
-    needs_threshold: bool  # or else the rarest itemsets would win
-
-    def score(self, counts: Floats, chances: Floats) -> Floats:
-        """Score itemsets whose chances are above 0 and below their counts."""
-
-    def bound(self, limits: SupersetLimits) -> Floats:
-        """Return the most that a superset of each itemset can score."""
-
-    def least_excess(self, score: float, least_chance: Chance) -> Chance | float:
-        """Return the least excess over chance with which an itemset can reach a score."""
-
-
 class Leverage:
     """The count less chance. A result shows it as a share of the transactions."""
 
-    needs_threshold = False
+    needs_threshold = False  # or else the rarest itemsets would win
 
     def score(self, counts: Floats, chances: Floats) -> Floats:
+        """Score itemsets whose chances are above 0 and below their counts."""
         return counts - chances
 
     def bound(self, limits: SupersetLimits) -> Floats:
+        """Return the most that a superset of each itemset can score."""
         return limits.most_excess
 
-    def least_excess(self, score: float, least_chance: Chance) -> float:
+    def least_excess(self, score: float, least_chance: Any) -> Any:
+        """Return the least excess with which an itemset reaches a score, for one chance or many."""
         return score
 
 
@@ -67,9 +52,10 @@ class Lift:
             return limits.most_lift
         return np.minimum(limits.most_lift, limits.most_count / limits.least_chance)
 
-    def least_excess(self, score: float, least_chance: Chance) -> Chance:
+    def least_excess(self, score: float, least_chance: Any) -> Any:
         return max(score - 1, 0) * least_chance
 
 
+RankingMeasure = Leverage | Lift
 # By the value of `rank_by`, which is also the name of a result's column.
 RANKING_MEASURES: dict[str, RankingMeasure] = {"leverage": Leverage(), "lift": Lift()}

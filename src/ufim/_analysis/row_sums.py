@@ -45,6 +45,7 @@ class Part:
         n_kept = np.count_nonzero(cells < len(stratum_of_cell))
         self.order = np.lexsort([positions, cells])[:n_kept]
         self.existence = self.sorted(existence_of(database))
+        self.is_whole = not (self.existence * (1 - self.existence)).any()  # so each is 0 or 1
         self.cells = self._ranges(cells[self.order].astype(np.int32), len(stratum_of_cell))
         self.strata = self._ranges(stratum_of_cell.take(self.cells.of_row), stratum_of_cell[-1] + 1)
 
@@ -61,8 +62,9 @@ class Part:
     def columns(self) -> ItemColumns:
         """The items' probabilities. Certain ones are bits, unless most words would be empty."""
         entries, n_items = self.database._transactions.entries, self.database.n_items
-        is_certain = not (_is_soft(self.database) or (self.existence * (1 - self.existence)).any())
-        if is_certain and n_items * entries.n_rows <= 64 * entries.n_entries:
+        most_rows = 64 if self.is_whole else tuning.ROWS_PER_WEIGHTED_BIT  # for each entry
+        is_certain = not _is_soft(self.database)
+        if is_certain and n_items * entries.n_rows <= most_rows * entries.n_entries:
             return BitColumns(entries.sparse(), n_items, self.order)
         is_in_order = np.array_equal(self.order, np.arange(entries.n_rows))
         codes = np.arange(n_items, dtype=np.int32)

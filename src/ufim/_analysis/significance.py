@@ -3,30 +3,25 @@
 An itemset gets the very test of `surprising`, over all its splits. A rule gets that of one split.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ufim._analysis.clusters import BLOCKS_NOTE, clusters_of
-from ufim._analysis.contrast_question import Contrast, known_rows
-from ufim._analysis.findings import heading_of, notes_on_rows, shown_settings
+from ufim._analysis.clusters import BLOCKS_NOTE, grouping_of
+from ufim._analysis.contrast_question import Contrast
+from ufim._analysis.findings import heading_of, shown_settings
 from ufim._analysis.inference import ALTERNATIVES
 from ufim._analysis.known_sets import EMPTY_SET
-from ufim._analysis.question import UNCLUSTERED, Settings, check_length, lift_columns, p_values
-from ufim._analysis.row_sums import RowSums
-from ufim._analysis.supports import SupportTable
+from ufim._analysis.question import UNCLUSTERED, Settings, lift_columns, n_set_aside, p_values
 from ufim._analysis.surprise import Surprise
-from ufim._analysis.variables import outcome_of, strata_of, strata_parameters
+from ufim._analysis.variables import outcome_of
 from ufim._backends.plan import backend_of
 from ufim._base.checks import check_choice
 from ufim._base.progress import Callback, Progress, reporting
 from ufim._base.ragged import Floats, renumber
 from ufim._base.threads import Threads, thread_count
 from ufim._data.source import Source
-from ufim._results.heading import Heading
 from ufim._results.itemsets import Itemsets
 from ufim._results.rules import Rules
 from ufim._results.sets import Sets
@@ -89,36 +84,27 @@ def significance(
     excluded = found.parameters.get("exclude") or ()
     with reporting(progress) as report, Threads(thread_count(n_jobs)) as threads:
         backend = backend_of(found.source, threads)
-        source = backend.source
-        within = strata_of(source, strata)
-        left_out = source.codes([item for item in excluded if item in source.items])
-        alike = clusters_of(clusters, RowSums.of(backend, within), None, left_out)
-        settings = Settings(len(source.items) - len(left_out), sign=ALTERNATIVES[alternative])
-        question = Surprise(SupportTable(alike.rows), settings)
+        items = backend.source.items
+        left_out = backend.source.codes([item for item in excluded if item in items])
+        grouping = grouping_of(backend, strata, clusters, left_out)
+        settings = Settings(len(items) - len(left_out), sign=ALTERNATIVES[alternative])
         columns = {name: np.full(len(found), np.nan) for name in (*_NAMES, *UNCLUSTERED)}
         test: Any = _test_rules if isinstance(found, Rules) else _test_itemsets
         n_done = 0
-        for places, values in test(found, question):
+        for places, values in test(found, Surprise(grouping.table, settings)):
             for name, column in columns.items():
                 column[places] = values.get(name, np.nan)
             n_done += len(places)
             if report is not None:
                 report(Progress(n_done, n_done / len(found)))
-    n_set_aside = _correct(columns, correction, _USUAL_ALPHA)
-    parameters: dict[str, Any] = {"correction": correction, "alternative": alternative}
-    parameters |= strata_parameters(within) | alike.parameters
-    heading = _with_test(found._heading, parameters, alike.notes(n_set_aside))
-    return found._with(columns, parameters, heading, {"strata": within, "outcome": None})
-
-
-def _with_test(heading: Heading, parameters: dict[str, Any], notes: tuple[str, ...]) -> Heading:
-    """Return a heading that also shows the test's settings, columns and notes."""
-    kept_notes = (note for note in heading.notes if not note.startswith(BLOCKS_NOTE))
-    return heading._replace(
-        settings=(*heading.settings, "correction", *shown_settings(parameters)),
+    notes, heading = grouping.notes(_correct(columns, correction, _USUAL_ALPHA)), found._heading
+    parameters = {"correction": correction, "alternative": alternative} | grouping.parameters
+    heading = heading._replace(
+        settings=(*heading.settings, *shown_settings(parameters)),
         shown=tuple(dict.fromkeys([*heading.shown, *_NAMES])) if heading.shown else (),
-        notes=(*kept_notes, *notes),
+        notes=(*(note for note in heading.notes if not note.startswith(BLOCKS_NOTE)), *notes),
     )
+    return found._with(columns, parameters, heading, grouping.variables)
 
 
 def tested_again(
@@ -147,42 +133,40 @@ def tested_again(
         raise ValueError("to test a contrast on new rows, give their outcome=")
     source = cast(Source, measured.source)
     target = outcome_of(source, kept["outcome"] if outcome is None else outcome)
-    groups, within = original.columns.get("group"), strata_of(source, strata)
+    groups = original.columns.get("group")
     if (groups is None) != (target.groups is None):
         kind = "bools or numbers" if groups is None else "classes"
         raise ValueError(f"the outcome of this contrast was {kind}, and so must the new one be")
     columns: dict[str, Any] = {} if groups is None else {"group": groups}
     settings = Settings(len(source.items), sign=ALTERNATIVES[alternative])
     with Threads(thread_count(n_jobs)) as threads:
-        rows = known_rows(backend_of(source, threads), within, target)
-        alike = clusters_of(clusters, rows, target, target.item)
-        supports = SupportTable(alike.rows)
+        grouping = grouping_of(backend_of(source, threads), strata, clusters, target.item, target)
         for group, values in target.each():
             places = np.arange(len(measured)) if groups is None else np.flatnonzero(groups == group)
-            question = Contrast(supports, values, settings, len(target.item) > 0)
+            question = Contrast(grouping.table, values, settings, len(target.item) > 0)
             for name, column in question.described(measured.itemsets.take(places)).items():
                 columns.setdefault(name, np.full(len(measured), np.nan))[places] = column
-    n_set_aside = _correct(columns, "holm", kept["alpha"] or _USUAL_ALPHA)
+    notes = grouping.notes(_correct(columns, "holm", kept["alpha"] or _USUAL_ALPHA))
     parameters = kept | {"outcome": target.name, "alternative": alternative, "correction": "holm"}
-    parameters |= strata_parameters(within) | alike.parameters
-    heading = heading_of(parameters, list(columns), notes_on_rows(alike, n_set_aside, target))
-    return measured._with(columns, parameters, heading, {"strata": within, "outcome": target})
+    parameters |= grouping.parameters
+    heading = heading_of(parameters, list(columns), notes)
+    return measured._with(columns, parameters, heading, grouping.variables)
 
 
 def _correct(columns: dict[str, Any], correction: str, alpha: float) -> int:
-    """Put the correction in the columns. Return how many rows fail only for the clusters."""
-    plain, unclustered = (columns.pop(name) for name in UNCLUSTERED)
-    adjusted = columns["adjusted_p_value"]
+    """Put the correction in the columns, and take the `UNCLUSTERED` ones out after counting."""
     if correction != "search":
         is_tested = ~np.isnan(columns["p_value"])
-        adjusted[is_tested] = adjusted_among(columns["p_value"][is_tested], correction)
-        unclustered[is_tested] = adjusted_among(plain[is_tested], correction)
-    return int(np.count_nonzero((unclustered <= alpha) & (adjusted > alpha)))
+        for plain, adjusted in (("p_value", "adjusted_p_value"), UNCLUSTERED):
+            columns[adjusted][is_tested] = adjusted_among(columns[plain][is_tested], correction)
+    count = n_set_aside(columns, alpha)
+    del columns[UNCLUSTERED[0]], columns[UNCLUSTERED[1]]
+    return count
 
 
 def _test_itemsets(found: Itemsets, question: Surprise) -> _Batches:
     """Test the itemsets, shortest first, so that their known supports serve the longer ones."""
-    check_length(int(found.itemsets.lengths.max(initial=0)))
+    question.check_length(int(found.itemsets.lengths.max(initial=0)))
     for places, rows in question.batches(found.itemsets):
         sets = Sets.of_rows(found.source.items, rows)
         question.table.admit(sets, found.expected_support[places], found.variance[places])

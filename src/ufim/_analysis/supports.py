@@ -29,7 +29,8 @@ class SupportTable(KnownSets):
     The sets' numbers last only until `limit_memory` is called.
     """
 
-    def __init__(self, rows: RowSums) -> None:
+    def __init__(self, rows: RowSums, are_few: bool = False) -> None:
+        self._are_few = are_few  # sets to come, so that walking the rows is the quicker way
         self.rows, self.backend, source = rows, rows.backend, rows.backend.source
         super().__init__(source, rows.backend.threads)
         (codes, self.n_strata, _), self.n_restarts = rows.strata, 0
@@ -42,10 +43,13 @@ class SupportTable(KnownSets):
             by_stratum = sums.ravel() if self.n_strata > 1 else [n]
             self.values = np.array([[n, sums[1].sum(), *by_stratum]])
 
-    def weighted(self, weights: Floats) -> SupportTable:
+    def weighted(self, weights: Floats, are_few: bool = False) -> SupportTable:
         """Return a table for the same transactions, whose existence is multiplied by these."""
         backend = backend_of(self.backend.source._weighted(weights), self.threads)
-        return SupportTable(RowSums(backend, self.rows.strata, self.rows.clusters, weights > 0))
+        rows = RowSums(backend, self.rows.strata, self.rows.clusters, weights > 0)
+        table = SupportTable(rows, are_few)
+        table._ranks = self._ranks
+        return table
 
     @cached_property
     def by_cell(self) -> SupportTable:
@@ -86,14 +90,14 @@ class SupportTable(KnownSets):
         return self.add(Sets(self.source.items, offsets, codes)).reshape(len(rows), len(masks))
 
     def _measure(self, rows: Codes) -> Floats:
-        if self.n_strata == 1:
+        if self.n_strata == 1 and not self._are_few:
             return super()._measure(rows)
 
         def walk(paths: Codes) -> Floats:
             sums = self.rows.reduce(StratumSums, paths[:, np.newaxis], (2, self.n_strata))
             return np.hstack([np.einsum("ijk->ij", sums), sums.reshape(len(sums), -1)])
 
-        return in_rank_order(walk, rows, *self._ranks)
+        return in_rank_order(walk, rows, *self._ranks)[:, : self.values.shape[1]]
 
     @cached_property
     def _ranks(self) -> tuple[Codes, Codes]:

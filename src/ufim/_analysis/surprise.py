@@ -4,24 +4,20 @@ An itemset is set against every way to split it in two, so its score, its bounds
 come from the supports of its subsets. _stats/chance.pyx does that arithmetic.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ufim._analysis.clusters import clusters_of
+from ufim._analysis.clusters import grouping_of
 from ufim._analysis.findings import findings_call, result_of, search
 from ufim._analysis.inference import Tester
 from ufim._analysis.question import Question, Settings, lift_columns
 from ufim._analysis.rank_by import SupersetLimits
-from ufim._analysis.row_sums import RowSums
 from ufim._analysis.supports import SupportTable
 from ufim._analysis.sweep import Forecaster, SurpriseForecaster
-from ufim._analysis.variables import columns_of_conditions, strata_of
+from ufim._analysis.variables import columns_of_conditions
 from ufim._base.progress import Callback
 from ufim._base.ragged import Codes, Floats
 from ufim._base.tolerances import LEAST_THRESHOLD, TIE
@@ -95,12 +91,10 @@ def surprising(
         max_len = 2
         max_itemsets = None if max_itemsets == "auto" else max_itemsets
     call, settings = findings_call(shortest=2, **locals())
-    within = strata_of(call.source, strata)
     with call.running() as run:
-        alike = clusters_of(clusters, RowSums.of(run.backend, within), None, run.query.exclude)
-        answer = search(Surprise(SupportTable(alike.rows), settings), run)
-    parameters = run.parameters | {"analysis": "surprising"}
-    return result_of(call.source, parameters, [answer], within, alike)
+        grouping = grouping_of(run.backend, strata, clusters, run.query.exclude)
+        answer = search(Surprise(grouping.table, settings), run)
+    return result_of(call.source, run.parameters | {"analysis": "surprising"}, [answer], grouping)
 
 
 class Surprise(Question):
@@ -113,7 +107,7 @@ class Surprise(Question):
         self._has_existence = self.n != table.source.n_transactions
         self._columns = columns_of_conditions(table.backend.source)
 
-    def are_apart(self, rows: Codes) -> NDArray[np.bool_]:
+    def are_apart(self, rows: Codes) -> np.ndarray:
         """Say of each itemset whether no two of its items are conditions on one column."""
         if self._columns is None:
             return np.ones(len(rows), bool)
@@ -148,26 +142,18 @@ class Surprise(Question):
         result[:, hopeful] = self._appraise(parts, rows, bars)
         return result
 
-    def _appraise(self, parts: NDArray[np.int32], rows: Codes, bars: tuple[float, float]) -> Floats:
+    def _appraise(self, parts: Codes, rows: Codes, bars: tuple[float, float]) -> Floats:
         """Appraise itemsets by the numbers of their subsets, with or without their own."""
-        scorer, extends = self._scorer(parts), bars[1] < math.inf
-        counts, chances, excess, lift = scorer.prospects(self.least_support, extends, True)
-        result = np.zeros((2, len(rows)))
-
-        def keep_hopeful(values: Floats, n_more_items: int) -> None:
-            chosen = (values > bars[n_more_items]).nonzero()[0]
-            level = self.log_level(rows.shape[1] + n_more_items)
-            # Pairs go on to the test, which is as quick and notes what came nearest.
-            is_pair = rows.shape[1] == 2 and not n_more_items
-            if self.is_fishers and level < math.inf and len(chosen) and not is_pair:
-                chosen = chosen[scorer.may_pass(chosen, level, of_supersets=n_more_items > 0)]
-            result[n_more_items][chosen] = values[chosen]
-
-        if rows.shape[1] >= self.shortest:
-            keep_hopeful(self.scores(counts, chances), 0)
-        if extends:
-            keep_hopeful(self.settings.measure.bound(SupersetLimits(counts, excess, lift, 0)), 1)
-        return result
+        measure, length, flags = self.settings.measure, rows.shape[1], self.table.threads.flags
+        levels = [self.log_level(length + i) if self.is_fishers else math.inf for i in (0, 1)]
+        scorer = SplitScorer(self.table.values, parts, self._has_existence)
+        least_excess = measure.least_excess(min(bars), 0)
+        counts, chances, excess, lift = scorer.prospects(
+            self.least_support, bars[1] < math.inf, least_excess, levels[0], levels[1], flags
+        )
+        reach = measure.bound(SupersetLimits(counts, excess, lift, 0))
+        result = np.stack([self.scores(counts, chances), reach])
+        return np.where(result > np.reshape(bars, (2, 1)), result, 0)
 
     def _appraise_avoidance(self, parts: Codes, rows: Codes, _: tuple[float, float]) -> Floats:
         """Score pairs by how far chance exceeds their support. No item is ruled out."""
@@ -187,27 +173,16 @@ class Surprise(Question):
         return SurpriseForecaster(self.tester, heads, tails)
 
     def splits(self, rows: Codes) -> tuple[Codes, Codes]:
-        return self.table.subsets(rows, np.arange(2 ** rows.shape[1])), _split_tests(rows.shape[1])
+        # A test has the masks of no item, of a split's two sides, and of all the items.
+        full = 2 ** rows.shape[1] - 1
+        sides = np.arange(1, full // 2 + 1, dtype=np.int32)
+        tests = np.column_stack([0 * sides, sides, full - sides, np.full_like(sides, full)])
+        return self.table.subsets(rows, np.arange(full + 1)), tests
 
     def columns(self, rows: Codes) -> dict[str, Floats]:
         parts, tests = self.splits(rows)
         own, splits = self.table.values.take(parts[:, -1], axis=0), parts[:, tests]
         best = (self.settings.sign * self.tester.chances(splits)).argmax(axis=1)
         compared = self.tester.against_chance(splits[np.arange(len(rows)), best])
-        return {
-            "expected_support": own[:, MEAN],
-            "variance": own[:, VARIANCE],
-            **lift_columns(compared, self.n),
-        }
-
-    def _scorer(self, parts: NDArray[np.int32]) -> SplitScorer:
-        return SplitScorer(self.table.values, parts, self._has_existence, self.threads.flags)
-
-
-def _split_tests(length: int) -> NDArray[np.int32]:
-    """Return a row for each split: the masks of no item, of its two sides and of all the items."""
-    full = 2**length - 1
-    tests = np.zeros((full // 2, 4), np.int32)
-    tests[:, 1] = sides = np.arange(1, len(tests) + 1)
-    tests[:, 2], tests[:, 3] = full - sides, full
-    return tests
+        supports = {"expected_support": own[:, MEAN], "variance": own[:, VARIANCE]}
+        return supports | lift_columns(compared, self.n)

@@ -90,6 +90,13 @@ LEAST_SHARE_FOR_VARIANCE = 1 / 16
 MOST_SUPPORTS_KEPT = 1 << 25
 SUPPORTS_AT_ONCE = 1 << 23
 
+# Distinct contrasts list all the findings once there are at most so many itemsets for each that has
+# been measured. On the Adult table that is after the first search, and is five times as quick.
+LISTED_PER_SET_MET = 16
+
+# Under soft weights, bits cost 0.12 ns for each row, and sparse columns 1.5 ns for each entry.
+ROWS_PER_WEIGHTED_BIT = 12
+
 # The order of the rows is first looked for in so many items, which often settles it.
 FIRST_SURVEYED = 32
 

@@ -4,8 +4,6 @@ A `RowMatcher` has already put their values in the transactions' order. Here str
 become numbers from 0, and an outcome becomes numbers or classes.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator
 from itertools import compress
 from numbers import Number
@@ -108,11 +106,6 @@ def columns_of_conditions(source: Source) -> NDArray[np.intp] | None:
 
     columns = columns_of_items(source.layout)
     return _numbered(np.fromiter((columns.get(item, item) for item in source.items), object))[1]
-
-
-def strata_parameters(strata: Strata | None) -> dict[str, Any]:
-    """Return the parameters that tell a result's reader of the strata."""
-    return {"strata": strata and strata.names, "n_strata": strata and strata.n_groups}
 
 
 def outcome_of(source: Source, given: Any) -> Outcome:

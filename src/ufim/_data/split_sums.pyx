@@ -64,7 +64,7 @@ cdef class StratumSums(RangeReducer):
 
     def __init__(self, part, out):
         RangeReducer.__init__(self, part.strata, out)
-        self.weights, self.takes_factors, self.takes_bits = part.existence, True, True
+        self.weights, self.takes_factors, self.takes_bits = part.existence, True, part.is_whole
 
     cdef int take(self, Py_ssize_t itemset, const RowVector* vector) except -1 nogil:
         cdef Py_ssize_t i, s, stop, start = 0, n_runs = 0

@@ -18,10 +18,10 @@ cdef class Reducer:
     cdef Py_ssize_t tile
     # A reducer sets this if it can take a dense vector as the two factors p.x and p.y.
     cdef bint takes_factors
-    # A reducer sets this if it would rather have `take_bits` called, where the columns are bits.
+    # A reducer whose weights are 0 or 1 may set this, to have columns of bits call `take_bits`.
     cdef bint takes_bits
-    # A reducer may set these, padded, in place of the columns' own. With bits they are 0 or 1.
-    cdef const double[::1] weights
+    # A reducer may set these, padded, in place of the columns' own.
+    cdef object weights
 
     cdef int take(self, Py_ssize_t itemset, const RowVector* vector) except -1 nogil
     cdef int take_bits(

@@ -28,18 +28,5 @@ class ItemColumns:
     def walk(self, steps: Codes, reducer: Reducer, flags: ThreadFlags | None = None) -> None: ...
 
 @final
-class DenseColumns(ItemColumns):
-    def __init__(
-        self, matrix: object, codes: Codes, rows: range, weights: Floats | None
-    ) -> None: ...
-
-@final
 class BitColumns(ItemColumns):
     def __init__(self, entries: object, n_items: int, rows: NDArray[np.intp]) -> None: ...
-
-@final
-class SparseColumns(ItemColumns):
-    def __init__(
-        self, entries: object, codes: Codes, n_items: int, rows: object, weights: Floats | None
-    ) -> None: ...
-    def filled_in(self) -> DenseColumns: ...

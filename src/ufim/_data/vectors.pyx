@@ -16,6 +16,7 @@ import numpy as np
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy
 
 from ufim._base.runtime cimport ThreadFlags, WorkMeter, count_work, meter_watching, new_meter
 from ufim._kernels.dispatch cimport kernels
@@ -37,6 +38,9 @@ cdef enum:
     ITEMSET
 
 ctypedef const int32_t[:, ::1] Steps
+
+# Row i has the eight bits of the byte i.
+cdef float[:, ::1] BITS = (np.arange(256)[:, np.newaxis] >> np.arange(8) & 1).astype(np.float32)
 
 
 def prefix_steps(const int32_t[:, ::1] paths not None, const int64_t[::1] order not None):
@@ -68,15 +72,11 @@ def prefix_steps(const int32_t[:, ::1] paths not None, const int64_t[::1] order 
 cdef class Reducer:
     """What a walk does with each itemset's vector. One thread uses it at a time."""
 
-    def __cinit__(self, *arguments, **options):
-        self.weights = None
-
     cdef int take(self, Py_ssize_t itemset, const RowVector* vector) except -1 nogil:
         """Take all or part of a vector, which is valid only during the call.
 
         An itemset's parts come in the order of their rows.
         """
-        return 0
 
     cdef int take_bits(
         self, Py_ssize_t itemset, const uint64_t* a, const uint64_t* b
@@ -94,13 +94,13 @@ def columns_of(entries, codes, Py_ssize_t n_items, rows=None, weights=None, bint
     if rows is None:
         rows = range(entries.n_rows)
     if hasattr(entries, "indptr"):
-        columns = SparseColumns(entries, codes, n_items, rows, weights)
+        columns = _SparseColumns(entries, codes, n_items, rows, weights)
         n_cells = np.count_nonzero(columns.lengths) * len(rows)
         is_full = columns.lengths.sum() * ROWS_PER_ENTRY_TO_FILL_IN > n_cells
         return columns.filled_in() if dense or is_full else columns
     if isinstance(rows, range):
-        return DenseColumns(entries.columns, codes, rows, weights)
-    return DenseColumns(entries.take(rows).columns, codes, range(len(rows)), weights)
+        return _DenseColumns(entries.columns, codes, rows, weights)
+    return _DenseColumns(entries.take(rows).columns, codes, range(len(rows)), weights)
 
 
 cdef class ItemColumns:
@@ -117,9 +117,7 @@ cdef class ItemColumns:
 
     def walk(self, const int32_t[:, ::1] steps, Reducer reducer not None, ThreadFlags flags=None):
         """Give the reducer the vector of each itemset that the steps complete."""
-        cdef Py_ssize_t step, n_levels = 0
-        for step in range(steps.shape[0]):
-            n_levels = max(n_levels, steps[step, DEPTH] + 1)
+        n_levels = np.asarray(steps)[:, <int>DEPTH].max(initial=-1) + 1
         reducer.meter = meter_watching(flags)
         weights = self.weights if reducer.weights is None else reducer.weights
         self.walk_levels(steps, n_levels, weights, reducer)
@@ -131,7 +129,7 @@ cdef class ItemColumns:
 
 
 @cython.final
-cdef class DenseColumns(ItemColumns):
+cdef class _DenseColumns(ItemColumns):
     """Column c is a range of ``matrix[codes[c]]``, which has floats or doubles, and is padded."""
 
     cdef const uint8_t[:, ::1] matrix  # the bytes of each item's column
@@ -200,13 +198,15 @@ cdef class BitColumns(ItemColumns):
         self, Steps steps, Py_ssize_t n_levels, const double[::1] weights, Reducer reducer
     ) except -1:
         # Row d has the rows that hold the current prefix's first d items.
-        prefixes = np.zeros((n_levels + 1, self.bits.shape[1]), "<u8")
-        has_weight = np.packbits(np.asarray(weights)[:self.n_rows] > 0, bitorder="little")
-        prefixes.view(np.uint8)[0, :len(has_weight)] = has_weight
-        cdef uint64_t[:, ::1] held = prefixes.astype(np.uint64)
-        cdef int32_t[::1] rows = np.empty(self.n_rows + 1, np.int32)
-        cdef RowVector vector = RowVector(plain_vector(&self.weights[0], 0), &rows[0], 0)
-        cdef Py_ssize_t step, depth, row, n_words = held.shape[1], last_step = steps.shape[0] - 1
+        cdef Py_ssize_t step, depth, n_words = self.bits.shape[1], last_step = steps.shape[0] - 1
+        cdef uint64_t[:, ::1] held = np.empty((n_levels + 1, n_words), np.uint64)
+        has_weight = np.zeros(64 * n_words, bool)
+        has_weight[:self.n_rows] = np.asarray(weights)[:self.n_rows]
+        held.base[0] = np.packbits(has_weight, bitorder="little").view("<u8")
+        cdef float[::1] marks = np.zeros(64 * n_words + PAD, np.float32)
+        cdef double[::1] products = np.zeros(padded(self.n_rows) + PAD)
+        cdef Vector factors = Vector(&weights[0], Values(&marks[0], True), self.n_rows)
+        cdef RowVector vector = RowVector(factors, NULL, 0)
         cdef const uint64_t* column
         with nogil:
             for step in range(steps.shape[0]):
@@ -215,14 +215,23 @@ cdef class BitColumns(ItemColumns):
                     kernels.intersect(&held[depth, 0], column, n_words, &held[depth + 1, 0])
                 if steps[step, ITEMSET] >= 0 and reducer.takes_bits:
                     reducer.take_bits(steps[step, ITEMSET], &held[depth, 0], column)
-                elif steps[step, ITEMSET] >= 0:  # any other reducer gets a list of the rows
-                    vector.p.n = 0
-                    for row in range(self.n_rows):
-                        rows[vector.p.n] = <int32_t>row
-                        vector.p.n += held[depth + 1, row >> 6] >> (row & 63) & 1
+                elif steps[step, ITEMSET] >= 0:  # any other reducer gets a dense vector
+                    unpack(&held[depth + 1, 0], n_words, &marks[0])
+                    if not reducer.takes_factors:
+                        kernels.multiply(factors.x, factors.y, factors.n, &products[0])
+                        vector.p = plain_vector(&products[0], factors.n)
                     reducer.take(steps[step, ITEMSET], &vector)
-                count_work(&reducer.meter, n_words + CYCLES_PER_STEP)
+                count_work(&reducer.meter, n_words * (1 if reducer.takes_bits else 64))
         return 0
+
+
+cdef inline void unpack(const uint64_t* words, Py_ssize_t n_words, float* out) noexcept nogil:
+    """Write a 0 or a 1 for each bit."""
+    cdef const float* bits = &BITS[0, 0]
+    cdef Py_ssize_t w, i
+    for w in range(n_words):
+        for i in range(8):
+            memcpy(out + 64 * w + 8 * i, bits + 8 * (words[w] >> 8 * i & 255), 8 * sizeof(float))
 
 
 # The vector of one prefix of the current itemset, in a walk of sparse columns.
@@ -235,7 +244,7 @@ cdef struct Prefix:
 
 
 @cython.final
-cdef class SparseColumns(ItemColumns):
+cdef class _SparseColumns(ItemColumns):
     """Column c has ``values[starts[c]:stops[c]]``, in the ascending `rows` at the same places."""
 
     cdef int64_t[::1] starts, stops
@@ -299,7 +308,7 @@ cdef class SparseColumns(ItemColumns):
             for c in range(codes.shape[0]):
                 for e in range(self.starts[c], self.stops[c]):
                     matrix[codes[c], self.rows[e]] = self.values[e]
-        dense = DenseColumns(matrix.base, codes, range(self.n_rows), self.weights[:self.n_rows])
+        dense = _DenseColumns(matrix.base, codes, range(self.n_rows), self.weights[:self.n_rows])
         dense.lengths = self.lengths
         return dense
 

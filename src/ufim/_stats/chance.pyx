@@ -13,7 +13,7 @@ subsets.
 import numpy as np
 
 from libc.math cimport INFINITY, M_LN2, ceil, sqrt
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from ufim._base.runtime cimport ThreadFlags, WorkMeter, count_work, meter_watching
@@ -57,85 +57,69 @@ cdef class SplitScorer:
     cdef const double[:, ::1] supports
     cdef const int32_t[:, ::1] parts
     cdef const double[::1] inverse_sizes
-    cdef double[:, ::1] bounds  # rows like those of `supports`, for itemsets that have none
+    cdef double[::1] bound  # a row like those of `supports`, for an itemset that has none
     cdef double[:, ::1] margins  # room for a test's table in each stratum
-    cdef Py_ssize_t n_strata
-    cdef int n_items
+    cdef Py_ssize_t n_strata, n_items
     cdef Py_ssize_t full  # the mask of all the items
     cdef Py_ssize_t row  # of `parts`: the current itemset
-    cdef int32_t[::1] best_splits  # for each itemset, one side of the split with the most chance
-    cdef double cycles_per_row
-    cdef bint is_measured
     cdef bint has_existence
-    cdef ThreadFlags flags
-    cdef WorkMeter meter
 
-    def __init__(self, supports, parts, bint has_existence, ThreadFlags flags not None):
+    def __init__(self, supports, parts, bint has_existence):
         self.supports, self.parts, self.has_existence = supports, parts, has_existence
-        self.flags, self.meter = flags, meter_watching(flags)
         sizes = supports[0, FIRST_STRATUM:FIRST_STRATUM + count_strata(self.supports)]
         self.inverse_sizes = np.divide(1, sizes, out=np.zeros(len(sizes)), where=sizes > 0)
         self.n_strata, self.full = len(sizes), (self.parts.shape[1] - 1) | 1
         self.n_items = int(self.full).bit_length()
-        self.cycles_per_row = CYCLES_PER_TEST + CYCLES_PER_STRATUM * self.full * self.n_strata
-        self.is_measured = self.full < self.parts.shape[1]
-        self.margins, self.best_splits = np.empty((len(sizes), 3)), np.ones(len(parts), np.int32)
-        if not self.is_measured:
-            self.bounds = np.empty((len(parts), self.supports.shape[1]))
+        self.margins, self.bound = np.empty((len(sizes), 3)), np.empty(supports.shape[1])
 
-    def prospects(self, double min_count, bint of_supersets, bint without_implied):
+    def prospects(
+        self, double min_count, bint of_supersets, double least_excess, double level,
+        double next_level, ThreadFlags flags not None,
+    ):
         """Return four rows: each itemset's support and its chance, and then the most excess over
         chance and the most lift that a proper superset can have, if those are asked for.
 
-        All four are 0 for an itemset under `min_count` and, with `without_implied`, for one that
-        holds an item that its others imply. The same is then true of its supersets.
-        Call this before the methods on p-values, which use what it finds.
+        All four are 0 for an itemset under `min_count`, and for one that holds an item that its
+        others imply. The same is then true of its supersets.
+
+        The chance is also 0 if quick bounds show that Fisher's log p-value is over `level`, and the
+        last two if those of all supersets are over `next_level`. The bounds are not worth trying
+        for an excess under `least_excess`. Pairs go on to the test itself, which is as quick.
         """
-        result = np.zeros((4, self.parts.shape[0]))
-        cdef double[:, ::1] out = result
-        cdef const double* own
+        cdef double[:, ::1] out = np.zeros((4, self.parts.shape[0]))
+        cdef const double* own = &self.bound[0]
+        cdef Py_ssize_t best_split, cycles = CYCLES_PER_STRATUM * self.full * self.n_strata
+        cdef double chance, excess
+        cdef WorkMeter meter = meter_watching(flags)
         with nogil:
             for self.row in range(self.parts.shape[0]):
-                count_work(&self.meter, self.cycles_per_row)
-                if not self.is_measured:
-                    self.bound_support(&self.bounds[self.row, 0])
-                elif without_implied and self.has_implied_item():
+                count_work(&meter, CYCLES_PER_TEST + cycles)
+                if self.full == self.parts.shape[1]:
+                    self.bound_support(&self.bound[0])
+                elif self.has_implied_item():
                     continue
-                own = self.own()
+                else:
+                    own = self.part(self.full)
                 if own[MEAN] < least_tie(min_count):
                     continue
-                out[0, self.row], out[1, self.row] = own[MEAN], self.most_chance()
-                if of_supersets:
-                    out[2, self.row], out[3, self.row] = self.most_excess(own), self.most_lift(own)
-        return result
-
-    def may_pass(self, const Py_ssize_t[::1] chosen not None, double level, bint of_supersets):
-        """Say of each chosen itemset whether its log p-value may be at or under the level.
-
-        With `of_supersets`, say whether that of some superset may be. Only quick bounds are used,
-        and they hold for Fisher's test alone.
-        """
-        result = np.zeros(chosen.shape[0], bool)
-        cdef uint8_t[::1] out = result
-        cdef Py_ssize_t i
-        with nogil:
-            for i in range(chosen.shape[0]):
-                self.row = chosen[i]
-                count_work(&self.meter, self.cycles_per_row)
-                if of_supersets or self.least_log_p_of_best_split() <= level:
-                    out[i] = self.least_log_p_of_supersets() <= level
-        return result
+                chance = self.most_chance(&best_split)
+                if level < INFINITY and self.n_items > 2 and own[MEAN] - chance > least_excess:
+                    chance *= self.may_pass(own, best_split, level)
+                out[0, self.row], out[1, self.row] = own[MEAN], chance
+                excess = self.most_excess(own) if of_supersets else 0
+                if excess <= least_excess or not of_supersets:
+                    continue
+                if next_level == INFINITY or self.least_log_p_of_supersets(own) <= next_level:
+                    out[2, self.row], out[3, self.row] = excess, self.most_lift(own)
+        return out.base
 
     cdef inline const double* part(self, Py_ssize_t mask) noexcept nogil:
         return &self.supports[self.parts[self.row, mask], 0]
 
-    cdef inline const double* own(self) noexcept nogil:
-        return self.part(self.full) if self.is_measured else &self.bounds[self.row, 0]
-
-    cdef inline const double* item(self, int i) noexcept nogil:
+    cdef inline const double* item(self, Py_ssize_t i) noexcept nogil:
         return self.part(<Py_ssize_t>1 << i)
 
-    cdef inline const double* without(self, int i) noexcept nogil:
+    cdef inline const double* without(self, Py_ssize_t i) noexcept nogil:
         return self.part(self.full ^ <Py_ssize_t>1 << i)
 
     cdef inline double share(self, const double* a, Py_ssize_t s) noexcept nogil:
@@ -149,18 +133,19 @@ cdef class SplitScorer:
             total += a[FIRST_STRATUM + s] * b[FIRST_STRATUM + s] * self.inverse_sizes[s]
         return total
 
-    cdef double most_chance(self) noexcept nogil:
+    cdef double most_chance(self, Py_ssize_t* best_split) noexcept nogil:
         """Return the most that chance gives the itemset over its splits, and note that split."""
         cdef Py_ssize_t mask
         cdef double chance, most = 0
+        best_split[0] = 1
         for mask in range(1, (self.full + 1) // 2):
             chance = self.chance(self.part(mask), self.part(self.full ^ mask))
             if chance > most:
-                most, self.best_splits[self.row] = chance, <int32_t>mask
+                most, best_split[0] = chance, mask
         return most
 
     cdef bint has_implied_item(self) noexcept nogil:
-        cdef int i
+        cdef Py_ssize_t i
         for i in range(self.n_items):
             if self.part(self.full)[MEAN] >= least_tie(self.without(i)[MEAN]):
                 return True
@@ -175,23 +160,24 @@ cdef class SplitScorer:
             margins[s - FIRST_STRATUM] = Margins(self.part(0)[s], a[s], b[s])
         return margins
 
-    cdef double least_log_p_of_best_split(self) noexcept nogil:
-        """Bound the itemset's log p-value from below, by the split that explains it best."""
-        cdef Py_ssize_t mask = self.best_splits[self.row]
-        cdef const Margins* margins = self.margins_of(self.part(mask), self.part(self.full ^ mask))
-        return bracket_p(self.own()[MEAN], margins, self.n_strata).low
+    cdef bint may_pass(self, const double* own, Py_ssize_t split, double level) noexcept nogil:
+        """Return whether the itemset's log p-value may reach the level, given one of its splits."""
+        cdef const Margins* table = self.margins_of(self.part(split), self.part(self.full ^ split))
+        if bracket_p(own[MEAN], table, self.n_strata).low > level:
+            return False
+        return self.least_log_p_of_supersets(own) <= level
 
-    cdef double least_log_p_of_supersets(self) noexcept nogil:
+    cdef double least_log_p_of_supersets(self, const double* own) noexcept nogil:
         """Bound from below the log p-value of the itemset and of every superset.
 
         Each of them can split off this itemset's commonest item, and has no more support than it.
         """
         cdef const double* commonest = self.item(0)
-        cdef int i
+        cdef Py_ssize_t i
         for i in range(1, self.n_items):
             if self.item(i)[MEAN] > commonest[MEAN]:
                 commonest = self.item(i)
-        return least_log_p(self.margins_of(commonest, self.own()), self.n_strata)
+        return least_log_p(self.margins_of(commonest, own), self.n_strata)
 
     # Bounds on supports and scores
 
@@ -208,13 +194,15 @@ cdef class SplitScorer:
 
         The strata's bounds need not be reached together, so they may add up to more than the total.
         """
-        cdef Py_ssize_t mask, s
+        cdef Py_ssize_t mask, s, i
         cdef const double* a
         cdef const double* b
         cdef double chance, excess
         bound[MEAN] = bound[VARIANCE] = 0
         for s in range(FIRST_STRATUM, FIRST_STRATUM + self.n_strata):
-            bound[s] = self.most_in_stratum(s)
+            bound[s] = INFINITY
+            for i in range(self.n_items):
+                bound[s] = min(bound[s], self.without(i)[s])
             bound[MEAN] += bound[s]
         # A split's excess over chance is a covariance, which Cauchy–Schwarz bounds.
         for mask in range(1, (self.full + 1) // 2):
@@ -225,29 +213,6 @@ cdef class SplitScorer:
                 bound[MEAN] = min(bound[MEAN], chance + excess)
         for s in range(FIRST_STRATUM, FIRST_STRATUM + self.n_strata):
             bound[s] = min(bound[s], bound[MEAN])
-
-    cdef inline double most_in_stratum(self, Py_ssize_t s) noexcept nogil:
-        """Bound the itemset's support in one stratum, by inclusion and exclusion.
-
-        Count the transactions that lack one given item, or three, and hold all the others. That
-        count is a sum of the subsets' supports less the itemset's own, and it cannot be negative.
-        """
-        cdef Py_ssize_t full = self.full, x, y, z
-        cdef double most = INFINITY
-        cdef int i, j, k
-        for i in range(self.n_items):
-            most = min(most, self.without(i)[s])
-            for j in range(i):
-                for k in range(j):
-                    x, y, z = <Py_ssize_t>1 << i, <Py_ssize_t>1 << j, <Py_ssize_t>1 << k
-                    most = min(
-                        most,
-                        self.without(i)[s] + self.without(j)[s] + self.without(k)[s]
-                        - self.part(full ^ x ^ y)[s] - self.part(full ^ x ^ z)[s]
-                        - self.part(full ^ y ^ z)[s]
-                        + self.part(full ^ x ^ y ^ z)[s] * (1 + SCREENING_SLACK),
-                    )
-        return max(most, 0.0)
 
     cdef double most_excess(self, const double* own) noexcept nogil:
         """Bound a superset's excess over chance, by splitting off each subset A of this itemset.
@@ -282,7 +247,7 @@ cdef class SplitScorer:
         """
         cdef Py_ssize_t s
         cdef double share, largest = 0
-        cdef int i
+        cdef Py_ssize_t i
         for i in range(self.n_items):
             share = 1
             for s in range(FIRST_STRATUM, FIRST_STRATUM + self.n_strata):
@@ -293,32 +258,30 @@ cdef class SplitScorer:
 
 
 def largest_log_p(
-    const double[:, ::1] supports not None, const double[:, ::1] hits not None,
-    const int32_t[:, ::1] parts not None, const int32_t[:, ::1] tests not None,
-    ThreadFlags flags not None, level=None, double sign=1, double allowance=0,
-    bint is_binary=False,
+    tester, const int32_t[:, ::1] parts not None, const int32_t[:, ::1] tests not None, level,
+    ThreadFlags flags not None,
 ):
-    """Return for each row of `parts` the largest log p-value of its tests.
+    """Return for each row of `parts` the largest log p-value of its tests by an `inference.Tester`.
 
     A test names four columns of `parts`. The first two are rows of `supports`, for the total and a
     margin; the others are rows of `hits`, for the other margin and the count. Given the logarithm
     of a `level`, a result is only sure to be on the same side of it as the true value.
 
-    `allowance` is the correlation of two sides' errors that is put down to the scorer.
-    The `sign` -1 tests for too low a count. Fisher's test is for the tables that are certain. The
+    Its `sign` -1 tests for too low a count. Fisher's test is for the tables that are certain. The
     others get the least that their p-value can be: the normal tail of `most_deviate` and, if the
     second side `is_binary`, the share of one of its arrangements.
 
     Quick brackets come first, and a test is worked out only if it could be the largest.
     """
+    cdef const double[:, ::1] supports = tester.supports.values, hits = tester.hits.values
+    cdef double sign = tester.sign, allowance = tester.shared_error
+    cdef bint is_binary = tester.is_binary, is_rough = level is not None
     cdef Py_ssize_t n_strata = count_strata(supports), i, t, turn, first
-    result = np.empty(parts.shape[0])
-    cdef double[::1] out = result, highs = np.empty(tests.shape[0])
+    cdef double[::1] out = np.empty(parts.shape[0]), highs = np.empty(tests.shape[0])
     cdef double[:, ::1] scratch = np.empty((n_strata, 3))
     cdef Margins* margins = <Margins*>&scratch[0, 0]
     cdef double count, largest, z, floor
     cdef Test test
-    cdef bint is_rough = level is not None
     cdef double least = -INFINITY if level is None else level
     cdef double enough = 0 if level is None else level
     cdef Bracket bracket
@@ -357,7 +320,7 @@ def largest_log_p(
                 out[i] = largest
     finally:
         release_fisher(&fisher)
-    return result
+    return out.base
 
 
 cdef inline Test read_test(
@@ -429,12 +392,11 @@ def least_log_p_within(const double[:] supports, const double[:] hits, bint is_b
     For a binary outcome that is one over the number of its arrangements. For any other, there are
     at most 2^n of those, and a deviate is at most √n, since a correlation is at most 1.
     """
-    result = np.empty(supports.shape[0])
-    cdef double[::1] out = result
+    cdef double[::1] out = np.empty(supports.shape[0])
     cdef Py_ssize_t i
     for i in range(supports.shape[0]):
         if is_binary:
             out[i] = -log_arrangements(supports[i], hits[i])
         else:
             out[i] = min(log_normal_tail(sqrt(supports[i])), -supports[i] * M_LN2)
-    return result * (1 + SCREENING_SLACK)
+    return out.base * (1 + SCREENING_SLACK)
