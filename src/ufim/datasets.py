@@ -9,8 +9,8 @@ from ufim._base.ragged import expand
 from ufim._data.arrays import from_matrix
 from ufim._data.database import Database, as_database
 from ufim._data.entries import BLOCK_CELLS, SparseEntries
+from ufim._data.layout import Layout
 from ufim._data.limits import check_size
-from ufim._data.validation import Policy
 
 __all__ = ["make_baskets", "with_beta", "with_gaussian"]
 
@@ -126,7 +126,7 @@ def with_beta(data: Any, *, a: float = 5, b: float = 1, seed: int = 0) -> Databa
     np.subtract(1, drawn, out=drawn)
     drawn *= occurs
     drawn[present] = of_present
-    entries = from_matrix(drawn, certain.items, Policy()).entries
+    entries = from_matrix(drawn, certain.items, Layout()).entries
     return Database._of(certain._transactions._replace(entries=entries))
 
 

@@ -21,7 +21,7 @@ from ufim._data.layout import Layout
 from ufim._data.limits import check_size
 from ufim._data.transactions import Transactions
 from ufim._data.transpose import SIDE, transpose
-from ufim._data.validation import ROW_NUMBER, PlaceOf, Policy, are_probabilities, as_probabilities
+from ufim._data.validation import ROW_NUMBER, PlaceOf, are_probabilities, as_probabilities
 
 _MOST_UNUSED_ITEMS = 1 << 20  # in a wider sparse matrix, only the columns in use become items
 
@@ -33,25 +33,24 @@ def from_array(matrix: Any, items: Items, asked: Layout, *, n_threads: int = 1) 
     labels = tuple(range(matrix.shape[1])) if items is None else declared(items, matrix.shape[1])
     if hasattr(matrix, "filled"):
         matrix = np.ma.filled(matrix.astype(np.float64), np.nan)
-    matrix, policy = as_probabilities(matrix, asked.values), Policy(asked.missing, asked.duplicates)
-    found = from_matrix(matrix, labels, policy, n_threads=n_threads)
+    found = from_matrix(as_probabilities(matrix, asked.values), labels, asked, n_threads=n_threads)
     return found._replace(layout=asked._replace(format="wide"))
 
 
 def from_matrix(
-    matrix: Any, labels: ItemLabels, policy: Policy, place: PlaceOf = ROW_NUMBER, n_threads: int = 1
+    matrix: Any, labels: ItemLabels, asked: Layout, place: PlaceOf = ROW_NUMBER, n_threads: int = 1
 ) -> Transactions:
     """Take a matrix of probabilities that has a row for each transaction."""
     if suits_dense(matrix[:: matrix.size // tuning.DENSITY_SAMPLE_CELLS + 1]):
         dense = DenseEntries(*matrix.shape, exact_dtype(matrix.dtype), pads=False)
         is_valid = _fill(dense, matrix, n_threads)
         dense.columns[:, len(matrix) :] = 0  # only now, so that the threads map the pages
-        return validation.checked_dense(dense, labels, policy, place, is_valid)
+        return validation.checked_dense(dense, labels, asked, place, is_valid)
     if matrix.size and matrix.dtype == bool:
         return Transactions(_from_flags(matrix), labels)
     entries = compressed(matrix)
     if not are_probabilities(entries.data):
-        return validation.checked(entries, labels, policy, place, labels)
+        return validation.checked(entries, labels, asked, place, labels)
     check_size(len(matrix), len(labels), entries.n_entries)
     return Transactions(entries, labels)
 
@@ -121,7 +120,6 @@ def from_sparse(matrix: Any, items: Items, asked: Layout) -> Transactions:
 
 def from_csr(indptr: Any, indices: Any, data: Any, items: Items, asked: Layout) -> Transactions:
     """Take CSR arrays, which are copied. Without `items`, the indices are the labels."""
-    policy = Policy(asked.missing, asked.duplicates)
     bounds = _vector(indptr, "indptr", "iu").astype(np.int64)
     columns = _vector(indices, "indices", "iu")
     values = _vector(data, "probabilities", "biuf").astype(np.float64)
@@ -133,13 +131,13 @@ def from_csr(indptr: Any, indices: Any, data: Any, items: Items, asked: Layout) 
     if items is None:
         encoded = encode_integers([columns])
         check_size(n_items=encoded.n_distinct)
-        return validation.checked((bounds, encoded.codes, values), encoded.labels(), policy)
+        return validation.checked((bounds, encoded.codes, values), encoded.labels(), asked)
     labels = items if isinstance(items, range) else declared(items)
     if len(columns) and not 0 <= columns.min() <= columns.max() < len(labels):
         at = ((columns < 0) | (columns >= len(labels))).argmax()
         raise ValueError(f"indices[{at}] is {columns[at]}, but there are {len(labels)} items")
     return validation.checked(
-        (bounds, columns.astype(np.int32), values), labels, policy, items=labels
+        (bounds, columns.astype(np.int32), values), labels, asked, items=labels
     )
 
 

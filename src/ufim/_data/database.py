@@ -171,7 +171,7 @@ class Database:
         missing, duplicates, exclusive, existence, counts
             As for `Database`.
         """
-        asked = Layout("baskets", missing=missing, duplicates=duplicates)
+        asked = requested(format="baskets", missing=missing, duplicates=duplicates)
         found = arrays.from_csr(indptr, indices, probabilities, items, asked)
         return cls._of(Model(exclusive, existence, counts).apply(found._replace(layout=asked)))
 

@@ -19,7 +19,7 @@ from ufim._data.labels import Items, native, shown
 from ufim._data.layout import Layout, Reading, UnclearLayout
 from ufim._data.objects import Collector, NotAnItem
 from ufim._data.transactions import Transactions
-from ufim._data.validation import CsrArrays, Policy, as_probabilities, checked
+from ufim._data.validation import CsrArrays, as_probabilities, checked
 
 Header = list[Any] | None  # of the rows' columns, if they have any
 
@@ -40,7 +40,6 @@ def from_iterable(
 
     `first` is the first of the rows.
     """
-    policy = Policy(asked.missing, asked.duplicates)
     # A dict's values are neither a matrix nor a long table.
     is_open = asked.format is None and not isinstance(rows, ValuesView)
     if is_open:
@@ -69,7 +68,7 @@ def from_iterable(
             return from_array(_matrix_or_raise(second_reading, _NO_MATRIX), items, asked)
         if is_open:
             _ask_about_pairs(csr, labels, first, names)
-    baskets = checked(csr, labels, policy, items=items)
+    baskets = checked(csr, labels, asked, items=items)
     return baskets._replace(layout=asked._replace(format="baskets"))
 
 

@@ -213,6 +213,8 @@ def requested(**options: Any) -> Layout:
             given[name] = _separator(name, value)
     layout = Layout(**given)
     check_choice("values", given.get("values", "logits"), ("probabilities", "presence", "logits"))
+    check_choice("missing", layout.missing, ("error", "absent", "unknown"))
+    check_choice("duplicates", layout.duplicates, ("error", "max", "noisy_or"))
     check_choice("format", given.get("format", "wide"), FORMATS)
     if not isinstance(layout.header, bool | None):
         raise TypeError(f"header must be True or False, not {shown(layout.header)}; see skip_rows=")

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._base.checks import check_choice
 from ufim._data import limits
 from ufim._data.csr import ROUNDING, tidy
 from ufim._data.entries import DenseEntries, SparseEntries
 from ufim._data.labels import ItemLabels, Items, arrange, shown
+from ufim._data.layout import Layout
 from ufim._data.transactions import Transactions
 
 CsrArrays = tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]
@@ -24,17 +24,6 @@ ROW_NUMBER: PlaceOf = "row {}".format
 _BITS_OF_ONE = {
     dtype: np.ones(1, dtype).view(f"u{dtype.itemsize}")[0] for dtype in map(np.dtype, "bBhHiIqQefd")
 }
-
-
-class Policy:
-    """What to do with missing values and repeated items."""
-
-    def __init__(self, missing: str = "error", duplicates: str = "error") -> None:
-        check_choice("missing", missing, ("error", "absent", "unknown"))
-        check_choice("duplicates", duplicates, ("error", "max", "noisy_or"))
-        self.skip_missing = missing == "absent"
-        self.fills_missing = missing == "unknown"
-        self.duplicates = str(duplicates)
 
 
 class BadEntry(ValueError):
@@ -90,7 +79,7 @@ def explain_entry(place: str, label: Any, value: float, advises: bool = True) ->
 def checked(
     csr: CsrArrays,
     labels: Sequence[Any],
-    policy: Policy,
+    asked: Layout,
     place: PlaceOf = ROW_NUMBER,
     items: Items = None,
 ) -> Transactions:
@@ -100,9 +89,9 @@ def checked(
     """
     indptr, indices, data = csr
     items, recode = arrange(labels, items)
-    if policy.fills_missing:
+    if asked.missing == "unknown":
         _fill_with_means(csr, recode)
-    if fault := tidy(csr, recode, len(items), policy.skip_missing, policy.duplicates):
+    if fault := tidy(csr, recode, len(items), asked.missing == "absent", str(asked.duplicates)):
         row, position, code, value = fault
         raise BadEntry(explain_entry(place(row, position), labels[code], value))
     n_entries = int(indptr[-1])
@@ -125,10 +114,10 @@ def _fill_with_means(csr: CsrArrays, recode: NDArray[np.int32]) -> None:
 
 
 def checked_dense(
-    entries: DenseEntries, labels: ItemLabels, policy: Policy, place: PlaceOf, is_valid: bool
+    entries: DenseEntries, labels: ItemLabels, asked: Layout, place: PlaceOf, is_valid: bool
 ) -> Transactions:
     """Check columns that were just filled, unless they are known to be valid."""
-    if not is_valid and sum(not _mend(block, policy) for block in entries.blocks()):
+    if not is_valid and sum(not _mend(block, asked) for block in entries.blocks()):
         cells = entries.matrix
         row, code = divmod(int(((cells >= 0) & (cells <= 1)).argmin()), len(labels))
         raise BadEntry(explain_entry(place(row, code), labels[code], float(cells[row, code])))
@@ -138,14 +127,14 @@ def checked_dense(
     return Transactions(entries, labels)
 
 
-def _mend(columns: NDArray[Any], policy: Policy) -> bool:
+def _mend(columns: NDArray[Any], asked: Layout) -> bool:
     """Fill missing cells if allowed, and undo a scaler's rounding. Return whether that is all."""
     if are_probabilities(columns):
         return True
-    is_missing = np.isnan(columns) & (policy.skip_missing or policy.fills_missing)
+    is_missing = np.isnan(columns) & (asked.missing != "error")
     columns[is_missing | ((columns <= 0) & (columns >= -ROUNDING))] = 0
     columns[(columns > 1) & (columns <= 1 + ROUNDING)] = 1
-    if policy.fills_missing:
+    if asked.missing == "unknown":
         n_known = np.maximum((~is_missing).sum(axis=1), 1)
         means = columns.clip(0, 1).sum(axis=1, dtype=np.float64) / n_known
         np.copyto(columns, means[:, np.newaxis], where=is_missing)

@@ -11,7 +11,7 @@ from ufim._data.layout import Layout, Reading, UnclearLayout
 from ufim._data.limits import check_size
 from ufim._data.tables.columns import not_a_number
 from ufim._data.transactions import Transactions
-from ufim._data.validation import BadEntry, Policy, as_probabilities, checked
+from ufim._data.validation import BadEntry, as_probabilities, checked
 from ufim._readers.detect import Dialect
 from ufim._readers.doubts import check_baskets
 from ufim._readers.grid import BLANKS
@@ -78,9 +78,8 @@ class LineReader:
             check_baskets(csr, labels, parser.line_of, asked, layout)
         if asked.values:
             csr[2][:] = as_probabilities(csr[2], asked.values)
-        policy = Policy(asked.missing, asked.duplicates)
         try:
-            found = checked(csr, labels, policy, self._place)
+            found = checked(csr, labels, asked, self._place)
         except BadEntry as error:
             if is_guess and layout.format != "pami" and (csr[2] > 1).mean() > 0.5:  # as in age:30
                 as_names = Reading("such text is part of the items' names", {"format": "baskets"})

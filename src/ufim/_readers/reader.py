@@ -13,7 +13,6 @@ from ufim._data.labels import shown
 from ufim._data.layout import ENTRY_FORMATS, Layout, errors_in, requested_in
 from ufim._data.model import Model
 from ufim._data.transactions import Transactions
-from ufim._data.validation import Policy
 from ufim._readers.folders import File, files_of, name_of
 from ufim._readers.kinds import read_file
 from ufim._readers.lines import LineReader
@@ -91,7 +90,6 @@ def read(
         If the file cannot be opened.
     """
     asked = requested_in(locals())
-    Policy(missing, duplicates)  # which checks them
     if format in ENTRY_FORMATS and asked.names_columns:
         raise ValueError(f"the options that name columns are for tables, not for {format}")
     with Threads(thread_count(n_jobs)) as threads, errors_in(name_of(source)):

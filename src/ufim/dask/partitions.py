@@ -22,7 +22,6 @@ from ufim._data.layout import TABLE_FORMATS, Layout, requested_in
 from ufim._data.model import Model, describe_model
 from ufim._data.relations import Relations
 from ufim._data.roster import Roster
-from ufim._data.validation import Policy
 from ufim.dask.backend import Gathered, Partitioned
 from ufim.dask.groups import check_groups_in, groups_in
 from ufim.dask.model import PartitionModel, with_vectors_as_columns, with_vectors_beside
@@ -105,11 +104,11 @@ class Partitions:
             check_choice("format", format, (*TABLE_FORMATS, "parquet"))
         if isinstance(items, Iterable) and not isinstance(items, str):
             items = tuple(items)
-        scheduler, policy = Scheduler(client, thread_count(n_jobs)), Policy(missing, duplicates)
+        scheduler = Scheduler(client, thread_count(n_jobs))
         links = [] if hierarchy is None else list(links_of(hierarchy))
         data, per_row = with_vectors_as_columns(data, {"existence": existence, "counts": counts})
         asked = requested_in(locals() | per_row)
-        parts, layout = open_partitions(data, items, asked, policy, scheduler)
+        parts, layout = open_partitions(data, items, asked, scheduler)
         model = Model(exclusive, asked.existence, asked.counts)
         vectors = {k: v for k, v in per_row.items() if v is not None and k not in model.columns}
         if vectors:
@@ -123,13 +122,11 @@ class Partitions:
         self._options: Any = asked.keywords | {"items": items, "transactions": layout.transactions}
         self.layout: Layout | None = layout
         self.n_partitions = len(parts.raws)
-        self._survey(parts, layout, policy, model, roster)
+        self._survey(parts, layout, model, roster)
         if links:
             vars(self).update(vars(self.with_hierarchy(links)))
 
-    def _survey(
-        self, parts: Parts, layout: Layout, policy: Policy, given: Model, roster: Roster | None
-    ) -> None:
+    def _survey(self, parts: Parts, layout: Layout, given: Model, roster: Roster | None) -> None:
         """Make the first pass, and more where transactions span partitions or groups show."""
         model = PartitionModel(Model(existence=given.existence, counts=given.counts))
         found = survey(parts, model, given.is_auto, layout.format == "long", roster)
@@ -140,7 +137,7 @@ class Partitions:
         columns, starts = list(map(str, given.columns.values())), np.cumsum([0, *found.n_read])
         has_integer_ids = all(ids_of(ends.part).dtype == np.int64 for ends in found.ends)
         code_of = {label: code for code, label in enumerate(items)}
-        regrouping = Regrouping(code_of, columns, policy, starts, has_integer_ids)
+        regrouping = Regrouping(code_of, columns, layout, starts, has_integer_ids)
         placement = Placement(parts, given.counts, regrouping, found.ends)
         if placement.is_regrouped:
             found = survey(placement.whole(), model, given.is_auto)

@@ -34,7 +34,7 @@ from ufim._data.labels import as_ids, native, shown
 from ufim._data.layout import Layout
 from ufim._data.model import Model
 from ufim._data.transactions import Transactions
-from ufim._data.validation import Policy, checked
+from ufim._data.validation import checked
 from ufim.dask.passes import NeededLabels, Parts
 from ufim.dask.readers import labels_of_rows
 
@@ -94,7 +94,7 @@ class Regrouping(NamedTuple):
 
     code_of: dict[Any, int]  # each item's, in order
     columns: list[str]  # of numbers that belong to a whole transaction
-    policy: Policy
+    layout: Layout
     starts: NDArray[np.int64]  # the place of each partition's first transaction
     has_integer_ids: bool
 
@@ -176,7 +176,7 @@ class Regrouping(NamedTuple):
         csr = group_by_row(owners, used.codes, np.asarray(entries["probability"]), len(distinct))
         firsts = np.full(len(distinct), self.starts[-1])
         np.minimum.at(firsts, owners, places)
-        part = checked(csr, [items[code] for code in used.labels()], self.policy, place)
+        part = checked(csr, [items[code] for code in used.labels()], self.layout, place)
         return part._replace(make_ids=firsts.copy, metadata=pa.table(columns) if columns else None)
 
 

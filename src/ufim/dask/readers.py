@@ -24,7 +24,6 @@ from ufim._data.tables.names import Hint
 from ufim._data.tables.records import joined_tables
 from ufim._data.tables.roles import Roles, settings
 from ufim._data.transactions import Transactions
-from ufim._data.validation import Policy
 from ufim.dask.parquet import Piece, pieces_of
 from ufim.dask.passes import NeededLabels, Parts, Scheduler
 
@@ -35,12 +34,12 @@ _UNNAMED_INDEX = "__index_level_0__"  # as pandas names its column in a file
 class _TableReader:
     """Converts a table's partitions, and names the one in which something is wrong."""
 
-    def __init__(self, opening: Table, asked: Layout, policy: Policy) -> None:
+    def __init__(self, opening: Table, asked: Layout) -> None:
         with asking_about(opening, asked):
             layout = layout_of(opening, asked)
             if layout.format in ATTRIBUTE_FORMATS:
                 layout = _with_fixed_kinds(opening, layout)
-        self.layout, self._asked, self._policy = layout, asked, policy
+        self.layout, self._asked = layout, asked
         self._no_items = {*(layout.transaction or ()), *layout.ignore, *layout.model_columns}
         keys = columns_named(opening, layout.transaction) if layout.format == "long" else []
         self._key_kinds = [_kind(key) for key in keys]
@@ -64,7 +63,7 @@ class _TableReader:
                 layout = layout._replace(item=self._items_of(table, labels))
             elif is_long and labels is None and table.n_rows:
                 self._confirm(table)
-            return convert(table, layout, self._policy)
+            return convert(table, layout)
 
     def _items_of(self, table: Table, labels: NeededLabels) -> tuple[Any, ...]:
         """Return a wide partition's needed items. Unless they were named, each may have its own."""
@@ -123,16 +122,16 @@ def _kind(key: TableColumn) -> str:
 
 
 def open_partitions(
-    data: Any, items: Iterable[Any] | None, asked: Layout, policy: Policy, scheduler: Scheduler
+    data: Any, items: Iterable[Any] | None, asked: Layout, scheduler: Scheduler
 ) -> tuple[Parts, Layout]:
     """Return the partitions, and the layout by which they are read."""
-    if policy.fills_missing:
+    if asked.missing == "unknown":
         raise ValueError(
             'missing="unknown" needs the means of all the rows; for partitions, fill them in '
             "first, as with frame.fillna(frame.mean())"
         )
     if is_instance(data, "dask.array", "Array"):
-        return _open_array(data.T if asked.transpose else data, items, asked, policy, scheduler)
+        return _open_array(data.T if asked.transpose else data, items, asked, scheduler)
     if asked.transpose or asked.sd:
         raise ValueError(
             "transpose= and sd= are not for a table in partitions; read it with ufim.read, or "
@@ -149,12 +148,12 @@ def open_partitions(
         )
     if items is not None:
         raise ValueError("items= labels the columns of an array; a table's have names already")
-    reader = _TableReader(_opening_rows(raws, scheduler), asked, policy)
+    reader = _TableReader(_opening_rows(raws, scheduler), asked)
     return Parts(raws, reader, scheduler), reader.layout
 
 
 def _open_array(
-    array: Any, items: Iterable[Any] | None, asked: Layout, policy: Policy, scheduler: Scheduler
+    array: Any, items: Iterable[Any] | None, asked: Layout, scheduler: Scheduler
 ) -> tuple[Parts, Layout]:
     if asked.names_columns or asked.format not in (None, "wide"):
         raise ValueError("an array is always wide, and has no named columns; pass a dataframe")

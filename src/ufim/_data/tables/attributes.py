@@ -26,7 +26,7 @@ from ufim._data.tables.names import KEYS
 from ufim._data.tables.roles import find_columns, settings
 from ufim._data.tables.vectors import ItemVector, as_vector, from_vectors
 from ufim._data.transactions import Transactions
-from ufim._data.validation import BadEntry, Policy
+from ufim._data.validation import BadEntry
 
 SCORES = "probabilities"  # in place of a column's categories: it is itself one item
 USUAL_BINS = 5
@@ -49,10 +49,10 @@ class Attribute(NamedTuple):
     sd: Any = None
 
 
-def from_attributes(table: Table, layout: Layout, columns: Columns, policy: Policy) -> Transactions:
+def from_attributes(table: Table, layout: Layout, columns: Columns) -> Transactions:
     """Make items of the columns, and complete the layout with their cut points and categories."""
     are_conditions = layout.format == "conditions"
-    if are_conditions and (layout.sd or policy.fills_missing):
+    if are_conditions and (layout.sd or layout.missing == "unknown"):
         raise ValueError('conditions are certain, so leave out sd= and missing="unknown"')
     named = {str(each.column.name): each for each in attributes_of(table, layout, columns)}
     labels, vectors, groups = list[str](), list[ItemVector](), []
@@ -70,7 +70,7 @@ def from_attributes(table: Table, layout: Layout, columns: Columns, policy: Poli
         sd=tuple((name, sd if sd is None or is_plain(sd) else BY_ROW) for name, sd in layout.sd),
         categories=tuple((x, a.categories) for x, a in named.items() if a.categories is not None),
     )
-    found = from_vectors(table, labels, vectors, policy)
+    found = from_vectors(table, labels, vectors, layout)
     found = found._replace(relations=Relations(tuple(groups), are_declared=bool(groups)))
     found = found if are_conditions or layout.bins else found.among(tuple(sorted(labels)))
     return found._replace(layout=layout)

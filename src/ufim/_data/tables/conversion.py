@@ -25,7 +25,7 @@ from ufim._data.tables.roles import without
 from ufim._data.tables.rules import resolve
 from ufim._data.tables.vectors import as_vector, from_transposed, from_vectors
 from ufim._data.transactions import Transactions
-from ufim._data.validation import BadEntry, Policy
+from ufim._data.validation import BadEntry
 
 _TOTALS = ("total", "totals", "grandtotal", "sum")
 _MOST_PROFILED = 12  # columns
@@ -44,7 +44,7 @@ def interpreted(table: Table, asked: Layout) -> Transactions:
         last, place = first.cell(table.n_rows - 1), table.place(table.n_rows - 1)
         if first.hint not in ITEMS and folded(last) in _TOTALS:
             raise ValueError(f"{place}: {shown(last)} is a row of totals; remove it")
-    return convert(table, layout_of(table, asked), Policy(asked.missing, asked.duplicates))
+    return convert(table, layout_of(table, asked))
 
 
 def layout_of(table: Table, asked: Layout) -> Layout:
@@ -85,7 +85,7 @@ def _described(column: TableColumn) -> str:
     return f"{'text' if column.has_words else kind}, {size}, such as {example}"
 
 
-def convert(table: Table, layout: Layout, policy: Policy) -> Transactions:
+def convert(table: Table, layout: Layout) -> Transactions:
     """Read a table as `layout` says, which leaves nothing open. The table is left as it is."""
     keys, items = columns_named(table, layout.transaction), columns_named(table, layout.item)
     scores, model = (columns_named(table, x) for x in (layout.score_columns, layout.model_columns))
@@ -93,7 +93,7 @@ def convert(table: Table, layout: Layout, policy: Policy) -> Transactions:
     if layout.transpose:
         columns = without(table.columns, [*items, *ignored])
         columns = [c for c in columns if not (c.hint is Hint.UNNAMED and c.is_empty)]
-        return from_transposed(table, layout, items, columns, policy)._replace(layout=layout)
+        return from_transposed(table, layout, items, columns)._replace(layout=layout)
     others = {c for c in ignored + (keys if len(keys) > 1 else []) if c.hint is not Hint.UNNAMED}
     beside = [column for column in table.all_columns if column in others or column in model]
     if layout.format == "long":
@@ -102,20 +102,20 @@ def convert(table: Table, layout: Layout, policy: Policy) -> Transactions:
         table.in_threads(lambda job: getattr(*job), passes + [(c, "numbers") for c in scores])
         key = _key(table, keys, items[0])
         steady = [column for column in beside if _is_steady(table, column, key, column in model)]
-        found = from_items(table, layout, items, scores, key.codes, policy)
+        found = from_items(table, layout, items, scores, key.codes)
         metadata = as_metadata(steady, key.first_rows if steady else None)
         return found._replace(make_ids=key.ids(), metadata=metadata, layout=layout)
     if layout.format == "wide":
         vectors = [as_vector(table, layout, column) for column in items]
-        found = from_vectors(table, (column.name for column in items), vectors, policy)
+        found = from_vectors(table, (column.name for column in items), vectors, layout)
     elif layout.format == "baskets":
         owners = np.arange(table.n_rows, dtype=np.int32)
-        found = from_items(table, layout, items, scores, owners, policy)
+        found = from_items(table, layout, items, scores, owners)
     else:
-        found = from_attributes(table, layout, items, policy)
+        found = from_attributes(table, layout, items)
     make_ids, layout = row_ids(keys) if keys else table.make_ids, found.layout or layout
     found = found._replace(make_ids=make_ids, metadata=as_metadata(beside), layout=layout)
-    if table.bare_rows and policy.skip_missing and not keys:
+    if table.bare_rows and layout.missing == "absent" and not keys:
         # Every cell of such a row is missing, which the caller has said means absent.
         return with_empty_rows(found, np.insert(np.arange(table.n_rows), table.bare_rows, -1))
     return found

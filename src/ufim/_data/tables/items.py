@@ -17,7 +17,7 @@ from ufim._data.tables.columns import Columns, Table, TableColumn, TextKind, not
 from ufim._data.tables.lists import parsed_list
 from ufim._data.tables.names import NAMED_BY_R, record_fields
 from ufim._data.transactions import Transactions
-from ufim._data.validation import BadEntry, Policy, as_probabilities, checked
+from ufim._data.validation import BadEntry, as_probabilities, checked
 
 _PAIR = re.compile(r"(.+?) *: *([01]?\.[0-9]+(?:e-[0-9]+)?|[01]\.?)", re.DOTALL)
 
@@ -32,7 +32,7 @@ class _Mentions(NamedTuple):
 
 
 def from_items(
-    table: Table, layout: Layout, items: Columns, scores: Columns, owners: Codes, policy: Policy
+    table: Table, layout: Layout, items: Columns, scores: Columns, owners: Codes
 ) -> Transactions:
     """Read the columns of items and of their scores. `owners` gives each row's transaction."""
     if scores and len(scores) != len(items):
@@ -47,7 +47,7 @@ def from_items(
         return table.place(np.arange(table.n_rows)[rows][owners[rows] == owner][position])
 
     csr = group_by_row(owners[rows], codes, values, int(owners.max(initial=-1)) + 1)
-    return checked(csr, labels, policy, place)
+    return checked(csr, labels, layout, place)
 
 
 def _end_to_end(parts: list[_Mentions], n_rows: int) -> _Mentions:

@@ -19,7 +19,6 @@ from ufim._data.tables.records import PartialColumn
 from ufim._data.transactions import Transactions
 from ufim._data.validation import (
     BadEntry,
-    Policy,
     are_probabilities,
     as_probabilities,
     checked,
@@ -48,7 +47,7 @@ def as_vector(table: Table, layout: Layout, column: TableColumn) -> ItemVector:
 
 
 def from_vectors(
-    table: Table, labels: Iterable[Any], vectors: list[ItemVector], policy: Policy
+    table: Table, labels: Iterable[Any], vectors: list[ItemVector], layout: Layout
 ) -> Transactions:
     """Check the vectors, and hold them as dense columns or as CSR arrays, as a sample suggests."""
     items, n_rows = declared(labels), table.n_rows
@@ -67,7 +66,7 @@ def from_vectors(
             return are_probabilities(values)
 
         is_valid = all(table.in_threads(copy, range(len(items))))
-        return checked_dense(entries, items, policy, place, is_valid)
+        return checked_dense(entries, items, layout, place, is_valid)
     stored = table.in_threads(_without_zeros, vectors)
     lengths = [len(values) for values, _ in stored]
     check_size(n_entries=sum(lengths))
@@ -77,7 +76,7 @@ def from_vectors(
         csr = group_by_row(rows, codes, np.broadcast_to(1.0, len(rows)), n_rows)
         return Transactions(SparseEntries(*csr), items)
     values = np.concatenate([values for values, _ in stored], dtype=np.float64)
-    return checked(group_by_row(rows, codes, values, n_rows), items, policy, place, items)
+    return checked(group_by_row(rows, codes, values, n_rows), items, layout, place, items)
 
 
 def _without_zeros(vector: ItemVector) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -90,9 +89,7 @@ def _without_zeros(vector: ItemVector) -> tuple[NDArray[Any], NDArray[Any]]:
     return nonzero, kept.astype(np.int32) if rows is None else rows[kept]
 
 
-def from_transposed(
-    table: Table, layout: Layout, names: Columns, columns: Columns, policy: Policy
-) -> Transactions:
+def from_transposed(table: Table, layout: Layout, names: Columns, columns: Columns) -> Transactions:
     """Read a table that has a row for each item, and a column for each transaction."""
     make_labels = names[0].ids() if names else table.make_ids
     labels = [*range(table.n_rows)] if make_labels is None else make_labels().tolist()
@@ -104,6 +101,6 @@ def from_transposed(
         transaction[... if rows is None else rows] = values
     ids = [column.name for column in columns]
     found = from_matrix(
-        matrix, declared(labels), policy, lambda row, _: f"column {shown(ids[row])}"
+        matrix, declared(labels), layout, lambda row, _: f"column {shown(ids[row])}"
     )
     return found._replace(make_ids=partial(np.asarray, as_ids(ids)))
