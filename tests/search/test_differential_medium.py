@@ -145,7 +145,7 @@ def test_a_search_cut_short_leaves_tasks_that_make_up_the_rest(seed):
     while tasks:
         task = tasks.pop()
         tally = ItemTotals(db, threads, query.include if task is None else task.items)
-        search = DepthFirst(tally, query, "all", threads, task)
+        search = DepthFirst(tally, query, "all", task)
         for batch in (next(search.batches(int(random.integers(1, 9)))), search.take()):
             found += [tuple(row) for level in batch.levels for row in level.rows.tolist()]
         tasks += search.unfinished()

@@ -55,8 +55,8 @@ def _walk(
     task: Task, query: Query, output: str, size: int, seconds: float, database: Database
 ) -> tuple[list[Batch], list[Task]]:
     """Work on a task for a while; return what was found, and what is left."""
-    started, threads = time.perf_counter(), Threads(1)
-    search = DepthFirst(ItemTotals(database, threads, task.items), query, output, threads, task)
+    started = time.perf_counter()
+    search = DepthFirst(ItemTotals(database, Threads(1), task.items), query, output, task)
     seconds = max(seconds, tuning.TASK_OPENINGS * (time.perf_counter() - started))
     found = []
     for batch in search.batches(size):
@@ -71,7 +71,7 @@ class _RemoteSearch:
 
     def __init__(self, workers: Workers, totals: ItemTotals, query: Query, output: str) -> None:
         self._workers, self._query, self._output = workers, query, output
-        start = DepthFirst(totals, query, output, Threads(1))
+        start = DepthFirst(totals, query, output)
         self._at_root, self._waiting = start.take(), start.unfinished()
 
     def narrow(self, query: Query) -> None:

@@ -85,7 +85,7 @@ class Local:
         return self._depth_first(query, output)
 
     def _depth_first(self, query: Query, output: str) -> Search:
-        return DepthFirst(self.totals_with(query.include), query, output, self.threads)
+        return DepthFirst(self.totals_with(query.include), query, output)
 
     def suits_sifting(self, query: Query) -> bool:
         """Say whether closed or maximal sets are likely to be found sooner among all frequent ones.
@@ -136,7 +136,7 @@ class Local:
 
     def evaluator(self, rows: Codes) -> Evaluator:
         """Return an evaluator for these itemsets, and for any others of the same items."""
-        return Evaluator(self.totals, self.totals.order_for(rows), self.threads)
+        return Evaluator(self.totals, self.totals.order_for(rows))
 
     def judge(self, rows: Codes, criterion: Criterion, infrequent_too: bool = False) -> StatsRows:
         return self.evaluator(rows).judge(rows, criterion, infrequent_too)

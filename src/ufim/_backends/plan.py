@@ -52,7 +52,7 @@ def batches(
     if not query.criterion.measure.is_antimonotone:
         return SubsetRule(backend).batches(query, output, size)
     if may_hold and isinstance(backend, Local) and backend.suits_sifting(query):
-        return sifted(backend.totals_with(query.include), query, backend.threads, size)
+        return sifted(backend.totals_with(query.include), query, size)
     return backend.search(query, output).batches(size)
 
 

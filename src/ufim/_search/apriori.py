@@ -1,11 +1,11 @@
 """The level-wise search of Tang & Peterson (2011): Apriori-Gen, and the PFIM and PFCIM loops.
 
     L_1 = the probabilistic frequent items
-    while L_k is not empty:
+    while L_k is not empty:                                             `Apriori._loop`
         C_k+1 = Apriori-Gen(L_k)                                        `Candidates`
         L_k+1 = the candidates whose ProbSup reaches minsup             `Apriori._frequent`
-        PFIM reports L_k                                                `Apriori._pfim`
-        PFCIM reports those of L_k whose support no superset has        `Apriori._pfcim`
+        PFIM reports L_k
+        PFCIM reports those of L_k whose support no superset has        `levels.unbeaten`
 
 Only two levels are held. The backend judges the candidates, so the data may be anywhere; the
 paper's ProbSup is in _core.pyx. Where whole levels would be far larger than what is wanted of
@@ -174,31 +174,28 @@ class Apriori:
     def batches(self, size: int) -> Iterator[Batch]:
         empty_itemset = Level(np.empty((1, 0), np.int32), np.full((1, N_STATS), np.inf))
         level = self._frequent(empty_itemset.rows) if len(self._required) else empty_itemset
-        loop = self._pfim if self._query.target == "frequent" else self._pfcim
-        for batch in chain(loop(level, size), [Batch([])]):
+        for batch in chain(self._loop(level, size), [Batch([])]):
             yield batch._replace(irregular=self._is_irregular)
 
-    def _pfim(self, level: Level, size: int) -> Iterator[Batch]:
-        """Yield the frequent itemsets of this level and of all later ones."""
-        while len(level.rows):
-            yield from self._report(level, size)
-            length = self._length(level) + 1
-            level = level.select(levels.within_limits(self._query, length, level.stats))
-            above = yield from self._next_level(level)
-            if above is None:
-                yield from self._as_a_tree(level, length, size)
-                return
-            level = above
+    def _loop(self, level: Level, size: int) -> Iterator[Batch]:
+        """Yield the wanted itemsets of this level and of all later ones.
 
-    def _pfcim(self, level: Level, size: int) -> Iterator[Batch]:
-        """Yield the closed itemsets, or the maximal ones, which any frequent superset beats."""
+        Frequent sets are reported at once. Closed and maximal ones wait for the level above.
+        """
+        is_pfim = self._query.target == "frequent"
         while len(level.rows):
+            first_left = self._length(level)  # the shortest length that is not yet reported
+            if is_pfim:
+                yield from self._report(level, size)
+                first_left += 1
+            level = level.select(levels.within_limits(self._query, first_left, level.stats))
             above = yield from self._next_level(level)
             if above is None:
-                yield from self._as_a_tree(level, self._length(level), size)
+                yield from self._as_a_tree(level, first_left, size)
                 return
-            yield from self._report(levels.unbeaten(self._query, level, above), size)
-            level = self._within_limits(above)
+            if not is_pfim:
+                yield from self._report(levels.unbeaten(self._query, level, above), size)
+            level = above
 
     def _next_level(self, level: Level) -> Generator[Batch, None, Level | None]:
         """Return L_k+1 from L_k; or None, if the rest is better searched as a tree.
@@ -290,7 +287,8 @@ class Apriori:
         return self._noted(self._backend.judge(rows, self._query.criterion))
 
     def _report(self, level: Level, size: int) -> Iterator[Batch]:
-        length, wanted = self._length(level), self._within_limits(level)
+        length = self._length(level)
+        wanted = level.select(levels.within_limits(self._query, length, level.stats))
         if length >= self._query.min_len:
             for start in range(0, len(wanted.rows), size):
                 part = Level(wanted.rows[start : start + size], wanted.stats[start : start + size])
@@ -302,9 +300,6 @@ class Apriori:
 
     def _codes(self, rows: Codes) -> Codes:
         return levels.with_items(self._required, self._ranked[rows])
-
-    def _within_limits(self, level: Level) -> Level:
-        return level.select(levels.within_limits(self._query, self._length(level), level.stats))
 
     def _length(self, level: Level) -> int:
         return len(self._required) + level.length

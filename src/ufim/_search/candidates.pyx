@@ -122,7 +122,7 @@ cdef class _Walk:
     cdef inline Py_ssize_t last_of(self, Py_ssize_t row) noexcept nogil:
         """Return the place of a row's last item."""
         cdef Py_ssize_t last = self.rows.shape[1] - 1
-        while last and self.rows[row, last] < 0:
+        while last > 0 and self.rows[row, last] < 0:
             last -= 1
         return last
 
@@ -292,10 +292,9 @@ cdef class _Sketches(_Walk):
 
 
 cdef class _MassFunctions(_Walk):
-    """Appends each itemset's band to `masses`, and notes in `bands` where it is."""
+    """Writes each itemset's band to its row of `bands`."""
 
-    cdef int64_t[:, ::1] bands
-    cdef bytearray masses
+    cdef object bands
 
     cdef int visit(self, Py_ssize_t row, Vector vector, Column* column) except -1 nogil:
         cdef double certain = 1
@@ -303,9 +302,8 @@ cdef class _MassFunctions(_Walk):
         if column.stats.variance > 0:
             full_band(&self.judge, &vector, cutoff_for(&self.judge.threshold), &band)
         with gil:
-            self.bands[row, 0], self.bands[row, 2] = band.start, band.n
-            self.bands[row, 1] = len(self.masses) // sizeof(double)
-            self.masses += (<const char*>band.mass)[:band.n * sizeof(double)]
+            self.bands[row, 0], self.bands[row, 1] = band.start, band.n
+            self.bands[row, 2] = (<const char*>band.mass)[:band.n * sizeof(double)]
         return 0
 
 
@@ -326,20 +324,15 @@ def sketch_candidates(Root root, rows, Criterion criterion, int order, ThreadFla
         raise ValueError(f"a sketch's order is from 1 to {MAX_ORDER}, not {order}")
     cdef _Sketches walk = _Sketches(root, rows, criterion, flags)
     walk.sums = sums = np.zeros((len(rows), 1 + 2 * order))
-    walk.lost = np.zeros(len(rows))
-    walk.order = order
+    walk.lost, walk.order = np.zeros(len(rows)), order
     walk.run()
     return sums
 
 
-def band_candidates(Root root, rows, Criterion criterion, bytearray masses, ThreadFlags flags):
-    """Return for each row (start, first, n): P(S = start + i) is masses[first + i] for i < n.
-
-    The masses are appended, as doubles.
-    """
+def band_candidates(Root root, rows, Criterion criterion, ThreadFlags flags):
+    """Return for each row: start, n, and the bytes of n doubles. The i-th is P(S = start + i)."""
     cdef _MassFunctions walk = _MassFunctions(root, rows, criterion, flags)
-    walk.bands = bands = np.tile(np.int64([0, len(masses) // sizeof(double), 1]), (len(rows), 1))
-    masses += np.ones(1).tobytes()  # for the rows that never occur
-    walk.masses = masses
+    never_occurs = np.array([0, 1, np.ones(1).tobytes()], object)
+    walk.bands = np.tile(never_occurs, (len(rows), 1))
     walk.run()
-    return bands
+    return walk.bands

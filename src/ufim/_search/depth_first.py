@@ -11,12 +11,11 @@ show that a superset is as good.
 
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ufim._base.ragged import NO_CODES, Codes
-from ufim._base.threads import Threads
 from ufim._search.levels import Batch, batch_from
 from ufim._search.query import COUNTLESS, Query
 from ufim._search.root import Root
@@ -46,24 +45,17 @@ class DepthFirst:
     """
 
     def __init__(
-        self,
-        totals: ItemTotals,
-        query: Query,
-        output: str,
-        threads: Threads,
-        task: Task | None = None,
+        self, totals: ItemTotals, query: Query, output: str, task: Task | None = None
     ) -> None:
         if task is not None and len(task.tail) == 0:
             query = query._replace(min_len=max(query.min_len, len(task.items) + 1))
-        self._query, self._output, self._threads = query, output, threads
-        self._root, first = _plant(totals, query, task)
+        root, first = _plant(totals, query, task)
+        self._root, self._query, self._output = root, query, output
+        self._threads = threads = totals.threads
         if task is None and query.stride == 1 and query.max_len > len(query.include) + 1:
             # Screening here lets the threads share the result, and top-k's searches use it again.
-            screen_pairs(
-                self._root, query.criterion.mean_floor, threads, query.target != "frequent"
-            )
-        branch = self._root, first, self._root.n_tail
-        self._sharing = WorkSharing(self._new_walker(), branch, threads)
+            screen_pairs(root, query.criterion.mean_floor, threads, query.target != "frequent")
+        self._sharing = WorkSharing(self._new_walker(), (root, first, root.n_tail), threads)
         if task is None or len(task.tail) == 0:
             self._sharing.walkers[0].visit_root()
 
@@ -100,12 +92,11 @@ class DepthFirst:
     def unfinished(self) -> list[Task]:
         """Return tasks that make up the rest of a one-thread run. Call it between batches."""
         (walker,) = self._sharing.walkers
-        families: list[tuple[list[int], list[int], list[int], int]] = [
-            (items, folded, [], 0) for items, folded in walker.reporter.unwritten() if folded
-        ]
+        families: list[Any] = [(*each, [], 0) for each in walker.reporter.unwritten() if each[1]]
+        as_codes = partial(np.array, dtype=np.int32)
         return [
-            Task(np.array(items, np.int32), np.array(folded, np.int32), np.array(tail, np.int32), a)
-            for items, folded, tail, a in families + walker.unvisited()
+            Task(as_codes(items), as_codes(folded), as_codes(tail), first)
+            for items, folded, tail, first in families + walker.unvisited()
         ]
 
     def _new_walker(self) -> Walker:

@@ -14,10 +14,8 @@ branch. And if a node with all its tail keeps its support, or stays frequent, th
 set below it can be closed, or maximal: trying this is *looking ahead*.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +24,7 @@ from ufim._base.itemset_table import ItemsetTable
 from ufim._base.ragged import NO_CODES, Codes, expand, offsets_of, runs_of
 from ufim._base.tolerances import SCREENING_SLACK
 from ufim._search import levels, tuning
-from ufim._search.levels import MEAN, N_STATS, SUPPORT, VARIANCE, Batch, Level, StatsRows
+from ufim._search.levels import MEAN, SUPPORT, VARIANCE, Batch, Level, StatsRows
 from ufim._search.query import COUNTLESS, Query
 from ufim._search.reporter import Reporter
 
@@ -59,8 +57,8 @@ class _Extensions(NamedTuple):
     role: NDArray[np.int8]
     stats: StatsRows  # of the node's itemset with the item; of no meaning once that is folded
 
-    def select(self, chosen: NDArray[Any]) -> _Extensions:
-        return _Extensions(*(field[chosen] for field in self))
+    def select(self, chosen: NDArray[Any]) -> Self:
+        return self._make(field[chosen] for field in self)
 
     def per_node(self, chosen: Mask, n_nodes: int) -> Positions:
         return np.bincount(self.node[chosen], minlength=n_nodes)
@@ -95,8 +93,7 @@ class Folding:
         """Yield the answer. The level's rows must all list their items in one order."""
         to_do = [self._children(*_as_extensions(level, self._query.target != "frequent"))]
         while to_do:
-            step = next(to_do[-1], None)
-            if step is None:
+            if (step := next(to_do[-1], None)) is None:
                 to_do.pop()
                 continue
             nodes, extensions = step
@@ -170,10 +167,8 @@ class Folding:
             return
         tails = extensions.select(extensions.role == _TAIL)
         hopeful = is_open & self._tail_may_beat(nodes, tails)
-        if not hopeful.any():
-            return
         whole = nodes._replace(stats=nodes.stats.copy())
-        whole.stats[hopeful] = self._judge_with_tail(nodes, tails, np.flatnonzero(hopeful))
+        whole.stats[hopeful] = self._with_tails(nodes.rows[hopeful], np.flatnonzero(hopeful), tails)
         is_wanted = hopeful & self._beats(whole.stats, nodes.stats)
         is_open &= ~is_wanted
 
@@ -183,9 +178,8 @@ class Folding:
         is_likeliest = np.diff(witnesses.node, prepend=-1) > 0
         for turn in (is_likeliest, ~is_likeliest):  # one witness is enough
             node, item, *_ = witnesses.select(turn & is_wanted[witnesses.node])
-            if len(node):
-                stats = self._judge_with_tail(nodes, tails, node, item)
-                is_wanted[node[self._beats(stats, whole.stats[node])]] = False
+            stats = self._with_tails(np.column_stack([nodes.rows[node], item]), node, tails)
+            is_wanted[node[self._beats(stats, whole.stats[node])]] = False
         yield from self._report(whole, is_wanted, extensions.select(extensions.role != _WITNESS))
 
     def _tail_may_beat(self, nodes: Level, tails: _Extensions) -> Mask:
@@ -202,27 +196,16 @@ class Folding:
             & (2 * mean_if_independent >= self._query.criterion.mean_floor)
         )
 
-    def _judge_with_tail(
-        self, nodes: Level, tails: _Extensions, chosen: Positions, items: Codes | None = None
-    ) -> StatsRows:
-        """Return the stats of each chosen node with all its tail, and with its one of `items`."""
-        starts = np.searchsorted(tails.node, chosen)
-        n_tail = np.searchsorted(tails.node, chosen, "right") - starts
-        width = n_tail.max()
-        found = np.zeros((len(chosen), N_STATS))
-        for part in runs_of(np.full(len(chosen), nodes.length + width), tuning.CELLS_PER_STEP):
-            added = np.full((len(chosen[part]), width), -1, np.int32)
-            added[np.arange(width) < n_tail[part, np.newaxis]] = tails.item[
-                expand(starts[part], n_tail[part])[1]
-            ]
-            rows = np.hstack([nodes.rows[chosen[part]], added])
-            allowed = np.ones(len(rows), bool)
-            if items is not None:
-                rows = np.column_stack([items[part], rows])
-                cells = np.nonzero(added >= 0)
-                pairs = np.column_stack([added[cells], items[part][cells[0]]])
-                allowed[cells[0][~self._query.constraints.allow(pairs)]] = False
-            found[part][allowed] = self._judge(rows[allowed])
+    def _with_tails(self, heads: Codes, nodes: Positions, tails: _Extensions) -> StatsRows:
+        """Judge each head with its node's whole tail. It gets 0 if its last item has a rival."""
+        starts, stops = np.searchsorted(tails.node, [nodes, nodes + 1])
+        width, found = (stops - starts).max(initial=0), np.zeros((len(nodes), levels.N_STATS))
+        for part in runs_of(np.full(len(nodes), heads.shape[1] + width), tuning.CELLS_PER_STEP):
+            places = starts[part, np.newaxis] + np.arange(width)
+            added, is_padding = tails.item.take(places, mode="clip"), places >= stops[part, None]
+            is_allowed = self._query.constraints.may_meet(heads[part, -1:], added) | is_padding
+            found[part] = self._judge(np.hstack([heads[part], np.where(is_padding, -1, added)]))
+            found[part] *= is_allowed.all(axis=1, keepdims=True)
         return found
 
     def _children(self, parents: Codes, extensions: _Extensions) -> Iterator[Step]:
@@ -244,20 +227,16 @@ class Folding:
             own = pivots[part].astype(np.int64)
             children = Level(np.column_stack([parents[node[own]], item[own]]), stats[own])
             is_kept = ~self._reporter.have_no_use(*children.ascending(), item, starts[own], own)
-            if not is_kept.any():
-                continue
             own, children = own[is_kept], children.select(is_kept)
             child = np.repeat(np.arange(len(own)), (stops - starts)[own])
             other = expand(starts[own], (stops - starts)[own])[1]
-            pairs = np.column_stack([item[own[child]], item[other]])
-            kept = (other != own[child]) & self._query.constraints.allow(pairs)
+            kept = self._query.constraints.may_meet(item[own[child]], item[other])
             child, other = child[kept], other[kept]
             roles = np.where(other > own[child], _WITNESS, role[other])
             inherited = _Extensions(child, item[other], roles, children.stats[child])
             new = np.flatnonzero(roles != _FOLDED)
-            if len(new):
-                rows = np.column_stack([children.rows[child[new]], inherited.item[new]])
-                inherited.stats[new] = self._judge(rows)
+            rows = np.column_stack([children.rows[child[new]], inherited.item[new]])
+            inherited.stats[new] = self._judge(rows)
             yield children, inherited
 
 

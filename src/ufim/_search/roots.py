@@ -51,7 +51,7 @@ class ItemTotals:
     """
 
     def __init__(self, database: Database, threads: Threads, required: Codes = NO_CODES) -> None:
-        self._database, self._threads, self._required = database, threads, required
+        self._database, self.threads, self._required = database, threads, required
         self._last: _Built | None = None
         self._rows = rows = WeightedRows(database._transactions, required)
         n_cells = rows.n_rows * rows.n_items
@@ -140,9 +140,9 @@ class ItemTotals:
             return root
         jobs, earlier = [], np.zeros(len(order), np.intp)
         for rows, part in zip(self._ranges, self._parts, strict=True):
-            jobs.append((rows.start, rows.stop, earlier, self._threads.flags))
+            jobs.append((rows.start, rows.stop, earlier, self.threads.flags))
             earlier = earlier + part["count"][order]
-        self._threads.map(lambda job: root.fill(*job), jobs)
+        self.threads.map(lambda job: root.fill(*job), jobs)
         return root
 
     def _of_sparse(self, order: Codes) -> "ItemTotals":
@@ -152,7 +152,7 @@ class ItemTotals:
         used = np.concatenate([order, self._required])
         entries = DenseEntries.of(transactions.entries.matrix[:, used]).sparse()
         transactions = transactions._replace(entries=entries.recoded(used, self._rows.n_items))
-        return ItemTotals(Database._of(transactions), self._threads, self._required)
+        return ItemTotals(Database._of(transactions), self.threads, self._required)
 
 
 def screen_pairs(root: Root, floor: float, threads: Threads, witnesses: bool = False) -> None:

@@ -10,7 +10,6 @@ it gives way to the direct search.
 import time
 from collections.abc import Iterator
 
-from ufim._base.threads import Threads
 from ufim._search import tuning
 from ufim._search.depth_first import DepthFirst
 from ufim._search.levels import Batch, Level, by_length, unbeaten
@@ -18,10 +17,10 @@ from ufim._search.query import Query
 from ufim._search.roots import ItemTotals
 
 
-def sifted(totals: ItemTotals, query: Query, threads: Threads, size: int) -> Iterator[Batch]:
+def sifted(totals: ItemTotals, query: Query, size: int) -> Iterator[Batch]:
     """Yield the query's answer. If sifting succeeds, all of it comes in the last batch."""
     wider = query._replace(target="frequent", max_len=query.max_len + 1)
-    search, started = DepthFirst(totals, wider, "all", threads), time.perf_counter()
+    search, started = DepthFirst(totals, wider, "all"), time.perf_counter()
     held: list[Level] = []
     n_held = n_bytes = n_survivors = 0
     next_look = tuning.FIRST_LOOK
@@ -46,7 +45,7 @@ def sifted(totals: ItemTotals, query: Query, threads: Threads, size: int) -> Ite
             break
         yield Batch([], fraction=batch.fraction, n_pending=n_survivors)
     del search, held, batch
-    yield from DepthFirst(totals, query, "all", threads).batches(size)
+    yield from DepthFirst(totals, query, "all").batches(size)
 
 
 def _are_enough(n_survivors: int, held: list[Level], query: Query, may_fit: bool) -> bool:

@@ -190,7 +190,7 @@ def _pair_surpluses(
     task = Task(required, NO_CODES, others, first - n_required)
     keys, surpluses = [np.empty(0, np.int64)], [np.empty(0)]
     totals = Local(database, Threads(1)).totals_with(required)
-    for batch in DepthFirst(totals, query, "support", Threads(1), task).batches(most // 8 + 1):
+    for batch in DepthFirst(totals, query, "support", task).batches(most // 8 + 1):
         for rows, stats in batch.levels:
             keys.append(rows[:, -2].astype(np.int64) * database.n_items + rows[:, -1])
             surpluses.append(stats[:, MEAN] - quota)
