@@ -41,11 +41,9 @@ cdef int first_cells(const Vector* vector, int n_cells, double* mass) noexcept w
     return real.first_cells(vector, n_cells, mass)
 
 
-cdef int strip_mass(
-    const double* p, Py_ssize_t n, bint failures, int n_cells, double* mass
-) noexcept with gil:
+cdef int strip_mass(const double* p, Py_ssize_t n, int n_cells, double* mass) noexcept with gil:
     called.add("strip_mass")
-    return real.strip_mass(p, n, failures, n_cells, mass)
+    return real.strip_mass(p, n, n_cells, mass)
 
 
 cdef void strip_rows(

@@ -111,13 +111,13 @@ def _check_unknown(unknown: list[Any], items: tuple[Any, ...], are_allowed: bool
 
 def _recoded(sets: Sets, new_codes: Codes) -> Sets:
     """Return the sets under new codes, which ascend in each, without repeats."""
-    keys = np.sort(cell_keys(sets.lengths, new_codes[sets.codes]))
+    keys = np.sort(cell_keys(Sets((), sets.offsets, new_codes[sets.codes])))
     return Sets((), sets.offsets, keys.astype(np.int32)).filtered(np.diff(keys, prepend=-1) > 0)
 
 
-def cell_keys(lengths: np.ndarray, codes: Codes) -> np.ndarray:
+def cell_keys(sets: Sets) -> np.ndarray:
     """Return a number for each item of each set: its code, under the set's position."""
-    return np.arange(len(lengths), dtype=np.int64).repeat(lengths) << 32 | codes
+    return np.arange(len(sets), dtype=np.int64).repeat(sets.lengths) << 32 | sets.codes
 
 
 def _as_sets(given: Any, known: Container[Any]) -> Sets:

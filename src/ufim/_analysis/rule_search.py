@@ -10,12 +10,12 @@ The search goes level by level, on arrays of many rules at once. Sets are number
 """
 
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ufim._analysis import tuning
+from ufim._analysis.given_itemsets import cell_keys
 from ufim._analysis.improvement import have_no_implied_item, imply, improve, may_improve
 from ufim._analysis.known_sets import EMPTY_SET, KnownSets
 from ufim._analysis.probable_rules import ProbableRules
@@ -29,31 +29,23 @@ from ufim._search.limits import Budget
 USUAL_MAX_RULES = 20_000_000
 _NEW_CODES_PER_RULE = 2  # at the usual limit, 160 MB of sets that the result did not hold
 _ITEMS_THAT_STAND_FOR_ALL = 64  # if none implies another, they alone have too many subsets
+_TOO_MANY_FOUND = (
+    "there are more than {:,} rules{}: raise min_confidence, set max_consequent_len=1, mine fewer "
+    "or shorter itemsets (top_k, max_len), or raise max_rules"
+)
+_TOO_MANY_COMPARED = (
+    "min_improvement would compare too many rules, since each subset of an antecedent gives one: "
+    "mine shorter itemsets (max_len), name the antecedents, or raise max_rules above {:,}"
+)
 
 
 class TooManyRulesError(ValueError):
     """There are more than `max_rules` rules."""
 
 
-def rule_budget(limit: float) -> Budget:
+def rule_budget(limit: float, message: str = _TOO_MANY_FOUND) -> Budget:
     """Return the budget that refuses more than so many rules."""
-
-    def refusal(evidence: str) -> Exception:
-        return TooManyRulesError(
-            f"there are more than {limit:,} rules{evidence}: raise min_confidence, set "
-            "max_consequent_len=1, mine fewer or shorter itemsets (top_k, max_len), "
-            "or raise max_rules"
-        )
-
-    return Budget(limit, refusal)
-
-
-def _too_many_compared(limit: float, _evidence: str) -> Exception:
-    return TooManyRulesError(
-        "min_improvement would compare too many rules, since each subset of an antecedent gives "
-        "one: mine shorter itemsets (max_len), name the antecedents, or raise max_rules above "
-        f"{limit:,}"
-    )
+    return Budget(limit, lambda evidence: TooManyRulesError(message.format(limit, evidence)))
 
 
 class RuleQuery(NamedTuple):
@@ -95,10 +87,10 @@ class RuleSearch:
             # Rules that do not improve are not held, but looking at them takes time. In a long
             # itemset each brings long sets, which cost more than their number says.
             self._budget = rule_budget(max(query.max_rules, USUAL_MAX_RULES))
-            most_codes = len(found.codes) + _NEW_CODES_PER_RULE * self._budget.limit
-            refusal = partial(_too_many_compared, self._budget.limit)
-            known.budget = Budget(most_codes, refusal)
-            self._comparisons = Budget(self._budget.limit, refusal)
+            self._comparisons = rule_budget(self._budget.limit, _TOO_MANY_COMPARED)
+            # The sets' budget counts codes, but its refusal names the limit that the user can raise.
+            known.budget = rule_budget(self._budget.limit, _TOO_MANY_COMPARED)
+            known.budget.limit = len(found.codes) + _NEW_CODES_PER_RULE * self._budget.limit
         self._kept: list[tuple[np.ndarray, ...]] = []  # rules' sets, and then any probabilities
         self.n_passed = 0  # before min_improvement
         self.best_failed = 0.0, EMPTY_SET, EMPTY_SET  # a confidence, whole itemset and antecedent
@@ -201,7 +193,9 @@ class RuleSearch:
         # A look costs more than it can save on rules with only a few choices.
         rows = np.flatnonzero(n_choices > np.log2(known.lengths(rules.antecedent)) + 1)
         antecedents = known.sets.take(rules.antecedent[rows])
-        is_choice = np.isin(_keys(antecedents), _keys(choices.take(rows)), assume_unique=True)
+        is_choice = np.isin(
+            cell_keys(antecedents), cell_keys(choices.take(rows)), assume_unique=True
+        )
         staying, n_useful[rows] = known.add(antecedents.filtered(~is_choice)), 0
         goes_on = have_no_implied_item(known, staying, rules.whole[rows])
         while goes_on.any():
@@ -246,8 +240,3 @@ class RuleSearch:
             weights *= goes_on * (sizes - n_moved) / (n_moved + 1)
             estimates += weights
         self._budget.bet(estimates)
-
-
-def _keys(sets: Sets) -> np.ndarray:
-    """Return a number for each item of each set, which is equal only for that item in that row."""
-    return np.arange(len(sets), dtype=np.int64).repeat(sets.lengths) << 32 | sets.codes

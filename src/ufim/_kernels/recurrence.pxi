@@ -99,14 +99,11 @@ cdef inline void advance_strip(
     cells[0] = cells[0] * stay + below * up
 
 
-cdef inline void advance_strip_twice(
-    vec* cells, int depth, double p, double q, bint failures
-) noexcept nogil:
+cdef inline void advance_strip_twice(vec* cells, int depth, double p, double q) noexcept nogil:
     """Add two transactions in one step, which waits on latency and so costs little more than one.
     """
-    cdef double both = p * q, neither = (1 - p) * (1 - q), one = p * (1 - q) + (1 - p) * q
-    cdef double stay = both if failures else neither  # the chance that the count stays as it is
-    cdef double two = neither if failures else both  # and that it rises by 2
+    # The chances that the count stays as it is, rises by 1, and rises by 2.
+    cdef double stay = (1 - p) * (1 - q), one = p * (1 - q) + (1 - p) * q, two = p * q
     cdef vec below = shift_in(cells[depth - 1], 0), further = shift_in(cells[depth - 2], 0)
     cdef int r
     for r in range(depth - 1, 1, -1):
@@ -127,7 +124,7 @@ cdef inline void unpack_strip(const vec* cells, int depth, double* out) noexcept
 
 
 cdef inline int fill_strip_mass(
-    const double* p, Py_ssize_t n, bint failures, int n_cells, double* mass
+    const double* p, Py_ssize_t n, int n_cells, double* mass
 ) noexcept nogil:
     cdef vec[STRIP] cells
     cdef Py_ssize_t j
@@ -135,28 +132,22 @@ cdef inline int fill_strip_mass(
     for r in range(depth):
         cells[r] = shift_in(splat(0), r == 0)
     for j in range(n // 2):
-        advance_strip_twice(cells, depth, p[2 * j], p[2 * j + 1], failures)
+        advance_strip_twice(cells, depth, p[2 * j], p[2 * j + 1])
     if n % 2:  # pair the last one with a transaction that adds nothing to the count
-        advance_strip_twice(cells, depth, p[n - 1], failures, failures)
+        advance_strip_twice(cells, depth, p[n - 1], 0)
     unpack_strip(cells, depth, mass)
     return n_cells
 
 
-cdef int strip_mass(
-    const double* p, Py_ssize_t n, bint failures, int fewest, double* mass
-) noexcept nogil:
-    """Do as `first_cells` for the probabilities p[n], with up to STRIP cells.
-
-    With `failures`, k counts the events that do not happen, which gives the distribution's other
-    end.
-    """
+cdef int strip_mass(const double* p, Py_ssize_t n, int fewest, double* mass) noexcept nogil:
+    """Do as `first_cells` for the probabilities p[n], with up to STRIP cells."""
     if fewest <= 16:
-        return fill_strip_mass(p, n, failures, 16, mass)
+        return fill_strip_mass(p, n, 16, mass)
     if fewest <= 32:
-        return fill_strip_mass(p, n, failures, 32, mass)
+        return fill_strip_mass(p, n, 32, mass)
     if fewest <= 48:
-        return fill_strip_mass(p, n, failures, 48, mass)
-    return fill_strip_mass(p, n, failures, STRIP, mass)
+        return fill_strip_mass(p, n, 48, mass)
+    return fill_strip_mass(p, n, STRIP, mass)
 
 
 cdef inline void fill_strip_rows(

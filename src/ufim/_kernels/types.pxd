@@ -169,7 +169,7 @@ cdef struct Kernels:
     # recurrence.pxi
     Py_ssize_t (*drop_certain)(const Vector*, double*, Py_ssize_t*) noexcept nogil
     int (*first_cells)(const Vector*, int, double*) noexcept nogil
-    int (*strip_mass)(const double*, Py_ssize_t, bint, int, double*) noexcept nogil
+    int (*strip_mass)(const double*, Py_ssize_t, int, double*) noexcept nogil
     void (*strip_rows)(
         const double*, Py_ssize_t, int, double, const double*, double*, double*
     ) noexcept nogil

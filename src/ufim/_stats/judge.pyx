@@ -5,7 +5,7 @@ first. S is the support and m is min_count.
 
 1. Bounds from the mean and the variance alone.
 2. The rough sketch, which needs only the three sums that the search already has.
-3. The first cells of the mass function, or a strip of them from either end.
+3. The first cells of the mass function.
 4. A finer sketch, from one more pass over the vector.
 5. The band: the whole mass function.
 
@@ -79,39 +79,6 @@ cdef bint settle_by_bounds(
     return False
 
 
-cdef inline bint settle_by_cells(
-    const Threshold* threshold, const double* mass, Py_ssize_t n_cells, bint failures,
-    Py_ssize_t n, Py_ssize_t n_certain, double min_count, Want want, Stats* stats,
-) noexcept nogil:
-    """Settle an itemset by mass[n_cells], from a recurrence over n transactions.
-
-    mass[k] is the probability that just k of them hold it or, with `failures`, lack it. n_certain
-    more transactions hold it for certain. The support is where the running sum of the cells passes
-    the level that tau sets, unless rounding could move that place.
-    """
-    cdef double level = threshold.least_upper_tail if failures else threshold.most_lower_tail
-    # The cells before this one are those on the near side of min_count.
-    cdef double cut = n + n_certain - min_count + 1 if failures else min_count - n_certain
-    cdef double total = 0, rounding = recurrence_error(n)
-    cdef double[STRIP + 1] before  # the sum of the cells before each
-    cdef Py_ssize_t k, n_under = 0
-    before[0] = 0
-    for k in range(n_cells):
-        before[k + 1] = total = total + mass[k]
-        n_under += total < level * (1 - rounding)
-    if n_under == n_cells or not before[n_under + 1] > level * (1 + rounding):
-        return False
-    cdef double before_cut = before[<Py_ssize_t>min(max(cut, 0.0), <double>n_cells)]
-    if failures:
-        stats.support = n + n_certain - n_under
-        stats.frequentness = min(before_cut, 1.0) if cut <= n_cells else 1
-        return cut <= n_cells or want < FREQUENTNESS or total > 1 - NEGLIGIBLE_TAIL
-    stats.support = n_certain + n_under
-    cdef double least = threshold.least_upper_tail if stats.support >= min_count else 0.0
-    stats.frequentness = max(1 - before_cut, least)
-    return cut <= n_cells
-
-
 cdef inline Py_ssize_t keep_uncertain(
     Judge* judge, const Vector* vector, Py_ssize_t* n_certain
 ) except -1 nogil:
@@ -120,31 +87,38 @@ cdef inline Py_ssize_t keep_uncertain(
     return kernels.drop_certain(vector, kept, n_certain)
 
 
-cdef int settle_by_strip(
-    Judge* judge, const Vector* vector, double guess, double min_count, Want want, Stats* stats
+cdef int settle_by_cells(
+    Judge* judge, const Vector* vector, double needed, double min_count, Stats* stats
 ) except -1 nogil:
-    """Settle an itemset by up to STRIP cells, from the end of the distribution that needs fewer.
+    """Settle an itemset by the first cells of its mass function, of which so many should do.
 
-    `guess` is the likely support.
+    The support is where their running sum passes the level that tau sets, unless rounding could
+    move that place.
     """
     cdef double[STRIP] mass
-    cdef Py_ssize_t n_certain, n = keep_uncertain(judge, vector, &n_certain)
-    cdef const double* p = <double*>judge.uncertain.data
-    cdef double lowest = guess - 1
-    cdef double negligible = tuning.SIGMAS_TO_NEGLECT * sqrt(stats.variance)
-    if want >= FREQUENTNESS:
-        lowest = min(lowest, max(min_count, stats.mean - negligible - tuning.CELLS_TO_NEGLECT))
-    # The cells that the answer needs, if they are counted from below and from above.
-    cdef double successes = max(guess + 2, min_count) - n_certain
-    cdef double failures = min(n + n_certain - lowest, <double>n) + 1
-    cdef double needed = max(min(successes, failures), 0.0)
-    if needed > STRIP:
-        return False
-    cdef int n_cells = kernels.strip_mass(p, n, failures < successes, <int>ceil(needed), mass)
+    cdef Py_ssize_t k, n_cells, n = vector.n, n_certain = 0, n_under = 0
+    if needed <= MOST_FIRST_CELLS:
+        n_cells = kernels.first_cells(vector, <int>ceil(needed), mass)
+    else:  # the cells start at the number of certain transactions
+        n = keep_uncertain(judge, vector, &n_certain)
+        needed = max(needed + 1 - n_certain, 0.0)
+        if needed > STRIP:
+            return False
+        n_cells = kernels.strip_mass(<double*>judge.uncertain.data, n, <int>ceil(needed), mass)
     count_work(&judge.meter, n * n_cells / tuning.CELLS_PER_CYCLE)
-    return settle_by_cells(
-        &judge.threshold, mass, n_cells, failures < successes, n, n_certain, min_count, want, stats
-    )
+
+    cdef double total = 0, level = judge.threshold.most_lower_tail, rounding = recurrence_error(n)
+    cdef double[STRIP + 1] before  # the sum of the cells before each
+    before[0] = 0
+    for k in range(n_cells):
+        before[k + 1] = total = total + mass[k]
+        n_under += total < level * (1 - rounding)
+    if n_under == n_cells or not before[n_under + 1] > level * (1 + rounding):
+        return False
+    stats.support = n_certain + n_under
+    cdef double least = judge.threshold.least_upper_tail if stats.support >= min_count else 0.0
+    stats.frequentness = max(1 - before[max(<Py_ssize_t>min_count - n_certain, 0)], least)
+    return True
 
 
 cdef int settle_by_full_sketch(
@@ -178,7 +152,7 @@ cdef int full_band(Judge* judge, const Vector* vector, double cutoff, Band* band
     begin_sum(&judge.bands, cutoff, &judge.meter)
     while start == 0 or start < n:
         length = min(n - start, STRIP - 1)
-        kernels.strip_mass(p + start, length, False, <int>length + 1, mass)
+        kernels.strip_mass(p + start, length, <int>length + 1, mass)
         add_band(&judge.bands, Band(&mass[0], 0, length + 1))
         start += STRIP - 1
     finish_sum(&judge.bands, band)
@@ -193,8 +167,7 @@ cdef int settle_exactly(
     cdef const Threshold* threshold = &judge.threshold
     cdef Stats* stats = &column.stats
     cdef double variance = stats.variance, rounding = blocked_sum_error(vector.n)
-    cdef Py_ssize_t n_certain, n_cells
-    cdef double[MOST_FIRST_CELLS] mass
+    cdef Py_ssize_t n_certain
     cdef MomentSketch sketch
     cdef Band band
 
@@ -235,17 +208,13 @@ cdef int settle_exactly(
     # The recurrence's rounding grows with the rows. The support is tested against it, but the
     # frequentness is not, so that is taken only from few enough rows.
     cdef bint may_recur = want < FREQUENTNESS or recurrence_error(vector.n) < NEGLIGIBLE_TAIL
-    cdef double needed = max(guess + 1, min_count)  # cells
-    if may_recur and needed <= MOST_FIRST_CELLS:
-        n_cells = kernels.first_cells(vector, <int>ceil(needed), mass)
-        count_work(&judge.meter, vector.n * n_cells / tuning.CELLS_PER_CYCLE)
-        if settle_by_cells(threshold, mass, n_cells, False, vector.n, 0, min_count, want, stats):
-            return 0
     cdef bint may_sketch = variance >= max(
         <double>tuning.FULL_SKETCH_VARIANCE, tuning.TILTED_SKETCH_VARIANCE * threshold.z**2
     )
-    if may_recur and (not may_sketch or vector.n < tuning.ROWS_WORTH_A_FULL_SKETCH):
-        if settle_by_strip(judge, vector, guess, min_count, want, stats):
+    cdef double needed = max(guess + 1, min_count)  # cells
+    cdef bint is_short = needed <= MOST_FIRST_CELLS or vector.n < tuning.ROWS_WORTH_A_FULL_SKETCH
+    if may_recur and (is_short or not may_sketch):
+        if settle_by_cells(judge, vector, needed, min_count, stats):
             return 0
     if may_sketch and settle_by_full_sketch(judge, vector, &sketch, min_count, want, stats):
         return 0

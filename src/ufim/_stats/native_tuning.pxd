@@ -3,7 +3,9 @@
 
 cdef enum:
     # Where each step is tried. A sketch that proves nothing is wasted work, and it proves little
-    # of a narrow distribution. On few rows, the recurrence is quicker anyway.
+    # of a narrow distribution. On few rows, the recurrence is quicker anyway. Without its first
+    # cells, CheXNet's scores took 3 times as long; without the strip of more, t10 took 1.1 times,
+    # and rare itemsets at tau = 1e-9 took 1.7 times.
     LEAST_VARIANCE_TO_INVERT = 3
     FULL_SKETCH_VARIANCE = 11
     ROWS_WORTH_A_ROUGH_SKETCH = 24
@@ -15,10 +17,6 @@ cdef enum:
     # from 3 on took up to twice as long at tau = 0.9999.
     LEAST_Z_TO_TILT = 3
     LEAST_Z_TO_TILT_FIRST = 5
-
-    # A tail is usually negligible beyond this many standard deviations plus this many counts.
-    SIGMAS_TO_NEGLECT = 7
-    CELLS_TO_NEGLECT = 8
 
     # For a rule, a series with this many terms costs as much as multiplying by one row's factor.
     MOMENTS_WORTH_A_ROW = 4
