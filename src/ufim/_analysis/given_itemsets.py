@@ -48,7 +48,8 @@ def judge_sets(
     relations = backend.source._relations
     constraints = Constraints(relations, len(sets.items))
     # In memory, the columns of all the runs' items are laid out at once.
-    judge = backend.evaluator(sets.codes[np.newaxis]) if isinstance(backend, Local) else backend
+    used = _used_codes(sets)[np.newaxis]
+    judge = backend.evaluator(used) if isinstance(backend, Local) else backend
     for start, run in _runs_of(sets):
         for places, rows in run.by_length():
             if not (allowed := constraints.allow(rows)).all():
@@ -63,8 +64,11 @@ def judge_sets(
 
 def used_labels(sets: Sets) -> list[Any]:
     """Return the items that any of the sets has, in the order of their codes."""
-    codes = used_items(len(sets.items), sets.distinct()[0].codes[np.newaxis])
-    return [sets.items[code] for code in codes.tolist()]
+    return [sets.items[code] for code in _used_codes(sets).tolist()]
+
+
+def _used_codes(sets: Sets) -> Codes:
+    return used_items(len(sets.items), sets.distinct()[0].codes[np.newaxis])
 
 
 def encode(given: Any, database: Database, allows_unknown: bool) -> Sets:
@@ -74,7 +78,7 @@ def encode(given: Any, database: Database, allows_unknown: bool) -> Sets:
     """
     is_result, known = isinstance(given, Itemsets), database._code_of
     sets = given.itemsets if is_result else _as_sets(given, known)
-    used = used_items(len(sets.items), sets.codes[np.newaxis])
+    used = _used_codes(sets)
     labels = [sets.items[code] for code in used.tolist()]
     if unknown := sorted(set(labels).difference(known), key=repr):
         _check_unknown(unknown, database.items, allows_unknown)
