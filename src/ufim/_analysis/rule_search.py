@@ -88,7 +88,7 @@ class RuleSearch:
             # itemset each brings long sets, which cost more than their number says.
             self._budget = rule_budget(max(query.max_rules, USUAL_MAX_RULES))
             self._comparisons = rule_budget(self._budget.limit, _TOO_MANY_COMPARED)
-            # The sets' budget counts codes, but its refusal names the limit that the user can raise.
+            # The sets' budget counts codes, but its refusal names the limit on rules.
             known.budget = rule_budget(self._budget.limit, _TOO_MANY_COMPARED)
             known.budget.limit = len(found.codes) + _NEW_CODES_PER_RULE * self._budget.limit
         self._kept: list[tuple[np.ndarray, ...]] = []  # rules' sets, and then any probabilities

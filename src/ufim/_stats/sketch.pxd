@@ -5,9 +5,9 @@
 # P(S >= m). The grid's `period` must span the distribution. Its tables depend only on the period
 # and the sketch's order, so they are cached. docs/method.md derives the series and the error bound.
 
-from libc.math cimport M_PI, fabs, hypot, log, sin, sqrt, tan
-from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.math cimport M_PI, fabs, frexp, hypot, ldexp, log, sin, sqrt, tan
+from libc.stdint cimport int64_t
+from libc.string cimport memset
 
 from ufim._base.runtime cimport Buffer, release, reserve
 from ufim._base.tolerances cimport (
@@ -28,7 +28,6 @@ cdef extern from * nogil:
     const double FORGOTTEN_EXPONENT "44.0"  # e^-44 is far under a double's rounding
 
 cdef enum:
-    DROPPED_BITS = 50  # of a period's 52 bits of mantissa
     N_PERIODS = 160  # four for each power of two
 
 # The inversion's grids, built as they are first needed. All zeros is an empty cache.
@@ -148,24 +147,17 @@ cdef inline void fill_term(Grid* grid, Py_ssize_t i, double period, int order) n
             power *= -2.0 * (k + j) * (k - j) / ((2 * j + 1) * (j + 1))
 
 
-cdef inline uint64_t leading_bits(double period) noexcept nogil:
-    """Return a double's exponent and the top two bits of its mantissa, as one number."""
-    cdef uint64_t bits
-    memcpy(&bits, &period, sizeof(double))
-    return bits >> DROPPED_BITS
-
-
 cdef inline const Grid* grid_for(Grids* grids, double period, int order) except NULL nogil:
     """Return the grid of the next longer period that is 4, 5, 6 or 7 times a power of two."""
     if not SHORTEST_PERIOD < period < LONGEST_PERIOD:
         period = SHORTEST_PERIOD
-    cdef uint64_t bits = leading_bits(period) + 1  # which rounds the period up
-    cdef Py_ssize_t slot = bits - leading_bits(SHORTEST_PERIOD)
+    cdef int exponent
+    cdef int multiple = <int>(8 * frexp(period, &exponent)) + 1  # from 5 to 8, of 2^(exponent - 3)
+    cdef int slot = 4 * (exponent - 5) + multiple  # the shortest period has the exponent 4
     cdef Grid* grid = <Grid*>reserve(&grids.by_period[slot], MAX_ORDER * sizeof(Grid)) + order - 1
     if not grids.filled[slot] >> order & 1:
         grids.filled[slot] |= 1 << order
-        bits <<= DROPPED_BITS
-        memcpy(&period, &bits, sizeof(double))
+        period = ldexp(multiple, exponent - 3)
         memset(grid, 0, sizeof(Grid))
         while grid.n_terms < MAX_TERMS and sin(M_PI * (grid.n_terms + 0.5) / period) < WIDEST_SINE:
             fill_term(grid, grid.n_terms, period, order)
