@@ -32,33 +32,28 @@ cdef inline void add_totals(Column* column, const MomentLanes* sums) noexcept no
     column.third += total(sums.third)
 
 
-cdef inline void add_moments(Vector vector, Column* column) noexcept nogil:
-    """Add one tile's sums to the column's moments."""
-    cdef MomentLanes sums = no_moments(), others = no_moments()  # two chains of additions
-    cdef Py_ssize_t i
-    cdef int j
-    for i in range(padded(vector.n) // PAD):
-        if vector.y.data != NULL:
-            prefetch(from_row(vector.y, i * PAD + tuning.ROWS_FETCHED_AHEAD).data)
-        for j in range(PAD // LANES):
-            add_terms(probabilities(vector, i * (PAD // LANES) + j), &sums)
-            sums, others = others, sums
-    sums.mean += others.mean
-    sums.variance += others.variance
-    sums.third += others.third
-    add_totals(column, &sums)
-
-
 cdef inline void clear_moments(Column* column) noexcept nogil:
     column.stats.mean = column.stats.variance = column.third = 0
 
 
-cdef void measure(const Vector* vector, Column* column) noexcept nogil:
+cdef void measure(const Vector* given, Column* column) noexcept nogil:
     """Write the mean, the variance and `third` of the vector's probabilities into the column."""
-    cdef Py_ssize_t start = 0
+    cdef Vector vector = given[0]
+    cdef MomentLanes sums, others  # two chains of additions
+    cdef Py_ssize_t i, j, start = 0
     clear_moments(column)
     while start < vector.n:
-        add_moments(section(vector[0], start, LONGEST_TILE), column)
+        sums = others = no_moments()
+        for i in range(start // PAD, padded(min(start + LONGEST_TILE, vector.n)) // PAD):
+            if vector.y.data != NULL:
+                prefetch(from_row(vector.y, i * PAD + tuning.ROWS_FETCHED_AHEAD).data)
+            for j in range(PAD // LANES):
+                add_terms(probabilities(vector, i * (PAD // LANES) + j), &sums)
+                sums, others = others, sums
+        sums.mean += others.mean
+        sums.variance += others.variance
+        sums.third += others.third
+        add_totals(column, &sums)
         start += LONGEST_TILE
 
 
@@ -118,8 +113,8 @@ cdef void add_up(
         n_certain += where_above(is_positive(weight), x, LAST_BELOW_ONE)
     sums.mean += total(mean)
     sums.squares += total(squares + other_squares)
-    sums.count += total(count)
-    sums.n_certain += total(n_certain)
+    sums.count += <Py_ssize_t>total(count)
+    sums.n_certain += <Py_ssize_t>total(n_certain)
 
 
 cdef bint is_certain_where_possible(Vector vector) noexcept nogil:

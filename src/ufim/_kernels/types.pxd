@@ -35,8 +35,8 @@ cdef struct Values:
 cdef struct ColumnSums:
     double mean  # of w * x
     double squares  # of w * x * x
-    double count  # of the rows where w * x > 0
-    double n_certain  # of the rows where w > 0 and x = 1
+    Py_ssize_t count  # of the rows where w * x > 0
+    Py_ssize_t n_certain  # of the rows where w > 0 and x = 1
 
 # The probabilities p_j = x[j] * y[j] of one itemset, or x[j] where y.data is NULL.
 cdef struct Vector:

@@ -53,15 +53,6 @@ cdef inline vec probabilities(Vector vector, Py_ssize_t i) noexcept nogil:
     return load(vector.x + i * LANES) * load_values(vector.y, i)
 
 
-cdef inline Vector section(Vector vector, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
-    """Return the n rows from `start` on, or as many as are left."""
-    vector.x += start
-    if vector.y.data != NULL:
-        vector.y = from_row(vector.y, start)
-    vector.n = min(n, vector.n - start)
-    return vector
-
-
 cdef inline Py_ssize_t n_vectors(Py_ssize_t n) noexcept nogil:
     """Return how many runs of LANES cover n values."""
     return <size_t>(n + LANES - 1) // LANES

@@ -153,9 +153,7 @@ cdef inline int project_columns(
     cdef Py_ssize_t c
     start_child(parent, mass, child)
     if request.measures and request.stamps == NULL:
-        find_bounds(
-            parent, a, request.floor, request.witnesses, child, &workspace.pairs, meter, &bounds
-        )
+        find_bounds(parent, a, request, workspace, meter, child, &bounds)
         start_record(parent, a, request.floor, child, &record)
     inherit(parent, a, 0, a, request, bounds, record, child)
     if request.measures:

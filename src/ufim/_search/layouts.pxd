@@ -4,7 +4,6 @@
 # `place_entries` for each range of rows.
 
 from libc.stdint cimport int32_t, uint32_t, uint64_t
-from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
 from ufim._base.runtime cimport Buffer, prefetch, reserve
@@ -13,19 +12,16 @@ from ufim._kernels.types cimport PAD, Column, EntryList, Occurrence, forget_mome
 from ufim._search cimport native_tuning as tuning
 from ufim._search.node cimport BITS, DENSE, SPARSE, Node, NodeLayout
 
-cdef struct Entry:
-    int32_t slot
-    double value
-
 
 cdef inline NodeLayout cheapest_layout(
-    double n_rows, double n_entries, double n_columns, double n_tail, bint certain
+    const Node* node, double n_rows, double n_entries
 ) noexcept nogil:
-    """Return the layout in which building a node and screening its pairs takes fewest cycles.
+    """Return the layout in which building the node and screening its pairs takes fewest cycles.
 
-    n_tail of the n_columns will be pivots. `certain` says that all weights and entries are 1.
-    Columns are not chosen if they would be large and take more memory than sparse rows.
+    Its numbers of columns must be set, and whether it is certain. Columns are not chosen if they
+    would be large and take more memory than sparse rows.
     """
+    cdef double n_columns = node.n_columns, n_tail = node.n_tail
     cdef double n_pairs = n_tail * (n_columns - n_tail / 2)
     cdef double density = n_entries / max(n_rows * n_columns, 1.0)
     cdef double sparse = (
@@ -33,11 +29,11 @@ cdef inline NodeLayout cheapest_layout(
         + tuning.CYCLES_TO_PLACE_AN_ENTRY * n_entries
         + tuning.CYCLES_TO_START_A_SPARSE_COLUMN * n_columns
     )
-    cdef double column_bytes = n_rows / 8 if certain else n_rows * sizeof(double)
+    cdef double column_bytes = n_rows / 8 if node.is_certain else n_rows * sizeof(double)
     cdef double n_bytes = n_columns * column_bytes
     cdef double to_start = tuning.CYCLES_TO_START_A_DENSE_PAIR
     cdef double speed = tuning.UNCACHED_BYTES_PER_CYCLE
-    if certain:
+    if node.is_certain:
         to_start, speed = tuning.CYCLES_TO_START_A_PAIR_OF_BITS, tuning.BYTES_OF_BITS_PER_CYCLE
     elif n_bytes < tuning.CACHE_BYTES:
         speed = tuning.CACHED_BYTES_PER_CYCLE
@@ -46,7 +42,7 @@ cdef inline NodeLayout cheapest_layout(
     cdef double sparse_bytes = tuning.BYTES_PER_SPARSE_ENTRY * n_entries
     if columnar > sparse or (n_bytes > tuning.ALWAYS_AFFORDABLE_BYTES and n_bytes > sparse_bytes):
         return SPARSE
-    return BITS if certain else DENSE
+    return BITS if node.is_certain else DENSE
 
 
 cdef inline int allocate_sparse(Node* node, Py_ssize_t n_entries) except -1 nogil:
@@ -136,35 +132,24 @@ cdef inline int reserve_entries(Buffer* buffer, Py_ssize_t n, EntryList* entries
     return 0
 
 
-cdef inline int by_slot(const void* a, const void* b) noexcept nogil:
-    return (<const Entry*>a).slot - (<const Entry*>b).slot
-
-
 cdef inline int sort_rows(EntryList* entries, Buffer* scratch) except -1 nogil:
-    """Sort each row's entries by slot. The list's slots and values then lie in `scratch`.
+    """Sort each row of a list from `reserve_entries` by slot.
 
-    It may read 16 slots past the list's end.
+    The list's slots and values then lie in `scratch`.
     """
-    cdef Py_ssize_t i, n, start = 0
-    cdef Entry* long_row = <Entry*>reserve(scratch, 2 * entries.n * sizeof(Entry))
-    cdef double* values = <double*>(long_row + entries.n)
-    cdef int32_t* slots = <int32_t*>(values + entries.n)
+    cdef Py_ssize_t stop, start = 0
+    cdef EntryList result
+    reserve_entries(scratch, entries.n, &result)
     while start < entries.n:
-        n = 1
-        while start + n < entries.n and entries.rows[start + n] == entries.rows[start]:
-            n += 1
-        if n <= tuning.LONGEST_SHORT_ROW:
-            kernels.sort_row(
-                entries.slots + start, entries.values + start, n, slots + start, values + start
-            )
-        else:
-            for i in range(n):
-                long_row[i] = Entry(entries.slots[start + i], entries.values[start + i])
-            qsort(long_row, n, sizeof(Entry), by_slot)
-            for i in range(n):
-                slots[start + i], values[start + i] = long_row[i].slot, long_row[i].value
-        start += n
-    entries.slots, entries.values = slots, values
+        stop = start + 1
+        while stop < entries.n and entries.rows[stop] == entries.rows[start]:
+            stop += 1
+        kernels.sort_row(
+            entries.slots + start, entries.values + start, stop - start, result.slots + start,
+            result.values + start,
+        )
+        start = stop
+    entries.slots, entries.values = result.slots, result.values
     return 0
 
 

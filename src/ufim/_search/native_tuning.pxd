@@ -80,10 +80,9 @@ cdef enum:
 cdef enum:
     ENTRIES_STAGED_AT_ONCE = 2048  # unless one row is longer
     DENSE_ROWS_ADDED_AT_ONCE = 16384  # a multiple of PAD
-    SPARSE_ROWS_ADDED_AT_ONCE = 1024  # if they all have the same weight
+    SPARSE_ROWS_ADDED_AT_ONCE = 1024  # where none has a weight. That gained 1.1 times on `BMS1`
     ROWS_FILLED_AT_ONCE = 4096  # a multiple of 512
-    LONGEST_SHORT_ROW = 400  # that is sorted by counting, which takes quadratic time
-    FETCHED_AHEAD = 16  # entries or itemsets, in a loop that jumps about in memory
+    FETCHED_AHEAD = 16  # entries, in a loop that jumps about in memory
 
 # Rough costs for the work meter, which decides when to pause and to look for Ctrl-C.
 cdef enum:
@@ -96,6 +95,4 @@ cdef enum:
     ROWS_MEASURED_PER_CYCLE = 5  # counting those that are given up unread
     CYCLES_PER_DENSE_COLUMN = 50
     CYCLES_PER_BIT_COLUMN = 6
-    CYCLES_PER_SPARSE_ROW = 20
-    CYCLES_TO_COPY_AN_ENTRY = 10
-    CYCLES_TO_ADD_AN_ENTRY = 4
+    CYCLES_PER_ENTRY = 10  # of a sparse row

@@ -12,20 +12,20 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int16_t, int32_t
 from libc.string cimport memset
 
-from ufim._base.runtime cimport Buffer, WorkMeter, count_work, reserve
+from ufim._base.runtime cimport WorkMeter, count_work, reserve
 from ufim._base.tolerances cimport SCREENING_SLACK
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport COLUMNS_AT_ONCE, PAIR_TILE, SCALE, SHORTS_PAD, Values, from_row
 from ufim._search cimport native_tuning as tuning
 from ufim._search.native_tuning cimport MOST_PIVOTS
 from ufim._search.node cimport DENSE, Node, PairBounds, values_of
+from ufim._search.workspace cimport Request, Workspace
 
 # COLUMNS_AT_ONCE columns, and the run of the block's pivots that they are multiplied with.
 cdef struct ColumnGroup:
     int32_t columns[COLUMNS_AT_ONCE]  # the last group is filled up with repeats
     Py_ssize_t first_pivot
     Py_ssize_t n_pivots
-    double* dots
 
 
 cdef inline bint screen_pays(const Node* node) noexcept nogil:
@@ -91,7 +91,7 @@ cdef inline Py_ssize_t group_columns(
 
 cdef inline int bound_pairs(
     const Node* node, Py_ssize_t start_row, Py_ssize_t stop_row, PairBounds* bounds,
-    Buffer* scratch, WorkMeter* meter,
+    Workspace* workspace, WorkMeter* meter,
 ) except -1 nogil:
     """Write bounds.means for the block of pivots that `bounds` names, over these rows only.
 
@@ -100,26 +100,22 @@ cdef inline int bound_pairs(
     cdef int32_t[MOST_PIVOTS + 1] pivots
     cdef Py_ssize_t n_pivots = list_by_norm(node, bounds.first, bounds.stop, pivots)
     cdef Py_ssize_t most_groups = bounds.n_columns // COLUMNS_AT_ONCE + 1
-    # The kernel takes pivots in twos, so each run of them has room for one more.
-    cdef Py_ssize_t n_shorts = (n_pivots + 1 + COLUMNS_AT_ONCE) * PAIR_TILE
-    cdef Py_ssize_t n_dots = most_groups * (n_pivots + 1) * COLUMNS_AT_ONCE
+    cdef ColumnGroup* groups = <ColumnGroup*>reserve(
+        &workspace.entries, most_groups * sizeof(ColumnGroup)
+    )
+    cdef Py_ssize_t g, i, k, n, length, row = start_row
+    cdef int32_t* columns = <int32_t*>reserve(
+        &workspace.indices, (node.n_columns + 1) * sizeof(int32_t)
+    )
+    cdef Py_ssize_t n_groups = group_columns(node, bounds, pivots, columns, groups)
+    # The kernel takes pivots in twos, so their tiles and their sums have room for one more.
     cdef int16_t* rounded_columns = <int16_t*>reserve(
-        scratch,
-        n_shorts * sizeof(int16_t) + n_dots * sizeof(double) + most_groups * sizeof(ColumnGroup)
-        + (node.n_columns + 1) * sizeof(int32_t),
+        &workspace.vector, (COLUMNS_AT_ONCE + n_pivots + 1) * PAIR_TILE * sizeof(int16_t)
     )
     cdef int16_t* rounded_pivots = rounded_columns + COLUMNS_AT_ONCE * PAIR_TILE
-    cdef double* dots = <double*>(rounded_columns + n_shorts)
-    cdef ColumnGroup* groups = <ColumnGroup*>(dots + n_dots)
-    cdef ColumnGroup* group
-    cdef Py_ssize_t g, i, k, n, length, row = start_row
-    cdef Py_ssize_t n_groups = group_columns(
-        node, bounds, pivots, <int32_t*>(groups + most_groups), groups
-    )
-    for g in range(n_groups):
-        n = (groups[g].n_pivots + 1) * COLUMNS_AT_ONCE
-        groups[g].dots = <double*>memset(dots, 0, n * sizeof(double))
-        dots += n
+    cdef Py_ssize_t per_group = (n_pivots + 1) * COLUMNS_AT_ONCE
+    cdef double* dots = <double*>reserve(&workspace.weights, n_groups * per_group * sizeof(double))
+    memset(dots, 0, n_groups * per_group * sizeof(double))
 
     # For each tile of rows: round the pivots once, and then each group of columns.
     while row < stop_row and n_groups:
@@ -133,28 +129,28 @@ cdef inline int bound_pairs(
             )
         memset(rounded_pivots + n_pivots * length, 0, length * sizeof(int16_t))
         for g in range(n_groups):
-            group = &groups[g]
             for k in range(COLUMNS_AT_ONCE):
                 kernels.round_up(
-                    NULL, tile_of(node, group.columns[k], row), n,
+                    NULL, tile_of(node, groups[g].columns[k], row), n,
                     tile_of(node, groups[min(g + 1, n_groups - 1)].columns[k], row).data,
                     rounded_columns + k * length,
                 )
             kernels.add_dot_products(
-                rounded_pivots + group.first_pivot * length, group.n_pivots, rounded_columns,
-                length, group.dots,
+                rounded_pivots + groups[g].first_pivot * length, groups[g].n_pivots,
+                rounded_columns, length, dots + g * per_group,
             )
-            count_work(meter, length * (group.n_pivots // 8 + 2))
+            count_work(meter, length * (groups[g].n_pivots // 8 + 2))
         row += n
 
     # Scale the sums back. A pair that was left out gets 0.
     memset(bounds.means, 0, n_pivots * bounds.n_columns * sizeof(double))
     for g in range(n_groups):
-        group = &groups[g]
-        for i in range(group.n_pivots):
-            dots = bounds.means + (pivots[group.first_pivot + i] - bounds.first) * bounds.n_columns
+        for i in range(groups[g].n_pivots):
+            row = pivots[groups[g].first_pivot + i] - bounds.first
             for k in range(COLUMNS_AT_ONCE):
-                dots[group.columns[k]] = group.dots[i * COLUMNS_AT_ONCE + k] / (SCALE * SCALE)
+                bounds.means[row * bounds.n_columns + groups[g].columns[k]] = (
+                    dots[g * per_group + i * COLUMNS_AT_ONCE + k] / (SCALE * SCALE)
+                )
     return 0
 
 
@@ -169,10 +165,10 @@ cdef inline bint covers(
 
 
 cdef inline int find_bounds(
-    const Node* parent, Py_ssize_t a, double floor, bint witnesses, Node* child, Buffer* scratch,
-    WorkMeter* meter, const double** row,
+    const Node* parent, Py_ssize_t a, const Request* request, Workspace* workspace,
+    WorkMeter* meter, Node* child, const double** row,
 ) except -1 nogil:
-    """Point `row` at the bounds for pivot a, by column, or set it to NULL where they do not pay.
+    """Point `row` at the bounds for pivot a, by column; or leave it, where they do not pay.
 
     A block of bounds is made when its first pivot is visited. It is kept in the child, which
     belongs to this thread and is used again for the next pivots; the parent may be shared.
@@ -180,20 +176,18 @@ cdef inline int find_bounds(
     cdef const PairBounds* bounds = &parent.own_bounds
     cdef PairBounds* block = &child.sibling_bounds
     cdef Py_ssize_t n_pivots
-    row[0] = NULL
     if not screen_pays(parent):
         return 0
-    if not covers(bounds, a, floor, witnesses):
+    if not covers(bounds, a, request.floor, request.witnesses):
         bounds = block
-        if not covers(block, a, floor, witnesses):
-            n_pivots = min(tuning.MOST_BOUNDS // parent.n_columns, MOST_PIVOTS)
-            n_pivots = max(n_pivots, tuning.FEWEST_PIVOTS)
-            block.first, block.stop = a, min(a + n_pivots, child.stop_pivot)
-            block.n_columns = parent.n_columns if witnesses else block.stop
-            block.floor, block.witnesses = floor, witnesses
-            block.means = <double*>reserve(
-                &child.memory.pair_bounds, (block.stop - a) * block.n_columns * sizeof(double)
-            )
-            bound_pairs(parent, 0, parent.n, block, scratch, meter)
+    if not covers(bounds, a, request.floor, request.witnesses):
+        n_pivots = min(tuning.MOST_BOUNDS // parent.n_columns, MOST_PIVOTS)
+        block.first, block.stop = a, min(a + max(n_pivots, tuning.FEWEST_PIVOTS), child.stop_pivot)
+        block.n_columns = parent.n_columns if request.witnesses else block.stop
+        block.floor, block.witnesses = request.floor, request.witnesses
+        block.means = <double*>reserve(
+            &child.memory.pair_bounds, (block.stop - a) * block.n_columns * sizeof(double)
+        )
+        bound_pairs(parent, 0, parent.n, block, workspace, meter)
     row[0] = bounds.means + (a - bounds.first) * bounds.n_columns
     return 0

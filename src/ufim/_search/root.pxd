@@ -1,22 +1,22 @@
 from libc.stdint cimport int32_t, int64_t
 
-from ufim._base.runtime cimport ThreadFlags
 from ufim._search.node cimport Node
 
 
 cdef class WeightedRows:
     cdef readonly object entries
     cdef readonly bint is_dense
-    cdef bint is_unweighted  # every weight is 1
-    cdef const int64_t[::1] indptr
+    cdef readonly bint is_certain  # every weight is 0 or 1
+    cdef bint is_unweighted  # every transaction is a row, of weight 1
+    cdef readonly Py_ssize_t n_items, n_rows, n_possible
+    cdef const double[::1] weights  # padded
+    # Of sparse entries: row i has those from starts[i] to stops[i].
+    cdef const int64_t[::1] starts, stops
     cdef const int32_t[::1] indices
     cdef const double[::1] data
-    cdef const int64_t[::1] selected  # each row's place in the entries; None if it is the same
-    cdef const double[::1] weights  # padded
-    cdef readonly Py_ssize_t n_items, n_rows, n_possible
-
-    cdef inline Py_ssize_t original(self, Py_ssize_t row) noexcept nogil:
-        return row if self.selected is None else self.selected[row]
+    # Of dense ones: the bytes of each item's column.
+    cdef const unsigned char[:, ::1] columns
+    cdef bint single_precision
 
 
 # Keeps a node alive, with the ancestors whose columns it borrows.
@@ -28,11 +28,11 @@ cdef class SharedNode:
 cdef class Root(SharedNode):
     cdef WeightedRows rows
     cdef readonly Py_ssize_t n_rows, n_columns, n_tail
+    cdef readonly bint is_dense
     cdef bint has_certain_items  # whatever the rows' weights
-    cdef const int32_t[:, ::1] spans
     cdef int32_t[::1] column_of_item
+    # The arrays that the node points into.
+    cdef int32_t[::1] itemset, by_norm
+    cdef const int32_t[:, ::1] spans
     cdef const double[::1] norms
-    cdef const int32_t[::1] by_norm
     cdef readonly object pair_bounds
-
-    cdef borrow_columns(self)

@@ -1,5 +1,3 @@
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
@@ -10,7 +8,6 @@ from ufim._data.entries import Entries
 from ufim._data.transactions import Transactions
 
 PIVOTS_IN_A_BLOCK: int
-ENTRY_SUMS: np.dtype[np.void]
 COLUMN_SUMS: np.dtype[np.void]
 
 @disjoint_base
@@ -34,25 +31,20 @@ class Root(SharedNode):
     is_dense: bool
     n_columns: int
     n_rows: int
-    pair_bounds: Any
+    pair_bounds: Floats
     def __init__(
         self,
         rows: WeightedRows,
         order: Codes,
         n_tail: int,
-        means: Floats,
-        counts: NDArray[np.int64],
-        certain: bool,
+        sums: NDArray[np.void],
         items: Codes,
         folded: Codes,
         spans: Codes | None,
     ) -> None: ...
-    def set_squares(self, squares: Floats) -> None: ...
     def needs_pair_bounds(self, floor: float, witnesses: bool) -> bool: ...
     def bound_pairs(
         self, pivots: range, rows: range, floor: float, witnesses: bool, flags: ThreadFlags
     ) -> Floats: ...
     def set_pair_bounds(self, means: Floats, floor: float, witnesses: bool) -> None: ...
-    def fill(
-        self, start: int, stop: int, earlier_counts: NDArray[np.intp], flags: ThreadFlags
-    ) -> None: ...
+    def fill(self, rows: range, earlier_counts: NDArray[np.intp], flags: ThreadFlags) -> None: ...

@@ -62,10 +62,10 @@ class ItemTotals:
         self._ranges = _row_ranges(rows.n_rows, min(threads.count, n_parts))
         add_up = rows.add_up_columns if rows.is_dense else rows.add_up_rows
         self._parts = threads.map(lambda r: add_up(r.start, r.stop, threads.flags), self._ranges)
-        self.means, self.counts, self.n_certain = map(self._total, ["mean", "count", "n_certain"])
-
-    def _total(self, field: str) -> np.ndarray:
-        return sum((part[field] for part in self._parts[1:]), self._parts[0][field])
+        self._sums = sums = self._parts[0].copy() if len(self._parts) > 1 else self._parts[0]
+        for part, field in product(self._parts[1:], ["mean", "squares", "count", "n_certain"]):
+            sums[field] += part[field]
+        self.means, self.counts, self.n_certain = sums["mean"], sums["count"], sums["n_certain"]
 
     def commonest(self, floor: float, *left_out: Codes) -> Codes:
         """Return the items that may reach this expected support, the commonest first."""
@@ -127,20 +127,16 @@ class ItemTotals:
     def _build(
         self, order: Codes, n_tail: int, items: Codes, folded: Codes, spans: Codes | None
     ) -> Root:
-        counts = self.counts[order].astype(np.int64)
-        certain = bool((counts == self.n_certain[order]).all())
+        certain = np.array_equal(self.counts[order], self.n_certain[order])
         # Certain columns are searched far faster as bits, which only sparse entries become.
         if self._rows.is_dense and certain and n_tail > 1 and self._rows.is_certain:
             return self._of_sparse(order)._build(order, n_tail, items, folded, spans)
-        root = Root(
-            self._rows, order, n_tail, self.means[order], counts, certain, items, folded, spans
-        )
+        root = Root(self._rows, order, n_tail, self._sums[order], items, folded, spans)
         if self._rows.is_dense:
-            root.set_squares(self._total("squares")[order])
             return root
         jobs, earlier = [], np.zeros(len(order), np.intp)
         for rows, part in zip(self._ranges, self._parts, strict=True):
-            jobs.append((rows.start, rows.stop, earlier, self.threads.flags))
+            jobs.append((rows, earlier, self.threads.flags))
             earlier = earlier + part["count"][order]
         self.threads.map(lambda job: root.fill(*job), jobs)
         return root

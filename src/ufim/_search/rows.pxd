@@ -171,8 +171,7 @@ cdef inline int project_rows(
     child.mass, child.spans, child.is_certain = mass, parent.spans, parent.is_certain
     gather(parent, pivot, request.witnesses, workspace, &entries)
     choose_columns(parent, a, entries, request, workspace, child)
-    count_work(meter, tuning.CYCLES_TO_COPY_AN_ENTRY * entries.n)
-    count_work(meter, tuning.CYCLES_PER_SPARSE_ROW * pivot.n_occurrences)
+    count_work(meter, tuning.CYCLES_PER_ENTRY * (entries.n + 2 * pivot.n_occurrences))
     if child.n_columns == 0:
         return 0
 
@@ -187,9 +186,7 @@ cdef inline int project_rows(
         all_ones(weights, n_rows) and all_ones(entries.values, entries.n)
     )
     child.complete = n_rows == pivot.n_occurrences
-    child.layout = cheapest_layout(
-        n_rows, entries.n, child.n_columns, child.n_tail, child.is_certain
-    )
+    child.layout = cheapest_layout(child, n_rows, entries.n)
     if child.layout == SPARSE:
         if request.witnesses:
             sort_rows(&entries, &workspace.vector)

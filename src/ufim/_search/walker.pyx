@@ -217,9 +217,7 @@ cdef class Walker:
             return self.report(child, &pivot.stats)
 
         cdef Standing standing
-        if self.counts_rows(parent):
-            standing = self.build_from_bits(parent, a, &pivot.stats, extends, child)
-        elif a < parent.lattice.width:
+        if a < parent.lattice.width:
             project_lattice(parent, a, self.floor, child)
             standing = self.settle_tail(child, &pivot.stats, UNBEATEN)
         else:
@@ -262,56 +260,42 @@ cdef class Walker:
         """
         cdef Request request = Request(
             extends=extends, witnesses=self.target != FREQUENT, measures=True, floor=self.floor,
-            witness_floor=self.floor_to_beat(stats), stamps=NULL, stamp=0,
-            is_last=self.has_only_leaves(child),
+            witness_floor=0, stamps=NULL, stamp=0, is_last=self.has_only_leaves(child),
         )
+        if parent.is_certain and self.least_count:  # a mean is then a count, and the support
+            request.floor = self.least_count - 0.5
+            request.witness_floor = stats.mean - 0.5 if self.target == CLOSED else request.floor
+        else:
+            request.witness_floor = self.floor_to_beat(stats)
         cdef WorkMeter* meter = &self.judge.meter
         cdef Standing standing = UNBEATEN
         if parent.layout == SPARSE:  # one scan finds the tail and the witnesses together
-            if parent.is_certain and self.least_count:  # a mean is then a count, and the support
-                request.floor = self.least_count - 0.5
             project_rows(parent, a, stats.mean, &request, &self.workspace, meter, child)
             standing = self.try_witnesses(child, child.n_tail, stats, request.witness_floor)
             return self.settle_tail(child, stats, standing)
 
         # A witness may spare building the child, so witnesses come first. But an itemset with a
-        # frequent tail is not maximal, and one that is too short will not be reported. For those,
-        # only perfect witnesses come first, and the others are tried afterwards if need be.
-        cdef bint tail_first = request.witnesses and extends and (
-            self.target == MAXIMAL or self.n_lacking(child) > 0
-        )
+        # frequent tail is not maximal. There only perfect witnesses come first, and the others are
+        # tried afterwards if need be.
+        cdef Py_ssize_t first = a if extends else 0
+        cdef bint tail_first = self.target == MAXIMAL and extends
         if tail_first:
             standing = self.try_siblings(parent, a, stats, a, stats.mean * (1 - SCREENING_SLACK))
         elif request.witnesses:
-            standing = self.try_siblings(
-                parent, a, stats, a if extends else 0, request.witness_floor
+            standing = self.try_siblings(parent, a, stats, first, request.witness_floor)
+        if standing == SUBTREE_BEATEN or not extends:
+            return standing
+        if self.counts_rows(parent):
+            project_bits(
+                parent, a, <Py_ssize_t>stats.mean, self.least_count, request.witnesses, meter, child
             )
-        if extends and standing != SUBTREE_BEATEN:
+        else:
             project_columns(parent, a, stats.mean, &request, &self.workspace, meter, child)
         standing = self.settle_tail(child, stats, standing)
-        if tail_first and standing == UNBEATEN and self.n_lacking(child) <= 0:
-            return self.try_siblings(parent, a, stats, a, request.witness_floor)
-        return standing
-
-    cdef Standing build_from_bits(
-        self, const Node* parent, Py_ssize_t a, const Stats* stats, bint extends, Node* child
-    ) except FAILED nogil:
-        """Do as `build` where supports are counts. Only a perfect witness then has the same one."""
-        cdef WorkMeter* meter = &self.judge.meter
-        cdef Py_ssize_t count = <Py_ssize_t>stats.mean, first = a if extends else 0
-        cdef int pivot = <int>a
-        cdef Standing standing = UNBEATEN
-        if self.target == CLOSED or (self.target == MAXIMAL and extends):
-            if is_beaten(parent, &pivot, 1, count, first, count, &self.workspace, meter):
-                standing = beaten_by_perfect(parent)
-        if extends and standing != SUBTREE_BEATEN:
-            project_bits(parent, a, count, self.least_count, self.target != FREQUENT, meter, child)
-            standing = self.settle_tail(child, stats, standing)
-        if standing != SUBTREE_BEATEN and child.n_tail:
+        if self.counts_rows(parent) and child.n_tail:
             drop_absent_rows(child, meter)
-        if standing == UNBEATEN and self.target == MAXIMAL:  # any frequent witness beats it
-            if is_beaten(parent, &pivot, 1, count, first, self.least_count, &self.workspace, meter):
-                return BEATEN
+        if tail_first and standing == UNBEATEN:
+            return self.try_siblings(parent, a, stats, a, request.witness_floor)
         return standing
 
     cdef inline bint counts_rows(self, const Node* node) noexcept nogil:
@@ -423,26 +407,29 @@ cdef class Walker:
 
         The child need not be built. Witnesses that would leave it a mean under `floor` are skipped.
         """
-        cdef Py_ssize_t stop = parent.n_columns
+        cdef WorkMeter* meter = &self.judge.meter
+        cdef Py_ssize_t least, count = <Py_ssize_t>stats.mean, stop = parent.n_columns
+        cdef int pivot = <int>a
+        if self.counts_rows(parent):
+            least = max(<Py_ssize_t>floor + 1, self.least_count)
+            if not is_beaten(parent, &pivot, 1, count, first, least, &self.workspace, meter):
+                return UNBEATEN
+            return beaten_by_perfect(parent) if least == count else BEATEN
         cdef Standing standing = UNBEATEN
-        cdef bint one_is_enough = self.target == MAXIMAL or first == 0  # which leaves it no tail
         if self.target == MAXIMAL and floor == self.floor:  # try a few first
             stop = min(stop, first + tuning.LIKELIEST_WITNESSES)
         while first < stop and standing == UNBEATEN:
-            shortlist_witnesses(
-                parent, a, stats.mean, first, stop, floor, &self.judge.meter, self.shortlist
-            )
-            standing = self.try_witnesses(self.shortlist, 0, stats, floor, one_is_enough)
+            shortlist_witnesses(parent, a, stats.mean, first, stop, floor, meter, self.shortlist)
+            standing = self.try_witnesses(self.shortlist, 0, stats, floor)
             first, stop = stop, parent.n_columns
         return standing
 
     cdef Standing try_witnesses(
-        self, const Node* node, Py_ssize_t first, const Stats* stats, double floor,
-        bint one_is_enough=False,
+        self, const Node* node, Py_ssize_t first, const Stats* stats, double floor
     ) except FAILED nogil:
         """Try the node's own columns, from `first` on, as witnesses against its itemset.
 
-        Unless `one_is_enough`, it goes on after one has beaten it, in search of a perfect one.
+        It goes on after one has beaten it, in search of a perfect one.
         """
         cdef Standing standing = UNBEATEN
         cdef Py_ssize_t c
@@ -461,8 +448,6 @@ cdef class Walker:
                 standing = BEATEN
                 # Only a perfect witness could show more, so look for no others.
                 floor = max(floor, node.mass * (1 - SCREENING_SLACK))
-                if one_is_enough:
-                    break
         return standing
 
     # ---- Step 4: reporting and descending
@@ -554,7 +539,7 @@ cdef class Walker:
         self.passes(&vector, &column, max(self.want, self.reported_want))
         absorb_tail(node, vector.x, column.stats.mean, &self.judge.meter)
         cdef double floor = self.floor_to_beat(&column.stats)
-        if self.try_witnesses(node, 0, &column.stats, floor, True) == UNBEATEN:
+        if self.try_witnesses(node, 0, &column.stats, floor) == UNBEATEN:
             qsort(node.items, node.n_items, sizeof(int32_t), compare_items)
             self.report(node, &column.stats)
         return 1  # of a tail that is now empty

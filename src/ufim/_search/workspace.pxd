@@ -21,7 +21,6 @@ cdef struct Workspace:
     Buffer indices
     Buffer entries
     Buffer weights
-    Buffer pairs
     Buffer lattice
     Buffer tally  # each slot's mean; all zeros between projections
     Buffer renumbering  # each slot's column in the child, plus 1; all zeros between projections
