@@ -114,5 +114,5 @@ CODES_PER_RUN = 1 << 19
 # `estimate`
 # ----------
 # A result's rows times the labelled transactions, in one batch. Larger batches fit fewer sets twice
-# and take more memory. For 8,932 rules and 500 labels, 2^17 took 37 ms, 2^19 27 ms and 2^21 21 ms.
+# and take more memory. For 5,138 rules and 500 labels, 2^17 took 44 ms, 2^19 30 ms and 2^21 18 ms.
 RESIDUALS_AT_ONCE = 1 << 21
