@@ -21,6 +21,12 @@ def tags(random, n_rows, n_tags=0):
     return random.beta(0.2, 3, (n_rows, n_tags))
 
 
+def related(random, n_rows, n_tags):
+    """Tags whose logits share some hidden causes."""
+    logits = random.normal(size=(n_rows, 8)) @ random.normal(0, 0.7, (8, n_tags))
+    return 1 / (1 + np.exp(-random.normal(logits - 3)))
+
+
 def sparse(random, n_rows, n_tags, share):
     return random.random((n_rows, n_tags)) * (random.random((n_rows, n_tags)) < share)
 
@@ -86,6 +92,13 @@ GROUPED = {
     "among 900 tags": lambda r: [softmax(300, 3, r), r.random((300, 900))],
     "fewer rows than tags": lambda r: [softmax(40, 3, r), tags(r, 40, 70)],
     "two heads in 20 rows": lambda r: [softmax(20, 3, r), softmax(20, 4, r), r.random((20, 3))],
+    "two heads of 20 in 30 rows": lambda r: [
+        softmax(30, 20, r),
+        softmax(30, 20, r),
+        tags(r, 30, 3),
+    ],
+    "two heads of 100": lambda r: [*(softmax(2000, 100, r) for _ in range(2)), tags(r, 2000, 10)],
+    "among 500 related tags": lambda r: [softmax(2000, 10, r), related(r, 2000, 500)],
     "in half the rows": lambda r: [
         softmax(900, 2, r) * r.integers(2, size=(900, 1)),
         tags(r, 900, 9),

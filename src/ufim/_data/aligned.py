@@ -11,11 +11,9 @@ Most vectors are taken by position. A pandas index is the exception, since it ma
 It is then matched with those. Where two readings put the values in different rows, it is an error.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +21,6 @@ from numpy.typing import NDArray
 from ufim._data.foreign import as_array, is_instance
 from ufim._data.labels import listed, shown
 from ufim._data.transactions import MakeVector, SharedIds, Transactions
-
-_BY_POSITION = slice(None)
 
 
 class RowMatcher(NamedTuple):
@@ -40,7 +36,7 @@ class RowMatcher(NamedTuple):
     columns: Mapping[str, Callable[[], Any]] = {}  # by its name, what fetches a metadata column
 
     @classmethod
-    def of(cls, transactions: Transactions) -> RowMatcher:
+    def of(cls, transactions: Transactions) -> Self:
         """Return the matcher of transactions in memory."""
         make_ids, table, layout = transactions.make_ids, transactions.metadata, transactions.layout
         key = () if layout is None else layout.transaction or ()
@@ -91,23 +87,16 @@ class RowMatcher(NamedTuple):
 
         labels = _flat_index(ids_of_index(index)())
         is_named_as_key = tuple(index.names) == self.key
-        by_index = None
-        if self.make_index is not None and not is_named_as_key:
-            frame_index = _flat_index(self.make_index())
-            if labels.equals(frame_index):  # as it does for one of the frame's own columns
-                return _BY_POSITION
-            by_index = _positions(frame_index, labels)
-
-        ids = _flat_index(make_ids())
-        if by_index is None and labels.equals(ids):
-            return _BY_POSITION
-        by_id = _positions(ids, labels)
-        readings = [order for order in (by_id, by_index) if order is not None]
+        makers = [make_ids] if is_named_as_key else [self.make_index, make_ids]
+        known = [_flat_index(make()) for make in makers if make is not None]
+        if labels.equals(known[0]):  # as it does for one of the frame's own columns
+            return slice(None)
+        readings = [order for each in known if (order := _positions(each, labels)) is not None]
         are_integers = labels.dtype.kind in "iu"
         if not readings:
             if is_named_as_key or not are_integers:  # other integers may be mere row numbers
-                _refuse_misplaced(option, labels, ids)
-            return _BY_POSITION
+                _refuse_misplaced(option, labels, known[-1])
+            return slice(None)
 
         # Row numbers may match the ids by accident: those of a new Series, or those that sorting
         # has left on a frame whose index is not known here.
@@ -202,8 +191,7 @@ def _positions(wanted: Any, labels: Any) -> NDArray[np.intp] | None:
 def _refuse_misplaced(option: str, labels: Any, ids: Any) -> None:
     """Raise if going by position would give one transaction the value that names another."""
     is_misplaced = labels.isin(ids) & (labels.astype(object) != ids.astype(object))
-    if is_misplaced.any():
-        row = int(is_misplaced.argmax())
+    for row in np.flatnonzero(is_misplaced):
         raise ValueError(
             f"row {row}: {option} has the label {shown(labels[row])} where the id is "
             f"{shown(ids[row])}, and its labels do not match the ids one to one; give each id "

@@ -42,17 +42,13 @@ def from_matrix(
 ) -> Transactions:
     """Take a matrix of probabilities that has a row for each transaction."""
     if suits_dense(matrix[:: matrix.size // tuning.DENSITY_SAMPLE_CELLS + 1]):
-        dense = DenseEntries(*matrix.shape, exact_dtype(matrix.dtype), pads=False)
+        dense = DenseEntries(len(matrix), len(labels), exact_dtype(matrix.dtype), pads=False)
         is_valid = _fill(dense, matrix, n_threads)
         dense.columns[:, len(matrix) :] = 0  # only now, so that the threads map the pages
         return validation.checked_dense(dense, labels, asked, place, is_valid)
     if matrix.size and matrix.dtype == bool:
         return Transactions(_from_flags(matrix), labels)
-    entries = compressed(matrix)
-    if not are_probabilities(entries.data):
-        return validation.checked(entries, labels, asked, place, labels)
-    check_size(len(matrix), len(labels), entries.n_entries)
-    return Transactions(entries, labels)
+    return validation.checked(compressed(matrix), labels, asked, place, labels)
 
 
 def _fill(entries: DenseEntries, matrix: NDArray[Any], n_threads: int) -> bool:
@@ -82,7 +78,7 @@ def _copy(tile: NDArray[Any], target: NDArray[Any]) -> bool:
 
 def _from_flags(matrix: NDArray[np.bool_]) -> SparseEntries:
     """Take a one-hot matrix, in which NumPy skips the false cells many at a time."""
-    check_size(*matrix.shape, int(np.count_nonzero(matrix)))
+    check_size(len(matrix), 0, int(np.count_nonzero(matrix)))
     lines = matrix.T if matrix.flags.f_contiguous else matrix
     cells = np.flatnonzero(lines)
     line = (cells // lines.shape[1]).astype(np.int32)

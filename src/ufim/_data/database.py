@@ -15,11 +15,11 @@ from ufim._data.aligned import RowMatcher
 from ufim._data.convert import as_transactions, from_frame
 from ufim._data.entries import SparseEntries
 from ufim._data.hierarchy import with_hierarchy
-from ufim._data.labels import unknown_item
 from ufim._data.layout import SYNTAX_OPTIONS, Layout, requested, requested_in
 from ufim._data.model import Model, describe_model
 from ufim._data.relations import Relations
 from ufim._data.roster import Roster
+from ufim._data.source import Source
 from ufim._data.transactions import Transactions
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ ColumnNames = Hashable | Sequence[Hashable] | None
 _AMENDABLE = {"missing", "duplicates", "existence", "counts"}  # may be given with a Database
 
 
-class Database:
+class Database(Source):
     """Transactions that hold each item with some probability. Immutable.
 
     ``db[mask]``, ``db[100:200]`` and ``db[positions]`` select transactions, and keep all the items.
@@ -307,7 +307,7 @@ class Database:
         return self._sparse.data
 
     @property
-    def items(self) -> tuple[Any, ...]:
+    def items(self) -> tuple[Any, ...]:  # type: ignore[override]
         """The labels: in column order for a matrix or wide table, and otherwise sorted."""
         return self._transactions.items
 
@@ -325,12 +325,12 @@ class Database:
         return ids
 
     @property
-    def n_transactions(self) -> int:
+    def n_transactions(self) -> int:  # type: ignore[override]
         """The number of transactions, empty ones included."""
         return self._transactions.entries.n_rows
 
     @cached_property
-    def expected_n_transactions(self) -> float:
+    def expected_n_transactions(self) -> float:  # type: ignore[override]
         """The sum of `existence`, or else `n_transactions`. Shares are of this number."""
         return self.n_transactions if self.existence is None else math.fsum(self.existence)
 
@@ -340,7 +340,7 @@ class Database:
         return self._transactions.existence
 
     @property
-    def layout(self) -> Layout | None:
+    def layout(self) -> Layout | None:  # type: ignore[override]
         """How the source was read: its format, its header and each column's role."""
         return self._transactions.layout
 
@@ -350,55 +350,18 @@ class Database:
         return self._transactions.metadata
 
     @property
-    def exclusive(self) -> tuple[tuple[Any, ...], ...]:
-        """The groups of items of which a transaction holds at most one."""
-        return self._relations.exclusive(self.items)
-
-    @property
-    def hierarchy(self) -> dict[Any, Any]:
-        """The parent of each item that has one."""
-        return self._relations.hierarchy(self.items)
-
-    @property
-    def _relations(self) -> Relations:
+    def _relations(self) -> Relations:  # type: ignore[override]
         return self._transactions.relations
-
-    @property
-    def n_items(self) -> int:
-        """The number of items."""
-        return len(self.items)
 
     @property
     def shape(self) -> tuple[int, int]:
         """The numbers of transactions and of items."""
         return self.n_transactions, self.n_items
 
-    def __len__(self) -> int:
-        return self.n_transactions
-
     def __repr__(self) -> str:
         n_entries = self._transactions.entries.n_entries
         size = f"{len(self):,} transactions, {self.n_items:,} items, {n_entries:,} entries"
         return f"<Database: {', '.join([size, *describe_model(self)])}>"
-
-    @cached_property
-    def _code_of(self) -> dict[Any, int]:
-        return dict(zip(self.items, range(self.n_items), strict=True))
-
-    def codes(self, labels: Iterable[Hashable]) -> NDArray[np.int32]:
-        """Return the position of each label in `items`. A lone string is one label.
-
-        Raises
-        ------
-        ValueError
-            If a label is not an item of this database.
-        """
-        if isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
-            labels = [labels]
-        try:
-            return np.fromiter(map(self._code_of.__getitem__, labels), np.int32)
-        except KeyError as error:
-            raise ValueError(unknown_item(error.args[0], self.items)) from None
 
     def probabilities(self, itemset: Iterable[Hashable]) -> NDArray[np.float64]:
         """Return, for each transaction, the probability that it holds every item of `itemset`."""
@@ -410,18 +373,13 @@ class Database:
         products = self._transactions.entries.product(codes, self.n_items)
         return products if self.existence is None else products * self.existence
 
-    # The methods below complete the protocol `Source`.
-
     def _row_matcher(self) -> RowMatcher:
-        """Return what turns a user's vector or column name into a value for each transaction."""
         return RowMatcher.of(self._transactions)
 
     def _probabilities(self, label: Hashable) -> NDArray[np.float64]:
-        """Return an item's probability in each transaction, given that the transaction exists."""
         return self._transactions.entries.product(self.codes([label]), self.n_items)
 
     def _weighted(self, weights: NDArray[np.float64]) -> Self:
-        """Return the same transactions, with their existence multiplied by the weights."""
         existence = weights if self.existence is None else weights * self.existence
         return self._of(self._transactions._replace(existence=existence))
 

@@ -15,7 +15,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from ufim._base.ragged import Codes, expand, offsets_of
 from ufim._base.runtime import empty_block
-from ufim._data.builder import Builder
+from ufim._data.csr import Builder
 from ufim._data.reducers import row_products
 
 # Matrices are taken a block at a time: the block stays in the cache, and Ctrl-C is heard.

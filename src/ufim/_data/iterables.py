@@ -121,7 +121,7 @@ def _ask_about_pairs(csr: CsrArrays, labels: list[Any], first: Any, names: Heade
     id_codes, item_codes = set(np.unique(ids).tolist()), set(np.unique(items).tolist())
     id_types = {type(labels[code]) for code in id_codes} - {type(None)}
     item_types = {type(labels[code]) for code in item_codes} - {type(None)}
-    may_be_long = id_types and item_types and id_types.isdisjoint(item_types)
+    may_be_long: Any = id_types and item_types and id_types.isdisjoint(item_types)
     # Lists are how people write baskets, so only other rows are looked at more closely.
     if not may_be_long and not isinstance(first, list) and len(id_codes) < len(ids):
         n_runs = np.count_nonzero(ids[1:] != ids[:-1]) + 1

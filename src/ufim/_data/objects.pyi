@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 from typing import Any, final
 
-from ufim._data.builder import Builder
+from ufim._data.csr import Builder
 from ufim._data.validation import CsrArrays
 
 class NotAnItem(ValueError): ...

@@ -12,7 +12,7 @@ from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport PyObject
 from libc.stdint cimport int32_t, uint64_t
 
-from ufim._data.builder cimport Builder
+from ufim._data.csr cimport Builder
 from ufim._data.key_table cimport FIRST_SLOTS, code_of_key, resize_table
 from ufim._data.text_table cimport TextSpan, TextTable, code_of_text, free_table, text
 

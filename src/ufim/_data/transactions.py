@@ -33,11 +33,6 @@ class SharedIds:
         self.rows: NDArray[np.intp] | slice = slice(None)  # those selected
         self._all_ids, self._whole_index = cache(make_ids), make_index and cache(make_index)
 
-    @classmethod
-    def of(cls, make_ids: MakeVector) -> SharedIds:
-        """Wrap a function that makes ids, unless they are shared already."""
-        return make_ids if isinstance(make_ids, SharedIds) else cls(make_ids)
-
     def __call__(self) -> NDArray[Any]:
         return self._all_ids()[self.rows]
 
@@ -52,6 +47,10 @@ class SharedIds:
         selected = copy(self)
         selected.rows = rows if isinstance(self.rows, slice) else self.rows[rows]
         return selected
+
+
+def _shared(make_ids: MakeVector) -> SharedIds:
+    return make_ids if isinstance(make_ids, SharedIds) else SharedIds(make_ids)
 
 
 class Transactions(NamedTuple):
@@ -75,7 +74,7 @@ class Transactions(NamedTuple):
         if self.existence is not None:
             self.existence.setflags(write=False)
         return self._replace(
-            make_ids=self.make_ids and SharedIds.of(self.make_ids),
+            make_ids=self.make_ids and _shared(self.make_ids),
             # Arrow would otherwise join a table's chunks for each selection.
             metadata=None if self.metadata is None else self.metadata.combine_chunks(),
         )
@@ -91,7 +90,7 @@ class Transactions(NamedTuple):
         """Return the transactions at these non-negative positions, which may repeat."""
         return self._replace(
             entries=self.entries.take(rows),
-            make_ids=self.make_ids and SharedIds.of(self.make_ids).take(rows),
+            make_ids=self.make_ids and _shared(self.make_ids).take(rows),
             metadata=None if self.metadata is None else self.metadata.take(rows),
             existence=None if self.existence is None else self.existence[rows],
         )
@@ -110,8 +109,6 @@ class Transactions(NamedTuple):
         if items == self.items:
             return self
         items, new_codes = arrange(self.items, items)
-        return self._replace(
-            entries=self.entries.recoded(new_codes, len(items)),
-            items=items,
-            relations=self.relations.recoded(new_codes, len(items)),
-        )
+        entries = self.entries.recoded(new_codes, len(items))
+        relations = self.relations.recoded(new_codes, len(items))
+        return self._replace(entries=entries, items=items, relations=relations)

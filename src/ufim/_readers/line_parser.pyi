@@ -1,6 +1,6 @@
 from typing import Any, final
 
-from ufim._data.builder import Builder
+from ufim._data.csr import Builder
 
 class BadLine(ValueError): ...
 

@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memchr
 
 from ufim._base.runtime cimport Buffer, append, release
-from ufim._data.builder cimport Builder
+from ufim._data.csr cimport Builder
 from ufim._data.decimals cimport parse_decimal
 from ufim._data.key_table cimport FIRST_SLOTS, resize_table
 from ufim._data.text_table cimport (

@@ -12,7 +12,7 @@ import numpy as np
 from ufim._backends import tuning
 from ufim._backends.backend import Backend
 from ufim._base.checks import check_choice
-from ufim._base.ragged import NO_CODES, Codes, Floats
+from ufim._base.ragged import NO_CODES, Floats
 from ufim._base.threads import Threads, thread_count
 from ufim._data.aligned import RowMatcher
 from ufim._data.database import Database, Duplicates, Missing, ValueKind
@@ -22,6 +22,7 @@ from ufim._data.layout import TABLE_FORMATS, Layout, requested_in
 from ufim._data.model import Model, describe_model
 from ufim._data.relations import Relations
 from ufim._data.roster import Roster
+from ufim._data.source import Source
 from ufim.dask.backend import Gathered, Partitioned
 from ufim.dask.groups import check_groups_in, groups_in
 from ufim.dask.model import PartitionModel, with_vectors_as_columns, with_vectors_beside
@@ -33,7 +34,7 @@ from ufim.dask.survey import Surveyed, survey
 from ufim.dask.version_0_1 import fields_of_0_1
 
 
-class Partitions:
+class Partitions(Source):
     """Transactions that stay in their partitions. Making one checks every value, in one pass.
 
     The miners of `ufim.dask` make one for themselves; make your own to mine the same data more
@@ -160,27 +161,6 @@ class Partitions:
         forest = Forest(model.leaves, among_leaves, links)
         return self._with_model(model._replace(forest=forest), forest.relations)
 
-    @property
-    def n_items(self) -> int:
-        return len(self.items)
-
-    @property
-    def exclusive(self) -> tuple[tuple[Any, ...], ...]:
-        """The groups of items of which a transaction holds at most one."""
-        return self._relations.exclusive(self.items)
-
-    @property
-    def hierarchy(self) -> dict[Any, Any]:
-        """The parent of each item that has one."""
-        return self._relations.hierarchy(self.items)
-
-    def codes(self, labels: Iterable[Hashable]) -> Codes:
-        """Return the position of each label in `items`."""
-        return self._catalogue.codes(labels)
-
-    def __len__(self) -> int:
-        return self.n_transactions
-
     def __repr__(self) -> str:
         facts = [f"{len(self):,} transactions", f"{self.n_items:,} items"]
         facts += [f"{self.n_partitions:,} partitions", *describe_model(self)]
@@ -250,7 +230,7 @@ class Partitions:
         self._surveyed, self.items, self._relations = surveyed, surveyed.items, relations
         self.n_transactions = surveyed.n_transactions
         self.expected_n_transactions = surveyed.expected_n_transactions
-        self._catalogue = Database([], self.items)
+        self._code_of = {label: code for code, label in enumerate(self.items)}
 
     def __deepcopy__(self, memo: object = None) -> Self:
         """Return the handle itself, which never changes. A pickled copy would lose its client."""
@@ -284,7 +264,6 @@ class Partitions:
         self.n_transactions, self.n_partitions = state["n_transactions"], state["n_partitions"]
         self.expected_n_transactions = state.get("expected_n_transactions", self.n_transactions)
         self._relations = Relations(state.get("groups", ()), state.get("parents", NO_CODES))
-        self._catalogue = Database([], self.items)
 
     @cached_property
     def _surveyed(self) -> Surveyed:

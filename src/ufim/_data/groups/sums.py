@@ -56,7 +56,7 @@ def extreme_rows(entries: Entries, groups: Groups, n_items: int, each: int = 16)
 def as_matrix(sample: Entries, n_items: int) -> tuple[RowNumbers, Floats]:
     """Return the items that a sample holds, and a matrix with a row for each of them."""
     if isinstance(sample, DenseEntries):
-        used = sample.columns.any(axis=1).nonzero()[0]
+        used = np.nonzero(sample.columns.any(axis=1))[0]
         held = sample.matrix.T if len(used) == n_items else sample.matrix.T[used]
         return used, np.ascontiguousarray(held, np.float64)
     used, positions = renumber(sample.indices, n_items)
