@@ -27,6 +27,7 @@ cdef enum:
     TILE = 2048  # rows, a multiple of PAD: fewer stay in the cache, and more need fewer calls
     ENTRIES_PER_SEEK = 12  # reading so many of a column costs as much as looking for one row in it
     ROWS_PER_ENTRY_TO_FILL_IN = 6  # sparse columns that are fuller than this are quicker dense
+    STEPS_PER_COLUMN_TO_FILL_IN = 4  # which repay filling them in for one walk alone
     # Rough costs, which set how often Ctrl-C is looked for.
     CYCLES_PER_VALUE = 4
     CYCLES_PER_STEP = 20
@@ -95,9 +96,7 @@ def columns_of(entries, codes, Py_ssize_t n_items, rows=None, weights=None, bint
         rows = range(entries.n_rows)
     if hasattr(entries, "indptr"):
         columns = _SparseColumns(entries, codes, n_items, rows, weights)
-        n_cells = np.count_nonzero(columns.lengths) * len(rows)
-        is_full = columns.lengths.sum() * ROWS_PER_ENTRY_TO_FILL_IN > n_cells
-        return columns.filled_in() if dense or is_full else columns
+        return columns.filled_in(np.flatnonzero(columns.lengths), dense) or columns
     if isinstance(rows, range):
         return _DenseColumns(entries.columns, codes, rows, weights)
     return _DenseColumns(entries.take(rows).columns, codes, range(len(rows)), weights)
@@ -250,7 +249,6 @@ cdef class _SparseColumns(ItemColumns):
     cdef int64_t[::1] starts, stops
     cdef int32_t[::1] rows
     cdef double[::1] values
-    cdef Py_ssize_t longest
 
     def __init__(self, entries, const int32_t[::1] codes, Py_ssize_t n_items, rows, weights):
         ItemColumns.__init__(self, len(rows), weights)
@@ -280,7 +278,6 @@ cdef class _SparseColumns(ItemColumns):
             if codes[c] >= 0:
                 column_of[codes[c]] = <int32_t>c
                 n_entries += counts[codes[c]]
-                self.longest = max(self.longest, counts[codes[c]])
         self.rows, self.values = np.empty(n_entries + 1, np.int32), np.empty(n_entries + 1)
 
         cdef WorkMeter meter = new_meter()
@@ -298,15 +295,18 @@ cdef class _SparseColumns(ItemColumns):
                 count_work(&meter, CYCLES_PER_VALUE * (indptr[source + 1] - indptr[source] + 1))
         self.lengths = np.subtract(self.stops, self.starts)
 
-    def filled_in(self):
-        """Return a dense copy."""
-        is_used = self.lengths > 0
-        cdef int32_t[::1] codes = np.where(is_used, np.cumsum(is_used) - 1, -1).astype(np.int32)
-        cdef double[:, ::1] matrix = np.zeros((is_used.sum(), padded(self.n_rows) + PAD))
+    def filled_in(self, used, bint always=False):
+        """Return a dense copy of just these columns if they are full enough, or else None."""
+        n_entries = self.lengths[used].sum()
+        if not always and n_entries * ROWS_PER_ENTRY_TO_FILL_IN <= len(used) * self.n_rows:
+            return None
+        cdef int32_t[::1] codes = np.full(len(self.lengths), -1, np.int32)
+        codes.base[used] = np.arange(len(used))
+        cdef double[:, ::1] matrix = np.zeros((len(used), padded(self.n_rows) + PAD))
         cdef Py_ssize_t c, e
         with nogil:
             for c in range(codes.shape[0]):
-                for e in range(self.starts[c], self.stops[c]):
+                for e in range(self.starts[c], self.stops[c] if codes[c] >= 0 else 0):
                     matrix[codes[c], self.rows[e]] = self.values[e]
         dense = _DenseColumns(matrix.base, codes, range(self.n_rows), self.weights[:self.n_rows])
         dense.lengths = self.lengths
@@ -315,7 +315,12 @@ cdef class _SparseColumns(ItemColumns):
     cdef int walk_levels(
         self, Steps steps, Py_ssize_t n_levels, const double[::1] weights, Reducer reducer
     ) except -1:
-        cdef Py_ssize_t room = min(self.longest, self.n_rows) + PAD, step, d
+        used = np.flatnonzero(np.bincount(steps[:, COLUMN]))
+        is_long = steps.shape[0] > STEPS_PER_COLUMN_TO_FILL_IN * len(used)
+        cdef ItemColumns dense = self.filled_in(used) if is_long else None
+        if dense is not None:
+            return dense.walk_levels(steps, n_levels, weights, reducer)
+        cdef Py_ssize_t room = self.lengths.max(initial=0) + 1 + PAD, step, d
         cdef int32_t[:, ::1] rows = np.empty((n_levels, room), np.int32)
         cdef double[:, ::1] values = np.empty((n_levels, room))
         cdef double[:, ::1] by_row = np.zeros((n_levels, self.n_rows + 1))
