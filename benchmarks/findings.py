@@ -2,7 +2,9 @@
 
 import json
 import os
+import pickle
 import subprocess
+import sys
 import tempfile
 from contextlib import suppress
 from copy import copy
@@ -43,6 +45,27 @@ runs = [search(table, 4)]
 while sum(seconds for seconds, _ in runs) < 1:
     runs.append(search(table, 4))
 print(json.dumps(min(runs)))
+"""
+
+# A Python that has ufim 0.2.0, whose test knew neither soft scores nor clusters.
+OLD_PYTHON = os.getenv("UFIM_0_2_PYTHON")
+# Prints a call's least seconds, its rows, and the peak MB above that of the imports.
+ONE_CALL = """
+import copy, json, pickle, re, sys, time
+import ufim
+
+def peak():
+    return int(re.findall(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[0]) / 1e3
+
+ufim.surprising([[0, 1]] * 9)
+idle, times = peak(), []
+name, data, options = pickle.load(open(sys.argv[1], "rb"))
+db = ufim.Database.from_csr(*data) if isinstance(data, tuple) else ufim.Database(data)
+while sum(times) < 0.5:
+    start = time.perf_counter()
+    found = getattr(ufim, name)(copy.copy(db), n_jobs=1, **options)
+    times.append(time.perf_counter() - start)
+print(json.dumps([min(times), len(found), peak() - idle]))
 """
 
 
@@ -236,6 +259,107 @@ def nothing_to_find(inputs):
     yield table
 
 
+def exhaustive(inputs):
+    """Findings in noise against NumPy's sums of every four columns."""
+    if not (wide := inputs.shared_module("scores")):
+        yield Skipped("Exhaustive findings", "there is no scores.py")
+        return
+    table = Table(
+        "Exhaustive findings",
+        "Up to four items in noise, where the bar never rises, on one thread. NumPy only takes the "
+        "sums of every four columns, by matrix products in float32.",
+        ["Scores", "Function", "Time over NumPy's"],
+        each=at_most(1),
+    )
+    for n_rows, n_items in wide.NOISE:
+        ratios = wide.compare_on_noise(n_rows, n_items, inputs.variation or 0)
+        for function, ratio in zip(("surprising", "contrast"), ratios, strict=True):
+            table.add(f"{n_rows:,} × {n_items}", [f"`{function}`"], ratio)
+    yield table
+
+
+def _calls(inputs):
+    """Each workload as arrays, with the name and the options of both searches."""
+    random = np.random.default_rng(inputs.variation or 0)
+    for name, db in _scores(inputs):
+        is_dense = len(db.data) == len(db) * db.n_items
+        data = as_matrix(db).astype(np.float32) if is_dense else (db.indptr, db.indices, db.data)
+        common = np.argsort(np.abs(np.bincount(db.indices, db.data) / len(db) - 0.4))[:12]
+        pairs = random.choice(common, (3, 2), replace=False)
+        raised = sum(db.probabilities([db.items[code] for code in pair]) for pair in pairs)
+        outcome = random.random(len(db)) < 0.1 + 0.25 * raised
+        yield name, len(db), "surprising", data, {}
+        yield name, len(db), "contrast", data, {"outcome": outcome, "distinct": False}
+
+
+def _one_call(python, function, data, options):
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "call.pickle")).write_bytes(pickle.dumps((function, data, options)))
+        command = [python, "-c", ONE_CALL, path]
+        return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def plentiful(inputs):
+    """Where findings are plentiful, the time over that of 0.2.0."""
+    if OLD_PYTHON is None:
+        yield Skipped("Plentiful findings", "UFIM_0_2_PYTHON names no Python that has ufim 0.2.0")
+        return
+    table = Table(
+        "Plentiful findings",
+        "Time over 0.2.0's on one thread, where all of `top_k` are found; `contrast` has "
+        "`distinct=False`.",
+        ["Workload", "Function", "0.2.0", "With `clusters=False`", "By default"],
+        each=at_most(1.5),
+    )
+    for name, _, function, data, options in _calls(inputs):
+        ours, n_found, _ = _one_call(sys.executable, function, data, options)
+        if n_found == (20 if options else 100):
+            plain = _one_call(sys.executable, function, data, options | {"clusters": False})[0]
+            known = {key: value for key, value in options.items() if key != "distinct"}
+            old = _one_call(OLD_PYTHON, function, data, known)[0]
+            table.add(name, [f"`{function}`", duration(old), f"{plain / old:.2f}"], ours / old)
+    yield table
+
+
+def grouped(inputs):
+    """What a few strata or clusters cost in time and memory."""
+    if sys.platform != "linux":
+        yield Skipped("Strata and clusters", "the peak memory is read from /proc")
+        return
+    table = Table(
+        "Strata and clusters",
+        "Random groups over none, on one thread. Memory is a fresh process's peak, with the data. "
+        "Clusters that leave fewer findings lower the bar, and so lengthen the search.",
+        ["Workload", "Function", "Groups", "Rows found", "Memory over none", "Time over none"],
+        each=at_most(1.5),
+    )
+    random = np.random.default_rng(inputs.variation or 0)
+    for name, n_rows, function, data, options in _calls(inputs):
+        options |= {"clusters": False}
+        seconds, n_found, memory = _one_call(sys.executable, function, data, options)
+        for option, n_groups in (("strata", 5), ("clusters", 40)):
+            groups = {option: random.integers(n_groups, size=n_rows)}
+            used = _one_call(sys.executable, function, data, options | groups)
+            cells = [f"`{function}`", f"{n_groups} {option}", f"{used[1]} for {n_found}"]
+            table.add(name, [*cells, f"{used[2] / memory:.2f}"], used[0] / seconds)
+    yield table
+
+
+def distinct(inputs):
+    """`contrast` with its defaults on the raw Adult table."""
+    if not (path := inputs.shared / "data/real/adult.csv.gz").exists():
+        yield Skipped("Distinct contrasts", f"there is no {path}")
+        return
+    import pandas as pd
+
+    table = Table("Distinct contrasts", "On one thread, from a frame.", ["Outcome", "Time", "Rows"])
+    adult = pd.read_csv(path, skipinitialspace=True)
+    for outcome in ("Salary", "hours-per-week"):
+        seconds, found = timed(partial(ufim.contrast, adult, outcome, n_jobs=1))
+        table.add(outcome, [duration(seconds), str(len(found))])
+    yield table
+
+
 def _series(random, n_rows, autocorrelation):
     """Twelve independent series with the variance 1."""
     values = random.normal(size=(n_rows, 12))
@@ -311,4 +435,15 @@ def power(inputs):
     yield table
 
 
-SECTIONS = (surprising, contrast, false_findings, dependent_rows, power, nothing_to_find)
+SECTIONS = (
+    surprising,
+    contrast,
+    false_findings,
+    dependent_rows,
+    power,
+    nothing_to_find,
+    exhaustive,
+    plentiful,
+    grouped,
+    distinct,
+)

@@ -109,7 +109,7 @@ class Case:
         assert level == math.inf or question.log_p(rows, level).max() <= level
         if len(itemset) > 2:
             outlook = question.forecaster(rows[:, :-2], rows[:, -2:])(slice(1), slice(1))
-            assert outlook.count >= count and outlook.deviates(level, question.n)[1]
+            assert outlook.most_count >= count and outlook.deviates(level, question.n)[1]
             assert outlook.excess > question.settings.measure.least_excess(bar, outlook.chance)
         tightness = 0
         for length in range(1, len(itemset)):

@@ -43,7 +43,7 @@ class Grouping(NamedTuple):
         """Return a title's sentences on the rows that were left out, or taken in blocks."""
         notes, outcome = [], self.variables["outcome"]
         if outcome is not None and not outcome.is_known.all():
-            unknown = counted(np.count_nonzero(~outcome.is_known), "transaction")
+            unknown = counted(int(np.sum(~outcome.is_known)), "transaction")
             notes.append(f"It leaves out {unknown} without an outcome.")
         if self.parameters["clusters"] == "blocks":
             advice = "; if their order means nothing, give clusters=False"
@@ -58,7 +58,7 @@ def grouping_of(
     """Read `strata`, and `clusters`: "auto", False, or any of the forms of `strata`."""
     source, strata = backend.source, strata_of(backend.source, strata)
     if outcome is not None and not outcome.is_known.all():  # the other rows get the weight 0
-        backend = backend_of(source._weighted(outcome.is_known * 1.0), backend.threads)
+        backend = backend_of(source._weighted(outcome.is_known.astype(np.float64)), backend.threads)
     rows, alike, shown = RowSums.of(backend, strata), None, cast(Any, False)
     if isinstance(clusters, str) and clusters == "auto":
         alike = _blocks_if_ordered(rows, outcome, exclude)
@@ -104,8 +104,11 @@ def _blocks_if_ordered(rows: RowSums, outcome: Outcome | None, exclude: Codes) -
     n_blocks = math.isqrt(n)
     if sorted(series)[-2] > _MOST_PERSISTENCE:
         n_blocks = max(n_blocks // 2, FEWEST_CLUSTERS)
-    blocks = [np.arange(m) * n_blocks // max(m, 1) for m in (n_placed, n - n_placed)]
-    return Strata(np.concatenate(blocks), n_blocks)
+    return Strata(np.append(_blocks(n_placed, n_blocks), _blocks(n - n_placed, n_blocks)), n_blocks)
+
+
+def _blocks(n_rows: int, n_blocks: int) -> Codes:
+    return (np.arange(n_rows) * n_blocks // max(n_rows, 1)).astype(np.int32)
 
 
 def _persistences(rows: RowSums, items: Codes) -> list[float]:
@@ -115,7 +118,7 @@ def _persistences(rows: RowSums, items: Codes) -> list[float]:
     Two items that are very persistent settle the matter, so the others may then be left out.
     """
     n, n_blocks, series = rows.n_rows, math.isqrt(rows.n_rows), list[float]()
-    rows = replace(rows, clusters=Strata(np.arange(n) * n_blocks // n, n_blocks))
+    rows = replace(rows, clusters=Strata(_blocks(n, n_blocks), n_blocks))
     cells, stratum_of_cell, _ = rows.cells
     has_rows = np.bincount(cells.codes, minlength=cells.n_groups) > 0
     freedom = np.maximum(np.bincount(stratum_of_cell, has_rows) - 1, 0)
@@ -130,13 +133,14 @@ def _persistences(rows: RowSums, items: Codes) -> list[float]:
         deviations = np.maximum(squares - by_means, SCREENING_SLACK * squares)
         variances = deviations / np.maximum(sizes - 1, 1)
         # With the next row. Rare entries that happen to be neighbours widen the error.
-        with_next = (products - by_means + variances) @ (sizes > 2)
+        with_next = (products - by_means + variances).sum(axis=1, where=sizes > 2)
         usual = (squares**2 / sizes).sum(axis=1)
         widening = np.maximum(squared_products.sum(axis=1), usual) / np.where(usual > 0, usual, 1)
-        is_clear = with_next > _STANDARD_ERRORS * np.sqrt(variances**2 @ sizes * widening)
+        errors = np.sqrt((variances**2 * sizes).sum(axis=1) * widening)
+        is_clear = with_next > _STANDARD_ERRORS * errors
         # Within blocks, which shows a slow drift under much noise.
-        in_blocks = (in_cells - by_means).sum(axis=1) - variances @ freedom
-        errors = np.sqrt(2 * variances**2 @ freedom)
+        in_blocks = (in_cells - by_means - variances * freedom).sum(axis=1)
+        errors = np.sqrt(2 * (variances**2 * freedom).sum(axis=1))
         by_chance = _STANDARD_ERRORS * errors + 2 * _ACCIDENTS * has_rows.sum() / n
         harmless = deviations.sum(axis=1) * math.sqrt(_HARMLESS_INFLATION * n_blocks / n)
         is_clear |= in_blocks > np.maximum(by_chance, harmless)

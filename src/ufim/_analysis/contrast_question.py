@@ -88,7 +88,7 @@ class Contrast(Question):
     def appraise(self, rows: Codes, bars: tuple[float, float]) -> Floats:
         length, hits = rows.shape[1], self.table.of(rows)
         # At best an itemset, or a superset, has all of these hits and no other transaction.
-        counts, most_excess = hits[:, MEAN], hits[:, self._by_stratum] @ (1 - self._rates)
+        counts, most_excess = hits[:, MEAN], self._weighted(hits, 1 - self._rates)
         if self._uses_gains:
             most_excess = counts * (1 + SCREENING_SLACK)
         most_lift = (counts > 0) / self._least_rate
@@ -103,8 +103,7 @@ class Contrast(Question):
             counts = self.hits.of(rows.take(chosen, axis=0))[:, MEAN]
         is_common = supports[:, MEAN] >= self.least_support * (1 - TIE)
         result = np.zeros((2, len(rows)))
-        chances = supports[:, self._by_stratum] @ self._rates
-        result[0, chosen] = self.scores(counts, chances) * is_common
+        result[0, chosen] = self.scores(counts, self._weighted(supports, self._rates)) * is_common
         result[1, chosen] = reach[chosen] * is_common
         level = self.log_level(length + 1)
         if level < math.inf and bars[1] < math.inf:
@@ -113,12 +112,16 @@ class Contrast(Question):
             result[1, chosen] *= least <= level
         return result
 
+    def _weighted(self, values: Floats, weights: Floats) -> Floats:
+        """Sum rows of a table over the strata. Unlike a matrix product, this starts no threads."""
+        return np.asarray(np.einsum("is,s->i", values[:, self._by_stratum], weights))
+
     def forecaster(self, heads: Codes, tails: Codes) -> Forecaster:
         return ContrastForecaster(self.tester, self._rates, heads, tails)
 
     def raises_outcome(self, rows: Codes) -> np.ndarray:
         """Say of each itemset whether its hits exceed chance."""
-        chances = self.supports.of(rows)[:, self._by_stratum] @ self._rates
+        chances = self._weighted(self.supports.of(rows), self._rates)
         return self.scores(self.hits.of(rows)[:, MEAN], chances) > 0
 
     def splits(self, rows: Codes) -> tuple[Codes, Codes]:

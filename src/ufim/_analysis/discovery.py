@@ -248,7 +248,9 @@ class Discovery:
         def hopeful(block: tuple[slice, slice]) -> Codes:
             outlook, heads, tails = outlook_of(*block), sweep.heads[block[0]], sweep.tails[block[1]]
             deviates, is_kept = outlook.deviates(question.log_level(length), question.n)
-            is_wanted = np.less.outer(heads[:, -1], tails[:, 0]) & (outlook.count >= least_count)
+            is_wanted = np.less.outer(heads[:, -1], tails[:, 0]) & (
+                outlook.most_count >= least_count
+            )
             is_wanted &= outlook.excess > measure.least_excess(bar, outlook.chance)
             if not len(self._best):
                 is_kept.flat[np.where(is_wanted, deviates, -np.inf).argmax()] = True

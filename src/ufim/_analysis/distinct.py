@@ -41,7 +41,9 @@ def distinct_answers(plain: Contrast, run: Run) -> list[Answer]:
         return np.asarray((values - means[strata]) * (weights > 0))
 
     question, answers, kept, findings = plain, list[Answer](), list[int](), None
-    vectors = centred(plain.y)[np.newaxis]  # the outcome's, and each itemset's
+    # The outcome's vector and then each itemset's, and their inner products.
+    vectors = centred(plain.y)[np.newaxis]
+    products = np.einsum("in,jn,n->ij", vectors, vectors, weights)
     while True:
         report = run.report and partial(_report_share, run.report, len(answers), len(kept), top_k)
         answer = search(question, run._replace(query=query, report=report), not answers, findings)
@@ -51,7 +53,8 @@ def distinct_answers(plain: Contrast, run: Run) -> list[Answer]:
         # The new itemset joins the fit. Its number is its row in `vectors`.
         codes = answer.sets.codes
         vectors = np.vstack([vectors, centred(rows.by_row(partial(_product, codes)))])
-        products = (vectors * weights) @ vectors.T
+        products = np.pad(products, (0, 1))
+        products[-1] = products[:, -1] = np.einsum("in,n->i", vectors, vectors[-1] * weights)
         if plain.settings.alpha < 1:
             least = -NormalDist().inv_cdf(math.exp(max(plain.log_level(len(codes)), -700)))
             for number in _needless(products, kept, plain.n, least):
@@ -61,7 +64,7 @@ def distinct_answers(plain: Contrast, run: Run) -> list[Answer]:
                 answers[number - 1] = answers[number - 1]._replace(sets=nothing, columns=columns)
         kept.append(len(answers))
         slopes = np.linalg.lstsq(products[1:, 1:], products[0, 1:], None)[0]
-        residuals = vectors[0] - slopes @ vectors[1:]
+        residuals = vectors[0] - np.einsum("i,in->n", slopes, vectors[1:])
         if len(kept) == top_k or np.ptp(residuals) < SCREENING_SLACK:
             return answers
         query = query._replace(max_len=answer.max_len)

@@ -79,7 +79,7 @@ class RowSums:
     strata: Strata
     clusters: Strata
     is_kept: np.ndarray | bool = True  # the other rows have the weight 0
-    _shared: dict[str, Any] = field(default_factory=dict)  # among the ways to group them
+    _shared: dict[Any, Any] = field(default_factory=dict)  # among the ways to group them
 
     def __post_init__(self) -> None:
         self.n_rows = self.backend.source.n_transactions
@@ -96,15 +96,14 @@ class RowSums:
         """The cells, in the order of their strata, and each one's stratum and cluster."""
         width, n_strata = self.clusters.n_groups, self.strata.n_groups
         # Each stratum has a cell, even if it has no row.
-        keys = np.append(self.strata.codes, np.arange(n_strata)) * width
-        keys[: self.n_rows] += self.clusters.codes
+        of_rows = self.strata.codes * np.int64(width) + self.clusters.codes
+        keys = np.concatenate([of_rows, np.arange(n_strata) * width])
         if n_strata * width <= len(keys):
             used, codes = renumber(keys, n_strata * width)
         else:
             used, codes = np.unique(keys, return_inverse=True)
         strata, clusters = np.divmod(used, width)
-        cells = Strata(codes[: self.n_rows].astype(np.int32), len(used))
-        return cells, strata.astype(np.int32), clusters
+        return Strata(codes[: self.n_rows], len(used)), strata.astype(np.int32), clusters
 
     @property
     def is_certain(self) -> bool:
@@ -170,10 +169,9 @@ class RowSums:
 
     def _once(self, job: Callable[[Database, np.ndarray], int]) -> Any:
         """Add up a count over the parts, the first time that it is asked for."""
-        if job.__name__ not in self._shared:
-            nothing = np.zeros(self.n_rows, bool)
-            self._shared[job.__name__] = self.backend.sum_over_parts(job, self.all_items, nothing)
-        return self._shared[job.__name__]
+        if job not in self._shared:
+            self._shared[job] = self.backend.sum_over_parts(job, self.all_items, self.strata.codes)
+        return self._shared[job]
 
 
 @dataclass

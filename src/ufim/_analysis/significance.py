@@ -22,6 +22,7 @@ from ufim._base.progress import Callback, Progress, reporting
 from ufim._base.ragged import Floats, renumber
 from ufim._base.threads import Threads, thread_count
 from ufim._data.source import Source
+from ufim._results.heading import Heading
 from ufim._results.itemsets import Itemsets
 from ufim._results.rules import Rules
 from ufim._results.sets import Sets
@@ -97,7 +98,8 @@ def significance(
             n_done += len(places)
             if report is not None:
                 report(Progress(n_done, n_done / len(found)))
-    notes, heading = grouping.notes(_correct(columns, correction, _USUAL_ALPHA)), found._heading
+    notes = grouping.notes(_correct(columns, correction, _USUAL_ALPHA))
+    heading: Heading = found._heading
     parameters = {"correction": correction, "alternative": alternative} | grouping.parameters
     heading = heading._replace(
         settings=(*heading.settings, *shown_settings(parameters)),

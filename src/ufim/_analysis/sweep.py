@@ -32,7 +32,7 @@ class Outlook(NamedTuple):
     The last three are of one of the tests that the itemset must pass.
     """
 
-    count: Floats
+    most_count: Floats
     chance: Floats
     excess: Floats
     tested_excess: Floats

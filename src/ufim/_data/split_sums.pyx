@@ -40,7 +40,7 @@ cdef struct SplitRows:
     Py_ssize_t n
 
 
-cdef class RangeReducer(Reducer):
+cdef class _RangeReducer(Reducer):
     """Adds to ``out[i]`` some sums of itemset i, in the `row_sums.Ranges` of the strata."""
 
     cdef const int32_t[::1] range_of_row, ends
@@ -59,11 +59,11 @@ cdef class RangeReducer(Reducer):
         return seek(vector.rows, start + 1, vector.p.n, self.ends[number[0]])
 
 
-cdef class StratumSums(RangeReducer):
+cdef class StratumSums(_RangeReducer):
     """Sums p into ``out[i, 0, stratum]``, and p(1 - p) into the next row. p includes existence."""
 
     def __init__(self, part, out):
-        RangeReducer.__init__(self, part.strata, out)
+        _RangeReducer.__init__(self, part.strata, out)
         self.weights, self.takes_factors, self.takes_bits = part.existence, True, part.is_whole
 
     cdef int take(self, Py_ssize_t itemset, const RowVector* vector) except -1 nogil:
@@ -108,7 +108,7 @@ cdef class StratumSums(RangeReducer):
         return count_work(&self.meter, CYCLES_PER_RUN * self.ends.shape[0])
 
 
-cdef class Neighbours(RangeReducer):
+cdef class Neighbours(_RangeReducer):
     """Adds to ``out[i, stratum]`` the sums of a, a², a a′, (a a′)², and a times its cell's mean.
 
     a′ is the value in the stratum's previous row, or for its first row in its last. Every row has
@@ -118,7 +118,7 @@ cdef class Neighbours(RangeReducer):
     cdef const int32_t[::1] cell_of_row, cell_ends
 
     def __init__(self, part, out):
-        RangeReducer.__init__(self, part.strata, out)
+        _RangeReducer.__init__(self, part.strata, out)
         self.cell_of_row, self.cell_ends = part.cells.of_row, part.cells.ends
         self.tile = len(part.order)
 
@@ -146,7 +146,7 @@ cdef class Neighbours(RangeReducer):
         return count_work(&self.meter, CYCLES_PER_ROW * a.p.n)
 
 
-cdef class SplitReducer(RangeReducer):
+cdef class SplitReducer(_RangeReducer):
     """Compares two values a and b in rows that have weights w. It calls `reduce` for each run.
 
     Those three come from the one or two itemsets of each split, which it is given in turn:
@@ -172,7 +172,7 @@ cdef class SplitReducer(RangeReducer):
 
     def __init__(self, part, out, Py_ssize_t n_turns, given, outcome, ranges=None):
         ranges = ranges or part.strata
-        RangeReducer.__init__(self, ranges, out)
+        _RangeReducer.__init__(self, ranges, out)
         self.existence, self.outcome, self.sizes = part.existence, outcome, ranges.sizes
         self.n_turns, self.given, self.unlisted = n_turns, given, np.empty(len(ranges.sizes))
         self.first, self.left, self.right, self.w, self.y = np.empty((5, len(part.existence)))
