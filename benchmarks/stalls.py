@@ -3,15 +3,22 @@
 A case draws its shape, density, kind of values, copied and near-certain columns, hierarchy,
 target, lengths and threshold. A refusal counts as finishing. The limit is on processor time, on one
 thread, so a busy machine changes little.
+
+With --sifting it times closed and maximal sets under `max_len` instead, against listing the
+frequent sets of one more item and sifting those.
 """
 
 import argparse
 import signal
 import time
+from functools import partial
 
 import numpy as np
 
 import ufim
+from benchmarks.inputs import Inputs, sized
+from benchmarks.report import Table, at_most
+from benchmarks.timing import Side
 
 VALUES = {
     "certain": lambda random, shape: np.ones(shape),
@@ -105,6 +112,38 @@ def outcome(database, options, seconds):
         signal.setitimer(signal.ITIMER_PROF, 0)
 
 
+def _keys(found):
+    """Return a random number for each code of a result, and their sum for each itemset."""
+    of_items = np.random.default_rng(0).integers(2**64, size=found.source.n_items, dtype=np.uint64)
+    of_codes = of_items[found.codes]
+    return of_codes, np.diff(np.append(np.uint64(0), of_codes.cumsum())[found.offsets])
+
+
+def sifted_by_hand(workload, target, max_len):
+    """List the frequent sets of up to one more item, and keep those that no superset beats."""
+    found = workload.mine(max_len=max_len + 1)
+    (of_codes, keys), lengths = _keys(found), np.diff(found.offsets)
+    if target == "closed":  # a superset must then have the same support too
+        keys = keys + found.probabilistic_support.astype(np.uint64)
+    beaten, short = np.sort(np.repeat(keys, lengths) - of_codes), np.flatnonzero(lengths <= max_len)
+    return found[short[beaten.take(beaten.searchsorted(keys[short]), mode="clip") != keys[short]]]
+
+
+def against_sifting(inputs):
+    """Yield a table for closed sets and one for maximal sets, of uncertain and certain data."""
+    certain = [sized(name, db, 100_000) for name, db in inputs.certain.items()]
+    for target in ("closed", "maximal"):
+        columns = ["Workload", "ufim", "Listing and sifting", "Time ratio"]
+        table = Table(f"{target.capitalize()} sets under `max_len`", "One thread.", columns)
+        table.each = at_most(1)
+        for workload in (*inputs.workloads, *certain):
+            for max_len in (2, 4):
+                ours = workload.side(target=target, max_len=max_len)
+                theirs = Side(partial(sifted_by_hand, workload, target, max_len), ours.answer)
+                table.race(f"{workload.name}, max_len={max_len}", ours, theirs)
+        yield table
+
+
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks.stalls", description=__doc__)
     add = parser.add_argument
@@ -113,7 +152,11 @@ def main():
     add("--cases", type=int, default=1000)
     add("--seconds", type=float, default=7, help="the limit for one case")
     add("--max-itemsets", type=int, default=1_000_000, help="a larger answer is refused")
+    add("--sifting", nargs="*", metavar="NAME", help="on all workloads, or those with these names")
     given = parser.parse_args()
+    if given.sifting is not None:
+        print(*against_sifting(Inputs(only=tuple(given.sifting))), sep="\n")
+        return
     seeds, unfinished = given.seeds or range(given.first, given.first + given.cases), []
     for seed in seeds:
         database, description, options = case(seed)

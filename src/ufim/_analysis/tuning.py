@@ -19,9 +19,9 @@ FOUND_PER_ITEM_WORTH_PASSES = 12  # on partitions, where each step of a dive rea
 
 # Top-k
 # -----
-# The threshold is raised after each batch, at a cost of about k. These two are estimates.
-BATCHES_PER_K = 4
-SMALLEST_BATCH = 32
+# The threshold is raised after each batch, at a cost of about k.
+BATCHES_PER_K = 4  # an estimate
+SMALLEST_BATCH = 128  # at k = 100, 32 took up to 1.16 times as long, and 256 up to 1.37 times
 # For a large k, a pilot search that is so many times smaller makes the guess. On ten data sets at
 # k = 10,000 or 20,000, searches took up to 5 times as long without it; at k = 100 it is not used.
 PILOT_RATIO = 13

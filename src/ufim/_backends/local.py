@@ -20,7 +20,7 @@ from ufim._search.constraints import Constraints
 from ufim._search.depth_first import DepthFirst
 from ufim._search.evaluator import ANY_SUPPORT, Evaluator
 from ufim._search.levels import MEAN, Batch, Search, StatsRows
-from ufim._search.query import Query
+from ufim._search.query import NO_LIMIT, Query
 from ufim._search.roots import ItemTotals
 from ufim._stats.criterion import Criterion
 
@@ -91,13 +91,17 @@ class Local:
         """Say whether closed or maximal sets are likely to be found sooner among all frequent ones.
 
         They are not where many values are certain, since that makes the frequent sets far more
-        numerous than the answer, and gives the direct search its shortcuts.
+        numerous than the answer, and gives the direct search its shortcuts. But sparse data has few
+        of those, and `max_len` keeps its frequent sets few.
         """
         if query.target == "frequent" or not self._may_sift:
             return False
         items, existence = self.means > query.criterion.mean_floor, self.database.existence
         items[query.exclude] = False
         n_certain, n_values = self.totals.n_certain[items].sum(), self.totals.counts[items].sum()
+        n_cells = len(self.database) * items.sum()
+        if query.max_len < NO_LIMIT and n_values < tuning.DENSITY_TO_SIFT * n_cells:
+            return True
         if existence is not None and n_certain:  # what may not exist is not certain
             n_certain *= np.mean(existence == 1)
         return bool(n_certain < tuning.CERTAIN_SHARE_TO_SIFT[query.target] * n_values)

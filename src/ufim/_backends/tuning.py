@@ -5,6 +5,9 @@
 # Sifting is tried if less than this share of the frequent items' values are certain. Measured on
 # mushroom, chess and kosarak with a quarter, a half and three quarters of the items certain.
 CERTAIN_SHARE_TO_SIFT = {"closed": 1.0, "maximal": 0.6}
+# Under max_len it is tried in any data that is sparser than this. On retail and T10, which are
+# certain and about 1% full, the direct search took 1.2 to 1.9 times as long.
+DENSITY_TO_SIFT = 0.03
 COUNTED_BATCH = 1 << 18  # itemsets held at once where counting needs them; an estimate
 
 # Partitions. All are estimates, which trade the number of passes against the size of each.

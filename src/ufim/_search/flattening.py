@@ -4,12 +4,14 @@ Each length is sorted on its own, and written straight to its place in one block
 levels are freed as they are copied, so a large result is never held twice.
 """
 
+from itertools import accumulate
+from operator import mul
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ufim._base.ragged import Codes, offsets_of
+from ufim._base.ragged import Codes
 from ufim._base.runtime import empty_block
 from ufim._base.threads import Threads
 from ufim._search import tuning
@@ -45,9 +47,9 @@ def flatten(
     rank_bits = int(ranks[-1]).bit_length() if n_items else 0
 
     lengths = sorted(by_length)
-    sizes = np.array([sum(len(part.rows) for part in by_length[n]) for n in lengths], np.int64)
-    first_rows, first_codes = offsets_of(sizes), offsets_of(sizes * np.array(lengths, np.int64))
-    n_itemsets, n_codes = int(first_rows[-1]), int(first_codes[-1])
+    sizes = [sum(len(part.rows) for part in by_length[length]) for length in lengths]
+    first_rows, first_codes = [0, *accumulate(sizes)], [0, *accumulate(map(mul, sizes, lengths))]
+    n_itemsets, n_codes = first_rows[-1], first_codes[-1]
     n_columns = N_STATS if has_support else SUPPORT
     n_words = n_columns * n_itemsets + n_itemsets + 1  # one block holds the table and the offsets
     block = empty_block(n_words * np.float64().itemsize + n_codes * np.int32().itemsize)
@@ -75,6 +77,6 @@ def flatten(
             for column, values in zip(columns.values(), stats.take(order[part], 0).T, strict=False):
                 column[own][part] = values
 
-    largest_first = np.argsort(-np.diff(first_codes)).tolist()
+    largest_first = sorted(range(len(lengths)), key=lambda at: -sizes[at] * lengths[at])
     threads.map(write, largest_first, n_itemsets > tuning.ITEMSETS_WORTH_SORTING_THREADS)
     return offsets, codes, columns

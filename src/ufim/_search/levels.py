@@ -113,15 +113,18 @@ def beats(query: Query, supersets: Floats, subsets: Floats) -> NDArray[np.bool_]
 
 
 def unbeaten(query: Query, level: Level, above: Level) -> Level:
-    """Keep the level's itemsets that none of those `above`, which have one more item, beats."""
+    """Keep the level's itemsets that none of the frequent ones `above`, one longer, beats."""
     if len(level.rows) == 0 or len(above.rows) == 0:
         return level
-    is_beaten, table = np.zeros(len(level.rows), bool), ItemsetTable(level.rows)
+    is_beaten = np.zeros(len(level.rows) + 1, bool)  # the last is for subsets that the level lacks
     supports, supports_above = level.stats[:, SUPPORT].copy(), above.stats[:, SUPPORT].copy()
+    table = ItemsetTable(level.rows)
     for column in range(above.length):
         subsets = table.find_rows(above.rows, without=column)
-        is_beaten[subsets[(subsets >= 0) & beats(query, supports_above, supports[subsets])]] = True
-    return level.select(~is_beaten)
+        if query.target == "closed":  # otherwise it is enough that they are frequent
+            subsets = subsets[beats(query, supports_above, supports.take(subsets))]
+        is_beaten[subsets] = True
+    return level.select(~is_beaten[:-1])
 
 
 def with_items(items: Codes, rows: Codes) -> Codes:

@@ -122,8 +122,9 @@ def _checked(options: dict[str, Any]) -> dict[str, Any]:
             "method='dp' computes exact frequentness, "
             f"which measure={options['measure']!r} does not use"
         )
-    options["tau"], min_len = check_tau(options["tau"]), check_whole("min_len", options["min_len"])
-    for name in ("min_len", "max_len", "top_k", "max_itemsets"):
+    options["tau"] = check_tau(options["tau"])
+    options["min_len"] = min_len = check_whole("min_len", options["min_len"])
+    for name in ("max_len", "top_k", "max_itemsets"):
         options[name] = None if options[name] is None else check_whole(name, options[name])
     if min_len > (max_len := options["max_len"] or math.inf):
         raise ValueError(f"min_len ({min_len}) is above max_len ({max_len}), so nothing can match")

@@ -4,7 +4,8 @@ An itemset is *beaten* by a superset of one more item that has the same support 
 are wanted, that is frequent at all. Where a fair share of the frequent sets are unbeaten, sifting
 them is about twice as fast as the direct search, which looks at the data for each one. Where few
 are, sifting could go on for ever. So it counts the survivors now and then, and if they are too few
-it gives way to the direct search.
+it gives way to the direct search. It does so too if, under `max_len`, the sets that are one item
+too long far outnumber the others.
 """
 
 import time
@@ -33,10 +34,13 @@ def sifted(totals: ItemTotals, query: Query, size: int) -> Iterator[Batch]:
             yield Batch(survivors(held, query), fraction=1.0)
             return
         if n_held >= next_look:
+            n_wanted = sum(len(level.rows) for level in held if level.length <= query.max_len)
+            if n_held > tuning.MOST_HELD_PER_WANTED * n_wanted:
+                break
             n_survivors = Batch(survivors(held, query)).n_itemsets
             share_done = max(batch.fraction or 0, tuning.SHARE_SIFTED_ON_TRIAL)
             may_fit = n_bytes <= share_done * tuning.MOST_SIFTED_BYTES
-            if not _are_enough(n_survivors, held, query, may_fit):
+            if not _are_enough(n_survivors, n_wanted, query, may_fit and n_wanted < n_held):
                 break
             next_look = tuning.GROWTH_BETWEEN_LOOKS * n_held
         # Under a high min_len the search may wander among short itemsets, and report none.
@@ -48,17 +52,17 @@ def sifted(totals: ItemTotals, query: Query, size: int) -> Iterator[Batch]:
     yield from DepthFirst(totals, query, "all").batches(size)
 
 
-def _are_enough(n_survivors: int, held: list[Level], query: Query, may_fit: bool) -> bool:
-    """Say whether so many survivors among the held itemsets make it worth going on.
+def _are_enough(n_survivors: int, n_wanted: int, query: Query, may_wait: bool) -> bool:
+    """Say whether so many survivors, among the sets of a wanted length, make it worth going on.
 
-    `may_fit` says that all the frequent sets would fit in memory, at the rate so far.
+    `may_wait` says that `max_len` has been reached, and that at the rate so far all the frequent
+    sets would fit in memory.
     """
-    n_wanted = sum(len(level.rows) for level in held if level.length <= query.max_len)
     if query.target == "closed":
         return n_survivors >= tuning.LEAST_CLOSED_SHARE * n_wanted
     # The search starts among the commonest items, where few sets are maximal, so it is given time.
     # Under max_len there may be none at all among those, and yet many among the rarer ones.
-    if may_fit and held[-1].length > query.max_len:
+    if may_wait:
         return True
     share = min(n_wanted / tuning.HELD_WHEN_ALL_MUST_BE_MAXIMAL, tuning.MAXIMAL_SHARE_TO_GO_ON)
     return n_survivors >= share * n_wanted

@@ -11,6 +11,9 @@ LEAST_CLOSED_SHARE = 1 / 4
 # than the second.
 HELD_WHEN_ALL_MUST_BE_MAXIMAL = 1 << 23
 MAXIMAL_SHARE_TO_GO_ON = 1 / 16
+# Under max_len, the direct search took half the time or less where ten times as many sets were too
+# long as were wanted, and up to three times as long where there were about as many.
+MOST_HELD_PER_WANTED = 6
 MOST_SIFTED_BYTES = 256 << 20  # an estimate of what a user can spare
 SHARE_SIFTED_ON_TRIAL = 1 / 64  # of those bytes, before the rate so far is believed; an estimate
 SECONDS_PER_SIFTED_ITEMSET = 1e-3  # a slower search has stalled on its min_len; an estimate
