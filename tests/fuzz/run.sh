@@ -12,7 +12,7 @@ cp -Rp src "$work"
 cd "$work"
 
 # The modules that take input are built again, with bounds checks.
-modules="_readers/line_parser _readers/filler _data/csr _data/encoder _data/objects"
+modules="_readers/line_parser _data/csr _data/encoder _data/objects"
 sources=
 for module in $modules _data/tables/cell_parser; do
     rm "src/ufim/$module".*so

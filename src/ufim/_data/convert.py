@@ -68,7 +68,7 @@ def from_frame(frame: Any, asked: Layout, n_threads: int = 1) -> Transactions:
     from ufim._data.tables.conversion import from_table
     from ufim._data.tables.frames import as_table
 
-    table = as_table(frame)._replace(syntax=Layout(records=asked.records))
+    table = as_table(frame)
     with Threads(n_threads) as threads:
         found = from_table(table._replace(threads=threads), asked)
     return found.with_index(table.make_ids, table.n_rows)

@@ -28,11 +28,9 @@ cdef inline int append_text(Buffer* store, TextSpan span) except -1 nogil:
 
 cdef inline bint holds_text(const Buffer* store, size_t start, TextSpan span) noexcept nogil:
     cdef size_t size = span.stop - span.start
-    return (
-        start + size < <size_t>store.size
-        and <unsigned char>store.data[start + size] == 0xFF
-        and memcmp(store.data + start, span.start, size) == 0
-    )
+    if start + size >= <size_t>store.size or <unsigned char>store.data[start + size] != 0xFF:
+        return False
+    return memcmp(store.data + start, span.start, size) == 0
 
 
 cdef inline bytes stored(const Buffer* store):
@@ -58,17 +56,12 @@ cdef inline int32_t code_of_text(TextTable* table, TextSpan label) except -1 nog
             if not slot.number or holds_text(&table.texts, slot.note, label):
                 break
             key += 1
-    return slot.number - 1 if slot.number else add_text(table, slot, key, label)
-
-
-cdef inline int32_t add_text(
-    TextTable* table, Slot* slot, uint64_t key, TextSpan name
-) except -1 nogil:
+    if slot.number:
+        return slot.number - 1
     if table.texts.size > 0xFFFFFFFFU:
-        with gil:
-            raise ValueError("the distinct names take over 4 GiB, which is the limit; shorten them")
+        raise ValueError("the distinct names take over 4 GiB, which is the limit; shorten them")
     slot.note = <uint32_t>table.texts.size
-    append_text(&table.texts, name)
+    append_text(&table.texts, label)
     fill_slot(&table.keys, slot, key, <int32_t>table.keys.n_keys)
     return <int32_t>table.keys.n_keys - 1
 

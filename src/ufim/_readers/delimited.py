@@ -23,7 +23,7 @@ from ufim._data.tables.cell_parser import MISSING_WORDS
 from ufim._data.tables.columns import Table, TextKind
 from ufim._readers.content import arrow_buffer
 from ufim._readers.detect import Dialect
-from ufim._readers.filler import RowScanner
+from ufim._readers.line_parser import RowScanner
 
 # A stretch's columns each cost some microseconds, which this many rows outweigh.
 _LEAST_ROWS = 2048
@@ -41,11 +41,6 @@ def read_table(blocks: Iterator[bytes], dialect: Dialect, threads: Threads) -> T
         read_on: Any = partial(list, islice(parsers, _STRETCHES_PER_THREAD * threads.count))
         waiting, *parsed = threads.map(call, [read_on, *waiting], parallel=len(waiting) > 1)
         parts += parsed
-    if scanner.marked_line:
-        readings = [Reading("such lines are rows", {"comments": False})]
-        readings.append(Reading("they are comments", {"comments": True}))
-        doubt = f"line {scanner.marked_line} starts as a comment does, but has the cells of a row"
-        raise UnclearLayout(doubt, readings)
     # A column that is text in one of the stretches becomes text in all.
     as_text = pa.schema([(str(at), pa.string()) for at in range(len(dialect.names))])
     if not parts or any(part.schema != parts[0].schema for part in parts):
@@ -93,12 +88,9 @@ def _parsed(text: Any, first_row: int, dialect: Dialect, scanner: RowScanner) ->
             return _parsed(text, first_row, dialect._replace(types={}), scanner)
         if not (ragged := re.search(r"Row #(\d+): Expected \d+ columns, got (\d+)", str(error))):
             raise
-        raise UnclearLayout(
-            f"line {scanner.line_of(first_row + int(ragged[1]) - 1)} has {ragged[2]} cells, but "
-            f"the table has {len(types)} columns; correct the line, or put quotes round a cell "
-            "that holds the separator",
-            [Reading("each line is a list of items", {"format": "baskets"})],
-        ) from None
+        line = f"line {scanner.line_of(first_row + int(ragged[1]) - 1)} has {ragged[2]} cells"
+        doubt = f"{line}, but the table has {len(types)}; mend it, or put quotes round its cells"
+        raise UnclearLayout(doubt, [Reading("lines list items", {"format": "baskets"})]) from None
 
 
 def _single_spaced(block: bytes) -> bytes:

@@ -197,17 +197,12 @@ def _of_baskets(grid: LineGrid, asked: Layout) -> Dialect:
     separator = asked.separator or _basket_separator(texts)
     first, *others = split(text, separator) or [""]
     for name in (name for name in others if hint_of(name) in (*KEYS, Hint.TIME)):
-        raise ValueError(
-            f"line {above} names the column {shown(name)}, but the lines below differ in "
-            "length; put quotes round each basket, or pad the lines with separators"
-        )
-    has_ids = asked.transaction is None and bool(others) and names_rows(first)
+        advice = "put quotes round each basket, or pad the lines with separators"
+        raise ValueError(f"line {above} names a column {shown(name)} above uneven lines; {advice}")
+    has_ids = bool(others and names_rows(first) if asked.transaction is None else asked.transaction)
     layout = asked._replace(format="baskets", separator=separator, header=at is not None)
-    layout = layout._replace(
-        skip_rows=grid.lines[at - 1].number if at else asked.skip_rows,
-        timestamps=has_ids or asked.timestamps or bool(asked.transaction),
-        transaction=None,
-    )
+    layout = layout._replace(skip_rows=grid.lines[at - 1].number if at else asked.skip_rows)
+    layout = layout._replace(timestamps=has_ids or asked.timestamps, transaction=None)
     return Dialect(layout, above, "" if asked.header else text.strip(" \t"), any_comment)
 
 

@@ -43,11 +43,9 @@ def check_baskets(
         raise header_or_not(line)
     firsts, has_pattern = codes[indptr[:-1]], len(lengths) >= FEWEST_LINES
     are_counts = (str(labels[code]) == str(n - 1) for code, n in zip(firsts, lengths, strict=True))
-    if has_pattern and all(are_counts) and lengths.min() < lengths.max():
-        doubt = "each line starts with the number of its other items"
-        raise UnclearLayout(doubt, [_AFTER_IDS, _AS_IT_STANDS])
-    if has_pattern and lengths.min() > 1 and _are_ids(firsts, labels, codes):
-        doubt = f"the lines each start with something of their own, such as {shown(opening[0])}"
+    have_counts = all(are_counts) and lengths.min() < lengths.max()
+    if has_pattern and (have_counts or (lengths.min() > 1 and _are_ids(firsts, labels, codes))):
+        doubt = f"each line seems to start with its id or its length, such as {shown(opening[0])}"
         raise UnclearLayout(doubt, [_AFTER_IDS, _AS_IT_STANDS])
 
 

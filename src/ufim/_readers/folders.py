@@ -20,6 +20,7 @@ from ufim._data.labels import typed_labels
 from ufim._data.layout import Layout
 
 _FILENAME = "filename"  # a column that every folder has, once an option names it
+_HIDDEN = re.compile(r"[._][^=]*|Thumbs\.db|desktop\.ini")
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -39,10 +40,7 @@ class File(NamedTuple):
 def name_of(source: Any) -> str:
     """Return what messages call a path or an open file."""
     if not isinstance(source, str | os.PathLike) and not hasattr(source, "read"):
-        raise TypeError(
-            f"cannot read from {type(source).__name__}; pass a path or an open file, or give "
-            "data that is in memory to ufim.Database"
-        )
+        raise TypeError(f"{type(source).__name__} is no path or open file; see ufim.Database")
     name = getattr(source, "name", None) if hasattr(source, "read") else source
     text = os.fsdecode(name) if isinstance(name, str | os.PathLike) else "the input"
     return {"-": "standard input"}.get(text, text if text.isprintable() else repr(text))
@@ -92,10 +90,7 @@ def _matches(root: Path, pattern: tuple[str, ...]) -> Iterator[Path]:
 
 def is_hidden(path: str) -> bool:
     """Return whether a path is one that systems leave beside data, as .DS_Store or _SUCCESS."""
-    return any(
-        (part.startswith((".", "_")) and "=" not in part) or part in ("Thumbs.db", "desktop.ini")
-        for part in PurePath(path).parts
-    )
+    return any(map(_HIDDEN.fullmatch, PurePath(path).parts))
 
 
 def with_keys(names: dict[str, str]) -> list[File]:
@@ -104,17 +99,15 @@ def with_keys(names: dict[str, str]) -> list[File]:
     A key is an integer only if it is one for every file.
     """
     files = [File(path, name, {}) for path, name in names.items() if not is_hidden(name)]
-    files.sort(key=_natural_order)
     for file in files:
-        for folder in PurePath(file.name).parent.parts:
-            key, equals, value = map(unquote, folder.partition("="))
-            if equals:
-                file.keys[key] = "" if value == _NULL_KEY else value
+        for pair in re.findall(r"([^/=]*)=([^/]*)/", PurePath(file.name).as_posix()):
+            key, value = map(unquote, pair)
+            file.keys[key] = "" if value == _NULL_KEY else value
     for key in dict.fromkeys(key for file in files for key in file.keys):
         values = typed_labels([file.keys.get(key, "") for file in files])
         for file, value in zip(files, values, strict=True):
             file.keys[key] = value
-    return files
+    return sorted(files, key=_natural_order)
 
 
 def _natural_order(file: File) -> tuple[list[Any], str]:

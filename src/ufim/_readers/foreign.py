@@ -36,11 +36,8 @@ def refuse_foreign(start: bytes, lines: list[Line], asked: Layout) -> None:
     if start.count(b"\0", 0, 8192) > max(len(start[:8192]) // 16, 1):  # a stray one is padding
         raise ValueError(f"it is not text, or any kind of file that ufim reads; {ENCODING_ADVICE}")
     if start.startswith(b"%%MatrixMarket"):
-        raise ValueError(
-            "it is in Matrix Market's format, which ufim does not read; call "
-            '`ufim.Database(scipy.io.mmread(path), values="presence")`, or leave values= out if '
-            "the numbers are probabilities"
-        )
+        code = '`ufim.Database(scipy.io.mmread(path), values="presence")`'
+        raise ValueError(f"it is Matrix Market; call {code}, without values= for probabilities")
     causes = _NEVER_OURS if asked.format or asked.separator else _NEVER_OURS | _HARDLY_OURS
     for number, text in lines:
         if not asked.format and number > 1 and _JSON_RECORD.match(text):

@@ -1,8 +1,12 @@
-"""The parser of every format that has one transaction on each line."""
+"""The native passes over a text's lines.
+
+`LineParser` reads every format that has one transaction on each line, and `RowScanner` prepares a
+table for Arrow's parser. Both pass over blank lines, comments and a header that comes again.
+"""
 
 cimport cython
 from libc.stdint cimport int64_t
-from libc.string cimport memchr
+from libc.string cimport memchr, memcmp, memset, strlen
 
 from ufim._base.runtime cimport Buffer, append, release
 from ufim._data.csr cimport Builder
@@ -12,9 +16,9 @@ from ufim._data.text_table cimport (
     TextSpan, TextTable, append_text, code_of_text, end_of_line, free_table, is_blank, last_before,
     span_of, stored, text, trimmed,
 )
-from ufim._readers.filler cimport is_comment, repeats_header
 
 from ufim._data.labels import unquoted
+from ufim._data.layout import Reading, UnclearLayout
 from ufim._data.tables.cell_parser import number_in
 
 cdef enum Style:
@@ -98,9 +102,7 @@ cdef class LineParser(Builder):
     cdef int parse_line(self, TextSpan line) except -1 nogil:
         cdef TextSpan field
         cdef int64_t first = self.n_entries
-        if line.start == line.stop or is_comment(line, self.any_comment):
-            return 0
-        if repeats_header(line, self.header):
+        if is_comment(line, self.any_comment) or repeats_header(line, self.header):
             return 0
         if self.has_ids and not self.ids_come_last:
             start = line.start
@@ -110,8 +112,7 @@ cdef class LineParser(Builder):
                 self.fail(b"id", TextSpan(start, line.stop))
             append_text(&self.id_texts, field)
         elif self.has_ids:
-            bar = find(line, c"|")
-            if bar == NULL:
+            if (bar := find(line, c"|")) == NULL:
                 self.fail(b"id", line)
             append_text(&self.id_texts, trimmed(bar + 1, line.stop))
             line.stop = bar
@@ -138,41 +139,32 @@ cdef class LineParser(Builder):
                 line.start = at
                 return False
             field.start = at
-            if at[0] == c'"':
-                at = after_quotes(at, line.stop)
-                if at == NULL:
-                    self.fail(b"quote", TextSpan(field.start, line.stop))
+            if at[0] == c'"' and (at := after_quotes(at, line.stop)) == NULL:
+                self.fail(b"quote", TextSpan(field.start, line.stop))
             while at < line.stop and not self.ends_field[at[0]]:
                 at += 1
-            line.start = at
-            field.stop = at
-            while is_blank(last_before(field.stop)):
-                field.stop -= 1
+            line.start, field[0] = at, trimmed(field.start, at)
             if not (field.start[0] == c'"' and field.stop - field.start == 2):
                 return True
 
     cdef inline int parse_entry(self, TextSpan field, TextSpan* line) except -1 nogil:
-        cdef TextSpan value, following
+        cdef TextSpan value, following, rest
         cdef unsigned char mark = c":" if self.style == PAIRS else c"("
         if field.start[0] == c'"' and after_quotes(field.start, field.stop) == field.stop:
             field = TextSpan(field.start + 1, field.stop - 1)
         value = TextSpan(field.stop, field.stop)
         while value.start > field.start and last_before(value.start) != mark:
             value.start -= 1
-        if value.start <= field.start + 1:
+        if value.start <= field.start + 1 or (mark == c"(" and last_before(value.stop) != c")"):
             self.fail(b"entry", field)
         cdef TextSpan label = trimmed(field.start, value.start - 1)
         if self.style == SPMF:
-            if last_before(value.stop) != c")":
-                self.fail(b"entry", field)
             value.stop -= 1
         elif value.start == value.stop and self.blank_separated:
             # "a: 0.5" has a blank after the colon; in "a: b:0.5" the probability is missing.
-            following = line[0]
-            if self.next_field(&following, &value) and not find(value, c":"):
-                line[0] = following
-            else:
-                value.start = value.stop
+            rest = line[0]
+            if self.next_field(&rest, &following) and not find(following, c":"):
+                line[0], value = rest, following
         return self.add(label, self.probability(trimmed(value.start, value.stop), label))
 
     cdef int parse_pami(self, TextSpan line) except -1 nogil:
@@ -182,17 +174,14 @@ cdef class LineParser(Builder):
             values = line
             return self.fail(b"entry", line) if self.next_field(&values, &value) else 0
         items, values = TextSpan(line.start, colon), TextSpan(colon + 1, line.stop)
-        colon = find(values, c":")
-        if colon != NULL:
+        if (colon := find(values, c":")) != NULL:
             self.probability(trimmed(values.start, colon), items)  # the total, which we only check
             values.start = colon + 1
         while self.next_field(&items, &label):
             if not self.next_field(&values, &value):
                 self.fail(b"count", line)
             self.add(label, self.probability(value, label))
-        if self.next_field(&values, &value):
-            self.fail(b"count", line)
-        return 0
+        return self.fail(b"count", line) if self.next_field(&values, &value) else 0
 
     cdef inline double probability(self, TextSpan value, TextSpan label) except? -1 nogil:
         cdef double p
@@ -222,8 +211,7 @@ cdef inline text find(TextSpan span, unsigned char byte) noexcept nogil:
 cdef text after_quotes(text at, text stop) noexcept nogil:
     """Step over a quoted text, in which a doubled quote stands for one; NULL if it is open."""
     while at < stop and at[0] == c'"':
-        at = find(TextSpan(at + 1, stop), c'"')
-        if at == NULL:
+        if (at := find(TextSpan(at + 1, stop), c'"')) == NULL:
             break
         at += 1
     return at
@@ -231,3 +219,133 @@ cdef text after_quotes(text at, text stop) noexcept nogil:
 
 cdef str decoded(TextSpan span):
     return (<const char*>span.start)[:span.stop - span.start].decode("utf-8", "replace")
+
+
+def is_marked(bytes line):
+    """Return whether a trimmed line starts as a comment does."""
+    return is_comment(span_of(line), False)
+
+
+@cython.final
+cdef class RowScanner:
+    """Prepares a table's text for a CSV parser, which knows neither comments nor line numbers.
+
+    A line that starts as a comment does, but has a row's `width`, is what `comments` says.
+    """
+
+    cdef bytes header
+    cdef object comments
+    cdef unsigned char separator
+    cdef int64_t width, n_lines
+    cdef dict next_lines  # for each row that follows a line without a row, its own line
+    cdef readonly int64_t n_rows
+    cdef readonly int64_t open_quote_line  # of a row whose quoted cell goes on; otherwise 0
+    cdef readonly list bare_rows  # for each row of bare separators, the number of rows above it
+
+    def __cinit__(self, dialect):
+        self.separator = ord(dialect.layout.separator or ",")
+        self.header, self.width = dialect.header_line.encode(), len(dialect.names)
+        self.comments, self.next_lines, self.bare_rows = dialect.layout.comments, {0: 1}, []
+
+    def scan(self, unsigned char[::1] block):
+        """Take the next whole lines, and overwrite those that hold no data with line feeds."""
+        cdef text at = &block[0]
+        cdef text end = at + block.shape[0]
+        cdef bint has_quotes = memchr(at, c'"', end - at) != NULL
+        while at < end:
+            stop = end_of_line(at, end)
+            self.n_lines += 1
+            if self.open_quote_line or self.is_filler(at, stop):
+                self.next_lines[self.n_rows] = self.n_lines + 1
+                if not self.open_quote_line:
+                    memset(<void*>at, c"\n", stop - at)
+            else:
+                self.n_rows += 1
+            if has_quotes:
+                self.follow_quotes(at, stop)
+            at = stop + 1
+
+    def line_of(self, row):
+        """Return the number of the line on which a row starts."""
+        known = max([start for start in self.next_lines if start <= row])
+        return self.next_lines[known] + row - known
+
+    cdef inline bint is_filler(self, text start, text stop) except -1:
+        cdef TextSpan line = trimmed(start, stop)
+        if is_bare(line, self.separator):
+            if line.start < line.stop or memchr(start, self.separator, stop - start):
+                self.bare_rows.append(self.n_rows)
+            return True
+        if is_comment(line, False):
+            return self.is_remark(line.start[: line.stop - line.start])
+        return repeats_header(line, span_of(self.header))
+
+    cdef bint is_remark(self, bytes line) except -1:
+        """A row may start with "% fat" or "@ home", so only # marks a line that has cells."""
+        n_cells = line.count(self.separator) + 1
+        if not line.startswith(b"#"):
+            return n_cells == 1
+        if self.comments is None and n_cells == self.width > 1 and (self.n_rows or self.header):
+            readings = [Reading("such lines are rows", {"comments": False})]
+            readings.append(Reading("they are comments", {"comments": True}))
+            raise UnclearLayout(f"line {self.n_lines} may be a comment or a row", readings)
+        return self.comments is not False or n_cells < self.width or line == self.header
+
+    cdef void follow_quotes(self, text start, text stop) noexcept:
+        """A quote opens a cell only at its start, and a doubled one does not close it.
+
+        One that follows spaces is moved in front of them, where the parser expects it.
+        """
+        cdef text at = start
+        cdef unsigned char* cell
+        while (at := <text>memchr(at, c'"', stop - at)) != NULL:
+            if not self.open_quote_line:
+                cell = <unsigned char*>at
+                while cell > start and (cell - 1)[0] == c" " != self.separator:
+                    cell -= 1
+                if cell == start or (cell - 1)[0] == self.separator:
+                    (<unsigned char*>at)[0] = c" "
+                    cell[0] = c'"'
+                    self.open_quote_line = self.n_lines
+            elif at + 1 < stop and at[1] == c'"':
+                at += 1
+            else:
+                self.open_quote_line = 0
+            at += 1
+
+
+cdef inline bint is_bare(TextSpan line, unsigned char separator) noexcept:
+    """Return whether a line has nothing but separators, blanks and empty quotes."""
+    cdef text at = line.start
+    while at < line.stop:
+        if at[0] == c'"' and at + 1 < line.stop and at[1] == c'"':
+            at += 1
+        elif at[0] != separator and not is_blank(at[0]):
+            return False
+        at += 1
+    return True
+
+
+cdef inline bint is_comment(TextSpan line, bint any_comment) noexcept nogil:
+    """Whether a trimmed line is a comment, or empty. Without `any_comment`, #tag is an item."""
+    cdef TextSpan rest = TextSpan(line.start + 1, line.stop)
+    if line.start == line.stop or line.start[0] not in b"#%@":
+        return line.start == line.stop or (line.start[0] == c"`" and starts_with(line, b"```"))
+    if any_comment or rest.start == rest.stop or starts_with(rest, b"\xc2\xa0"):  # a no-break space
+        return True
+    if is_blank(rest.start[0]) or rest.start[0] == line.start[0]:
+        return True
+    return starts_with(line, b"@ITEM=") or starts_with(line, b"@CONVERTED_")
+
+
+cdef inline bint repeats_header(TextSpan line, TextSpan header) noexcept nogil:
+    """Files that were joined leave their headers behind, each perhaps with a byte-order mark."""
+    if line.start[0] == 0xEF and starts_with(line, b"\xef\xbb\xbf"):
+        line.start += 3
+    cdef bint is_as_long = line.stop - line.start == header.stop - header.start > 0
+    return is_as_long and memcmp(line.start, header.start, line.stop - line.start) == 0
+
+
+cdef inline bint starts_with(TextSpan line, const char* prefix) noexcept nogil:
+    cdef Py_ssize_t size = strlen(prefix)
+    return line.stop - line.start >= size and memcmp(line.start, prefix, size) == 0

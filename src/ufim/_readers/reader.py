@@ -135,7 +135,7 @@ def _joined(parts: list[tuple[File, Any]], asked: Layout) -> Any:
         if asked.missing == "unknown" and len(parts) > 1:  # each array would have its own means
             raise ValueError('missing="unknown" needs one array; join the files with numpy.vstack')
         return first._replace(entries=concat([part.entries for _, part in parts]))
-    from ufim._data.tables.records import joined_tables, with_constants
+    from ufim._data.tables.frames import joined_tables, with_constants
 
     tables = [with_constants(table, file.columns(asked)) for file, table in parts]
     return joined_tables(tables, [file.name for file, _ in parts])

@@ -8,6 +8,7 @@ import gc
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
@@ -16,12 +17,11 @@ from ufim._data.labels import as_objects, clean_text, shown
 from ufim._data.layout import ATTRIBUTE_FORMATS, Layout, UnclearLayout
 from ufim._data.tables.columns import Table, TableColumn, TextKind
 from ufim._data.tables.documents import rows_of_document
-from ufim._data.tables.records import records_as_table, rows_as_table
+from ufim._data.tables.frames import records_as_table, rows_as_table
 from ufim._readers import tuning
 
 MAX_DEPTH = 64  # of lists and objects within each other. Arrow and repr recurse through them
 _NOT_BLANK = re.compile(r"\S")
-_TOO_DEEP = f"the JSON is nested over {MAX_DEPTH} deep, which is the limit; save flatter records"
 
 
 def read_json(text: str, asked: Layout) -> Table:
@@ -37,9 +37,7 @@ def read_json(text: str, asked: Layout) -> Table:
     for column in table.columns:
         column.name = clean_text(column.name) if isinstance(column.name, str) else column.name
         column.text_kind = TextKind.UNTIDY
-    return table._replace(
-        place=lambda row: f"record {row + 1}", syntax=Layout(records=asked.records)
-    )
+    return table._replace(place=lambda row: f"record {row + 1}")
 
 
 def _values_in(text: str) -> Iterator[Any]:
@@ -48,15 +46,15 @@ def _values_in(text: str) -> Iterator[Any]:
     while found := _NOT_BLANK.search(text, start):
         try:
             batch, start = _parse_batch(text, found.start())
+            deeper = batch
+            for _ in range(MAX_DEPTH + 1):
+                deeper = deeper and gc.get_referents(*deeper)  # all that these lists and dicts hold
+            if deeper:
+                raise RecursionError
         except RecursionError:
-            raise ValueError(_TOO_DEEP) from None
+            raise ValueError(f"the JSON is nested over {MAX_DEPTH} deep; flatten it") from None
         except ValueError as error:
             raise ValueError(f"it is not valid JSON ({error}); correct it") from None
-        deeper = batch
-        for _ in range(MAX_DEPTH + 1):
-            deeper = deeper and gc.get_referents(*deeper)  # all that these lists and dicts hold
-        if deeper:
-            raise ValueError(_TOO_DEEP)
         yield from batch
 
 
@@ -65,15 +63,11 @@ def _parse_batch(text: str, start: int) -> tuple[list[Any], int]:
 
     Lines that hold one value each are parsed as one list, in about half the time.
     """
-    end = text.find("\n", start + tuning.JSON_BATCH_CHARACTERS)
-    end = len(text) if end < 0 else end
-    lines = text[start:end].rstrip()
-    try:
-        values = json.loads("[" + lines.replace("\n", ",") + "]")
-        if len(values) == lines.count("\n") + 1:
+    end = text.find("\n", start + tuning.JSON_BATCH_CHARACTERS) + 1 or len(text)
+    lines = text[start:end].rstrip().split("\n")
+    with suppress(ValueError):
+        if len(values := json.loads(f"[{','.join(lines)}]")) == len(lines):
             return values, end
-    except ValueError:
-        pass
     decoder, values = json.JSONDecoder(), []
     while found := _NOT_BLANK.search(text, start, end):
         value, start = decoder.raw_decode(text, found.start())

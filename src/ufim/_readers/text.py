@@ -10,7 +10,7 @@ import numpy as np
 
 from ufim._data import limits
 from ufim._data.labels import shown
-from ufim._readers.filler import is_marked
+from ufim._readers.line_parser import is_marked
 
 BLOCK_BYTES = 1 << 20
 ENCODING_ADVICE = 'name its encoding, such as encoding="cp1252" or encoding="utf-16"'
@@ -49,10 +49,8 @@ def blocks_of(content: Any, encoding: str) -> Iterator[bytes]:
             raise ValueError(f"line {line} is not {encoding} text; {ENCODING_ADVICE}") from None
         n_lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
         if len(block) - block.rfind(b"\n", 0, -1) - 2 > limits.MAX_LINE_BYTES:
-            raise ValueError(
-                f"line {n_lines} is longer than the limit of {limits.MAX_LINE_BYTES >> 20} MiB; "
-                "put each transaction on a line of its own"
-            )
+            limit = f"the limit of {limits.MAX_LINE_BYTES >> 20} MiB"
+            raise ValueError(f"line {n_lines} is longer than {limit}; end each transaction's line")
         yield block
 
 

@@ -20,8 +20,7 @@ from ufim._backends import tuning
 from ufim._base.ragged import runs_of
 from ufim._data.layout import Layout
 from ufim._data.tables.columns import Table
-from ufim._data.tables.frames import as_table
-from ufim._data.tables.records import with_constants
+from ufim._data.tables.frames import as_table, with_constants
 from ufim._readers.content import damage_reported
 from ufim._readers.folders import File, files_of, with_keys
 

@@ -19,9 +19,8 @@ from ufim._data.tables.attributes import SCORES, attributes_of
 from ufim._data.tables.checks import check_ignored
 from ufim._data.tables.columns import Table, TableColumn
 from ufim._data.tables.conversion import asking_about, columns_named, convert, layout_of
-from ufim._data.tables.frames import as_table, ids_of_index
+from ufim._data.tables.frames import as_table, ids_of_index, joined_tables
 from ufim._data.tables.names import Hint
-from ufim._data.tables.records import joined_tables
 from ufim._data.tables.roles import Roles, settings
 from ufim._data.transactions import Transactions
 from ufim.dask.parquet import Piece, pieces_of

@@ -16,14 +16,7 @@ from numpy.typing import NDArray
 from ufim._data.encoding import Encoded, encode_integers, encode_objects
 from ufim._data.labels import as_ids, is_plain_ascii
 from ufim._data.tables.cell_parser import parse_numbers
-from ufim._data.tables.columns import (
-    EXACT_INTEGERS,
-    Columns,
-    Numbers,
-    TableColumn,
-    TextKind,
-    cached,
-)
+from ufim._data.tables.columns import Columns, Numbers, TableColumn, TextKind, cached
 
 # What Arrow raises for values of mixed types, or of a type that it lacks.
 UNCONVERTIBLE = (pa.ArrowInvalid, pa.ArrowNotImplementedError, TypeError, OverflowError)
@@ -31,6 +24,7 @@ UNCONVERTIBLE = (pa.ArrowInvalid, pa.ArrowNotImplementedError, TypeError, Overfl
 _DTYPES = {pa.from_numpy_dtype(dtype).id: dtype for dtype in map(np.dtype, "?bBhHiIqQefd")}
 _TEXTS = (pa.string(), pa.large_string())
 _OLDER_TYPES = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+EXACT_INTEGERS = 2**53  # a double holds all below this
 _MOST_NARROW_BYTES = 2**31  # that an array with 32-bit offsets can hold
 
 

@@ -20,7 +20,6 @@ from ufim._data.tables.lists import CONTAINERS, are_written_lists, parsed_list
 from ufim._data.tables.names import hint_of
 from ufim._data.validation import BadEntry, are_probabilities
 
-EXACT_INTEGERS = 2**53  # a double holds all below this
 _OPENING_ROWS = 512
 # Threads pay only for passes that outlast the handing over of the GIL.
 _FEWEST_ROWS_IN_THREADS = 1 << 12

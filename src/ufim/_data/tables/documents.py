@@ -8,8 +8,8 @@ from ufim._data.labels import as_objects, listed, shown
 from ufim._data.layout import Layout, Reading, UnclearLayout
 from ufim._data.tables.columns import Table, TableColumn
 from ufim._data.tables.conversion import interpreted
+from ufim._data.tables.frames import records_as_table
 from ufim._data.tables.names import KEYS, hint_of, record_fields
-from ufim._data.tables.records import records_as_table
 
 
 def rows_of_document(document: Any, asked: Layout) -> list[Any]:
