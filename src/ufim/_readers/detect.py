@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ufim._data.labels import shown
 from ufim._data.layout import ENTRY_FORMATS, Layout, Reading, UnclearLayout
 from ufim._data.limits import MAX_ITEMS
-from ufim._data.tables.names import ITEM_SLOT, ITEMS, KEYS, Hint, folded, hint_of
+from ufim._data.tables.names import ITEM_SLOT, ITEMS, KEYS, SCORES, Hint, folded, hint_of
 from ufim._readers import entry_forms
 from ufim._readers.grid import (
     BLANKS,
@@ -172,19 +172,20 @@ def _of_table(grid: LineGrid, asked: Layout) -> Dialect:
 
 
 def _types(names: list[Any], rows: list[list[str]], asked: Layout) -> dict[int, str]:
-    """Return Arrow's type for the columns of a large matrix that plainly hold probabilities.
+    """Return Arrow's type for the columns that plainly hold probabilities.
 
-    Labels need their spelling, by which 007 is not 7, so all other columns are read as text.
+    Labels need their spelling, by which 007 is not 7, so all other columns are read as text. Only
+    the many columns of a matrix, and one that is named like scores, are surely no labels.
     """
-    if asked.format not in (None, "wide") or asked.item or asked.bins or asked.transpose:
+    if asked.format not in (None, "wide", "long") or asked.bins or asked.transpose:
         return {}
-    keys, types = set(map(folded, asked.transaction or ())), {}
+    labels, types = {*map(folded, (*(asked.transaction or ()), *(asked.item or ())))}, {}
     for at, (name, cells) in enumerate(zip(names, zip(*rows[:8], strict=True), strict=False)):
-        is_label = hint_of(name) in (*KEYS, *ITEMS, Hint.UNNAMED) or (keys and folded(name) in keys)
+        is_label = hint_of(name) in (*KEYS, *ITEMS, Hint.UNNAMED) or folded(name) in labels
         if not is_label and all(map(_PROBABILITY.fullmatch, cells)):
             types[at] = "uint8" if {"0", "1"}.issuperset(cells) else "float64"
-    if len(types) < max(_FEWEST_TYPED_COLUMNS, len(names) - _FEWEST_TYPED_COLUMNS):
-        return {}
+    if asked.item or len(types) < max(_FEWEST_TYPED_COLUMNS, len(names) - _FEWEST_TYPED_COLUMNS):
+        return {at: "float64" for at in types if hint_of(names[at]) in SCORES}
     return dict.fromkeys(types, "float64") if "float64" in types.values() else types
 
 

@@ -185,13 +185,14 @@ cdef class LineParser(Builder):
 
     cdef inline double probability(self, TextSpan value, TextSpan label) except? -1 nogil:
         cdef double p
-        if parse_decimal(value, &p):
-            return p
-        with gil:
-            number = number_in(unquoted(decoded(value)))
-            if number is None:
-                raise BadLine(self.line, "number", decoded(label), decoded(value))
-            return number
+        return p if parse_decimal(value, &p) else self.word_value(value, label)
+
+    cdef double word_value(self, TextSpan value, TextSpan label) except? -1 with gil:
+        """This is apart, since a function with Python's objects takes the GIL at every call."""
+        number = number_in(unquoted(decoded(value)))
+        if number is None:
+            raise BadLine(self.line, "number", decoded(label), decoded(value))
+        return number
 
     cdef inline int add(self, TextSpan label, double p) except -1 nogil:
         self.indices[self.n_entries] = code_of_text(&self.table, label)

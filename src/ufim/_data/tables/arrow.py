@@ -71,6 +71,8 @@ class ArrowColumn(TableColumn):
         values = self.values
         if isinstance(values.type, pa.BaseExtensionType):
             return encode_objects(values.to_pylist())
+        if self.text_kind is TextKind.UNTYPED and _are_integers(*_text_buffers(values)):
+            return encode_integers([self.numbers.values.astype(np.int64)])  # quicker than hashing
         if values.null_count or not pa.types.is_dictionary(values.type):
             values = decoded(values).dictionary_encode(null_encoding="encode")
         used = encode_integers([as_numpy(values.indices)])
@@ -108,6 +110,13 @@ def _plain_type(kind: Any) -> Any:
     if isinstance(kind, pa.BaseExtensionType):
         return pa.bool_() if kind == pa.bool8() else kind
     return _OLDER_TYPES.get(kind, kind)
+
+
+def _are_integers(offsets: NDArray[Any], content: NDArray[np.uint8]) -> bool:
+    """Return whether each text has 1 to 15 digits, which a float holds, and none is like 007."""
+    sizes, digits = np.diff(offsets), content[offsets[0] : offsets[-1]].tobytes()
+    are_short = digits.isdigit() and 0 < sizes.min() <= sizes.max() <= 15
+    return are_short and not ((content[offsets[:-1]] == ord("0")) & (sizes > 1)).any()
 
 
 def _are_labels(offsets: NDArray[Any], content: NDArray[np.uint8], text_kind: TextKind) -> bool:

@@ -46,7 +46,12 @@ def from_items(
     def place(owner: int, position: int) -> str:
         return table.place(np.arange(table.n_rows)[rows][owners[rows] == owner][position])
 
-    csr = group_by_row(owners[rows], codes, values, int(owners.max(initial=-1)) + 1)
+    n_owners = owners.max(initial=-1) + np.int32(1)
+    steps = np.diff(owners[rows], prepend=np.int32(-1), append=n_owners)
+    if 0 <= steps.min() <= steps.max() <= 1:  # each transaction's entries follow the last one's
+        csr = np.flatnonzero(steps > 0), codes.copy(), values.copy()
+    else:
+        csr = group_by_row(owners[rows], codes, values, int(n_owners))
     return checked(csr, labels, layout, place)
 
 
