@@ -89,8 +89,8 @@ FAULTS = {
     },
     ("_search/columns.pxd", "compaction"): {
         "compaction: trusts the sample": (
-            "    n_nonzero = kernels.count_positive(",
-            "    n_nonzero = n_nonzero or kernels.count_positive(",
+            "n_nonzero = kernels.count_positive(weights, node.n)",
+            "n_nonzero = node.n - node.n * n_zeros // n_sampled",
         ),
     },
     ("_kernels/screening.pxi", SEARCH): {

@@ -78,6 +78,12 @@ def existence(inputs):
         _add(table, label, *(sized(label, each, 50_000).mine for each in (doubted, db)))
     yield table
 
+    table = Table("`existence` with certain items", timed, columns, each=at_most(3))
+    for label, db in inputs.certain.items():
+        doubted = ufim.Database(db, existence=np.random.default_rng(0).uniform(0.5, 1, len(db)))
+        _add(table, label, *(sized(label, each, 50_000).mine for each in (doubted, db)))
+    yield table
+
 
 def _by_hand(matrix, family, min_support):
     """Each parent has `family` adjacent columns as children."""

@@ -17,6 +17,7 @@ from benchmarks.timing import Seconds, call, peer, python
 from ufim.datasets import with_gaussian
 
 THRESHOLDS = "Each threshold is the highest that gives {:,}, {:,} or {:,} {} itemsets."
+PYFIM_TARGETS = {"frequent": "s", "closed": "c", "maximal": "m"}
 
 # Both read the file on the clock, since PUFGrowth cannot do otherwise, and import off it.
 FRESH_PROCESS = """
@@ -105,32 +106,52 @@ def _counting_cases(inputs):
         yield label, split_rows(db, labels(db).tolist()), min_count
 
 
-@needs("fim")
-def counting(inputs):
-    """Counting the itemsets of certain data against pyfim."""
+def _counting_table(title):
+    return Table(
+        title,
+        'One thread, from the same Python lists. With `report="#"` pyfim builds no itemsets.',
+        ["Data", "ufim", "eclat", "fpgrowth", "Speed-up"],
+        each=at_least(1),
+        mean=at_least(2),
+    )
+
+
+def _race_to_count(table, label, lists, min_count, target):
     import fim
 
     def agree(ours, theirs):
         return 0 <= ours - theirs <= 1  # pyfim leaves out a set that is in every transaction
 
+    ours = call(ufim.count, lists, min_count=min_count, target=target, n_jobs=1, answer=int)
+    options = {"target": PYFIM_TARGETS[target], "supp": -min_count, "report": "#"}
+    theirs = (
+        peer(miner, lists, **options, answer=lambda spectrum: sum(spectrum.values()))
+        for miner in (fim.eclat, fim.fpgrowth)
+    )
+    table.race(label, ours, *theirs, agree=agree)
+
+
+@needs("fim")
+def counting(inputs):
+    """Counting the itemsets of certain data against pyfim."""
     cases = list(_counting_cases(inputs))
-    for target, letter in (("frequent", "s"), ("closed", "c"), ("maximal", "m")):
-        table = Table(
-            f"`count` of {target} sets in certain data against pyfim",
-            'One thread, from the same Python lists. With `report="#"` pyfim builds no itemsets.',
-            ["Data", "ufim", "eclat", "fpgrowth", "Speed-up"],
-            each=at_least(1),
-            mean=at_least(2),
-        )
+    for target in PYFIM_TARGETS:
+        table = _counting_table(f"`count` of {target} sets in certain data against pyfim")
         for label, lists, min_count in cases:
-            ours = call(ufim.count, lists, min_count=min_count, target=target, n_jobs=1, answer=int)
-            options = {"target": letter, "supp": -min_count, "report": "#"}
-            theirs = (
-                peer(miner, lists, **options, answer=lambda spectrum: sum(spectrum.values()))
-                for miner in (fim.eclat, fim.fpgrowth)
-            )
-            table.race(label, ours, *theirs, agree=agree)
+            _race_to_count(table, label, lists, min_count, target)
         yield table
+
+
+@needs("fim")
+def deep_counting(inputs):
+    """Counting at the lowest thresholds against pyfim, whose slower miner may take a minute."""
+    table = _counting_table("`count` at the lowest thresholds against pyfim")
+    if (module := inputs.shared_module("certain")) is None:
+        return [Skipped("deep_counting", "the public data is missing")]
+    for name, min_count, target in module.DEEP:
+        if inputs.wants(label := f"{name}, {target}, minsup {min_count:,}"):
+            _race_to_count(table, label, module.load(name), min_count, target)
+    return [table]
 
 
 def _one_hot(db, min_count):
@@ -268,4 +289,4 @@ def distributions(inputs):
     yield table
 
 
-SECTIONS = (pyfim, counting, mlxtend, rules, pami, distributions)
+SECTIONS = (pyfim, counting, deep_counting, mlxtend, rules, pami, distributions)

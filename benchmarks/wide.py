@@ -60,8 +60,8 @@ def wide(inputs):
         "Pairs of wide scores",
         "One thread, from the array. NumPy's `X.T @ X` in float32 gives only rough means.",
         ["Data", "ufim", "NumPy", "Time ratio"],
-        each=at_most(2),
-        mean=at_most(0.5),
+        each=at_most(1),
+        mean=at_most(0.3),
     )
     for label, scores, min_support in _tables(inputs):
         found = pairs(scores, min_support)

@@ -1,7 +1,5 @@
 """Rows of uneven length, held as one flat array and the offsets at which they start."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -9,6 +7,7 @@ from numpy.typing import NDArray
 
 Codes = NDArray[np.int32]  # items, as positions in a database's labels
 Floats = NDArray[np.float64]
+Offsets = NDArray[np.int64]
 NO_CODES: Codes = np.empty(0, np.int32)
 
 

@@ -69,30 +69,16 @@ cdef Py_ssize_t count_columns(
 
 
 cdef inline void intersect_all(
-    const uint64_t** factors, Py_ssize_t n_factors, Py_ssize_t start, Py_ssize_t stop,
-    uint64_t* rows,
+    const uint64_t** factors, Py_ssize_t n_factors, Py_ssize_t n_words, uint64_t* rows
 ) noexcept nogil:
-    """Write the words from start to stop of the rows that all the factors hold."""
-    cdef const uint64_t* factor = factors[0]
+    """Write the first n_words of the rows that all the factors hold."""
+    cdef const uint64_t* factor
     cdef Py_ssize_t i, k
-    for i in range(start, stop):
-        rows[i] = factor[i]
+    memcpy(rows, factors[0], n_words * sizeof(uint64_t))
     for k in range(1, n_factors):
         factor = factors[k]
-        for i in range(start, stop):
+        for i in range(n_words):
             rows[i] &= factor[i]
-
-
-cdef inline Py_ssize_t keep_possible_witnesses(
-    const uint64_t* rows, Py_ssize_t n_words, const uint64_t** witnesses, Py_ssize_t n_witnesses,
-    Py_ssize_t most_lost,
-) noexcept nogil:
-    """Keep the witnesses that lack at most most_lost rows in these words, and count them."""
-    cdef Py_ssize_t k, n_kept = 0
-    for k in range(n_witnesses):
-        witnesses[n_kept] = witnesses[k]
-        n_kept += count_lost(rows, witnesses[k], n_words, most_lost) <= most_lost
-    return n_kept
 
 
 cdef bint any_witness_holds(
@@ -105,18 +91,15 @@ cdef bint any_witness_holds(
     scratch space rows[n_words]. Most witnesses fail in the first few words, so the rest are seldom
     read.
     """
-    cdef Py_ssize_t k, n_seen = min(n_words, tuning.WORDS_OF_FIRST_LOOK)
-    if n_seen == tuning.WORDS_OF_FIRST_LOOK:  # the usual case, with loops of fixed length
-        intersect_all(factors, n_factors, 0, tuning.WORDS_OF_FIRST_LOOK, rows)
-        n_witnesses = keep_possible_witnesses(
-            rows, tuning.WORDS_OF_FIRST_LOOK, witnesses, n_witnesses, most_lost
-        )
-    else:
-        intersect_all(factors, n_factors, 0, n_seen, rows)
-        n_witnesses = keep_possible_witnesses(rows, n_seen, witnesses, n_witnesses, most_lost)
-    if n_witnesses == 0 or n_seen == n_words:
-        return n_witnesses > 0
-    intersect_all(factors, n_factors, n_seen, n_words, rows)
+    cdef Py_ssize_t k, n_kept = 0, n_first = tuning.WORDS_OF_FIRST_LOOK
+    if n_words > n_first:
+        intersect_all(factors, n_factors, n_first, rows)
+        for k in range(n_witnesses):
+            witnesses[n_kept] = witnesses[k]
+            n_kept += count_lost(rows, witnesses[k], n_first, most_lost) <= most_lost
+        n_witnesses = n_kept
+    if n_witnesses:
+        intersect_all(factors, n_factors, n_words, rows)
     for k in range(n_witnesses):
         if count_lost(rows, witnesses[k], n_words, most_lost) <= most_lost:
             return True

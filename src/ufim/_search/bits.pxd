@@ -9,32 +9,31 @@ from ufim._base.runtime cimport WorkMeter, count_work, reserve
 from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport Column
 from ufim._search cimport native_tuning as tuning
+from ufim._search.columns cimport multiply, start_child
 from ufim._search.layouts cimport set_first_bits
-from ufim._search.node cimport BITS, Node, are_rivals
+from ufim._search.node cimport Node, are_rivals
 from ufim._search.workspace cimport Workspace
 
 
 cdef inline int add_counted(
-    const Node* parent, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t least, WorkMeter* meter,
-    Node* child,
+    const Node* parent, Py_ssize_t a, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t least,
+    WorkMeter* meter, Node* child,
 ) except -1 nogil:
-    """Append to the child those of the parent's columns, start to stop, that have `least` rows."""
-    child.n_columns += kernels.count_columns(
+    """Append to the child of column a the parent's columns, from start to stop, that have `least`
+    of its rows and are no rivals of the pivot.
+    """
+    cdef Column* added = child.columns + child.n_columns
+    cdef Py_ssize_t c, n = kernels.count_columns(
         <const uint64_t*>child.weights, child.n, <Py_ssize_t>child.mass, least,
-        parent.columns + start, stop - start, child.columns + child.n_columns,
+        parent.columns + start, stop - start, added,
     )
-    cdef Py_ssize_t per_column = tuning.CYCLES_TO_COUNT_A_WORD * child.n
-    return count_work(meter, (stop - start) * (per_column + tuning.CYCLES_PER_BIT_COLUMN))
-
-
-cdef inline void drop_rivals(Node* node, int item, Py_ssize_t first) noexcept nogil:
-    """Remove the item's rivals from the node's columns from `first` on."""
-    cdef Py_ssize_t c, n_columns = node.n_columns
-    if node.spans != NULL:
-        node.n_columns = first
-        for c in range(first, n_columns):
-            node.columns[node.n_columns] = node.columns[c]
-            node.n_columns += not are_rivals(node, item, node.columns[c].item)
+    if parent.spans == NULL:
+        child.n_columns += n
+    else:
+        for c in range(n):
+            child.columns[child.n_columns] = added[c]
+            child.n_columns += not are_rivals(parent, parent.columns[a].item, added[c].item)
+    return count_work(meter, (stop - start) * (child.n + tuning.CYCLES_PER_BIT_COLUMN))
 
 
 cdef inline int project_bits(
@@ -46,20 +45,12 @@ cdef inline int project_bits(
     The child gets its own weights, and borrows the columns. Those after a are kept only as
     `witnesses`.
     """
-    child.layout, child.n, child.mass, child.complete = BITS, parent.n, count, True
-    child.spans, child.n_columns, child.is_certain = parent.spans, 0, True
-    child.columns = <Column*>reserve(&child.memory.columns, parent.n_columns * sizeof(Column))
-    child.weights = reserve(&child.memory.weights, child.n * sizeof(uint64_t))
-    kernels.intersect(
-        <const uint64_t*>parent.weights, <const uint64_t*>parent.columns[a].data, child.n,
-        <uint64_t*>child.weights,
-    )
-    add_counted(parent, 0, a, least, meter, child)
-    drop_rivals(child, parent.columns[a].item, 0)
+    start_child(parent, count, child)
+    multiply(parent, parent.weights, a, child.weights)
+    add_counted(parent, a, 0, a, least, meter, child)
     child.n_tail = child.n_columns
     if witnesses and child.n_tail:
-        add_counted(parent, a + 1, parent.n_columns, least, meter, child)
-        drop_rivals(child, parent.columns[a].item, child.n_tail)
+        add_counted(parent, a, a + 1, parent.n_columns, least, meter, child)
     return 0
 
 
@@ -68,7 +59,7 @@ cdef inline int drop_absent_rows(Node* node, WorkMeter* meter) except -1 nogil:
     cdef Py_ssize_t c, n_rows = <Py_ssize_t>node.mass, n_words = (n_rows + 63) // 64
     cdef Py_ssize_t n_pairs = node.n_tail * (2 * node.n_columns - node.n_tail) // 2
     cdef Py_ssize_t cost = tuning.CYCLES_TO_COMPACT_A_WORD * node.n * node.n_columns
-    cdef Py_ssize_t saving = tuning.CYCLES_TO_COUNT_A_WORD * (node.n - n_words) * n_pairs
+    cdef Py_ssize_t saving = (node.n - n_words) * n_pairs
     # A copy must be a quarter smaller, which also bounds the total of the copies along a path.
     if 4 * n_words > 3 * node.n or saving < cost:
         return 0

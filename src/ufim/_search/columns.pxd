@@ -101,28 +101,21 @@ cdef inline int screen_from(
     return 0
 
 
-cdef inline bint compaction_pays(const Node* node, Py_ssize_t n_nonzero) noexcept nogil:
-    """Return whether copying just n_nonzero rows saves more passes over columns than it costs."""
-    cdef double saved = 1 - <double>n_nonzero / node.n
-    cdef double passes = node.n_tail * (node.n_tail / 2.0 + tuning.PASSES_BESIDE_PAIRS)
-    if n_nonzero * node.n_columns * sizeof(double) > tuning.LARGE_COPY:
-        if saved < tuning.LEAST_SAVED_BY_A_LARGE_COPY:
-            return False
-    return saved * passes > tuning.PASSES_TO_COMPACT * (node.n_columns + 1)
-
-
 cdef inline int drop_zero_rows(Node* node, WorkMeter* meter) except -1 nogil:
-    """Copy the node's columns without its rows of weight 0, if that pays."""
+    """Copy the node's columns without its rows of weight 0, if that pays.
+
+    It must save more passes over the columns than it costs, to judge by a sample of the rows.
+    """
     cdef const double* weights = <const double*>node.weights
-    # A sample of the rows shows most cases where it does not pay, and spares counting them all.
-    cdef Py_ssize_t i, n_nonzero = 0, step = node.n // tuning.ROWS_SAMPLED_FOR_ZEROS
-    if step > tuning.ROWS_COUNTED_PER_SAMPLED_ROW:
-        for i in range(tuning.ROWS_SAMPLED_FOR_ZEROS):
-            n_nonzero += step * (weights[i * step] > 0)
-        if not compaction_pays(node, n_nonzero):
-            return 0
-    n_nonzero = kernels.count_positive(weights, node.n)
-    if not compaction_pays(node, n_nonzero):
+    cdef Py_ssize_t i, n_zeros = 0, n_sampled = min(node.n, tuning.ROWS_SAMPLED_FOR_ZEROS)
+    for i in range(n_sampled):
+        n_zeros += weights[i * (node.n // n_sampled)] == 0
+    cdef double passes = node.n_tail * (node.n_tail / 2.0 + tuning.PASSES_BESIDE_PAIRS)
+    if passes * n_zeros <= tuning.PASSES_TO_COMPACT * (node.n_columns + 1) * n_sampled:
+        return 0
+    cdef Py_ssize_t n_nonzero = kernels.count_positive(weights, node.n)
+    cdef bint is_large = n_nonzero * node.n_columns * sizeof(double) > tuning.LARGE_COPY
+    if is_large and node.n - n_nonzero < tuning.LEAST_SAVED_BY_A_LARGE_COPY * node.n:
         return 0
     cdef Py_ssize_t c, stride = padded(n_nonzero)
     cdef double* kept = <double*>reserve(

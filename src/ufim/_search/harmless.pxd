@@ -67,9 +67,9 @@ cdef inline double least_harmless_mean(
     return least
 
 
-cdef inline bint blocks(const Node* node, Py_ssize_t c, Py_ssize_t harmless) noexcept nogil:
-    """Return whether an itemset with column c's item cannot be joined by the harmless column's."""
-    return c == harmless or are_rivals(node, node.columns[c].item, node.columns[harmless].item)
+cdef inline bint blocks(const Node* node, Py_ssize_t c, int harmless) noexcept nogil:
+    """Return whether an itemset with column c's item cannot be joined by the harmless item."""
+    return node.columns[c].item == harmless or are_rivals(node, node.columns[c].item, harmless)
 
 
 cdef inline int is_harmless(
@@ -106,7 +106,7 @@ cdef inline Py_ssize_t first_to_visit(
             continue
         n_blockers, shares_a_blocker = 0, False
         for c in range(n):
-            if blocks(node, c, h):
+            if blocks(node, c, node.columns[h].item):
                 n_blockers += 1
                 shares_a_blocker |= is_taken[c]
                 is_taken[c] = True
@@ -116,18 +116,17 @@ cdef inline Py_ssize_t first_to_visit(
             return n
         if n_blockers < fewest:
             best, fewest = h, n_blockers
-    return 0 if best < 0 else move_blockers_last(node, best)
+    return 0 if best < 0 else move_blockers_last(node, node.columns[best].item)
 
 
-cdef inline Py_ssize_t move_blockers_last(Node* node, Py_ssize_t harmless) noexcept nogil:
-    """Move the tail's blockers of a column to its end, and return where the first now stands.
+cdef inline Py_ssize_t move_blockers_last(Node* node, int harmless) noexcept nogil:
+    """Move the tail's blockers of an item to its end, and return where the first now stands.
 
     A sparse node's columns must keep their order, so there the first is only found.
     """
     cdef Py_ssize_t c, n_others = 0
-    cdef int item = node.columns[harmless].item
     for c in range(node.n_tail):
-        if node.columns[c].item != item and not are_rivals(node, node.columns[c].item, item):
+        if not blocks(node, c, harmless):
             node.columns[n_others], node.columns[c] = node.columns[c], node.columns[n_others]
             n_others += 1
         elif node.layout == SPARSE:

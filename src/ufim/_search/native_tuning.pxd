@@ -29,12 +29,10 @@ cdef enum:
 # to 2.9 times in bits.
 cdef enum:
     FEWEST_ROWS_TO_COMPACT = 48
-    ROWS_SAMPLED_FOR_ZEROS = 64  # counting all instead took about 5% longer
-    ROWS_COUNTED_PER_SAMPLED_ROW = 16  # in the same time
+    ROWS_SAMPLED_FOR_ZEROS = 64  # counting all instead took about 6% longer
     PASSES_BESIDE_PAIRS = 2  # over each column: its product as a pivot, and its verdict
     LARGE_COPY = 8 << 20  # bytes
-    CYCLES_TO_COUNT_A_WORD = 1
-    CYCLES_TO_COMPACT_A_WORD = 3
+    CYCLES_TO_COMPACT_A_WORD = 3  # where counting its bits takes 1
 
 cdef extern from * nogil:  # each value is its C name, so that the compiler sees a constant
     const double PASSES_TO_COMPACT "1.25"  # over each column
@@ -89,8 +87,7 @@ cdef enum:
     CYCLES_PER_VISIT = 100
     CYCLES_PER_VERDICT = 100
     ROWS_JUDGED_PER_CYCLE = 4
-    CYCLES_PER_ITEMSET = 40
-    CYCLES_PER_ITEM = 4
+    CYCLES_PER_ITEM = 8  # of an itemset that is written out
     CYCLES_PER_RIVAL_TEST = 4
     ROWS_MEASURED_PER_CYCLE = 5  # counting those that are given up unread
     CYCLES_PER_DENSE_COLUMN = 50

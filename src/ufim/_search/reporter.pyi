@@ -2,7 +2,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from ufim._base.ragged import Codes, Floats
+from ufim._base.ragged import Codes, Floats, Offsets
 from ufim._search.query import Query
 
 @disjoint_base
@@ -14,21 +14,10 @@ class Reporter:
     def __init__(self, query: Query, stores: bool) -> None: ...
     def narrow(self, query: Query) -> None: ...
     def report_each(
-        self,
-        rows: Codes,
-        stats: Floats,
-        offsets: NDArray[np.int64],
-        folded: Codes,
-        row: int,
-        most_held: int,
+        self, rows: Codes, stats: Floats, offsets: Offsets, folded: Codes, row: int, most_held: int
     ) -> int: ...
     def have_no_use(
-        self,
-        rows: Codes,
-        stats: Floats,
-        others: Codes,
-        starts: NDArray[np.int64],
-        stops: NDArray[np.int64],
+        self, rows: Codes, stats: Floats, others: Codes, starts: Offsets, stops: Offsets
     ) -> NDArray[np.bool_]: ...
     def unwritten(self) -> list[tuple[list[int], list[int]]]: ...
     def take(self) -> list[tuple[Codes, Floats]]: ...

@@ -86,8 +86,6 @@ cdef inline Py_ssize_t first_items(
 cdef inline int tail_holds_rivals(const Node* node, WorkMeter* meter) except -1 nogil:
     """Return whether any two of the tail's items are rivals."""
     cdef Py_ssize_t c
-    if node.spans == NULL:
-        return False
     for c in range(node.n_tail):
         if has_rival(node, node.columns[c].item, 0, c, meter):
             return True

@@ -312,22 +312,18 @@ cdef class Walker:
 
     # ---- Step 2: judging its tail
 
-    cdef inline Standing settle_tail(
-        self, Node* node, const Stats* stats, Standing by_witnesses
+    cdef Standing settle_tail(
+        self, Node* node, const Stats* stats, Standing standing
     ) except FAILED nogil:
-        """Judge the node's tail, and return its standing by that and by its witnesses together."""
-        if by_witnesses == SUBTREE_BEATEN:
-            return by_witnesses
-        if node.n_tail and self.n_lacking(node) > 1:
-            keep_for_length(node, self.n_lacking(node), &self.judge, &self.workspace)
-        cdef bint tail_beats = node.n_tail and self.judge_tail(node, stats)
-        return BEATEN if tail_beats else by_witnesses
-
-    cdef int judge_tail(self, Node* node, const Stats* stats) except -1 nogil:
         """Fold the tail's perfect columns, and keep and sort the other frequent ones.
 
-        Return whether one of those beats the node's itemset, whose stats these are.
+        `stats` are the node's, and `standing` is what its witnesses gave. Return its standing by
+        those and by its tail together.
         """
+        if standing == SUBTREE_BEATEN or node.n_tail == 0:
+            return standing
+        if self.n_lacking(node) > 1:
+            keep_for_length(node, self.n_lacking(node), &self.judge, &self.workspace)
         cdef Py_ssize_t c, n_kept = 0
         cdef Column* column
         cdef Vector vector = plain_vector(NULL, 0)
@@ -352,7 +348,7 @@ cdef class Walker:
         # A sparse node's columns must stay in the order in which its rows name them.
         if node.layout != SPARSE and (self.cuts_ties() or not self.has_only_leaves(node)):
             sort_tail(node)
-        return beaten
+        return BEATEN if beaten else standing
 
     cdef inline int is_frequent_in(
         self, const Node* node, const Vector* vector, Column* column
@@ -460,8 +456,7 @@ cdef class Walker:
         """Write out more of the family that was reported last, which may be vast."""
         self.reporter.continue_family(tuning.FAMILY_STEPS)
         cdef Py_ssize_t length = self.reporter.base_len + self.reporter.depth
-        cdef double per_step = tuning.CYCLES_PER_ITEMSET + tuning.CYCLES_PER_ITEM * length
-        return count_work(&self.judge.meter, tuning.FAMILY_STEPS * per_step)
+        return count_work(&self.judge.meter, tuning.FAMILY_STEPS * tuning.CYCLES_PER_ITEM * length)
 
     cdef int descend(self, Node* node, const Stats* stats) except -1 nogil:
         """Push a frame for the node's tail, less whatever can be settled without a visit."""
@@ -470,7 +465,7 @@ cdef class Walker:
         if highest < self.reporter.least_support:
             return 0
         if self.target != FREQUENT:
-            first = self.skip_beaten(node, stats, self.reporter.length_limit(highest))
+            first = self.skip_beaten(node, stats, self.reporter.length_limit(highest) - node.n_items)
             if first:
                 return self.push(first, node.n_tail) if first < node.n_tail else 0
         if self.cuts_ties():
@@ -513,12 +508,13 @@ cdef class Walker:
         return stats.support
 
     cdef Py_ssize_t skip_beaten(
-        self, Node* node, const Stats* stats, Py_ssize_t max_len
+        self, Node* node, const Stats* stats, Py_ssize_t room
     ) except -1 nogil:
         """Return how many of the tail's first columns need no visit, as harmless.pxd explains.
 
-        If the node with its whole tail beats it, that longest itemset beats all those between. The
-        node then becomes that itemset, and is reported unless a witness beats it.
+        max_len allows `room` more items. If the node with its whole tail beats it, that longest
+        itemset beats all those between. The node then becomes that itemset, and is reported unless
+        a witness beats it.
         """
         cdef double support = self.support_to_beat(stats)
         cdef Column column
@@ -533,8 +529,7 @@ cdef class Walker:
         )
         if not tail_is_harmless or tail_holds_rivals(node, &self.judge.meter):
             return first_to_visit(
-                node, stats, max_len - node.n_items, support, tail_is_harmless, &self.judge,
-                &self.workspace,
+                node, stats, room, support, tail_is_harmless, &self.judge, &self.workspace
             )
         self.passes(&vector, &column, max(self.want, self.reported_want))
         absorb_tail(node, vector.x, column.stats.mean, &self.judge.meter)
