@@ -144,7 +144,7 @@ def counting(inputs):
 
 @needs("fim")
 def deep_counting(inputs):
-    """Counting at the lowest thresholds against pyfim, whose slower miner may take a minute."""
+    """Counting at the lowest thresholds against pyfim."""
     table = _counting_table("`count` at the lowest thresholds against pyfim")
     if (module := inputs.shared_module("certain")) is None:
         return [Skipped("deep_counting", "the public data is missing")]

@@ -8,7 +8,7 @@ slot, so the table grows without hashing anything again; the others spare most c
 cimport cython
 from cpython.bytearray cimport PyByteArray_AsString, PyByteArray_Resize
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcpy
 
 from ufim._base.native_tuning cimport CYCLES_PER_CODE, CYCLES_PER_SLOT, LOOKUP_BATCH
 from ufim._base.runtime cimport WorkMeter, count_work, new_meter, prefetch
@@ -17,11 +17,13 @@ import numpy as np
 
 cdef enum:
     FEWEST_SLOT_BITS = 3
+    NO_GAP = 0x7FFFFFFF  # a position past the end of any itemset
 
-# An itemset to look up, with its hash.
+# An itemset to look up: `length` codes from `codes` on, skipping the one at position `gap`.
 cdef struct Key:
     const int32_t* codes
     Py_ssize_t length
+    Py_ssize_t gap
     uint64_t digest
 
 
@@ -59,11 +61,10 @@ cdef class ItemsetTable:
 
     def find_rows(self, rows, without=None):
         """Return the number of each row, or -1; if given, the column `without` is left out."""
-        if without is not None:
-            if not 0 <= without < rows.shape[1]:
-                raise ValueError(f"the rows have no column {without}")
-            rows = np.delete(rows, without, axis=1)
-        return self.look_up(offsets_of_rows(rows), rows.ravel(), False)
+        if without is not None and not 0 <= without < rows.shape[1]:
+            raise ValueError(f"the rows have no column {without}")
+        gap = NO_GAP if without is None else without
+        return self.look_up(offsets_of_rows(rows), rows.ravel(), gap, False)
 
     def add(self, const int64_t[::1] offsets not None, const int32_t[::1] codes not None):
         """Return the number of each itemset ``codes[offsets[i]:offsets[i + 1]]``, new or not."""
@@ -78,7 +79,7 @@ cdef class ItemsetTable:
         self.reserve_slots(n)
         self.offsets = <int64_t*>with_room(self.offset_store, (n + 1) * sizeof(int64_t))
         self.codes = <int32_t*>with_room(self.code_store, n_codes * sizeof(int32_t))
-        return self.look_up(offsets, codes, True)
+        return self.look_up(offsets, codes, NO_GAP, True)
 
     def toggle(self, const int32_t[::1] sets not None, const int32_t[::1] codes not None):
         """Add each ``sets[i]`` with ``codes[i]`` taken out, or else put in; return the numbers."""
@@ -113,10 +114,11 @@ cdef class ItemsetTable:
         out[n] = code
         return length + 1
 
-    cdef look_up(self, const int64_t[::1] offsets, const int32_t[::1] codes, bint adds):
-        """Return the numbers of these itemsets. If it `adds` the new ones, there must be room.
+    cdef look_up(self, const int64_t[::1] offsets, const int32_t[::1] codes, int gap, bint adds):
+        """Return the numbers of these itemsets, each without its item at position `gap`.
 
-        It goes in batches, so that the slots of a whole batch are fetched from memory at once.
+        If it `adds` the new ones, there must be room for them, and no gap. It goes in batches,
+        so that the slots of a whole batch are fetched from memory at once.
         """
         cdef Py_ssize_t i, size, start = 0, n = offsets.shape[0] - 1
         cdef const int32_t* first = &codes[0] if codes.shape[0] else NULL
@@ -129,7 +131,7 @@ cdef class ItemsetTable:
             while start < n:
                 size = min(LOOKUP_BATCH, n - start)
                 for i in range(start, start + size):
-                    keys[i - start] = key_of(first + offsets[i], offsets[i + 1] - offsets[i])
+                    keys[i - start] = key_of(first + offsets[i], offsets[i + 1] - offsets[i], gap)
                     prefetch(&self.slots[keys[i - start].digest >> self.shift])
                 for i in range(size):
                     slot = self.slot_of(&keys[i])
@@ -161,10 +163,13 @@ cdef class ItemsetTable:
     cdef inline bint is_at(self, const Key* key, uint64_t slot) noexcept nogil:
         """Return whether the itemset in this filled slot is the key's."""
         cdef const int64_t* ends = self.offsets + number_in(slot)
-        return ends[1] - ends[0] == key.length and (
-            key.length == 0
-            or memcmp(self.codes + ends[0], key.codes, key.length * sizeof(int32_t)) == 0
-        )
+        cdef Py_ssize_t i
+        if ends[1] - ends[0] != key.length:
+            return False
+        for i in range(key.length):
+            if self.codes[ends[0] + i] != key.codes[i + (i >= key.gap)]:
+                return False
+        return True
 
     cdef int reserve_slots(self, Py_ssize_t n_sets) except -1:
         """Have at least two slots for each of `n_sets` itemsets."""
@@ -190,18 +195,19 @@ cdef class ItemsetTable:
         return 0
 
 
-cdef inline Key key_of(const int32_t* codes, Py_ssize_t length) noexcept nogil:
-    """Make the key of codes[length].
+cdef inline Key key_of(const int32_t* codes, Py_ssize_t length, Py_ssize_t gap) noexcept nogil:
+    """Make the key of codes[length], less the one at `gap` if there is any.
 
-    Each code is multiplied by 2^64 over the golden ratio, folded in half and multiplied again. The
-    hash is the sum of those.
+    Each code is multiplied by 2^64 over the golden ratio, and folded in half. The hash is the sum
+    of those, multiplied again.
     """
     cdef uint64_t bits, digest = 0
     cdef Py_ssize_t i
+    length -= gap < length
     for i in range(length):
-        bits = (<uint64_t><uint32_t>codes[i] + 1) * 0x9E3779B97F4A7C15ULL
+        bits = (<uint64_t><uint32_t>codes[i + (i >= gap)] + 1) * 0x9E3779B97F4A7C15ULL
         digest += bits ^ bits >> 32
-    return Key(codes, length, digest * 0x9E3779B97F4A7C15ULL)
+    return Key(codes, length, gap, digest * 0x9E3779B97F4A7C15ULL)
 
 
 cdef inline int32_t number_in(uint64_t slot) noexcept nogil:

@@ -465,7 +465,7 @@ cdef class Walker:
         if highest < self.reporter.least_support:
             return 0
         if self.target != FREQUENT:
-            first = self.skip_beaten(node, stats, self.reporter.length_limit(highest) - node.n_items)
+            first = self.skip_beaten(node, stats, self.reporter.length_limit(highest))
             if first:
                 return self.push(first, node.n_tail) if first < node.n_tail else 0
         if self.cuts_ties():
@@ -508,13 +508,12 @@ cdef class Walker:
         return stats.support
 
     cdef Py_ssize_t skip_beaten(
-        self, Node* node, const Stats* stats, Py_ssize_t room
+        self, Node* node, const Stats* stats, Py_ssize_t max_len
     ) except -1 nogil:
         """Return how many of the tail's first columns need no visit, as harmless.pxd explains.
 
-        max_len allows `room` more items. If the node with its whole tail beats it, that longest
-        itemset beats all those between. The node then becomes that itemset, and is reported unless
-        a witness beats it.
+        If the node with its whole tail beats it, that longest itemset beats all those between. The
+        node then becomes that itemset, and is reported unless a witness beats it.
         """
         cdef double support = self.support_to_beat(stats)
         cdef Column column
@@ -529,7 +528,8 @@ cdef class Walker:
         )
         if not tail_is_harmless or tail_holds_rivals(node, &self.judge.meter):
             return first_to_visit(
-                node, stats, room, support, tail_is_harmless, &self.judge, &self.workspace
+                node, stats, max_len - node.n_items, support, tail_is_harmless, &self.judge,
+                &self.workspace,
             )
         self.passes(&vector, &column, max(self.want, self.reported_want))
         absorb_tail(node, vector.x, column.stats.mean, &self.judge.meter)
