@@ -27,6 +27,13 @@ def related(random, n_rows, n_tags):
     return 1 / (1 + np.exp(-random.normal(logits - 3)))
 
 
+def heads_on_features(random, n_rows, sizes, n_tags):
+    """A network's softmaxes and then its tags, whose logits all follow the same 12 features."""
+    features = random.normal(size=(n_rows, 12))
+    *heads, odds = (np.exp(features @ random.normal(0, 0.6, (12, k))) for k in (*sizes, n_tags))
+    return [*(head / head.sum(axis=1, keepdims=True) for head in heads), odds / (odds + 3)]
+
+
 def sparse(random, n_rows, n_tags, share):
     return random.random((n_rows, n_tags)) * (random.random((n_rows, n_tags)) < share)
 
@@ -99,6 +106,7 @@ GROUPED = {
     ],
     "two heads of 100": lambda r: [*(softmax(2000, 100, r) for _ in range(2)), tags(r, 2000, 10)],
     "among 500 related tags": lambda r: [softmax(2000, 10, r), related(r, 2000, 500)],
+    "heads that share features with tags": lambda r: heads_on_features(r, 600, (10, 4), 60),
     "in half the rows": lambda r: [
         softmax(900, 2, r) * r.integers(2, size=(900, 1)),
         tags(r, 900, 9),

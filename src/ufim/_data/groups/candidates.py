@@ -15,12 +15,13 @@ from ufim._data.groups.evidence import NEAR, adds_up_to_one, evidence, variation
 from ufim._data.groups.refining import STEADY, refined, settled
 
 _PROOF = math.log(1e7)  # the evidence that makes a group, besides that for the choice of its items
-_MOST_FAILURES = 4  # of guesses in a row, after which the rest of their kind are passed over
+_FEW_FAILURES = 4  # of guesses in a row, after which the rest of their kind are passed over
+_ITEMS_TRIED = 4096  # by such guesses together; so among few items, more of them may fail
 _RUN_ROWS = 32  # enough to tell where a run of adjacent items ends
 _ITEMS_PER_ROW = 4  # among more, chance cancels every item as well as a group would
 _MANY_ITEMS = 64  # among more, a sample may hold a class too seldom for it to be cancelled
-_PULL, _PUSH = 0.125, 0.02  # on the weights, to find the items of all groups, and of only one
-_IN_DOUBT, _HALFWAY, _IN_GROUP = 0.3, 0.4, 0.8  # weights; an independent item's is about `_PULL`
+_PULL, _PUSH = 0.06, 0.02  # on the weights, to find the items of all groups, and of only one
+_IN_DOUBT, _HALFWAY, _IN_GROUP = 0.2, 0.4, 0.8  # weights; an independent item's is about `_PULL`
 _WIDEST = 2048  # items; among more, a steady sum does not repay a larger sample
 
 
@@ -39,7 +40,7 @@ def suggested_groups(
             n_failures = 0
             for guess in (guess for guess in guesses if is_free[guess].all()):
                 n_failures += 1
-                if n_failures > _MOST_FAILURES:
+                if n_failures > max(_FEW_FAILURES, _ITEMS_TRIED // len(sample)):
                     break
                 if len(guess) < is_free.sum() and not _is_promising(sample[guess]):
                     continue

@@ -97,7 +97,7 @@ def cancellation(const double[:, ::1] sample, const Py_ssize_t[:] items, float p
             step = sample[items[item], row]
             deviations[item, row] = (step - total / n_counted) * (step > uncounted)
         scatters[item] = dot(&deviations[item, 0], &deviations[item, 0], n_rows) + NOTHING
-    for _ in range(10 if pull > 0 else 50):
+    for _ in range(20 if pull > 0 else 50):
         n_steps = 0
         for item in range(n_items):
             step = stride * (pull - dot(&deviations[item, 0], &sums[0], n_rows) / scatters[item])
