@@ -31,8 +31,8 @@ class Call:
     def __init__(
         self, data: Any, min_support: float | None = None, **given: Unpack[Options]
     ) -> None:
-        self._options = options = {**DEFAULTS, **given}
-        self._n_threads = thread_count(options["n_jobs"])
+        self._options = {**DEFAULTS, **given}
+        self._n_threads = thread_count(self._options["n_jobs"])
         if hasattr(type(data), "_backend"):
             check_suits_partitions(given)
             self.source = data

@@ -169,9 +169,8 @@ def all_itemsets(call: Call) -> Itemsets:
         else:
             query, levels = best_itemsets(backend, query, run.report)
             threshold = query.criterion.measure.typed(query.criterion.min_count)
-            found = _sorted(
-                run._replace(parameters=run.parameters | {"min_count": threshold}), levels
-            )
+            run.parameters["min_count"] = threshold
+            found = _sorted(run, levels)
             supports = found.columns.get("probabilistic_support", found.expected_support)
             found = found[ranking(supports, query.criterion)]
         if len(found) == 0:
@@ -198,8 +197,6 @@ def batches_of_itemsets(call: Call, size: int) -> Iterator[Itemsets]:
         return
     with call.running() as run:
         for batch in with_progress(plan.batches(run.backend, run.query, "all", size), run.report):
-            if not batch.n_itemsets:
-                continue
             for found in _slices(_sorted(run, batch.levels), size):
                 yield found
                 if run.backend.threads.is_forked:

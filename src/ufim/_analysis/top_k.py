@@ -82,9 +82,8 @@ def best_itemsets(
     k = query.top_k or 0
     if k > query.max_itemsets:
         Budget.for_itemsets(query).check(plan.count(backend, query, limit=query.max_itemsets))
-    leaders = _sifted_leaders(backend, query, k, report) or _search_down(
-        backend, _within_best_items(backend, query, k), k, report
-    )
+    leaders = _sifted_leaders(backend, query, k, report)
+    leaders = leaders or _search_down(backend, _within_best_items(backend, query, k), k, report)
     best = leaders.best()
     if best.is_full:
         query = query.at_threshold(best.threshold)
@@ -238,16 +237,14 @@ def _with_frequentness(backend: Backend, query: Query, found: list[Level]) -> li
     if not measure.is_count or not found:
         return found
     stats = np.concatenate([level.stats for level in found])
-    stats[:, FREQUENTNESS] = 1
     # By Bernstein's inequality, those far above it fall short with a chance that 1.0 cannot show.
     surplus = stats[:, MEAN] - query.criterion.min_count
     variance = stats[:, MEAN if measure.variance_is_mean else VARIANCE]
     is_far = (surplus > 0) & (surplus**2 > 2 * _NEGLIGIBLE_EXPONENT * (variance + surplus / 3))
-    unsure = (variance > 0) & ~is_far
+    stats[:, FREQUENTNESS], unsure = 1, (variance > 0) & ~is_far
     ends = np.cumsum([len(level.rows) for level in found])[:-1]
     if unsure.any():
-        masks = np.split(unsure, ends)
-        rows = padded([level.rows[mask] for level, mask in zip(found, masks, strict=True)])
-        judged = backend.judge(rows, query.criterion, infrequent_too=True)
-        stats[unsure, FREQUENTNESS] = judged[:, FREQUENTNESS]
+        chosen = zip(found, np.split(unsure, ends), strict=True)
+        rows = padded([level.rows[mask] for level, mask in chosen if mask.any()])
+        stats[unsure, FREQUENTNESS] = backend.judge(rows, query.criterion, True)[:, FREQUENTNESS]
     return list(map(Level, (level.rows for level in found), np.split(stats, ends)))

@@ -18,7 +18,7 @@ from ufim._backends.local import Local
 from ufim._base.progress import Callback
 from ufim._base.threads import Threads
 from ufim._data.database import Database
-from ufim._search.levels import Batch, with_progress
+from ufim._search import levels
 from ufim._search.normal import SubsetRule
 from ufim._search.query import Query
 from ufim._search.sifting import sifted
@@ -44,7 +44,7 @@ def backend_of(source: Any, threads: Threads, algorithm: str = "auto") -> Backen
 
 def batches(
     backend: Backend, query: Query, output: str, size: int, may_hold: bool = False
-) -> Iterator[Batch]:
+) -> Iterator[levels.Batch]:
     """Yield the answer at the query's threshold, about `size` itemsets at a time.
 
     `may_hold` says that the caller will keep all of it, so the search may use memory freely.
@@ -60,9 +60,5 @@ def count(
     backend: Backend, query: Query, report: Callback | None = None, limit: float = math.inf
 ) -> int:
     """Count the itemsets at the query's threshold, but stop at some number above `limit`."""
-    total = 0
-    for batch in with_progress(batches(backend, query, "count", tuning.COUNTED_BATCH), report):
-        total += batch.n_itemsets
-        if total > limit:
-            break
-    return total
+    found = batches(backend, query, "count", tuning.COUNTED_BATCH)
+    return levels.count(levels.with_progress(found, report), limit)

@@ -95,8 +95,7 @@ class Workers:
         # No worker needs the labels, ids or metadata, which may not pickle.
         bare = database._transactions._replace(make_ids=None, metadata=None, layout=None)
         self._database = Database._of(bare._replace(items=tuple(range(database.n_items))))
-        self._scattered: Any = None  # Dask's handle on the database
-        self._n_scatters = 0
+        self._scattered: list[Any] = []  # Dask's handles on the database; all but the last are lost
         self._seen: set[object] = set()  # the workers' threads
         self._futures: WeakSet[Future[_Reply]] = WeakSet()  # for `close` to cancel
 
@@ -147,8 +146,8 @@ class Workers:
     def close(self) -> None:
         for future in list(self._futures):
             future.cancel()
-        if self._scattered is not None:
-            self._scattered.release()
+        for handle in self._scattered:
+            handle.release()
         _keep_a_moment(self._call, None)  # the workers may be threads of this process
 
     def _send(self, job: Job, request: _Reply | None = None) -> tuple[Future[_Reply], _Sent]:
@@ -167,15 +166,14 @@ class Workers:
 
     def _scatter(self, client: Any) -> Any:
         """Return Dask's handle on the database, after putting it on a worker if none has it."""
-        if self._scattered is None or _is_lost(self._scattered):
-            self._n_scatters += 1
-            if self._n_scatters > _MOST_SCATTERS:
+        if not self._scattered or _is_lost(self._scattered[-1]):
+            if len(self._scattered) == _MOST_SCATTERS:
                 raise MemoryError(
                     "workers keep dying with the database; if it does not fit in their memory, "
                     "mine it in partitions with ufim.dask.mine"
                 )
-            self._scattered = client.scatter(self._database, hash=False)
-        return self._scattered
+            self._scattered.append(client.scatter(self._database, hash=False))
+        return self._scattered[-1]
 
 
 def _is_lost(scattered: Any) -> bool:

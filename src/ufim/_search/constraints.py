@@ -25,9 +25,8 @@ class Constraints:
         """Return the other items that are a rival of any of these."""
         if self.spans is None or not len(items):
             return NO_CODES
-        are_rivals = _n_overlaps(self.spans, self.spans[items]) > 0
-        are_rivals[items] = False
-        return np.flatnonzero(are_rivals).astype(np.int32)
+        others = np.setdiff1d(np.arange(len(self.spans), dtype=np.int32), items)
+        return others[_n_overlaps(self.spans[others], self.spans[items]) > 0]
 
     def are_unrivalled(self, items: Codes, within: NDArray[Any] | None = None) -> NDArray[np.bool_]:
         """Say whether each item has no rival among them, or among those equal to it in `within`."""

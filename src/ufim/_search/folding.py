@@ -15,7 +15,7 @@ set below it can be closed, or maximal: trying this is *looking ahead*.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,8 +57,8 @@ class _Extensions(NamedTuple):
     role: NDArray[np.int8]
     stats: StatsRows  # of the node's itemset with the item; of no meaning once that is folded
 
-    def select(self, chosen: NDArray[Any]) -> Self:
-        return self._make(field[chosen] for field in self)
+    def select(self, chosen: NDArray[Any]) -> "_Extensions":
+        return _Extensions(*(field[chosen] for field in self))
 
     def per_node(self, chosen: Mask, n_nodes: int) -> Positions:
         return np.bincount(self.node[chosen], minlength=n_nodes)

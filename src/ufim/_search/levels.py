@@ -95,6 +95,15 @@ def with_progress(batches: Iterator[Batch], report: Callback | None) -> Iterator
         yield batch
 
 
+def count(batches: Iterator[Batch], limit: float) -> int:
+    """Count the itemsets, but stop at some number above `limit`."""
+    total = 0
+    for batch in batches:
+        if (total := total + batch.n_itemsets) > limit:
+            break
+    return total
+
+
 def within_limits(query: Query, lengths: Any, stats: StatsRows) -> NDArray[np.bool_]:
     """Say whether itemsets are frequent and short enough. Top-k tightens both as it goes."""
     criterion, support = query.criterion, stats[:, SUPPORT]

@@ -18,7 +18,7 @@ from ufim._base.ragged import Codes
 from ufim._base.tolerances import SCREENING_SLACK
 from ufim._search import levels
 from ufim._search.apriori import Apriori, LevelBackend
-from ufim._search.levels import MEAN, N_STATS, SUPPORT, VARIANCE, Batch, Level, StatsRows
+from ufim._search.levels import MEAN, SUPPORT, VARIANCE, Batch, Level, StatsRows
 from ufim._search.limits import Budget
 from ufim._search.query import COUNTLESS, NO_LIMIT, Query
 from ufim._stats.criterion import Criterion
@@ -42,12 +42,12 @@ class SubsetRule:
             query = query._replace(exclude=np.union1d(query.exclude, backend.universal))
 
         may_filter = not backend.is_level_wise and query.target == "frequent"
-        if may_filter and output != "count":
-            yield from self._filtered(query, output, size)
-        elif not backend.is_level_wise and (yield from self._is_regular(query)):
+        # Filtering needs the itemsets, so a count is first tried without it.
+        is_worth_a_trial = not backend.is_level_wise and (output == "count" or not may_filter)
+        if is_worth_a_trial and (yield from self._is_regular(query)):
             yield from backend.search(query, output).batches(size)
         elif may_filter:
-            yield from self._filtered(query, "support", size)
+            yield from self._filtered(query, "support" if output == "count" else output, size)
         else:
             # Apriori-Gen applies the rule by itself, and uses no shortcut that assumes otherwise.
             rule = partial(self._subsets_pass, query.criterion)
@@ -64,8 +64,7 @@ class SubsetRule:
         is_plain = query.min_len == 1 and len(query.include) == 0 and query.top_k is None
         if is_plain or criterion.measure.is_antimonotone:
             return False
-        barely_frequent = np.zeros((1, N_STATS))
-        barely_frequent[0, MEAN] = criterion.min_count
+        barely_frequent = np.array([[criterion.min_count, 0]])  # its mean and its variance
         subset_may_fail = may_have_failing_subset(barely_frequent, criterion)[0]
         # A superset gains at most z * z / 4, and needs 1/2 to be rounded up to the next count.
         superset_may_gain = query.top_k is not None and criterion.z < -1.4
@@ -87,19 +86,14 @@ class SubsetRule:
         """
 
         def has_k(threshold: int) -> bool:
-            total = 0
-            for batch in self.batches(query.at_threshold(threshold), "count", _BATCH):
-                total += batch.n_itemsets
-                if total >= k:
-                    return True
-            return False
+            batches = self.batches(query.at_threshold(threshold), "count", _BATCH)
+            return levels.count(batches, k - 1) >= k
 
         # Under a low tau an uncertain itemset may reach more than n, where no certain one does. A
         # superset can then no longer beat it, so the count may rise again with the threshold.
         n, z = self._backend.source.n_transactions, min(query.criterion.z, 0)
-        for threshold in range(int(n + 0.5 + z * z / 4), n, -1):
-            if has_k(threshold):
-                return threshold
+        if threshold := next(filter(has_k, range(int(n + 0.5 + z * z / 4), n, -1)), 0):
+            return threshold
         threshold = int(query.criterion.min_count)
         while has_k(threshold + 1):
             threshold += 1

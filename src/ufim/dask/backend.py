@@ -66,6 +66,7 @@ class Partitioned:
     def __init__(self, source: Source, passes: Surveyed, threads: Threads) -> None:
         self.source, self._passes, self.threads = source, passes, threads
         self.means = passes.item_sketches[:, 0]
+        self._run = partial(passes.run, threads.count)
         self.universal = universal_items(source, passes.are_always_certain)
 
     def search(self, query: Query, output: str) -> Search:
@@ -108,7 +109,7 @@ class Partitioned:
         return np.equal(self._add_up("doubt", Local.count_doubts, rows, 1), 0)
 
     def sum_over_parts(self, job: VectorJob, items: Codes, vector: NDArray[Any]) -> Any:
-        return self._passes.run("sums", job, np.add, items, self.threads.count, vector)
+        return self._run("sums", job, np.add, items, vector=vector)
 
     def _sketch(self, rows: Codes, criterion: Criterion, order: int) -> Floats:
         """Return each itemset's sketch and, if the verdict needs it, its certain count."""
@@ -141,17 +142,12 @@ class Partitioned:
         quota_per_row = _QUOTA * floor / self.source.n_transactions
         most = max(tuning.MOST_BYTES_BACK // _BYTES_PER_SURPLUS, len(items))
         # A pass pairs items[first:stop] with all before them: as many as the answers have room for.
-        first, n_pairs = len(required), len(items) ** 2
+        first, n_pairs, name = len(required), len(items) ** 2, f"screen{len(required) + 2}"
         while first < len(items):
             stop = min(max(math.isqrt(first**2 + 2 * n_pairs), first + 1), len(items))
-            found = self._passes.run(
-                f"screen{len(required) + 2}",
-                partial(_pair_surpluses, len(required), first, quota_per_row, most),
-                partial(_add_surpluses, most),
-                items[:stop],
-                self.threads.count,
-                least_size=n_pairs,  # in a few rows, chance alone puts many pairs over the quota
-            )
+            job = partial(_pair_surpluses, len(required), first, quota_per_row, most)
+            # In a few rows chance alone puts many pairs over the quota, so partitions are joined.
+            found = self._run(name, job, partial(_add_surpluses, most), items[:stop], n_pairs)
             if found is None:  # the answers overflowed, so try again with a quarter of the pairs
                 n_pairs = (stop**2 - first**2) // 2 // 4
                 yield Batch([])
@@ -168,12 +164,8 @@ class Partitioned:
         used = levels.used_items(len(self.means), rows)
         positions = np.full(len(self.means) + 1, -1, np.int32)  # the last is for padding
         positions[used] = np.arange(len(used))
-        renumbered = positions[rows]
-
-        def on_part(database: Database) -> Any:
-            return job(Local(database, Threads(1)), renumbered)
-
-        return self._passes.run(f"{name}{rows.shape[1]}", on_part, merge, used, self.threads.count)
+        name, codes = f"{name}{rows.shape[1]}", positions[rows]
+        return self._run(name, lambda part: job(Local(part, Threads(1)), codes), merge, used)
 
 
 def _pair_surpluses(

@@ -230,7 +230,7 @@ class Partitions(Source):
         self._surveyed, self.items, self._relations = surveyed, surveyed.items, relations
         self.n_transactions = surveyed.n_transactions
         self.expected_n_transactions = surveyed.expected_n_transactions
-        self._code_of = {label: code for code, label in enumerate(self.items)}
+        vars(self).pop("_code_of", None)  # a twin's, which may be of fewer items
 
     def __deepcopy__(self, memo: object = None) -> Self:
         """Return the handle itself, which never changes. A pickled copy would lose its client."""

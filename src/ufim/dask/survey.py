@@ -109,9 +109,8 @@ class Surveyed:
         self.items = model.leaves if model.forest is None else model.forest.items
         self._n_rows, self._sizes = found.n_rows, np.add(found.n_rows, found.n_entries)
         self.n_transactions = sum(found.n_rows) + n_empty
-        self.expected_n_transactions: float = self.n_transactions
-        if found.existence:
-            self.expected_n_transactions = math.fsum([*found.existence, n_empty])
+        n_existing = math.fsum([*found.existence, n_empty])
+        self.expected_n_transactions = n_existing if found.existence else self.n_transactions
         self.size = int(self._sizes.sum()) + n_empty  # entries plus transactions
         # The most that a job is given, unless it asks for `least_size`.
         self.most_rows = max(sum(found.n_rows[run]) for run in self._runs(0))
@@ -121,24 +120,24 @@ class Surveyed:
 
     def run(
         self,
+        n_threads: int,
         name: str,
         job: Callable[..., Answer],
         merge: Callable[[Answer, Answer], Answer],
         items: Codes,
-        n_threads: int,
-        *vectors: NDArray[Any],
         least_size: int = 0,
+        vector: NDArray[Any] | None = None,
     ) -> Answer:
         """Merge the job's answers for all partitions, which have only `items`, numbered from 0.
 
-        The job is given a partition, and its share of each vector. Neighbours are joined until they
-        have `least_size` entries, as far as memory allows.
+        The job is given a partition, and its share of any `vector`. Neighbours are joined until
+        they have `least_size` entries, as far as memory allows.
         """
         labels, model = [self.items[code] for code in items.tolist()], self.model
-        parts, shares = self.placement.whole(), list(map(self.by_partition, vectors))
-        to_read = set(labels)
-        if not to_read.issubset(model.leaves):  # a parent is made from its descendants
-            to_read = set(model.leaves)
+        shares = [] if vector is None else [self.by_partition(vector)]
+        parts, to_read = self.placement.whole(), set(labels)
+        if model.forest is not None and not to_read.issubset(model.leaves):
+            to_read = set(model.leaves)  # since a parent is made from its descendants
 
         def select(part: Transactions, number: int) -> tuple[Any, ...]:
             return only_items(model.apply(part, number), labels), *(s[number] for s in shares)
@@ -149,7 +148,7 @@ class Surveyed:
 
         answers = parts.each(name, select, to_read, self._runs(least_size), run_on_joined)
         answer = parts.scheduler.merged(name, merge, answers, n_threads)
-        if self.n_empty and vectors:  # empty transactions matter only through their values
+        if self.n_empty and shares:  # empty transactions matter only through their values
             empty = Database._of(self._empty(len(labels)))
             return merge(answer, job(empty, *(each[-1] for each in shares)))
         return answer
@@ -161,7 +160,7 @@ class Surveyed:
 
     def gather(self, items: Codes, n_threads: int) -> Transactions:
         """Fetch all the transactions, in the partitions' order, with only `items`."""
-        parts = self.run("gather", lambda db: [db._transactions], operator.add, items, n_threads)
+        parts = self.run(n_threads, "gather", lambda db: [db._transactions], operator.add, items)
         if self.n_empty:
             parts.append(self._empty(len(items)))
         return _joined(parts)
