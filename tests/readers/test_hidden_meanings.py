@@ -32,6 +32,11 @@ ASKED = {
         {"timestamps": True},
         certain("tea jam", "tea", "jam bun tea", "bun"),
     ),
+    "IBM Quest's ids and counts": (
+        "1 1 2 7 9\n2 2 1 2\n3 3 0\n4 4 3 4 7 3\n",
+        {"format": "baskets", "ignore": ["0", "1", "2"]},
+        [{7: 1, 9: 1}, {2: 1}, {}, {4: 1, 7: 1, 3: 1}],
+    ),
     "marks that repeat their column's name": (
         "tea,jam\ntea,\n,jam\ntea,jam\n,jam\n",
         {"header": True, "values": "presence"},
@@ -232,6 +237,19 @@ def test_the_files_of_a_folder_agree_on_what_a_space_is(tmp_path):
     with pytest.raises(UnclearLayout, match=r"a\.txt"):
         ufim.read(tmp_path)
     assert ufim.read(tmp_path, separator=",").items == ("jam", "rye bread", "tea", "whole milk")
+
+
+def test_names_with_commas_are_not_offered_as_baskets():
+    films = {"title": ["Kid, The", "Fly, The", "Up"], "genres": ["Drama|Comedy", "Horror", "Drama"]}
+    with pytest.raises(UnclearLayout) as raised:
+        ufim.Database(pd.DataFrame(films))
+    offered = [options for _, options in raised.value.readings if "item_separator" in options]
+    assert offered == [{"item": "genres", "item_separator": "|"}]
+
+
+@pytest.mark.parametrize("ids", [["7", "007"], ["0", "00"], [2**53, 2**53 + 1]])
+def test_ids_that_are_nearly_equal_integers_stay_apart(ids):
+    assert contents(read("tid,item\n{},a\n{},b\n".format(*ids))) == certain("a", "b")
 
 
 def test_a_gap_in_the_last_column_does_not_make_baskets():

@@ -56,8 +56,12 @@ def detect(lines: list[Line], asked: Layout) -> Dialect:
     if hint := _EXCEL_HINT.fullmatch(lines[0].text):
         dialect = detect(lines[1:], asked._replace(separator=asked.separator or hint[1]))
         return dialect._replace(lines_above=dialect.lines_above or lines[0].number)
-    # A line may start with its id, and a cell's items may be a line's. Other options need columns.
-    needs_table = asked._replace(transaction=None, item_separator=None).names_columns
+    # A line may start with its id, and a cell's items may be a line's. Of ragged baskets, the first
+    # cells may be ignored. Other options need columns.
+    are_first = asked.ignore and all(str(name) == str(at) for at, name in enumerate(asked.ignore))
+    is_ragged = are_first and asked.format == "baskets" and not LineGrid(lines, asked).is_exact
+    ignore = () if is_ragged else asked.ignore
+    needs_table = asked._replace(transaction=None, item_separator=None, ignore=ignore).names_columns
     needs_table |= asked.transpose or asked.format not in (None, "baskets", *ENTRY_FORMATS)
     between = asked.item_separator
     if needs_table and asked.timestamps:

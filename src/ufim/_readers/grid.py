@@ -204,7 +204,7 @@ def _names_baskets(cell: str) -> bool:
     return bool(SLOT.fullmatch(folded(cell))) or hint_of(cell) in (*KEYS, Hint.ITEM, Hint.PRODUCT)
 
 
-def header_or_not(line: Line) -> UnclearLayout:
+def header_or_not(line: Line | str) -> UnclearLayout:
     """Return the question whether a first line is a header."""
     readings = [Reading("it is", {"header": True}), Reading("it is a row", {"header": False})]
     return UnclearLayout(f"{line} may be a title or a header", readings)

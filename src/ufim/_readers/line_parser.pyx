@@ -39,11 +39,11 @@ cdef class LineParser(Builder):
     cdef Style style
     cdef bint any_comment, blank_separated, has_ids, ids_come_last  # 1001 a b, or else a b|1001
     cdef bint[256] ends_field
-    cdef bytes header_text
+    cdef bytes heading  # which `header` points into
     cdef TextSpan header
     cdef TextTable table
     cdef Buffer id_texts, row_lines
-    cdef int64_t line
+    cdef int64_t line, n_ignored  # of each line's first cells
 
     def __cinit__(self):
         resize_table(&self.table.keys, FIRST_SLOTS)
@@ -61,8 +61,8 @@ cdef class LineParser(Builder):
         self.style = <Style><int>("baskets", "pairs", "spmf", "pami").index(dialect.layout.format)
         self.has_ids, self.ids_come_last = dialect.layout.timestamps, dialect.ids_come_last
         self.any_comment, self.blank_separated = dialect.any_comment, separator == b" "
-        self.header_text = dialect.header_line.encode()
-        self.header, self.line = span_of(self.header_text), 0
+        self.heading, self.n_ignored = dialect.header_line.encode(), len(dialect.layout.ignore)
+        self.header, self.line = span_of(self.heading), 0
         for byte in range(256):
             self.ends_field[byte] = byte in (b" \t" if self.blank_separated else separator)
 
@@ -104,6 +104,8 @@ cdef class LineParser(Builder):
         cdef int64_t first = self.n_entries
         if is_comment(line, self.any_comment) or repeats_header(line, self.header):
             return 0
+        for _ in range(self.n_ignored):
+            self.next_field(&line, &field)
         if self.has_ids and not self.ids_come_last:
             start = line.start
             if not self.next_field(&line, &field):
@@ -123,7 +125,7 @@ cdef class LineParser(Builder):
                 self.add(field, 1)
             else:
                 self.parse_entry(field, &line)
-        if self.n_entries > first or self.has_ids:
+        if self.n_entries > first or self.has_ids or self.n_ignored:
             append(&self.row_lines, &self.line, sizeof(int64_t))
             self.n_rows += 1
             self.indptr[self.n_rows] = self.n_entries
@@ -234,8 +236,8 @@ cdef class RowScanner:
     A line that starts as a comment does, but has a row's `width`, is what `comments` says.
     """
 
-    cdef bytes header
-    cdef object comments
+    cdef object heading, comments  # `header` points into `heading`
+    cdef TextSpan header
     cdef unsigned char separator
     cdef int64_t width, n_lines
     cdef dict next_lines  # for each row that follows a line without a row, its own line
@@ -244,8 +246,9 @@ cdef class RowScanner:
     cdef readonly list bare_rows  # for each row of bare separators, the number of rows above it
 
     def __cinit__(self, dialect):
+        self.heading, self.width = dialect.header_line.encode(), len(dialect.names)
+        self.header = span_of(self.heading)
         self.separator = ord(dialect.layout.separator or ",")
-        self.header, self.width = dialect.header_line.encode(), len(dialect.names)
         self.comments, self.next_lines, self.bare_rows = dialect.layout.comments, {0: 1}, []
 
     def scan(self, unsigned char[::1] block):
@@ -279,18 +282,18 @@ cdef class RowScanner:
             return True
         if is_comment(line, False):
             return self.is_remark(line.start[: line.stop - line.start])
-        return repeats_header(line, span_of(self.header))
+        return repeats_header(line, self.header)
 
     cdef bint is_remark(self, bytes line) except -1:
         """A row may start with "% fat" or "@ home", so only # marks a line that has cells."""
         n_cells = line.count(self.separator) + 1
         if not line.startswith(b"#"):
             return n_cells == 1
-        if self.comments is None and n_cells == self.width > 1 and (self.n_rows or self.header):
+        if self.comments is None and n_cells == self.width > 1 and (self.n_rows or self.heading):
             readings = [Reading("such lines are rows", {"comments": False})]
             readings.append(Reading("they are comments", {"comments": True}))
             raise UnclearLayout(f"line {self.n_lines} may be a comment or a row", readings)
-        return self.comments is not False or n_cells < self.width or line == self.header
+        return self.comments is not False or n_cells < self.width or line == self.heading
 
     cdef void follow_quotes(self, text start, text stop) noexcept:
         """A quote opens a cell only at its start, and a doubled one does not close it.
