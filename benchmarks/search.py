@@ -49,7 +49,7 @@ def _against_yardstick(inputs, title, mode, workloads, targets, note="", agree=N
 
 def exact(inputs):
     """pfim against the yardstick."""
-    targets = {"each": at_least(1), "mean": at_least(2)}
+    targets = {"each": at_least(1), "mean": at_least(6)}
     yield _against_yardstick(inputs, "`pfim`", "sketch", inputs.workloads, targets)
 
 
@@ -215,8 +215,8 @@ def _top_k_sides(workload, k, target):
 def top_k(inputs):
     """Top-k against a run that is given its final threshold."""
     columns = ["Workload", "Top-k", "Given the threshold", "Time ratio"]
-    for target in ("frequent", "closed"):
-        table = Table(f"Top-k, {target}", ONE_THREAD, columns, each=at_most(3), mean=at_most(3))
+    for target, most in (("frequent", 3), ("closed", 2.5)):
+        table = Table(f"Top-k, {target}", ONE_THREAD, columns, each=at_most(most))
         for workload in inputs.workloads:
             for k in (100, 10_000):
                 table.race(f"{workload.name}, k = {k:,}", *_top_k_sides(workload, k, target))

@@ -59,3 +59,4 @@ def test_the_rows_of_a_matrix_agree_with_a_dict(n_rows, width):
         wider = np.insert(queries, column, 5, axis=1)
         assert (table.find_rows(wider) == -1).all()
         assert table.find_rows(wider, without=column).tolist() == expected
+        assert table.find_subsets(wider)[column].tolist() == expected

@@ -64,7 +64,11 @@ cdef class ItemsetTable:
         if without is not None and not 0 <= without < rows.shape[1]:
             raise ValueError(f"the rows have no column {without}")
         gap = NO_GAP if without is None else without
-        return self.look_up(offsets_of_rows(rows), rows.ravel(), gap, False)
+        return self.look_up(offsets_of_rows(rows), rows.ravel(), gap, 1, False)[0]
+
+    def find_subsets(self, rows):
+        """Return `find_rows` without each column in turn, as a matrix with a row for each."""
+        return self.look_up(offsets_of_rows(rows), rows.ravel(), 0, rows.shape[1], False)
 
     def add(self, const int64_t[::1] offsets not None, const int32_t[::1] codes not None):
         """Return the number of each itemset ``codes[offsets[i]:offsets[i + 1]]``, new or not."""
@@ -79,7 +83,7 @@ cdef class ItemsetTable:
         self.reserve_slots(n)
         self.offsets = <int64_t*>with_room(self.offset_store, (n + 1) * sizeof(int64_t))
         self.codes = <int32_t*>with_room(self.code_store, n_codes * sizeof(int32_t))
-        return self.look_up(offsets, codes, NO_GAP, True)
+        return self.look_up(offsets, codes, NO_GAP, 1, True)[0]
 
     def toggle(self, const int32_t[::1] sets not None, const int32_t[::1] codes not None):
         """Add each ``sets[i]`` with ``codes[i]`` taken out, or else put in; return the numbers."""
@@ -114,33 +118,38 @@ cdef class ItemsetTable:
         out[n] = code
         return length + 1
 
-    cdef look_up(self, const int64_t[::1] offsets, const int32_t[::1] codes, int gap, bint adds):
-        """Return the numbers of these itemsets, each without its item at position `gap`.
+    cdef look_up(
+        self, const int64_t[::1] offsets, const int32_t[::1] codes, Py_ssize_t first_gap,
+        Py_ssize_t n_gaps, bint adds,
+    ):
+        """Return numbers[g, i]: that of itemset i without its item at position first_gap + g.
 
         If it `adds` the new ones, there must be room for them, and no gap. It goes in batches,
         so that the slots of a whole batch are fetched from memory at once.
         """
-        cdef Py_ssize_t i, size, start = 0, n = offsets.shape[0] - 1
+        cdef Py_ssize_t g, i, size, start = 0, n = offsets.shape[0] - 1
         cdef const int32_t* first = &codes[0] if codes.shape[0] else NULL
-        found = np.empty(n, np.int32)
-        cdef int32_t[::1] numbers = found
-        cdef Key keys[LOOKUP_BATCH]
+        cdef int32_t[:, ::1] numbers = np.empty((n_gaps, n), np.int32)
+        cdef Key[LOOKUP_BATCH] wholes, keys
         cdef uint64_t* slot
         cdef WorkMeter meter = new_meter()
         with nogil:
             while start < n:
                 size = min(LOOKUP_BATCH, n - start)
                 for i in range(start, start + size):
-                    keys[i - start] = key_of(first + offsets[i], offsets[i + 1] - offsets[i], gap)
-                    prefetch(&self.slots[keys[i - start].digest >> self.shift])
-                for i in range(size):
-                    slot = self.slot_of(&keys[i])
-                    if adds and not slot[0]:
-                        slot[0] = self.store(&keys[i])
-                    numbers[start + i] = number_in(slot[0])
-                    count_work(&meter, CYCLES_PER_SLOT + CYCLES_PER_CODE * keys[i].length)
+                    wholes[i - start] = key_of(first + offsets[i], offsets[i + 1] - offsets[i])
+                for g in range(n_gaps):
+                    for i in range(size):
+                        keys[i] = with_gap(wholes[i], first_gap + g)
+                        prefetch(&self.slots[keys[i].digest >> self.shift])
+                    for i in range(size):
+                        slot = self.slot_of(&keys[i])
+                        if adds and not slot[0]:
+                            slot[0] = self.store(&keys[i])
+                        numbers[g, start + i] = number_in(slot[0])
+                    count_work(&meter, size * (CYCLES_PER_SLOT + CYCLES_PER_CODE * keys[0].length))
                 start += size
-        return found
+        return numbers.base
 
     cdef inline uint64_t store(self, const Key* key) noexcept nogil:
         """Append a new itemset, and return what its slot must hold."""
@@ -163,13 +172,12 @@ cdef class ItemsetTable:
     cdef inline bint is_at(self, const Key* key, uint64_t slot) noexcept nogil:
         """Return whether the itemset in this filled slot is the key's."""
         cdef const int64_t* ends = self.offsets + number_in(slot)
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, differences = 0
         if ends[1] - ends[0] != key.length:
             return False
         for i in range(key.length):
-            if self.codes[ends[0] + i] != key.codes[i + (i >= key.gap)]:
-                return False
-        return True
+            differences |= self.codes[ends[0] + i] ^ key.codes[i + (i >= key.gap)]
+        return differences == 0
 
     cdef int reserve_slots(self, Py_ssize_t n_sets) except -1:
         """Have at least two slots for each of `n_sets` itemsets."""
@@ -195,19 +203,26 @@ cdef class ItemsetTable:
         return 0
 
 
-cdef inline Key key_of(const int32_t* codes, Py_ssize_t length, Py_ssize_t gap) noexcept nogil:
-    """Make the key of codes[length], less the one at `gap` if there is any.
+cdef inline uint64_t mixed(int32_t code) noexcept nogil:
+    """Hash one code: multiply by 2^64 over the golden ratio, fold the halves, multiply again."""
+    cdef uint64_t bits = (<uint64_t><uint32_t>code + 1) * 0x9E3779B97F4A7C15ULL
+    return (bits ^ bits >> 32) * 0x9E3779B97F4A7C15ULL
 
-    Each code is multiplied by 2^64 over the golden ratio, and folded in half. The hash is the sum
-    of those, multiplied again.
-    """
-    cdef uint64_t bits, digest = 0
+
+cdef inline Key key_of(const int32_t* codes, Py_ssize_t length) noexcept nogil:
+    """Make the key of codes[length]. Its hash is a sum over the items."""
+    cdef uint64_t digest = 0
     cdef Py_ssize_t i
-    length -= gap < length
     for i in range(length):
-        bits = (<uint64_t><uint32_t>codes[i + (i >= gap)] + 1) * 0x9E3779B97F4A7C15ULL
-        digest += bits ^ bits >> 32
-    return Key(codes, length, gap, digest * 0x9E3779B97F4A7C15ULL)
+        digest += mixed(codes[i])
+    return Key(codes, length, NO_GAP, digest)
+
+
+cdef inline Key with_gap(Key whole, Py_ssize_t gap) noexcept nogil:
+    """Make the key of an itemset less its item at position `gap`, if it has one there."""
+    if gap >= whole.length:
+        return whole
+    return Key(whole.codes, whole.length - 1, gap, whole.digest - mixed(whole.codes[gap]))
 
 
 cdef inline int32_t number_in(uint64_t slot) noexcept nogil:

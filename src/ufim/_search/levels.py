@@ -127,9 +127,7 @@ def unbeaten(query: Query, level: Level, above: Level) -> Level:
         return level
     is_beaten = np.zeros(len(level.rows) + 1, bool)  # the last is for subsets that the level lacks
     supports, supports_above = level.stats[:, SUPPORT].copy(), above.stats[:, SUPPORT].copy()
-    table = ItemsetTable(level.rows)
-    for column in range(above.length):
-        subsets = table.find_rows(above.rows, without=column)
+    for subsets in ItemsetTable(level.rows).find_subsets(above.rows):
         if query.target == "closed":  # otherwise it is enough that they are frequent
             subsets = subsets[beats(query, supports_above, supports.take(subsets))]
         is_beaten[subsets] = True
