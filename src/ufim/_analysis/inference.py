@@ -12,7 +12,7 @@ No step can lower the p-value, so whatever fails one needs none of the later one
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -47,18 +47,15 @@ class Tester:
     sign: float = 1.0
     shared_error: float = SHARED_ERROR
     outcome: Floats | None = None
-    _known: dict[tuple[int, ...], Floats] = field(default_factory=dict)  # the log p of splits
 
     def __post_init__(self) -> None:
         self.rows, self.n_clusters = self.supports.rows, self.supports.rows.clusters.n_groups
+        self._known: dict[tuple[int, ...], Floats] = {}  # the log p-values of splits
+        self._tables = self.supports, self.supports, self.hits, self.hits  # of a split's four sets
         # Whether the second side is an outcome of 0s and 1s.
         self.is_binary = self.outcome is not None and not (self.outcome * (1 - self.outcome)).any()
-
-    @property
-    def is_fishers(self) -> bool:
-        """Whether every split is certain."""
-        has_doubt = any(table.values[EMPTY_SET, VARIANCE] for table in (self.supports, self.hits))
-        return not has_doubt and self.rows.is_certain
+        has_doubt = any(table.values[EMPTY_SET, VARIANCE] for table in self._tables)
+        self.is_fishers = not has_doubt and self.rows.is_certain  # so every split is certain
 
     def screen(self, parts: Codes, tests: Codes, level: float | None) -> Floats:
         """Take the first step as `largest_log_p` does, with the rows shared among the threads."""
@@ -89,8 +86,7 @@ class Tester:
     def chances(self, splits: Codes) -> Floats:
         """Return what each split's sides would share if they were independent within strata."""
         sizes, firsts, seconds = self._by_stratum(splits)[:BOTH]
-        chances: Floats = (firsts * seconds / np.where(sizes > 0, sizes, 1)).sum(axis=-1)
-        return chances
+        return np.asarray((firsts * seconds / np.where(sizes > 0, sizes, 1)).sum(axis=-1))
 
     def against_chance(self, splits: Codes, offset: float = 0, scale: float = 1) -> Floats:
         """Return four columns: the excess over chance, the lift, and the ends of its interval.
@@ -106,11 +102,6 @@ class Tester:
         n_numbers = 2 * N_NODES * self.supports.n_strata + 24 * len(self.rows.cells[1])
         step = max(tuning.SUPPORTS_AT_ONCE // n_numbers, 1)
         return np.concatenate([job(splits[i : i + step]) for i in range(0, len(splits), step)])
-
-    @property
-    def _tables(self) -> tuple[SupportTable, ...]:
-        """The table of each of a split's four sets."""
-        return self.supports, self.supports, self.hits, self.hits
 
     def _of(self, splits: Codes, column: int | slice) -> list[Floats]:
         """Return these columns of the tables, for each of the splits' four sets."""
@@ -147,8 +138,7 @@ class Tester:
             excesses = excesses / step_a / step_b
         # A side that holds rival items is never there, whatever the product of their scores.
         excesses[~np.all(self._of(splits, MEAN)[FIRST:BOTH], axis=0)] = -np.inf
-        threads = self.supports.threads
-        z, log_p = deviates(histograms, sides, excesses, self.sign, threads.flags).T
+        z, log_p = deviates(histograms, sides, excesses, self.sign, self.hits.threads.flags).T
         result = np.repeat(np.where(is_soft, log_p, -np.inf)[:, np.newaxis], 2, axis=1)
         if self.n_clusters == 1:
             return result
@@ -278,14 +268,13 @@ class Tester:
             b, of_count, of_chance = offset + scale * b, 1 / counts[:, None], 1 / chances[:, None]
             # A row's influence is one + of_a * a + of_b * b + of_ab * a * b.
             one, of_a, of_b, of_ab = a * b * of_chance, -b * of_chance, -a * of_chance, of_count
-            z = np.full(len(splits), _Z_OF_INTERVAL)
             terms = 0, -offset / scale, one, of_a, of_b * scale, of_ab * scale, 0, 0
             variances, of_clusters, freedom = self._spreads(splits, terms)
             if self.n_clusters > 1:
-                by_clusters = student_quantile(z, freedom) ** 2 * of_clusters
-                variances = np.maximum(variances, by_clusters / z**2)
+                by_clusters = student_quantile(_Z_OF_INTERVAL, freedom) ** 2 * of_clusters
+                variances = np.maximum(variances, by_clusters / _Z_OF_INTERVAL**2)
             lifts = np.where(chances > 0, counts / chances, np.nan)
-            factors = np.exp(z * np.sqrt(variances))
+            factors = np.exp(_Z_OF_INTERVAL * np.sqrt(variances))
             if_none = _MOST_MEAN_OF_NONE * max(offset, offset + scale) / chances
             lows = np.where(lifts == 0, 0, lifts / factors)
             highs = np.where(lifts == 0, if_none, lifts * factors)
@@ -301,12 +290,10 @@ def log_student_tail(t: Floats, freedom: Floats) -> Floats:
     """Return log P(T ≥ t) for t ≥ 0: Craig's integral over an angle, by the midpoint rule."""
     ratios = (t**2 / freedom)[:, np.newaxis] / _SINES**2
     logs = -freedom[:, np.newaxis] / 2 * np.log1p(ratios)
-    tails: Floats = logs[:, -1] + np.log(np.exp(logs - logs[:, -1:]).mean(axis=1) / 2)
-    return tails
+    return np.asarray(logs[:, -1] + np.log(np.exp(logs - logs[:, -1:]).mean(axis=1) / 2))
 
 
-def student_quantile(z: Floats, freedom: Floats) -> Floats:
+def student_quantile(z: float, freedom: Floats) -> Floats:
     """Return the t with the tail of the normal deviate z, by Wallace's formula."""
     stretched = z * (8 * freedom + 3) / (8 * freedom + 1)
-    quantiles: Floats = np.sqrt(freedom * np.expm1(stretched**2 / freedom))
-    return quantiles
+    return np.asarray(np.sqrt(freedom * np.expm1(stretched**2 / freedom)))

@@ -1,7 +1,5 @@
 """Explain an empty result: say what kept it empty, or what came nearest to the threshold."""
 
-from __future__ import annotations
-
 import time
 
 import numpy as np

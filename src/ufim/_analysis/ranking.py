@@ -1,7 +1,5 @@
 """Top-k's order: the higher support first, then the shorter itemset, then the earlier items."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -99,14 +99,18 @@ def significance(
             if report is not None:
                 report(Progress(n_done, n_done / len(found)))
     notes = grouping.notes(_correct(columns, correction, _USUAL_ALPHA))
-    heading: Heading = found._heading
     parameters = {"correction": correction, "alternative": alternative} | grouping.parameters
-    heading = heading._replace(
+    heading = _with_test(found._heading, parameters, notes)
+    return found._with(columns, parameters, heading, grouping.variables)
+
+
+def _with_test(heading: Heading, parameters: dict[str, Any], notes: tuple[str, ...]) -> Heading:
+    """Return a heading that also shows the test's settings, columns and notes."""
+    return heading._replace(
         settings=(*heading.settings, *shown_settings(parameters)),
         shown=tuple(dict.fromkeys([*heading.shown, *_NAMES])) if heading.shown else (),
         notes=(*(note for note in heading.notes if not note.startswith(BLOCKS_NOTE)), *notes),
     )
-    return found._with(columns, parameters, heading, grouping.variables)
 
 
 def tested_again(

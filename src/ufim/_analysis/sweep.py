@@ -6,8 +6,6 @@ integers, which bounds each support on both sides. The question turns those boun
 `Outlook`, and only the itemsets that may then pass its test are examined.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from statistics import NormalDist

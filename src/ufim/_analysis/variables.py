@@ -10,9 +10,8 @@ from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ufim._base.ragged import NO_CODES, Codes
+from ufim._base.ragged import NO_CODES, Codes, Floats
 from ufim._data.aligned import is_name
 from ufim._data.labels import listed, native, shown
 from ufim._data.source import Source
@@ -26,7 +25,7 @@ _MOST_CLASSES = 10_000
 class Strata(NamedTuple):
     """Groups of transactions: strata, within which chance is reckoned, or clusters."""
 
-    codes: NDArray[np.int32]  # each transaction's, from 0
+    codes: Codes  # each transaction's, from 0
     n_groups: int
     names: tuple[Any, ...] | None = None  # the columns that they came from
 
@@ -37,16 +36,16 @@ class Outcome(NamedTuple):
     A transaction without an outcome has NaN.
     """
 
-    values: NDArray[np.float64]
+    values: Floats
     groups: list[str] | None
     name: Hashable | None
     item: Codes = NO_CODES  # the item that it is, if it is one
 
     @property
-    def is_known(self) -> NDArray[np.bool_]:
+    def is_known(self) -> np.ndarray:
         return np.asarray(~np.isnan(self.values))
 
-    def each(self) -> Iterator[tuple[str | None, NDArray[np.float64]]]:
+    def each(self) -> Iterator[tuple[str | None, Floats]]:
         """Yield the outcome's numbers, or each group in turn with its own 0s and 1s."""
         if self.groups is None:
             yield None, self.values
@@ -98,7 +97,7 @@ def column_names(given: Any) -> tuple[Any, ...]:
     return tuple(given) if is_text and len(set(given)) == len(given) else ()
 
 
-def columns_of_conditions(source: Source) -> NDArray[np.intp] | None:
+def columns_of_conditions(source: Source) -> np.ndarray | None:
     """Return a number for each item's column, if the data was read as conditions."""
     if source.layout is None or source.layout.format != "conditions":
         return None
@@ -130,22 +129,18 @@ def outcome_of(source: Source, given: Any) -> Outcome:
     if (known == known[:1]).all():
         raise ValueError(f"{what} never varies, so no itemset can raise it")
     is_key = is_label and source._row_matcher().key == (name,)
-    _refuse_identifiers(what, len(np.unique(known)) if is_key else len(groups or ()), len(known))
-    return Outcome(values, groups, name, item)
-
-
-def _refuse_identifiers(what: str, n_classes: int, n_rows: int) -> None:
-    """Raise if there are so many classes that they can only be names of rows."""
+    n_rows, n_classes = len(known), len(np.unique(known)) if is_key else len(groups or ())
     most = min(max(_FEW_CLASSES, n_rows // _LEAST_MEAN_CLASS), _MOST_CLASSES)
-    if n_classes > most or n_classes == n_rows > 2:
+    if n_classes > most or n_classes == n_rows > 2:  # so they can only be names of rows
         raise ValueError(
             f"{what} has {n_classes:,} different values in {n_rows:,} transactions, as an "
             "identifier would, and each would take a search; group the values, or give bools "
             "that mark the ones to explain"
         )
+    return Outcome(values, groups, name, item)
 
 
-def _numbers_or_classes(what: str, values: NDArray[Any]) -> tuple[NDArray[Any], list[str] | None]:
+def _numbers_or_classes(what: str, values: np.ndarray) -> tuple[np.ndarray, list[str] | None]:
     """Return numbers and None, or each value's place among the sorted classes and their names."""
     if values.dtype.kind not in "biuf":
         distinct, places = _numbered(values)
@@ -167,7 +162,7 @@ def _numbers_or_classes(what: str, values: NDArray[Any]) -> tuple[NDArray[Any], 
     return values, None
 
 
-def _numbered(values: NDArray[Any]) -> tuple[list[Any], NDArray[np.intp]]:
+def _numbered(values: np.ndarray) -> tuple[list[Any], np.ndarray]:
     """Return the distinct values, and each value's place among them, or -1 if it is missing."""
     if values.dtype == object:
         places: dict[Any, int] = {}
@@ -183,7 +178,7 @@ def _numbered(values: NDArray[Any]) -> tuple[list[Any], NDArray[np.intp]]:
     return list(compress(distinct, is_known)), new_places[codes]
 
 
-def _column(source: Source, option: str, name: Any) -> NDArray[Any]:
+def _column(source: Source, option: str, name: Any) -> np.ndarray:
     """Return the column of this name, or else say what the name is and which columns there are."""
     matcher = source._row_matcher()
     if matcher.has_column(name):

@@ -17,7 +17,7 @@ from ufim._kernels.types cimport (
 from ufim._stats.rule_probability cimport RuleJudge
 
 from ufim._base.runtime import empty_block
-from ufim._data.vectors import columns_of
+from ufim._data.vectors import columns_of, prefix_steps
 
 
 cdef class DenseFeatures(Reducer):
@@ -44,9 +44,7 @@ def row_products(entries, codes, Py_ssize_t n_items):
     """Return each row's product of its probabilities of these distinct items, in this order."""
     if len(codes) == 0:
         return np.ones(entries.n_rows)
-    # The prefix tree of one itemset is a chain, whose last step completes it.
-    steps = np.array([(depth, depth, -1) for depth in range(len(codes))], np.int32)
-    steps[len(codes) - 1, 2] = 0
+    steps = prefix_steps(np.arange(len(codes), dtype=np.int32)[np.newaxis], np.zeros(1, np.int64))
     out = np.zeros((1, entries.n_rows))
     columns_of(entries, np.array(codes, np.int32), n_items).walk(steps, DenseFeatures(out))
     return out[0]

@@ -39,6 +39,7 @@ cdef enum:
     ITEMSET
 
 ctypedef const int32_t[:, ::1] Steps
+ctypedef const double[::1] Weights
 
 # Row i has the eight bits of the byte i.
 cdef float[:, ::1] BITS = (np.arange(256)[:, np.newaxis] >> np.arange(8) & 1).astype(np.float32)
@@ -51,8 +52,7 @@ def prefix_steps(const int32_t[:, ::1] paths not None, const int64_t[::1] order 
     the given order, and each shares what it can with the one before. A step is a row of three: its
     depth from 0, the column to multiply by, and the itemset that is then complete or else -1.
     """
-    result = np.empty((paths.shape[0] * paths.shape[1], 3), np.int32)
-    cdef int32_t[:, ::1] steps = result
+    cdef int32_t[:, ::1] steps = np.empty((paths.shape[0] * paths.shape[1], 3), np.int32)
     cdef Py_ssize_t i, depth, length, shared, n_steps = 0
     cdef const int32_t* path
     with nogil:
@@ -67,7 +67,7 @@ def prefix_steps(const int32_t[:, ::1] paths not None, const int64_t[::1] order 
                 steps[n_steps, ITEMSET] = -1
                 n_steps += 1
             steps[n_steps - 1, ITEMSET] = <int32_t>order[i]
-    return result[:n_steps]
+    return steps.base[:n_steps]
 
 
 cdef class Reducer:
@@ -121,9 +121,7 @@ cdef class ItemColumns:
         weights = self.weights if reducer.weights is None else reducer.weights
         self.walk_levels(steps, n_levels, weights, reducer)
 
-    cdef int walk_levels(
-        self, Steps steps, Py_ssize_t n_levels, const double[::1] weights, Reducer reducer
-    ) except -1:
+    cdef walk_levels(self, Steps steps, int n_levels, Weights weights, Reducer reducer):
         raise NotImplementedError
 
 
@@ -142,9 +140,7 @@ cdef class _DenseColumns(ItemColumns):
         self.single_precision = matrix.dtype == np.float32
         self.lengths = np.full(len(codes), self.n_rows)
 
-    cdef int walk_levels(
-        self, Steps steps, Py_ssize_t n_levels, const double[::1] weights, Reducer reducer
-    ) except -1:
+    cdef walk_levels(self, Steps steps, int n_levels, Weights weights, Reducer reducer):
         cdef Py_ssize_t tile = min(self.n_rows, reducer.tile or <Py_ssize_t>TILE)
         # Row d has the product of the current prefix's first d + 1 items. The last row stays 0.
         cdef double[:, ::1] products = np.zeros((n_levels + 1, padded(tile) + PAD))
@@ -172,7 +168,6 @@ cdef class _DenseColumns(ItemColumns):
                         reducer.take(steps[step, ITEMSET], &vector)
                     count_work(&reducer.meter, n + CYCLES_PER_STEP)
                 first += n
-        return 0
 
 
 @cython.final
@@ -193,9 +188,7 @@ cdef class BitColumns(ItemColumns):
                 for e in range(indptr[chosen[row]], indptr[chosen[row] + 1]):
                     bits[items[e], row >> 6] |= <uint64_t>1 << (row & 63)
 
-    cdef int walk_levels(
-        self, Steps steps, Py_ssize_t n_levels, const double[::1] weights, Reducer reducer
-    ) except -1:
+    cdef walk_levels(self, Steps steps, int n_levels, Weights weights, Reducer reducer):
         # Row d has the rows that hold the current prefix's first d items.
         cdef Py_ssize_t step, depth, n_words = self.bits.shape[1], last_step = steps.shape[0] - 1
         cdef uint64_t[:, ::1] held = np.empty((n_levels + 1, n_words), np.uint64)
@@ -221,7 +214,6 @@ cdef class BitColumns(ItemColumns):
                         vector.p = plain_vector(&products[0], factors.n)
                     reducer.take(steps[step, ITEMSET], &vector)
                 count_work(&reducer.meter, n_words * (1 if reducer.takes_bits else 64))
-        return 0
 
 
 cdef inline void unpack(const uint64_t* words, Py_ssize_t n_words, float* out) noexcept nogil:
@@ -312,9 +304,7 @@ cdef class _SparseColumns(ItemColumns):
         dense.lengths = self.lengths
         return dense
 
-    cdef int walk_levels(
-        self, Steps steps, Py_ssize_t n_levels, const double[::1] weights, Reducer reducer
-    ) except -1:
+    cdef walk_levels(self, Steps steps, int n_levels, Weights weights, Reducer reducer):
         used = np.flatnonzero(np.bincount(steps[:, COLUMN]))
         is_long = steps.shape[0] > STEPS_PER_COLUMN_TO_FILL_IN * len(used)
         cdef ItemColumns dense = self.filled_in(used) if is_long else None
@@ -341,7 +331,6 @@ cdef class _SparseColumns(ItemColumns):
                     pad(longer.values, longer.n)
                     vector = RowVector(plain_vector(longer.values, longer.n), longer.rows, 0)
                     reducer.take(steps[step, ITEMSET], &vector)
-        return 0
 
     cdef inline int extend(
         self, Prefix* prefix, Py_ssize_t c, Prefix* longer, WorkMeter* meter

@@ -1,7 +1,5 @@
 """Corrections of p-values for the number of tests made."""
 
-from __future__ import annotations
-
 import math
 from functools import lru_cache
 

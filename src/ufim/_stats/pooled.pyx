@@ -53,9 +53,8 @@ cdef class PooledJudge:
         certain transactions. No partition has more than n_rows.
         """
         cdef Py_ssize_t row, order = (sums.shape[1] - 1) // 2
-        result = np.zeros((sums.shape[0], 4)), np.zeros(sums.shape[0], np.uint8)
-        cdef double[:, ::1] stats = result[0]
-        cdef uint8_t[::1] unsettled = result[1]
+        cdef double[:, ::1] stats = np.zeros((sums.shape[0], 4))
+        cdef uint8_t[::1] unsettled = np.zeros(sums.shape[0], bool)
         cdef double rounding = blocked_sum_error(n_rows + ROWS_FOR_ADDING)
         cdef Want want = EVERYTHING if infrequent_too else FREQUENTNESS
         with nogil:
@@ -64,7 +63,7 @@ cdef class PooledJudge:
                     &sums[row, 0], <int>order, rounding, want, <Stats*>&stats[row, 0]
                 )
                 count_work(&self.judge.meter, tuning.CYCLES_PER_SKETCH)
-        return result[0], result[1].view(bool)
+        return stats.base, unsettled.base
 
     def order_to_settle(self, double variance):
         """Return the order of sketch that usually settles an itemset with this variance."""
@@ -104,10 +103,7 @@ cdef class PooledJudge:
     def convolve(self, left, right):
         """Return each itemset's band over two partitions together, from its band in each."""
         cdef _PackedBands a = _PackedBands(*left), b = _PackedBands(*right)
-        if a.n != b.n:
-            raise ValueError(f"cannot pair {a.n} bands with {b.n}")
-        result = np.empty(a.n, np.int64), np.zeros(a.n + 1, np.int64)
-        cdef int64_t[::1] starts = result[0], offsets = result[1]
+        cdef int64_t[::1] starts = np.empty(a.n, np.int64), offsets = np.zeros(a.n + 1, np.int64)
         cdef BandStack* stack = &self.judge.bands
         cdef double* masses
         cdef Py_ssize_t i
@@ -122,7 +118,7 @@ cdef class PooledJudge:
                 masses = <double*>extend(&self.masses, offsets[i + 1] * sizeof(double))
                 memcpy(masses + offsets[i], band.mass, band.n * sizeof(double))
         block = hand_over(&self.masses, offsets[a.n] * sizeof(double))
-        return *result, np.ndarray(offsets[a.n], np.float64, block)
+        return starts.base, offsets.base, np.ndarray(offsets[a.n], np.float64, block)
 
     def settle_bands(self, bands, double[:, ::1] stats not None):
         """Complete and return the stats that `settle_sketches` left, from the whole bands."""
@@ -131,8 +127,6 @@ cdef class PooledJudge:
         cdef Stats* row
         cdef Py_ssize_t i
         cdef double n_certain
-        if stats.shape[0] != whole.n or stats.shape[1] != 4:
-            raise ValueError(f"stats must have a row of 4 for each of {whole.n} bands")
         with nogil:
             for i in range(whole.n):
                 row = <Stats*>&stats[i, 0]
@@ -146,8 +140,7 @@ cdef class PooledJudge:
 @cython.final
 cdef class _PackedBands:
     """Many bands, in the three arrays in which they travel."""
-    cdef const int64_t[::1] starts
-    cdef const int64_t[::1] offsets
+    cdef const int64_t[::1] starts, offsets
     cdef const double[::1] masses
     cdef Py_ssize_t n
 
