@@ -4,6 +4,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from ranking import Everything, assert_rows
 from scipy import sparse
 
 import ufim
@@ -17,6 +18,7 @@ SHARES = {  # of the rows that have each item
     "float32": 0.9,
     "float64": 0.9,
     "full sparse rows": 0.5,
+    "certain sparse rows": 0.4,  # which become bits
     "sparse rows": [0.5, 0.2, 0.1, 0.02, 0.004, 0],  # so that some prefixes are far the shorter
 }
 
@@ -25,6 +27,8 @@ SHARES = {  # of the rows that have each item
 def data(request):
     random = np.random.default_rng(0)
     matrix = random.random((N_ROWS, 6)) * (random.random((N_ROWS, 6)) < SHARES[request.param])
+    if "certain" in request.param:
+        matrix = np.ceil(matrix)
     if "sparse" in request.param:
         rows = [{item: p for item, p in enumerate(row) if p} for row in matrix.tolist()]
         return ufim.Database(rows, range(6), exclusive=False), matrix
@@ -80,6 +84,16 @@ def test_a_sweep_finds_what_examining_every_candidate_does(data, tune):
     examined = findings()
     tune(FEWEST_SWEPT=1, ROUGH_ITEMSET=-1e9, HEADS_AT_ONCE=4)
     assert findings() == examined and all(examined)
+
+
+def test_a_few_common_items_among_many_rare_ones_are_summed_alike():
+    random = np.random.default_rng(4)
+    matrix = random.random((N_ROWS, 80)) * (random.random((N_ROWS, 80)) < [0.7] * 8 + [0.01] * 72)
+    db, strata = ufim.Database(sparse.csr_array(matrix)), random.integers(3, size=N_ROWS)
+    y = random.random(N_ROWS) < 0.3
+    options = {"top_k": 30, "alpha": 1, "max_len": 3, "min_len": 3}
+    found = ufim.contrast(db, y, strata=strata, distinct=False, exclude=range(8, 80), **options)
+    assert_rows(found, Everything.of_matrix(matrix[:, :8], strata).best(y, **options))
 
 
 def test_row_weights_may_be_negative(data):

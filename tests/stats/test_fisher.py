@@ -1,6 +1,7 @@
 """Fisher's test on whole tables, against whole-number arithmetic and SciPy."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,7 +16,9 @@ def log_p(count, totals, firsts, seconds, level=None):
     supports = np.zeros((4, 2 + 2 * len(totals) - (len(totals) == 1)))
     supports[:3, 2 : 2 + len(totals)], supports[3, 0] = (totals, firsts, seconds), count
     test = np.arange(4, dtype=np.int32)[np.newaxis]
-    return largest_log_p(supports, supports, test, test, ThreadFlags(), level)[0]
+    table = SimpleNamespace(values=supports)
+    tester = SimpleNamespace(supports=table, hits=table, sign=1, shared_error=0, is_binary=False)
+    return largest_log_p(tester, test, test, level, ThreadFlags())[0]
 
 
 def random_tables(random):

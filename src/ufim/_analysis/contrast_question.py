@@ -86,10 +86,12 @@ class Contrast(Question):
         return self.table.rows_at_once(2 * length + 2)
 
     def appraise(self, rows: Codes, bars: tuple[float, float]) -> Floats:
-        length, hits = rows.shape[1], self.table.of(rows)
+        # Gains rule out nothing at the last length unless there is a bar.
+        uses_gains = self._uses_gains and bars != (0, math.inf)
+        length, hits = rows.shape[1], (self.table if uses_gains else self.hits).of(rows)
         # At best an itemset, or a superset, has all of these hits and no other transaction.
         counts, most_excess = hits[:, MEAN], self._weighted(hits, 1 - self._rates)
-        if self._uses_gains:
+        if uses_gains:
             most_excess = counts * (1 + SCREENING_SLACK)
         most_lift = (counts > 0) / self._least_rate
         limits = SupersetLimits(counts, most_excess, most_lift, self._least_chance)
@@ -99,7 +101,7 @@ class Contrast(Question):
 
         # Only those that the hits leave a hope are measured in the whole data.
         supports, counts = self.supports.of(rows.take(chosen, axis=0)), counts[chosen]
-        if self._uses_gains:
+        if uses_gains:
             counts = self.hits.of(rows.take(chosen, axis=0))[:, MEAN]
         is_common = supports[:, MEAN] >= self.least_support * (1 - TIE)
         result = np.zeros((2, len(rows)))
