@@ -112,8 +112,10 @@ def test_labels_come_back_as_they_went_in(kind):
 
 @pytest.mark.parametrize("kind", ["integers", "floats", "bytes", "dates", "identifiers"])
 def test_typed_labels_come_back_from_a_file_of_0_2(kind):
-    found = labelled(LABELS[kind])
-    loaded = ufim.load(io.BytesIO(parquet(found.to_arrow())))  # which has only the parameters
+    table = (found := labelled(LABELS[kind])).to_arrow()
+    if kind == "identifiers" and table["itemsets"].type.value_type == "large_string":
+        pytest.skip("this pyarrow does not know Python's UUIDs, so they are written as text")
+    loaded = ufim.load(io.BytesIO(parquet(table)))  # which has only the parameters
     assert repr(list(loaded.itemsets)) == repr(list(found.itemsets))
 
 

@@ -52,7 +52,9 @@ def opened(tmp_path_factory):
 
 @pytest.mark.parametrize(("version", "name"), RELEASED)
 def test_a_released_pickle_opens_whole_and_is_stored_anew(version, name, opened):
-    case = name.partition(".")[0]
+    case, stored = name.partition(".")[0], ARCHIVES[version].read(name)
+    if np.__version__ < "2" and (b"numpy._core.numeric" in stored or b"DatetimeIndex" in stored):
+        pytest.skip("newer versions of NumPy and pandas pickled parts of it")
     obj = opened(version, name)
     for each in (obj, pickle.loads(plain_pickle(obj))):
         assert repr(contents(each, case)) == ARCHIVES[version].read(f"{case}.txt").decode()
