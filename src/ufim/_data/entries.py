@@ -128,7 +128,7 @@ class DenseEntries:
     def take(self, rows: NDArray[np.intp]) -> DenseEntries:
         taken = DenseEntries(len(rows), len(self.columns), self.columns.dtype, pads=False)
         # With their padding the columns are contiguous, so NumPy need not copy them or the result.
-        padded = np.append(rows, np.zeros(taken.columns.shape[1] - len(rows), np.intp))
+        padded = np.resize(rows, taken.columns.shape[1])
         self.columns.take(padded, axis=1, out=taken.columns, mode="clip")
         taken.columns[:, len(rows) :] = 0
         return taken

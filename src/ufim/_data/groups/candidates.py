@@ -71,7 +71,7 @@ def _guesses(sample: Floats, is_free: Flags, is_common: Flags) -> Iterator[Itera
     free, totals, n_rows = is_free.nonzero()[0], np.einsum("ij->i", sample), sample.shape[1]
     if totals[free].sum() < (1 + NEAR) * n_rows:
         yield [free]
-    runs = loops.adjacent_sets(sample[:, :: -(-n_rows // _RUN_ROWS)], free)
+    runs = loops.adjacent_sets(np.ascontiguousarray(sample[:, :: -(-n_rows // _RUN_ROWS)]), free)
     yield (free[start:stop] for _, start, stop in sorted(runs))
 
     # A few classes that share 1 are heavier than most tags, and many are lighter.

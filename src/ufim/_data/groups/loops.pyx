@@ -13,7 +13,7 @@ cdef double LEAST_LACK = 0.003  # in all transactions together; less is only rou
 cdef double MOST_MISFIT = 1.0 / 16  # of a set's sums, as a share of how much its items vary
 
 
-def adjacent_sets(const double[:, :] sample, const Py_ssize_t[:] items):
+def adjacent_sets(const double[:, ::1] sample, const Py_ssize_t[:] items):
     """Return (misfit, start, stop) for the runs of adjacent items that add up to about 1, or to 0.
 
     A window slides along the items, and grows while its sums that are not 0 fall short of 1.
@@ -45,7 +45,7 @@ def adjacent_sets(const double[:, :] sample, const Py_ssize_t[:] items):
 
 
 cdef inline double add(
-    const double[:, :] sample, Py_ssize_t item, int sign, double[::1] sums, int[::1] n_held
+    const double[:, ::1] sample, Py_ssize_t item, int sign, double[::1] sums, int[::1] n_held
 ) noexcept:
     """Add an item to the sums, or take it away. Return the change in how much the items vary."""
     cdef Py_ssize_t row
@@ -53,19 +53,19 @@ cdef inline double add(
     for row in range(sample.shape[1]):
         sums[row] += sign * sample[item, row]
         n_held[row] += sign * (sample[item, row] > 0)
-        scatter += (sample[item, row] - sample[item, row // 2]) ** 2
+        scatter += (sample[item, row] - sample[item, row >> 1]) ** 2
     return sign * scatter
 
 
-def first_fit(const double[:, :] sample, order, double each, double in_all):
+def first_fit(const double[:, ::1] sample, const Py_ssize_t[:] order, double each, double whole):
     """Take each item in turn, unless a sum would then exceed 1 by more than its rounding allows."""
     cdef Py_ssize_t item, row, n_rows = sample.shape[1]
     cdef double[::1] sums = np.zeros(n_rows)
     cdef int[::1] n_held = np.zeros(n_rows, np.intc)
     taken = []
-    for item in order.tolist():
+    for item in order:
         for row in range(n_rows):
-            if sums[row] + sample[item, row] - 1 > max(each * (n_held[row] + 1), in_all):
+            if sums[row] + sample[item, row] - 1 > max(each * (n_held[row] + 1), whole):
                 break
         else:
             taken.append(item)
