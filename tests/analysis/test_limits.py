@@ -141,6 +141,12 @@ def test_one_long_itemset_proves_that_there_are_too_many(measure):
         ufim.mine(np.full((20, 100), 0.99), min_count=2, measure=measure)
 
 
+def test_a_dive_counts_the_subsets_of_a_very_long_itemset_without_overflow():
+    sampler = sampler_of(np.full((20, 400), 0.9999), min_count=2)
+    with pytest.raises(ufim.TooManyItemsetsError, match=r"all subsets of one with \d{3} items"):
+        sampler.dive(np.random.default_rng(0))
+
+
 @pytest.mark.usefixtures("eager_forecast")
 @pytest.mark.parametrize("target", ["frequent", "closed", "maximal"])
 def test_a_sample_shows_that_short_itemsets_are_too_many(target):

@@ -136,7 +136,7 @@ class Sampler:
         supports = stats[:, SUPPORT]
         passes = supports >= query.criterion.least_support
         is_frequent = passes & ~may_have_failing_subset(stats, query.criterion)
-        _check_longest(self._budget, query, length * is_frequent[:n].any())
+        _check_longest(self._budget, query, length if is_frequent[:n].any() else 0)
 
         is_wanted = is_frequent[:n] & (length >= query.min_len)
         is_cheap = passes[n:]  # the extension keeps whatever support matters
