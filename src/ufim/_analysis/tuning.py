@@ -91,7 +91,7 @@ MOST_SUPPORTS_KEPT = 1 << 25
 SUPPORTS_AT_ONCE = 1 << 23
 
 # Distinct contrasts list all the findings once there are at most so many itemsets for each that has
-# been measured. On the Adult table that is after the first search, and is five times as quick.
+# been measured. On the Adult table that is after the first search, and three times as quick.
 LISTED_PER_SET_MET = 16
 
 # Under soft weights, bits cost 0.12 ns for each row, and sparse columns 1.5 ns for each entry.
