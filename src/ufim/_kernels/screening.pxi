@@ -34,7 +34,7 @@ cdef inline double measure_together(
     """
     cdef MomentLanes[COLUMNS_TOGETHER] sums
     cdef Values[COLUMNS_TOGETHER] values, upcoming
-    cdef Column* last = job.columns + job.n_columns - 1
+    cdef Py_ssize_t last = job.columns + job.n_columns - 1 - columns
     cdef bint fetches = job.n >= tuning.FEWEST_ROWS_TO_FETCH
     cdef const double* weights = job.weights
     cdef double* product = job.product
@@ -44,7 +44,7 @@ cdef inline double measure_together(
     cdef int j, k
     for k in range(n_columns):
         values[k] = Values(columns[k].data, single_precision)
-        upcoming[k] = Values(min(columns + n_columns + k, last).data, single_precision)
+        upcoming[k] = Values(columns[min(n_columns + k, last)].data, single_precision)
         sums[k] = no_moments()
     while row < start + n:
         if fetches:

@@ -19,8 +19,9 @@ cdef inline int add_counted(
     const Node* parent, Py_ssize_t a, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t least,
     WorkMeter* meter, Node* child,
 ) except -1 nogil:
-    """Append to the child of column a the parent's columns, from start to stop, that have `least`
-    of its rows and are no rivals of the pivot.
+    """Count the parent's columns from start to stop in the child of column a.
+
+    The child gets those that hold at least `least` of its rows, and are no rivals of the pivot.
     """
     cdef Column* added = child.columns + child.n_columns
     cdef Py_ssize_t c, n = kernels.count_columns(

@@ -2,6 +2,9 @@
 # searches walk nodes. layouts.pxd fills them, and rows.pxd, columns.pxd and bits.pxd make a child
 # from its parent.
 #
+# A node has one of four layouts. A sparse node's child may have any of the first three, and a dense
+# one's may be in a lattice. All other children have their parent's layout.
+#
 # An item is perfect in a node if it is certain wherever the node's itemset is possible, so that
 # adding it changes no probability. The pivot is the column by which a node is being extended.
 

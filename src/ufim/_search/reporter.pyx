@@ -248,7 +248,7 @@ cdef class Reporter:
         cdef Py_ssize_t length, n
         cdef Shelf* shelf
         taken = []
-        for length in range(self.shelves.size // sizeof(Shelf)):
+        for length in range(self.shelves.size // <Py_ssize_t>sizeof(Shelf)):
             shelf = self.shelf(length)
             n = shelf.stats.size // sizeof(Stats)
             if n:
@@ -264,7 +264,7 @@ cdef class Reporter:
         cdef Py_ssize_t length, n_folded, n
         cdef Buffer* counts
         cdef object total = 0  # which may be vast
-        for length in range(self.shelves.size // sizeof(Shelf)):
+        for length in range(self.shelves.size // <Py_ssize_t>sizeof(Shelf)):
             counts = &self.shelf(length).n_families
             for n_folded in range(counts.size // <Py_ssize_t>sizeof(Py_ssize_t)):
                 n = (<Py_ssize_t*>counts.data)[n_folded]

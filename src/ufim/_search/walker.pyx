@@ -262,7 +262,9 @@ cdef class Walker:
             extends=extends, witnesses=self.target != FREQUENT, measures=True, floor=self.floor,
             witness_floor=0, stamps=NULL, stamp=0, is_last=self.has_only_leaves(child),
         )
-        if parent.is_certain and self.least_count:  # a mean is then a count, and the support
+        if parent.is_certain and self.least_count:
+            # A mean is then a whole number, and is the support. So a floor lies half a row under
+            # the count that is needed.
             request.floor = self.least_count - 0.5
             request.witness_floor = stats.mean - 0.5 if self.target == CLOSED else request.floor
         else:
@@ -402,6 +404,7 @@ cdef class Walker:
         """Try the parent's columns from `first` on as witnesses against the child of column a.
 
         The child need not be built. Witnesses that would leave it a mean under `floor` are skipped.
+        Where supports are counts, any other witness beats it, and no verdict is needed.
         """
         cdef WorkMeter* meter = &self.judge.meter
         cdef Py_ssize_t least, count = <Py_ssize_t>stats.mean, stop = parent.n_columns
