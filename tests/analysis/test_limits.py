@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 import tracemalloc
-from itertools import permutations
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -232,49 +232,53 @@ def test_a_hopeless_question_is_refused_on_dask(algorithm):
 
 
 class EveryDraw:
-    """Stands in for a random generator, and takes each sequence of permutations once."""
+    """Stands in for a random generator, and takes each sequence of choices once."""
 
-    def __init__(self, n_used=1):
-        self.n_used = n_used
+    def __init__(self):
         self.path = []  # for each draw: the outcome, and how many there are
 
     def mean_of(self, experiment):
         total = 0
         while True:
-            self.n_drawn = 0
-            total += experiment() / math.prod(n for _, n in self.path)
+            self.n_drawn, self.chance = 0, 1
+            outcome = experiment()
+            total += outcome * self.chance
             while self.path and self.path[-1][0] + 1 == self.path[-1][1]:
                 self.path.pop()
             if not self.path:
                 return total
             self.path[-1][0] += 1
 
-    def permutation(self, items):
-        """A dive that holds few itemsets uses only the first few, so only those are varied."""
-        outcomes = list(permutations(items, min(self.n_used, len(items))))
+    def choice(self, n, size, p):
+        outcomes = list(product(np.flatnonzero(p), repeat=size))
         if self.n_drawn == len(self.path):
             self.path.append([0, len(outcomes)])
-        self.n_drawn += 1
-        return np.array(outcomes[self.path[self.n_drawn - 1][0]], items.dtype)
+        drawn = np.array(outcomes[self.path[self.n_drawn][0]])
+        self.n_drawn, self.chance = self.n_drawn + 1, self.chance * p[drawn].prod()
+        return drawn
+
+    def permutation(self, items):
+        """This only chooses a stride, and every stride must be sound."""
+        return items
 
 
 @pytest.mark.parametrize("seed", sampled_seeds(30, 3))
-@pytest.mark.parametrize("width", [1, 2])
-def test_dives_do_not_overestimate_the_answer(seed, width, monkeypatch):
+@pytest.mark.parametrize(("width", "bias"), [(1, 0), (1, 8), (2, -5)])
+def test_dives_do_not_overestimate_the_answer(seed, width, bias, monkeypatch):
     """Taking every path once gives the exact mean of the estimate, on which a refusal rests."""
     random = np.random.default_rng(seed)
     matrix = tiny_database(random, max_items=3)
     question = tiny_question(random, matrix)
     if "top_k" in question:
         question |= {"top_k": None, "min_count": 1}
-    sampler, draws = sampler_of(matrix, **question), EveryDraw(width)
+    sampler, draws = sampler_of(matrix, **question), EveryDraw()
     monkeypatch.setattr(sampler, "_width", width)
     n_beyond_start = sum(
         bool({*row.items} - {*sampler._query.include}) for row in Exact(matrix).answer(**question)
     )
     for stride in (2, 1):
         monkeypatch.setattr(sampler, "_stride", lambda *_, stride=stride: stride)
-        mean = draws.mean_of(lambda: sampler.dive(draws))
+        mean = draws.mean_of(lambda: sampler.dive(draws, bias))
         assert mean <= n_beyond_start + 1e-9
     if question["measure"] != "normal":  # with single steps, a dive passes over nothing
         assert mean == pytest.approx(n_beyond_start)

@@ -17,17 +17,19 @@ import numpy as np
 from ufim._analysis import tuning
 from ufim._backends import plan
 from ufim._backends.backend import Backend
-from ufim._base.ragged import Codes
+from ufim._base.ragged import Codes, Floats
+from ufim._base.tolerances import LEAST_THRESHOLD
 from ufim._search.apriori import hopeful_items, required_items
 from ufim._search.evaluator import padded
 from ufim._search.folding import Mask
-from ufim._search.levels import SUPPORT, Batch, beats
+from ufim._search.levels import MEAN, SUPPORT, Batch, beats
 from ufim._search.limits import Budget, n_subsets
 from ufim._search.normal import may_have_failing_subset
 from ufim._search.query import Query
 from ufim._stats.criterion import Criterion
 
 _DECISIVE_ESTIMATE = 1e40  # a dive stops here, which is proof enough under any real limit
+_MOST_LOG_WEIGHT = math.log(2 * _DECISIVE_ESTIMATE)
 
 
 def within_budget(backend: Backend, query: Query) -> Iterator[Batch]:
@@ -89,45 +91,55 @@ class Sampler:
         """Dive until the dives have had more than their share of the search's time.
 
         That is the time that it has taken, or the time that the estimates foresee. The further
-        they are above the limit, the larger is the share.
+        they are above the limit, the larger is the share. It also grows over the first seconds.
         """
         budget = self._budget
+        early = min(tuning.EARLY_SHARE_PER_SECOND * search_seconds**2, tuning.EARLY_DIVE_SECONDS)
         while not self._fits:
             foreseen = tuning.FORECAST_SHARE * budget.estimate * tuning.SECONDS_PER_ITEMSET
             excess = min(budget.estimate / budget.limit - 1, tuning.MOST_FORECAST_SHARE)
-            if self.seconds > max(max(tuning.FORECAST_SHARE, excess) * search_seconds, foreseen):
+            share = max(tuning.FORECAST_SHARE, excess)
+            if self.seconds > max(share * search_seconds, foreseen, early):
                 return
-            started = time.perf_counter()
-            budget.bet(self.dive(np.random.default_rng(budget.n_estimates)))
+            started, turn = time.perf_counter(), budget.n_estimates
+            bias = tuning.DIVE_BIASES[turn % len(tuning.DIVE_BIASES)]
+            budget.bet(self.dive(np.random.default_rng(turn), bias))
             self.seconds += time.perf_counter() - started
 
-    def dive(self, random: "np.random.Generator") -> float:
-        """Return one estimate of how many wanted itemsets have more than the required items."""
+    def dive(self, random: "np.random.Generator", bias: float = 0) -> float:
+        """Return one estimate of how many wanted itemsets have more than the required items.
+
+        A `bias` above 0 favours the items that cost little of the mean, and one below 0 the others.
+        Either may meet a vast family that fair draws would miss.
+        """
         query, items, estimate = self._query, self._items, 0.0
         itemsets, may_add = query.include[np.newaxis], np.ones((1, len(items)), bool)
-        ways, n_to_add = may_add, 1  # the items to draw from, and how many before the next look
-        log_weight = 0.0  # each itemset stands for so many
-        while ways.any() and itemsets.shape[1] < query.max_len and estimate < _DECISIVE_ESTIMATE:
-            drawn = random.permutation(np.flatnonzero(ways))[: self._width]
+        kept, n_to_add = np.ones(may_add.shape), 1  # as `_look` returns them
+        log_weights = np.zeros(1)  # of how many itemsets each one stands for
+        while kept.any() and itemsets.shape[1] < query.max_len and estimate < _DECISIVE_ESTIMATE:
+            odds = np.ravel(kept.clip(tuning.LEAST_SHARE_KEPT, 1) ** bias * (kept > 0))
+            drawn = random.choice(len(odds), self._width, p=odds / odds.sum())
             owners, added = drawn // len(items), items[drawn % len(items)]
             itemsets = np.column_stack([itemsets[owners], added])
             n_orders = itemsets.shape[1] - len(query.include)  # any item could have come last
-            log_weight += math.log(np.count_nonzero(ways) / len(drawn) / n_orders)
+            n_expected = len(drawn) * odds[drawn] / odds.sum()  # draws of each
+            log_weights = log_weights[owners] - np.log(n_expected * n_orders)
             may_add = may_add[owners] & query.constraints.may_meet(added[:, np.newaxis], items)
-            ways, n_to_add = may_add, n_to_add - 1
-            is_at_an_end = itemsets.shape[1] == query.max_len or not may_add.any(axis=1).all()
+            kept, n_to_add = kept[owners] * may_add, n_to_add - 1
+            is_at_an_end = itemsets.shape[1] == query.max_len or not kept.any(axis=1).all()
             if n_to_add == 0 or is_at_an_end:
-                n_wanted, may_add, ways, n_to_add = self._look(itemsets, may_add, random)
-                estimate += n_wanted * math.exp(min(log_weight, math.log(2 * _DECISIVE_ESTIMATE)))
+                is_wanted, may_add, kept, n_to_add = self._look(itemsets, may_add, random)
+                estimate += np.exp(log_weights[is_wanted].clip(max=_MOST_LOG_WEIGHT)).sum()
         return estimate
 
     def _look(
         self, itemsets: Codes, may_add: Mask, random: "np.random.Generator"
-    ) -> tuple[int, Mask, Mask, int]:
+    ) -> tuple[Mask, Mask, Floats, int]:
         """Judge the itemsets, and each with every item that it may add.
 
-        Return how many are wanted; the items with which each passes; those with which it is sure
-        to be frequent; and how many items to add before the next look.
+        Return which are wanted; the items with which each passes; the share of its mean that it
+        keeps with each item, or 0 unless it is sure to stay frequent; and how many items to add
+        before the next look.
         """
         query, n, length = self._query, *itemsets.shape
         owners, places = np.nonzero(may_add)
@@ -143,12 +155,13 @@ class Sampler:
         if query.target != "frequent":
             is_cheap = beats(query, supports[n:], supports[owners])
             is_wanted[owners[is_cheap]] = False
-        passing, ways = np.zeros((2, *may_add.shape), bool)
-        passing[may_add], ways[may_add] = passes[n:], is_frequent[n:]
+        passing, kept, means = may_add.copy(), np.zeros(may_add.shape), stats[:, MEAN]
+        passing[may_add] = passes[n:]
+        kept[may_add] = is_frequent[n:] * means[n:] / (means[owners] + LEAST_THRESHOLD)
         n_to_add = 1
         if 2 * is_cheap.sum() > len(is_cheap):  # one at a time would make a long dive too slow
-            n_to_add = self._stride(itemsets[0], random.permutation(self._items[ways[0]]))
-        return int(is_wanted.sum()), passing, ways, n_to_add
+            n_to_add = self._stride(itemsets[0], random.permutation(self._items[kept[0] > 0]))
+        return is_wanted, passing, kept, n_to_add
 
     def _stride(self, itemset: Codes, trial: Codes) -> int:
         """Return about half as many items as the itemset can take from `trial` and lose nothing.

@@ -9,6 +9,12 @@ BYTES_BEFORE_COUNTING = 600 << 20  # past this, the answer is counted before mor
 SECONDS_BEFORE_FORECAST = 0.4
 FORECAST_SHARE = 0.02  # of the search's time, spent or foreseen
 MOST_FORECAST_SHARE = 4.0  # while the dives put the answer far above the limit
+# Over the first seconds the share grows, until the dives have had this long. It peaks under 9%.
+EARLY_SHARE_PER_SECOND, EARLY_DIVE_SECONDS = 0.015, 0.5
+# Dives take these biases in turn. In benchmarks/stalls.py, those near 8 and -5 each found families
+# that were over a thousand times what fair dives saw.
+DIVE_BIASES = (0, 8, -5)
+LEAST_SHARE_KEPT = 0.25  # an item that keeps less of the mean is drawn as if it kept this much
 # A dive holds as many itemsets as a step can extend in this many products. More give a steadier
 # estimate, and fewer give more estimates.
 PRODUCTS_PER_DIVE_STEP = 250_000
