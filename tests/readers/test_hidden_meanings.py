@@ -252,6 +252,11 @@ def test_ids_that_are_nearly_equal_integers_stay_apart(ids):
     assert contents(read("tid,item\n{},a\n{},b\n".format(*ids))) == certain("a", "b")
 
 
+def test_a_column_that_starts_with_many_words_is_not_dropped_as_text():
+    with pytest.raises(ValueError, match="'-' is not a number"):
+        read("a,b\n" + "0.5,-\n" * 9000 + "0.5,0.8\n", format="wide")
+
+
 def test_a_gap_in_the_last_column_does_not_make_baskets():
     matches = {"home": list("abc"), "away": list("bca"), "goals": [3, 0, 2], "round": [7, 8, 9]}
     with pytest.raises(UnclearLayout):

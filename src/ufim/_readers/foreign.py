@@ -23,9 +23,8 @@ _HARDLY_OURS = {
     re.compile(r".*#SUP:"): "is an itemset with its support, so the file is a miner's output",
     re.compile(r".* -1 -2$"): "is a sequence in SPMF's form; ufim mines transactions, one a line",
     re.compile(r"""[\[{]\s*+(?:[\[{("']|$)|\{.*\},?$|\[.*\],?$|<[?!]|<html"""): (
-        "looks like markup or a program's printout, and is not JSON; load it, and pass the "
-        "transactions to ufim.Database. If the brackets are part of the items' names, give "
-        "the separator"
+        "looks like markup or a program's printout, and is not JSON; load it, and pass it to "
+        "ufim.Database. If the brackets are part of the items' names, give the separator"
     ),
 }
 _JSON_RECORD = re.compile(r'[\s\[]*\{\s*"[^"]*"\s*:')

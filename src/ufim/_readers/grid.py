@@ -126,7 +126,7 @@ class LineGrid:
         are_names = len(above_numbers) > 1 and not any(map(_is_value, above_numbers))
         if are_names or (unnamed and all(unnamed) and self.first[0]):
             options = {"skip_rows": self.lines[self.top].number, "header": True}
-            doubt = f"{self.lines[self.top + 1]} seems to be a second header; a table has only one"
+            doubt = f"{self.lines[self.top + 1]} seems to be a second header; keep only one"
             raise UnclearLayout(doubt, [Reading("it names the columns", options)])
 
     def header_of_baskets(self) -> int | None:

@@ -127,10 +127,8 @@ def _joined(parts: list[tuple[File, Any]], asked: Layout) -> Any:
     first_file, first = parts[0]
     for file, part in parts:
         if type(part) is not type(first) or getattr(part, "items", 0) != getattr(first, "items", 0):
-            raise ValueError(
-                f"{shown(file.name)} is not the same kind of file as {shown(first_file.name)}, or "
-                "is an array of another width; choose among the files with a glob, such as *.csv"
-            )
+            cause = f"{shown(file.name)} is not the same kind of file as {shown(first_file.name)}"
+            raise ValueError(f"{cause}, or not as wide; choose files with a glob, such as *.csv")
     if isinstance(first, Transactions):
         if asked.missing == "unknown" and len(parts) > 1:  # each array would have its own means
             raise ValueError('missing="unknown" needs one array; join the files with numpy.vstack')

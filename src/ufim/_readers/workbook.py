@@ -52,7 +52,7 @@ def sheet_as_csv(stored: bytes, wanted: str | int | None) -> tuple[str, bytes]:
     text = io.StringIO()
     plain, quoting = csv.writer(text), csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     for row in rows:
-        written = list(map(_as_in_csv, row[:width]))
+        written = [x if type(x) is float and x % 1 else _as_in_csv(x) for x in row[:width]]
         # A row that starts with "#" is a comment only if it is one cell of text.
         is_marked = isinstance(written[0], str) and written[0].startswith("#")
         is_note = is_marked and isinstance(row[0], str) and _is_blank(row[1:])
@@ -85,7 +85,7 @@ def _loaded(stored: bytes, wanted: str | int | None) -> tuple[Any, Any]:
         # The command line gives a position as text, but a sheet's name may be a number too.
         by_text = {str(at): name for at, name in enumerate(book.sheet_names)}
         by_text |= {name: name for name in book.sheet_names}
-        names = book.sheet_names if wanted is None else [by_text.get(str(wanted))]
+        names: Any = book.sheet_names if wanted is None else [by_text.get(str(wanted))]
         xmls, is_stale, document = _parts(stored, names)
     if None in names or not names:
         raise ValueError(f"sheet={shown(wanted)} is none of the sheets {listed(book.sheet_names)}")

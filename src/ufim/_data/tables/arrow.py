@@ -121,8 +121,8 @@ def _are_integers(offsets: NDArray[Any], content: NDArray[np.uint8]) -> bool:
 
 def _are_labels(offsets: NDArray[Any], content: NDArray[np.uint8], text_kind: TextKind) -> bool:
     """Return whether each text is a label of its own: none is empty, or needs to be cleaned."""
-    if not np.diff(offsets).all() or text_kind is TextKind.EXACT:
-        return bool(np.diff(offsets).all())
+    if (has_empty := not np.diff(offsets).all()) or text_kind is TextKind.EXACT:
+        return not has_empty
     edges = np.concatenate([content[offsets[:-1]], content[offsets[1:] - 1]])
     return not (edges == ord(" ")).any() and is_plain_ascii(content.tobytes())
 

@@ -119,7 +119,7 @@ def _with_bins(layout: Layout, name: str, n_bins: int) -> Reading:
 
 def has_more_numbers_than(column: TableColumn, count: int) -> bool:
     """Return whether a column is no id, and has over `count` different numbers and few slips."""
-    if column.hint in KEYS or column.is_text:
+    if column.hint in KEYS or column.opening.is_text:
         return False
     has_numbers = _holds_numbers(column) or np.isnan(column.numbers.values).mean() <= _MOST_SLIPS
     parts = (part.numbers.values for part in (column.opening, column))

@@ -109,7 +109,7 @@ def check_baskets(roles: Roles) -> None:
     scores = roles.hinted(*SCORES) or fractions
     # The best score of a row says nothing new beside those in its dict, pairs or records.
     lists = [column.first_list for column in items]
-    are_scored = any(isinstance(x, dict) or isinstance([*x, 0][0], CONTAINERS) for x in lists)
+    are_scored = any(isinstance(x, dict) or isinstance(next(iter(x), 0), CONTAINERS) for x in lists)
     if scores and roles.scores is None and not (roles.existence or are_scored):
         readings = proposals.as_pairs(roles.table, items, scores)
         readings += as_role("existence", [c for c in scores[:1] if c.holds_probabilities])

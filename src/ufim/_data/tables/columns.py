@@ -66,7 +66,7 @@ class Numbers(NamedTuple):
 class TableColumn:
     """A column held in a NumPy array, of numbers or of Python objects.
 
-    What it says of its numbers holds for all of them. It looks at its `opening` first, since one
+    Whatever it says of its cells holds for all of them. It looks at its `opening` first, since one
     cell there can disprove a claim, which spares the rest.
     """
 
@@ -164,11 +164,9 @@ class TableColumn:
 
     @cached
     def is_text(self) -> bool:
-        """Whether it starts with words, and with nothing that is or was meant as a number."""
-        values, first_word, has_near_miss = self.opening.numbers
-        if first_word < 0 and self.has_words and np.isnan(values).all():  # it starts with gaps
-            values, first_word, has_near_miss = self.numbers
-        return first_word >= 0 and not has_near_miss and bool(np.isnan(values).all())
+        """Whether it has words, and nothing that is or was meant as a number."""
+        are_words = (not x.has_near_miss and np.isnan(x.values).all() for x in self._parts())
+        return self.has_words and all(are_words)
 
     @property
     def is_empty(self) -> bool:
@@ -181,7 +179,7 @@ class TableColumn:
     @property
     def holds_labels(self) -> bool:
         """Whether its cells are text or integers, and not scores of which one is wrong."""
-        return self.is_text or not (self.holds_probabilities or self.has_fractions)
+        return not self.holds_probabilities and not self.has_fractions
 
     @property
     def holds_marks(self) -> bool:
@@ -192,7 +190,7 @@ class TableColumn:
     @property
     def could_be_scores(self) -> bool:
         """Whether its numbers are from 0 to 1, and some are between. It may have words too."""
-        return not self.is_text and self.is_in_range and self.has_fractions
+        return not self.opening.is_text and self.is_in_range and self.has_fractions
 
     @property
     def resembles_scores(self) -> bool:

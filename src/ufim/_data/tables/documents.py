@@ -40,18 +40,14 @@ def ask_for_records(document: Mapping[Any, Any], asked: Layout, may_be_one: bool
     readings += [Reading("it is one transaction", {"format": "jsonl"})] if may_be_one else []
 
     def attempt(layout: Layout) -> Any:
-        return interpreted(_as_table(lists.get(layout.records or "", [document])), layout)
+        rows = lists.get(layout.records or "", [document])
+        if isinstance(rows[0], Mapping):
+            return interpreted(records_as_table(rows), layout)
+        return interpreted(Table([TableColumn("items", as_objects(rows))], len(rows)), layout)
 
     if lists:
         with asking(asked, attempt):
             raise UnclearLayout(f"records= must name one of the lists {listed(paths)}", readings)
-
-
-def _as_table(rows: list[Any]) -> Table:
-    """Make columns of records. Any other rows are baskets."""
-    if all(isinstance(row, Mapping) for row in rows):
-        return records_as_table(rows)
-    return Table([TableColumn("items", as_objects(rows))], len(rows))
 
 
 def _lists_in(document: Any, prefix: str = "") -> Iterator[tuple[str, list[Any]]]:

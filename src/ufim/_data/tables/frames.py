@@ -64,7 +64,7 @@ def _vectors_of(array: NDArray[Any]) -> dict[Any, Any]:
     """Name the fields of a structured array, the columns of a matrix, or a lone vector."""
     if array.ndim not in (1, 2):
         raise ValueError(f"the array has shape {array.shape}; it must have rows and columns")
-    fields = {name: array[name] for name in array.dtype.names or ()}
+    fields: dict[Any, Any] = {name: array[name] for name in array.dtype.names or ()}
     return fields or dict(enumerate(array.T if array.ndim == 2 else [array]))
 
 

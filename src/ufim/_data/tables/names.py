@@ -2,7 +2,6 @@
 
 import re
 from enum import Enum
-from fnmatch import fnmatchcase
 from typing import Any
 
 from ufim._data.labels import clean_text
@@ -75,11 +74,6 @@ def hint_of(name: Any) -> Hint:
 def ends_in_id(name: Any) -> bool:
     """Whether a name is like id, user_id or userId, which no item is called."""
     return isinstance(name, str) and bool(_ENDS_IN_ID.fullmatch(name))
-
-
-def matches(name: Any, pattern: Any) -> bool:
-    """Return whether a name fits a pattern, in which * stands for any text and ? for a letter."""
-    return fnmatchcase(str(name).casefold(), str(pattern).casefold().replace("[", "[[]"))
 
 
 def record_fields(names: tuple[Any, ...], floats: tuple[Any, ...]) -> tuple[Any, Any] | None:

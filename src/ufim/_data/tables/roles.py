@@ -1,6 +1,7 @@
 """A table's columns while they are given their roles."""
 
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from ufim._data.labels import listed, shown
 from ufim._data.layout import EVERY, NONE, SYNTAX_OPTIONS, LackingColumn, Layout, as_names
 from ufim._data.tables.columns import Columns, Table, TableColumn
-from ufim._data.tables.names import KEYS, Hint, folded, matches
+from ufim._data.tables.names import KEYS, Hint, folded
 
 
 class Roles:
@@ -92,7 +93,8 @@ def find_columns(table: Table, name: Any, option: str) -> Columns:
     """Return the column with this name, however it is typed, or those that fit it as a pattern."""
     named = [column for column in table.all_columns if column.name == name]
     named = named or [c for c in table.all_columns if folded(c.name) == folded(name)]
-    found = named or [column for column in table.columns if matches(column.name, name)]
+    pattern = str(name).casefold().replace("[", "[[]")  # in which only * and ? are special
+    found = named or [c for c in table.columns if fnmatchcase(str(c.name).casefold(), pattern)]
     if not found or len(named) > 1:
         message = f"{option}={shown(name)} must name exactly one of the columns"
         raise LackingColumn(f"{message} {cited(table.all_columns)}", names_of(table.all_columns))

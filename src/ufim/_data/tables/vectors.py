@@ -63,7 +63,8 @@ def from_vectors(
         is_valid = all(table.in_threads(copy, range(len(items))))
         return validation.checked_dense(dense, items, layout, place, is_valid)
     are_certain = all(v.dtype.kind != "f" and are_probabilities(v) for v, _ in vectors)
-    check_size(n_entries=(n_true := sum(np.count_nonzero(v) for v, _ in vectors if are_certain)))
+    n_true = int(sum(np.count_nonzero(values) for values, _ in vectors if are_certain))
+    check_size(n_entries=n_true)
     if n_true > _LEAST_FILLED * n_rows * len(items):
         return Transactions(compressed(_stacked(vectors, n_rows, bool).T), items)
     stored = table.in_threads(_without_zeros, vectors or [ItemVector(np.empty(0))])
