@@ -274,10 +274,9 @@ def test_npy_takes_the_options_of_an_array(tmp_path):
     path.write_bytes(
         path.read_bytes().replace(b"(2, 3), }" + b" " * 15, b"(2000000000000000, 3), }")
     )
-    with pytest.raises(ValueError, match="too short"):
-        ufim.read(path)
-    with pytest.raises(MemoryError, match="Unable to allocate"):  # a stream's length is unknown
-        read(path.read_bytes())
+    for source in (path, io.BytesIO(path.read_bytes())):
+        with pytest.raises(ValueError, match="too short"):
+            ufim.read(source)
 
 
 @pytest.mark.parametrize(

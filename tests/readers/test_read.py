@@ -203,7 +203,7 @@ def test_the_error_names_the_option_that_settles_it(text, message, options, expe
         (b"\0\1\2\3" * 10, "not text"),
         (gzip.compress(b"a:0.5\n" * 100, mtime=0)[:-12], "damaged or cut short"),
         (b"PAR1\x15junk", "Parquet data is damaged"),
-        (b"\x93NUMPY\x01\0junk", ".npy file is damaged"),
+        (b"\x93NUMPY\x01\0junk", "header is damaged"),
         (b"PK\3\4junk", "zip archive cannot be opened"),
     ],
 )

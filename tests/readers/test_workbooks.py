@@ -1,6 +1,7 @@
 """Workbooks: their sheets, error cells, merged cells, formulas and stray cells."""
 
 import io
+import struct
 import sys
 import zipfile
 
@@ -104,25 +105,21 @@ def test_an_error_stays_in_its_cell():
 
 def test_a_merged_cell_holds_for_each_of_its_rows():
     rows = [["Orders"], [], ["order", "item"], ["x", "tea"], [None, "jam"], ["y", "tea"]]
-    db = read(workbook(merged=["A1:B1", "A4:A5"], one=rows))
-    assert contents(db) == [{"tea": 1, "jam": 1}, {"tea": 1}]
-    assert db.transaction_ids.tolist() == ["x", "y"]
-
-
-def test_opendocument_is_read_unless_it_has_what_calamine_does_not_see():
-    computed = 'table:formula="of:=0" office:value-type="float" office:value="0"'
-    assert contents(read(open_document(["a", "b"], ["0.5", "1"], ["0.25", computed]))) == ROWS
     merged = 'table:number-rows-spanned="2" office:value-type="string" office:string-value="x"'
-    for cell in (merged, 'table:formula="of:=[.A3]*3"'):
-        content = open_document(["order", "item"], [cell, "tea"], ['table:style-name="s"', "jam"])
-        with pytest.raises(ValueError, match=r"merged cells, or formulas .* save it as \.xlsx"):
-            read(content, missing="absent")
+    for content in (
+        workbook(merged=["A1:B1", "A4:A5"], one=rows),
+        open_document(rows[2], [merged, "tea"], ['table:style-name="s"', "jam"], rows[5]),
+    ):
+        db = read(content)
+        assert contents(db) == [{"tea": 1, "jam": 1}, {"tea": 1}]
+        assert db.transaction_ids.tolist() == ["x", "y"]
 
 
 def test_a_formula_must_have_been_computed():
     without_value = workbook({"B3": "=A3*3"}, one=WIDE)
     with_zero = edited(without_value, b"</f><v/>", b"</f><v>0</v>")  # as XlsxWriter leaves it
-    for content in (without_value, with_zero):
+    in_ods = open_document(["a", "b"], ["0.5", "1"], ["0.25", 'table:formula="of:=[.A3]*3"'])
+    for content in (without_value, with_zero, in_ods):
         with pytest.raises(ValueError, match=r"cell B3 .* never computed"):
             read(content, missing="absent")
     assert contents(read(edited(with_zero, b' fullCalcOnLoad="1"', b""))) == ROWS
@@ -141,10 +138,14 @@ def test_a_far_cell_is_refused_by_its_name(cells):
     assert contents(read(content, sheet="good")) == ROWS
 
 
-def test_a_far_cell_in_opendocument():
-    far = open_document(['table:number-columns-repeated="16383"', "x"], *[["a"]] * 7000)
-    with pytest.raises(ValueError, match="too large"):
+def test_a_far_cell_in_the_other_formats():
+    far = open_document(['table:number-columns-repeated="16383"', "x"], *[["a"]] * 700)
+    with pytest.raises(ValueError, match="reaches to XFD1 and A701"):
         read(far)
+    extent = b"\x94\x01\x10" + struct.pack("<4I", 0, 700, 0, 16383)
+    parts = {"[Content_Types].xml": "", "xl/workbook.bin": "", "xl/worksheets/sheet1.bin": extent}
+    with pytest.raises(ValueError, match="reaches to XFD701"):
+        read(zipped(parts))
 
 
 def test_stray_spaces_within_the_limit_change_nothing():

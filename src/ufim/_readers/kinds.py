@@ -13,6 +13,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
 
 from ufim._base.threads import Threads
 from ufim._data.arrays import from_array
@@ -134,10 +135,16 @@ def _read_blocks(
 
 def _read_array(content: Content, asked: Layout, threads: Threads) -> Found:
     """Read .npy, without ever unpickling. A file on disk is mapped, since it is copied anyway."""
-    with damage_reported("the .npy file is damaged, is too short, or holds objects"):
-        array = np.load(content.path, "r") if content.path else np.load(BytesIO(content.read()))
-    if array.dtype.kind not in "biuf":
-        raise ValueError(f"the array holds {array.dtype}; save a matrix of real numbers or bools")
+    with damage_reported("the .npy header is damaged"):
+        is_short = npy.read_magic(content) == (1, 0)
+        read_header = npy.read_array_header_1_0 if is_short else npy.read_array_header_2_0
+        shape, is_by_columns, dtype = read_header(content)
+    if dtype.kind not in "biuf":
+        raise ValueError(f"the array holds {dtype}; save a matrix of real numbers or bools")
+    start = content.n_bytes_read
+    cells: Any = np.memmap(content.path, mode="r")[start:] if content.path else content.read()
+    with damage_reported("the .npy header is damaged, or the file is too short for it"):
+        array = np.ndarray(shape, dtype, cells, order="F" if is_by_columns else "C")
     if needs_columns(asked):
         from ufim._data.tables.frames import as_table
 
