@@ -268,3 +268,12 @@ def test_a_taxonomy_that_repeats_its_names():
         expected = ufim.mine(ufim.Database(frame).with_hierarchy(hierarchy), 0.2)
         assert ("a*",) in list(expected.itemsets)
         assert_same(ufim.dask.mine(data, 0.2, hierarchy=hierarchy), expected)
+
+
+@pytest.mark.usefixtures("either_way")
+def test_weights_multiply_those_that_came_before(tmp_path):
+    """The findings weigh rows twice: by whether their outcome is known, and by the outcome."""
+    first, second = np.random.default_rng(0).random((2, 80))
+    sources = both("wide", table(), tmp_path, existence="real")
+    weighted = [source._weighted(first)._weighted(second) for source in sources]
+    assert_same(*(ufim.mine(source, min_count=1, measure="expected") for source in weighted))

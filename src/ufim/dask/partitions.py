@@ -179,8 +179,9 @@ class Partitions(Source):
 
     def _weighted(self, weights: Floats) -> Self:
         surveyed = self._without_added_rows()
-        model = surveyed.model._replace(weights=surveyed.by_partition(weights))
-        return self._with_model(model, self._relations)
+        pieces, earlier = surveyed.by_partition(weights), surveyed.model.weights
+        pieces = list(map(np.multiply, pieces, earlier)) if earlier else pieces
+        return self._with_model(surveyed.model._replace(weights=pieces), self._relations)
 
     def _backend(self, threads: Threads, algorithm: str) -> Backend:
         """Return the backend for one call. Small data is gathered, and searched in memory."""
