@@ -11,8 +11,8 @@ LEAST_CLOSED_SHARE = 1 / 4
 # than the second.
 HELD_WHEN_ALL_MUST_BE_MAXIMAL = 1 << 23
 MAXIMAL_SHARE_TO_GO_ON = 1 / 16
-# Under max_len, the direct search took half the time or less where ten times as many sets were too
-# long as were wanted, and up to three times as long where there were about as many.
+# At max_len=2 on dense data, giving way at this ratio took as little as 0.4 of the time. At 3, 4
+# and 6, where the direct search can be several times slower, the times stayed near sifting's.
 MOST_HELD_PER_WANTED = 6
 MOST_SIFTED_BYTES = 256 << 20  # an estimate of what a user can spare
 SHARE_SIFTED_ON_TRIAL = 1 / 64  # of those bytes, before the rate so far is believed; an estimate
