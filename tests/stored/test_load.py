@@ -60,7 +60,7 @@ def test_a_result_comes_back_as_it_was(name, result):
         assert twin.source.layout == result.source.layout
 
 
-@pytest.mark.parametrize("version", ["0.1.0", "0.2.0"])
+@pytest.mark.parametrize("version", ["0.1.0", "0.2.0", "0.3.0"])
 def test_the_files_of_earlier_releases_open(version):
     with zipfile.ZipFile(Path(__file__).parent / "results" / f"{version}.zip") as archive:
         names = [name.removesuffix(".txt") for name in archive.namelist() if name.endswith(".txt")]

@@ -1,3 +1,3 @@
 """The version, which the build reads from here."""
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
