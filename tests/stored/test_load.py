@@ -69,9 +69,10 @@ def test_the_files_of_earlier_releases_open(version):
             for twin in (result, reloaded(result)):
                 assert repr(contents(twin)) == archive.read(f"{name}.txt").decode()
     assert repr(loaded["itemsets"]).startswith("6 frequent itemsets in 4 transactions (")
-    assert "rules in transactions of unknown number" in repr(loaded["rules"])
-    with pytest.raises(ValueError, match="supports only as shares"):
-        _ = loaded["rules"].expected_support
+    if version < "0.3":
+        assert "rules in transactions of unknown number" in repr(loaded["rules"])
+        with pytest.raises(ValueError, match="supports only as shares"):
+            _ = loaded["rules"].expected_support
     assert loaded["rules"].predict([["cat"]])["item"].to_pylist() == ["sofa", "dog"]
     assert ufim.evaluate(BASKETS, loaded["rules"]).lift == pytest.approx(loaded["rules"].lift)
 
