@@ -51,9 +51,8 @@ cdef void sort_row(
 ) noexcept nogil:
     """Write a row's n entries to to_slots and to_values, in the order of their distinct slots.
 
-    An entry's place is the number of smaller slots. That takes n^2 comparisons but no branch, and
-    is still less than a search spends on the row's pairs. It reads up to COMPARED_AT_ONCE slots
-    past the row.
+    An entry's place is the number of smaller slots. That takes n^2 comparisons but no branch, so
+    it suits short rows. It reads up to COMPARED_AT_ONCE slots past the row.
     """
     cdef int32_t[COMPARED_AT_ONCE] chunk, places
     cdef Py_ssize_t i, start = 0

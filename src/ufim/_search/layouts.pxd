@@ -4,6 +4,7 @@
 # `place_entries` for each range of rows.
 
 from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.stdlib cimport bsearch, qsort
 from libc.string cimport memcpy, memset
 
 from ufim._base.runtime cimport Buffer, prefetch, reserve
@@ -11,6 +12,7 @@ from ufim._kernels.dispatch cimport kernels
 from ufim._kernels.types cimport PAD, Column, EntryList, Occurrence, forget_moments, pad, padded
 from ufim._search cimport native_tuning as tuning
 from ufim._search.node cimport BITS, DENSE, SPARSE, Node, NodeLayout
+from ufim._search.reporter cimport compare_items
 
 
 cdef inline NodeLayout cheapest_layout(
@@ -132,6 +134,18 @@ cdef inline int reserve_entries(Buffer* buffer, Py_ssize_t n, EntryList* entries
     return 0
 
 
+cdef inline void sort_long_row(
+    int32_t* slots, const double* values, Py_ssize_t n, int32_t* to_slots, double* to_values
+) noexcept nogil:
+    """Do what the kernel `sort_row` does, in n log n steps instead of n^2."""
+    cdef Py_ssize_t i
+    memcpy(to_slots, slots, n * sizeof(int32_t))
+    qsort(to_slots, n, sizeof(int32_t), compare_items)
+    for i in range(n):
+        place = <int32_t*>bsearch(&slots[i], to_slots, n, sizeof(int32_t), compare_items)
+        to_values[place - to_slots] = values[i]
+
+
 cdef inline int sort_rows(EntryList* entries, Buffer* scratch) except -1 nogil:
     """Sort each row of a list from `reserve_entries` by slot.
 
@@ -144,7 +158,10 @@ cdef inline int sort_rows(EntryList* entries, Buffer* scratch) except -1 nogil:
         stop = start + 1
         while stop < entries.n and entries.rows[stop] == entries.rows[start]:
             stop += 1
-        kernels.sort_row(
+        sort_row = kernels.sort_row
+        if stop - start > tuning.LONGEST_SHORT_ROW:
+            sort_row = sort_long_row
+        sort_row(
             entries.slots + start, entries.values + start, stop - start, result.slots + start,
             result.values + start,
         )

@@ -76,6 +76,7 @@ cdef enum:
 
 # Building a root, and other loops that work in runs that fit a cache.
 cdef enum:
+    LONGEST_SHORT_ROW = 4096  # that is sorted by counting, which takes quadratic time
     ENTRIES_STAGED_AT_ONCE = 2048  # unless one row is longer
     DENSE_ROWS_ADDED_AT_ONCE = 16384  # a multiple of PAD
     SPARSE_ROWS_ADDED_AT_ONCE = 1024  # where none has a weight. That gained 1.1 times on `BMS1`

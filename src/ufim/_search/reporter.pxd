@@ -62,7 +62,8 @@ cdef class Reporter:
     ) except -1 nogil
 
 
-cdef int compare_items(const void* a, const void* b) noexcept nogil
+cdef inline int compare_items(const void* a, const void* b) noexcept nogil:
+    return (<const int32_t*>a)[0] - (<const int32_t*>b)[0]
 
 
 cdef inline void insert_item(

@@ -20,10 +20,6 @@ from libc.string cimport memcpy
 from ufim._base.runtime cimport append, extend, hand_over, lengthen, release, release_all, reserve
 
 
-cdef int compare_items(const void* a, const void* b) noexcept nogil:
-    return (<const int32_t*>a)[0] - (<const int32_t*>b)[0]
-
-
 def family_size(length, n_free, min_len, max_len):
     """Return in how many ways any of n_free items can join `length` items, within the limits."""
     fewest, most = max(min_len - length, 0), min(max_len - length, n_free)

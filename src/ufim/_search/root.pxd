@@ -22,7 +22,8 @@ cdef class WeightedRows:
 # Keeps a node alive, with the ancestors whose columns it borrows.
 cdef class SharedNode:
     cdef Node* node
-    cdef SharedNode parent
+    # Root first. A chain of single parents would be freed by a recursion as deep as the search.
+    cdef tuple ancestors
 
 
 cdef class Root(SharedNode):

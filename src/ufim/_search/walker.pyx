@@ -608,7 +608,8 @@ cdef class Walker:
             return None
         for _level in range(split_level):  # the walk never returns to these frames
             shared = SharedNode()
-            shared.node, shared.parent = self.frames[1].node, self.shared
+            shared.node = self.frames[1].node
+            shared.ancestors = (*(self.shared.ancestors or ()), self.shared)
             self.shared = shared
             self.n_frames -= 1
             self.depth -= 1
