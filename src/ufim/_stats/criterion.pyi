@@ -2,6 +2,7 @@ from typing import Any, TypeVar
 
 from typing_extensions import disjoint_base
 
+from ufim._stats.measures import MEASURES as MEASURES
 from ufim._stats.measures import SupportMeasure
 
 _Support = TypeVar("_Support")
