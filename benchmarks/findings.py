@@ -316,7 +316,11 @@ def plentiful(inputs):
         if n_found == (20 if options else 100):
             plain = _one_call(sys.executable, function, data, options | {"clusters": False})[0]
             known = {key: value for key, value in options.items() if key != "distinct"}
-            old = _one_call(OLD_PYTHON, function, data, known)[0]
+            try:
+                old = _one_call(OLD_PYTHON, function, data, known)[0]
+            except subprocess.CalledProcessError:  # 0.2.0 refuses some of these questions
+                yield Skipped(f"`{function}` on {name}", "0.2.0 gave no answer")
+                continue
             table.add(name, [f"`{function}`", duration(old), f"{plain / old:.2f}"], ours / old)
     yield table
 
